@@ -1,0 +1,59 @@
+"""Fixtures for every test: the build under test, the command, and the public data."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class Command:
+    """Runs one program and checks its exit status."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __call__(self, *arguments, status=0, env=None, timeout=120, **options):
+        result = subprocess.run(
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **{key: str(value) for key, value in (env or {}).items()}},
+            timeout=timeout,
+            **options,
+        )
+        assert result.returncode == status, result.stdout[-2000:] + result.stderr[-4000:]
+        return result
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ.get("WHYLATE_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def program(build):
+    """program("examples/cdc") is a Command for that file of the build."""
+    return lambda name: Command(build / name)
+
+
+@pytest.fixture(scope="session")
+def whylate(program):
+    return program("bin/whylate")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The public test files, which are not part of the project."""
+    folder = Path(os.environ.get("WHYLATE_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        if os.environ.get("CI"):
+            pytest.fail(f"{folder} is missing, and CI may not skip the tests that read it")
+        pytest.skip(f"{folder} is absent; set WHYLATE_TEST_DATA to the public test files")
+    return folder
