@@ -1,1 +1,29 @@
+# The probe library, which needs libc only, and the reading library.
 
+file(GLOB format_sources CONFIGURE_DEPENDS format/*.c)
+file(GLOB record_sources CONFIGURE_DEPENDS record/*.c)
+if(record_sources)
+whylate_library(whylate SOURCES ${format_sources} ${record_sources} LINKS Threads::Threads)
+endif()
+if(WHYLATE_PROBES_ONLY)
+    return()
+endif()
+
+foreach(dependency zstd z yaml yajl)
+    find_library(WHYLATE_LIBRARY_${dependency} ${dependency})
+    if(NOT WHYLATE_LIBRARY_${dependency})
+        message(FATAL_ERROR "lib${dependency} is missing. Run `make setup`, or configure with "
+                            "-DWHYLATE_PROBES_ONLY=ON to build the probe library alone.")
+    endif()
+endforeach()
+set(read_libraries zstd z yaml yajl m Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE read_sources CONFIGURE_DEPENDS base/*.c collect/*.c read/*.c consume/*.c explain/*.c)
+whylate_registry(format read/formats read/source.h format_registry)
+list(APPEND read_sources ${format_sources} ${format_registry})
+# A part with an optional dependency or a registry of its own changes the two lists above.
+file(GLOB parts CONFIGURE_DEPENDS read/*.cmake consume/*.cmake)
+foreach(part IN LISTS parts)
+    include("${part}")
+endforeach()
+whylate_library(whylate-read SOURCES ${read_sources} LINKS ${read_libraries})

@@ -1,0 +1,155 @@
+/* What the probe macros expand to. Include <whylate/record.h>, not this file.
+ *
+ * A field macro yields a parenthesised tuple. A probe goes over its tuples twice: once to describe
+ * the event in static storage, and once to compute the values. */
+#ifndef WHYLATE_DETAIL_MACROS_H
+#define WHYLATE_DETAIL_MACROS_H
+
+#include <whylate/event.h>
+
+#ifdef __cplusplus
+#define WHYLATE_NULL_ nullptr
+#else
+#define WHYLATE_NULL_ NULL
+#endif
+
+#define WHYLATE_FIELD_(type, name, value, unit, description, ...) \
+    (type, name, value, unit, description, WHYLATE_NULL_)
+#define WHYLATE_ENUM_FIELD_(name, value, labels, description, ...) \
+    (ENUM, name, value, WHYLATE_NULL_, description, "" labels)
+
+#define WHYLATE_NOW_(kind, space, name, ...) \
+    WHYLATE_PROBE_(0, 0, kind, space, WHYLATE_NULL_, WHYLATE_NULL_, name, __VA_ARGS__)
+#define WHYLATE_AT_(time, kind, space, name, ...)                                              \
+    WHYLATE_PROBE_(WHYLATE_HEADER_GIVEN_TIME, time, kind, space, WHYLATE_NULL_, WHYLATE_NULL_, \
+                   name, __VA_ARGS__)
+#define WHYLATE_RANGE_(kind, name, id, channel, lo, hi)                          \
+    WHYLATE_NOW_(kind, WHYLATE_NULL_, name, id, WHYLATE_U64("channel", channel), \
+                 WHYLATE_U64("lo", lo), WHYLATE_U64("hi", hi))
+
+#ifndef WHYLATE_DISABLE
+
+#include <whylate/detail/write.h>
+
+#define WHYLATE_WORD_U64(value) WHYLATE_CAST_(uint64_t, value)
+#define WHYLATE_WORD_I64(value) WHYLATE_CAST_(uint64_t, WHYLATE_CAST_(int64_t, value))
+#define WHYLATE_WORD_ENUM(value) WHYLATE_WORD_I64(value)
+#define WHYLATE_WORD_F64(value) whylate_word_of_f64(WHYLATE_CAST_(double, value))
+#define WHYLATE_WORD_TEXT(value) whylate_word_of_text(value)
+
+#define WHYLATE_DESCRIBE_(type, name, value, unit, description, labels) \
+    {"" name, WHYLATE_TYPE_##type, unit, description, labels},
+#define WHYLATE_VALUE_(type, name, value, unit, description, labels) , WHYLATE_WORD_##type(value)
+
+/* The values are computed within one expression, so a C++ temporary that owns text outlives the
+ * copy. */
+#ifdef __cplusplus
+template <unsigned size>
+WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
+{
+    return words;
+}
+#define WHYLATE_WORDS_(...) whylate_words_({__VA_ARGS__})
+#else
+#define WHYLATE_WORDS_(...) ((const uint64_t[]){__VA_ARGS__})
+#endif
+
+/* The variable arguments are the id and then the fields. */
+#define WHYLATE_PROBE_(flags, time, kind, space, child_space, cause, name, ...)                  \
+    do {                                                                                         \
+        static const struct whylate_field whylate_fields_[] = {                                  \
+            WHYLATE_EACH_(WHYLATE_DESCRIBE_, __VA_ARGS__){"", WHYLATE_TYPE_U64, "", "", ""}};    \
+        static const struct whylate_event whylate_event_ = {"" name,                             \
+                                                            WHYLATE_KIND_##kind,                 \
+                                                            space,                               \
+                                                            child_space,                         \
+                                                            whylate_fields_,                     \
+                                                            WHYLATE_COUNT_(__VA_ARGS__),         \
+                                                            WHYLATE_NULL_,                       \
+                                                            cause,                               \
+                                                            WHYLATE_PLACE_INFERRED,              \
+                                                            0};                                  \
+        static struct whylate_probe whylate_probe_ = {&whylate_undefined_gate, 0,                \
+                                                      &whylate_event_};                          \
+        unsigned whylate_gate_ = whylate_gate_of(&whylate_probe_);                               \
+        if (WHYLATE_UNLIKELY_(whylate_gate_ & WHYLATE_GATE_UNDEFINED)) {                         \
+            whylate_gate_ = whylate_probe_resolve(&whylate_probe_);                              \
+        }                                                                                        \
+        if (whylate_gate_ & WHYLATE_GATE_ON) {                                                   \
+            whylate_stamp_inline(&whylate_probe_, whylate_gate_, flags, WHYLATE_WORD_U64(time),  \
+                                 WHYLATE_WORDS_(WHYLATE_WORD_U64(WHYLATE_FIRST_(__VA_ARGS__, ~)) \
+                                                    WHYLATE_EACH_(WHYLATE_VALUE_, __VA_ARGS__)), \
+                                 WHYLATE_COUNT_(__VA_ARGS__));                                   \
+        }                                                                                        \
+    } while (0)
+
+#else
+
+/* Arguments stay in dead code: they are checked and count as used, but never run. */
+#define WHYLATE_UNUSED_(value) (0 ? (void)(value) : (void)0)
+#define WHYLATE_ZERO_(value)    \
+    __extension__({             \
+        WHYLATE_UNUSED_(value); \
+        0;                      \
+    })
+#define WHYLATE_MENTION_(type, name, value, unit, description, labels) WHYLATE_UNUSED_(value);
+#define WHYLATE_PROBE_(flags, time, kind, space, child_space, cause, name, ...) \
+    do {                                                                        \
+        WHYLATE_UNUSED_(time);                                                  \
+        WHYLATE_UNUSED_(WHYLATE_FIRST_(__VA_ARGS__, ~));                        \
+        WHYLATE_EACH_(WHYLATE_MENTION_, __VA_ARGS__)                            \
+    } while (0)
+
+#endif
+
+#define WHYLATE_FIRST_(first, ...) first
+
+/* The number of arguments after the first. */
+#define WHYLATE_COUNT_(...)                                                                        \
+    WHYLATE_PICK_(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, 16, \
+                  15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~)
+#define WHYLATE_PICK_(_0, _1, _2, _3, _4, _5, _6, _7, _8, _9, _10, _11, _12, _13, _14, _15, _16, \
+                      _17, _18, _19, _20, _21, _22, _23, _24, _25, _26, _27, _28, _29, _30, _31, \
+                      _32, count, ...)                                                           \
+    count
+
+/* Applies a macro to each tuple after the first argument. */
+#define WHYLATE_EACH_(apply, ...) \
+    WHYLATE_EACH_OF_(WHYLATE_COUNT_(__VA_ARGS__), apply, __VA_ARGS__, ~)
+#define WHYLATE_EACH_OF_(count, ...) WHYLATE_EACH_PASTED_(count, __VA_ARGS__)
+#define WHYLATE_EACH_PASTED_(count, apply, id, ...) WHYLATE_EACH_##count(apply, __VA_ARGS__)
+#define WHYLATE_EACH_0(apply, ...)
+#define WHYLATE_EACH_1(apply, field, ...) apply field WHYLATE_EACH_0(apply, __VA_ARGS__)
+#define WHYLATE_EACH_2(apply, field, ...) apply field WHYLATE_EACH_1(apply, __VA_ARGS__)
+#define WHYLATE_EACH_3(apply, field, ...) apply field WHYLATE_EACH_2(apply, __VA_ARGS__)
+#define WHYLATE_EACH_4(apply, field, ...) apply field WHYLATE_EACH_3(apply, __VA_ARGS__)
+#define WHYLATE_EACH_5(apply, field, ...) apply field WHYLATE_EACH_4(apply, __VA_ARGS__)
+#define WHYLATE_EACH_6(apply, field, ...) apply field WHYLATE_EACH_5(apply, __VA_ARGS__)
+#define WHYLATE_EACH_7(apply, field, ...) apply field WHYLATE_EACH_6(apply, __VA_ARGS__)
+#define WHYLATE_EACH_8(apply, field, ...) apply field WHYLATE_EACH_7(apply, __VA_ARGS__)
+#define WHYLATE_EACH_9(apply, field, ...) apply field WHYLATE_EACH_8(apply, __VA_ARGS__)
+#define WHYLATE_EACH_10(apply, field, ...) apply field WHYLATE_EACH_9(apply, __VA_ARGS__)
+#define WHYLATE_EACH_11(apply, field, ...) apply field WHYLATE_EACH_10(apply, __VA_ARGS__)
+#define WHYLATE_EACH_12(apply, field, ...) apply field WHYLATE_EACH_11(apply, __VA_ARGS__)
+#define WHYLATE_EACH_13(apply, field, ...) apply field WHYLATE_EACH_12(apply, __VA_ARGS__)
+#define WHYLATE_EACH_14(apply, field, ...) apply field WHYLATE_EACH_13(apply, __VA_ARGS__)
+#define WHYLATE_EACH_15(apply, field, ...) apply field WHYLATE_EACH_14(apply, __VA_ARGS__)
+#define WHYLATE_EACH_16(apply, field, ...) apply field WHYLATE_EACH_15(apply, __VA_ARGS__)
+#define WHYLATE_EACH_17(apply, field, ...) apply field WHYLATE_EACH_16(apply, __VA_ARGS__)
+#define WHYLATE_EACH_18(apply, field, ...) apply field WHYLATE_EACH_17(apply, __VA_ARGS__)
+#define WHYLATE_EACH_19(apply, field, ...) apply field WHYLATE_EACH_18(apply, __VA_ARGS__)
+#define WHYLATE_EACH_20(apply, field, ...) apply field WHYLATE_EACH_19(apply, __VA_ARGS__)
+#define WHYLATE_EACH_21(apply, field, ...) apply field WHYLATE_EACH_20(apply, __VA_ARGS__)
+#define WHYLATE_EACH_22(apply, field, ...) apply field WHYLATE_EACH_21(apply, __VA_ARGS__)
+#define WHYLATE_EACH_23(apply, field, ...) apply field WHYLATE_EACH_22(apply, __VA_ARGS__)
+#define WHYLATE_EACH_24(apply, field, ...) apply field WHYLATE_EACH_23(apply, __VA_ARGS__)
+#define WHYLATE_EACH_25(apply, field, ...) apply field WHYLATE_EACH_24(apply, __VA_ARGS__)
+#define WHYLATE_EACH_26(apply, field, ...) apply field WHYLATE_EACH_25(apply, __VA_ARGS__)
+#define WHYLATE_EACH_27(apply, field, ...) apply field WHYLATE_EACH_26(apply, __VA_ARGS__)
+#define WHYLATE_EACH_28(apply, field, ...) apply field WHYLATE_EACH_27(apply, __VA_ARGS__)
+#define WHYLATE_EACH_29(apply, field, ...) apply field WHYLATE_EACH_28(apply, __VA_ARGS__)
+#define WHYLATE_EACH_30(apply, field, ...) apply field WHYLATE_EACH_29(apply, __VA_ARGS__)
+#define WHYLATE_EACH_31(apply, field, ...) apply field WHYLATE_EACH_30(apply, __VA_ARGS__)
+#define WHYLATE_EACH_32(apply, field, ...) apply field WHYLATE_EACH_31(apply, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,166 @@
+/* The inline part of a stamp. Include <whylate/record.h> or <whylate/stream.h>, not this file.
+ *
+ * Programs compile these layouts in, so they are part of the binary interface. The common case is
+ * here; every rare one (a full block, no ring yet, text, a signal handler) goes to a slow path. */
+#ifndef WHYLATE_DETAIL_WRITE_H
+#define WHYLATE_DETAIL_WRITE_H
+
+#include <whylate/event.h>
+
+#ifdef __cplusplus
+extern "C" {
+#define WHYLATE_CAST_(type, value) static_cast<type>(value)
+#else
+#define WHYLATE_CAST_(type, value) ((type)(value))
+#endif
+
+#define WHYLATE_INLINE_ static inline __attribute__((always_inline))
+#define WHYLATE_LIKELY_(condition) __builtin_expect(!!(condition), 1)
+#define WHYLATE_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
+#define WHYLATE_UNROLL_ _Pragma("GCC unroll 33")
+
+/* A gate is one byte for each event, in shared memory so that it can be switched from outside. */
+#define WHYLATE_GATE_ON 0x01U        /* alone, it admits the inline path */
+#define WHYLATE_GATE_SLOW 0x02U      /* text fields, or no usable cycle counter */
+#define WHYLATE_GATE_FILTERED 0x04U  /* only chosen ids are recorded */
+#define WHYLATE_GATE_UNDEFINED 0x80U /* the probe has not run yet */
+
+/* A record is 64-bit words: header, time, id, then one for each field. */
+#define WHYLATE_RECORD_HEAD_WORDS 3U
+#define WHYLATE_HEADER_WORDS_SHIFT 16
+#define WHYLATE_HEADER_GIVEN_TIME (UINT64_C(1) << 32) /* the caller's time, not a counter read */
+#define WHYLATE_FILL_ONE_RECORD (UINT64_C(1) << 32)
+
+/* An event as one recorder knows it. */
+struct whylate_probe {
+    const uint8_t *gate;
+    uint64_t header;
+    const struct whylate_event *event;
+};
+
+struct whylate_writer {
+    uint64_t fill;   /* records << 32 | words, in the current block */
+    uint64_t *block; /* word 0 is the published copy of `fill` */
+    uint64_t calibrate_at_ticks;
+    uint32_t limit_words; /* 0 without a ring */
+    uint8_t busy;         /* inside a stamp */
+    uint8_t deferred;     /* a signal handler stamped meanwhile */
+    uint64_t current_id;
+    void *ring;
+};
+
+extern __thread struct whylate_writer whylate_thread_writer
+    __attribute__((tls_model("initial-exec")));
+extern uint8_t whylate_undefined_gate;
+
+unsigned whylate_probe_resolve(struct whylate_probe *probe);
+void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
+                        uint64_t id, const uint64_t *values);
+void whylate_flush_deferred(void);
+
+WHYLATE_INLINE_ uint64_t whylate_counter_read(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t ticks;
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#else
+#error "whylate runs on x86-64 and AArch64; build with -DWHYLATE_DISABLE elsewhere"
+#endif
+}
+
+WHYLATE_INLINE_ uint64_t whylate_word_of_f64(double value)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, &value, sizeof word);
+    return word;
+}
+
+/* The text is copied during the stamp. NULL is empty text. */
+WHYLATE_INLINE_ uint64_t whylate_word_of_text(const char *text)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, &text, sizeof word);
+    return word;
+}
+
+/* Acquire: whoever sees a probe's gate must also see its header. */
+WHYLATE_INLINE_ unsigned whylate_gate_of(const struct whylate_probe *probe)
+{
+    return __atomic_load_n(__atomic_load_n(&probe->gate, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
+}
+
+WHYLATE_INLINE_ int whylate_writer_has_room(const struct whylate_writer *writer, unsigned count)
+{
+    uint32_t used_words = WHYLATE_CAST_(uint32_t, writer->fill);
+    return used_words + WHYLATE_RECORD_HEAD_WORDS + count <= writer->limit_words;
+}
+
+/* The caller has checked for room. The stores are atomic because a reader may be copying the block
+ * while it is overwritten; the reader notices that and discards its copy. */
+WHYLATE_INLINE_ void whylate_writer_put_unchecked(struct whylate_writer *writer, uint64_t header,
+                                                  uint64_t time, uint64_t id,
+                                                  const uint64_t *values, unsigned count)
+{
+    uint64_t *block = writer->block;
+    uint64_t fill = writer->fill;
+    uint64_t *record = block + WHYLATE_CAST_(uint32_t, fill);
+    __atomic_store_n(&record[0], header, __ATOMIC_RELAXED);
+    __atomic_store_n(&record[1], time, __ATOMIC_RELAXED);
+    __atomic_store_n(&record[2], id, __ATOMIC_RELAXED);
+    WHYLATE_UNROLL_
+    for (unsigned i = 0; i < count; i++) {
+        __atomic_store_n(&record[WHYLATE_RECORD_HEAD_WORDS + i], values[i], __ATOMIC_RELAXED);
+    }
+    fill += WHYLATE_FILL_ONE_RECORD + WHYLATE_RECORD_HEAD_WORDS + count;
+    writer->fill = fill;
+    /* Release: the record's words must be seen before the fill that covers them. */
+    __atomic_store_n(block, fill, __ATOMIC_RELEASE);
+}
+
+WHYLATE_INLINE_ void whylate_writer_set_busy(struct whylate_writer *writer, uint8_t busy)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    __atomic_store_n(&writer->busy, busy, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* Stamps into the calling thread's ring. `words` is the id and then `count` values. */
+WHYLATE_INLINE_ void whylate_stamp_inline(const struct whylate_probe *probe, unsigned gate,
+                                          uint64_t flags, uint64_t time, const uint64_t *words,
+                                          unsigned count)
+{
+    struct whylate_writer *writer = &whylate_thread_writer;
+    if (WHYLATE_LIKELY_(gate == WHYLATE_GATE_ON && !writer->busy)) {
+        whylate_writer_set_busy(writer, 1);
+        if (!flags) {
+            time = whylate_counter_read();
+        }
+        if (WHYLATE_LIKELY_(whylate_writer_has_room(writer, count) &&
+                            (flags || time < writer->calibrate_at_ticks))) {
+            whylate_writer_put_unchecked(writer, probe->header | flags, time, words[0], words + 1,
+                                         count);
+            whylate_writer_set_busy(writer, 0);
+            if (WHYLATE_UNLIKELY_(__atomic_load_n(&writer->deferred, __ATOMIC_RELAXED))) {
+                whylate_flush_deferred();
+            }
+            return;
+        }
+        whylate_writer_set_busy(writer, 0);
+    }
+    /* A copy, so that `words` can live in registers on the path above. */
+    uint64_t values[WHYLATE_MAX_FIELDS];
+    values[0] = 0;
+    WHYLATE_UNROLL_
+    for (unsigned i = 0; i < count; i++) {
+        values[i] = words[1 + i];
+    }
+    whylate_stamp_slow(probe, flags, time, words[0], values);
+}
+
+#ifdef __cplusplus
+}
+#endif
+#endif

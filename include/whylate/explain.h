@@ -1,0 +1,187 @@
+/* Journeys, their hops and causes, and the verdict. Build with `pkg-config whylate-read`.
+ *
+ *     struct whylate_explainer *explainer = whylate_explain(reader, &options, &error);
+ *     const struct whylate_journey *worst = whylate_explainer_kept(explainer, 0);
+ *
+ * docs/journeys.md gives the rules. Names in the results live as long as the reader.
+ */
+#ifndef WHYLATE_EXPLAIN_H
+#define WHYLATE_EXPLAIN_H
+
+#include <whylate/histogram.h>
+#include <whylate/read.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum whylate_status {
+    WHYLATE_COMPLETE,
+    WHYLATE_DROPPED,
+    WHYLATE_INCOMPLETE
+};
+
+enum whylate_journey_flag {
+    WHYLATE_JOURNEY_LOSSY = 1 << 0,
+    WHYLATE_JOURNEY_SKEWED = 1 << 1,
+    WHYLATE_JOURNEY_AMBIGUOUS = 1 << 2,
+    WHYLATE_JOURNEY_PARTIAL = 1 << 3,
+    WHYLATE_JOURNEY_REORDERED = 1 << 4, /* holds a record that came too late to be put in order */
+    WHYLATE_JOURNEY_CLAMPED = 1 << 5
+};
+#define WHYLATE_JOURNEY_FLAG_COUNT 6
+
+/* Causes that models declare are numbered from WHYLATE_CAUSE_DECLARED. */
+enum whylate_cause {
+    WHYLATE_CAUSE_RUNNING,
+    WHYLATE_CAUSE_PREEMPTED,
+    WHYLATE_CAUSE_BLOCKED,
+    WHYLATE_CAUSE_UNKNOWN,
+    WHYLATE_CAUSE_QUEUED,
+    WHYLATE_CAUSE_RETRY,
+    WHYLATE_CAUSE_DECLARED
+};
+
+struct whylate_cause_time {
+    uint32_t cause;
+    uint64_t ns;
+};
+
+/* The message that started the backlog in which a hop queued, and what held that message up. */
+struct whylate_backlog {
+    uint64_t id;
+    const char *from, *to; /* its slow hop; NULL if a model named the message */
+    uint32_t stream;
+    uint32_t cause;
+    uint64_t start_ns, cause_ns;
+    bool same_journey; /* it is another branch of the journey that waited */
+};
+
+#define WHYLATE_NAMED_AHEAD 4
+
+/* What is known of a hop besides its time. */
+struct whylate_evidence {
+    int32_t cpu; /* -1 if unknown */
+    uint32_t migrations, page_faults;
+    uint32_t ahead_count;                    /* hops of others that the thread served meanwhile */
+    uint64_t ahead_ids[WHYLATE_NAMED_AHEAD]; /* the first of their messages */
+    uint32_t ahead_id_count;
+    bool has_backlog;
+    struct whylate_backlog backlog;
+    const char *preempted_by; /* NULL if unknown */
+};
+
+struct whylate_hop {
+    const char *from, *to;
+    const struct whylate_record *from_record, *to_record;
+    uint64_t ns;
+    uint64_t typical_ns; /* in kept journeys only */
+    uint32_t number;     /* its index in the summary's hops */
+    uint32_t cause_count;
+    const struct whylate_cause_time *causes; /* they sum to `ns` */
+    const struct whylate_evidence *evidence; /* may be NULL */
+    bool is_merge;                           /* it ends in an output of several inputs */
+    uint64_t last_input_id;                  /* then, the input that came last */
+};
+
+struct whylate_verdict {
+    const struct whylate_hop *hop; /* on the critical path; NULL if the journey has no hop */
+    const char *from, *to;         /* that hop, or the slow hop of the branch that it waited for */
+    uint64_t excess_ns;
+    uint32_t cause;
+    uint64_t cause_ns;
+    bool unusual_hop; /* typical journeys do not take this hop, so all of it is excess */
+    const struct whylate_backlog *behind; /* NULL unless it queued behind another message */
+};
+
+struct whylate_journey {
+    uint64_t id;
+    enum whylate_status status;
+    uint32_t flags;
+    uint64_t start_ns, total_ns; /* up to the last stage, if it is not complete */
+    const char *first_stage, *last_stage;
+    bool first_stage_missing;
+    const char *drop_reason; /* NULL if no branch was dropped */
+    const struct whylate_hop *hops;
+    size_t hop_count;
+    const struct whylate_record *const *records; /* of every branch, root first */
+    size_t record_count;
+    uint64_t typical_ns;            /* in kept journeys only */
+    struct whylate_verdict verdict; /* likewise */
+};
+
+/* Percentiles are nearest-rank, and exact up to 8,192 values; see histogram.h. */
+struct whylate_distribution {
+    uint64_t count, min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;
+    double mean_ns;
+    const struct whylate_histogram *histogram;
+};
+
+struct whylate_hop_summary {
+    const char *from, *to;
+    uint32_t occurrence; /* 0, or how often the pair came earlier in the journey */
+    struct whylate_distribution time;
+    double tail_share;        /* its part of what the slowest 1% take beyond typical */
+    const uint64_t *cause_ns; /* the total for each cause */
+};
+
+/* Times are those of complete journeys. */
+struct whylate_summary {
+    uint64_t messages, complete, dropped, incomplete;
+    uint64_t flagged[WHYLATE_JOURNEY_FLAG_COUNT]; /* by the flag's bit */
+    uint64_t evicted; /* open journeys given up to bound memory, when live */
+    uint64_t records, lost;
+    struct whylate_distribution total;
+    const struct whylate_hop_summary *hops;
+    size_t hop_count;
+    const double *cause_tail_shares; /* for each cause */
+    uint32_t cause_count;
+};
+
+struct whylate_explain_options {
+    const char *from, *to; /* NULL: inferred */
+    size_t keep_worst;     /* how many of the slowest complete journeys to keep */
+    const char *keep_id;   /* instead, keep every journey that had this id */
+    bool without_causes;
+    uint64_t since_ns, until_ns; /* count only journeys that start in [since, until); 0: no limit */
+    /* Sees every journey once, in no particular order. It is valid during the call. */
+    void (*on_journey)(const struct whylate_journey *journey, void *context);
+    void *context;
+};
+
+struct whylate_explainer;
+
+/* Reads the whole input. */
+struct whylate_explainer *whylate_explain(struct whylate_reader *reader,
+                                          const struct whylate_explain_options *options,
+                                          struct whylate_error *error);
+
+/* The same in steps, to share a pass with other consumers. Unless the reader is live, `new` reads
+ * ahead to infer stages and then rewinds it, so call it before the pass begins. */
+struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader,
+                                                const struct whylate_explain_options *options,
+                                                struct whylate_error *error);
+int whylate_explainer_feed(struct whylate_explainer *explainer, const struct whylate_batch *batch,
+                           struct whylate_error *error);
+int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate_error *error);
+
+/* The journeys ended so far. Valid until the explainer's next call of feed, finish or summary. */
+const struct whylate_summary *whylate_explainer_summary(struct whylate_explainer *explainer);
+
+/* After the end: kept journeys, slowest first (by start for `keep_id`). NULL after the last. */
+const struct whylate_journey *whylate_explainer_kept(const struct whylate_explainer *explainer,
+                                                     size_t index);
+
+/* After the end: a complete journey whose total is near the median, or NULL. */
+const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer);
+
+const char *whylate_cause_name(const struct whylate_explainer *explainer, uint32_t cause);
+const char *whylate_status_name(enum whylate_status status);
+const char *whylate_journey_flag_name(unsigned bit);
+
+void whylate_explainer_free(struct whylate_explainer *explainer);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,152 @@
+/* yajl's generator is not used: it refuses a whole string over one bad byte from a trace. */
+#include "base/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+int wly_utf8_length(const char *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80) {
+        return 1;
+    }
+    if (bytes[0] < 0xC0 || bytes[0] > 0xF4) {
+        return 0;
+    }
+    int length = 2 + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
+    uint32_t code = bytes[0] & (0x7FU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80) {
+            return 0;
+        }
+        code = code << 6 | (bytes[i] & 0x3FU);
+    }
+    bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+static void write_string(FILE *file, const char *text)
+{
+    putc_unlocked('"', file);
+    while (*text) {
+        int length = wly_utf8_length(text);
+        if (length == 0) {
+            fputs_unlocked("\\ufffd", file);
+        } else if (*text == '"' || *text == '\\') {
+            fprintf(file, "\\%c", *text);
+        } else if ((unsigned char)*text < 0x20) {
+            fprintf(file, "\\u%04x", *text);
+        } else {
+            fwrite_unlocked(text, 1, (size_t)length, file);
+        }
+        text += length ? length : 1;
+    }
+    putc_unlocked('"', file);
+}
+
+static void break_line(const struct wly_json *json)
+{
+    if (!json->one_line) {
+        fprintf(json->file, "\n%*s", 2 * json->depth, "");
+    }
+}
+
+static void begin_value(struct wly_json *json, const char *key)
+{
+    if (json->depth > 0) {
+        if (json->after_value) {
+            fputs_unlocked(json->one_line ? ", " : ",", json->file);
+        }
+        break_line(json);
+    }
+    if (key) {
+        write_string(json->file, key);
+        fputs_unlocked(": ", json->file);
+    }
+    json->after_value = true;
+}
+
+static void begin_container(struct wly_json *json, const char *key, char bracket)
+{
+    begin_value(json, key);
+    putc_unlocked(bracket, json->file);
+    json->depth++;
+    json->after_value = false;
+}
+
+static void end_container(struct wly_json *json, char bracket)
+{
+    json->depth--;
+    if (json->after_value) {
+        break_line(json);
+    }
+    putc_unlocked(bracket, json->file);
+    json->after_value = true;
+    if (json->depth == 0) {
+        putc_unlocked('\n', json->file);
+    }
+}
+
+void wly_json_begin_object(struct wly_json *json, const char *key)
+{
+    begin_container(json, key, '{');
+}
+
+void wly_json_end_object(struct wly_json *json)
+{
+    end_container(json, '}');
+}
+
+void wly_json_begin_array(struct wly_json *json, const char *key)
+{
+    begin_container(json, key, '[');
+}
+
+void wly_json_end_array(struct wly_json *json)
+{
+    end_container(json, ']');
+}
+
+void wly_json_text(struct wly_json *json, const char *key, const char *text)
+{
+    begin_value(json, key);
+    if (text) {
+        write_string(json->file, text);
+    } else {
+        fputs_unlocked("null", json->file);
+    }
+}
+
+void wly_json_u64(struct wly_json *json, const char *key, uint64_t value)
+{
+    begin_value(json, key);
+    fprintf(json->file, "%" PRIu64, value);
+}
+
+void wly_json_i64(struct wly_json *json, const char *key, int64_t value)
+{
+    begin_value(json, key);
+    fprintf(json->file, "%" PRId64, value);
+}
+
+void wly_json_f64(struct wly_json *json, const char *key, double value)
+{
+    begin_value(json, key);
+    char text[32] = "null";
+    /* The fewest digits that read back as the same number. */
+    for (int digits = 15; isfinite(value) && digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value) {
+            break;
+        }
+    }
+    fputs_unlocked(text, json->file);
+}
+
+void wly_json_bool(struct wly_json *json, const char *key, bool value)
+{
+    begin_value(json, key);
+    fputs_unlocked(value ? "true" : "false", json->file);
+}

@@ -1,0 +1,23 @@
+/* Durations, sizes and counts as people write and read them. */
+#ifndef WLY_BASE_UNITS_H
+#define WLY_BASE_UNITS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returned by value, so that it can be used in place: printf("%s", wly_duration(ns).text). */
+struct wly_words {
+    char text[32];
+};
+
+struct wly_words wly_duration(uint64_t ns); /* "41.7 ms" */
+struct wly_words wly_size(uint64_t bytes);  /* "8 MiB" */
+struct wly_words wly_count(uint64_t count); /* "120,000" */
+
+/* "250us", "1.5 ms", "2s", "10min", "1h". A unit is required, except after 0. */
+bool wly_parse_duration(const char *text, uint64_t *ns);
+
+/* Decimal, or hexadecimal after 0x. */
+bool wly_parse_u64(const char *text, uint64_t *value);
+
+#endif
