@@ -62,7 +62,7 @@ struct whylate_event {
      * record. An integer field named "behind" names the message that was in the way. */
     const char *cause;
     enum whylate_place place;
-    uint32_t phase; /* orders the records of one exact simulated instant, lowest first */
+    uint32_t phase; /* orders the records of one instant, lowest first */
 };
 
 /* Edge n of an exact clock is at phase + n * period seconds. */

@@ -7,7 +7,7 @@
  *     whylate_reader_close(reader);
  *
  * Records of one nanosecond are ordered by exact time, phase, role and ordinal on exact clocks, and
- * by stream and ordinal otherwise. Use a reader from one thread at a time.
+ * by phase, stream and ordinal otherwise. Use a reader from one thread at a time.
  */
 #ifndef WHYLATE_READ_H
 #define WHYLATE_READ_H
@@ -27,7 +27,8 @@ enum whylate_record_flag {
     WHYLATE_RECORD_LATE = 1 << 1,      /* out of order: further back than the window */
     WHYLATE_RECORD_AMBIGUOUS = 1 << 2, /* the reader is not sure of this id or link */
     WHYLATE_RECORD_SKEWED = 1 << 3,    /* its clock has no known relation to the others */
-    WHYLATE_RECORD_CLAMPED = 1 << 4    /* its writer moved the time */
+    WHYLATE_RECORD_CLAMPED = 1 << 4,   /* its writer moved the time */
+    WHYLATE_RECORD_DERIVED = 1 << 5    /* made by the reader, so not counted in its stream */
 };
 
 struct whylate_record {

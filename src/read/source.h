@@ -30,7 +30,8 @@ struct wly_glimpse {
 enum wly_match {
     WLY_NO_MATCH,
     WLY_PLAUSIBLE, /* such as any table */
-    WLY_CERTAIN
+    WLY_CERTAIN,
+    WLY_REFINES /* a special case of what another format is certain of */
 };
 
 struct wly_format {
@@ -47,6 +48,16 @@ struct wly_format {
 };
 
 extern const struct wly_format *const wly_formats[]; /* ended by NULL */
+
+/* Opens a reader with a given format, for a format that builds on another. */
+struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const char *path,
+                                          const struct whylate_read_options *options,
+                                          struct whylate_error *error);
+
+/* A reader's inputs, and which of them a source is. The path is NULL after the last. */
+const char *wly_reader_path_at(const struct whylate_reader *reader, size_t input);
+const struct whylate_reader *wly_source_reader(const struct wly_source *source);
+size_t wly_source_input(const struct wly_source *source);
 
 const char *wly_source_path(const struct wly_source *source);
 const struct whylate_read_options *wly_source_options(const struct wly_source *source);

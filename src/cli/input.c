@@ -1,0 +1,57 @@
+/* From a command's arguments to a reader and an explainer's options. */
+#include <stdio.h>
+
+#include "cli/command.h"
+
+struct whylate_reader *wly_open_operands(const struct wly_arguments *arguments, size_t first,
+                                         size_t count, bool follow)
+{
+    if (!count || first + count > arguments->operand_count) {
+        wly_complain("%s needs an input: a capture, a table or a trace; see `whylate %s --help`",
+                     arguments->command->name, arguments->command->name);
+        return NULL;
+    }
+    struct whylate_read_options options = {
+        .follow = follow,
+        .settings = arguments->flags.items,
+        .setting_count = arguments->flags.count,
+        .more_paths = (const char *const *)arguments->operands + first + 1,
+        .more_path_count = count - 1,
+    };
+    if (!wly_flag_duration(arguments, "window", &options.window_ns)) {
+        return NULL;
+    }
+    if (wly_flag(arguments, "window") && !options.window_ns) {
+        options.window_ns = 1; /* to the reader, 0 means its default */
+    }
+    struct whylate_error error;
+    struct whylate_reader *reader =
+        whylate_reader_open(arguments->operands[first], &options, &error);
+    if (!reader) {
+        wly_complain("%s", error.message);
+    }
+    return reader;
+}
+
+struct whylate_reader *wly_open_input(const struct wly_arguments *arguments)
+{
+    return wly_open_operands(arguments, 0, arguments->operand_count, false);
+}
+
+void wly_close_input(struct whylate_reader *reader)
+{
+    const char *warning;
+    for (size_t i = 0; reader && (warning = whylate_reader_warning(reader, i)); i++) {
+        wly_complain("warning: %s", warning);
+    }
+    whylate_reader_close(reader);
+}
+
+struct whylate_explain_options wly_explain_options(const struct wly_arguments *arguments)
+{
+    return (struct whylate_explain_options){
+        .from = wly_flag(arguments, "from"),
+        .to = wly_flag(arguments, "to"),
+        .without_causes = wly_flag(arguments, "no-causes") != NULL,
+    };
+}

@@ -1,0 +1,35 @@
+/* Printing for people: text from a trace is made harmless, and columns are aligned. */
+#ifndef WLY_CLI_TERMINAL_H
+#define WLY_CLI_TERMINAL_H
+
+#include <stdio.h>
+
+#include "base/memory.h"
+
+/* As fprintf, but control characters other than the newline, and bytes that are not UTF-8, become
+ * '?', so that a name in a trace cannot steer the terminal. */
+void wly_print(FILE *file, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Start with {.alignment = "lrr"}: a letter for each column, for left or right. */
+struct wly_columns {
+    const char *alignment;
+    WLY_ARRAY(char *) cells;
+};
+
+/* Adds the next cell. A row ends after its last column. */
+void wly_cell(struct wly_columns *columns, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Adds a row of titles, separated by '|'. */
+void wly_titles(struct wly_columns *columns, const char *titles);
+
+/* Prints the rows, indented, and frees them. */
+void wly_print_columns(struct wly_columns *columns, FILE *file);
+
+/* "" for one, otherwise "s". */
+static inline const char *wly_plural(unsigned long long count)
+{
+    return count == 1 ? "" : "s";
+}
+
+#endif

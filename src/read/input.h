@@ -1,0 +1,35 @@
+/* The reader's side of a source. Formats see only read/source.h, unless they make whole runs. */
+#ifndef WLY_READ_INPUT_H
+#define WLY_READ_INPUT_H
+
+#include "read/merge.h"
+#include "read/source.h"
+
+struct wly_source {
+    const char *path;
+    uint32_t number;
+    const struct whylate_reader *reader;
+    const struct whylate_read_options *options;
+    struct wly_catalog *catalog;
+    struct wly_merge *merge;
+    const struct wly_format *format;
+    void *state;
+    struct wly_run *pushed; /* not yet in the merge; its values are still offsets */
+    uint64_t pushed_earliest_ns;
+    uint64_t latest_ns;
+    uint64_t promise_ns;
+    double progress;
+    bool ended;
+    bool events_complete;
+};
+
+/* Hands the pushed records to the merge, if any of them is before the promise. */
+void wly_source_release_pushed(struct wly_source *source);
+
+/* Hands over a run whose records are complete, ordinals included, and counted in their streams. */
+void wly_source_add_run(struct wly_source *source, struct wly_run *run);
+
+/* The format that recognises `path` best, or NULL. */
+const struct wly_format *wly_recognise(const char *path, struct whylate_error *error);
+
+#endif

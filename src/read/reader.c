@@ -1,0 +1,226 @@
+/* The reader: drives its sources, and gives out what all of them have promised. */
+#include "read/reader.h"
+
+#include "base/error.h"
+#include "base/progress.h"
+
+static void copy_options(struct whylate_reader *reader, const struct whylate_read_options *options)
+{
+    reader->options = *options;
+    struct whylate_property *settings = wly_allocate(options->setting_count, sizeof *settings);
+    for (size_t i = 0; i < options->setting_count; i++) {
+        settings[i].key = wly_catalog_keep_text(&reader->catalog, options->settings[i].key);
+        settings[i].value = wly_catalog_keep_text(&reader->catalog, options->settings[i].value);
+    }
+    reader->options.settings = settings;
+    reader->options.more_paths = NULL;
+}
+
+static int check_limits(const struct wly_source *source, struct whylate_error *error)
+{
+    const char *problem = source->catalog->problem;
+    return problem ? wly_fail(error, "%s: %s", source->path, problem) : 0;
+}
+
+static int start_source(struct wly_source *source, struct whylate_error *error)
+{
+    source->latest_ns = source->promise_ns = 0;
+    source->progress = -1;
+    source->ended = false;
+    if (source->state && source->format->rewind) {
+        return source->format->rewind(source->state, error);
+    }
+    if (source->state) {
+        source->format->close(source->state);
+    }
+    source->state = source->format->open(source, error);
+    return source->state ? check_limits(source, error) : -1;
+}
+
+struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const char *path,
+                                          const struct whylate_read_options *options,
+                                          struct whylate_error *error)
+{
+    static const struct whylate_read_options defaults;
+    options = options ? options : &defaults;
+    struct whylate_reader *reader = wly_allocate(1, sizeof *reader);
+    wly_catalog_init(&reader->catalog);
+    reader->merge.catalog = &reader->catalog;
+    copy_options(reader, options);
+    reader->source_count = 1 + options->more_path_count;
+    reader->sources = wly_allocate(reader->source_count, sizeof *reader->sources);
+    reader->catalog.events_complete = true;
+
+    for (uint32_t i = 0; i < reader->source_count; i++) {
+        struct wly_source *source = &reader->sources[i];
+        source->path =
+            wly_catalog_keep_text(&reader->catalog, i ? options->more_paths[i - 1] : path);
+        source->number = i;
+        source->options = &reader->options;
+        source->catalog = &reader->catalog;
+        source->merge = &reader->merge;
+        source->reader = reader;
+    }
+    for (uint32_t i = 0; i < reader->source_count; i++) {
+        struct wly_source *source = &reader->sources[i];
+        source->format = format ? format : wly_recognise(source->path, error);
+        if (!source->format || start_source(source, error) < 0) {
+            whylate_reader_close(reader);
+            return NULL;
+        }
+        reader->catalog.events_complete &= source->events_complete;
+    }
+    return reader;
+}
+
+struct whylate_reader *whylate_reader_open(const char *path,
+                                           const struct whylate_read_options *options,
+                                           struct whylate_error *error)
+{
+    return wly_reader_open_as(NULL, path, options, error);
+}
+
+/* The source that holds the stream back, or NULL if all have ended. */
+static struct wly_source *hindmost_source(const struct whylate_reader *reader)
+{
+    struct wly_source *hindmost = NULL;
+    for (size_t i = 0; i < reader->source_count; i++) {
+        struct wly_source *source = &reader->sources[i];
+        if (!source->ended && (!hindmost || source->promise_ns < hindmost->promise_ns)) {
+            hindmost = source;
+        }
+    }
+    return hindmost;
+}
+
+static int read_source(struct wly_source *source, struct whylate_error *error)
+{
+    int result = source->format->read(source->state, error);
+    if (result < 0 || check_limits(source, error) < 0) {
+        return -1;
+    }
+    if (result == 0) {
+        source->ended = true;
+        source->progress = 1;
+        source->promise_ns = UINT64_MAX;
+    }
+    wly_source_release_pushed(source);
+    return 0;
+}
+
+static int next_batch(struct whylate_reader *reader, struct whylate_batch *batch,
+                      struct whylate_error *error)
+{
+    for (bool has_read = false;; has_read = true) {
+        struct wly_source *source = hindmost_source(reader);
+        uint64_t frontier_ns = source ? source->promise_ns : UINT64_MAX;
+        size_t count =
+            wly_merge_take(&reader->merge, frontier_ns, reader->batch, WLY_BATCH_RECORDS);
+        if (reader->merge.heap.count) {
+            frontier_ns = WLY_MIN(frontier_ns, reader->merge.heap.items[0].time_ns);
+        }
+        *batch = (struct whylate_batch){reader->batch, count, frontier_ns};
+        if (count || !source) {
+            return count > 0;
+        }
+        if (has_read && reader->options.follow) {
+            return 1;
+        }
+        if (read_source(source, error) < 0) {
+            return -1;
+        }
+    }
+}
+
+int whylate_reader_next(struct whylate_reader *reader, struct whylate_batch *batch,
+                        struct whylate_error *error)
+{
+    int result = next_batch(reader, batch, error);
+    if (result <= 0) {
+        wly_progress_clear();
+    } else if (!reader->options.follow) {
+        wly_progress_show(reader->sources->path, whylate_reader_progress(reader));
+    }
+    return result;
+}
+
+static void drop_held_records(struct whylate_reader *reader)
+{
+    for (size_t i = 0; i < reader->source_count; i++) {
+        reader->sources[i].promise_ns = UINT64_MAX;
+        wly_source_release_pushed(&reader->sources[i]);
+    }
+    wly_merge_clear(&reader->merge);
+}
+
+int whylate_reader_rewind(struct whylate_reader *reader, struct whylate_error *error)
+{
+    if (reader->options.follow) {
+        return wly_fail(
+            error, "%s: a running program cannot be read twice; read its capture when it has ended",
+            reader->sources->path);
+    }
+    drop_held_records(reader);
+    wly_catalog_restart(&reader->catalog);
+    for (size_t i = 0; i < reader->source_count; i++) {
+        if (start_source(&reader->sources[i], error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+void whylate_reader_close(struct whylate_reader *reader)
+{
+    if (!reader) {
+        return;
+    }
+    wly_progress_clear();
+    drop_held_records(reader);
+    for (size_t i = 0; i < reader->source_count; i++) {
+        if (reader->sources[i].state) {
+            reader->sources[i].format->close(reader->sources[i].state);
+        }
+    }
+    wly_catalog_free(&reader->catalog);
+    free((void *)reader->options.settings);
+    free(reader->sources);
+    free(reader);
+}
+
+const struct wly_catalog *wly_reader_catalog(const struct whylate_reader *reader)
+{
+    return &reader->catalog;
+}
+
+const char *whylate_reader_path(const struct whylate_reader *reader)
+{
+    return reader->sources->path;
+}
+
+const char *wly_reader_path_at(const struct whylate_reader *reader, size_t input)
+{
+    return input < reader->source_count ? reader->sources[input].path : NULL;
+}
+
+const char *whylate_reader_format(const struct whylate_reader *reader)
+{
+    return reader->sources->format->name;
+}
+
+bool whylate_reader_is_live(const struct whylate_reader *reader)
+{
+    return reader->options.follow;
+}
+
+double whylate_reader_progress(const struct whylate_reader *reader)
+{
+    double sum = 0;
+    for (size_t i = 0; i < reader->source_count; i++) {
+        if (reader->sources[i].progress < 0) {
+            return -1;
+        }
+        sum += reader->sources[i].progress;
+    }
+    return sum / (double)reader->source_count;
+}

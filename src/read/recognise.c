@@ -1,0 +1,72 @@
+/* Choosing a format by an input's content. */
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "read/input.h"
+
+#define HEAD_BYTES 65536
+
+static const struct wly_format *best_match(const struct wly_glimpse *glimpse)
+{
+    const struct wly_format *best = NULL;
+    enum wly_match best_so_far = WLY_NO_MATCH;
+    for (const struct wly_format *const *format = wly_formats; *format; format++) {
+        enum wly_match match = (*format)->recognise(glimpse);
+        if (match > best_so_far) {
+            best_so_far = match;
+            best = *format;
+        }
+    }
+    return best;
+}
+
+static void explain_no_match(const struct wly_glimpse *glimpse, struct whylate_error *error)
+{
+    char names[512] = "";
+    for (const struct wly_format *const *format = wly_formats; *format; format++) {
+        size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", (*format)->name);
+    }
+    if (glimpse->is_directory) {
+        wly_error_set(error,
+                      "%s: this directory holds no trace. If it should be a capture, recording was "
+                      "never on: run the program under `whylate record -o %s --`, or with "
+                      "WHYLATE_DIR set. Known formats: %s",
+                      glimpse->path, glimpse->path, names);
+    } else if (!glimpse->head_bytes) {
+        wly_error_set(error, "%s: the file is empty; check that its writer finished",
+                      glimpse->path);
+    } else {
+        wly_error_set(error, "%s: its content is in no known format; give one of: %s",
+                      glimpse->path, names);
+    }
+}
+
+const struct wly_format *wly_recognise(const char *path, struct whylate_error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0) {
+        wly_error_set(error, "%s: %s; check the path and its permissions", path, strerror(errno));
+        return NULL;
+    }
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) {
+        wly_error_set(error, "%s: a pipe or device cannot be read twice; save it to a file first",
+                      path);
+        return NULL;
+    }
+    char *head = wly_allocate(HEAD_BYTES + 1, 1);
+    struct wly_glimpse glimpse = {path, S_ISDIR(status.st_mode), head, 0};
+    if (!glimpse.is_directory) {
+        wly_text_head(path, head, HEAD_BYTES + 1, &glimpse.head_bytes);
+    }
+    const struct wly_format *format = best_match(&glimpse);
+    if (!format) {
+        explain_no_match(&glimpse, error);
+    }
+    free(head);
+    return format;
+}
