@@ -1,0 +1,1 @@
+whylate_test(output SOURCES output.c LINKS whylate-read)
