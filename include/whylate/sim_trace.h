@@ -1,0 +1,62 @@
+/*
+ * Recording a simulation. Part of <whylate/sim.h>.
+ *
+ * Each unit is a stream on its domain's exact clock, and FIFOs record their own events. Recording
+ * changes no result, and the merged records are the same however the simulation is scheduled.
+ */
+#ifndef WHYLATE_SIM_TRACE_H
+#define WHYLATE_SIM_TRACE_H
+
+#include <whylate/event.h>
+
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct whylate_recorder;
+struct whylate_sim;
+struct whylate_sim_event;
+struct whylate_unit;
+
+/* All zero is lossless: a full ring makes the host wait, and simulated time does not notice. */
+struct whylate_sim_trace_options {
+    size_t ring_bytes; /* of each unit; 0 chooses by the number of units */
+    bool lossy;        /* drop and count records when a ring is full */
+    bool replace;      /* a capture that is already in the directory */
+};
+
+/* Before the start: records into a capture directory. `options` may be NULL. */
+bool whylate_sim_trace(struct whylate_sim *sim, const char *capture_directory,
+                       const struct whylate_sim_trace_options *options);
+
+/*
+ * The same through a recorder of <whylate/stream.h>, for live readers. The caller provides the
+ * collector or reader, and closes the recorder after whylate_sim_close_trace().
+ */
+bool whylate_sim_trace_into(struct whylate_sim *sim, struct whylate_recorder *recorder,
+                            const struct whylate_sim_trace_options *options);
+
+/*
+ * Ends the recording; the simulation can run on without it. Returns false if the capture could not
+ * be written, or a lossless one lost records. whylate_sim_destroy() closes too, but cannot report.
+ */
+bool whylate_sim_close_trace(struct whylate_sim *sim);
+
+/* Before the start, and after whylate_sim_trace() if there is to be a trace. */
+struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
+                                                const struct whylate_event *event);
+
+/* In the unit's tick. `values` has a word for each field, as in <whylate/stream.h>. */
+void whylate_unit_record(struct whylate_unit *unit, const struct whylate_sim_event *event,
+                         uint64_t transaction, const uint64_t *values);
+
+/* For skipping work that only a record needs. */
+bool whylate_unit_is_traced(const struct whylate_unit *unit);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
