@@ -35,8 +35,9 @@ struct whylate_consumer {
      * every later callback. Unless it is live, `begin` may read ahead if it then rewinds. */
     int (*begin)(void *state, struct whylate_reader *reader, struct whylate_error *error);
 
-    /* Once for each subscribed event, before its first record: the place to find fields by name.
-     * Several events can have one name. WHYLATE_CONSUMER_SKIP declines the event's records. */
+    /* Once for each subscribed event but WHYLATE_EVENT_LOSS, before its first record: the place to
+     * find fields by name. Several events can have one name. WHYLATE_CONSUMER_SKIP declines the
+     * event's records. */
     int (*event)(void *state, uint32_t number, const struct whylate_event *event,
                  struct whylate_error *error);
 
@@ -46,6 +47,9 @@ struct whylate_consumer {
 
     /* After the last batch, unless reading failed: the place to put output files in place. */
     int (*finish)(void *state, struct whylate_error *error);
+
+    /* After `finish`: what the user should know of the result. NULL after the last. */
+    const char *(*warning)(void *state, size_t index);
 
     /* Always, and last. Without a `finish` before it, it discards what it has half written. */
     void (*free)(void *state);
@@ -61,8 +65,8 @@ int whylate_event_need_field(const struct whylate_event *event, const char *name
                              enum whylate_type type, struct whylate_error *error);
 
 struct whylate_pass_options {
-    /* Live, a consumer may fall this far behind the fastest one; 0 is 64 MiB. Beyond that it misses
-     * records, and gets loss records in their place. */
+    /* Live, a consumer may fall this far behind the fastest one; 0 is 1 GiB. Beyond that it misses
+     * records, and gets loss records in their place. All but 32 MiB wait in a temporary file. */
     size_t queue_bytes;
     bool wait_for_slowest; /* instead, read no faster than the slowest consumer */
     void *reserved[4];     /* leave these zero */
@@ -82,10 +86,12 @@ int whylate_pass_add(struct whylate_pass *pass, const struct whylate_consumer *c
 int whylate_pass_load(struct whylate_pass *pass, const char *path, const char *argument,
                       struct whylate_error *error);
 
-/* Reads to the end, once. Returns -1 if reading or any consumer failed, with every message. */
+/* Reads, once, until the input or the last consumer ends. Returns -1 if reading or any consumer
+ * failed, with every message. */
 int whylate_pass_run(struct whylate_pass *pass, struct whylate_error *error);
 
-/* The same on a thread of its own, as inside a producing program. */
+/* The same on a thread of its own, as inside a producing program. A live pass then reads on even
+ * after its last consumer has failed, so that streams that wait for it are not held up. */
 int whylate_pass_start(struct whylate_pass *pass, struct whylate_error *error);
 int whylate_pass_wait(struct whylate_pass *pass, struct whylate_error *error);
 
