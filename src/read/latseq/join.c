@@ -6,7 +6,7 @@
 #include "read/foreign/lines.h"
 #include "read/latseq/queues.h"
 
-#define SEARCH_LINES 64 /* how far from its turn a line is looked for by its length */
+#define SEARCH_LINES 64   /* how far from its turn a line is looked for by its length */
 #define RFI_ENDS_INSIDE 1 /* LTE's framing bits: the unit ends, or begins, inside a packet */
 #define RFI_BEGINS_INSIDE 2
 #define RLC_HEADER_BYTES 6 /* at most, for a unit with one packet */
@@ -183,8 +183,8 @@ static bool ends_inside_packet(const struct joiner *joiner, uint32_t unit)
     const struct usage *usage = &joiner->usages[unit];
     return framing_of(joiner, unit) >= 0
                ? framing_of(joiner, unit) & RFI_ENDS_INSIDE
-               : !usage->count || bytes_of(joiner, unit) > (uint64_t)usage->bytes +
-                                                               RLC_HEADER_BYTES + 2 * usage->count;
+               : !usage->count || bytes_of(joiner, unit) >
+                                      (uint64_t)usage->bytes + RLC_HEADER_BYTES + 2 * usage->count;
 }
 
 /* The line of a reassembled packet names only its last unit, which holds `bytes`. */

@@ -23,8 +23,8 @@ enum wly_latseq_group {
 
 /* What the lines of one probe have in common: all but the time and the values. */
 struct wly_latseq_shape {
-    char kind;                       /* 'D', 'U' or 'I' */
-    const char *where, *from, *to;   /* text is from the log's `names`: compare it by address */
+    char kind;                     /* 'D', 'U' or 'I' */
+    const char *where, *from, *to; /* text is from the log's `names`: compare it by address */
     uint32_t item_count;
     const char *names[WLY_LATSEQ_MAX_ITEMS];
     uint8_t groups[WLY_LATSEQ_MAX_ITEMS];

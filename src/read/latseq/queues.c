@@ -134,8 +134,8 @@ static uint64_t hash_ids(const struct wly_latseq_log *log, uint32_t line, const 
     for (uint32_t i = 0; i < rule->count; i++) {
         int item = rule->items[choice][i];
         if (item_bits >> item & 1) {
-            hash += mix((uintptr_t)shape->names[item], (uint64_t)wly_latseq_value(log, line, item) *
-                                                           0xD6E8FEB86659FD93U);
+            hash += mix((uintptr_t)shape->names[item],
+                        (uint64_t)wly_latseq_value(log, line, item) * 0xD6E8FEB86659FD93U);
         }
     }
     return hash;

@@ -9,13 +9,13 @@
 #define WLY_LATSEQ_HALF_WRAP_NS 5120000000U
 
 struct wly_latseq_queue {
-    bool by_frame;      /* the shared ids hold a frame number, which many packets can have */
-    bool by_packet;     /* they hold a packet's number, so one line takes on one packet */
-    bool reassembles;   /* RLC units go in and packets come out */
+    bool by_frame;    /* the shared ids hold a frame number, which many packets can have */
+    bool by_packet;   /* they hold a packet's number, so one line takes on one packet */
+    bool reassembles; /* RLC units go in and packets come out */
     bool has_takers;
-    uint32_t lane;      /* the queues of one point and bearer follow each other in a lane */
-    uint32_t newest;    /* the last line that joined it */
-    uint32_t size;      /* how many lines ever do */
+    uint32_t lane;   /* the queues of one point and bearer follow each other in a lane */
+    uint32_t newest; /* the last line that joined it */
+    uint32_t size;   /* how many lines ever do */
 };
 
 struct wly_latseq_offer {
