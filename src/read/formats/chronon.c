@@ -81,10 +81,8 @@ static const char *read_row(struct chronon *chronon, uint32_t domain, char *line
         return "its cycle or ordinal is before that of its unit's last row";
     }
     if (row.ordinal > unit->next_ordinal) {
-        /* The gap's record must not fall behind what has been promised. */
-        uint64_t since_ns = WLY_MAX(unit->time_ns, chronon->logs[domain].frontier_ns);
-        wly_source_lose(chronon->source, record.stream, row.ordinal - unit->next_ordinal, since_ns,
-                        record.time_ns);
+        wly_source_lose(chronon->source, record.stream, row.ordinal - unit->next_ordinal,
+                        unit->time_ns, record.time_ns);
         chronon->lost += row.ordinal - unit->next_ordinal;
     }
     *unit = (struct unit_state){row.ordinal + 1, row.cycle, record.time_ns};
@@ -192,20 +190,32 @@ static int rewind_chronon(void *state, struct whylate_error *error)
     return 0;
 }
 
+static void survey_row(struct chronon *chronon, struct log *log, const struct wly_chronon_row *row)
+{
+    uint64_t found = wly_map_get(&chronon->manifest.unit_by_id, row->unit, 0);
+    if (found) {
+        /* A gap is a record too, at the time of the unit's row before it. */
+        struct unit_state *unit = &chronon->units[found - 1];
+        uint64_t earliest =
+            row->ordinal > unit->next_ordinal ? WLY_MIN(unit->cycle, row->cycle) : row->cycle;
+        *unit = (struct unit_state){.next_ordinal = row->ordinal + 1, .cycle = row->cycle};
+        log->latest_cycle = WLY_MAX(log->latest_cycle, row->cycle);
+        log->lag_cycles = WLY_MAX(log->lag_cycles, log->latest_cycle - earliest);
+    }
+}
+
 static int survey_logs(struct chronon *chronon, struct whylate_error *error)
 {
     uint64_t last_fifo = UINT64_MAX;
     int status = 0;
     for (size_t i = 0; status == 0 && i < chronon->manifest.domains.count; i++) {
-        struct log *log = &chronon->logs[i];
         char *line;
-        while ((status = wly_lines_next(&log->lines, &line, error)) > 0) {
+        while ((status = wly_lines_next(&chronon->logs[i].lines, &line, error)) > 0) {
             struct wly_chronon_row row;
             if (!parse_row(line, &row)) {
                 continue;
             }
-            log->latest_cycle = WLY_MAX(log->latest_cycle, row.cycle);
-            log->lag_cycles = WLY_MAX(log->lag_cycles, log->latest_cycle - row.cycle);
+            survey_row(chronon, &chronon->logs[i], &row);
             if (strncmp(row.event, "fifo.", strlen("fifo.")) == 0) {
                 chronon->events.has_several_fifos |=
                     last_fifo != UINT64_MAX && row.fifo != last_fifo;
