@@ -19,9 +19,6 @@ struct whylate_export_options {
      * that the format does not take are ignored. */
     const struct whylate_property *settings;
     size_t setting_count;
-    /* Told what the output leaves out or gets wrong. NULL: standard error. */
-    void (*warn)(const char *message, void *context);
-    void *context;
     void *reserved[4]; /* leave these zero */
 };
 

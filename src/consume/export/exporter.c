@@ -7,7 +7,6 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/progress.h"
 
 const struct wly_option wly_export_options[] = {
     {"output", "PATH", "the file or directory to write; - is standard output", 'o'},
@@ -17,18 +16,10 @@ const struct wly_option wly_export_options[] = {
     {"table", "TABLE", "records (the default), journeys or hops", 0},
     {"since", "TIME", "start here: 1.5s after the first record, or a time_ns", 0},
     {"until", "TIME", "stop before this time", 0},
-    {"worst", "N", "only the N slowest journeys", 0},
-    {"id", "ID", "only the journeys that had this id", 0},
     {"events", "PATTERNS", "only these events, such as 'l1.*,!*.hit'", 0},
     {"streams", "PATTERNS", "only the streams with these roles", 0},
     {"where", "CONDITION", "only such records, as in 'bytes >= 64'", 0},
     {"all-records", NULL, "tables: also give rows to gaps and context switches", 0},
-    {"layout", "LAYOUT", "perfetto: journeys, or records (the default for a simulation)", 0},
-    {"counters", "PATTERNS", "perfetto: also plot these fields, as in 'decode.done.snr_db'", 0},
-    {"from-zero", NULL, "perfetto: count time from the first record", 0},
-    {"checkpoint", "N", "perfetto: restate clocks and names every N events (default: 1000000)", 0},
-    {"no-compression", NULL, "perfetto: write plain packets", 0},
-    {"timeline", NULL, "chronon: also write timeline.pftrace", 0},
     {"wall", NULL, "latrec-csv: give times on the wall clock", 0},
     {0}};
 
@@ -94,13 +85,14 @@ void wly_export_warn(const struct wly_export *export, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     char *message = wly_format_text("%s: %s", export->path, text);
-    if (export->options.warn) {
-        export->options.warn(message, export->options.context);
-    } else {
-        wly_progress_clear();
-        fprintf(stderr, "whylate: warning: %s\n", message);
-    }
+    wly_names_add(export->warnings, message);
     free(message);
+}
+
+static const char *warning_at(void *state, size_t index)
+{
+    const struct wly_export *export = state;
+    return index < export->warnings->texts.count ? export->warnings->texts.items[index] : NULL;
 }
 
 static const char *keep_text(struct wly_export *export, const char *text)
@@ -133,6 +125,8 @@ static void free_export(void *state)
     }
     free((void *)export->options.settings);
     wly_names_free(&export->texts);
+    wly_names_free(export->warnings);
+    free(export->warnings);
     free(state);
 }
 
@@ -146,6 +140,7 @@ int whylate_export_consumer(struct whylate_consumer *consumer, const char *forma
     }
     struct wly_export *export = wly_allocate(1, exporter->state_bytes);
     export->exporter = exporter;
+    export->warnings = wly_allocate(1, sizeof *export->warnings);
     export->path = keep_text(export, path);
     if (options) {
         keep_options(export, options);
@@ -156,6 +151,7 @@ int whylate_export_consumer(struct whylate_consumer *consumer, const char *forma
     consumer->events = wly_export_setting(export, "events");
     consumer->streams = wly_export_setting(export, "streams");
     consumer->where = wly_export_setting(export, "where");
+    consumer->warning = warning_at;
     consumer->free = free_export;
     return 0;
 }

@@ -17,11 +17,13 @@ struct wly_export {
     const char *path;
     struct whylate_export_options options;
     struct wly_names texts; /* owns the text of the above */
+    struct wly_names *warnings;
 };
 
 struct wly_exporter {
     const char *name;
     const char *description;
+    bool is_binary;
     const char *endings; /* of the paths that imply it, between spaces; may be NULL */
     const char *flags;   /* those of wly_export_options that it takes, between spaces */
     size_t state_bytes;
@@ -43,7 +45,7 @@ bool wly_exporter_takes(const struct wly_exporter *exporter, const char *flag);
 /* A flag's last value: "" for one that takes none, NULL if it was not given. */
 const char *wly_export_setting(const struct wly_export *export, const char *name);
 
-/* The path is put in front. */
+/* The pass hands it to the user at the end. The path is put in front, and repeats are left out. */
 void wly_export_warn(const struct wly_export *export, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -1,0 +1,34 @@
+/* The export of records, journeys or hops, which the three table formats share. */
+#ifndef WLY_CONSUME_EXPORT_TABLE_EXPORT_H
+#define WLY_CONSUME_EXPORT_TABLE_EXPORT_H
+
+#include "consume/export/scope.h"
+#include "consume/tables/file.h"
+#include "consume/tables/records.h"
+
+struct wly_table_export {
+    struct wly_export export;
+    struct wly_scope scope;
+    struct wly_rows rows;
+    struct wly_table_file file;
+    struct wly_records_table *records; /* one of these two */
+    struct wly_journeys_table *journeys;
+    bool flushes_often;
+};
+
+int wly_table_export_begin(struct wly_table_export *table, enum whylate_table_format format,
+                           struct whylate_reader *reader, struct whylate_error *error);
+int wly_table_export_batch(void *state, const struct whylate_batch *batch,
+                           struct whylate_error *error);
+int wly_table_export_finish(void *state, struct whylate_error *error);
+void wly_table_export_free(void *state);
+
+/* The members of a struct wly_exporter that do not depend on the format. */
+#define WLY_TABLE_EXPORTER(begin_function)                                                         \
+    .flags = WLY_WINDOW_FLAGS " table all-records", .state_bytes = sizeof(struct wly_table_export), \
+    .calls = {.begin = (begin_function),                                                           \
+              .batch = wly_table_export_batch,                                                     \
+              .finish = wly_table_export_finish,                                                   \
+              .free = wly_table_export_free}
+
+#endif
