@@ -62,8 +62,10 @@ static bool take_date(const char **at, bool day_first, int64_t *days, bool *orde
     int parts[3];
     int digits[3] = {0};
     char separator = 0;
+    bool is_even = true;
     for (int i = 0; i < 3; i++) {
         if (i > 0) {
+            is_even &= i == 1 || separator == **at;
             separator = **at;
             if (!separator || !strchr("-/., ", separator)) {
                 return false;
@@ -76,7 +78,8 @@ static bool take_date(const char **at, bool day_first, int64_t *days, bool *orde
         }
     }
     bool is_named = !digits[0] || !digits[1];
-    if ((!digits[0] && !digits[1]) || (!is_named && (separator == ' ' || separator == ','))) {
+    bool is_well_parted = is_named || (is_even && separator != ' ' && separator != ',');
+    if ((!digits[0] && !digits[1]) || digits[1] > 2 || !is_well_parted) {
         return false;
     }
     if (digits[0] == 4) {

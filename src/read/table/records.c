@@ -1,0 +1,292 @@
+/* From rows to records. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "read/table/table.h"
+
+#define MAX_VARIANTS 20000U /* of events, by the fields that rows fill */
+#define MAX_CELL_WARNINGS 5
+
+/* The fields that one row fills for one stage. */
+struct filled {
+    const struct wly_column *columns[WHYLATE_MAX_FIELDS];
+    uint64_t values[WHYLATE_MAX_FIELDS];
+    uint32_t count;
+    uint64_t hash;
+};
+
+static bool read_time(struct wly_table *table, const struct wly_column *column,
+                      const struct wly_row *row, uint64_t *time_ns)
+{
+    const char *text = row->cells[column->number];
+    struct wly_cell cell;
+    wly_cell_read(text, table->dialect, &cell);
+    if (cell.kind == WLY_CELL_MISSING) {
+        return false;
+    }
+    bool is_date = cell.kind == WLY_CELL_DATE;
+    bool is_number = cell.kind == WLY_CELL_NUMBER;
+    if (is_number && (cell.number.negative || !cell.number.digits) &&
+        wly_cell_value(&cell) <= column->missing_up_to) {
+        return false;
+    }
+    __int128 ns;
+    if ((column->dates > column->numbers ? is_date : is_number) &&
+        wly_decimal_scale(&cell.number, column->power, &ns)) {
+        ns += table->shift_ns;
+        ns += (cell.clues & WLY_CLUE_NO_DATE) && ns < table->midnight_ns ? WLY_DAY_NS : 0;
+        *time_ns = (uint64_t)ns;
+        if (ns >= 0 && ns < UINT64_MAX) {
+            return true;
+        }
+    }
+    if (++table->bad_cells <= MAX_CELL_WARNINGS) {
+        wly_source_warn(table->source,
+                        "line %" PRIu64 " has \"%.40s\" under \"%s\", which is %s, and "
+                        "is left out",
+                        row->line, text, column->name,
+                        is_number && !column->dates ? "too large for its unit" : "not a time");
+    }
+    return false;
+}
+
+static uint64_t field_word(const struct wly_column *column, const struct wly_cell *cell)
+{
+    __int128 whole = 0;
+    if (column->type != WHYLATE_TYPE_F64) {
+        wly_decimal_scale(&cell->number, 0, &whole);
+        return (uint64_t)whole;
+    }
+    double value = wly_cell_value(cell);
+    if (cell->number.digits >> 53 || abs(cell->number.exponent) > 20) {
+        /* Here the quick way would round twice. Without a point, the locale has no say. */
+        char text[48];
+        snprintf(text, sizeof text, "%" PRIu64 "e%d", cell->number.digits, cell->number.exponent);
+        value = copysign(strtod(text, NULL), value);
+    }
+    uint64_t word;
+    memcpy(&word, &value, sizeof word);
+    return word;
+}
+
+static void read_fields(struct wly_table *table, const struct wly_stage *stage,
+                        const struct wly_row *row, struct filled *filled)
+{
+    filled->count = 0;
+    filled->hash = 0;
+    for (size_t i = 0; i < stage->fields.count; i++) {
+        const struct wly_column *column = stage->fields.items[i];
+        const char *text = row->cells[column->number];
+        uint64_t word = (uintptr_t)text;
+        if (!*text) {
+            continue;
+        }
+        if (column->type != WHYLATE_TYPE_TEXT) {
+            struct wly_cell cell;
+            wly_cell_read(text, table->dialect, &cell);
+            if (cell.kind != WLY_CELL_NUMBER) {
+                continue;
+            }
+            word = field_word(column, &cell);
+        }
+        if (filled->count == WHYLATE_MAX_FIELDS) {
+            table->has_unread_fields = true;
+            break;
+        }
+        filled->columns[filled->count] = column;
+        filled->values[filled->count++] = word;
+        filled->hash = (filled->hash + column->number + 1) * 0x9E3779B97F4A7C15U;
+        filled->hash ^= filled->hash >> 29;
+    }
+}
+
+static uint32_t declare_event(struct wly_table *table, const struct wly_stage *stage,
+                              struct whylate_event event, const struct filled *filled)
+{
+    struct whylate_field fields[WHYLATE_MAX_FIELDS];
+    for (uint32_t i = 0; i < filled->count; i++) {
+        const struct wly_column *column = filled->columns[i];
+        int power = column->hints.unit_power;
+        fields[i] =
+            (struct whylate_field){.name = column->name,
+                                   .type = column->type,
+                                   .unit = power == WLY_NO_UNIT ? NULL : wly_unit_name(power)};
+    }
+    event.fields = fields;
+    event.field_count = filled->count;
+    char *joined = NULL;
+    if (table->stage_name && table->stages.count > 1) {
+        event.name = joined = wly_format_text("%s.%s", event.name, stage->time->name);
+    }
+    uint32_t number = wly_source_event(table->source, &event);
+    free(joined);
+    return number;
+}
+
+/* An empty cell is no value, not a zero, so each set of filled cells is an event of its own. They
+ * are one stage all the same, since they have one name. */
+static uint32_t find_event(struct wly_table *table, const struct wly_stage *stage,
+                           const struct whylate_event *event, uint64_t event_key,
+                           struct filled *filled)
+{
+    uint64_t key = event_key * WLY_MAX_TIME_COLUMNS + (uint64_t)(stage - table->stages.items);
+    uint64_t found = wly_map_get(&table->events, key, filled->hash);
+    if (!found && table->events.count >= MAX_VARIANTS && filled->count) {
+        table->has_unread_fields = true;
+        filled->count = 0;
+        filled->hash = 0;
+        found = wly_map_get(&table->events, key, 0);
+    }
+    if (!found) {
+        found = 1 + (uint64_t)declare_event(table, stage, *event, filled);
+        wly_map_put(&table->events, key, filled->hash, found);
+    }
+    return (uint32_t)found - 1;
+}
+
+bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id)
+{
+    struct wly_cell cell;
+    wly_cell_read(text, table->dialect, &cell);
+    __int128 whole;
+    unsigned not_plain = WLY_CLUE_FRACTION | WLY_CLUE_LEADING_ZERO | WLY_CLUE_OWN_UNIT;
+    if (cell.kind == WLY_CELL_NUMBER && !(cell.clues & not_plain) && !table->id->texts &&
+        wly_decimal_scale(&cell.number, 0, &whole) && whole >= 0) {
+        *id = (uint64_t)whole;
+    } else if (cell.kind != WLY_CELL_MISSING) {
+        *id = wly_source_named_id(table->source, text);
+    }
+    return cell.kind != WLY_CELL_MISSING;
+}
+
+/* How many earlier rows had this id. Sorted ids need no memory for that. */
+static uint32_t next_generation(struct wly_table *table, uint64_t id)
+{
+    const struct wly_column *column = table->id;
+    if (!column->texts && (!column->falls || !column->rises) && column->most < 0x1p53) {
+        table->repeats = table->last_id == id ? table->repeats + 1 : 1;
+        table->last_id = id;
+        return table->repeats - 1;
+    }
+    uint64_t uses = wly_map_get(&table->generations, id, 0);
+    wly_map_put(&table->generations, id, 0, uses + 1);
+    return (uint32_t)uses;
+}
+
+static void identify_message(struct wly_table *table, const struct wly_row *row,
+                             struct whylate_record *record)
+{
+    if (!table->id) {
+        record->id = table->rows;
+    } else if (wly_table_read_id(table, row->cells[table->id->number], &record->id)) {
+        record->generation = next_generation(table, record->id);
+    } else {
+        char name[32];
+        snprintf(name, sizeof name, "row-%" PRIu64, table->rows);
+        record->id = wly_source_named_id(table->source, name);
+    }
+}
+
+static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
+{
+    const char *role = table->stream ? row->cells[table->stream->number] : "";
+    uint64_t key = *role ? 1 + (uint64_t)wly_names_add(&table->names, role) : 0;
+    return wly_source_stream(table->source, key,
+                             &(struct whylate_stream_info){.role = *role ? role : table->title});
+}
+
+/* Returns how many of the row's times could be read. */
+static size_t push_stages(struct wly_table *table, const struct wly_row *row,
+                          struct whylate_event *event, uint64_t event_key,
+                          struct whylate_record *record)
+{
+    struct filled filled;
+    size_t pushed = 0;
+    record->values = filled.values;
+    for (size_t i = 0; i < table->stages.count; i++) {
+        const struct wly_stage *stage = &table->stages.items[i];
+        if (read_time(table, stage->time, row, &record->time_ns)) {
+            if (!table->stage_name) {
+                event->name = table->stages.count > 1 ? stage->time->name : table->title;
+            }
+            read_fields(table, stage, row, &filled);
+            record->event = find_event(table, stage, event, event_key, &filled);
+            wly_source_push(table->source, record);
+            pushed++;
+        }
+    }
+    record->values = NULL;
+    return pushed;
+}
+
+static void push_row(struct wly_table *table, const struct wly_row *row)
+{
+    struct whylate_record record = {.stream = find_stream(table, row)};
+    struct whylate_event event = {0};
+    uint64_t event_key = 0;
+    if (!table->stage_name) {
+        identify_message(table, row, &record);
+    } else {
+        event.name = row->cells[table->stage_name->number];
+        if (!*event.name) {
+            wly_table_skip(table, row->line, "names no stage");
+            return;
+        }
+        bool has_id =
+            table->id && wly_table_read_id(table, row->cells[table->id->number], &record.id);
+        event.kind = has_id ? WHYLATE_KIND_STAGE : WHYLATE_KIND_NOTE;
+        event_key = 2 * (uint64_t)wly_names_add(&table->names, event.name) + has_id;
+    }
+    if (!push_stages(table, row, &event, event_key, &record)) {
+        wly_table_skip(table, row->line, "holds no time");
+    }
+}
+
+static void report_end(const struct wly_table *table)
+{
+    struct wly_source *source = table->source;
+    const char *damage = wly_text_damage(wly_csv_text(table->csv));
+    if (damage) {
+        wly_source_warn(source, "%s", damage);
+    }
+    if (table->has_unread_fields) {
+        wly_source_warn(source,
+                        "some columns are not kept as fields: a stage holds %d at most, in "
+                        "%u combinations in all",
+                        WHYLATE_MAX_FIELDS, MAX_VARIANTS);
+    }
+    wly_source_set(source, "rows", "%" PRIu64, table->rows);
+    wly_source_set(source, "lines_skipped", "%" PRIu64, table->skipped_rows);
+    if (table->bad_cells) {
+        wly_source_set(source, "times_skipped", "%" PRIu64, table->bad_cells);
+    }
+}
+
+int wly_table_push_block(struct wly_table *table, struct whylate_error *error)
+{
+    do {
+        /* Rows that were appended since the survey could break its promises. */
+        struct wly_row row;
+        int status = wly_table_row(table, &row, error);
+        if (status > 0 && table->rows > table->row_count) {
+            wly_source_warn(table->source, "it grew while it was read; the new rows are left out");
+            table->rows--;
+            status = 0;
+        }
+        if (status == 0) {
+            report_end(table);
+        }
+        if (status <= 0) {
+            return status;
+        }
+        push_row(table, &row);
+    } while (table->rows % WLY_BLOCK_ROWS);
+
+    if (table->rows / WLY_BLOCK_ROWS < table->promises.count) {
+        wly_source_promise(table->source, table->promises.items[table->rows / WLY_BLOCK_ROWS]);
+    }
+    wly_source_progress(table->source, table->rows, table->row_count);
+    return 1;
+}

@@ -1,0 +1,27 @@
+"""Reading inputs through tests/print-records."""
+
+import json
+
+import pytest
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def read(program):
+    """The event stream of some inputs; with `status=2`, the error. Other keywords are flags."""
+
+    def read(*paths, status=0, **flags):
+        settings = [f"{name.replace('_', '-')}={value}" for name, value in flags.items()]
+        result = program("tests/print-records")(*paths, *settings, status=status)
+        return result.stderr if status else json.loads(result.stdout)
+
+    return read
