@@ -66,7 +66,7 @@ void wly_progress_show(const char *path, double fraction)
 
 void wly_progress_clear(void)
 {
-    if (!progress.enabled) {
+    if (!progress.enabled || !progress.started_ms) {
         return;
     }
     if (progress.drawn) {

@@ -443,7 +443,11 @@ static void run_live(struct whylate_pass *pass)
 static void run_offline(struct whylate_pass *pass)
 {
     for (size_t i = 0; i < pass->lanes.count; i++) {
-        begin_lane(pass->lanes.items[i]);
+        struct lane *lane = pass->lanes.items[i];
+        begin_lane(lane);
+        if (!lane->consumer.event && !lane->consumer.batch) {
+            atomic_store(&lane->is_done, true); /* so nothing is read for its sake */
+        }
     }
     read_to_end(pass);
     for (size_t i = 0; i < pass->lanes.count; i++) {

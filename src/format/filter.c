@@ -196,7 +196,8 @@ static unsigned compare_text(const struct wly_condition *condition, const char *
     if (condition->is_pattern) {
         return wly_patterns_match(condition->value, text) ? WLY_EQUAL : WLY_UNORDERED;
     }
-    return compare_numbers(strcmp(text, condition->value), 0);
+    int order = strcmp(text, condition->value);
+    return compare_numbers(order, 0);
 }
 
 static unsigned compare(const struct wly_condition *condition,

@@ -1,0 +1,136 @@
+#include "cli/consuming.h"
+
+#include <signal.h>
+
+#include <whylate/builtin.h>
+
+#include "base/progress.h"
+#include "consume/pass.h"
+
+static struct whylate_pass *running_pass;
+
+/* Every value of a flag that may be repeated, with `joint` between them. The caller frees it. */
+static char *join_flag(const struct wly_arguments *arguments, const char *name, const char *joint)
+{
+    char *joined = wly_copy_text("");
+    for (size_t i = 0; i < arguments->flags.count; i++) {
+        const struct whylate_property *flag = &arguments->flags.items[i];
+        if (strcmp(flag->key, name) == 0) {
+            char *before = joined;
+            joined = wly_format_text("%s%s%s", before, *before ? joint : "", flag->value);
+            free(before);
+        }
+    }
+    return joined;
+}
+
+int wly_add_selection(struct whylate_pass *pass, const struct wly_arguments *arguments)
+{
+    char *events = join_flag(arguments, "events", ",");
+    char *streams = join_flag(arguments, "streams", ",");
+    struct whylate_error error;
+    int status = wly_pass_narrow(pass, events, streams, NULL, &error);
+    free(events);
+    free(streams);
+    for (size_t i = 0; status == 0 && i < arguments->flags.count; i++) {
+        if (strcmp(arguments->flags.items[i].key, "where") == 0) {
+            status = wly_pass_narrow(pass, NULL, NULL, arguments->flags.items[i].value, &error);
+        }
+    }
+    return status < 0 ? wly_complain("%s", error.message) : WLY_EXIT_DONE;
+}
+
+static int add_built_in(struct whylate_pass *pass, const struct wly_arguments *arguments,
+                        const struct whylate_consumer *consumer)
+{
+    struct whylate_error error;
+    if (whylate_pass_add(pass, consumer, &error) < 0) {
+        return wly_complain("%s", error.message);
+    }
+    return wly_add_selection(pass, arguments);
+}
+
+int wly_add_text(struct whylate_pass *pass, const struct wly_arguments *arguments, const char *path)
+{
+    struct whylate_text_options options = {.line = wly_flag(arguments, "line")};
+    if (!wly_flag_u64(arguments, "limit", &options.limit)) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    if (strcmp(path, "-") == 0) {
+        wly_progress_enable(false); /* the lines, or a pager, have the terminal */
+    }
+    struct whylate_consumer consumer;
+    struct whylate_error error;
+    if (whylate_text_consumer(&consumer, path, &options, &error) < 0) {
+        return wly_complain("%s", error.message);
+    }
+    return add_built_in(pass, arguments, &consumer);
+}
+
+int wly_add_statistics(struct whylate_pass *pass, const struct wly_arguments *arguments,
+                       const char *path)
+{
+    static const char *const formats[] = {"", "gem5", "json", "csv"};
+    struct whylate_statistics_options options = {.declarations = wly_flag(arguments, "declare"),
+                                                 .reset = wly_flag(arguments, "reset") != NULL};
+    const char *format = wly_flag(arguments, "json") ? "json" : wly_flag(arguments, "format");
+    while (format && strcasecmp(format, formats[options.format]) != 0) {
+        if (++options.format == WLY_COUNT_OF(formats)) {
+            return wly_complain("statistics have no format '%s'; use gem5, json or csv", format);
+        }
+    }
+    if (!wly_flag_duration(arguments, "period", &options.period_ns)) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    struct whylate_consumer consumer;
+    struct whylate_error error;
+    if (whylate_statistics_consumer(&consumer, path, &options, &error) < 0) {
+        return wly_complain("%s", error.message);
+    }
+    return add_built_in(pass, arguments, &consumer);
+}
+
+static void stop_pass(int signal_number)
+{
+    (void)signal_number;
+    whylate_pass_stop(running_pass);
+}
+
+/* A second signal ends the command, in case a consumer is stuck. */
+static void on_interrupt(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+int wly_run_consumers(const struct wly_arguments *arguments, bool follow, wly_add_consumer *add)
+{
+    struct whylate_reader *reader =
+        wly_open_operands(arguments, 0, arguments->operand_count, follow);
+    if (!reader) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    running_pass = whylate_pass_new(reader, NULL);
+    const char *path = wly_flag(arguments, "output");
+    int status = add(running_pass, arguments, path ? path : "-");
+    if (follow) {
+        on_interrupt(stop_pass);
+    }
+    struct whylate_error error;
+    if (status == WLY_EXIT_DONE && whylate_pass_run(running_pass, &error) < 0) {
+        wly_progress_clear();
+        status = wly_complain("%s", error.message);
+    }
+    if (follow) {
+        on_interrupt(SIG_DFL);
+    }
+    wly_progress_clear();
+    const char *warning;
+    for (size_t i = 0; (warning = whylate_pass_warning(running_pass, i)); i++) {
+        wly_complain("warning: %s", warning);
+    }
+    whylate_pass_free(running_pass);
+    wly_close_input(reader);
+    return status;
+}
