@@ -30,6 +30,12 @@ static enum wly_match recognise(const struct wly_glimpse *glimpse)
     return matches ? WLY_REFINES : WLY_NO_MATCH;
 }
 
+static int sufficient_log2(uint64_t records)
+{
+    const int smallest_accepted = 12;
+    return WLY_MAX(smallest_accepted, 64 - __builtin_clzll((records - 1) | 1));
+}
+
 static void warn_of_loss(struct wly_source *source, const struct wly_latrec_ring *ring)
 {
     const struct wly_latrec_file *file = &ring->file;
@@ -49,6 +55,11 @@ static void warn_of_loss(struct wly_source *source, const struct wly_latrec_ring
         wly_source_warn(source,
                         "%s has no final count, so the number of lost records cannot be known",
                         ring->file_name);
+    }
+    if (file->wrapped && !file->loss_unknown) {
+        wly_source_warn(source, "%s wrapped; LATREC_ENTRIES_LOG2=%d would have kept all %s records",
+                        ring->file_name, sufficient_log2(file->valid + file->lost),
+                        wly_count(file->valid + file->lost).text);
     }
     if (file->first_may_be_torn) {
         wly_source_warn(source,
@@ -89,7 +100,7 @@ static void *open_source(struct wly_source *source, struct whylate_error *error)
             return state;
         }
     }
-    state->input = wly_latrec_open(reader, wly_source_options(source), error);
+    state->input = wly_latrec_open(reader, error);
     if (!state->input) {
         free(state);
         return NULL;

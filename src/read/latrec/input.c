@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "read/source.h"
+#include "read/reader.h"
 
 /* A stamp takes 48 bytes in a probe ring, for which <libe3/latrec.h> sets this much aside. */
 #define STREAM_BYTES_PER_ENTRY 64U
@@ -190,10 +190,9 @@ static int add_path(struct wly_latrec_input *input, const char *path, uint32_t p
 }
 
 struct wly_latrec_input *wly_latrec_open(const struct whylate_reader *reader,
-                                         const struct whylate_read_options *options,
                                          struct whylate_error *error)
 {
-    struct whylate_read_options one_path = options ? *options : (struct whylate_read_options){0};
+    struct whylate_read_options one_path = reader->options;
     one_path.more_path_count = 0;
     struct wly_latrec_input *input = wly_allocate(1, sizeof *input);
     input->merge = wly_latrec_merge_new();

@@ -65,9 +65,8 @@ struct wly_latrec_input {
 bool wly_latrec_has_files(const char *path);
 bool wly_latrec_is_capture(const char *path);
 
-/* Opens those of the reader's paths that are either. `options` may be NULL, and applies to captures. */
+/* Opens those of the reader's paths that are either. */
 struct wly_latrec_input *wly_latrec_open(const struct whylate_reader *reader,
-                                         const struct whylate_read_options *options,
                                          struct whylate_error *error);
 
 int wly_latrec_begin_pass(struct wly_latrec_input *input, const struct wly_latrec_pass *pass,

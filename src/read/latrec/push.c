@@ -36,10 +36,6 @@ static struct whylate_stream_info describe_ring(const struct wly_latrec_ring *ri
     if (ring->stream) {
         return *ring->stream;
     }
-    uint64_t sufficient = file->header.entries;
-    while (file->wrapped && sufficient < file->valid + file->lost && sufficient >> 56 == 0) {
-        sufficient *= 2;
-    }
     return (struct whylate_stream_info){
         .role = ring->role,
         .process = ring->process_name,
@@ -47,8 +43,6 @@ static struct whylate_stream_info describe_ring(const struct wly_latrec_ring *ri
         .tid = ring->tid,
         .is_thread = true,
         .ring_bytes = file->header.entries * sizeof *file->slots,
-        .sufficient_ring_bytes =
-            file->wrapped && !file->loss_unknown ? sufficient * sizeof *file->slots : 0,
     };
 }
 
