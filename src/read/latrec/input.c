@@ -9,8 +9,7 @@
 #include "base/error.h"
 #include "read/reader.h"
 
-/* A stamp takes 48 bytes in a probe ring, for which <libe3/latrec.h> sets this much aside. */
-#define STREAM_BYTES_PER_ENTRY 64U
+#define STREAM_BYTES_PER_STAMP 48U
 
 static bool has_suffix(const char *name)
 {
@@ -151,7 +150,7 @@ uint32_t wly_latrec_add_stream(struct wly_latrec_input *input, const struct whyl
     ring->capture = capture;
     ring->stream = info;
     /* An explicit ring has the whole name that its program chose. */
-    ring->name = info->is_thread ? wly_format_text("%s.%" PRId64, info->role, info->tid)
+    ring->name = info->tid ? wly_format_text("%s.%" PRId64, info->role, info->tid)
                                  : wly_copy_text(info->role);
     split_name(ring);
     for (uint32_t other = number; other-- > 0;) {
@@ -229,10 +228,11 @@ struct wly_latrec_header wly_latrec_header_of(const struct wly_latrec_ring *ring
     if (!ring->stream) {
         return ring->file.header;
     }
+    uint64_t capacity = ring->stream->ring_bytes / STREAM_BYTES_PER_STAMP;
     return (struct wly_latrec_header){
         .magic = WLY_LATREC_MAGIC,
         .version = 2,
-        .entries = ring->stream->ring_bytes / STREAM_BYTES_PER_ENTRY,
+        .entries = capacity ? UINT64_C(1) << (63 - __builtin_clzll(capacity)) : 0,
         .rec_count = ring->stream->records + ring->stream->lost,
         .rec_size = sizeof(struct wly_latrec_slot),
         .t0_mono_ns = number_property(ring->capture, "wall_clock_monotonic_ns"),
