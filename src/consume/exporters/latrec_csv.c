@@ -47,7 +47,8 @@ static int begin(void *state, struct whylate_reader *reader, struct whylate_erro
 {
     struct tables *tables = state;
     if (whylate_reader_is_live(reader)) {
-        return wly_fail(error, "%s: latrec's tables cannot follow a run; export it when it has ended",
+        return wly_fail(error,
+                        "%s: latrec's tables cannot follow a run; export it when it has ended",
                         tables->export.path);
     }
     if (strcmp(tables->export.path, "-") == 0) {
@@ -171,7 +172,8 @@ static int write_records(struct tables *tables, struct whylate_error *error)
     struct wly_latrec_record records[BATCH_RECORDS];
     size_t count;
     int result;
-    wly_bytes_add_text(&tables->text, "ring,component,leg,seq,stage,stage_name,cpu,t_ns,aux,aux2\n");
+    wly_bytes_add_text(&tables->text,
+                       "ring,component,leg,seq,stage,stage_name,cpu,t_ns,aux,aux2\n");
     while ((result = wly_latrec_read(tables->input, records, BATCH_RECORDS, &count, error)) > 0) {
         meet_new_rings(tables);
         if (count == 0) {
@@ -199,10 +201,11 @@ static void warn_of_ring(const struct tables *tables, const struct wly_latrec_ri
 {
     const struct wly_latrec_file *file = &ring->file;
     if (wrapped != file->wrapped) {
-        wly_export_warn(&tables->export,
-                        "rings.csv says wrapped=%d for %s, as latrec's converter does, but the ring "
-                        "%s; `whylate info` has it right",
-                        wrapped, ring->file_name, file->wrapped ? "did wrap" : "did not wrap");
+        wly_export_warn(
+            &tables->export,
+            "rings.csv says wrapped=%d for %s, as latrec's converter does, but the ring "
+            "%s; `whylate info` has it right",
+            wrapped, ring->file_name, file->wrapped ? "did wrap" : "did not wrap");
     }
     if (lost != file->lost || file->loss_unknown) {
         wly_export_warn(&tables->export,
@@ -282,10 +285,11 @@ static int write_component(struct tables *tables, unsigned number, struct whylat
         }
     }
     if (total > 0) {
-        wly_export_warn(&tables->export,
-                        "%s rows of %s.csv (%.*s) mix unrelated messages that have one seq, as "
-                        "latrec's converter does; `whylate explain` and `--table hops` keep them apart",
-                        wly_count(total).text, name, (int)legs.count, legs.items);
+        wly_export_warn(
+            &tables->export,
+            "%s rows of %s.csv (%.*s) mix unrelated messages that have one seq, as "
+            "latrec's converter does; `whylate explain` and `--table hops` keep them apart",
+            wly_count(total).text, name, (int)legs.count, legs.items);
     }
     free(legs.items);
     return 0;
@@ -310,9 +314,10 @@ static int finish(void *state, struct whylate_error *error)
                         wly_count(tables->late_records).text);
     }
     if (tables->other_records > 0) {
-        wly_export_warn(&tables->export,
-                        "%s records are not latrec's stamps and are left out; --format csv has them",
-                        wly_count(tables->other_records).text);
+        wly_export_warn(
+            &tables->export,
+            "%s records are not latrec's stamps and are left out; --format csv has them",
+            wly_count(tables->other_records).text);
     }
     size_t count = tables->output_count;
     tables->output_count = 0;

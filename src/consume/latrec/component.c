@@ -134,7 +134,8 @@ void wly_latrec_component_add(struct wly_latrec_component *component,
         struct row *row = row_for(leg, member, record, name, process);
         if (!row->is_mixed && mixes(row, member, record, process)) {
             row->is_mixed = true;
-            leg->mixed += !(wly_map_get(&leg->by_key, record->seq, record->seq ? 0 : name) & WAITING);
+            leg->mixed +=
+                !(wly_map_get(&leg->by_key, record->seq, record->seq ? 0 : name) & WAITING);
         }
         row->times_ns[member->slot] = record->time_ns;
         if (record->stage == LATREC_EMIT_ENTER) {

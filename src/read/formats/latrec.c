@@ -50,7 +50,8 @@ static void warn_of_loss(struct wly_source *source, const struct wly_latrec_ring
         wly_source_warn(source,
                         "%s %s, and its writer did not flush it at the end, so the number of lost "
                         "records cannot be known. Raise LATREC_ENTRIES_LOG2",
-                        ring->file_name, file->wrapped ? "wrapped" : "is full and may have wrapped");
+                        ring->file_name,
+                        file->wrapped ? "wrapped" : "is full and may have wrapped");
     } else if (file->loss_unknown) {
         wly_source_warn(source,
                         "%s has no final count, so the number of lost records cannot be known",

@@ -151,7 +151,7 @@ uint32_t wly_latrec_add_stream(struct wly_latrec_input *input, const struct whyl
     ring->stream = info;
     /* An explicit ring has the whole name that its program chose. */
     ring->name = info->tid ? wly_format_text("%s.%" PRId64, info->role, info->tid)
-                                 : wly_copy_text(info->role);
+                           : wly_copy_text(info->role);
     split_name(ring);
     for (uint32_t other = number; other-- > 0;) {
         const struct wly_latrec_ring *earlier = input->rings.items[other];

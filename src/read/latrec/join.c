@@ -143,7 +143,8 @@ static bool is_handlers_use(const struct wly_latrec_thread *thread,
     if (continues(&thread->source, record)) {
         return false;
     }
-    bool encodes = record->stage == LATREC_ENCODE_E3SM_BEGIN || record->stage == LATREC_ENCODE_E3SM_DONE;
+    bool encodes =
+        record->stage == LATREC_ENCODE_E3SM_BEGIN || record->stage == LATREC_ENCODE_E3SM_DONE;
     if (encodes && (record->aux2 == WLY_PDU_DAPP_CONTROL || record->aux2 == WLY_PDU_DAPP_REPORT)) {
         return true;
     }
@@ -203,7 +204,8 @@ void wly_latrec_join_stamp(struct wly_latrec_join *join, const struct wly_latrec
         thread_of(join, record->ring);
     }
     if (thread->held_recv.stage) {
-        bool decodes = record->stage == LATREC_DECODE_E3AP_DONE && record->seq == thread->held_recv.seq;
+        bool decodes =
+            record->stage == LATREC_DECODE_E3AP_DONE && record->seq == thread->held_recv.seq;
         wly_latrec_release_recv(join, thread, decodes ? record : NULL);
     }
     switch (record->stage) {

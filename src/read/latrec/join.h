@@ -25,7 +25,7 @@ struct wly_latrec_thread {
 
     struct wly_latrec_message received;
     struct wly_latrec_record held_recv; /* until its type is known; stage 0 if none */
-    uint64_t handler_key; /* the seq of the handler's last stamp on it */
+    uint64_t handler_key;               /* the seq of the handler's last stamp on it */
     uint8_t received_type;
     bool in_handler, awaits_ack;
 

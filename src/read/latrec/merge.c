@@ -185,9 +185,9 @@ static enum step step_capture(struct wly_latrec_input *input, struct capture_cur
         if (stage != NOT_A_STAMP) {
             uint64_t time_ns = pass->wall_clock ? wly_latrec_wall_ns(&cursor->clock, from->time_ns)
                                                 : from->time_ns;
-            *record = (struct wly_latrec_record){time_ns,         from->id,       from->values[0],
-                                                 from->values[1], ring,           from->flags,
-                                                 stage,           from->values[2]};
+            *record =
+                (struct wly_latrec_record){time_ns, from->id,    from->values[0], from->values[1],
+                                           ring,    from->flags, stage,           from->values[2]};
             record->flags |= input->rings.items[ring]->is_after_gap ? WLY_LATREC_AFTER_GAP : 0;
             input->rings.items[ring]->is_after_gap = false;
             return STEP_RECORD;

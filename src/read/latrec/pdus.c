@@ -1,4 +1,5 @@
-/* The library's stages: a PDU's way from its origin through the send queue, and in from the wire. */
+/* The library's stages: a PDU's way from its origin through the send queue, and in from the wire.
+ */
 #include "read/latrec/join.h"
 
 /* Setup, subscription and release belong to no message, and are not joined. */
@@ -25,7 +26,8 @@ static bool is_named_by(const struct wly_latrec_message *message, uint64_t conte
 static const struct wly_latrec_message *own_origin(const struct wly_latrec_thread *thread,
                                                    uint64_t context)
 {
-    const struct wly_latrec_message *choices[] = {&thread->received, &thread->source, &thread->work};
+    const struct wly_latrec_message *choices[] = {&thread->received, &thread->source,
+                                                  &thread->work};
     const struct wly_latrec_message *latest = NULL;
     for (size_t i = 0; i < WLY_COUNT_OF(choices); i++) {
         if (is_named_by(choices[i], context) &&
@@ -44,7 +46,8 @@ static const struct wly_latrec_message *other_origin(const struct wly_latrec_joi
                                                      uint32_t process, uint64_t context,
                                                      uint32_t *flags)
 {
-    static const uint8_t kinds[] = {WLY_KEY_SOURCE, WLY_KEY_WORK, WLY_KEY_RECEIVED, WLY_KEY_CONTROL};
+    static const uint8_t kinds[] = {WLY_KEY_SOURCE, WLY_KEY_WORK, WLY_KEY_RECEIVED,
+                                    WLY_KEY_CONTROL};
     const struct wly_latrec_message *latest = NULL;
     for (size_t i = 0; i < WLY_COUNT_OF(kinds); i++) {
         const struct wly_latrec_message *known =
@@ -205,7 +208,8 @@ static void stamp_received(struct wly_latrec_join *join, struct wly_latrec_threa
     thread->in_handler = record->stage == LATREC_DELIVER_BEGIN;
     if (record->stage == LATREC_DELIVER_BEGIN || record->stage == LATREC_REPORT_QUEUED) {
         thread->awaits_ack = false;
-        wly_latrec_remember(&join->recent, thread->process, WLY_KEY_RECEIVED, record->seq, received);
+        wly_latrec_remember(&join->recent, thread->process, WLY_KEY_RECEIVED, record->seq,
+                            received);
     } else if (record->stage != LATREC_DECODE_E3AP_DONE) {
         thread->awaits_ack = false;
         received->is_closed = true;

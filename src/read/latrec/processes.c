@@ -256,7 +256,8 @@ static uint64_t flush_distance_ns(const struct wly_latrec_ring *a, const struct 
     if (one->t1_mono_ns <= one->t0_mono_ns || other->t1_mono_ns <= other->t0_mono_ns) {
         return UINT64_MAX;
     }
-    return WLY_MAX(one->t1_mono_ns, other->t1_mono_ns) - WLY_MIN(one->t1_mono_ns, other->t1_mono_ns);
+    return WLY_MAX(one->t1_mono_ns, other->t1_mono_ns) -
+           WLY_MIN(one->t1_mono_ns, other->t1_mono_ns);
 }
 
 static void unite_by_flush_time(struct inference *inference)
@@ -306,7 +307,8 @@ void wly_latrec_infer_processes(struct wly_latrec_input *input)
 {
     struct inference inference = {.input = input,
                                   .offers = wly_allocate(BUCKETS, sizeof *inference.offers),
-                                  .traits = wly_allocate(input->rings.count, sizeof(struct traits))};
+                                  .traits =
+                                      wly_allocate(input->rings.count, sizeof(struct traits))};
     struct wly_latrec_record records[BATCH_RECORDS];
     size_t count;
     wly_latrec_begin_pass(input, &(struct wly_latrec_pass){.files_only = true}, NULL);

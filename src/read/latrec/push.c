@@ -136,20 +136,21 @@ void wly_latrec_push_stamp(struct wly_latrec_pusher *pusher, const struct wly_la
                                              .stream = stream_of(pusher, record->ring),
                                              .event = known - 1,
                                              .generation = branch->generation,
-                                             .flags = record->flags & ~(WLY_LATREC_TORN | WLY_LATREC_AFTER_GAP)});
+                                             .flags = record->flags &
+                                                      ~(WLY_LATREC_TORN | WLY_LATREC_AFTER_GAP)});
 }
 
 static void push_derived(struct wly_latrec_pusher *pusher, const struct wly_latrec_branch *branch,
                          uint64_t known, const uint64_t *values, uint32_t flags)
 {
-    wly_source_push(pusher->source,
-                    &(struct whylate_record){.time_ns = WLY_MAX(branch->time_ns, pusher->promised_ns),
-                                             .id = branch->id,
-                                             .values = values,
-                                             .stream = stream_of(pusher, branch->ring),
-                                             .event = known - 1,
-                                             .generation = branch->generation,
-                                             .flags = flags | WHYLATE_RECORD_DERIVED});
+    wly_source_push(pusher->source, &(struct whylate_record){
+                                        .time_ns = WLY_MAX(branch->time_ns, pusher->promised_ns),
+                                        .id = branch->id,
+                                        .values = values,
+                                        .stream = stream_of(pusher, branch->ring),
+                                        .event = known - 1,
+                                        .generation = branch->generation,
+                                        .flags = flags | WHYLATE_RECORD_DERIVED});
 }
 
 void wly_latrec_push_sub_hop(struct wly_latrec_pusher *pusher,

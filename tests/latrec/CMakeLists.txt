@@ -1,0 +1,1 @@
+whylate_fuzz_target(fuzz_latrec SOURCES fuzz_latrec.c LINKS whylate-read)
