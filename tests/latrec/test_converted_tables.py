@@ -1,4 +1,4 @@
-"""latrec-csv against the tables of latrec's own converter, and against its rules on random rings."""
+"""latrec-csv against the tables of latrec's converter, and against its rules on random rings."""
 
 import random
 

@@ -26,6 +26,9 @@ static bool is_named_by(const struct wly_latrec_message *message, uint64_t conte
 static const struct wly_latrec_message *own_origin(const struct wly_latrec_thread *thread,
                                                    uint64_t context)
 {
+    if (wly_latrec_is_open(&thread->received) && thread->handler_key == context) {
+        return &thread->received;
+    }
     const struct wly_latrec_message *choices[] = {&thread->received, &thread->source,
                                                   &thread->work};
     const struct wly_latrec_message *latest = NULL;
@@ -34,9 +37,6 @@ static const struct wly_latrec_message *own_origin(const struct wly_latrec_threa
             (!latest || choices[i]->branch.time_ns > latest->branch.time_ns)) {
             latest = choices[i];
         }
-    }
-    if (!latest && wly_latrec_is_open(&thread->received) && thread->handler_key == context) {
-        return &thread->received;
     }
     return latest;
 }
@@ -196,6 +196,7 @@ static void stamp_received(struct wly_latrec_join *join, struct wly_latrec_threa
         wly_latrec_leave_received(join, thread);
         *received = wly_latrec_new_message(join, WLY_SPACE_PDU, record);
         thread->received_type = WLY_PDU_UNKNOWN;
+        thread->handler_key = record->seq;
     }
     if (record->stage == LATREC_RECV) {
         thread->held_recv = *record;
