@@ -2,9 +2,7 @@
 
 file(GLOB format_sources CONFIGURE_DEPENDS format/*.c)
 file(GLOB record_sources CONFIGURE_DEPENDS record/*.c)
-if(record_sources)
 whylate_library(whylate SOURCES ${format_sources} ${record_sources} LINKS Threads::Threads)
-endif()
 if(WHYLATE_PROBES_ONLY)
     return()
 endif()

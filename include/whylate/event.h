@@ -46,7 +46,8 @@ enum whylate_place {
     WHYLATE_PLACE_INFERRED,
     WHYLATE_PLACE_FIRST,
     WHYLATE_PLACE_MIDDLE,
-    WHYLATE_PLACE_END
+    WHYLATE_PLACE_END,
+    WHYLATE_PLACE_MAY_BEGIN /* first, unless the message is under way and has not passed it yet */
 };
 
 /* Only `name` is required. Events with one name are one stage, whatever their fields. */

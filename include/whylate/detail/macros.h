@@ -55,32 +55,32 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
 #endif
 
 /* The variable arguments are the id and then the fields. */
-#define WHYLATE_PROBE_(flags, time, kind, space, child_space, cause, name, ...)                  \
-    do {                                                                                         \
-        static const struct whylate_field whylate_fields_[] = {                                  \
-            WHYLATE_EACH_(WHYLATE_DESCRIBE_, __VA_ARGS__){"", WHYLATE_TYPE_U64, "", "", ""}};    \
-        static const struct whylate_event whylate_event_ = {"" name,                             \
-                                                            WHYLATE_KIND_##kind,                 \
-                                                            space,                               \
-                                                            child_space,                         \
-                                                            whylate_fields_,                     \
-                                                            WHYLATE_COUNT_(__VA_ARGS__),         \
-                                                            WHYLATE_NULL_,                       \
-                                                            cause,                               \
-                                                            WHYLATE_PLACE_INFERRED,              \
-                                                            0};                                  \
-        static struct whylate_probe whylate_probe_ = {&whylate_undefined_gate, 0,                \
-                                                      &whylate_event_};                          \
-        unsigned whylate_gate_ = whylate_gate_of(&whylate_probe_);                               \
-        if (WHYLATE_UNLIKELY_(whylate_gate_ & WHYLATE_GATE_UNDEFINED)) {                         \
-            whylate_gate_ = whylate_probe_resolve(&whylate_probe_);                              \
-        }                                                                                        \
-        if (whylate_gate_ & WHYLATE_GATE_ON) {                                                   \
-            whylate_stamp_inline(&whylate_probe_, whylate_gate_, flags, WHYLATE_WORD_U64(time),  \
-                                 WHYLATE_WORDS_(WHYLATE_WORD_U64(WHYLATE_FIRST_(__VA_ARGS__, ~)) \
-                                                    WHYLATE_EACH_(WHYLATE_VALUE_, __VA_ARGS__)), \
-                                 WHYLATE_COUNT_(__VA_ARGS__));                                   \
-        }                                                                                        \
+#define WHYLATE_PROBE_(flags, time, kind, space, child_space, cause, name, ...)                    \
+    do {                                                                                           \
+        static const struct whylate_field whylate_fields_[] = {                                    \
+            WHYLATE_EACH_(WHYLATE_DESCRIBE_, __VA_ARGS__){"", WHYLATE_TYPE_U64, "", "", ""}};      \
+        static const struct whylate_event whylate_event_ = {"" name,                               \
+                                                            WHYLATE_KIND_##kind,                   \
+                                                            space,                                 \
+                                                            child_space,                           \
+                                                            whylate_fields_,                       \
+                                                            WHYLATE_COUNT_(__VA_ARGS__),           \
+                                                            WHYLATE_NULL_,                         \
+                                                            cause,                                 \
+                                                            WHYLATE_PLACE_INFERRED,                \
+                                                            0};                                    \
+        static struct whylate_probe whylate_probe_ = {&whylate_undefined_gate, 0, &whylate_event_, \
+                                                      0};                                          \
+        unsigned whylate_gate_ = whylate_gate_of(&whylate_probe_);                                 \
+        if (WHYLATE_UNLIKELY_(whylate_gate_ & WHYLATE_GATE_UNDEFINED)) {                           \
+            whylate_gate_ = whylate_probe_resolve(&whylate_probe_);                                \
+        }                                                                                          \
+        if (whylate_gate_ & WHYLATE_GATE_ON) {                                                     \
+            whylate_stamp_inline(&whylate_probe_, whylate_gate_, flags, WHYLATE_WORD_U64(time),    \
+                                 WHYLATE_WORDS_(WHYLATE_WORD_U64(WHYLATE_FIRST_(__VA_ARGS__, ~))   \
+                                                    WHYLATE_EACH_(WHYLATE_VALUE_, __VA_ARGS__)),   \
+                                 WHYLATE_COUNT_(__VA_ARGS__));                                     \
+        }                                                                                          \
     } while (0)
 
 #else

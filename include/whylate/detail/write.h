@@ -35,7 +35,8 @@ extern "C" {
 struct whylate_probe {
     const uint8_t *gate;
     uint64_t header;
-    const struct whylate_event *event;
+    const struct whylate_event *event; /* a macro's, until it is defined */
+    uint64_t text_fields;              /* a bit for each */
 };
 
 struct whylate_writer {

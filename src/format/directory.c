@@ -1,0 +1,264 @@
+#include "format/directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct wly_file_name wly_chunks_name(uint32_t number)
+{
+    struct wly_file_name name;
+    snprintf(name.text, sizeof name.text, "process-%u.wly", number);
+    return name;
+}
+
+struct wly_file_name wly_pointer_name(uint32_t number)
+{
+    struct wly_file_name name;
+    snprintf(name.text, sizeof name.text, "process-%u.live", number);
+    return name;
+}
+
+struct wly_file_name wly_ring_name(uint32_t ring)
+{
+    struct wly_file_name name;
+    snprintf(name.text, sizeof name.text, "ring-%u", ring);
+    return name;
+}
+
+const char *wly_shared_root(void)
+{
+    const char *root = secure_getenv("WHYLATE_SHM_DIR");
+    return root && root[0] == '/' ? root : "/dev/shm";
+}
+
+static void make_parents(const char *path)
+{
+    char parent[WLY_PATH_BYTES];
+    for (size_t i = 0; path[i] && i < sizeof parent; i++) {
+        if (path[i] == '/' && i > 0 && path[i + strspn(path + i, "/")]) {
+            parent[i] = '\0';
+            mkdir(parent, 0777);
+        }
+        parent[i] = path[i];
+    }
+}
+
+int wly_open_directory(const char *path, bool create)
+{
+    if (create && mkdir(path, 0700) != 0 && errno == ENOENT) {
+        make_parents(path);
+    }
+    int why_not_made = create && mkdir(path, 0700) != 0 && errno != EEXIST ? errno : 0;
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory >= 0) {
+        return directory;
+    }
+    return why_not_made ? -why_not_made : -errno;
+}
+
+int wly_open_file(int directory, const char *name, int flags)
+{
+    /* O_NONBLOCK, lest a planted FIFO stop the caller. */
+    int file = openat(directory, name, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (file < 0) {
+        return -errno;
+    }
+    struct stat status;
+    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) {
+        close(file);
+        return -EINVAL;
+    }
+    return file;
+}
+
+/* An append is atomic, so the offset after it is this caller's alone, even across containers. */
+int wly_capture_join(int capture)
+{
+    int file = wly_open_file(capture, WLY_CAPTURE_FILE, O_WRONLY | O_CREAT | O_APPEND);
+    if (file < 0) {
+        return file;
+    }
+    off_t number = write(file, "\n", 1) == 1 ? lseek(file, 0, SEEK_CUR) : -errno;
+    close(file);
+    return number < WLY_MAX_PROCESSES ? (int)number : -EMLINK;
+}
+
+uint32_t wly_capture_process_count(int capture)
+{
+    struct stat status;
+    if (fstatat(capture, WLY_CAPTURE_FILE, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        return 0;
+    }
+    return status.st_size < WLY_MAX_PROCESSES ? (uint32_t)status.st_size : WLY_MAX_PROCESSES - 1;
+}
+
+bool wly_lock(int file)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    /* A file system without locks has no other holder either. */
+    return fcntl(file, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+bool wly_is_locked(int file)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+    return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool wly_capture_has_collector(int capture)
+{
+    int file = wly_open_file(capture, WLY_CAPTURE_FILE, O_RDONLY);
+    if (file < 0) {
+        return false;
+    }
+    bool is_locked = wly_is_locked(file);
+    close(file);
+    return is_locked;
+}
+
+int wly_read_pointer(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYTES])
+{
+    int file = wly_open_file(capture, wly_pointer_name(number).text, O_RDONLY);
+    if (file < 0) {
+        return file;
+    }
+    ssize_t length = read(file, path, WLY_SHARED_PATH_BYTES);
+    close(file);
+    if (length <= 0 || path[length - 1] != '\n') {
+        return -EAGAIN;
+    }
+    path[length - 1] = '\0';
+    return 0;
+}
+
+static int open_shared_directory(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash || strncmp(slash + 1, WLY_SHARED_PREFIX, strlen(WLY_SHARED_PREFIX)) != 0) {
+        return -EINVAL;
+    }
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (directory >= 0 && geteuid() != 0 &&
+        (fstat(directory, &status) != 0 || status.st_uid != geteuid())) {
+        close(directory);
+        return -EPERM;
+    }
+    return directory < 0 ? -errno : directory;
+}
+
+int wly_shared_open(struct wly_shared *shared, const char *path)
+{
+    *shared = (struct wly_shared){0};
+    snprintf(shared->path, sizeof shared->path, "%s", path);
+    int directory = open_shared_directory(path);
+    if (directory < 0) {
+        return directory;
+    }
+    int file = wly_open_file(directory, WLY_AREA_FILE, O_RDWR);
+    close(directory);
+    if (file < 0) {
+        return file;
+    }
+    struct stat status;
+    struct wly_area *area = MAP_FAILED;
+    if (fstat(file, &status) == 0 && status.st_size == sizeof *area) {
+        area = mmap(NULL, sizeof *area, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    }
+    if (area == MAP_FAILED) {
+        close(file);
+        return -EPROTO;
+    }
+    shared->area_file = file;
+    shared->area = area;
+    if (area->magic != WLY_AREA_MAGIC) {
+        wly_shared_close(shared);
+        return -EPROTO;
+    }
+    return 0;
+}
+
+int wly_shared_open_in(struct wly_shared *shared, int capture, uint32_t number)
+{
+    char path[WLY_SHARED_PATH_BYTES];
+    shared->area = NULL;
+    int result = wly_read_pointer(capture, number, path);
+    return result < 0 ? result : wly_shared_open(shared, path);
+}
+
+void wly_shared_close(struct wly_shared *shared)
+{
+    if (shared->area) {
+        munmap(shared->area, sizeof *shared->area);
+        close(shared->area_file);
+        shared->area = NULL;
+    }
+}
+
+bool wly_shared_is_alive(const struct wly_shared *shared)
+{
+    return !__atomic_load_n(&shared->area->is_closed, __ATOMIC_ACQUIRE) &&
+           wly_is_locked(shared->area_file);
+}
+
+bool wly_shared_belongs_to(const struct wly_shared *shared, int capture)
+{
+    struct stat status;
+    return fstat(capture, &status) == 0 && status.st_dev == shared->area->capture_device &&
+           status.st_ino == shared->area->capture_inode;
+}
+
+static bool is_recorders_file(const char *name)
+{
+    return strncmp(name, WLY_AREA_FILE, strlen(WLY_AREA_FILE)) == 0 ||
+           strncmp(name, "ring-", 5) == 0;
+}
+
+/* Through the system call, since opendir() allocates. */
+uint64_t wly_shared_remove(const char *path)
+{
+    int directory = open_shared_directory(path);
+    if (directory < 0) {
+        return 0;
+    }
+    uint64_t freed_bytes = 0;
+    alignas(struct dirent64) char entries[2048];
+    long length;
+    while ((length = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < length;) {
+            const struct dirent64 *entry = (const struct dirent64 *)&entries[at];
+            struct stat status;
+            if (is_recorders_file(entry->d_name) &&
+                fstatat(directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                unlinkat(directory, entry->d_name, 0) == 0) {
+                freed_bytes += (uint64_t)status.st_size;
+            }
+            at += entry->d_reclen;
+        }
+    }
+    close(directory);
+    rmdir(path);
+    return freed_bytes;
+}
+
+void wly_describe_process(struct wly_process *process, enum wly_host_clock clock)
+{
+    *process = (struct wly_process){.pid = (uint32_t)getpid(), .clock = clock};
+    snprintf(process->name, sizeof process->name, "%s", program_invocation_short_name);
+    gethostname(process->host, sizeof process->host - 1);
+    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        const size_t uuid_length = 36;
+        if (read(file, process->boot_id, uuid_length) < 0) {
+            process->boot_id[0] = '\0';
+        }
+        close(file);
+    }
+}

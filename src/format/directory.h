@@ -1,0 +1,74 @@
+/* The files of a capture, and the shared memory that they point to.
+ *
+ *     whylate.capture    one byte for each recorder that has joined; a collector holds its lock
+ *     process-N.wly      the chunks of recorder N; whoever writes it holds its lock
+ *     process-N.live     the path of N's directory in shared memory, until that has been saved
+ *
+ * Nothing here allocates or follows a symbolic link inside a capture. Functions that return an int
+ * give a negative errno value on failure.
+ */
+#ifndef WLY_FORMAT_DIRECTORY_H
+#define WLY_FORMAT_DIRECTORY_H
+
+#include "format/ring.h"
+
+#define WLY_CAPTURE_FILE "whylate.capture"
+#define WLY_SHARED_PREFIX "whylate-"
+#define WLY_MAX_PROCESSES (1U << 22)
+#define WLY_SHARED_PATH_BYTES 512
+
+struct wly_file_name {
+    char text[40];
+};
+
+struct wly_file_name wly_chunks_name(uint32_t number);
+struct wly_file_name wly_pointer_name(uint32_t number);
+struct wly_file_name wly_ring_name(uint32_t ring);
+
+/* Where directories in shared memory are made: WHYLATE_SHM_DIR, or /dev/shm. */
+const char *wly_shared_root(void);
+
+/* Opens a directory, after making it and its parents if `create` is set. */
+int wly_open_directory(const char *path, bool create);
+
+/* Opens a regular file, and nothing else, directly in `directory`. A new one is private. */
+int wly_open_file(int directory, const char *name, int flags);
+
+/* Returns the next free number, from 1. */
+int wly_capture_join(int capture);
+uint32_t wly_capture_process_count(int capture);
+
+/* Takes the file's lock without waiting. It lasts until the file is closed and unmapped. */
+bool wly_lock(int file);
+bool wly_is_locked(int file); /* by another open of it */
+bool wly_capture_has_collector(int capture);
+
+/* The path in recorder `number`'s pointer. -ENOENT: none; -EAGAIN: not whole yet. */
+int wly_read_pointer(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYTES]);
+
+/* A recorder's shared memory, as others see it. Its content is not to be trusted. */
+struct wly_shared {
+    char path[WLY_SHARED_PATH_BYTES];
+    int area_file;
+    struct wly_area *area;
+};
+
+/* -ENOENT: not there (yet); -EPROTO: of another version; -EPERM: another user's. */
+int wly_shared_open(struct wly_shared *shared, const char *path);
+int wly_shared_open_in(struct wly_shared *shared, int capture, uint32_t number);
+void wly_shared_close(struct wly_shared *shared);
+
+/* Whether its recorder may still write. */
+bool wly_shared_is_alive(const struct wly_shared *shared);
+
+/* Whether it was made for this very directory, rather than for one that this is a copy of. */
+bool wly_shared_belongs_to(const struct wly_shared *shared, int capture);
+
+/* Removes a directory in shared memory, if it is ours by name and owner. Returns the bytes freed.
+ */
+uint64_t wly_shared_remove(const char *path);
+
+/* Describes the calling process. */
+void wly_describe_process(struct wly_process *process, enum wly_host_clock clock);
+
+#endif

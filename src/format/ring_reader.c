@@ -1,0 +1,351 @@
+/* The program may have scribbled on its ring, so every length in it is checked, and on a copy. */
+#include "format/ring_reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/columns.h"
+
+/* Loss this long after the previous loss is another episode, which a ring need not hold as well. */
+#define EPISODE_NS WLY_NS_PER_SECOND
+
+struct wly_ring_reader {
+    struct wly_drain *drain;
+    struct wly_ring_header *header;
+    const uint64_t *blocks;
+    uint64_t block_count;
+
+    uint64_t next_block; /* and the next word in it */
+    uint32_t next_word;
+    uint64_t dropped_at_marker;
+    uint64_t last_ticks;
+    bool is_announced; /* a chunk has named the current tenant */
+
+    uint64_t dropped_words_seen, episode_lost_blocks, last_loss_ns;
+
+    uint64_t copy[WLY_BLOCK_WORDS];
+    struct wly_encoder encoder;
+};
+
+/* Copies the block's words from `from` on. Returns where they end, or 0 if it was overwritten. */
+static uint32_t copy_block(struct wly_ring_reader *ring, uint64_t number, uint32_t from)
+{
+    const uint64_t *block = ring->blocks + number % ring->block_count * WLY_BLOCK_WORDS;
+    uint32_t end = (uint32_t)__atomic_load_n(&block[0], __ATOMIC_ACQUIRE);
+    bool is_sane = end >= from && end <= WLY_BLOCK_WORDS;
+    if (is_sane) {
+        memcpy(&ring->copy[from], &block[from], (end - from) * sizeof *block);
+    }
+    /* The copy's loads must come before the load that vouches for them. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if (__atomic_load_n(&block[1], __ATOMIC_RELAXED) != number + 1) {
+        return 0;
+    }
+    ring->drain->end.bad_blocks += !is_sane;
+    return is_sane ? end : 0;
+}
+
+static bool entry_fits(uint64_t header, uint32_t words_left)
+{
+    uint32_t words = WLY_HEADER_WORDS(header);
+    return words >= WHYLATE_RECORD_HEAD_WORDS && words <= words_left;
+}
+
+static uint64_t oldest_block(const struct wly_ring_reader *ring, uint64_t started)
+{
+    return started > ring->block_count ? started - ring->block_count : 0;
+}
+
+/* A program without a collector calibrates its own counter, and leaves the pairs in its rings. */
+static void gather_calibrations(struct wly_ring_reader *ring)
+{
+    uint64_t started = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_ACQUIRE);
+    for (uint64_t number = oldest_block(ring, started); number < started; number++) {
+        uint32_t end = copy_block(ring, number, WLY_BLOCK_HEAD_WORDS);
+        for (uint32_t at = WLY_BLOCK_HEAD_WORDS; at < end && entry_fits(ring->copy[at], end - at);
+             at += WLY_HEADER_WORDS(ring->copy[at])) {
+            if (WLY_HEADER_EVENT(ring->copy[at]) == WLY_EVENT_CALIBRATION) {
+                struct wly_clock_pair pair = {ring->copy[at + 1], ring->copy[at + 2]};
+                wly_clock_map_add_past(ring->drain->clock_map, pair);
+            }
+        }
+    }
+}
+
+static void *map_ring_file(const struct wly_drain *drain, uint32_t number, size_t *bytes)
+{
+    char path[WLY_SHARED_PATH_BYTES + sizeof(struct wly_file_name)];
+    snprintf(path, sizeof path, "%s/%s", drain->shared.path, wly_ring_name(number).text);
+    int file = wly_open_file(AT_FDCWD, path, O_RDWR);
+    if (file < 0) {
+        errno = -file;
+        return NULL;
+    }
+    struct stat status;
+    void *memory = MAP_FAILED;
+    errno = EPROTO;
+    if (fstat(file, &status) == 0 &&
+        status.st_size >= WLY_RING_HEADER_BYTES + WLY_MIN_BLOCKS * WLY_BLOCK_BYTES &&
+        status.st_size % WLY_BLOCK_BYTES == 0) {
+        *bytes = (size_t)status.st_size;
+        memory = mmap(NULL, *bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    }
+    close(file);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+struct wly_ring_reader *wly_ring_reader_open(struct wly_drain *drain, uint32_t number)
+{
+    size_t bytes = 0;
+    char *memory = map_ring_file(drain, number, &bytes);
+    struct wly_ring_reader *ring = memory ? wly_map_memory(sizeof *ring) : NULL;
+    if (!ring) {
+        if (memory) {
+            munmap(memory, bytes);
+        }
+        return NULL;
+    }
+    ring->drain = drain;
+    ring->header = (struct wly_ring_header *)memory;
+    ring->blocks = (const uint64_t *)(memory + WLY_RING_HEADER_BYTES);
+    ring->block_count = (bytes - WLY_RING_HEADER_BYTES) / WLY_BLOCK_BYTES;
+    ring->next_word = WLY_BLOCK_HEAD_WORDS;
+    ring->is_announced = true;
+    ring->encoder.head.ring = number;
+    ring->encoder.head.ring_bytes = ring->block_count * WLY_BLOCK_BYTES;
+    wly_encoder_reset(&ring->encoder);
+    if (drain->uses_counter) {
+        gather_calibrations(ring);
+    }
+    return ring;
+}
+
+void wly_ring_reader_close(struct wly_ring_reader *ring)
+{
+    munmap(ring->header, WLY_RING_HEADER_BYTES + ring->block_count * WLY_BLOCK_BYTES);
+    munmap(ring, sizeof *ring);
+}
+
+void wly_ring_reader_flush(struct wly_ring_reader *ring)
+{
+    if (ring->encoder.cursor.count || !ring->is_announced) {
+        wly_drain_write_definitions(ring->drain);
+        wly_encoder_flush(&ring->encoder, &ring->drain->sink);
+        ring->is_announced = true;
+    }
+}
+
+static void change_tenant(struct wly_ring_reader *ring, const struct wly_tenant *tenant)
+{
+    wly_ring_reader_flush(ring);
+    struct wly_records_head *head = &ring->encoder.head;
+    head->tenant = tenant->number;
+    head->tid = tenant->tid;
+    head->clock = tenant->clock;
+    head->tenant_first_ordinal = head->first_ordinal = tenant->first_ordinal;
+    head->begin_ns = tenant->begin_ns;
+    memcpy(ring->encoder.role, tenant->role, WHYLATE_MAX_ROLE_BYTES);
+    ring->is_announced = false;
+}
+
+/* Names the tenants before `number` whose markers were never read, as far as the header has them.
+ */
+static void recall_tenants(struct wly_ring_reader *ring, uint64_t number)
+{
+    uint64_t next = (uint64_t)ring->encoder.head.tenant + 1;
+    for (next = next + WLY_KEPT_TENANTS < number ? number - WLY_KEPT_TENANTS : next; next < number;
+         next++) {
+        const struct wly_tenant *kept = &ring->header->tenants[next % WLY_KEPT_TENANTS];
+        bool was_there = __atomic_load_n(&kept->number, __ATOMIC_ACQUIRE) == next;
+        struct wly_tenant tenant = *kept;
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (was_there && __atomic_load_n(&kept->number, __ATOMIC_RELAXED) == next) {
+            change_tenant(ring, &tenant);
+        }
+    }
+}
+
+static void continue_at_ordinal(struct wly_ring_reader *ring, uint64_t ordinal)
+{
+    if (ordinal != ring->encoder.head.first_ordinal + ring->encoder.cursor.count) {
+        if (ring->encoder.cursor.count) {
+            wly_ring_reader_flush(ring);
+        }
+        ring->encoder.head.first_ordinal = ordinal;
+        ring->is_announced = false;
+    }
+}
+
+static void take_marker(struct wly_ring_reader *ring, const uint64_t *words)
+{
+    struct wly_marker marker;
+    memcpy(&marker, words, sizeof marker);
+    if (marker.tenant.number != ring->encoder.head.tenant) {
+        recall_tenants(ring, marker.tenant.number);
+        change_tenant(ring, &marker.tenant);
+    }
+    continue_at_ordinal(ring, marker.ordinal);
+    ring->dropped_at_marker = marker.dropped;
+}
+
+/* Encodes the records from `at` up to the next entry of another sort, and returns where that is. */
+static uint32_t take_records(struct wly_ring_reader *ring, uint32_t at, uint32_t end)
+{
+    struct wly_clock_map *clock_map = ring->drain->uses_counter ? ring->drain->clock_map : NULL;
+    struct wly_encoder_cursor cursor = ring->encoder.cursor;
+    uint64_t last_ticks = ring->last_ticks;
+    while (at < end) {
+        const uint64_t *record = &ring->copy[at];
+        uint64_t header = record[0];
+        uint32_t value_words = WLY_HEADER_WORDS(header) - WHYLATE_RECORD_HEAD_WORDS;
+        if (WLY_HEADER_EVENT(header) >= WLY_MAX_DEFINITIONS || !entry_fits(header, end - at) ||
+            !wly_encoder_has_room(&cursor, value_words)) {
+            break;
+        }
+        uint64_t time = record[1];
+        bool is_given_time = header & WHYLATE_HEADER_GIVEN_TIME;
+        if (clock_map && !is_given_time) {
+            if (!(header & WLY_HEADER_DEFERRED)) {
+                if (time < last_ticks) {
+                    ring->drain->end.clock_steps++;
+                }
+                last_ticks = time;
+            }
+            time = wly_clock_map_convert(clock_map, time);
+        }
+        wly_encoder_put_unchecked(&ring->encoder, &cursor, WLY_HEADER_EVENT(header), is_given_time,
+                                  time, record[2], record + WHYLATE_RECORD_HEAD_WORDS, value_words);
+        at += WHYLATE_RECORD_HEAD_WORDS + value_words;
+    }
+    ring->encoder.cursor = cursor;
+    ring->last_ticks = last_ticks;
+    return at;
+}
+
+static void take_entries(struct wly_ring_reader *ring, uint32_t at, uint32_t end)
+{
+    while (at < end && entry_fits(ring->copy[at], end - at)) {
+        uint32_t event = WLY_HEADER_EVENT(ring->copy[at]);
+        uint32_t words = WLY_HEADER_WORDS(ring->copy[at]);
+        if (event == WLY_EVENT_MARKER && words == WLY_MARKER_WORDS) {
+            take_marker(ring, &ring->copy[at]);
+            at += words;
+        } else if (event == WLY_EVENT_CALIBRATION) {
+            at += words;
+        } else if (event >= WLY_MAX_DEFINITIONS || !ring->encoder.head.tenant) {
+            break;
+        } else if (wly_encoder_has_room(&ring->encoder.cursor, words - WHYLATE_RECORD_HEAD_WORDS)) {
+            at = take_records(ring, at, end);
+        } else {
+            wly_ring_reader_flush(ring);
+        }
+    }
+    ring->drain->end.bad_blocks += at < end;
+}
+
+/* A ring would have sufficed if it had held its present size and all that this episode lost. */
+static void note_loss(struct wly_ring_reader *ring, uint64_t blocks)
+{
+    uint64_t now_ns = wly_now_ns();
+    if (now_ns - ring->last_loss_ns > EPISODE_NS) {
+        ring->episode_lost_blocks = 0;
+    }
+    ring->last_loss_ns = now_ns;
+    ring->episode_lost_blocks += blocks;
+    uint64_t needed_bytes = (ring->block_count + ring->episode_lost_blocks + 1) * WLY_BLOCK_BYTES;
+    if (needed_bytes > ring->encoder.head.sufficient_ring_bytes) {
+        ring->encoder.head.sufficient_ring_bytes = needed_bytes;
+    }
+}
+
+static void go_to_block(struct wly_ring_reader *ring, uint64_t number)
+{
+    ring->next_block = number;
+    ring->next_word = WLY_BLOCK_HEAD_WORDS;
+    if (ring->drain->is_owner) {
+        /* Release: the writer may reuse earlier blocks only after they have been copied. */
+        __atomic_store_n(&ring->header->blocks_read, number, __ATOMIC_RELEASE);
+    }
+}
+
+static void skip_to_block(struct wly_ring_reader *ring, uint64_t number)
+{
+    if (number > ring->next_block) {
+        note_loss(ring, number - ring->next_block);
+        go_to_block(ring, number);
+    }
+}
+
+uint64_t wly_ring_reader_poll(struct wly_ring_reader *ring)
+{
+    uint64_t dropped_words = __atomic_load_n(&ring->header->dropped_words, __ATOMIC_RELAXED);
+    if (dropped_words != ring->dropped_words_seen) {
+        /* Markers and the unused ends of blocks take up to an eighth more. */
+        uint64_t words = dropped_words - ring->dropped_words_seen;
+        note_loss(ring, (words + words / 8) / WLY_BLOCK_WORDS + 1);
+        ring->dropped_words_seen = dropped_words;
+    }
+    uint64_t started = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_ACQUIRE);
+    skip_to_block(ring, oldest_block(ring, started));
+    uint64_t first_block = ring->next_block;
+    while (ring->next_block < started) {
+        uint32_t end = copy_block(ring, ring->next_block, ring->next_word);
+        if (!end) {
+            /* Overtaken. Step well clear of a running writer, or every block would go this way. */
+            uint64_t started_now = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_ACQUIRE);
+            uint64_t clear = started_now == started
+                                 ? 0
+                                 : oldest_block(ring, started_now) + ring->block_count / 4;
+            skip_to_block(ring, clear > ring->next_block ? clear : ring->next_block + 1);
+            continue;
+        }
+        take_entries(ring, ring->next_word, end);
+        if (ring->next_block + 1 == started) {
+            ring->next_word = end; /* the writer may add to this one */
+            break;
+        }
+        go_to_block(ring, ring->next_block + 1);
+    }
+    return ring->next_block - first_block;
+}
+
+void wly_ring_reader_finish(struct wly_ring_reader *ring)
+{
+    /* A writer that is still running may have overtaken the last poll. */
+    for (int attempt = 0; attempt < 8 && ring->next_word == WLY_BLOCK_HEAD_WORDS; attempt++) {
+        wly_ring_reader_poll(ring);
+    }
+    const struct wly_ring_header *header = ring->header;
+    uint64_t unmarked = __atomic_load_n(&header->dropped, __ATOMIC_RELAXED) -
+                        ring->dropped_at_marker +
+                        __atomic_load_n(&header->deferred, __ATOMIC_RELAXED);
+    uint64_t last_ordinal =
+        ring->encoder.head.first_ordinal + ring->encoder.cursor.count + unmarked;
+    recall_tenants(ring, (uint32_t)__atomic_load_n(&header->tenant_count, __ATOMIC_ACQUIRE) +
+                             UINT64_C(1));
+    if (!ring->encoder.head.tenant) {
+        return;
+    }
+    if (last_ordinal > ring->encoder.head.first_ordinal) {
+        continue_at_ordinal(ring, last_ordinal);
+    }
+    /* An empty chunk ends the ring, so that damage to its last records shows as a gap too. */
+    wly_ring_reader_flush(ring);
+    ring->is_announced = false;
+    wly_ring_reader_flush(ring);
+}
+
+uint64_t wly_ring_reader_watermark(const struct wly_ring_reader *ring)
+{
+    return __atomic_load_n(&ring->header->watermark_ns, __ATOMIC_ACQUIRE);
+}
+
+bool wly_ring_reader_has_host_time(const struct wly_ring_reader *ring)
+{
+    return ring->encoder.head.tenant && !ring->encoder.head.clock;
+}

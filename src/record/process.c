@@ -1,0 +1,156 @@
+/* The life of the default recorder: its start, a fork, and the save at exit. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <whylate/record.h>
+
+#include "record/host.h"
+#include "record/thread.h"
+
+#define UNIQUE_COUNTER_BITS 40
+
+enum state {
+    UNDECIDED, /* nobody has asked yet */
+    STARTING,
+    OFF,
+    ON,
+    FORKED, /* on, but the area is still the parent's */
+    ENDED   /* saved, or failed to start */
+};
+
+uint8_t whylate_undefined_gate = WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED;
+struct whylate_recorder wly_process_recorder;
+
+static enum state state;
+static uint64_t unique_ids_given;
+
+/* A relative WHYLATE_DIR means what it meant before the program could change directory. */
+static char starting_directory[WLY_PATH_BYTES];
+
+static enum state start_from(enum state before, const char *directory, int *result)
+{
+    if (before != FORKED) {
+        const char *variable = before == UNDECIDED ? secure_getenv("WHYLATE_DIR") : NULL;
+        bool has_variable = variable && *variable;
+        if (!has_variable && !directory) {
+            return OFF;
+        }
+        *result = wly_recorder_set_path(&wly_process_recorder, has_variable ? variable : directory,
+                                        has_variable ? starting_directory : NULL);
+        if (*result < 0) {
+            wly_report(WLY_TROUBLE_START, "%s: %s; nothing is recorded",
+                       has_variable ? variable : directory, wly_error_text(-*result));
+            return ENDED;
+        }
+    }
+    *result = wly_recorder_start(&wly_process_recorder, false);
+    return *result == 0 ? ON : ENDED;
+}
+
+/* Signals are blocked meanwhile, so whoever finds STARTING is another thread, and may wait. */
+static int settle(const char *directory)
+{
+    struct wly_guard guard;
+    wly_guard_begin(&guard);
+    int result = 0;
+    enum state before = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
+    while (before == STARTING ||
+           (before != ON && before != ENDED &&
+            !__atomic_compare_exchange_n(&state, &before, STARTING, false, __ATOMIC_ACQUIRE,
+                                         __ATOMIC_ACQUIRE))) {
+        wly_sleep_ns(20000);
+        before = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
+    }
+    if (before == ENDED) {
+        result = -EIO;
+    } else if (before != ON) {
+        enum state after = start_from(before, directory, &result);
+        uint8_t gate = after == ON ? WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED : 0;
+        __atomic_store_n(&whylate_undefined_gate, gate, __ATOMIC_RELAXED);
+        __atomic_store_n(&state, after, __ATOMIC_RELEASE);
+    }
+    wly_guard_end(&guard);
+    return result;
+}
+
+struct whylate_recorder *wly_default_recorder(void)
+{
+    enum state now = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
+    if (now == UNDECIDED || now == STARTING || now == FORKED) {
+        settle(NULL);
+        now = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
+    }
+    return now == ON ? &wly_process_recorder : NULL;
+}
+
+struct whylate_recorder *whylate_recorder_default(void)
+{
+    return wly_default_recorder();
+}
+
+int whylate_start(const char *capture_directory)
+{
+    return capture_directory && *capture_directory ? settle(capture_directory) : -EINVAL;
+}
+
+/* Processes that do not record may talk to those that do, so their ids stay apart too. */
+uint64_t whylate_unique_id(void)
+{
+    static uint64_t prefix;
+    uint64_t count = __atomic_fetch_add(&unique_ids_given, 1, __ATOMIC_RELAXED);
+    const struct whylate_recorder *recorder = wly_default_recorder();
+    if (recorder) {
+        return (uint64_t)recorder->number << UNIQUE_COUNTER_BITS | count;
+    }
+    if (!count || !__atomic_load_n(&prefix, __ATOMIC_RELAXED)) {
+        __atomic_store_n(&prefix, WLY_MAX_PROCESSES + (uint64_t)getpid(), __ATOMIC_RELAXED);
+    }
+    return __atomic_load_n(&prefix, __ATOMIC_RELAXED) << UNIQUE_COUNTER_BITS | count;
+}
+
+/* Most children exec at once, so this only lets go. The first stamp makes the child's own area. */
+static void on_fork_in_child(void)
+{
+    struct whylate_recorder *recorder = &wly_process_recorder;
+    wly_threads_forget_parent();
+    for (struct wly_ring *ring = recorder->rings, *next; ring; ring = next) {
+        next = ring->next;
+        wly_ring_unmap(ring);
+    }
+    recorder->rings = NULL;
+    unique_ids_given = 0;
+    if (state == ON || state == STARTING) {
+        state = recorder->capture_path[0] ? FORKED : UNDECIDED;
+    }
+}
+
+/* Priority 101 runs before the program's own constructors, and after its destructors. */
+__attribute__((constructor(101))) static void on_load(void)
+{
+    const char *directory = secure_getenv("WHYLATE_DIR");
+    if (directory && directory[0] != '/' &&
+        !getcwd(starting_directory, sizeof starting_directory)) {
+        starting_directory[0] = '\0';
+    }
+    wly_threads_start();
+    pthread_atfork(NULL, NULL, on_fork_in_child);
+}
+
+/* Nothing is unmapped, since other threads may still be stamping. */
+__attribute__((destructor(101))) static void on_unload(void)
+{
+    wly_threads_stop();
+    /* The child of a raw clone() has not been through the fork handler. */
+    if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != ON ||
+        wly_process_recorder.area->process.pid != (uint32_t)getpid()) {
+        return;
+    }
+    struct wly_guard guard;
+    wly_guard_begin(&guard);
+    wly_recorder_save(&wly_process_recorder);
+    if (access(wly_process_recorder.shared_path, F_OK) != 0) {
+        __atomic_store_n(&state, ENDED, __ATOMIC_RELEASE);
+    }
+    wly_guard_end(&guard);
+}

@@ -1,0 +1,262 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/drain.h"
+#include "record/host.h"
+
+#define NEW_AREA_FILE WLY_AREA_FILE ".new"
+#define SMALLEST_PAGE_BYTES 4096U
+
+struct shared_file {
+    char path[WLY_SHARED_PATH_BYTES + 64];
+};
+
+static struct shared_file shared_file(const struct whylate_recorder *recorder, const char *name)
+{
+    struct shared_file file;
+    snprintf(file.path, sizeof file.path, "%s/%s", recorder->shared_path, name);
+    return file;
+}
+
+void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *name, size_t bytes,
+                           int *file_to_keep)
+{
+    int file = wly_open_file(AT_FDCWD, shared_file(recorder, name).path, O_RDWR | O_CREAT | O_EXCL);
+    if (file < 0) {
+        errno = -file;
+        return NULL;
+    }
+    /* Space that is reserved now cannot turn into a SIGBUS later. */
+    int error = posix_fallocate(file, 0, (off_t)bytes);
+    char *memory =
+        error ? MAP_FAILED
+              : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
+    if (memory == MAP_FAILED) {
+        error = error ? error : errno;
+        unlink(shared_file(recorder, name).path);
+        close(file);
+        errno = error;
+        return NULL;
+    }
+    /* MAP_POPULATE leaves a fault for each page's first write. */
+    for (size_t at = 0; at < bytes; at += SMALLEST_PAGE_BYTES) {
+        ((volatile char *)memory)[at] = 0;
+    }
+    if (file_to_keep) {
+        *file_to_keep = file;
+    } else {
+        close(file);
+    }
+    return memory;
+}
+
+int wly_recorder_rename(const struct whylate_recorder *recorder, const char *from, const char *to)
+{
+    return rename(shared_file(recorder, from).path, shared_file(recorder, to).path) == 0 ? 0
+                                                                                         : -errno;
+}
+
+/* The pointer comes first, so that shared memory is never there without it. */
+static int make_shared_directory(struct whylate_recorder *recorder, int capture)
+{
+    uint64_t token = wly_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
+    (void)!getrandom(&token, sizeof token, GRND_NONBLOCK);
+    int length = snprintf(recorder->shared_path, sizeof recorder->shared_path,
+                          "%s/" WLY_SHARED_PREFIX "%016" PRIx64, wly_shared_root(), token);
+    if (length + 1 >= (int)sizeof recorder->shared_path) {
+        return -ENAMETOOLONG;
+    }
+    int pointer = wly_open_file(capture, wly_pointer_name(recorder->number).text,
+                                O_WRONLY | O_CREAT | O_EXCL);
+    if (pointer < 0) {
+        return pointer;
+    }
+    recorder->shared_path[length] = '\n';
+    ssize_t written = write(pointer, recorder->shared_path, (size_t)length + 1);
+    int error = written < 0 ? errno : ENOSPC;
+    recorder->shared_path[length] = '\0';
+    close(pointer);
+    if (written != length + 1) {
+        return -error;
+    }
+    return mkdir(recorder->shared_path, 0700) == 0 ? 0 : -errno;
+}
+
+/* The parent may be defining more meanwhile, so what points is copied before what it points to. */
+static void inherit_definitions(struct wly_area *area, const struct wly_area *parent)
+{
+    memcpy(area->by_hash, parent->by_hash, sizeof area->by_hash);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    memcpy(area->offsets, parent->offsets, sizeof area->offsets);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    area->definition_count = __atomic_load_n(&parent->definition_count, __ATOMIC_RELAXED);
+    area->definition_bytes = __atomic_load_n(&parent->definition_bytes, __ATOMIC_RELAXED);
+    memcpy(area->definitions, parent->definitions,
+           area->definition_bytes < WLY_DEFINITION_BYTES ? area->definition_bytes
+                                                         : WLY_DEFINITION_BYTES);
+    memcpy(area->gates, parent->gates, sizeof area->gates);
+    memcpy(area->selection, parent->selection, sizeof area->selection);
+}
+
+static void fill_area(const struct whylate_recorder *recorder, struct wly_area *area, int capture)
+{
+#if defined(__x86_64__)
+    const enum wly_host_clock counter = WLY_CLOCK_TSC;
+#else
+    const enum wly_host_clock counter = WLY_CLOCK_CNTVCT;
+#endif
+    struct stat status = {0};
+    fstat(capture, &status);
+    area->magic = WLY_AREA_MAGIC;
+    area->number = recorder->number;
+    area->capture_device = status.st_dev;
+    area->capture_inode = status.st_ino;
+    memcpy(area->capture_path, recorder->capture_path, sizeof area->capture_path);
+    wly_describe_process(&area->process, recorder->uses_counter ? counter : WLY_CLOCK_MONOTONIC);
+    if (recorder->uses_counter) {
+        area->start = wly_clock_pair_now();
+    }
+    /* A collector will be here within a millisecond, so a ring that waits may count on it. */
+    if (wly_capture_has_collector(capture)) {
+        area->heartbeat_ns = wly_now_ns();
+        area->heartbeat_ticks = area->start.ticks;
+    }
+}
+
+/* The lock says "alive". A mapping keeps its open file, and so the lock, even when a daemon closes
+ * every descriptor; death and exec end it, and a forked child does not get it. */
+static int hold_life_lock(struct whylate_recorder *recorder)
+{
+    int file = wly_open_file(AT_FDCWD, shared_file(recorder, NEW_AREA_FILE).path, O_RDWR);
+    if (file < 0) {
+        return file;
+    }
+    wly_lock(file);
+    void *mapping = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, 0);
+    int error = errno;
+    close(file);
+    if (mapping == MAP_FAILED) {
+        return -error;
+    }
+    madvise(mapping, 1, MADV_DONTFORK);
+    recorder->life_lock = mapping;
+    return 0;
+}
+
+static int make_area(struct whylate_recorder *recorder, int capture, bool is_private)
+{
+    int file = -1;
+    struct wly_area *area = wly_recorder_map_new(recorder, NEW_AREA_FILE, sizeof *area, &file);
+    if (!area) {
+        return -errno;
+    }
+    fill_area(recorder, area, capture);
+    area->is_private = is_private;
+    int result = hold_life_lock(recorder);
+    if (result == 0 && recorder->area) {
+        /* Probes point at gates in the parent's area, so the child's takes its address. */
+        inherit_definitions(area, recorder->area);
+        if (mmap(recorder->area, sizeof *area, PROT_READ | PROT_WRITE,
+                 MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) == MAP_FAILED) {
+            result = -errno;
+        }
+    }
+    close(file);
+    if (result == 0) {
+        result = wly_recorder_rename(recorder, NEW_AREA_FILE, WLY_AREA_FILE);
+    }
+    if (result == 0 && !recorder->area) {
+        recorder->area = area;
+    } else {
+        munmap(area, sizeof *area);
+    }
+    return result;
+}
+
+int wly_recorder_set_path(struct whylate_recorder *recorder, const char *path, const char *base)
+{
+    char *absolute = recorder->capture_path;
+    size_t length = 0;
+    if (path[0] != '/') {
+        if (base && *base) {
+            memcpy(absolute, base, strlen(base) + 1);
+        } else if (!getcwd(absolute, WLY_PATH_BYTES)) {
+            return -errno;
+        }
+        length = strlen(absolute);
+        absolute[length++] = '/';
+    }
+    if (length + strlen(path) >= WLY_PATH_BYTES) {
+        return -ENAMETOOLONG;
+    }
+    memcpy(absolute + length, path, strlen(path) + 1);
+    return 0;
+}
+
+int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
+{
+    if (!recorder->area) {
+        const char *clock = secure_getenv("WHYLATE_CLOCK");
+        recorder->uses_counter = !is_private && !(clock && strcasecmp(clock, "monotonic") == 0) &&
+                                 wly_counter_is_trusted();
+        recorder->calibration_ticks = recorder->uses_counter ? wly_counter_calibration_ticks() : 0;
+    }
+    pthread_mutex_init(&recorder->lock, NULL);
+    int capture = wly_open_directory(recorder->capture_path, true);
+    int result = capture < 0 ? capture : wly_capture_join(capture);
+    if (result < 0) {
+        wly_report(WLY_TROUBLE_START,
+                   "%s: %s; nothing is recorded. Give a directory that this program can write to",
+                   recorder->capture_path, wly_error_text(-result));
+    } else {
+        recorder->number = (uint32_t)result;
+        result = make_shared_directory(recorder, capture);
+        if (result == 0 && (result = make_area(recorder, capture, is_private)) < 0) {
+            wly_shared_remove(recorder->shared_path);
+        }
+        if (result < 0) {
+            unlinkat(capture, wly_pointer_name(recorder->number).text, 0);
+            wly_report(WLY_TROUBLE_START,
+                       "%s: %s; nothing is recorded. Make room there and in %s (`whylate clean`), "
+                       "or set WHYLATE_SHM_DIR",
+                       wly_shared_root(), wly_error_text(-result), recorder->capture_path);
+        }
+    }
+    if (capture >= 0) {
+        close(capture);
+    }
+    return result;
+}
+
+int wly_recorder_save(const struct whylate_recorder *recorder)
+{
+    int capture = wly_open_directory(recorder->capture_path, false);
+    if (capture < 0) {
+        wly_report(WLY_TROUBLE_SAVE, "%s: %s; the records stay in %s until `whylate clean`",
+                   recorder->capture_path, wly_error_text(-capture), recorder->shared_path);
+        return capture;
+    }
+    int result = wly_capture_save(capture, recorder->number, (struct wly_sink){0});
+    close(capture);
+    /* A collector has the file, or has finished with it already. */
+    if (result == -EBUSY || (result == -ENOENT && access(recorder->shared_path, F_OK) != 0)) {
+        return 0;
+    }
+    if (result < 0) {
+        wly_report(WLY_TROUBLE_SAVE,
+                   "%s: cannot save the records: %s. They stay in %s; mend that, and any whylate "
+                   "command on the capture saves them",
+                   recorder->capture_path, wly_error_text(-result), recorder->shared_path);
+    }
+    return result;
+}

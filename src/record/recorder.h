@@ -1,0 +1,55 @@
+/* A recorder: one process's place in a capture, its area of definitions, and its pool of rings.
+ *
+ * Functions that make system calls or take the lock must run inside a wly_guard.
+ */
+#ifndef WLY_RECORD_RECORDER_H
+#define WLY_RECORD_RECORDER_H
+
+#include <pthread.h>
+
+#include "format/definition.h"
+#include "format/directory.h"
+
+struct wly_ring;
+
+struct whylate_recorder {
+    struct wly_area *area;
+    void *life_lock; /* a mapping that holds the area's lock, and so needs no descriptor */
+    uint32_t number;
+    bool uses_counter;
+    uint64_t calibration_ticks;
+    char capture_path[WLY_PATH_BYTES];
+    char shared_path[WLY_SHARED_PATH_BYTES];
+
+    pthread_mutex_t lock; /* for the pool */
+    struct wly_ring *rings;
+};
+
+/* Sets `capture_path` from `path` and, if that is relative, `base` or the working directory. */
+int wly_recorder_set_path(struct whylate_recorder *recorder, const char *path, const char *base);
+
+/* Joins the capture at `capture_path`. A recorder that has an area already, from before a fork,
+ * keeps its definitions and its address. Returns 0 or a negative errno value, having said why. */
+int wly_recorder_start(struct whylate_recorder *recorder, bool is_private);
+
+/* Saves the rings, unless a collector has taken them on. */
+int wly_recorder_save(const struct whylate_recorder *recorder);
+
+/* Makes a file of `bytes` in the recorder's shared memory, with its space reserved, and maps it
+ * with every page written to. Returns NULL and sets errno. */
+void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *name, size_t bytes,
+                           int *file_to_keep);
+int wly_recorder_rename(const struct whylate_recorder *recorder, const char *from, const char *to);
+
+/* The number of a definition, which is added if it is new, or -ENOSPC. It makes no system call and
+ * takes no lock. */
+int wly_recorder_define(struct whylate_recorder *recorder, const struct wly_definition *definition);
+
+/* The recorder of the macros, started or restarted after a fork if need be. NULL while it is off.
+ */
+struct whylate_recorder *wly_default_recorder(void);
+
+/* The same recorder, in whatever state. */
+extern struct whylate_recorder wly_process_recorder;
+
+#endif

@@ -1,0 +1,217 @@
+#include "record/ring.h"
+
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "record/host.h"
+
+#define STALE_HEARTBEAT_NS (5 * WLY_NS_PER_SECOND)
+#define YIELDS_BEFORE_SLEEPING 16
+#define WAIT_SLEEP_NS 50000
+#define SLEEPS_BETWEEN_LOCK_CHECKS 100
+
+uint64_t wly_ring_next_ordinal(const struct whylate_writer *writer)
+{
+    const struct wly_ring *ring = writer->ring;
+    return ring->stored + writer->fill / WHYLATE_FILL_ONE_RECORD + ring->dropped;
+}
+
+static uint32_t words_left(const struct whylate_writer *writer)
+{
+    return writer->block ? WLY_BLOCK_WORDS - (uint32_t)writer->fill : 0;
+}
+
+static void put_marker(struct whylate_writer *writer)
+{
+    struct wly_ring *ring = writer->ring;
+    struct wly_marker marker = {WLY_HEADER(WLY_EVENT_MARKER, WLY_MARKER_WORDS),
+                                wly_ring_next_ordinal(writer), ring->dropped, ring->tenant};
+    memcpy(writer->block + (uint32_t)writer->fill, &marker, sizeof marker);
+    wly_ring_commit(writer, WLY_MARKER_WORDS, 0);
+    ring->needs_marker = false;
+    writer->limit_words = WLY_BLOCK_WORDS;
+}
+
+static void start_block(struct whylate_writer *writer)
+{
+    struct wly_ring *ring = writer->ring;
+    uint64_t *block = ring->blocks + ring->blocks_started % ring->block_count * WLY_BLOCK_WORDS;
+    __atomic_store_n(&block[1], 0, __ATOMIC_RELAXED);
+    /* A reader that sees any later store to this block must also see that its sequence changed. */
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    ring->stored += writer->fill / WHYLATE_FILL_ONE_RECORD;
+    writer->block = block;
+    writer->fill = WLY_BLOCK_HEAD_WORDS;
+    put_marker(writer);
+    ring->blocks_started++;
+    __atomic_store_n(&block[1], ring->blocks_started, __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->header->blocks_started, ring->blocks_started, __ATOMIC_RELEASE);
+}
+
+static bool has_free_block(const struct wly_ring *ring)
+{
+    return ring->when_full == WHYLATE_FULL_OVERWRITE ||
+           ring->blocks_started - __atomic_load_n(&ring->header->blocks_read, __ATOMIC_ACQUIRE) <
+               ring->block_count;
+}
+
+/* The heartbeat is for a collector that is stopped or stuck. */
+static bool collector_is_beating(const struct wly_area *area)
+{
+    uint64_t beat_ns = __atomic_load_n(&area->heartbeat_ns, __ATOMIC_RELAXED);
+    return beat_ns &&
+           (beat_ns == WLY_HEARTBEAT_FOREVER || wly_now_ns() < beat_ns + STALE_HEARTBEAT_NS);
+}
+
+/* The lock is for one that was killed, and tells sooner. */
+static void check_collector_lock(const struct whylate_recorder *recorder)
+{
+    int capture = wly_open_directory(recorder->capture_path, false);
+    if (capture >= 0) {
+        if (!wly_capture_has_collector(capture)) {
+            __atomic_store_n(&recorder->area->heartbeat_ns, 0, __ATOMIC_RELAXED);
+        }
+        close(capture);
+    }
+}
+
+static bool wait_for_block(struct wly_ring *ring)
+{
+    if (ring->when_full != WHYLATE_FULL_WAIT || !collector_is_beating(ring->recorder->area)) {
+        return false;
+    }
+    struct wly_guard guard;
+    wly_guard_begin(&guard);
+    uint64_t start_ns = wly_now_ns();
+    for (unsigned round = 1; !has_free_block(ring) && collector_is_beating(ring->recorder->area);
+         round++) {
+        if (round <= YIELDS_BEFORE_SLEEPING) {
+            sched_yield();
+        } else if (round % SLEEPS_BETWEEN_LOCK_CHECKS) {
+            wly_sleep_ns(WAIT_SLEEP_NS);
+        } else {
+            check_collector_lock(ring->recorder);
+            /* A long wait must not keep Ctrl-C out. */
+            wly_guard_end(&guard);
+            wly_guard_begin(&guard);
+        }
+    }
+    ring->counts.waits++;
+    ring->counts.waited_ns += wly_now_ns() - start_ns;
+    wly_guard_end(&guard);
+    return has_free_block(ring);
+}
+
+static bool make_room(struct whylate_writer *writer, uint32_t words, bool may_wait)
+{
+    struct wly_ring *ring = writer->ring;
+    if (words + (ring->needs_marker ? WLY_MARKER_WORDS : 0) <= words_left(writer)) {
+        if (ring->needs_marker) {
+            put_marker(writer);
+        }
+        return true;
+    }
+    if (!has_free_block(ring) && !(may_wait && wait_for_block(ring))) {
+        return false;
+    }
+    start_block(writer);
+    return true;
+}
+
+void wly_ring_prepare(struct whylate_writer *writer)
+{
+    make_room(writer, 0, false);
+}
+
+void wly_ring_count_dropped(struct whylate_writer *writer, uint64_t records, uint32_t words)
+{
+    struct wly_ring *ring = writer->ring;
+    ring->dropped += records;
+    ring->dropped_words += words;
+    ring->counts.dropped += records;
+    __atomic_store_n(&ring->header->dropped, ring->dropped, __ATOMIC_RELAXED);
+    __atomic_store_n(&ring->header->dropped_words, ring->dropped_words, __ATOMIC_RELAXED);
+    /* The next record must follow a marker, or it would take the dropped one's ordinal. */
+    ring->needs_marker = true;
+    writer->limit_words = 0;
+}
+
+uint64_t *wly_ring_reserve(struct whylate_writer *writer, uint32_t words)
+{
+    if (!make_room(writer, words, true)) {
+        wly_ring_count_dropped(writer, 1, words);
+        return NULL;
+    }
+    return writer->block + (uint32_t)writer->fill;
+}
+
+void wly_ring_calibrate_if_due(struct whylate_writer *writer, uint64_t ticks)
+{
+    struct wly_ring *ring = writer->ring;
+    uint64_t period_ticks = ring->recorder->calibration_ticks;
+    if (ticks - ring->calibrated_ticks < period_ticks) {
+        return;
+    }
+    ring->calibrated_ticks = ticks;
+    uint64_t beat_ticks = __atomic_load_n(&ring->recorder->area->heartbeat_ticks, __ATOMIC_RELAXED);
+    if (beat_ticks && (int64_t)(ticks - beat_ticks) < (int64_t)(4 * period_ticks)) {
+        /* The collector calibrates. Whether it still does is looked at when a block fills. */
+        writer->calibrate_at_ticks = UINT64_MAX;
+        return;
+    }
+    writer->calibrate_at_ticks = ticks + period_ticks;
+    if (make_room(writer, WLY_CALIBRATION_WORDS, false)) {
+        struct wly_clock_pair pair = wly_clock_pair_now();
+        uint64_t entry[] = {WLY_HEADER(WLY_EVENT_CALIBRATION, WLY_CALIBRATION_WORDS), pair.ticks,
+                            pair.ns};
+        memcpy(writer->block + (uint32_t)writer->fill, entry, sizeof entry);
+        wly_ring_commit(writer, WLY_CALIBRATION_WORDS, 0);
+    }
+}
+
+static void publish_tenant(struct wly_ring *ring)
+{
+    struct wly_tenant *kept = &ring->header->tenants[ring->tenant.number % WLY_KEPT_TENANTS];
+    struct wly_tenant unnumbered = ring->tenant;
+    unnumbered.number = 0;
+    __atomic_store_n(&kept->number, 0, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    *kept = unnumbered;
+    __atomic_store_n(&kept->number, ring->tenant.number, __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->header->tenant_count, ring->tenant.number, __ATOMIC_RELEASE);
+}
+
+void wly_ring_move_in(struct wly_ring *ring, struct whylate_writer *writer,
+                      const struct whylate_stream_options *options, uint32_t tid, uint32_t clock)
+{
+    writer->fill = ring->stream.writer.fill;
+    writer->block = ring->stream.writer.block;
+    writer->ring = ring;
+    writer->limit_words = 0;
+    writer->calibrate_at_ticks = ring->calibrated_ticks = 0;
+    ring->needs_marker = true;
+    ring->when_full = options->when_full;
+    ring->counts =
+        (struct whylate_stream_counts){.ring_bytes = ring->block_count * WLY_BLOCK_BYTES};
+    ring->tenant = (struct wly_tenant){
+        .number = ring->tenant.number + 1,
+        .tid = tid,
+        .clock = clock,
+        .first_ordinal = wly_ring_next_ordinal(writer),
+        .begin_ns = wly_now_ns(),
+    };
+    memcpy(ring->tenant.role, options->role, strnlen(options->role, WHYLATE_MAX_ROLE_BYTES));
+    __atomic_store_n(&ring->header->watermark_ns, clock ? 0 : UINT64_MAX, __ATOMIC_RELEASE);
+    publish_tenant(ring);
+}
+
+void wly_ring_move_out(struct whylate_writer *writer)
+{
+    struct wly_ring *ring = writer->ring;
+    ring->stream.writer.fill = writer->fill;
+    ring->stream.writer.block = writer->block;
+    writer->limit_words = 0;
+    writer->ring = NULL;
+    __atomic_store_n(&ring->header->watermark_ns, UINT64_MAX, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,66 @@
+/* The writer's half of the protocol in format/ring.h. */
+#ifndef WLY_RECORD_RING_H
+#define WLY_RECORD_RING_H
+
+#include "record/recorder.h"
+
+#define WLY_DEFERRED_WORDS 2048U
+
+/* The writer's private state. What the inline path needs is in a whylate_writer meanwhile. */
+struct wly_ring {
+    struct whylate_stream stream; /* the writer of an explicit stream; else the ring's, when idle */
+    struct whylate_recorder *recorder;
+    struct wly_ring *next;
+    bool is_in_use;
+    size_t asked_bytes;
+
+    struct wly_ring_header *header;
+    uint64_t *blocks;
+    uint64_t block_count, blocks_started;
+    uint64_t stored; /* records in the blocks before the current one */
+    uint64_t dropped, dropped_words;
+    uint64_t calibrated_ticks;
+    bool needs_marker;
+
+    struct wly_tenant tenant;
+    enum whylate_when_full when_full;
+    struct wly_edge_scale scale;
+    struct whylate_stream_counts counts; /* of this tenant */
+
+    /* Records of signal handlers that interrupted a stamp, until that stamp has finished. */
+    uint32_t deferred_words;
+    uint64_t deferred_dropped;
+    uint64_t deferred[WLY_DEFERRED_WORDS];
+};
+
+/* An idle ring of the pool or a new one, for a new tenant whose `options` are settled. NULL, with
+ * errno set, after saying why. Call inside a wly_guard. */
+struct wly_ring *wly_pool_take(struct whylate_recorder *recorder,
+                               const struct whylate_stream_options *options);
+void wly_pool_return(struct wly_ring *ring);
+void wly_ring_unmap(struct wly_ring *ring);
+
+/* Starts a tenant. The writer is left without room, so its first stamp takes the slow path. */
+void wly_ring_move_in(struct wly_ring *ring, struct whylate_writer *writer,
+                      const struct whylate_stream_options *options, uint32_t tid, uint32_t clock);
+void wly_ring_move_out(struct whylate_writer *writer);
+
+/* Where a record of `words` goes, or NULL if it has been counted as dropped. */
+uint64_t *wly_ring_reserve(struct whylate_writer *writer, uint32_t words);
+
+static inline void wly_ring_commit(struct whylate_writer *writer, uint32_t words, uint64_t records)
+{
+    writer->fill += records * WHYLATE_FILL_ONE_RECORD + words;
+    __atomic_store_n(writer->block, writer->fill, __ATOMIC_RELEASE);
+}
+
+/* Opens the way for the inline path, if a block is free. It never waits or drops. */
+void wly_ring_prepare(struct whylate_writer *writer);
+
+void wly_ring_count_dropped(struct whylate_writer *writer, uint64_t records, uint32_t words);
+uint64_t wly_ring_next_ordinal(const struct whylate_writer *writer);
+
+/* Without a collector, leaves a pair of clock readings in the ring a few times a second. */
+void wly_ring_calibrate_if_due(struct whylate_writer *writer, uint64_t ticks);
+
+#endif

@@ -1,0 +1,11 @@
+/* The environment variables that shape rings. */
+#ifndef WLY_RECORD_SETTINGS_H
+#define WLY_RECORD_SETTINGS_H
+
+#include <whylate/stream.h>
+
+/* Fills in the size and the policy where `options` leaves them open: from the role's variable, else
+ * the general one, else the default. */
+struct whylate_stream_options wly_settle_options(const struct whylate_stream_options *options);
+
+#endif

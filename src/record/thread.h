@@ -1,0 +1,16 @@
+/* A thread's stream: getting a ring, and giving it back. */
+#ifndef WLY_RECORD_THREAD_H
+#define WLY_RECORD_THREAD_H
+
+#include "record/ring.h"
+
+/* For a stamp without a ring. Returns false, having counted the stamp, if there is none to be had.
+ */
+bool wly_thread_attach(void);
+
+/* At the library's loading and unloading, and in a forked child. */
+void wly_threads_start(void);
+void wly_threads_stop(void);
+void wly_threads_forget_parent(void);
+
+#endif
