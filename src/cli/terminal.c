@@ -110,3 +110,16 @@ void wly_print_columns(struct wly_columns *columns, FILE *file)
     free(columns->cells.items);
     *columns = (struct wly_columns){.alignment = columns->alignment};
 }
+
+struct wly_shell_word wly_shell_word(const char *text)
+{
+    struct wly_shell_word word = {{0}};
+    const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,=%";
+    const char *quote = *text && !text[strspn(text, plain)] ? "" : "'";
+    char *out = stpcpy(word.text, quote);
+    for (; *text && out < word.text + sizeof word.text - 8; text++) {
+        out = *text == '\'' ? stpcpy(out, "'\\''") : mempcpy(out, text, 1);
+    }
+    stpcpy(out, quote);
+    return word;
+}

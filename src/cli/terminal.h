@@ -26,6 +26,12 @@ void wly_titles(struct wly_columns *columns, const char *titles);
 /* Prints the rows, indented, and frees them. */
 void wly_print_columns(struct wly_columns *columns, FILE *file);
 
+/* Quoted if need be, for a command that the user may paste. */
+struct wly_shell_word {
+    char text[1024];
+};
+struct wly_shell_word wly_shell_word(const char *text);
+
 /* "" for one, otherwise "s". */
 static inline const char *wly_plural(unsigned long long count)
 {

@@ -1,8 +1,10 @@
 #include "read/catalog.h"
 
+#include "base/units.h"
 #include "read/source.h"
 
 #define MAX_WARNINGS 100
+#define FIRST_NAMED_ID UINT64_C(0xFFFE5A5A00000000)
 
 static const struct whylate_field loss_fields[] = {
     {.name = "count", .type = WHYLATE_TYPE_U64, .description = "records lost; 0 if unknown"},
@@ -133,6 +135,7 @@ uint32_t wly_catalog_event(struct wly_catalog *catalog, const struct whylate_eve
         catalog->problem =
             "it has more than 65,536 kinds of event; move what varies from their names into fields";
     } else if (!found) {
+        catalog->has_phases |= copy->phase != 0;
         *WLY_APPEND(&catalog->events) = copy;
         wly_map_put(&catalog->event_by_hash, hash, collisions, catalog->events.count);
         return (uint32_t)catalog->events.count - 1;
@@ -198,6 +201,14 @@ uint32_t wly_catalog_stream(struct wly_catalog *catalog, uint32_t input, uint64_
     *WLY_APPEND(&catalog->streams) = stream;
     wly_map_put(&catalog->stream_by_key, key, input, catalog->streams.count);
     return (uint32_t)catalog->streams.count - 1;
+}
+
+uint64_t wly_catalog_named_id(struct wly_catalog *catalog, const char *name)
+{
+    uint64_t number;
+    bool is_number = (name[0] != '0' || !name[1]) && wly_parse_u64(name, &number) &&
+                     number >> 32 != FIRST_NAMED_ID >> 32;
+    return is_number ? number : FIRST_NAMED_ID + wly_names_add(&catalog->id_names, name);
 }
 
 void wly_catalog_set(struct wly_catalog *catalog, const char *key, const char *value)
@@ -282,8 +293,8 @@ const char *whylate_reader_id_text(const struct whylate_reader *reader, uint64_t
                                    char buffer[WHYLATE_ID_TEXT_BYTES])
 {
     const struct wly_catalog *catalog = wly_reader_catalog(reader);
-    if (id < catalog->id_names.texts.count) {
-        return catalog->id_names.texts.items[id];
+    if (id - FIRST_NAMED_ID < catalog->id_names.texts.count) {
+        return catalog->id_names.texts.items[id - FIRST_NAMED_ID];
     }
     char *digits = &buffer[WHYLATE_ID_TEXT_BYTES - 1];
     *digits = '\0';

@@ -30,6 +30,7 @@ struct wly_catalog {
     struct wly_names id_names; /* for inputs that name messages with text */
     struct wly_names warnings;
     bool events_complete;
+    bool has_phases;     /* so records in a stream's own order may not be in the merge's */
     const char *problem; /* a limit that the input went past */
 };
 
@@ -42,6 +43,9 @@ const char *wly_catalog_keep_text(struct wly_catalog *catalog, const char *text)
 uint32_t wly_catalog_event(struct wly_catalog *catalog, const struct whylate_event *event);
 uint32_t wly_catalog_stream(struct wly_catalog *catalog, uint32_t input, uint64_t key,
                             const struct whylate_stream_info *info);
+
+/* The id that stands for `name`: the number itself, if it is one, else one far from any counter. */
+uint64_t wly_catalog_named_id(struct wly_catalog *catalog, const char *name);
 
 void wly_catalog_set(struct wly_catalog *catalog, const char *key, const char *value);
 void wly_catalog_warn(struct wly_catalog *catalog, const char *warning);

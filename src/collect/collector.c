@@ -1,0 +1,233 @@
+/* The collector: a thread that finds a capture's recorders, and drains each into its file. */
+#include "collect/collector.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "collect/capture.h"
+#include "collect/compress.h"
+
+/* A reader that spins slows the writer down; one that looks every millisecond does not. */
+#define POLL_NS WLY_NS_PER_MS
+#define BUSY_POLL_NS (POLL_NS / 10)
+#define LIFE_CHECK_NS (10 * WLY_NS_PER_MS)
+#define FLUSH_NS (100 * WLY_NS_PER_MS)
+
+struct recorder {
+    uint32_t number;
+    uint64_t joined_ns;
+    struct wly_drain *drain; /* NULL until its shared memory is ready */
+};
+
+struct whylate_collector {
+    char *path;
+    struct wly_claim claim;
+    struct wly_compressor *compressor;
+    struct wly_clock_map *clock_map;
+    WLY_ARRAY(struct recorder) recorders;
+    uint32_t numbers_seen;
+    size_t recorder_count; /* for other threads */
+    pthread_t thread;
+    bool should_stop;
+    int error; /* an errno value */
+};
+
+size_t wly_collector_recorder_count(const struct whylate_collector *collector)
+{
+    return __atomic_load_n(&collector->recorder_count, __ATOMIC_RELAXED);
+}
+
+/* Returns false if there is nothing to wait for any more. */
+static bool try_to_adopt(struct whylate_collector *collector, struct recorder *recorder,
+                         uint64_t now_ns)
+{
+    int capture = collector->claim.directory;
+    struct wly_shared shared;
+    struct wly_sink sink = wly_compressing_sink(collector->compressor);
+    int result = wly_shared_open_in(&shared, capture, recorder->number);
+    if (result == 0) {
+        result = wly_capture_open_sink(capture, recorder->number, &sink);
+    }
+    if (result == 0) {
+        recorder->drain = wly_drain_start(&shared, sink, collector->clock_map, true);
+        collector->error = recorder->drain ? collector->error : ENOMEM;
+        return recorder->drain != NULL;
+    }
+    wly_shared_close(&shared);
+    if (result == -ENOSPC || result == -EDQUOT || result == -EMFILE) {
+        collector->error = -result;
+    }
+    bool has_saved_itself =
+        faccessat(capture, wly_chunks_name(recorder->number).text, F_OK, 0) == 0 &&
+        faccessat(capture, wly_pointer_name(recorder->number).text, F_OK, 0) != 0;
+    return !has_saved_itself && now_ns - recorder->joined_ns < WLY_JOINING_NS;
+}
+
+/* A recorder that is still running keeps its shared memory, and saves the rest itself. */
+static void let_go(struct whylate_collector *collector, struct recorder *recorder)
+{
+    struct wly_drain *drain = recorder->drain;
+    if (wly_shared_is_alive(&drain->shared)) {
+        wly_drain_flush(drain);
+    } else {
+        wly_drain_finish(drain);
+        if (!drain->sink.error) {
+            wly_capture_release(collector->claim.directory, recorder->number, drain);
+        }
+    }
+    collector->error = collector->error ? collector->error : drain->sink.error;
+    wly_drain_free(drain);
+    recorder->drain = NULL;
+}
+
+static void flush(struct wly_drain *drain)
+{
+    struct wly_progress progress = wly_drain_flush(drain);
+    if (!drain->sink.error) {
+        __atomic_store_n(&drain->shared.area->stored.host_ns, progress.host_ns, __ATOMIC_RELEASE);
+        __atomic_store_n(&drain->shared.area->stored.exact_ns, progress.exact_ns, __ATOMIC_RELEASE);
+    }
+    wly_drain_beat(drain, true);
+}
+
+struct round {
+    uint64_t now_ns;
+    bool checks_life, flushes;
+    uint64_t blocks;
+};
+
+/* Returns false when it is done with the recorder. */
+static bool serve(struct whylate_collector *collector, struct recorder *recorder,
+                  struct round *round)
+{
+    if (!recorder->drain) {
+        return try_to_adopt(collector, recorder, round->now_ns);
+    }
+    round->blocks += wly_drain_poll(recorder->drain);
+    if (round->flushes) {
+        flush(recorder->drain);
+    }
+    if (recorder->drain->sink.error ||
+        (round->checks_life && !wly_shared_is_alive(&recorder->drain->shared))) {
+        let_go(collector, recorder);
+    }
+    return recorder->drain != NULL;
+}
+
+static void run_round(struct whylate_collector *collector, struct round *round)
+{
+    for (uint32_t joined = wly_capture_process_count(collector->claim.directory);
+         collector->numbers_seen < joined;) {
+        *WLY_APPEND(&collector->recorders) =
+            (struct recorder){++collector->numbers_seen, round->now_ns, NULL};
+    }
+    bool uses_counter = false;
+    for (size_t i = 0; i < collector->recorders.count;) {
+        struct recorder *recorder = &collector->recorders.items[i];
+        if (serve(collector, recorder, round)) {
+            uses_counter |= recorder->drain && recorder->drain->uses_counter;
+            i++;
+        } else {
+            *recorder = collector->recorders.items[--collector->recorders.count];
+        }
+    }
+    /* Also while nothing is stamped, so that no record falls between two distant pairs. */
+    if (round->flushes && uses_counter) {
+        wly_clock_map_sample(collector->clock_map);
+    }
+    __atomic_store_n(&collector->recorder_count, collector->recorders.count, __ATOMIC_RELAXED);
+}
+
+static void *collect(void *argument)
+{
+    struct whylate_collector *collector = argument;
+    uint64_t life_check_ns = 0;
+    uint64_t flush_ns = 0;
+    for (bool is_last = false; !is_last && !collector->error;) {
+        is_last = __atomic_load_n(&collector->should_stop, __ATOMIC_ACQUIRE);
+        struct round round = {.now_ns = wly_now_ns()};
+        round.checks_life = round.now_ns >= life_check_ns;
+        round.flushes = round.now_ns >= flush_ns;
+        life_check_ns = round.checks_life ? round.now_ns + LIFE_CHECK_NS : life_check_ns;
+        flush_ns = round.flushes ? round.now_ns + FLUSH_NS : flush_ns;
+        run_round(collector, &round);
+        /* Blocks that fill between polls may be those of a small ring, or of one that waits. */
+        bool is_behind = round.blocks && wly_now_ns() - round.now_ns > BUSY_POLL_NS * 5;
+        if (!is_last && !is_behind) {
+            wly_sleep_ns(round.blocks > 2 ? BUSY_POLL_NS : POLL_NS);
+        }
+    }
+    for (size_t i = 0; i < collector->recorders.count; i++) {
+        if (collector->recorders.items[i].drain) {
+            let_go(collector, &collector->recorders.items[i]);
+        }
+    }
+    /* Here, not at the stop, so that after a failure no program waits or counts on it. */
+    wly_capture_unclaim(&collector->claim);
+    __atomic_store_n(&collector->recorder_count, 0, __ATOMIC_RELAXED);
+    return NULL;
+}
+
+static void free_collector(struct whylate_collector *collector)
+{
+    wly_compressor_free(collector->compressor);
+    wly_clock_map_free(collector->clock_map);
+    free(collector->recorders.items);
+    free(collector->path);
+    free(collector);
+}
+
+struct whylate_collector *whylate_collector_start(const char *capture_directory,
+                                                  const struct whylate_collect_options *options,
+                                                  struct whylate_error *error)
+{
+    static const struct whylate_collect_options defaults;
+    struct wly_claim claim;
+    if (wly_capture_claim(&claim, capture_directory, options ? options : &defaults, error) < 0) {
+        return NULL;
+    }
+    struct whylate_collector *collector = wly_allocate(1, sizeof *collector);
+    collector->path = wly_copy_text(capture_directory);
+    collector->claim = claim;
+    collector->compressor = wly_compressor_new();
+    collector->clock_map = wly_clock_map_new();
+
+    /* The program's signals are not for this thread, and a SIGXFSZ of its own must not kill. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = collector->clock_map ? pthread_create(&collector->thread, NULL, collect, collector)
+                                      : ENOMEM;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result != 0) {
+        wly_error_set(error, "%s: cannot start the collector: %s", capture_directory,
+                      strerror(result));
+        wly_capture_unclaim(&claim);
+        free_collector(collector);
+        return NULL;
+    }
+    pthread_setname_np(collector->thread, "whylate-collect");
+    return collector;
+}
+
+int whylate_collector_stop(struct whylate_collector *collector, struct whylate_error *error)
+{
+    __atomic_store_n(&collector->should_stop, true, __ATOMIC_RELEASE);
+    pthread_join(collector->thread, NULL);
+    int result = 0;
+    if (collector->error) {
+        result = wly_fail(
+            error,
+            "%s: the collector stopped: %s. What it had stored is whole, and the rings stay in "
+            "shared memory; mend the cause, and the next whylate command on the capture saves them",
+            collector->path, strerror(collector->error));
+    }
+    free_collector(collector);
+    return result;
+}

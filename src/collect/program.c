@@ -1,0 +1,138 @@
+#include "collect/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "format/clock.h"
+
+/* A daemon gets this long to begin recording. One that begins later saves its rings itself. */
+#define GRACE_NS (2 * WLY_NS_PER_SECOND)
+#define PAUSE_NS (5 * WLY_NS_PER_MS)
+
+static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+
+static volatile sig_atomic_t running_pid;
+static volatile sig_atomic_t should_stop_waiting;
+
+static void pass_signal(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    int saved_errno = errno;
+    if (!running_pid) {
+        should_stop_waiting |= signal != SIGUSR1 && signal != SIGUSR2;
+    } else if (info->si_code != SI_KERNEL) {
+        /* The terminal's own signals reach the program by themselves. */
+        kill(running_pid, signal);
+    }
+    errno = saved_errno;
+}
+
+static void run_child(char *const *argv, const int start[2], const int result[2],
+                      const sigset_t *mask)
+{
+    char unused;
+    close(start[1]);
+    (void)!read(start[0], &unused, 1);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(argv[0], argv);
+    int error = errno;
+    (void)!write(result[1], &error, sizeof error);
+    _exit(error == ENOENT ? 127 : 126);
+}
+
+/* After the fork, so that the program inherits none of it. */
+static void prepare_parent(void)
+{
+    struct sigaction action = {.sa_sigaction = pass_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < WLY_COUNT_OF(passed_signals); i++) {
+        sigaction(passed_signals[i], &action, NULL);
+    }
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    /* The collector holds two descriptors for each running process. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+int wly_program_fork(struct wly_program *program, char *const *argv)
+{
+    int start[2];
+    int result[2];
+    if (pipe2(start, O_CLOEXEC) != 0 || pipe2(result, O_CLOEXEC) != 0) {
+        return -errno;
+    }
+    sigset_t all;
+    sigset_t mask;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &mask);
+    pid_t pid = fork();
+    if (pid == 0) {
+        run_child(argv, start, result, &mask);
+    }
+    int error = pid < 0 ? errno : 0;
+    running_pid = pid < 0 ? 0 : pid;
+    prepare_parent();
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    close(start[0]);
+    close(result[1]);
+    *program = (struct wly_program){pid, start[1], result[0]};
+    return -error;
+}
+
+int wly_program_start(const struct wly_program *program)
+{
+    int error = 0;
+    close(program->start_pipe);
+    if (read(program->result_pipe, &error, sizeof error) != sizeof error) {
+        error = 0;
+    }
+    close(program->result_pipe);
+    return error;
+}
+
+int wly_program_wait(const struct wly_program *program)
+{
+    int status = 0;
+    pid_t ended;
+    do {
+        ended = wait(&status); /* orphans come here too */
+    } while (ended != program->pid && (ended >= 0 || errno == EINTR));
+    running_pid = 0;
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static bool has_descendants(void)
+{
+    pid_t ended;
+    do {
+        ended = waitpid(-1, NULL, WNOHANG);
+    } while (ended > 0);
+    return ended == 0;
+}
+
+void wly_program_wait_for_descendants(const struct whylate_collector *collector,
+                                      void (*on_waiting)(size_t recorders))
+{
+    uint64_t start_ns = wly_now_ns();
+    uint64_t deadline_ns = start_ns + GRACE_NS;
+    while (has_descendants() && !should_stop_waiting && wly_now_ns() < deadline_ns) {
+        size_t recorders = wly_collector_recorder_count(collector);
+        if (recorders) {
+            deadline_ns = wly_now_ns() + GRACE_NS;
+        }
+        if (recorders && on_waiting && wly_now_ns() - start_ns > GRACE_NS) {
+            on_waiting(recorders);
+            on_waiting = NULL;
+        }
+        wly_sleep_ns(PAUSE_NS);
+    }
+}
