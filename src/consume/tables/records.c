@@ -50,7 +50,7 @@ static const struct whylate_column own_columns[OWN_COLUMNS] = {
 static const char *const kind_names[] = {"stage", "link",  "drop",       "discard",
                                          "note",  "cause", "range_held", "range_carried",
                                          "loss",  "switch"};
-static const char *const place_names[] = {"", "first", "middle", "end"};
+static const char *const place_names[] = {"", "first", "middle", "end", "may_begin"};
 
 /* Where an event's fields go. */
 struct layout {
