@@ -50,6 +50,8 @@ static void close_table(void *state)
     free(table->stages.items);
     free(table->promises.items);
     free(table->title);
+    free(table->own_columns);
+    free(table->key.items);
     free(table);
 }
 
@@ -57,8 +59,7 @@ static int rewind_table(void *state, struct whylate_error *error)
 {
     struct wly_table *table = state;
     wly_map_free(&table->generations);
-    table->generations = (struct wly_map){0};
-    table->repeats = 0;
+    table->repeats = table->last_stream = table->phase = 0;
     table->bad_cells = 0;
     return wly_table_restart(table, error);
 }

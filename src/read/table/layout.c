@@ -141,7 +141,9 @@ static struct wly_column *find_stage_column(struct wly_table *table)
     int best = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
-        if (!is_free(table, column) || !is_mostly_filled(table, column) || !varies(column)) {
+        bool is_plain = column->hints.stage_rank >= 3 && column->texts && table->stages.count == 1;
+        if (!is_free(table, column) || !is_mostly_filled(table, column) ||
+            !(varies(column) || is_plain)) {
             continue;
         }
         int rank = column->hints.stage_rank;
@@ -160,7 +162,7 @@ static struct wly_column *find_stage_column(struct wly_table *table)
 }
 
 /* With several time columns a table is wide, unless a column that is plainly the stage's name
- * stands beside ids that repeat. */
+ * stands beside ids that repeat, or that rules are to give. */
 static bool is_long(const struct wly_table *table, const struct wly_column *stage_name)
 {
     if (table->stages.count == 1) {
@@ -168,8 +170,9 @@ static bool is_long(const struct wly_table *table, const struct wly_column *stag
     }
     bool is_span = table->stages.count == 2 && table->stages.items[0].time->hints.is_start &&
                    table->stages.items[1].time->hints.is_end;
-    return stage_name && stage_name->hints.stage_rank >= (is_span ? 1 : 3) && table->id &&
-           variety(table->id) < 0.7;
+    return stage_name && stage_name->hints.stage_rank >= (is_span ? 1 : 3) &&
+           (table->id ? variety(table->id) < 0.7
+                      : wly_source_setting(table->source, "rules") != NULL);
 }
 
 /* A long table has one time, or the start and end of a span. Others are fields. */
@@ -314,6 +317,7 @@ int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
                               "check that its writer finished", error);
     }
 
+    wly_table_recognise_export(table);
     int id_given = take_flag(table, "id-column", &table->id, error);
     int stage_given =
         id_given < 0 ? -1 : take_flag(table, "stage-column", &table->stage_name, error);
@@ -324,7 +328,7 @@ int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
     if (table->stage_name && !wly_source_setting(table->source, "time-columns")) {
         keep_long_times(table);
     }
-    if (table->stage_name && !table->is_export) {
+    if (table->stage_name && !table->own_columns) {
         find_stream_column(table);
     }
     if (wly_table_settle_times(table, error) < 0) {

@@ -8,14 +8,7 @@
 
 #define MAX_VARIANTS 20000U /* of events, by the fields that rows fill */
 #define MAX_CELL_WARNINGS 5
-
-/* The fields that one row fills for one stage. */
-struct filled {
-    const struct wly_column *columns[WHYLATE_MAX_FIELDS];
-    uint64_t values[WHYLATE_MAX_FIELDS];
-    uint32_t count;
-    uint64_t hash;
-};
+#define MAX_PHASES 16
 
 static bool read_time(struct wly_table *table, const struct wly_column *column,
                       const struct wly_row *row, uint64_t *time_ns)
@@ -72,7 +65,7 @@ static uint64_t field_word(const struct wly_column *column, const struct wly_cel
 }
 
 static void read_fields(struct wly_table *table, const struct wly_stage *stage,
-                        const struct wly_row *row, struct filled *filled)
+                        const struct wly_row *row, struct wly_filled *filled)
 {
     filled->count = 0;
     filled->hash = 0;
@@ -96,6 +89,7 @@ static void read_fields(struct wly_table *table, const struct wly_stage *stage,
             break;
         }
         filled->columns[filled->count] = column;
+        filled->types[filled->count] = column->type;
         filled->values[filled->count++] = word;
         filled->hash = (filled->hash + column->number + 1) * 0x9E3779B97F4A7C15U;
         filled->hash ^= filled->hash >> 29;
@@ -103,7 +97,7 @@ static void read_fields(struct wly_table *table, const struct wly_stage *stage,
 }
 
 static uint32_t declare_event(struct wly_table *table, const struct wly_stage *stage,
-                              struct whylate_event event, const struct filled *filled)
+                              struct whylate_event event, const struct wly_filled *filled)
 {
     struct whylate_field fields[WHYLATE_MAX_FIELDS];
     for (uint32_t i = 0; i < filled->count; i++) {
@@ -111,7 +105,7 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
         int power = column->hints.unit_power;
         fields[i] =
             (struct whylate_field){.name = column->name,
-                                   .type = column->type,
+                                   .type = filled->types[i],
                                    .unit = power == WLY_NO_UNIT ? NULL : wly_unit_name(power)};
     }
     event.fields = fields;
@@ -129,11 +123,11 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
  * are one stage all the same, since they have one name. */
 static uint32_t find_event(struct wly_table *table, const struct wly_stage *stage,
                            const struct whylate_event *event, uint64_t event_key,
-                           struct filled *filled)
+                           struct wly_filled *filled)
 {
     uint64_t key = event_key * WLY_MAX_TIME_COLUMNS + (uint64_t)(stage - table->stages.items);
     uint64_t found = wly_map_get(&table->events, key, filled->hash);
-    if (!found && table->events.count >= MAX_VARIANTS && filled->count) {
+    if (!found && table->events.count >= MAX_VARIANTS && filled->count && !table->own_columns) {
         table->has_unread_fields = true;
         filled->count = 0;
         filled->hash = 0;
@@ -152,7 +146,7 @@ bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id)
     wly_cell_read(text, table->dialect, &cell);
     __int128 whole;
     unsigned not_plain = WLY_CLUE_FRACTION | WLY_CLUE_LEADING_ZERO | WLY_CLUE_OWN_UNIT;
-    if (cell.kind == WLY_CELL_NUMBER && !(cell.clues & not_plain) && !table->id->texts &&
+    if (cell.kind == WLY_CELL_NUMBER && !(cell.clues & not_plain) &&
         wly_decimal_scale(&cell.number, 0, &whole) && whole >= 0) {
         *id = (uint64_t)whole;
     } else if (cell.kind != WLY_CELL_MISSING) {
@@ -197,50 +191,80 @@ static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
                              &(struct whylate_stream_info){.role = *role ? role : table->title});
 }
 
-/* Returns how many of the row's times could be read. */
-static size_t push_stages(struct wly_table *table, const struct wly_row *row,
-                          struct whylate_event *event, uint64_t event_key,
-                          struct whylate_record *record)
+/* The merge orders the records of one instant by stream. Where the file has them otherwise, a later
+ * phase keeps its order. */
+static uint32_t phase_of(struct wly_table *table, const struct whylate_record *record)
 {
-    struct filled filled;
-    size_t pushed = 0;
-    record->values = filled.values;
-    for (size_t i = 0; i < table->stages.count; i++) {
-        const struct wly_stage *stage = &table->stages.items[i];
-        if (read_time(table, stage->time, row, &record->time_ns)) {
-            if (!table->stage_name) {
-                event->name = table->stages.count > 1 ? stage->time->name : table->title;
-            }
-            read_fields(table, stage, row, &filled);
-            record->event = find_event(table, stage, event, event_key, &filled);
-            wly_source_push(table->source, record);
-            pushed++;
-        }
+    if (record->time_ns != table->last_time_ns) {
+        table->phase = 0;
+    } else if (record->stream < table->last_stream && table->phase + 1 < MAX_PHASES) {
+        table->phase++;
     }
-    record->values = NULL;
-    return pushed;
+    table->last_time_ns = record->time_ns;
+    table->last_stream = record->stream;
+    return table->phase;
+}
+
+/* Returns whether the row gave a record for this stage. */
+static bool push_stage(struct wly_table *table, const struct wly_stage *stage,
+                       const struct wly_row *row, struct whylate_event *event, uint64_t event_key,
+                       struct whylate_record record)
+{
+    if (!read_time(table, stage->time, row, &record.time_ns)) {
+        return false;
+    }
+    struct wly_filled filled;
+    read_fields(table, stage, row, &filled);
+    if (table->own_columns && !wly_table_arrange_exported(table, event->kind, &filled)) {
+        return false;
+    }
+    if (event->kind == WHYLATE_KIND_LOSS) {
+        wly_source_lose(table->source, record.stream, filled.values[WHYLATE_LOSS_COUNT],
+                        record.time_ns, filled.values[WHYLATE_LOSS_UNTIL_NS]);
+        return true;
+    }
+    if (table->stage_name) {
+        event->phase = phase_of(table, &record);
+    } else {
+        event->name = table->stages.count > 1 ? stage->time->name : table->title;
+    }
+    record.event = find_event(table, stage, event, event_key * MAX_PHASES + event->phase, &filled);
+    record.values = filled.values;
+    wly_source_push(table->source, &record);
+    return true;
 }
 
 static void push_row(struct wly_table *table, const struct wly_row *row)
 {
-    struct whylate_record record = {.stream = find_stream(table, row)};
+    struct whylate_record record = {0};
     struct whylate_event event = {0};
     uint64_t event_key = 0;
-    if (!table->stage_name) {
-        identify_message(table, row, &record);
-    } else {
-        event.name = row->cells[table->stage_name->number];
-        if (!*event.name) {
-            wly_table_skip(table, row->line, "names no stage");
-            return;
+    if (table->stage_name && !*row->cells[table->stage_name->number]) {
+        wly_table_skip(table, row->line, "names no stage");
+        return;
+    }
+    if (table->own_columns) {
+        event_key = wly_table_describe_exported(table, row, &event, &record);
+        if (table->id) {
+            wly_table_read_id(table, row->cells[table->id->number], &record.id);
         }
+    } else if (table->stage_name) {
         bool has_id =
             table->id && wly_table_read_id(table, row->cells[table->id->number], &record.id);
+        event.name = row->cells[table->stage_name->number];
         event.kind = has_id ? WHYLATE_KIND_STAGE : WHYLATE_KIND_NOTE;
         event_key = 2 * (uint64_t)wly_names_add(&table->names, event.name) + has_id;
+        record.stream = find_stream(table, row);
+    } else {
+        identify_message(table, row, &record);
+        record.stream = find_stream(table, row);
     }
-    if (!push_stages(table, row, &event, event_key, &record)) {
-        wly_table_skip(table, row->line, "holds no time");
+    bool is_used = false;
+    for (size_t i = 0; i < table->stages.count; i++) {
+        is_used |= push_stage(table, &table->stages.items[i], row, &event, event_key, record);
+    }
+    if (!is_used) {
+        wly_table_skip(table, row->line, table->own_columns ? "lacks a value" : "holds no time");
     }
 }
 

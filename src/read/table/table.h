@@ -55,6 +55,15 @@ struct wly_stage {
     WLY_ARRAY(struct wly_column *) fields;
 };
 
+/* The fields that one row fills for one stage. */
+struct wly_filled {
+    const struct wly_column *columns[WHYLATE_MAX_FIELDS];
+    enum whylate_type types[WHYLATE_MAX_FIELDS];
+    uint64_t values[WHYLATE_MAX_FIELDS];
+    uint32_t count;
+    uint64_t hash; /* of the columns */
+};
+
 struct wly_table {
     struct wly_source *source;
     const char *path;
@@ -73,16 +82,17 @@ struct wly_table {
     WLY_ARRAY(struct wly_stage) stages;          /* in their usual order */
     struct wly_column *id, *stage_name, *stream; /* each may be NULL; a long table names stages */
 
-    bool is_export;               /* whylate wrote it */
-    __int128 shift_ns;            /* added to make every time positive */
-    int64_t midnight_ns;          /* times of day before this are on the next day */
-    WLY_ARRAY(uint64_t) promises; /* for each block, the earliest time from there on */
+    struct wly_column **own_columns; /* NULL unless whylate exported the table */
+    __int128 shift_ns;               /* added to make every time positive */
+    int64_t midnight_ns;             /* times of day before this are on the next day */
+    WLY_ARRAY(uint64_t) promises;    /* for each block, the earliest time from there on */
 
     /* For records.c. */
     struct wly_map events, generations;
     struct wly_names names; /* of the columns, and then of stages and streams */
-    uint64_t last_id, bad_cells;
-    uint32_t repeats;
+    WLY_ARRAY(char) key;
+    uint64_t last_id, last_time_ns, bad_cells;
+    uint32_t repeats, last_stream, phase;
     bool has_unread_fields;
 };
 
@@ -120,5 +130,13 @@ int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
 bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id);
 /* Pushes the records of the next block of rows. Returns 1, 0 at the end, or -1. */
 int wly_table_push_block(struct wly_table *table, struct whylate_error *error);
+
+/* For tables that whylate exported. `describe` returns a number for the event. `arrange` puts the
+ * fields that its kind needs first, and returns false if one is missing. */
+void wly_table_recognise_export(struct wly_table *table);
+uint64_t wly_table_describe_exported(struct wly_table *table, const struct wly_row *row,
+                                     struct whylate_event *event, struct whylate_record *record);
+bool wly_table_arrange_exported(struct wly_table *table, enum whylate_kind kind,
+                                struct wly_filled *filled);
 
 #endif

@@ -319,7 +319,7 @@ static int take_named_columns(struct wly_table *table, const char *list,
 int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
 {
     const char *given = wly_source_setting(table->source, "time-columns");
-    if (given || table->is_export) {
+    if (given || table->own_columns) {
         return take_named_columns(table, given ? given : "time_ns", error);
     }
     struct wly_column *anchor = find_anchor(table);

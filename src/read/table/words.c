@@ -28,17 +28,22 @@ struct words {
     int count;
 };
 
-bool wly_is_one_of(const char *word, const char *list)
+int wly_word_index(const char *word, const char *list)
 {
     size_t length = strlen(word);
-    while (*list) {
-        size_t listed = strcspn(list, " ");
+    for (int index = 0; *list; index++) {
+        size_t listed = (size_t)(strchrnul(list, ' ') - list);
         if (listed == length && strncasecmp(list, word, length) == 0) {
-            return true;
+            return index;
         }
         list += listed + (list[listed] == ' ');
     }
-    return false;
+    return -1;
+}
+
+bool wly_is_one_of(const char *word, const char *list)
+{
+    return wly_word_index(word, list) >= 0;
 }
 
 static bool is_word_byte(char c)
@@ -92,6 +97,13 @@ static bool has_word(const struct words *words, const char *list)
         }
     }
     return false;
+}
+
+bool wly_name_has_word(const char *name, const char *list)
+{
+    struct words words;
+    split(name, &words);
+    return has_word(&words, list);
 }
 
 static bool ends_with(const char *word, const char *end)

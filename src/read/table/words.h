@@ -16,8 +16,12 @@ struct wly_name_hints {
 
 struct wly_name_hints wly_name_hints(const char *name);
 
-/* Whether `word` is in `list`, whose words are parted by blanks, in any letter case. */
+/* The place of `word`, in any letter case, in `list`, whose words are parted by blanks; or -1. */
+int wly_word_index(const char *word, const char *list);
 bool wly_is_one_of(const char *word, const char *list);
+
+/* Whether one of the words of a name such as "net.txDone" is in `list`. */
+bool wly_name_has_word(const char *name, const char *list);
 
 /* Whether two names differ only in letter case, blanks and punctuation. */
 bool wly_names_alike(const char *a, const char *b);
