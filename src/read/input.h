@@ -2,8 +2,16 @@
 #ifndef WLY_READ_INPUT_H
 #define WLY_READ_INPUT_H
 
+#include "read/hosts/line.h"
 #include "read/merge.h"
 #include "read/source.h"
+
+/* From an input's times to the first input's. All zero changes nothing. */
+struct wly_correction {
+    struct wly_line line;
+    uint64_t uncertainty_ns;
+    bool is_skewed;
+};
 
 struct wly_source {
     const char *path;
@@ -17,11 +25,20 @@ struct wly_source {
     struct wly_run *pushed; /* not yet in the merge; its values are still offsets */
     uint64_t pushed_earliest_ns;
     uint64_t latest_ns;
-    uint64_t promise_ns;
+    uint64_t promise_ns; /* like the two above, on the input's own clock */
+    struct wly_correction correction;
+    const char *ready_rules_name, *ready_rules;
+    struct wly_rules *rules; /* the reader's, or NULL */
     double progress;
     bool ended;
     bool events_complete;
 };
+
+/* An input's time on the first input's clock. UINT64_MAX stays, as it means never. */
+uint64_t wly_source_correct(const struct wly_source *source, uint64_t time_ns);
+
+/* What the source set with wly_source_set(), or NULL. */
+const char *wly_source_property(const struct wly_source *source, const char *key);
 
 /* Hands the pushed records to the merge, if any of them is before the promise. */
 void wly_source_release_pushed(struct wly_source *source);

@@ -3,6 +3,18 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "read/capture/capture.h"
+#include "read/hosts/hosts.h"
+#include "read/rules/rewriter.h"
+
+const struct wly_option wly_reader_options[] = {
+    {"rules", "FILE", "rules that make stages, ids and links of the input's events, or none", 0},
+    {"crossings", "SEND=RECEIVE,...", "the stages at which messages pass from one input to another",
+     0},
+    {"clock-error", "DURATION", "how far the clocks of several inputs may differ; 0 for one clock",
+     0},
+    {0},
+};
 
 static void copy_options(struct whylate_reader *reader, const struct whylate_read_options *options)
 {
@@ -37,12 +49,29 @@ static int start_source(struct wly_source *source, struct whylate_error *error)
     return source->state ? check_limits(source, error) : -1;
 }
 
+/* Running programs share this host's clock. */
+static int align_inputs(struct whylate_reader *reader, struct whylate_error *error)
+{
+    if (reader->source_count == 1 || reader->options.follow) {
+        return 0;
+    }
+    reader->is_aligning = true;
+    int status = wly_align_inputs(reader, error);
+    reader->is_aligning = false;
+    return status < 0 ? -1 : whylate_reader_rewind(reader, error);
+}
+
 struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const char *path,
                                           const struct whylate_read_options *options,
                                           struct whylate_error *error)
 {
     static const struct whylate_read_options defaults;
     options = options ? options : &defaults;
+    /* A reader inside a format must leave the user's rules to the one around it. */
+    bool is_inner = format != NULL;
+    if (!format && options->own_rings) {
+        format = &wly_format_capture; /* there is no directory to recognise yet */
+    }
     struct whylate_reader *reader = wly_allocate(1, sizeof *reader);
     wly_catalog_init(&reader->catalog);
     reader->merge.catalog = &reader->catalog;
@@ -70,6 +99,10 @@ struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const
         }
         reader->catalog.events_complete &= source->events_complete;
     }
+    if ((!is_inner && wly_rewriter_attach(reader, error) < 0) || align_inputs(reader, error) < 0) {
+        whylate_reader_close(reader);
+        return NULL;
+    }
     return reader;
 }
 
@@ -80,13 +113,18 @@ struct whylate_reader *whylate_reader_open(const char *path,
     return wly_reader_open_as(NULL, path, options, error);
 }
 
+static uint64_t promise_of(const struct wly_source *source)
+{
+    return wly_source_correct(source, source->promise_ns);
+}
+
 /* The source that holds the stream back, or NULL if all have ended. */
 static struct wly_source *hindmost_source(const struct whylate_reader *reader)
 {
     struct wly_source *hindmost = NULL;
     for (size_t i = 0; i < reader->source_count; i++) {
         struct wly_source *source = &reader->sources[i];
-        if (!source->ended && (!hindmost || source->promise_ns < hindmost->promise_ns)) {
+        if (!source->ended && (!hindmost || promise_of(source) < promise_of(hindmost))) {
             hindmost = source;
         }
     }
@@ -113,7 +151,7 @@ static int next_batch(struct whylate_reader *reader, struct whylate_batch *batch
 {
     for (bool has_read = false;; has_read = true) {
         struct wly_source *source = hindmost_source(reader);
-        uint64_t frontier_ns = source ? source->promise_ns : UINT64_MAX;
+        uint64_t frontier_ns = source ? promise_of(source) : UINT64_MAX;
         size_t count =
             wly_merge_take(&reader->merge, frontier_ns, reader->batch, WLY_BATCH_RECORDS);
         if (reader->merge.heap.count) {
@@ -132,10 +170,26 @@ static int next_batch(struct whylate_reader *reader, struct whylate_batch *batch
     }
 }
 
+static int next_rewritten(struct whylate_reader *reader, struct whylate_batch *batch,
+                          struct whylate_error *error)
+{
+    int result;
+    do {
+        result = next_batch(reader, batch, error);
+        if (result > 0) {
+            wly_rewriter_apply(reader, batch);
+        } else if (result == 0 && !reader->is_aligning) {
+            wly_rewriter_finish(reader);
+        }
+    } while (result > 0 && !batch->count && !reader->options.follow);
+    return result > 0 && check_limits(reader->sources, error) < 0 ? -1 : result;
+}
+
 int whylate_reader_next(struct whylate_reader *reader, struct whylate_batch *batch,
                         struct whylate_error *error)
 {
-    int result = next_batch(reader, batch, error);
+    int result =
+        reader->rewriter ? next_rewritten(reader, batch, error) : next_batch(reader, batch, error);
     if (result <= 0) {
         wly_progress_clear();
     } else if (!reader->options.follow) {
@@ -162,6 +216,7 @@ int whylate_reader_rewind(struct whylate_reader *reader, struct whylate_error *e
     }
     drop_held_records(reader);
     wly_catalog_restart(&reader->catalog);
+    wly_rewriter_restart(reader->rewriter);
     for (size_t i = 0; i < reader->source_count; i++) {
         if (start_source(&reader->sources[i], error) < 0) {
             return -1;
@@ -182,6 +237,7 @@ void whylate_reader_close(struct whylate_reader *reader)
             reader->sources[i].format->close(reader->sources[i].state);
         }
     }
+    wly_rewriter_free(reader->rewriter);
     wly_catalog_free(&reader->catalog);
     free((void *)reader->options.settings);
     free(reader->sources);

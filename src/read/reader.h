@@ -13,6 +13,8 @@ struct whylate_reader {
     struct wly_merge merge;
     struct wly_source *sources;
     size_t source_count;
+    struct wly_rewriter *rewriter; /* NULL unless some input has rules */
+    bool is_aligning;              /* the inputs are not yet on one clock */
     struct whylate_record batch[WLY_BATCH_RECORDS];
 };
 

@@ -59,8 +59,34 @@ const char *wly_source_keep_text(struct wly_source *source, const char *text)
     return wly_catalog_keep_text(source->catalog, text);
 }
 
+uint64_t wly_source_correct(const struct wly_source *source, uint64_t time_ns)
+{
+    if (time_ns == UINT64_MAX) {
+        return time_ns;
+    }
+    __int128 corrected_ns = wly_line_at(&source->correction.line, time_ns);
+    return corrected_ns < 0 ? 0 : (uint64_t)WLY_MIN(corrected_ns, UINT64_MAX - 1);
+}
+
+static void correct_run(const struct wly_source *source, struct wly_run *run)
+{
+    for (size_t i = 0; i < run->records.count; i++) {
+        struct whylate_record *record = &run->records.items[i];
+        record->time_ns = wly_source_correct(source, record->time_ns);
+        record->flags |= source->correction.is_skewed ? WHYLATE_RECORD_SKEWED : 0;
+        if (record->event == WHYLATE_EVENT_LOSS) {
+            uint64_t *until_ns = (uint64_t *)&record->values[WHYLATE_LOSS_UNTIL_NS];
+            *until_ns = wly_source_correct(source, *until_ns);
+        }
+    }
+}
+
 void wly_source_add_run(struct wly_source *source, struct wly_run *run)
 {
+    const struct wly_correction *correction = &source->correction;
+    if (correction->line.offset_ns || correction->line.drift != 0 || correction->is_skewed) {
+        correct_run(source, run);
+    }
     wly_merge_add(source->merge, run);
 }
 
@@ -170,7 +196,13 @@ void wly_source_events_complete(struct wly_source *source)
 
 uint64_t wly_source_named_id(struct wly_source *source, const char *name)
 {
-    return wly_names_add(&source->catalog->id_names, name);
+    return wly_catalog_named_id(source->catalog, name);
+}
+
+void wly_source_ready_rules(struct wly_source *source, const char *name, const char *yaml)
+{
+    source->ready_rules_name = name;
+    source->ready_rules = yaml;
 }
 
 void wly_source_warn(struct wly_source *source, const char *format, ...)
@@ -185,6 +217,21 @@ void wly_source_warn(struct wly_source *source, const char *format, ...)
     free(warning);
 }
 
+/* Those of the second input end in ".2", and so on. Free it. */
+static char *property_key(const struct wly_source *source, const char *key)
+{
+    return source->number ? wly_format_text("%s.%u", key, source->number + 1) : wly_copy_text(key);
+}
+
+const char *wly_source_property(const struct wly_source *source, const char *key)
+{
+    char *own_key = property_key(source, key);
+    const char *kept_key = wly_catalog_keep_text(source->catalog, own_key);
+    free(own_key);
+    uint64_t found = wly_map_get(&source->catalog->property_by_key, (uintptr_t)kept_key, 0);
+    return found ? source->catalog->properties.items[found - 1].value : NULL;
+}
+
 void wly_source_set(struct wly_source *source, const char *key, const char *format, ...)
 {
     char *value = NULL;
@@ -193,7 +240,9 @@ void wly_source_set(struct wly_source *source, const char *key, const char *form
     int length = vasprintf(&value, format, arguments);
     va_end(arguments);
     if (length >= 0) {
-        wly_catalog_set(source->catalog, key, value);
+        char *own_key = property_key(source, key);
+        wly_catalog_set(source->catalog, own_key, value);
+        free(own_key);
         free(value);
     }
 }

@@ -48,6 +48,7 @@ struct wly_format {
 };
 
 extern const struct wly_format *const wly_formats[]; /* ended by NULL */
+extern const struct wly_option wly_reader_options[]; /* the flags of any input, ended by {0} */
 
 /* Opens a reader with a given format, for a format that builds on another. */
 struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const char *path,
@@ -96,6 +97,10 @@ void wly_source_events_complete(struct wly_source *source);
 
 /* For inputs that name messages with text: the id that stands for `name`. */
 uint64_t wly_source_named_id(struct wly_source *source, const char *name);
+
+/* In `open`: the rules (docs/rules.md) for this input, unless the user gives others. Both texts
+ * must outlast the reader, and `name` stands for the file in messages. */
+void wly_source_ready_rules(struct wly_source *source, const char *name, const char *yaml);
 
 /* Damage or doubt that reading went past. The path is put in front, and repeats are left out. */
 void wly_source_warn(struct wly_source *source, const char *format, ...)
