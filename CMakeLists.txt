@@ -23,7 +23,9 @@ function(whylate_add_directories pattern)
     file(GLOB lists CONFIGURE_DEPENDS "${pattern}/CMakeLists.txt")
     foreach(list IN LISTS lists)
         get_filename_component(directory "${list}" DIRECTORY)
-        add_subdirectory("${directory}")
+        # Not build/examples/NAME, which is the program.
+        file(RELATIVE_PATH relative "${PROJECT_SOURCE_DIR}" "${directory}")
+        add_subdirectory("${directory}" "${PROJECT_BINARY_DIR}/parts/${relative}")
     endforeach()
 endfunction()
 
