@@ -1,0 +1,331 @@
+/* Building asynchronous FIFOs, and what units and the host can do with them. */
+#include "sim/fifo.h"
+
+#include "sim/trace.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define MAX_DEPTH (UINT32_C(1) << 30)
+
+/* Owns the sides of a FIFO until it is connected. It never ticks, so any use is a misuse. */
+static struct whylate_unit nobody = {.path = "(none)"};
+
+static bool check_shape(struct whylate_sim *sim, const char *name, uint32_t depth, uint32_t stages)
+{
+    if (depth < 2 || depth > MAX_DEPTH || (depth & (depth - 1)) != 0) {
+        return wly_sim_fail(sim, "FIFO %s: depth %" PRIu32 " is not a power of two from 2 to 2^30",
+                            name, depth);
+    }
+    if (stages < 2 || stages > WHYLATE_FIFO_MAX_STAGES) {
+        return wly_sim_fail(sim, "FIFO %s: a synchronizer has 2 to %d stages, not %" PRIu32, name,
+                            WHYLATE_FIFO_MAX_STAGES, stages);
+    }
+    return true;
+}
+
+struct whylate_fifo *whylate_sim_add_fifo(struct whylate_sim *sim, uint32_t id, const char *name,
+                                          uint32_t depth, uint32_t stages)
+{
+    if (!wly_sim_is_open(sim, __func__) || !wly_sim_check_name(sim, "FIFO", name) ||
+        !check_shape(sim, name, depth, stages)) {
+        return NULL;
+    }
+    struct whylate_fifo *fifo = wly_sim_allocate(sim, sizeof *fifo);
+    if (!fifo) {
+        return NULL;
+    }
+    const struct wly_fifo_side side = {
+        .unit = &nobody, .pointer_mask = 2 * depth - 1, .stages = stages, .fifo = fifo};
+    *fifo =
+        (struct whylate_fifo){.depth = depth, .id = id, .sim = sim, .writer = side, .reader = side};
+    fifo->writer.remote = &fifo->reader;
+    fifo->writer.blocking_difference = depth | depth / 2;
+    fifo->reader.remote = &fifo->writer;
+    fifo->reader.is_reader = true;
+    fifo->reader.acted_until = WLY_OUTPUT_FREE;
+    snprintf(fifo->name, sizeof fifo->name, "%s", name);
+    *WLY_APPEND(&sim->fifos) = fifo;
+    return fifo;
+}
+
+struct whylate_fifo *whylate_sim_find_fifo(struct whylate_sim *sim, const char *name)
+{
+    for (size_t i = 0; i < sim->fifos.count; i++) {
+        if (strcmp(sim->fifos.items[i]->name, name) == 0) {
+            return sim->fifos.items[i];
+        }
+    }
+    wly_sim_refuse(sim, "there is no FIFO \"%.80s\"; add or load it first", name);
+    return NULL;
+}
+
+bool whylate_fifo_connect(struct whylate_fifo *fifo, struct whylate_unit *writer,
+                          struct whylate_unit *reader, size_t payload_bytes)
+{
+    if (!fifo) {
+        return writer && wly_sim_is_open(writer->sim, __func__) &&
+               wly_sim_fail_on_null(writer->sim, writer->path, "FIFO");
+    }
+    struct whylate_sim *sim = fifo->sim;
+    if (!wly_sim_is_open(sim, __func__) || !wly_sim_check_unit(sim, fifo->name, writer) ||
+        !wly_sim_check_unit(sim, fifo->name, reader) ||
+        !wly_sim_check_payload(sim, fifo->name, payload_bytes)) {
+        return false;
+    }
+    if (fifo->ram) {
+        return wly_sim_fail(sim, "FIFO %s is connected twice; it has one writer and one reader",
+                            fifo->name);
+    }
+    const size_t word_bytes = sizeof(uint64_t);
+    fifo->payload_bytes = payload_bytes;
+    fifo->entry_bytes = word_bytes + (payload_bytes + word_bytes - 1) / word_bytes * word_bytes;
+    fifo->ram = wly_sim_allocate(sim, fifo->depth * fifo->entry_bytes);
+    fifo->output = wly_sim_allocate(sim, fifo->entry_bytes);
+    fifo->writer.notes = wly_sim_allocate(sim, fifo->depth * word_bytes);
+    fifo->reader.notes = wly_sim_allocate(sim, fifo->depth * word_bytes);
+    if (sim->failed) {
+        return false;
+    }
+    fifo->writer.unit = writer;
+    fifo->reader.unit = reader;
+    return true;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return WLY_COMPARE((*(struct whylate_fifo *const *)a)->id,
+                       (*(struct whylate_fifo *const *)b)->id);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(struct whylate_fifo *const *)a)->name,
+                  (*(struct whylate_fifo *const *)b)->name);
+}
+
+static bool sort_without_ties(struct whylate_sim *sim, int (*compare)(const void *, const void *))
+{
+    struct whylate_fifo **fifos = sim->fifos.items;
+    if (sim->fifos.count > 1) {
+        qsort(fifos, sim->fifos.count, sizeof(struct whylate_fifo *), compare);
+    }
+    for (size_t i = 1; i < sim->fifos.count; i++) {
+        if (compare(&fifos[i - 1], &fifos[i]) == 0) {
+            return wly_sim_fail(sim,
+                                "FIFO %s (id %" PRIu32 ") clashes with FIFO %s (id %" PRIu32
+                                "); ids and names must be unique",
+                                fifos[i]->name, fifos[i]->id, fifos[i - 1]->name, fifos[i - 1]->id);
+        }
+    }
+    return true;
+}
+
+static void attach(struct wly_fifo_side *side)
+{
+    side->remote_notes = side->remote->notes;
+    side->remote_clock = &side->remote->unit->domain->clock;
+    side->next_in_unit = side->unit->sides;
+    side->unit->sides = side;
+}
+
+bool wly_fifos_start(struct whylate_sim *sim)
+{
+    if (!sort_without_ties(sim, compare_names) || !sort_without_ties(sim, compare_ids)) {
+        return false;
+    }
+    for (size_t i = sim->fifos.count; i-- > 0;) {
+        struct whylate_fifo *fifo = sim->fifos.items[i];
+        if (!fifo->ram) {
+            return wly_sim_fail(
+                sim, "FIFO %s has no ends; call whylate_fifo_connect() or remove it", fifo->name);
+        }
+        attach(&fifo->reader);
+        attach(&fifo->writer);
+        sim->has_fifo_inside_domain |= fifo->writer.unit->domain == fifo->reader.unit->domain;
+    }
+    return true;
+}
+
+static bool is_foreign(const struct wly_fifo_side *side)
+{
+    return WLY_UNLIKELY(side->unit != wly_ticking_unit);
+}
+
+__attribute__((cold, noinline)) static bool fail_on_misuse(const struct wly_fifo_side *side)
+{
+    return wly_sim_fail(side->fifo->sim, "FIFO %s: only the tick of unit %s may use its %s side",
+                        side->fifo->name, side->unit->path, side->is_reader ? "read" : "write");
+}
+
+static bool is_blocked(const struct wly_fifo_side *side)
+{
+    const uint64_t cycle = side->unit->cycle;
+    return !wly_side_acted_at(side, cycle) && wly_side_blocked_after(side, cycle - 1);
+}
+
+static bool can_take(const struct wly_fifo_side *reader)
+{
+    return reader->acted_until <= reader->unit->cycle;
+}
+
+/* Moves the pointer on, and returns the entry that it stood at. */
+static struct wly_fifo_entry *act(struct whylate_fifo *fifo, struct wly_fifo_side *side,
+                                  uint64_t cycle)
+{
+    struct wly_fifo_entry *entry = wly_fifo_entry(fifo, side->count);
+    side->gray = wly_side_gray_of(side, ++side->count);
+    side->acted_until = cycle + 1;
+    return entry;
+}
+
+/* Out of line and last in its callers, so that the path of a one-word payload saves no registers.
+ */
+__attribute__((noinline)) static bool copy_other_size(void *to, const void *from, size_t bytes)
+{
+    wly_copy_payload(to, from, bytes);
+    return true;
+}
+
+static bool copy_and_accept(void *to, const void *from, size_t payload_bytes)
+{
+    if (WLY_UNLIKELY(payload_bytes != sizeof(uint64_t))) {
+        return copy_other_size(to, from, payload_bytes);
+    }
+    memcpy(to, from, sizeof(uint64_t));
+    return true;
+}
+
+bool whylate_fifo_full(struct whylate_fifo *fifo)
+{
+    return is_foreign(&fifo->writer) ? !fail_on_misuse(&fifo->writer) : is_blocked(&fifo->writer);
+}
+
+bool whylate_fifo_empty(struct whylate_fifo *fifo)
+{
+    return is_foreign(&fifo->reader) ? !fail_on_misuse(&fifo->reader) : is_blocked(&fifo->reader);
+}
+
+bool whylate_fifo_output_valid(struct whylate_fifo *fifo)
+{
+    return is_foreign(&fifo->reader) ? fail_on_misuse(&fifo->reader) : can_take(&fifo->reader);
+}
+
+bool whylate_fifo_write(struct whylate_fifo *fifo, uint64_t transaction, const void *payload)
+{
+    struct wly_fifo_side *writer = &fifo->writer;
+    if (is_foreign(writer)) {
+        return fail_on_misuse(writer);
+    }
+    const uint64_t cycle = writer->unit->cycle;
+    if (WLY_UNLIKELY(writer->acted_until > cycle || wly_side_blocked_after(writer, cycle - 1))) {
+        return writer->trace ? wly_trace_refuse_write(writer, transaction) : false;
+    }
+    struct wly_fifo_entry *entry = act(fifo, writer, cycle);
+    entry->transaction = transaction;
+    return copy_and_accept(entry->payload, payload, fifo->payload_bytes);
+}
+
+bool whylate_fifo_read(struct whylate_fifo *fifo)
+{
+    struct wly_fifo_side *reader = &fifo->reader;
+    if (is_foreign(reader)) {
+        return fail_on_misuse(reader);
+    }
+    const uint64_t cycle = reader->unit->cycle;
+    if (WLY_UNLIKELY(reader->acted_until != WLY_OUTPUT_FREE ||
+                     wly_side_blocked_after(reader, cycle - 1))) {
+        return false;
+    }
+    const struct wly_fifo_entry *entry = act(fifo, reader, cycle);
+    fifo->output->transaction = entry->transaction;
+    return copy_and_accept(fifo->output->payload, entry->payload, fifo->payload_bytes);
+}
+
+static bool hand_over(struct whylate_fifo *fifo, uint64_t *transaction, void *payload)
+{
+    fifo->reader.acted_until = WLY_OUTPUT_FREE;
+    if (transaction) {
+        *transaction = fifo->output->transaction;
+    }
+    return !payload || copy_and_accept(payload, fifo->output->payload, fifo->payload_bytes);
+}
+
+__attribute__((noinline)) static bool hand_over_traced(struct whylate_fifo *fifo,
+                                                       uint64_t *transaction, void *payload)
+{
+    wly_trace_consume(&fifo->reader);
+    return hand_over(fifo, transaction, payload);
+}
+
+bool whylate_fifo_take(struct whylate_fifo *fifo, uint64_t *transaction, void *payload)
+{
+    if (is_foreign(&fifo->reader)) {
+        return fail_on_misuse(&fifo->reader);
+    }
+    if (WLY_UNLIKELY(!can_take(&fifo->reader))) {
+        return false;
+    }
+    if (WLY_UNLIKELY(fifo->reader.trace)) {
+        return hand_over_traced(fifo, transaction, payload);
+    }
+    return hand_over(fifo, transaction, payload);
+}
+
+static uint32_t chain_stage(const struct wly_fifo_side *side, uint32_t stage)
+{
+    return side->samples[(side->unit->cycle - 1 - stage) % WLY_SAMPLE_RING];
+}
+
+bool whylate_fifo_diagnose(const struct whylate_fifo *fifo,
+                           struct whylate_fifo_diagnostics *diagnostics)
+{
+    if (fifo->sim->running || !fifo->ram) {
+        return wly_sim_refuse(fifo->sim, "FIFO %s: diagnose it once connected, and between runs",
+                              fifo->name);
+    }
+    *diagnostics = (struct whylate_fifo_diagnostics){
+        .writes = fifo->writer.count,
+        .reads = fifo->reader.count,
+        .takes = fifo->reader.count - can_take(&fifo->reader),
+        .depth = fifo->depth,
+        .stages = fifo->writer.stages,
+        .write_gray = fifo->writer.gray,
+        .read_gray = fifo->reader.gray,
+        .full = is_blocked(&fifo->writer),
+        .empty = is_blocked(&fifo->reader),
+        .output_valid = can_take(&fifo->reader),
+    };
+    for (uint32_t stage = 0; stage < diagnostics->stages; stage++) {
+        diagnostics->write_gray_chain[stage] = chain_stage(&fifo->reader, stage);
+        diagnostics->read_gray_chain[stage] = chain_stage(&fifo->writer, stage);
+    }
+    return true;
+}
+
+static bool is_drained(const struct whylate_fifo *fifo)
+{
+    const struct wly_fifo_side *writer = &fifo->writer;
+    const struct wly_fifo_side *reader = &fifo->reader;
+    if (writer->count != reader->count || can_take(reader) || is_blocked(writer) ||
+        !is_blocked(reader)) {
+        return false;
+    }
+    for (uint32_t stage = 0; stage < writer->stages; stage++) {
+        if (chain_stage(writer, stage) != reader->gray ||
+            chain_stage(reader, stage) != writer->gray) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool whylate_sim_drained(const struct whylate_sim *sim)
+{
+    for (size_t i = 0; sim->started && i < sim->fifos.count; i++) {
+        if (!is_drained(sim->fifos.items[i])) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,134 @@
+/* The serial scheduler: walks the calendar and runs each batch to its end. */
+#include "sim/fifo.h"
+#include "sim/trace.h"
+#include "sim/unit.h"
+
+WLY_ALWAYS_INLINE void sample_sides(const struct whylate_unit *unit)
+{
+    const uint64_t cycle = unit->cycle;
+    for (struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
+        wly_side_sample(side, cycle);
+    }
+}
+
+WLY_ALWAYS_INLINE void run_unit(struct whylate_unit *unit, bool traced)
+{
+    wly_unit_tick(unit);
+    for (struct wly_fifo_side *side = unit->sides; traced && side; side = side->next_in_unit) {
+        wly_trace_commit(side, unit->cycle);
+    }
+    unit->cycle++;
+}
+
+/*
+ * Runs entries that are within the limits, up to `end`, a joined entry or a halt, and returns where
+ * it ended. The other side of a FIFO stands still in these, so a unit can sample just before its
+ * tick.
+ */
+WLY_ALWAYS_INLINE const wly_entry *run_lone_edges(struct whylate_sim *sim, const wly_entry *entry,
+                                                  const wly_entry *end, bool traced)
+{
+    struct whylate_unit *const *first_units = sim->first_units;
+    struct whylate_unit *following = first_units[*entry];
+    size_t following_entry;
+    do {
+        /* Fetched an edge early, since a mispredicted tick would otherwise wait for it. */
+        struct whylate_unit *unit = following;
+        following_entry = *++entry;
+        following = first_units[following_entry & WLY_ENTRY_CLOCK];
+        do {
+            sample_sides(unit);
+            run_unit(unit, traced);
+            unit = unit->next_in_domain;
+        } while (WLY_UNLIKELY(unit));
+    } while (entry != end && !(following_entry & WLY_ENTRY_JOINED) && !wly_sim_halted(sim));
+    return entry;
+}
+
+/* Runs any batch: all sample before any ticks. Returns false if it lies past the limits. */
+WLY_ALWAYS_INLINE bool run_batch(struct whylate_sim *sim, bool traced)
+{
+    const wly_entry *first = sim->calendar.next;
+    const wly_entry *last = wly_batch_last(first);
+    for (const wly_entry *entry = first; entry <= last; entry++) {
+        const struct whylate_unit *unit = sim->first_units[*entry & WLY_ENTRY_CLOCK];
+        if (unit->cycle >= sim->limits[*entry & WLY_ENTRY_CLOCK]) {
+            return false; /* the samples taken so far are not yet in any chain */
+        }
+        for (; unit; unit = unit->next_in_domain) {
+            sample_sides(unit);
+        }
+    }
+    for (const wly_entry *entry = first; entry <= last; entry++) {
+        struct whylate_unit *unit = sim->first_units[*entry & WLY_ENTRY_CLOCK];
+        for (; unit; unit = unit->next_in_domain) {
+            run_unit(unit, traced);
+        }
+    }
+    sim->calendar.next = last + 1;
+    return true;
+}
+
+/* Whether that many entries could take some clock past its limit. */
+static bool is_near_a_limit(const struct whylate_sim *sim, uint64_t entry_count)
+{
+    for (size_t i = 0; i < sim->calendar.clock_count; i++) {
+        const uint64_t cycle = sim->calendar.cycles[i];
+        if (cycle > sim->limits[i] || sim->limits[i] - cycle < entry_count) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns the batches left. The entries at hand are used up unless the run is over. */
+WLY_ALWAYS_INLINE uint64_t run_entries(struct whylate_sim *sim, uint64_t left, bool traced)
+{
+    struct wly_calendar *calendar = &sim->calendar;
+    const bool careful = sim->has_fifo_inside_domain ||
+                         is_near_a_limit(sim, (uint64_t)(calendar->end - calendar->next));
+    while (left > 0 && calendar->next != calendar->end && !wly_sim_halted(sim)) {
+        const wly_entry *first = calendar->next;
+        if (!careful && !(*first & WLY_ENTRY_JOINED)) {
+            const uint64_t most = WLY_MIN(left, (uint64_t)(calendar->end - first));
+            calendar->next = run_lone_edges(sim, first, first + most, traced);
+            left -= (uint64_t)(calendar->next - first);
+        } else if (run_batch(sim, traced)) {
+            left--;
+        } else {
+            break;
+        }
+    }
+    return left;
+}
+
+__attribute__((noinline)) static uint64_t run_untraced(struct whylate_sim *sim, uint64_t batches)
+{
+    return run_entries(sim, batches, false);
+}
+
+__attribute__((noinline)) static uint64_t run_traced(struct whylate_sim *sim, uint64_t batches)
+{
+    return run_entries(sim, batches, true);
+}
+
+uint64_t wly_run_serial(struct whylate_sim *sim, uint64_t max_batches)
+{
+    struct wly_calendar *calendar = &sim->calendar;
+    uint64_t left = max_batches;
+    while (left > 0 && !wly_sim_halted(sim)) {
+        if (calendar->next == calendar->end) {
+            wly_calendar_refill(calendar);
+            wly_trace_advance_all(sim);
+        }
+        left = sim->trace ? run_traced(sim, left) : run_untraced(sim, left);
+        for (size_t i = 0; i < calendar->clock_count; i++) {
+            calendar->cycles[i] = sim->first_units[i]->cycle;
+        }
+        if (calendar->next != calendar->end) {
+            break;
+        }
+    }
+    sim->batches += max_batches - left;
+    return max_batches - left;
+}

@@ -1,0 +1,149 @@
+/* What the schedulers and FIFOs record. docs/simulation.md lists the events. */
+#ifndef WLY_SIM_TRACE_H
+#define WLY_SIM_TRACE_H
+
+#include <whylate/stream.h>
+
+#include "sim/fifo.h"
+
+/* A stage has one probe for each cause that can fill the hop before it. */
+enum wly_fifo_event {
+    WLY_FIFO_REFUSED,
+    WLY_FIFO_WRITE,
+    WLY_FIFO_WRITE_AFTER_REFUSAL,
+    WLY_FIFO_FULL,
+    WLY_FIFO_VISIBLE, /* the reader's events start here */
+    WLY_FIFO_READ_AT_ONCE,
+    WLY_FIFO_READ_QUEUED,
+    WLY_FIFO_READ_LATE,
+    WLY_FIFO_OUTPUT,
+    WLY_FIFO_CONSUME_AT_ONCE,
+    WLY_FIFO_CONSUME_LATE,
+    WLY_FIFO_EMPTY,
+    WLY_FIFO_EVENT_COUNT
+};
+
+struct wly_side_trace {
+    struct whylate_stream *stream;
+    uint64_t fifo_id;
+    bool blocked; /* the flag, as last recorded */
+
+    /* The writer's: transactions that have been refused and not yet written, oldest first. */
+    uint64_t refused[8];
+    size_t refused_count;
+
+    /* The reader's. */
+    uint64_t visible_count;
+    uint32_t visible_gray;
+    uint64_t *visible_cycles; /* for each RAM slot */
+    uint64_t taken_cycle;
+    uint64_t taken_transaction;
+
+    struct whylate_probe probes[WLY_FIFO_EVENT_COUNT]; /* only this side's are defined */
+};
+
+/* Opens the streams, if a trace was asked for. */
+bool wly_trace_start(struct whylate_sim *sim);
+
+/* Promises readers that every unit is done with the edges before its next one. */
+void wly_trace_advance_all(struct whylate_sim *sim);
+
+/* Returns false, the result of the refused write. */
+bool wly_trace_refuse_write(struct wly_fifo_side *writer, uint64_t transaction);
+
+/* Whether the transaction was refused before; it then is no longer remembered. */
+bool wly_trace_forget_refusal(struct wly_side_trace *trace, uint64_t transaction);
+
+/* Every FIFO event has the FIFO's id as its first field, and some have a second. */
+WLY_ALWAYS_INLINE void wly_trace_put(const struct wly_side_trace *trace, enum wly_fifo_event event,
+                                     uint64_t cycle, uint64_t transaction, uint64_t second_field,
+                                     unsigned field_count)
+{
+    const uint64_t values[] = {trace->fifo_id, second_field};
+    whylate_stream_write(trace->stream, &trace->probes[event], cycle, transaction, values,
+                         field_count);
+}
+
+WLY_ALWAYS_INLINE void wly_trace_consume(const struct wly_fifo_side *reader)
+{
+    struct wly_side_trace *trace = reader->trace;
+    const uint64_t cycle = reader->unit->cycle;
+    trace->taken_cycle = cycle;
+    trace->taken_transaction = reader->fifo->output->transaction;
+    if (cycle == reader->acted_until) {
+        wly_trace_put(trace, WLY_FIFO_CONSUME_AT_ONCE, cycle, trace->taken_transaction, 0, 1);
+    } else {
+        wly_trace_put(trace, WLY_FIFO_CONSUME_LATE, cycle, trace->taken_transaction, 0, 1);
+    }
+}
+
+WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, uint64_t cycle)
+{
+    struct wly_side_trace *trace = writer->trace;
+    const uint64_t transaction = wly_fifo_entry(writer->fifo, writer->count - 1)->transaction;
+    if (WLY_UNLIKELY(trace->refused_count > 0) && wly_trace_forget_refusal(trace, transaction)) {
+        wly_trace_put(trace, WLY_FIFO_WRITE_AFTER_REFUSAL, cycle, transaction, 0, 1);
+    } else {
+        wly_trace_put(trace, WLY_FIFO_WRITE, cycle, transaction, 0, 1);
+    }
+}
+
+WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, uint64_t cycle)
+{
+    struct wly_side_trace *trace = reader->trace;
+    const struct whylate_fifo *fifo = reader->fifo;
+    const uint64_t transaction = fifo->output->transaction;
+    const uint64_t earliest = trace->visible_cycles[(reader->count - 1) & (fifo->depth - 1)] + 1;
+    if (trace->taken_cycle > earliest) {
+        wly_trace_put(trace, WLY_FIFO_READ_QUEUED, cycle, transaction, trace->taken_transaction, 2);
+    } else if (cycle == earliest) {
+        wly_trace_put(trace, WLY_FIFO_READ_AT_ONCE, cycle, transaction, 0, 1);
+    } else {
+        wly_trace_put(trace, WLY_FIFO_READ_LATE, cycle, transaction, 0, 1);
+    }
+    wly_trace_put(trace, WLY_FIFO_OUTPUT, cycle, transaction, 0, 1);
+}
+
+/* An entry becomes visible at the edge whose empty flag is the first to account for it. */
+WLY_ALWAYS_INLINE void wly_trace_visible(const struct wly_fifo_side *reader, uint64_t cycle)
+{
+    struct wly_side_trace *trace = reader->trace;
+    const struct whylate_fifo *fifo = reader->fifo;
+    const uint32_t written = wly_side_last_stage(reader, cycle);
+    while (trace->visible_gray != written) {
+        const uint64_t count = trace->visible_count++;
+        trace->visible_gray = wly_side_gray_of(reader, count + 1);
+        trace->visible_cycles[count & (fifo->depth - 1)] = cycle;
+        wly_trace_put(trace, WLY_FIFO_VISIBLE, cycle, wly_fifo_entry(fifo, count)->transaction, 0,
+                      1);
+    }
+}
+
+WLY_ALWAYS_INLINE void wly_trace_flag(const struct wly_fifo_side *side, enum wly_fifo_event event,
+                                      uint64_t cycle)
+{
+    struct wly_side_trace *trace = side->trace;
+    if (wly_side_blocked_after(side, cycle) != trace->blocked) {
+        trace->blocked = !trace->blocked;
+        wly_trace_put(trace, event, cycle, 0, trace->blocked, 2);
+    }
+}
+
+/* Records what the side has done at this edge, once its unit has ticked. */
+WLY_ALWAYS_INLINE void wly_trace_commit(const struct wly_fifo_side *side, uint64_t cycle)
+{
+    if (side->is_reader) {
+        if (wly_side_acted_at(side, cycle)) {
+            wly_trace_read(side, cycle);
+        }
+        wly_trace_visible(side, cycle);
+        wly_trace_flag(side, WLY_FIFO_EMPTY, cycle);
+    } else {
+        if (wly_side_acted_at(side, cycle)) {
+            wly_trace_write(side, cycle);
+        }
+        wly_trace_flag(side, WLY_FIFO_FULL, cycle);
+    }
+}
+
+#endif
