@@ -1,0 +1,1 @@
+whylate_program(three_domains examples SOURCES main.c machine.c LINKS whylate-sim)
