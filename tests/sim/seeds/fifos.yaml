@@ -1,0 +1,2 @@
+fifos:
+  - {id: 1, name: up, depth: 16, stages: 3}
