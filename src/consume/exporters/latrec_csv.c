@@ -11,19 +11,11 @@
 #include "base/progress.h"
 #include "consume/export/exporter.h"
 #include "consume/latrec/component.h"
-#include "read/source.h"
+#include "consume/latrec/records.h"
 
-#define BATCH_RECORDS 2048
 #define MAX_OUTPUTS (2 + WLY_LATREC_COMPONENT_COUNT)
 
-/* Text that every record of a ring, or of a stage, has in common. */
-struct phrase {
-    char text[128];
-    size_t bytes;
-};
-
 struct ring_facts {
-    struct phrase head; /* "ring,component," */
     unsigned component;
     uint32_t name, process;
     uint64_t valid;
@@ -34,12 +26,10 @@ struct tables {
     struct wly_latrec_input *input;
     WLY_ARRAY(struct ring_facts) rings;
     struct wly_names ring_names;
-    struct phrase legs[WLY_LATREC_STAGE_COUNT];   /* "leg," */
-    struct phrase stages[WLY_LATREC_STAGE_COUNT]; /* ",stage,stage_name," */
+    struct wly_latrec_records_table *records;
     struct wly_latrec_component *components[WLY_LATREC_COMPONENT_COUNT];
     struct wly_output *outputs[MAX_OUTPUTS];
     size_t output_count;
-    struct wly_bytes text;
     uint64_t late_records, other_records;
 };
 
@@ -70,19 +60,6 @@ static struct wly_output *open_table(struct tables *tables, const char *name,
     return output;
 }
 
-static void word_stages(struct tables *tables)
-{
-    for (int stage = 0; stage < WLY_LATREC_STAGE_COUNT; stage++) {
-        int leg = wly_latrec_first_leg(stage);
-        struct phrase *phrase = &tables->legs[stage];
-        phrase->bytes = snprintf(phrase->text, sizeof phrase->text, "%s,",
-                                 leg < 0 ? "" : wly_latrec_legs[leg].name);
-        phrase = &tables->stages[stage];
-        phrase->bytes = snprintf(phrase->text, sizeof phrase->text, ",%d,%s,", stage,
-                                 wly_latrec_stage_name(stage).text);
-    }
-}
-
 static void meet_new_rings(struct tables *tables)
 {
     while (tables->rings.count < tables->input->rings.count) {
@@ -91,8 +68,7 @@ static void meet_new_rings(struct tables *tables)
         facts->component = wly_latrec_component_of(ring->name);
         facts->name = wly_names_add(&tables->ring_names, ring->name);
         facts->process = ring->process;
-        facts->head.bytes = snprintf(facts->head.text, sizeof facts->head.text, "%.110s,%s,",
-                                     ring->name, wly_latrec_component_name(facts->component));
+        wly_latrec_records_add_ring(tables->records, ring->name);
         if (!tables->components[facts->component]) {
             tables->components[facts->component] = wly_latrec_component_new();
         }
@@ -105,34 +81,9 @@ static void meet_new_rings(struct tables *tables)
     }
 }
 
-/* Copying a fixed size is quicker than copying the right one. */
-static char *put_phrase(char *at, const struct phrase *phrase)
-{
-    const size_t usual_bytes = 48;
-    if (phrase->bytes <= usual_bytes) {
-        wly_put(at, phrase->text, usual_bytes);
-    } else {
-        wly_put(at, phrase->text, phrase->bytes);
-    }
-    return at + phrase->bytes;
-}
-
 static void add_record(struct tables *tables, const struct wly_latrec_record *record)
 {
     struct ring_facts *ring = &tables->rings.items[record->ring];
-    char *at = wly_bytes_room(&tables->text, 3 * sizeof(struct phrase) + 5 * WLY_NUMBER_BYTES);
-    at = put_phrase(put_phrase(at, &ring->head), &tables->legs[record->stage]);
-    at = put_phrase(wly_put_u64(at, record->seq), &tables->stages[record->stage]);
-    at = wly_put_u64(at, record->cpu);
-    *at++ = ',';
-    at = wly_put_u64(at, record->time_ns);
-    *at++ = ',';
-    at = wly_put_u64(at, record->aux);
-    *at++ = ',';
-    at = wly_put_u64(at, record->aux2);
-    *at++ = '\n';
-    wly_bytes_end_at(&tables->text, at);
-
     ring->valid++;
     tables->late_records += (record->flags & WHYLATE_RECORD_LATE) != 0;
     wly_latrec_component_add(tables->components[ring->component], record, ring->name,
@@ -158,6 +109,21 @@ static int check_wall_clocks(const struct tables *tables, struct whylate_error *
     return 0;
 }
 
+/* Returns 1 with a batch that is full or the last, 0 at the end, or -1. */
+static int fill_batch(struct tables *tables, struct wly_latrec_record *records, size_t *count,
+                      struct whylate_error *error)
+{
+    int result = 1;
+    for (*count = 0; result > 0 && *count < WLY_LATREC_BATCH_RECORDS;) {
+        size_t more = 0;
+        result = wly_latrec_read(tables->input, records + *count, WLY_LATREC_BATCH_RECORDS - *count,
+                                 &more, error);
+        *count += more;
+    }
+    meet_new_rings(tables);
+    return result < 0 ? -1 : *count > 0;
+}
+
 /* The file is made with the first record, as the converter makes none without. */
 static int write_records(struct tables *tables, struct whylate_error *error)
 {
@@ -165,34 +131,24 @@ static int write_records(struct tables *tables, struct whylate_error *error)
                                    .wall_clock = wly_export_setting(&tables->export, "wall"),
                                    .on_other = count_other,
                                    .context = tables};
-    if (wly_latrec_begin_pass(tables->input, &pass, error) != 0) {
-        return -1;
-    }
     struct wly_output *output = NULL;
-    struct wly_latrec_record records[BATCH_RECORDS];
-    size_t count;
-    int result;
-    wly_bytes_add_text(&tables->text,
-                       "ring,component,leg,seq,stage,stage_name,cpu,t_ns,aux,aux2\n");
-    while ((result = wly_latrec_read(tables->input, records, BATCH_RECORDS, &count, error)) > 0) {
-        meet_new_rings(tables);
-        if (count == 0) {
-            continue;
+    int result = wly_latrec_begin_pass(tables->input, &pass, error) == 0 ? 1 : -1;
+    while (result > 0) {
+        struct wly_latrec_record *records = wly_latrec_records_batch(tables->records);
+        size_t count;
+        if ((result = fill_batch(tables, records, &count, error)) <= 0) {
+            break;
         }
-        if (!output && !(output = open_table(tables, "records", error))) {
+        if ((!output && !(output = open_table(tables, "records", error))) ||
+            wly_latrec_records_write(tables->records, count, output, error) != 0) {
             return -1;
         }
         for (size_t i = 0; i < count; i++) {
             add_record(tables, &records[i]);
         }
-        fwrite(tables->text.items, 1, tables->text.count, wly_output_file(output));
-        tables->text.count = 0;
-        if (wly_output_check(output, error) != 0) {
-            return -1;
-        }
         wly_progress_show(tables->export.path, wly_latrec_progress(tables->input));
     }
-    meet_new_rings(tables);
+    wly_latrec_records_wait(tables->records);
     return result == 0 && pass.wall_clock ? check_wall_clocks(tables, error) : result;
 }
 
@@ -298,7 +254,7 @@ static int write_component(struct tables *tables, unsigned number, struct whylat
 static int finish(void *state, struct whylate_error *error)
 {
     struct tables *tables = state;
-    word_stages(tables);
+    tables->records = wly_latrec_records_new();
     wly_latrec_infer_processes(tables->input);
     bool failed = wly_make_directories(tables->export.path, error) != 0 ||
                   write_records(tables, error) != 0 || write_rings(tables, error) != 0;
@@ -327,6 +283,7 @@ static int finish(void *state, struct whylate_error *error)
 static void free_tables(void *state)
 {
     struct tables *tables = state;
+    wly_latrec_records_free(tables->records);
     for (size_t i = 0; i < tables->output_count; i++) {
         wly_output_discard(tables->outputs[i]);
     }
@@ -336,7 +293,6 @@ static void free_tables(void *state)
     wly_latrec_close(tables->input);
     wly_names_free(&tables->ring_names);
     free(tables->rings.items);
-    free(tables->text.items);
 }
 
 const struct wly_exporter wly_exporter_latrec_csv = {

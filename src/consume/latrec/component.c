@@ -6,19 +6,38 @@
 #define MAX_LEGS_OF_STAGE 3 /* DROP is in three */
 #define MAX_TIME_COLUMNS (WLY_LATREC_LEG_COUNT * WLY_LATREC_LEG_STAGES)
 #define MAX_ROW_BYTES ((2 * MAX_TIME_COLUMNS + 4) * WLY_NUMBER_BYTES)
-#define WAITING (UINT64_C(1) << 63) /* in the map of keys: extras that have no row yet */
+#define ORIGIN_SLOT WLY_LATREC_LEG_STAGES
+#define PROCESS_BITS 15
+#define CHUNK_ROWS 1024U
+#define FLUSH_BYTES (1U << 18)
+#define PAGE_KEYS 16U
+#define WAITING (1U << 31) /* with a row's number: extras that have no row yet */
 
 struct row {
     uint64_t seq : 48;
-    uint64_t process : 15; /* its low bits, which is enough to tell processes apart */
+    uint64_t process : PROCESS_BITS; /* its low bits, which is enough to tell processes apart */
     uint64_t is_mixed : 1;
-    uint64_t origin;
-    uint64_t times_ns[WLY_LATREC_LEG_STAGES]; /* the chain, then the extras; 0 is empty */
+    /* The chain, then the extras; 0 is empty. An outbound row ends with its origin. */
+    uint64_t times_ns[];
+};
+
+/* Rows are numbered from 1. */
+struct rows {
+    WLY_ARRAY(uint64_t *) chunks;
+    uint32_t count;
+};
+
+/* Counters run in order, so their current rows are kept in pages, and most need no hashing. */
+struct page {
+    uint32_t rows[PAGE_KEYS];
 };
 
 struct leg_rows {
-    WLY_ARRAY(struct row) rows, waiting;
-    struct wly_map by_key; /* a row's index plus one, or WAITING with that of `waiting` */
+    size_t row_words;
+    struct rows rows, waiting;
+    WLY_ARRAY(struct page) pages;
+    struct wly_map page_numbers;
+    uint64_t last_key, last_subkey, last_page;
     uint64_t mixed;
 };
 
@@ -72,6 +91,12 @@ static int slot_of(int leg, uint8_t stage)
 struct wly_latrec_component *wly_latrec_component_new(void)
 {
     struct wly_latrec_component *component = wly_allocate(1, sizeof *component);
+    for (int leg = 0; leg < WLY_LATREC_LEG_COUNT; leg++) {
+        const struct wly_latrec_leg *known = &wly_latrec_legs[leg];
+        size_t slots = length_of(known->chain) + length_of(known->extras);
+        component->legs[leg].row_words =
+            1 + (slot_of(leg, LATREC_EMIT_ENTER) >= 0 ? ORIGIN_SLOT + 1 : slots);
+    }
     for (int stage = 1; stage < WLY_LATREC_STAGE_COUNT; stage++) {
         for (int leg = 0; leg < WLY_LATREC_LEG_COUNT; leg++) {
             int slot = slot_of(leg, stage);
@@ -85,42 +110,86 @@ struct wly_latrec_component *wly_latrec_component_new(void)
     return component;
 }
 
-/* The row that takes the record: the key's current one, a new one, or its waiting extras. */
-static struct row *row_for(struct leg_rows *leg, const struct membership *member,
-                           const struct wly_latrec_record *record, uint32_t name, uint32_t process)
+static struct row *row_at(const struct leg_rows *leg, const struct rows *rows, uint32_t number)
 {
-    uint64_t subkey = record->seq == 0 ? name : 0;
-    uint64_t known = wly_map_get(&leg->by_key, record->seq, subkey);
-    struct row fresh = {.seq = record->seq, .process = process};
-    if (known & WAITING) {
-        struct row *extras = &leg->waiting.items[(known & ~WAITING) - 1];
-        if (member->is_extra) {
-            return extras;
-        }
-        fresh = *extras;
-        if (extras == &leg->waiting.items[leg->waiting.count - 1]) {
-            leg->waiting.count--;
-        }
-    } else if (known && (member->is_extra || !leg->rows.items[known - 1].times_ns[member->slot])) {
-        return &leg->rows.items[known - 1];
-    } else if (member->is_extra) {
-        *WLY_APPEND(&leg->waiting) = fresh;
-        wly_map_put(&leg->by_key, record->seq, subkey, WAITING | leg->waiting.count);
-        return &leg->waiting.items[leg->waiting.count - 1];
+    uint64_t *chunk = rows->chunks.items[(number - 1) / CHUNK_ROWS];
+    return (struct row *)&chunk[(number - 1) % CHUNK_ROWS * leg->row_words];
+}
+
+static struct row *add_row(const struct leg_rows *leg, struct rows *rows)
+{
+    if (rows->count == rows->chunks.count * CHUNK_ROWS) {
+        *WLY_APPEND(&rows->chunks) = wly_allocate(CHUNK_ROWS * leg->row_words, sizeof(uint64_t));
     }
-    leg->mixed += fresh.is_mixed;
-    *WLY_APPEND(&leg->rows) = fresh;
-    wly_map_put(&leg->by_key, record->seq, subkey, leg->rows.count);
-    return &leg->rows.items[leg->rows.count - 1];
+    return row_at(leg, rows, ++rows->count);
+}
+
+/* Where the number of the key's current row is kept. */
+static uint32_t *current_row_of(struct leg_rows *leg, uint64_t seq, uint32_t name)
+{
+    uint64_t key = seq / PAGE_KEYS;
+    uint64_t subkey = seq == 0 ? name + UINT64_C(1) : 0;
+    if (!leg->last_page || key != leg->last_key || subkey != leg->last_subkey) {
+        leg->last_key = key;
+        leg->last_subkey = subkey;
+        leg->last_page = wly_map_get(&leg->page_numbers, key, subkey);
+    }
+    if (!leg->last_page) {
+        *WLY_APPEND(&leg->pages) = (struct page){0};
+        leg->last_page = leg->pages.count;
+        wly_map_put(&leg->page_numbers, key, subkey, leg->last_page);
+    }
+    return &leg->pages.items[leg->last_page - 1].rows[seq % PAGE_KEYS];
+}
+
+/* Makes a new row current, with the extras that waited for it. */
+static struct row *begin_row(struct leg_rows *leg, uint32_t *current)
+{
+    struct row *row = add_row(leg, &leg->rows);
+    uint32_t waiting = *current & WAITING ? *current & ~WAITING : 0;
+    if (waiting) {
+        struct row *extras = row_at(leg, &leg->waiting, waiting);
+        memcpy(row, extras, leg->row_words * sizeof(uint64_t));
+        memset(extras, 0, leg->row_words * sizeof(uint64_t));
+        leg->waiting.count -= waiting == leg->waiting.count;
+        leg->mixed += row->is_mixed;
+    }
+    *current = leg->rows.count;
+    return row;
+}
+
+/* The row that takes the stage: the key's current one, a new one, or its waiting extras. */
+static struct row *row_for(struct leg_rows *leg, const struct membership *member, uint32_t *current,
+                           uint32_t process)
+{
+    struct row *row;
+    if (*current & WAITING) {
+        return member->is_extra ? row_at(leg, &leg->waiting, *current & ~WAITING)
+                                : begin_row(leg, current);
+    }
+    if (*current) {
+        row = row_at(leg, &leg->rows, *current);
+        if (member->is_extra || !row->times_ns[member->slot]) {
+            return row;
+        }
+    }
+    if (member->is_extra) {
+        row = add_row(leg, &leg->waiting);
+        *current = WAITING | leg->waiting.count;
+    } else {
+        row = begin_row(leg, current);
+    }
+    row->process = process;
+    return row;
 }
 
 /* Only an ack's two stamps are meant to come from two processes. */
 static bool mixes(const struct row *row, const struct membership *member,
                   const struct wly_latrec_record *record, uint32_t process)
 {
-    struct row own = {.process = process};
     bool is_ack = record->stage == LATREC_ACK_SENT || record->stage == LATREC_ACK_RECV;
-    return (row->process != own.process && !is_ack) || row->times_ns[member->slot] != 0;
+    return (row->process != process % (1U << PROCESS_BITS) && !is_ack) ||
+           row->times_ns[member->slot] != 0;
 }
 
 void wly_latrec_component_add(struct wly_latrec_component *component,
@@ -131,15 +200,16 @@ void wly_latrec_component_add(struct wly_latrec_component *component,
     for (unsigned i = 0; i < component->membership_count[record->stage]; i++) {
         const struct membership *member = &component->memberships[record->stage][i];
         struct leg_rows *leg = &component->legs[member->leg];
-        struct row *row = row_for(leg, member, record, name, process);
+        uint32_t *current = current_row_of(leg, record->seq, name);
+        struct row *row = row_for(leg, member, current, process);
         if (!row->is_mixed && mixes(row, member, record, process)) {
             row->is_mixed = true;
-            leg->mixed +=
-                !(wly_map_get(&leg->by_key, record->seq, record->seq ? 0 : name) & WAITING);
+            leg->mixed += !(*current & WAITING);
         }
+        row->seq = record->seq;
         row->times_ns[member->slot] = record->time_ns;
         if (record->stage == LATREC_EMIT_ENTER) {
-            row->origin = record->aux;
+            row->times_ns[ORIGIN_SLOT] = record->aux;
         }
     }
 }
@@ -307,17 +377,17 @@ static void write_rows(const struct leg_rows *rows, const struct layout *layout,
     size_t name_bytes = strlen(name);
     int emit_slot = slot_of(leg, LATREC_EMIT_ENTER);
     struct wly_bytes text = {0};
-    for (size_t i = 0; i < rows->rows.count; i++) {
-        const struct row *row = &rows->rows.items[i];
+    for (uint32_t number = 1; number <= rows->rows.count; number++) {
+        const struct row *row = row_at(rows, &rows->rows, number);
         char *at = wly_put(wly_bytes_room(&text, MAX_ROW_BYTES), name, name_bytes);
         *at++ = ',';
         at = put_cells(wly_put_u64(at, row->seq), row, cells, cell_count);
         if (emit_slot >= 0 && row->times_ns[emit_slot] != 0) {
-            at = wly_put_u64(at, row->origin);
+            at = wly_put_u64(at, row->times_ns[ORIGIN_SLOT]);
         }
         *at++ = '\n';
         wly_bytes_end_at(&text, at);
-        if (text.count >= WLY_LATREC_FLUSH_BYTES || i + 1 == rows->rows.count) {
+        if (text.count >= FLUSH_BYTES || number == rows->rows.count) {
             fwrite(text.items, 1, text.count, file);
             text.count = 0;
         }
@@ -335,12 +405,21 @@ void wly_latrec_component_write(const struct wly_latrec_component *component, FI
     }
 }
 
+static void free_rows(struct rows *rows)
+{
+    for (size_t i = 0; i < rows->chunks.count; i++) {
+        free(rows->chunks.items[i]);
+    }
+    free(rows->chunks.items);
+}
+
 void wly_latrec_component_free(struct wly_latrec_component *component)
 {
     for (int leg = 0; component && leg < WLY_LATREC_LEG_COUNT; leg++) {
-        free(component->legs[leg].rows.items);
-        free(component->legs[leg].waiting.items);
-        wly_map_free(&component->legs[leg].by_key);
+        free_rows(&component->legs[leg].rows);
+        free_rows(&component->legs[leg].waiting);
+        free(component->legs[leg].pages.items);
+        wly_map_free(&component->legs[leg].page_numbers);
     }
     free(component);
 }

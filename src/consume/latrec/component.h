@@ -11,8 +11,6 @@
 #include "base/bytes.h"
 #include "read/latrec/input.h"
 
-#define WLY_LATREC_FLUSH_BYTES (1U << 18)
-
 struct wly_latrec_component;
 
 struct wly_latrec_component *wly_latrec_component_new(void);

@@ -15,7 +15,6 @@ _Static_assert(sizeof(struct wly_latrec_header) == 128, "the layout on disk");
 _Static_assert(sizeof(struct wly_latrec_slot) == 32, "the layout on disk");
 
 #define MAX_COPY_BYTES (UINT64_C(64) << 20)
-#define RELEASE_SLOTS (UINT64_C(1) << 18)
 #define TORN_SEARCH_SLOTS 64
 
 /* What one pass over the slots shows. */
@@ -87,7 +86,7 @@ static struct survey survey_slots(struct wly_latrec_file *file)
     uint64_t previous_ns = 0;
     for (uint64_t slot = 0; slot < file->slot_count; slot++) {
         uint64_t time_ns = file->slots[slot].time_ns;
-        if (slot % RELEASE_SLOTS == RELEASE_SLOTS - 1) {
+        if (slot % WLY_LATREC_RELEASE_SLOTS == WLY_LATREC_RELEASE_SLOTS - 1) {
             wly_latrec_file_release(file, slot);
         }
         if (time_ns == 0) {

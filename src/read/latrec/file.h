@@ -65,7 +65,9 @@ int wly_latrec_file_open(struct wly_latrec_file *file, const char *path,
                          struct whylate_error *error);
 void wly_latrec_file_close(struct wly_latrec_file *file);
 
-/* Gives the pages of slots before `end_slot` back to the kernel. They can still be read. */
+/* Gives the pages of slots before `end_slot` back to the kernel. They can still be read. A pass
+ * calls it each time it has gone through this many. */
+#define WLY_LATREC_RELEASE_SLOTS (UINT64_C(1) << 17)
 void wly_latrec_file_release(const struct wly_latrec_file *file, uint64_t end_slot);
 
 /* `time_ns` on the wall clock, by the header's two pairs of readings. */

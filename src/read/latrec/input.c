@@ -11,6 +11,8 @@
 
 #define STREAM_BYTES_PER_STAMP 48U
 
+extern const struct wly_format wly_format_capture;
+
 static bool has_suffix(const char *name)
 {
     size_t bytes = strlen(name);
@@ -59,22 +61,13 @@ bool wly_latrec_has_files(const char *path)
     return entry != NULL;
 }
 
-/* The native format, if the path is a capture. */
-static const struct wly_format *capture_format(const char *path)
-{
-    struct wly_glimpse glimpse = {path, is_directory(path), "", 0};
-    for (const struct wly_format *const *format = wly_formats; *format; format++) {
-        if (strcmp((*format)->name, "capture") == 0) {
-            return (*format)->recognise(&glimpse) == WLY_CERTAIN ? *format : NULL;
-        }
-    }
-    return NULL;
-}
-
 bool wly_latrec_is_capture(const char *path)
 {
-    const struct wly_format *format = capture_format(path);
-    struct whylate_reader *reader = format ? wly_reader_open_as(format, path, NULL, NULL) : NULL;
+    struct wly_glimpse glimpse = {path, is_directory(path), "", 0};
+    if (wly_format_capture.recognise(&glimpse) != WLY_CERTAIN) {
+        return false;
+    }
+    struct whylate_reader *reader = wly_reader_open_as(&wly_format_capture, path, NULL, NULL);
     bool has_stamps = reader && whylate_reader_property(reader, WHYLATE_LATREC_PROPERTY);
     whylate_reader_close(reader);
     return has_stamps;
@@ -178,7 +171,7 @@ static int add_path(struct wly_latrec_input *input, const char *path, uint32_t p
     }
     if (wly_latrec_is_capture(path)) {
         struct whylate_reader *capture =
-            wly_reader_open_as(capture_format(path), path, options, error);
+            wly_reader_open_as(&wly_format_capture, path, options, error);
         if (!capture) {
             return -1;
         }

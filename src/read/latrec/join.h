@@ -33,7 +33,7 @@ struct wly_latrec_thread {
     struct wly_latrec_transfer sending;
 };
 
-#define WLY_LATREC_KEPT_INSTALLS 8
+#define WLY_LATREC_KEPT_INSTALLS 64
 
 struct wly_latrec_install {
     uint32_t process;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "read/latrec/input.h"
 
-#define RELEASE_SLOTS (UINT64_C(1) << 18)
+#define PREFETCH_BYTES 1024U
 #define NOT_A_STAMP (-1)
 
 enum step {
@@ -63,7 +63,7 @@ static uint64_t slot_at(const struct file_cursor *cursor, uint64_t position)
 }
 
 /* 0 for an unused slot. */
-static uint64_t time_at(const struct file_cursor *cursor, uint64_t position, bool wall_clock)
+static inline uint64_t time_at(const struct file_cursor *cursor, uint64_t position, bool wall_clock)
 {
     uint64_t time_ns = cursor->file->slots[slot_at(cursor, position)].time_ns;
     return wall_clock && time_ns ? wly_latrec_wall_ns(&cursor->file->header, time_ns) : time_ns;
@@ -87,7 +87,7 @@ static void find_stragglers(struct file_cursor *cursor, bool wall_clock)
         } else if (time_ns != 0) {
             *WLY_APPEND(&cursor->stragglers) = (struct straggler){time_ns, position};
         }
-        if (position % RELEASE_SLOTS == RELEASE_SLOTS - 1) {
+        if (position % WLY_LATREC_RELEASE_SLOTS == WLY_LATREC_RELEASE_SLOTS - 1) {
             wly_latrec_file_release(cursor->file, slot_at(cursor, position));
         }
     }
@@ -97,10 +97,10 @@ static void find_stragglers(struct file_cursor *cursor, bool wall_clock)
     }
 }
 
-static void skip_to_ordered(struct file_cursor *cursor, bool wall_clock)
+static inline void skip_to_ordered(struct file_cursor *cursor, bool wall_clock)
 {
     for (; cursor->position < cursor->file->slot_count; cursor->position++) {
-        if (cursor->position % RELEASE_SLOTS == RELEASE_SLOTS - 1) {
+        if (cursor->position % WLY_LATREC_RELEASE_SLOTS == WLY_LATREC_RELEASE_SLOTS - 1) {
             wly_latrec_file_release(cursor->file, slot_at(cursor, cursor->position));
         }
         uint64_t time_ns = time_at(cursor, cursor->position, wall_clock);
@@ -145,6 +145,7 @@ static enum step step_file(struct file_cursor *cursor, bool wall_clock,
         flags |= WLY_LATREC_TORN;
     }
     const struct wly_latrec_slot *slot = &cursor->file->slots[slot_at(cursor, next.position)];
+    __builtin_prefetch((const void *)((uintptr_t)slot + PREFETCH_BYTES));
     *record = (struct wly_latrec_record){.time_ns = next.time_ns,
                                          .seq = slot->packed & WLY_LATREC_SEQ_MASK,
                                          .aux = slot->aux,

@@ -12,6 +12,7 @@
 #define SURE_VOTE (UINT64_C(1) << 32) /* below it, votes that chose the nearest of several */
 #define SAME_FLUSH_NS 20000U          /* one exit handler flushes a process's rings in a row */
 #define BATCH_RECORDS 1024
+#define ENOUGH_RECORDS 16384U /* of each ring */
 
 enum topic {
     TOPIC_DRAWN = 1, /* the process's counter */
@@ -32,6 +33,7 @@ struct offer {
 };
 
 struct traits {
+    uint64_t records_wanted;
     bool receives, consumes, is_ran, is_dapp;
     bool is_tied; /* by votes */
 };
@@ -192,6 +194,32 @@ static void observe(struct inference *inference, const struct wly_latrec_record 
     }
 }
 
+/* Reads until each ring has shown enough. A ring of load samples is sparse, and has no votes. */
+static void gather_votes(struct inference *inference)
+{
+    struct wly_latrec_input *input = inference->input;
+    uint64_t wanted = 0;
+    for (size_t ring = 0; ring < input->rings.count; ring++) {
+        const struct wly_latrec_file *file = &input->rings.items[ring]->file;
+        if (file->valid > 0 && file->slots[0].packed >> 56 != LATREC_CONTEXT) {
+            wanted += inference->traits[ring].records_wanted = WLY_MIN(file->valid, ENOUGH_RECORDS);
+        }
+    }
+    struct wly_latrec_record records[BATCH_RECORDS];
+    size_t count;
+    wly_latrec_begin_pass(input, &(struct wly_latrec_pass){.files_only = true}, NULL);
+    while (wanted > 0 && wly_latrec_read(input, records, BATCH_RECORDS, &count, NULL) > 0) {
+        for (size_t i = 0; i < count; i++) {
+            struct traits *traits = &inference->traits[records[i].ring];
+            if (traits->records_wanted > 0) {
+                traits->records_wanted--;
+                wanted--;
+            }
+            observe(inference, &records[i]);
+        }
+    }
+}
+
 /* Returns false if the two rings' processes are known to differ. */
 static bool unite(struct inference *inference, uint32_t a, uint32_t b)
 {
@@ -309,14 +337,7 @@ void wly_latrec_infer_processes(struct wly_latrec_input *input)
                                   .offers = wly_allocate(BUCKETS, sizeof *inference.offers),
                                   .traits =
                                       wly_allocate(input->rings.count, sizeof(struct traits))};
-    struct wly_latrec_record records[BATCH_RECORDS];
-    size_t count;
-    wly_latrec_begin_pass(input, &(struct wly_latrec_pass){.files_only = true}, NULL);
-    while (wly_latrec_read(input, records, BATCH_RECORDS, &count, NULL) > 0) {
-        for (size_t i = 0; i < count; i++) {
-            observe(&inference, &records[i]);
-        }
-    }
+    gather_votes(&inference);
     count_votes(&inference);
     unite_by_flush_time(&inference);
     name_processes(&inference);
