@@ -36,6 +36,13 @@ static bool is_digit(char c)
 static const char *take_digits(const char *at, uint64_t *digits)
 {
     uint64_t value = *digits;
+    /* Four at a time, so that fewer multiplications wait for each other. */
+    for (; value < 1000000000000000U && is_digit(at[0]) && is_digit(at[1]) && is_digit(at[2]) &&
+           is_digit(at[3]);
+         at += 4) {
+        int four = at[0] * 1000 + at[1] * 100 + at[2] * 10 + at[3] - '0' * 1111;
+        value = value * 10000 + (uint64_t)four;
+    }
     for (; is_digit(*at); at++) {
         unsigned digit = (unsigned)(*at - '0');
         if (value >= UINT64_MAX / 10 && (value > UINT64_MAX / 10 || digit > UINT64_MAX % 10)) {

@@ -241,6 +241,9 @@ def test_repeated_ids_are_generations(read, save):
         ("in_ns,out_ns\n9223372036854775807,9223372036854775809\n", [2]),
         ("1722015960.5,1722015960.75\n1722015961.5,1722015962\n", [25 * 10**7, 5 * 10**8]),
         ('"in_s" "out_s"\n"1" 1.5 2\n"2" 3 4\n', [5 * 10**8, 10**9]),
+        ("id,ordered,shipped\n1,2024-01-05,2024-01-07\n", [2 * 86400 * 10**9]),
+        ("request,response,deadline\n1722015960.1,1722015960.3,1722015960.6\n", [2 * 10**8]),
+        ("in_ms,out_ms\n10 ms,12 ms\n20,0.023 s\n30 ms,31 ms\n", [2 * 10**6, 3 * 10**6, 10**6]),
         ("id,send_ms,done_ms\n1,0,7\n2,0,3\n", [7_000_000, 3_000_000]),
     ],
 )
@@ -296,3 +299,36 @@ def test_damage_is_reported_and_the_rest_is_used(read, save, ending, warning):
     assert stamps_in(stream) == stamps(messages())
     assert warning in stream["warnings"][0]
     assert stream["lines_skipped"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("id,parse_ms,db_ms\n1,3,20\n2,2,25\n3,4,90\n4,2,21\n5,3,19\n", "look like durations"),
+        ("in_ns;out_ns\n1.000;2.500\n", "--decimal-mark comma"),
+        ("in,out\n45498.25,45498.5\n", "days for a spreadsheet"),
+        ("id,in,out\n1,1.72202E+12,1.72202E+12\n", "rounded to a few digits"),
+    ],
+)
+def test_a_likely_misreading_is_warned_of(read, save, text, warning):
+    assert warning in read(save(text))["warnings"][0]
+
+
+def test_serial_dates(read, save):
+    first, second = read(save("in,out\n45498.25,45498.5\n"), time_unit="days")["records"]
+    assert second["ns"] - first["ns"] == 6 * 3600 * 10**9
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["edaf/uplink.csv", "latrec/b_full_path/rings", "gem5/o3pipeview-riscv.out", "chrome/flow_simple.json"],
+)
+def test_an_export_reads_back(read, whylate, data, tmp_path, name):
+    whylate("export", data / name, "--format", "csv", "-o", tmp_path / "out.csv")
+    keys = ["ns", "event", "id", "generation", "kind", "place", "space", "child_space", "role"]
+    original, again = (
+        [[record[key] for key in keys] for record in read(path)["records"] if record["kind"] < 8]
+        for path in (data / name, tmp_path / "out.csv")
+    )
+    assert again == original
+    assert original

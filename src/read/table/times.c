@@ -101,14 +101,14 @@ static bool is_named_as_time(const struct wly_column *column)
 
 static bool could_be_time(const struct wly_table *table, const struct wly_column *column)
 {
-    if (!holds_values(column) || column == table->id || column == table->stage_name) {
+    if (!holds_values(column) || column == table->id || column == table->stage_name || column->hints.is_plan) {
         return false;
     }
     if (holds_dates(column)) {
-        return column->clues & WLY_CLUE_TIME_OF_DAY;
-    }
+        /* Beside finer times, a bare date usually just says which day it was. */
+return (column->clues & WLY_CLUE_TIME_OF_DAY) || column->hints.is_time || !(table->clues & WLY_CLUE_TIME_OF_DAY); }
     /* "frame" and "packet" may be stages as well as ids. */
-    bool is_id = column->hints.id_rank && (column->hints.id_rank != 3 || column->most < 1e8);
+    bool is_id = column->hints.id_rank && (column->hints.id_rank != 3 || (column->most < 1e8 && !(column->clues & WLY_CLUE_FRACTION)));
     return !column->hints.is_quantity && !is_id && !(column->clues & WLY_CLUE_HUGE) &&
            (is_named_as_time(column) || column->most > 1e8 || column->numbers < 3 ||
             !wly_column_counts_rows(column));
@@ -178,7 +178,10 @@ static bool is_absolute(const struct wly_column *column)
 static bool goes_with(const struct wly_table *table, const struct wly_column *anchor,
                       const struct wly_column *column)
 {
-    if (holds_dates(anchor) && holds_dates(column)) {
+    if (holds_dates(column) && !holds_dates(anchor) && !(column->clues & WLY_CLUE_TIME_OF_DAY)) {
+return false;
+}
+if (holds_dates(anchor) && holds_dates(column)) {
         return is_absolute(anchor) == is_absolute(column);
     }
     struct comparison seen = compare(anchor, column);
@@ -244,7 +247,7 @@ static int rank_as_anchor(const struct wly_table *table, const struct wly_column
     bool advances = is_in_order(column) && !wly_column_counts_rows(column);
     bool is_full = (column->numbers + column->dates) * 2 > table->row_count;
     /* An address or a counter may lie among epoch times by chance, so that alone is not enough. */
-    int clock = 4 * (is_absolute(column) || holds_dates(column));
+    int clock = 4 * (holds_dates(column) ? (column->clues & WLY_CLUE_TIME_OF_DAY) != 0 : is_absolute(column));
     int rank = 3 * is_named + 2 * advances + 2 * is_full;
     if (rank + clock + 3 > to_beat && has_companion(table, column, budget)) {
         return rank + clock + 3;
@@ -316,6 +319,19 @@ static int take_named_columns(struct wly_table *table, const char *list,
     return status;
 }
 
+/* Times advance from row to row, or keep together within a row, or count from a first stage at 0. */
+static bool may_be_durations(const struct wly_table *table, const struct wly_column *anchor)
+{
+for (size_t i = 0; i < table->stages.count; i++) {
+const struct wly_column *column = table->stages.items[i].time;
+if (column->most == 0 || is_absolute(column) || holds_dates(column)) {
+return false;
+}
+}
+int budget = MAX_COMPARISONS;
+return table->stages.count > 1 && table->row_count > 3 && anchor->rises && anchor->falls && !has_companion(table, anchor, &budget);
+}
+
 int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
 {
     const char *given = wly_source_setting(table->source, "time-columns");
@@ -330,9 +346,9 @@ int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
     add_stage(table, anchor);
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
-        if (column != anchor && could_be_time(table, column) && goes_with(table, anchor, column)) {
-            add_stage(table, column);
-        }
-    }
+        if (column != anchor && could_be_time(table, column) && goes_with(table, anchor, column)) { add_stage(table, column); } }
+if (may_be_durations(table, anchor)) {
+wly_source_warn(table->source, "\"%s\" and the columns like it are read as points in time, but look like durations; if they are, save their running sums, and if not, confirm them with --time-columns", anchor->name);
+}
     return 0;
 }

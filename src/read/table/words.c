@@ -12,7 +12,7 @@
 #define TIME_WORDS "time timestamp ts t stamp tstamp datetime epoch at clock when utc walltime"
 #define DURATION_WORDS                                                                             \
     "latency lat duration dur delay rtt owd diff delta jitter total took timeout interval period " \
-    "deadline budget offset gap slack"
+    "budget offset gap slack"
 #define QUANTITY_WORDS                                                                           \
     "length len size bytes bits count cpu core port pid tid priority prio version status flags " \
     "rate bps kbps mbps hz khz mhz db dbm snr depth retries"
@@ -168,7 +168,8 @@ struct wly_name_hints wly_name_hints(const char *name)
         has_word(&words, TIME_WORDS) || ends_with(last, "timestamp") || ends_with(last, "time");
     hints.is_duration = has_word(&words, DURATION_WORDS);
     hints.is_quantity = wly_is_one_of(last, QUANTITY_WORDS) || strstr(name, "/s");
-    hints.is_start = has_word(&words, "start begin enter started starttime");
+    hints.is_plan = has_word(&words, "deadline due expiry expires");
+hints.is_start = has_word(&words, "start begin enter started starttime");
     hints.is_end = has_word(&words, "end stop exit finish finished ended endtime");
     hints.id_rank = rank_as_id(&words);
     hints.stage_rank = rank_as_stage(&words);
