@@ -131,3 +131,38 @@ def test_a_table_for_each_stage(read, save):
         ("received", "2", 23 * 10**6, 0),
     ]
     assert "no message passes" in read(sent, got, crossings="sent=lost", status=2)
+
+
+@pytest.fixture
+def record_hosts(whylate, build, tmp_path):
+    """Two real captures. Both are made on this host, so only their messages can tell them apart."""
+
+    def record_hosts(truth, clock):
+        for host in range(2):
+            script = "".join(
+                f"main {on_clock(time, *clock) if host else time} stage {stage} {number}\n"
+                for (stage, number), (owner, time) in truth.items()
+                if owner == host
+            )
+            whylate(
+                "record", "-o", tmp_path / str(host), "--", build / "tests/script", input=script
+            )
+        return tmp_path / "0", tmp_path / "1"
+
+    return record_hosts
+
+
+@pytest.mark.parametrize("route", [ROUND_TRIP, UNTELLING])
+def test_two_captures_with_planted_offset_and_drift(read, record_hosts, route):
+    truth = simulate([route], 5)
+    stream = read(*record_hosts(truth, (3_000_000, 50)))
+    assert worst_error(stream, truth) < 10_000
+    assert int(stream["clock_uncertainty_ns.2"]) < 75_000
+
+
+@pytest.mark.parametrize("route", [ROUND_TRIP, ["0:send", "1:receive"]])
+def test_captures_of_one_host_are_exact(read, record_hosts, route):
+    truth = simulate([route], 5, count=50)
+    stream = read(*record_hosts(truth, (0, 0)))
+    assert worst_error(stream, truth) == 0
+    assert (stream["clock_uncertainty_ns.2"], stream["warnings"]) == ("0", [])

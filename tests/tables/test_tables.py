@@ -244,6 +244,8 @@ def test_repeated_ids_are_generations(read, save):
         ("id,ordered,shipped\n1,2024-01-05,2024-01-07\n", [2 * 86400 * 10**9]),
         ("request,response,deadline\n1722015960.1,1722015960.3,1722015960.6\n", [2 * 10**8]),
         ("in_ms,out_ms\n10 ms,12 ms\n20,0.023 s\n30 ms,31 ms\n", [2 * 10**6, 3 * 10**6, 10**6]),
+        ("in_ns,out_ns\n999999000,1000001000\n", [2000]),
+        ("in_ms,out_ms\n1500 ms,1502\n", [2 * 10**6]),
         ("id,send_ms,done_ms\n1,0,7\n2,0,3\n", [7_000_000, 3_000_000]),
     ],
 )
@@ -321,7 +323,12 @@ def test_serial_dates(read, save):
 
 @pytest.mark.parametrize(
     "name",
-    ["edaf/uplink.csv", "latrec/b_full_path/rings", "gem5/o3pipeview-riscv.out", "chrome/flow_simple.json"],
+    [
+        "edaf/uplink.csv",
+        "latrec/b_full_path/rings",
+        "gem5/o3pipeview-riscv.out",
+        "chrome/flow_simple.json",
+    ],
 )
 def test_an_export_reads_back(read, whylate, data, tmp_path, name):
     whylate("export", data / name, "--format", "csv", "-o", tmp_path / "out.csv")

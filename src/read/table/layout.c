@@ -274,7 +274,9 @@ static void publish(const struct wly_table *table)
         wly_source_set(source, "time_columns", "%s", names);
     }
     free(names);
-    const char *unit = table->factor > 1 ? "days" : power == WLY_NO_UNIT ? "by column" : wly_unit_name(power);
+    const char *unit = table->factor > 1      ? "days"
+                       : power == WLY_NO_UNIT ? "by column"
+                                              : wly_unit_name(power);
     wly_source_set(source, "time_unit", "%s", table->stages.items[0].time->dates ? "date" : unit);
 }
 

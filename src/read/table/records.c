@@ -25,11 +25,15 @@ static bool read_time(struct wly_table *table, const struct wly_column *column,
         wly_cell_value(&cell) <= column->missing_up_to) {
         return false;
     }
-    /* Where the other cells carry their unit, a bare number has at best that of the column's name. */
-bool lacks_unit = (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) && is_number && cell.number.digits;
-int power = lacks_unit ? column->hints.unit_power : column->power;
-__int128 ns;
-if ((column->dates > column->numbers ? is_date : is_number) && power != WLY_NO_UNIT && wly_decimal_scale(&cell.number, power, &ns)) { ns = ns * (is_number ? table->factor : 1) + table->shift_ns;
+    /* Where the other cells carry their unit, a bare number has at best that of the column's name.
+     */
+    bool lacks_unit =
+        (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) && is_number && cell.number.digits;
+    int power = lacks_unit ? column->hints.unit_power : column->power;
+    __int128 ns;
+    if ((column->dates > column->numbers ? is_date : is_number) && power != WLY_NO_UNIT &&
+        wly_decimal_scale(&cell.number, power, &ns)) {
+        ns = ns * (is_number ? table->factor : 1) + table->shift_ns;
         ns += (cell.clues & WLY_CLUE_NO_DATE) && ns < table->midnight_ns ? WLY_DAY_NS : 0;
         *time_ns = (uint64_t)ns;
         if (ns >= 0 && ns < UINT64_MAX) {
@@ -41,7 +45,9 @@ if ((column->dates > column->numbers ? is_date : is_number) && power != WLY_NO_U
                         "line %" PRIu64 " has \"%.40s\" under \"%s\", which is %s, and "
                         "is left out",
                         row->line, text, column->name,
-                        lacks_unit ? "without a unit" : is_number && !column->dates ? "too large for its unit" : "not a time");
+                        lacks_unit                    ? "without a unit"
+                        : is_number && !column->dates ? "too large for its unit"
+                                                      : "not a time");
     }
     return false;
 }

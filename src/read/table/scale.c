@@ -13,11 +13,11 @@ static int given_power(struct wly_table *table, int *power, struct whylate_error
 {
     const char *unit = wly_source_setting(table->source, "time-unit");
     *power = unit ? wly_unit_power(unit) : WLY_NO_UNIT;
-table->factor = 1;
-if (unit && wly_is_one_of(unit, "d day days") && !(table->stages.items[0].time->dates)) {
-table->factor = 864; /* a day is 864e11 ns */
-*power = 11;
-}
+    table->factor = 1;
+    if (unit && wly_is_one_of(unit, "d day days") && !(table->stages.items[0].time->dates)) {
+        table->factor = 864; /* a day is 864e11 ns */
+        *power = 11;
+    }
     if (unit && *power == WLY_NO_UNIT) {
         return wly_fail(error, "%s: --time-unit cannot be \"%s\"; give days, s, ms, us or ns",
                         table->path, unit);
@@ -57,7 +57,11 @@ static int settle_units(struct wly_table *table, struct whylate_error *error)
         if (column->power == WLY_NO_UNIT && common == WLY_NO_UNIT) {
             common = (clues & WLY_CLUE_FRACTION) && column->most < 1e10 ? 9 : 0;
             bool may_be_days = common && column->least > 40000 && column->most < 55000;
-wly_source_warn(table->source, "nothing says what unit the times are in, so they are taken as %s; " "say with --time-unit s, ms, us or ns%s", common ? "seconds" : "nanoseconds", may_be_days ? ", or days for a spreadsheet's dates" : "");
+            wly_source_warn(table->source,
+                            "nothing says what unit the times are in, so they are taken as %s; "
+                            "say with --time-unit s, ms, us or ns%s",
+                            common ? "seconds" : "nanoseconds",
+                            may_be_days ? ", or days for a spreadsheet's dates" : "");
         }
         column->power = column->power == WLY_NO_UNIT ? common : column->power;
     }
@@ -94,9 +98,10 @@ static int check_clarity(const struct wly_table *table, struct whylate_error *er
                             doubt);
         }
         if ((column->clues & WLY_CLUE_EITHER_POINT) && table->delimiter == ';') {
-wly_source_warn(table->source, "points, as in 1.234, are taken as decimal marks; if they part thousands, give --decimal-mark comma");
-}
-if ((column->clues & WLY_CLUE_ROUNDED) && wly_column_epoch_power(column) != WLY_NO_UNIT) {
+            wly_source_warn(table->source, "points, as in 1.234, are taken as decimal marks; if "
+                                           "they part thousands, give --decimal-mark comma");
+        }
+        if ((column->clues & WLY_CLUE_ROUNDED) && wly_column_epoch_power(column) != WLY_NO_UNIT) {
             wly_source_warn(table->source,
                             "times under \"%s\" are rounded to a few digits, as "
                             "spreadsheets do; save them again with all their digits",

@@ -220,7 +220,7 @@ static bool settle_dialect(struct wly_table *table, bool mark_given, bool order_
         clues |= column->numbers + column->dates > column->texts ? column->clues : 0;
     }
     table->clues = clues;
-unsigned marks = clues & (WLY_CLUE_DECIMAL_POINT | WLY_CLUE_DECIMAL_COMMA);
+    unsigned marks = clues & (WLY_CLUE_DECIMAL_POINT | WLY_CLUE_DECIMAL_COMMA);
     unsigned orders = clues & (WLY_CLUE_DAY_FIRST | WLY_CLUE_MONTH_FIRST);
     if (!marks && table->delimiter == ';' && !(clues & WLY_CLUE_EITHER_POINT)) {
         marks = WLY_CLUE_DECIMAL_COMMA; /* which is why such files have semicolons */
@@ -236,8 +236,9 @@ unsigned marks = clues & (WLY_CLUE_DECIMAL_POINT | WLY_CLUE_DECIMAL_COMMA);
         table->dialect.day_first = true;
         changed |= WLY_CLUE_EITHER_ORDER;
     }
-    unsigned settled = (mark_given || mark_shown ? WLY_CLUE_EITHER_COMMA | WLY_CLUE_EITHER_POINT : 0U) |
-                       (order_given || order_shown ? WLY_CLUE_EITHER_ORDER : 0U);
+    unsigned settled =
+        (mark_given || mark_shown ? WLY_CLUE_EITHER_COMMA | WLY_CLUE_EITHER_POINT : 0U) |
+        (order_given || order_shown ? WLY_CLUE_EITHER_ORDER : 0U);
     for (size_t i = 0; i < table->columns.count; i++) {
         table->columns.items[i].clues &= ~settled;
     }

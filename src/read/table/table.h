@@ -71,7 +71,7 @@ struct wly_table {
     struct wly_csv *csv;
     char delimiter;
     struct wly_dialect dialect;
-unsigned clues; /* of all columns of numbers or dates */
+    unsigned clues; /* of all columns of numbers or dates */
 
     WLY_ARRAY(struct wly_column) columns;
     uint64_t header_line; /* the last line before the data; 0 if there is none */
@@ -85,8 +85,8 @@ unsigned clues; /* of all columns of numbers or dates */
 
     struct wly_column **own_columns; /* NULL unless whylate exported the table */
     __int128 shift_ns;               /* added to make every time positive */
-    int factor; /* on top of each power of ten: 1, or 864 for days */
-int64_t midnight_ns;             /* times of day before this are on the next day */
+    int factor;                      /* on top of each power of ten: 1, or 864 for days */
+    int64_t midnight_ns;             /* times of day before this are on the next day */
     WLY_ARRAY(uint64_t) promises;    /* for each block, the earliest time from there on */
 
     /* For records.c. */

@@ -55,8 +55,8 @@ static long double quantile(long double *values, size_t count, size_t quarters)
     return count ? values[(count * quarters - (quarters == 3)) / 4] : 0;
 }
 
-static long double typical_value(const struct wly_column *column)
-{
+/* A quartile of the positive values. */
+static long double quartile(const struct wly_column *column, size_t quarters) {
     long double *values = wly_allocate(column->samples.count, sizeof *values);
     size_t count = 0;
     for (size_t i = 0; i < column->samples.count; i++) {
@@ -64,18 +64,19 @@ static long double typical_value(const struct wly_column *column)
             values[count++] = column->samples.items[i].value;
         }
     }
-    long double median = quantile(values, count, 2);
-    free(values);
-    return median;
+    long double value = quantile(values, count, quarters); free(values); return value;
 }
 
 /* The unit in which the column would be a time between the years 2001 and 2039. */
 int wly_column_epoch_power(const struct wly_column *column)
 {
-    long double value = typical_value(column);
-    for (int power = 9; power >= 0; power -= 3) {
-        if (value >= 1e9L && value < 2.2e9L) {
-            return power;
+    long double value = quartile(column, 1);
+int stated = wly_column_stated_power(column);
+if (value < 1e9L || quartile(column, 3) > 1.02L * value) {
+return WLY_NO_UNIT; /* the second is a run of years, or rather a clock that began with it */
+}
+for (int power = 9; power >= 0; power -= 3) {
+        if (value >= 1e9L && value < 2.2e9L) { return stated == WLY_NO_UNIT || stated == power ? power : WLY_NO_UNIT;
         }
         value /= 1000;
     }
@@ -101,14 +102,19 @@ static bool is_named_as_time(const struct wly_column *column)
 
 static bool could_be_time(const struct wly_table *table, const struct wly_column *column)
 {
-    if (!holds_values(column) || column == table->id || column == table->stage_name || column->hints.is_plan) {
+    if (!holds_values(column) || column == table->id || column == table->stage_name ||
+        column->hints.is_plan) {
         return false;
     }
     if (holds_dates(column)) {
         /* Beside finer times, a bare date usually just says which day it was. */
-return (column->clues & WLY_CLUE_TIME_OF_DAY) || column->hints.is_time || !(table->clues & WLY_CLUE_TIME_OF_DAY); }
+        return (column->clues & WLY_CLUE_TIME_OF_DAY) || column->hints.is_time ||
+               !(table->clues & WLY_CLUE_TIME_OF_DAY);
+    }
     /* "frame" and "packet" may be stages as well as ids. */
-    bool is_id = column->hints.id_rank && (column->hints.id_rank != 3 || (column->most < 1e8 && !(column->clues & WLY_CLUE_FRACTION)));
+    bool is_id =
+        column->hints.id_rank && (column->hints.id_rank != 3 ||
+                                  (column->most < 1e8 && !(column->clues & WLY_CLUE_FRACTION)));
     return !column->hints.is_quantity && !is_id && !(column->clues & WLY_CLUE_HUGE) &&
            (is_named_as_time(column) || column->most > 1e8 || column->numbers < 3 ||
             !wly_column_counts_rows(column));
@@ -157,8 +163,8 @@ static struct comparison compare(const struct wly_column *anchor, const struct w
     result.value_spread = quantile(values, count, 3) - quantile(values, count, 1);
     long double gap_spread = quantile(gaps, count, 3) - quantile(gaps, count, 1);
     if (!count) {
-        result.anchor = typical_value(anchor);
-        result.value = typical_value(column) * scale;
+        result.anchor = quartile(anchor, 2);
+        result.value = quartile(column, 2) * scale;
     }
     result.size = fabsl(result.anchor);
     result.gap = fabsl(result.value - result.anchor);
@@ -179,9 +185,9 @@ static bool goes_with(const struct wly_table *table, const struct wly_column *an
                       const struct wly_column *column)
 {
     if (holds_dates(column) && !holds_dates(anchor) && !(column->clues & WLY_CLUE_TIME_OF_DAY)) {
-return false;
-}
-if (holds_dates(anchor) && holds_dates(column)) {
+        return false;
+    }
+    if (holds_dates(anchor) && holds_dates(column)) {
         return is_absolute(anchor) == is_absolute(column);
     }
     struct comparison seen = compare(anchor, column);
@@ -247,7 +253,8 @@ static int rank_as_anchor(const struct wly_table *table, const struct wly_column
     bool advances = is_in_order(column) && !wly_column_counts_rows(column);
     bool is_full = (column->numbers + column->dates) * 2 > table->row_count;
     /* An address or a counter may lie among epoch times by chance, so that alone is not enough. */
-    int clock = 4 * (holds_dates(column) ? (column->clues & WLY_CLUE_TIME_OF_DAY) != 0 : is_absolute(column));
+    int clock = 4 * (holds_dates(column) ? (column->clues & WLY_CLUE_TIME_OF_DAY) != 0
+                                         : is_absolute(column));
     int rank = 3 * is_named + 2 * advances + 2 * is_full;
     if (rank + clock + 3 > to_beat && has_companion(table, column, budget)) {
         return rank + clock + 3;
@@ -319,17 +326,19 @@ static int take_named_columns(struct wly_table *table, const char *list,
     return status;
 }
 
-/* Times advance from row to row, or keep together within a row, or count from a first stage at 0. */
+/* Times advance from row to row, or keep together within a row, or count from a first stage at 0.
+ */
 static bool may_be_durations(const struct wly_table *table, const struct wly_column *anchor)
 {
-for (size_t i = 0; i < table->stages.count; i++) {
-const struct wly_column *column = table->stages.items[i].time;
-if (column->most == 0 || is_absolute(column) || holds_dates(column)) {
-return false;
-}
-}
-int budget = MAX_COMPARISONS;
-return table->stages.count > 1 && table->row_count > 3 && anchor->rises && anchor->falls && !has_companion(table, anchor, &budget);
+    for (size_t i = 0; i < table->stages.count; i++) {
+        const struct wly_column *column = table->stages.items[i].time;
+        if (column->most == 0 || is_absolute(column) || holds_dates(column)) {
+            return false;
+        }
+    }
+    int budget = MAX_COMPARISONS;
+    return table->stages.count > 1 && table->row_count > 3 && anchor->rises && anchor->falls &&
+           !has_companion(table, anchor, &budget);
 }
 
 int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
@@ -346,9 +355,16 @@ int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
     add_stage(table, anchor);
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
-        if (column != anchor && could_be_time(table, column) && goes_with(table, anchor, column)) { add_stage(table, column); } }
-if (may_be_durations(table, anchor)) {
-wly_source_warn(table->source, "\"%s\" and the columns like it are read as points in time, but look like durations; if they are, save their running sums, and if not, confirm them with --time-columns", anchor->name);
-}
+        if (column != anchor && could_be_time(table, column) && goes_with(table, anchor, column)) {
+            add_stage(table, column);
+        }
+    }
+    if (may_be_durations(table, anchor)) {
+        wly_source_warn(
+            table->source,
+            "\"%s\" and the columns like it are read as points in time, but look like durations; "
+            "if they are, save their running sums, and if not, confirm them with --time-columns",
+            anchor->name);
+    }
     return 0;
 }

@@ -169,7 +169,7 @@ struct wly_name_hints wly_name_hints(const char *name)
     hints.is_duration = has_word(&words, DURATION_WORDS);
     hints.is_quantity = wly_is_one_of(last, QUANTITY_WORDS) || strstr(name, "/s");
     hints.is_plan = has_word(&words, "deadline due expiry expires");
-hints.is_start = has_word(&words, "start begin enter started starttime");
+    hints.is_start = has_word(&words, "start begin enter started starttime");
     hints.is_end = has_word(&words, "end stop exit finish finished ended endtime");
     hints.id_rank = rank_as_id(&words);
     hints.stage_rank = rank_as_stage(&words);

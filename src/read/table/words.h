@@ -10,8 +10,8 @@ struct wly_name_hints {
     bool is_time;     /* "timestamp", "t_send", "created_at" */
     bool is_duration; /* "latency_ms" */
     bool is_quantity; /* "bytes", "cpu": never a time */
-    bool is_plan; /* "deadline": a time at which nothing happened */
-bool is_start, is_end;
+    bool is_plan;     /* "deadline": a time at which nothing happened */
+    bool is_start, is_end;
     int id_rank, stage_rank, stream_rank;
 };
 

@@ -1,0 +1,1 @@
+# The benchmark of tables needs only the whylate command.
