@@ -42,7 +42,7 @@ def query(path: str) -> str:
 
 
 def run(command: list[str]) -> tuple[float, float, str]:
-    """Seconds, peak MiB and output. Under GNU time, so that this process's memory does not count."""
+    """Seconds, peak MiB and output. GNU time keeps the memory of this process out."""
     start = time.perf_counter()
     result = subprocess.run(
         ["time", "-f", "%M", *command], capture_output=True, text=True, check=True

@@ -2,13 +2,14 @@
 The corrected times must lie within the stated bound of the true ones."""
 
 import random
+from time import monotonic_ns, time_ns
 
 import pytest
 
 pytestmark = pytest.mark.sanitized
 
 EPOCH_NS = 1_722_015_960 * 10**9
-SKEWED = 1 << 3
+BACKDATED, SKEWED = 1, 1 << 3
 ROUND_TRIP = ["0:client.send", "1:server.recv", "1:server.send", "0:client.recv"]
 UNTELLING = ["0:alpha", "1:beta", "1:gamma", "0:delta"]
 
@@ -53,7 +54,7 @@ def worst_error(stream, truth):
     errors = [(abs(r["ns"] - truth[r["event"], r["id"]][1]), r) for r in stream["records"]]
     for error, record in errors:
         assert error <= record["uncertainty_ns"]
-        assert not record["flags"]
+        assert not record["flags"] & ~BACKDATED
     return max(error for error, _ in errors)
 
 
@@ -166,3 +167,14 @@ def test_captures_of_one_host_are_exact(read, record_hosts, route):
     stream = read(*record_hosts(truth, (0, 0)))
     assert worst_error(stream, truth) == 0
     assert (stream["clock_uncertainty_ns.2"], stream["warnings"]) == ("0", [])
+
+
+def test_a_capture_meets_a_table_on_the_wall_clock(read, save, whylate, build, tmp_path):
+    before, wall, after = monotonic_ns(), time_ns(), monotonic_ns()
+    script = f"main {before} stage send 1\n"
+    whylate("record", "-o", tmp_path / "run", "--", build / "tests/script", input=script)
+    table = save(f"id,time_ns\n1,{wall + 5 * 10**9}\n", "receive.csv")
+    stream = read(tmp_path / "run", table, clock_error="1ms")
+    sent, received = stream["records"]
+    assert abs(received["ns"] - sent["ns"] - 5 * 10**9) < after - before + 10**8
+    assert (received["uncertainty_ns"], stream["clock_basis.2"]) == (10**6, "the wall clocks")

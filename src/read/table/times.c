@@ -56,7 +56,8 @@ static long double quantile(long double *values, size_t count, size_t quarters)
 }
 
 /* A quartile of the positive values. */
-static long double quartile(const struct wly_column *column, size_t quarters) {
+static long double quartile(const struct wly_column *column, size_t quarters)
+{
     long double *values = wly_allocate(column->samples.count, sizeof *values);
     size_t count = 0;
     for (size_t i = 0; i < column->samples.count; i++) {
@@ -64,19 +65,22 @@ static long double quartile(const struct wly_column *column, size_t quarters) {
             values[count++] = column->samples.items[i].value;
         }
     }
-    long double value = quantile(values, count, quarters); free(values); return value;
+    long double value = quantile(values, count, quarters);
+    free(values);
+    return value;
 }
 
 /* The unit in which the column would be a time between the years 2001 and 2039. */
 int wly_column_epoch_power(const struct wly_column *column)
 {
     long double value = quartile(column, 1);
-int stated = wly_column_stated_power(column);
-if (value < 1e9L || quartile(column, 3) > 1.02L * value) {
-return WLY_NO_UNIT; /* the second is a run of years, or rather a clock that began with it */
-}
-for (int power = 9; power >= 0; power -= 3) {
-        if (value >= 1e9L && value < 2.2e9L) { return stated == WLY_NO_UNIT || stated == power ? power : WLY_NO_UNIT;
+    int stated = wly_column_stated_power(column);
+    if (value < 1e9L || quartile(column, 3) > 1.02L * value) {
+        return WLY_NO_UNIT; /* the second is a run of years, or rather a clock that began with it */
+    }
+    for (int power = 9; power >= 0; power -= 3) {
+        if (value >= 1e9L && value < 2.2e9L) {
+            return stated == WLY_NO_UNIT || stated == power ? power : WLY_NO_UNIT;
         }
         value /= 1000;
     }
