@@ -1,46 +1,15 @@
-/* Adding definitions to a recorder's area. A probe's first stamp does this, perhaps in a signal
- * handler, so there is no lock: space is reserved atomically, and published when it is whole. */
+/* Binding probes to definitions in a recorder's area. A probe's first stamp does this, perhaps in a
+ * signal handler, so there is no lock. */
 #include <errno.h>
-#include <string.h>
 
+#include "format/area.h"
 #include "record/host.h"
 #include "record/recorder.h"
-
-#define HASH_SLOTS (2 * WLY_MAX_DEFINITIONS)
 
 static const uint8_t gate_off = 0;
 
 /* For an event that could not be defined: its header stays 0, and its stamps count as lost. */
 static const uint8_t gate_counting_loss = WHYLATE_GATE_ON | WHYLATE_GATE_SLOW;
-
-/* Returns the number of an equal definition, or -1 with `*slot` at a free place for it. */
-static int find(const struct wly_area *area, uint64_t hash, uint32_t *slot)
-{
-    *slot = hash % HASH_SLOTS;
-    for (uint32_t tried = 0; tried < HASH_SLOTS; tried++, *slot = (*slot + 1) % HASH_SLOTS) {
-        uint32_t entry = __atomic_load_n(&area->by_hash[*slot], __ATOMIC_ACQUIRE);
-        struct wly_area_definition head;
-        if (!entry || entry > WLY_MAX_DEFINITIONS) {
-            break;
-        }
-        if (wly_area_definition(area, entry - 1, &head) && head.hash == hash) {
-            return (int)entry - 1;
-        }
-    }
-    return -1;
-}
-
-static uint32_t reserve(uint32_t *used, size_t amount, uint32_t limit)
-{
-    uint32_t start = __atomic_load_n(used, __ATOMIC_RELAXED);
-    do {
-        if (start + amount > limit) {
-            return UINT32_MAX;
-        }
-    } while (!__atomic_compare_exchange_n(used, &start, (uint32_t)(start + amount), true,
-                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-    return start;
-}
 
 static uint64_t text_fields_of(const struct whylate_event *event)
 {
@@ -51,46 +20,24 @@ static uint64_t text_fields_of(const struct whylate_event *event)
     return bits;
 }
 
-static uint8_t first_gate(const struct whylate_recorder *recorder,
-                          const struct whylate_event *event)
+static bool needs_slow_path(const struct whylate_recorder *recorder,
+                            const struct whylate_event *event)
 {
     bool lacks_counter = !recorder->uses_counter && !recorder->area->is_private;
-    return WHYLATE_GATE_ON | (lacks_counter || text_fields_of(event) ? WHYLATE_GATE_SLOW : 0);
+    return lacks_counter || text_fields_of(event);
 }
 
 int wly_recorder_define(struct whylate_recorder *recorder, const struct wly_definition *definition)
 {
-    struct wly_area *area = recorder->area;
-    struct wly_area_definition head;
-    head.bytes = wly_definition_encode(definition, NULL, &head.hash);
-    uint32_t slot;
-    int known = find(area, head.hash, &slot);
-    /* A property may be set back to an earlier value, which must then come last. */
-    if (known >= 0 && definition->type != WLY_DEFINES_PROPERTY) {
-        return known;
-    }
-    uint32_t offset = reserve(&area->definition_bytes, sizeof head + (head.bytes + 7) / 8 * 8,
-                              WLY_DEFINITION_BYTES);
-    uint32_t number =
-        offset == UINT32_MAX ? offset : reserve(&area->definition_count, 1, WLY_MAX_DEFINITIONS);
-    if (number == UINT32_MAX) {
+    bool is_event = definition->type == WLY_DEFINES_EVENT;
+    int number = wly_area_define(recorder->area, definition,
+                                 is_event && needs_slow_path(recorder, &definition->event));
+    if (number < 0) {
         wly_report(WLY_TROUBLE_DEFINITIONS,
                    "a process can define 16,384 events in 1 MiB; stamps of further ones count as "
                    "lost. Move what varies from names into fields");
-        return -ENOSPC;
     }
-    memcpy(&area->definitions[offset], &head, sizeof head);
-    wly_definition_encode(definition, &area->definitions[offset + sizeof head], &head.hash);
-    if (definition->type == WLY_DEFINES_EVENT) {
-        __atomic_store_n(&area->gates[number], first_gate(recorder, &definition->event),
-                         __ATOMIC_RELAXED);
-    }
-    __atomic_store_n(&area->offsets[number], offset + 1, __ATOMIC_RELEASE);
-    /* If another thread takes the slot first, this definition merely cannot be found again. */
-    uint16_t empty = 0;
-    __atomic_compare_exchange_n(&area->by_hash[slot], &empty, (uint16_t)(number + 1), false,
-                                __ATOMIC_RELEASE, __ATOMIC_RELAXED);
-    return (int)number;
+    return number;
 }
 
 static bool is_well_formed(const struct whylate_event *event)

@@ -1,6 +1,8 @@
 /* The slow path of a stamp: everything that the inline path leaves out. */
 #include <string.h>
 
+#include "record/choice.h"
+#include "record/counter.h"
 #include "record/thread.h"
 
 /* A record that is about to be stored. */
@@ -134,8 +136,25 @@ void whylate_flush_deferred(void)
     }
 }
 
-void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
-                        uint64_t id, const uint64_t *values)
+static bool is_counted(const struct whylate_probe *probe)
+{
+    return whylate_gate_of(probe) & WLY_GATE_COUNTED;
+}
+
+/* The gate was on a moment ago. A counted probe's always is, so there its own gate is asked. */
+static inline bool is_recorded(const struct whylate_probe *probe, uint64_t id,
+                               const uint64_t *values)
+{
+    const uint8_t *gate = is_counted(probe) ? wly_recording_gate(probe)
+                                            : __atomic_load_n(&probe->gate, __ATOMIC_ACQUIRE);
+    unsigned state = __atomic_load_n(gate, __ATOMIC_RELAXED);
+    uint32_t event = WLY_HEADER_EVENT(__atomic_load_n(&probe->header, __ATOMIC_RELAXED));
+    return (state & WHYLATE_GATE_ON) &&
+           (!(state & WHYLATE_GATE_FILTERED) || wly_is_record_chosen(gate, event, id, values));
+}
+
+static void stamp_thread(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
+                         uint64_t id, const uint64_t *values)
 {
     struct whylate_writer *writer = &whylate_thread_writer;
     if (!writer->ring && !wly_thread_attach()) {
@@ -163,6 +182,18 @@ void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint6
     whylate_flush_deferred();
 }
 
+/* Counting comes last, so that what an overflow's callback records follows its cause. */
+void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
+                        uint64_t id, const uint64_t *values)
+{
+    if (is_recorded(probe, id, values)) {
+        stamp_thread(probe, flags, time, id, values);
+    }
+    if (is_counted(probe)) {
+        whylate_count(probe, flags ? time : wly_now_ns(), id, values);
+    }
+}
+
 void whylate_stamp(const struct whylate_probe *probe, uint64_t id, const uint64_t *values)
 {
     if (whylate_probe_is_on(probe)) {
@@ -181,8 +212,13 @@ void whylate_stamp_at(const struct whylate_probe *probe, uint64_t monotonic_ns, 
 void whylate_stream_write_slow(struct whylate_stream *stream, const struct whylate_probe *probe,
                                uint64_t ticks, uint64_t id, const uint64_t *values)
 {
-    struct draft draft;
-    measure(&draft, probe, WHYLATE_HEADER_GIVEN_TIME, id, values);
-    draft.time = ticks;
-    store(&stream->writer, &draft);
+    if (stream && is_recorded(probe, id, values)) {
+        struct draft draft;
+        measure(&draft, probe, WHYLATE_HEADER_GIVEN_TIME, id, values);
+        draft.time = ticks;
+        store(&stream->writer, &draft);
+    }
+    if (is_counted(probe)) {
+        whylate_count(probe, ticks, id, values);
+    }
 }
