@@ -58,6 +58,7 @@ struct whylate_consumer {
 };
 
 #define WHYLATE_CONSUMER_SKIP 1
+#define WHYLATE_MAX_EVENTS 65536U /* every event's number is below this */
 
 /* The index of a field that a consumer depends on. It fails, naming both types, if the event lacks
  * the field or has it with another type. For an optional field see whylate_event_find_field(). */

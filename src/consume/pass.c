@@ -19,9 +19,12 @@
 #include "consume/queue.h"
 #include "consume/selection.h"
 #include "format/pattern.h"
+#include "read/source.h"
 #include "read/view.h"
 
 #define DEFAULT_QUEUE_BYTES ((size_t)1 << 30)
+
+_Static_assert(WHYLATE_MAX_EVENTS == WLY_MAX_EVENTS, "consumers size their tables by this");
 
 /* The events that one end of a lane takes. */
 struct sieve {

@@ -150,7 +150,7 @@ const struct wly_command wly_command_consume = {
     .name = "consume",
     .summary = "Run several consumers, built in or your own, in one pass",
     .operands = "INPUT...",
-    .examples = "whylate consume run --plugin ./hot_lines.so --argument 5\n"
+    .examples = "whylate consume run --plugin busiest_set.so --argument l2.miss\n"
                 "whylate consume run --stats stats.txt --declare cache.yaml \\\n"
                 "    --text - --events l1.miss --export hops.parquet --set table=hops\n",
     .options =

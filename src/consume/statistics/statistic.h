@@ -30,6 +30,7 @@ struct wly_statistic {
     char *name;
     char *description, *unit; /* NULL until they are declared, or taken from the event */
     enum wly_measure measure;
+    bool has_other_keys;                /* it went past the limit on keys */
     const struct wly_yaml *declaration; /* NULL for one that was not declared */
     struct wly_selection *selection;    /* likewise, and for a rate or a ratio */
     const char *field;                  /* of a sum or a distribution */
@@ -41,7 +42,6 @@ struct wly_statistic {
     struct wly_names keys;
     WLY_ARRAY(struct wly_cell) cells; /* one for each key */
     struct wly_map cell_of_word;      /* by value and event, to spare spelling the key each time */
-    bool has_other_keys;
 };
 
 struct wly_statistics {

@@ -1,0 +1,1 @@
+whylate_program(consumed-stamps bench SOURCES consumed_stamps.c LINKS whylate whylate-read)

@@ -1,0 +1,5 @@
+whylate_test(counters THREADED SOURCES counters.c LINKS whylate)
+whylate_fuzz_target(fuzz-filters SEEDS seeds SOURCES fuzz_filters.c LINKS whylate-read)
+if(WHYLATE_TESTS)
+    whylate_program(scripted-producer tests SOURCES scripted_producer.c LINKS whylate)
+endif()

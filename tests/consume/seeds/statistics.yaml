@@ -1,0 +1,10 @@
+statistics:
+  l1.accesses: {event: l1.*, by: kind, description: Reads and writes}
+  l1.misses: {event: l1.miss, by: kind}
+  l1.missRate: {ratio: [l1.misses, l1.accesses], description: Misses for each access}
+  l1.missesPerSecond: {rate: l1.misses}
+  l1.stallCycles: {event: l1.miss, sum: latency}
+  l1.missLatency:
+    event: l1.miss
+    distribution: latency
+    buckets: {min: 20, max: 59, width: 10}
