@@ -6,9 +6,9 @@
  * and comes back if it gains nothing. Each return doubles the time before the next try.
  */
 #include "sim/actor.h"
+#include "sim/cores.h"
 #include "sim/team.h"
 
-#include <sched.h>
 #include <stdio.h>
 
 #define FIRST_STRETCH_BATCHES 16
@@ -26,12 +26,6 @@
 #define POOR_PERIODS 5 /* enough for a few moves to mend a bad placement */
 #define FIRST_RETRY_DELAY_NS UINT64_C(100000000)
 #define LONGEST_RETRY_DELAY_NS UINT64_C(10000000000)
-
-uint32_t wly_usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
-}
 
 static void run_serial_because(struct whylate_sim *sim, uint64_t max_batches,
                                enum wly_reason reason)

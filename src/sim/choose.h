@@ -51,8 +51,6 @@ void wly_choose_and_run(struct whylate_sim *sim, uint64_t max_batches);
 /* For the holder of the window, during a parallel run that was not asked for. */
 bool wly_choice_parallel_pays(struct whylate_sim *sim);
 
-uint32_t wly_usable_cores(void);
-
 static inline uint64_t wly_host_ns(void)
 {
     struct timespec now;

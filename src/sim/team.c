@@ -10,6 +10,7 @@
 #include <whylate/record.h>
 #include <whylate/stream.h>
 
+#include "sim/cores.h"
 #include "sim/placement.h"
 #include "sim/window.h"
 
@@ -30,9 +31,12 @@
 #define FIRST_SLEEP_NS 1000000
 #define LONGEST_SLEEP_NS 64000000
 
+#define NUDGE_INTERVAL_NS 1000000
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps threads' lines apart */
 struct worker {
     _Alignas(WLY_CACHE_LINE) _Atomic uint32_t asleep; /* a futex */
+    _Atomic int core; /* where it last woke, or -1 */
 
     _Alignas(WLY_CACHE_LINE) struct wly_team *team;
     uint32_t index;
@@ -40,6 +44,7 @@ struct worker {
     WLY_ARRAY(struct wly_actor *) actors;
     uint64_t listed_placement;
     uint64_t spin_ns;
+    uint64_t next_nudge_ns;
     uint64_t runs_joined;
     bool named;
 };
@@ -50,7 +55,7 @@ struct wly_team {
     _Alignas(WLY_CACHE_LINE) struct whylate_sim *sim;
     struct worker *workers;
     uint32_t worker_count;
-    uint64_t longest_spin_ns;
+    bool has_enough_cores;
     _Atomic uint64_t placement; /* changes whenever an owner does */
     _Atomic uint32_t sleepers;
 
@@ -206,13 +211,41 @@ static void relax(void)
 #endif
 }
 
+static uint64_t longest_spin_ns(const struct wly_team *team)
+{
+    return team->has_enough_cores ? LONGEST_SPIN_NS : SHORTEST_SPIN_NS;
+}
+
+/* Notes the worker's core, and leaves it if another's is the same. Worker 0 is not ours to move. */
+static void keep_apart(struct worker *worker)
+{
+    const struct wly_team *team = worker->team;
+    worker->core = sched_getcpu();
+    if (worker->index == 0 || !team->has_enough_cores || wly_host_ns() < worker->next_nudge_ns) {
+        return;
+    }
+    cpu_set_t taken;
+    CPU_ZERO(&taken);
+    for (uint32_t i = 0; i < team->worker_count; i++) {
+        if (i != worker->index) {
+            CPU_SET(team->workers[i].core, &taken);
+        }
+    }
+    if (CPU_ISSET(worker->core, &taken)) {
+        wly_leave_cores(&taken);
+        worker->core = sched_getcpu();
+        worker->next_nudge_ns = wly_host_ns() + NUDGE_INTERVAL_NS;
+        worker->spin_ns = LONGEST_SPIN_NS;
+    }
+}
+
 static bool spin_for_work(struct worker *worker)
 {
     const uint64_t end_ns = wly_host_ns() + worker->spin_ns;
     do {
         relax();
         if (has_work(worker)) {
-            worker->spin_ns = WLY_MIN(worker->spin_ns * 2, worker->team->longest_spin_ns);
+            worker->spin_ns = WLY_MIN(worker->spin_ns * 2, longest_spin_ns(worker->team));
             return true;
         }
     } while (wly_host_ns() < end_ns);
@@ -236,6 +269,7 @@ static void sleep_for_work(struct worker *worker)
     }
     worker->asleep = 0;
     team->sleepers--;
+    keep_apart(worker);
 }
 
 /* Names the actor that is furthest behind, and what holds it. */
@@ -279,7 +313,8 @@ static void work(struct worker *worker)
         whylate_thread_begin(role);
         worker->named = true;
     }
-    worker->spin_ns = team->longest_spin_ns;
+    worker->spin_ns = longest_spin_ns(team);
+    keep_apart(worker);
     list_own_actors(worker);
     while (!run_is_over(team)) {
         if (!sweep(worker)) {
@@ -367,20 +402,42 @@ int wly_team_gather(struct whylate_sim *sim, uint32_t workers)
         return 0;
     }
     end_threads(team);
-    team->longest_spin_ns = workers <= wly_usable_cores() ? LONGEST_SPIN_NS : SHORTEST_SPIN_NS;
+    team->has_enough_cores = workers <= wly_usable_cores();
     for (; team->worker_count < workers; team->worker_count++) {
         struct worker *worker = &team->workers[team->worker_count];
         worker->team = team;
         worker->index = team->worker_count;
         worker->runs_joined = team->runs;
         worker->named = false;
+        worker->core = -1;
         const int error = pthread_create(&worker->thread, NULL, serve, worker);
         if (error != 0) {
             end_threads(team);
             return error;
         }
+        if (team->has_enough_cores) {
+            wly_send_elsewhere(worker->thread);
+        }
     }
     return 0;
+}
+
+static void work_together(struct wly_team *team)
+{
+    team->workers[0].core = sched_getcpu();
+    pthread_mutex_lock(&team->lock);
+    team->runs++;
+    team->working = team->worker_count - 1;
+    pthread_cond_broadcast(&team->changed);
+    pthread_mutex_unlock(&team->lock);
+
+    work(&team->workers[0]);
+
+    pthread_mutex_lock(&team->lock);
+    while (team->working > 0) {
+        pthread_cond_wait(&team->changed, &team->lock);
+    }
+    pthread_mutex_unlock(&team->lock);
 }
 
 uint64_t wly_run_parallel(struct whylate_sim *sim, uint64_t max_batches, bool may_give_up)
@@ -393,19 +450,7 @@ uint64_t wly_run_parallel(struct whylate_sim *sim, uint64_t max_batches, bool ma
     wly_actors_enter(sim->actors);
     wly_window_open(&team->window, max_batches, may_give_up);
     if (!run_is_over(team)) {
-        pthread_mutex_lock(&team->lock);
-        team->runs++;
-        team->working = team->worker_count - 1;
-        pthread_cond_broadcast(&team->changed);
-        pthread_mutex_unlock(&team->lock);
-
-        work(&team->workers[0]);
-
-        pthread_mutex_lock(&team->lock);
-        while (team->working > 0) {
-            pthread_cond_wait(&team->changed, &team->lock);
-        }
-        pthread_mutex_unlock(&team->lock);
+        work_together(team);
     }
     wly_window_close(&team->window);
     wly_actors_leave(sim->actors);
