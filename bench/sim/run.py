@@ -75,7 +75,8 @@ def serial(build: Path) -> None:
 
 
 def recording(build: Path) -> None:
-    flags = "--batches 2000000"
+    """The collector is slower than this model, so only the roomy rings never make it wait."""
+    flags = "--batches 1000000"
 
     def traced(extra: str) -> Result:
         directory = Path(tempfile.mkdtemp())
@@ -89,6 +90,7 @@ def recording(build: Path) -> None:
     arms = {
         "off": cdc(build, flags),
         "lossless": lambda: traced(""),
+        "lossless, roomy": lambda: traced(f"--ring-bytes {128 << 20}"),
         "lossy": lambda: traced("--lossy"),
     }
     results = interleave(arms, rounds=7)

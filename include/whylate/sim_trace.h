@@ -15,6 +15,7 @@
 extern "C" {
 #endif
 
+struct whylate_probe;
 struct whylate_recorder;
 struct whylate_sim;
 struct whylate_sim_event;
@@ -51,6 +52,12 @@ struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
 /* In the unit's tick. `values` has a word for each field, as in <whylate/stream.h>. */
 void whylate_unit_record(struct whylate_unit *unit, const struct whylate_sim_event *event,
                          uint64_t transaction, const uint64_t *values);
+
+/*
+ * For whylate_counter_select() of <whylate/counter.h>, which counts with or without a trace. Free
+ * the counter before the simulation. Like any state, it must not be shared between units.
+ */
+struct whylate_probe *whylate_sim_event_probe(struct whylate_sim_event *event);
 
 /* For skipping work that only a record needs. */
 bool whylate_unit_is_traced(const struct whylate_unit *unit);

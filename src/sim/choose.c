@@ -8,6 +8,7 @@
 #include "sim/actor.h"
 #include "sim/cores.h"
 #include "sim/team.h"
+#include "sim/trace.h"
 
 #include <stdio.h>
 
@@ -44,13 +45,19 @@ static double ticks_so_far(const struct whylate_sim *sim)
     return ticks;
 }
 
+/* A clock that stands still while a slow consumer of the trace holds the simulation up. */
+static uint64_t working_ns(const struct whylate_sim *sim)
+{
+    return wly_host_ns() - wly_trace_waited_ns(sim);
+}
+
 static uint64_t run_timed_stretch(struct whylate_sim *sim, uint64_t max_batches)
 {
     struct wly_choice *choice = &sim->choice;
     const double ticks_before = ticks_so_far(sim);
-    const uint64_t start_ns = wly_host_ns();
+    const uint64_t start_ns = working_ns(sim);
     const uint64_t batches = wly_run_serial(sim, max_batches);
-    const uint64_t elapsed_ns = wly_host_ns() - start_ns;
+    const uint64_t elapsed_ns = working_ns(sim) - start_ns;
     choice->workers = 1;
     choice->serial_ns += elapsed_ns;
     if (batches >= FIRST_STRETCH_BATCHES) {

@@ -36,7 +36,7 @@
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps threads' lines apart */
 struct worker {
     _Alignas(WLY_CACHE_LINE) _Atomic uint32_t asleep; /* a futex */
-    _Atomic int core; /* where it last woke, or -1 */
+    _Atomic int core;                                 /* where it last woke, or -1 */
 
     _Alignas(WLY_CACHE_LINE) struct wly_team *team;
     uint32_t index;
@@ -55,6 +55,7 @@ struct wly_team {
     _Alignas(WLY_CACHE_LINE) struct whylate_sim *sim;
     struct worker *workers;
     uint32_t worker_count;
+    pid_t process; /* that has the threads */
     bool has_enough_cores;
     _Atomic uint64_t placement; /* changes whenever an owner does */
     _Atomic uint32_t sleepers;
@@ -348,6 +349,17 @@ static void *serve(void *argument)
     return NULL;
 }
 
+/* For a new team, and for a forked child, which inherits no threads. */
+static void claim_for_this_process(struct wly_team *team)
+{
+    if (team->process != getpid()) {
+        team->process = getpid();
+        team->worker_count = 1;
+        pthread_mutex_init(&team->lock, NULL);
+        pthread_cond_init(&team->changed, NULL);
+    }
+}
+
 static void end_threads(struct wly_team *team)
 {
     pthread_mutex_lock(&team->lock);
@@ -365,6 +377,7 @@ void wly_team_dismiss(struct whylate_sim *sim)
 {
     struct wly_team *team = sim->team;
     if (team) {
+        claim_for_this_process(team);
         end_threads(team);
         for (size_t i = 0; i < WHYLATE_SIM_MAX_WORKERS; i++) {
             free(team->workers[i].actors.items);
@@ -384,10 +397,7 @@ static bool found_team(struct whylate_sim *sim)
     }
     team->sim = sim;
     team->workers = workers;
-    team->worker_count = 1;
     workers[0].team = team;
-    pthread_mutex_init(&team->lock, NULL);
-    pthread_cond_init(&team->changed, NULL);
     sim->team = team;
     return true;
 }
@@ -398,6 +408,7 @@ int wly_team_gather(struct whylate_sim *sim, uint32_t workers)
         return ENOMEM;
     }
     struct wly_team *team = sim->team;
+    claim_for_this_process(team);
     if (team->worker_count == workers) {
         return 0;
     }

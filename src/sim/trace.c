@@ -2,6 +2,7 @@
 #include "sim/trace.h"
 
 #include <whylate/collect.h>
+#include <whylate/counter.h>
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,6 +25,7 @@ struct wly_trace {
 struct whylate_sim_event {
     struct whylate_probe probe;
     unsigned field_count;
+    bool may_be_counted;
 };
 
 #define FIFO_ID_FIELD                               \
@@ -163,7 +165,18 @@ void whylate_unit_record(struct whylate_unit *unit, const struct whylate_sim_eve
     } else if (unit->stream) {
         whylate_stream_write(unit->stream, &event->probe, unit->cycle, transaction, values,
                              event->field_count);
+    } else if (event->may_be_counted) {
+        whylate_count(&event->probe, unit->cycle, transaction, values);
     }
+}
+
+struct whylate_probe *whylate_sim_event_probe(struct whylate_sim_event *event)
+{
+    if (!event) {
+        return NULL;
+    }
+    event->may_be_counted = true;
+    return &event->probe;
 }
 
 bool whylate_unit_is_traced(const struct whylate_unit *unit)
@@ -259,6 +272,15 @@ void wly_trace_advance_all(struct whylate_sim *sim)
     for (size_t i = 0; sim->trace && i < sim->units.count; i++) {
         whylate_stream_advance(sim->units.items[i]->stream, sim->units.items[i]->cycle);
     }
+}
+
+uint64_t wly_trace_waited_ns(const struct whylate_sim *sim)
+{
+    uint64_t waited_ns = 0;
+    for (size_t i = 0; sim->trace && i < sim->units.count; i++) {
+        waited_ns += whylate_stream_counts(sim->units.items[i]->stream).waited_ns;
+    }
+    return waited_ns;
 }
 
 static size_t find_refusal(const struct wly_side_trace *trace, uint64_t transaction)

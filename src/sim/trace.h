@@ -48,6 +48,9 @@ bool wly_trace_start(struct whylate_sim *sim);
 /* Promises readers that every unit is done with the edges before its next one. */
 void wly_trace_advance_all(struct whylate_sim *sim);
 
+/* How long full rings have held up the host. No worker may be running. */
+uint64_t wly_trace_waited_ns(const struct whylate_sim *sim);
+
 /* Returns false, the result of the refused write. */
 bool wly_trace_refuse_write(struct wly_fifo_side *writer, uint64_t transaction);
 

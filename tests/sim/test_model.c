@@ -1,6 +1,11 @@
 /* Building and running small models: ports, registers, sleep, limits, stops and mistakes. */
 #include "check.h"
 
+#include <whylate/counter.h>
+
+#include <sys/wait.h>
+#include <unistd.h>
+
 static struct whylate_sim *sim;
 static struct whylate_domain *domain;
 static char log_text[512];
@@ -226,6 +231,49 @@ static void a_pending_external_stop_runs_nothing(void **unused)
     assert_string_equal(log_text, "u@0 u@1 ");
 }
 
+static void recording_tick(struct whylate_unit *unit, void *event)
+{
+    const uint64_t cycle = whylate_unit_cycle(unit);
+    whylate_unit_record(unit, event, 0, &cycle);
+}
+
+static void events_are_counted_without_a_trace(void **unused)
+{
+    (void)unused;
+    const struct whylate_field field = {.name = "cycle", .type = WHYLATE_TYPE_U64};
+    const struct whylate_event definition = {.name = "tick", .fields = &field, .field_count = 1};
+    struct whylate_sim_event *event = whylate_sim_add_event(sim, &definition);
+    struct whylate_counter *counter = whylate_counter_new();
+    assert_false(
+        whylate_unit_is_traced(whylate_sim_add_unit(sim, domain, "u", recording_tick, event)));
+    assert_int_equal(whylate_counter_select(counter, whylate_sim_event_probe(event), &definition,
+                                            "cycle >= 3", NULL),
+                     0);
+    run_batches(sim, 10);
+    assert_int_equal(whylate_counter_value(counter), 7);
+    whylate_counter_free(counter);
+}
+
+static void a_forked_child_runs_on_with_workers_of_its_own(void **unused)
+{
+    (void)unused;
+    whylate_sim_add_unit(sim, domain, "a", idle_tick, NULL);
+    whylate_sim_add_unit(sim, domain, "b", idle_tick, NULL);
+    whylate_sim_set(sim, WHYLATE_SIM_WORKERS, 2);
+    run_batches(sim, 100);
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        whylate_sim_run_batches(sim, 100);
+        const uint64_t cycles = whylate_domain_cycles(domain);
+        whylate_sim_destroy(sim);
+        _exit(cycles == 200 ? 0 : 1);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 static void a_started_model_is_frozen_but_usable(void **unused)
 {
     (void)unused;
@@ -332,6 +380,8 @@ int main(void)
         TEST(limits_are_exact),
         TEST(the_first_unit_of_the_lowest_domain_wins_a_stop),
         TEST(a_pending_external_stop_runs_nothing),
+        TEST(events_are_counted_without_a_trace),
+        TEST(a_forked_child_runs_on_with_workers_of_its_own),
         TEST(a_started_model_is_frozen_but_usable),
         TEST(mistakes_in_domains_and_units_are_named),
         TEST(mistakes_in_links_are_named),
