@@ -60,23 +60,26 @@ void wly_column_names_free(struct wly_column_names *names)
     wly_map_free(&names->found);
 }
 
-bool wly_ids_are_text(const struct whylate_reader *reader)
+void wly_column_names_put_id(struct wly_column_names *names, size_t index,
+                             const struct whylate_reader *reader, uint64_t id)
 {
+    const struct wly_column *column = &names->rows->columns.items[index];
+    bool holds_text = column->type == WHYLATE_COLUMN_TEXT;
     char digits[WHYLATE_ID_TEXT_BYTES];
-    return whylate_reader_id_text(reader, 0, digits) != digits;
-}
-
-void wly_rows_put_id_text(struct wly_rows *rows, size_t index, const struct whylate_reader *reader,
-                          uint64_t id)
-{
-    char digits[WHYLATE_ID_TEXT_BYTES];
-    const char *text = whylate_reader_id_text(reader, id, digits);
-    wly_rows_put_text(rows, index, text, strlen(text));
-}
-
-bool wly_field_is_id(const struct whylate_event *event, uint32_t field)
-{
-    return event->kind == WHYLATE_KIND_LINK && field == 0;
+    const char *text = holds_text || wly_ids_are_text(reader)
+                           ? whylate_reader_id_text(reader, id, digits)
+                           : digits;
+    if (!holds_text && text == digits) {
+        wly_rows_put(names->rows, index, id);
+        return;
+    }
+    /* No field repeats this often, so the column is not shared with one. */
+    long found = holds_text ? (long)index
+                            : wly_column_names_find(names, column->name, WHYLATE_COLUMN_TEXT,
+                                                    WHYLATE_MAX_FIELDS);
+    if (found >= 0) {
+        wly_rows_put_text(names->rows, (size_t)found, text, strlen(text));
+    }
 }
 
 struct wly_flag_words wly_flag_words(uint32_t flags, unsigned count,
@@ -93,8 +96,8 @@ struct wly_flag_words wly_flag_words(uint32_t flags, unsigned count,
     return words;
 }
 
-static const char *const record_flag_names[] = {"backdated", "late", "ambiguous", "skewed",
-                                                "clamped"};
+static const char *const record_flag_names[] = {"backdated", "late",    "ambiguous",
+                                                "skewed",    "clamped", "derived"};
 
 static const char *record_flag_name(unsigned bit)
 {

@@ -6,6 +6,7 @@
 #include <whylate/read.h>
 
 #include "consume/tables/rows.h"
+#include "read/catalog.h"
 
 /* Finds the columns for names that come from the input. Start with {.rows = ...}. */
 struct wly_column_names {
@@ -25,29 +26,27 @@ long wly_column_names_find(struct wly_column_names *names, const char *name,
 
 void wly_column_names_free(struct wly_column_names *names);
 
-/* Whether the input names its messages with text. It is known from the first record on. */
-bool wly_ids_are_text(const struct whylate_reader *reader);
+/* Whether the input has named any message with text so far. */
+static inline bool wly_ids_are_text(const struct whylate_reader *reader)
+{
+    return wly_reader_catalog(reader)->id_names.texts.count > 0;
+}
 
 static inline enum whylate_column_type wly_id_column_type(const struct whylate_reader *reader)
 {
     return wly_ids_are_text(reader) ? WHYLATE_COLUMN_TEXT : WHYLATE_COLUMN_U64;
 }
 
-void wly_rows_put_id_text(struct wly_rows *rows, size_t index, const struct whylate_reader *reader,
-                          uint64_t id);
-
-static inline void wly_rows_put_id(struct wly_rows *rows, size_t index,
-                                   const struct whylate_reader *reader, uint64_t id)
-{
-    if (rows->columns.items[index].type == WHYLATE_COLUMN_TEXT) {
-        wly_rows_put_id_text(rows, index, reader, id);
-    } else {
-        wly_rows_put(rows, index, id);
-    }
-}
+/* Puts an id as the input spells it. If the first id that is text comes when its column is one of
+ * numbers already, it goes into a further column, NAME_text. */
+void wly_column_names_put_id(struct wly_column_names *names, size_t index,
+                             const struct whylate_reader *reader, uint64_t id);
 
 /* Whether a field holds the id of a message. */
-bool wly_field_is_id(const struct whylate_event *event, uint32_t field);
+static inline bool wly_field_is_id(const struct whylate_event *event, uint32_t field)
+{
+    return event->kind == WHYLATE_KIND_LINK && field == 0;
+}
 
 /* The names of the bits that are set, between spaces. */
 struct wly_flag_words {

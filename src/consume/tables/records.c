@@ -203,15 +203,15 @@ static void put_fields(struct wly_records_table *table, const struct whylate_rec
     for (uint32_t i = 0; i < layout->event->field_count; i++) {
         const struct whylate_field *field = &layout->event->fields[i];
         size_t column = layout->columns[i];
-        if (rows->columns.items[column].type != WHYLATE_COLUMN_TEXT) {
-            wly_rows_put(rows, column, record->values[i]);
+        if (wly_field_is_id(layout->event, i)) {
+            wly_column_names_put_id(&table->names, column, table->reader, record->values[i]);
         } else if (field->type == WHYLATE_TYPE_TEXT) {
             wly_rows_put_text(rows, column, whylate_record_text(record, (int)i),
                               (uint32_t)record->values[i]);
         } else if (field->type == WHYLATE_TYPE_ENUM) {
             put_enum(rows, column, field, record->values[i]);
         } else {
-            wly_rows_put_id_text(rows, column, table->reader, record->values[i]);
+            wly_rows_put(rows, column, record->values[i]);
         }
     }
 }
@@ -236,7 +236,7 @@ int wly_records_table_add(struct wly_records_table *table, const struct whylate_
     wly_rows_put(rows, TIME, record->time_ns);
     wly_rows_put_name(rows, EVENT, event->name);
     if (event->kind != WHYLATE_KIND_LOSS) {
-        wly_rows_put_id(rows, ID, table->reader, record->id);
+        wly_column_names_put_id(&table->names, ID, table->reader, record->id);
     }
     wly_rows_put_name(rows, KIND, kind_names[event->kind]);
     wly_rows_put_name(rows, ROLE, stream->role);
