@@ -269,9 +269,13 @@ static size_t interleave_two(struct wly_calendar *calendar)
 
 void wly_calendar_refill(struct wly_calendar *calendar)
 {
+    calendar->next = calendar->entries;
+    if (calendar->clock_count == 1) {
+        calendar->end = calendar->entries + MIN_CHUNK; /* they are all zero, and stay so */
+        return;
+    }
     find_first_keys(calendar);
     const size_t count = calendar->clock_count == 2 ? interleave_two(calendar) : 0;
-    calendar->next = calendar->entries;
     calendar->end =
         count >= LEAST_WORTHWHILE_CHUNK ? calendar->entries + count : sort_edges(calendar);
 }

@@ -36,7 +36,8 @@
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps threads' lines apart */
 struct worker {
     _Alignas(WLY_CACHE_LINE) _Atomic uint32_t asleep; /* a futex */
-    _Atomic int core;                                 /* where it last woke, or -1 */
+    atomic_bool has_actors;
+    _Atomic int core; /* where it last woke, or -1 */
 
     _Alignas(WLY_CACHE_LINE) struct wly_team *team;
     uint32_t index;
@@ -86,11 +87,19 @@ static void wake_neighbours(struct wly_team *team, const struct wly_actor *actor
     }
 }
 
-static void wake_owners(struct wly_team *team)
+static void roll_window(struct wly_team *team)
 {
-    const struct wly_actors *actors = team->sim->actors;
-    for (size_t i = 0; i < actors->count && anyone_sleeps(team); i++) {
-        wake(&team->workers[wly_actor_owner(&actors->items[i])]);
+    const uint64_t steps_before = team->window.admitted_steps;
+    const struct wly_actor *awaited = wly_window_roll(&team->window);
+    if (awaited) {
+        wake(&team->workers[wly_actor_owner(awaited)]);
+    }
+    if (team->window.admitted_steps != steps_before) {
+        for (uint32_t i = 0; i < team->worker_count; i++) {
+            if (team->workers[i].has_actors) {
+                wake(&team->workers[i]);
+            }
+        }
     }
 }
 
@@ -114,6 +123,7 @@ static void list_own_actors(struct worker *worker)
             *WLY_APPEND(&worker->actors) = &actors->items[i];
         }
     }
+    worker->has_actors = worker->actors.count > 0;
 }
 
 static void hand_over(struct worker *worker, struct wly_actor *actor)
@@ -163,8 +173,7 @@ static bool visit(struct worker *worker, struct wly_actor *actor)
     }
     const bool window_waits = first + done >= actor->report_at;
     if (window_waits) {
-        wly_window_roll(&team->window);
-        wake_owners(team);
+        roll_window(team);
     }
     const bool moves = actor->wanted_owner != WLY_NO_WORKER;
     if (moves) {

@@ -138,6 +138,12 @@ static bool define(struct whylate_sim *sim, struct whylate_probe *probe,
                    const struct whylate_event *event)
 {
     const int result = whylate_probe_define(sim->trace ? sim->trace->recorder : NULL, probe, event);
+    if (result == -ENOSPC) {
+        return wly_sim_fail(sim,
+                            "event %s: the trace is out of room for definitions, of which about "
+                            "800 FIFOs take all; trace a smaller model",
+                            event->name);
+    }
     return result == 0 || wly_sim_fail(sim, "event %s: cannot define it: %s",
                                        event->name ? event->name : "(no name)", strerror(-result));
 }
@@ -205,6 +211,9 @@ static bool open_stream(struct whylate_sim *sim, struct whylate_unit *unit, size
         .when_full = sim->trace->options.lossy ? WHYLATE_FULL_DROP : WHYLATE_FULL_WAIT,
     };
     unit->stream = whylate_stream_open(sim->trace->recorder, &options);
+    for (struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
+        side->trace->stream = unit->stream;
+    }
     return unit->stream ||
            wly_sim_fail(sim, "unit %s: no ring of %zu bytes for its trace: %s; try smaller rings",
                         unit->path, ring_bytes, strerror(errno));
@@ -218,8 +227,6 @@ static bool trace_fifo(struct whylate_sim *sim, struct whylate_fifo *fifo)
     if (sim->failed) {
         return false;
     }
-    writer->stream = fifo->writer.unit->stream;
-    reader->stream = fifo->reader.unit->stream;
     writer->fifo_id = reader->fifo_id = fifo->id;
     reader->blocked = true;
     reader->visible_cycles = visible_cycles;
@@ -256,11 +263,11 @@ bool wly_trace_start(struct whylate_sim *sim)
     }
     const size_t ring_bytes = ring_bytes_of(sim);
     bool ok = true;
-    for (size_t i = 0; ok && i < sim->units.count; i++) {
-        ok = open_stream(sim, sim->units.items[i], ring_bytes);
-    }
     for (size_t i = 0; ok && i < sim->fifos.count; i++) {
         ok = trace_fifo(sim, sim->fifos.items[i]);
+    }
+    for (size_t i = 0; ok && i < sim->units.count; i++) {
+        ok = open_stream(sim, sim->units.items[i], ring_bytes);
     }
     whylate_recorder_set(sim->trace->recorder, "sim.lossless",
                          sim->trace->options.lossy ? "false" : "true");

@@ -139,14 +139,16 @@ void wly_window_open(struct wly_window *window, uint64_t max_batches, bool may_g
     roll(window);
 }
 
-void wly_window_roll(struct wly_window *window)
+const struct wly_actor *wly_window_roll(struct wly_window *window)
 {
-    if (!atomic_exchange_explicit(&window->busy, true, memory_order_acquire)) {
-        roll(window);
-        atomic_store_explicit(&window->busy, false, memory_order_release);
-    } else {
+    if (atomic_exchange_explicit(&window->busy, true, memory_order_acquire)) {
         sched_yield(); /* the holder may be waiting for this core */
+        return NULL;
     }
+    roll(window);
+    const struct wly_actor *awaited = &window->sim->actors->items[window->actors_through];
+    atomic_store_explicit(&window->busy, false, memory_order_release);
+    return window->finished ? NULL : awaited;
 }
 
 /* The earliest pending edge depends on nothing, so each round makes progress. */

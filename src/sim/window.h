@@ -43,8 +43,11 @@ bool wly_window_init(struct wly_window *window, struct whylate_sim *sim);
 /* Admits the first steps of a run. With may_give_up, it ends early if parallel does not pay. */
 void wly_window_open(struct wly_window *window, uint64_t max_batches, bool may_give_up);
 
-/* Retires and admits what it can. Does nothing if another worker is at it. */
-void wly_window_roll(struct wly_window *window);
+/*
+ * Retires and admits what it can, unless another worker is at it. Returns the actor that the window
+ * now waits for, or NULL.
+ */
+const struct wly_actor *wly_window_roll(struct wly_window *window);
 
 /*
  * Once the workers have left. After a stop, runs every actor through the latest edge that any has

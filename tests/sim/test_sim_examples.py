@@ -1,5 +1,7 @@
 """The example models, run as a user would."""
 
+import resource
+import signal
 from pathlib import Path
 
 import pytest
@@ -50,3 +52,14 @@ def test_three_domains_agree_with_their_yaml_and_in_parallel(three_domains):
     assert result["drained"]
     clocks = ROOT / "examples/three_domains/clocks.yaml"
     assert three_domains("--loads", 2000, "--clocks", clocks, "--workers", 3) == result
+
+
+def test_a_full_disk_frees_the_run_and_is_reported(program, whylate, tmp_path):
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000, 1_500_000))
+
+    flags = ["--batches", 3_000_000, "--ring-bytes", 1 << 18, "--trace", tmp_path / "run"]
+    result = program("examples/cdc")(*flags, status=2, preexec_fn=limit_files)
+    assert f"cdc: {tmp_path / 'run'}" in result.stderr
+    assert whylate.json("info", tmp_path / "run")["records"] > 0
