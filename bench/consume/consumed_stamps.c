@@ -3,8 +3,9 @@
  *     consumed-stamps CPU BURST PAUSE_US EVICT BURSTS [DIRECTORY]
  *
  * On that CPU it stamps BURST times and pauses (going through 4 MiB if EVICT is 1), BURSTS times
- * over, and prints the mean and median nanoseconds of a stamp. With DIRECTORY, five consumers run
- * inside it and write there. It prints "ready" and waits for a line before it starts.
+ * over, and prints a stamp's mean nanoseconds, over all bursts and over their middle half. With
+ * DIRECTORY, five consumers run inside it and write there. It prints "ready" and waits for a line
+ * before it starts.
  */
 #include <sched.h>
 #include <stdio.h>
@@ -94,7 +95,13 @@ static void measure(uint64_t burst, double pause_ns, bool evicts, size_t bursts)
         }
     }
     qsort(costs_ns, bursts, sizeof *costs_ns, compare);
-    printf("%f %f\n", sum_ns / (double)bursts, costs_ns[bursts / 2]);
+    /* Not the median, since the clock's step is a large part of a short burst. */
+    size_t trimmed = bursts / 4;
+    double middle_ns = 0;
+    for (size_t i = trimmed; i < bursts - trimmed; i++) {
+        middle_ns += costs_ns[i] / (double)(bursts - 2 * trimmed);
+    }
+    printf("%f %f\n", sum_ns / (double)bursts, middle_ns);
     free(costs_ns);
 }
 
@@ -124,7 +131,6 @@ int main(int argc, char **argv)
     measure(strtoull(argv[2], NULL, 10), atof(argv[3]) * 1000, atoi(argv[4]),
             strtoull(argv[5], NULL, 10));
     if (pass) {
-        pause_for(150e6, false); /* for the last records to come through */
         whylate_pass_stop(pass);
         need(whylate_pass_wait(pass, &error) == 0);
         whylate_pass_free(pass);

@@ -31,7 +31,7 @@ CONSUMERS = [
 
 
 def run_arm(build: Path, cpu: int, arm: str, load: tuple[int, ...]) -> tuple[float, float, float]:
-    """The mean and median cost of a stamp, and the share of records that the consumers saw."""
+    """The cost of a stamp, in all bursts and their middle half, and the share of records seen."""
     whylate = str(build / "bin/whylate")
     with tempfile.TemporaryDirectory() as folder:
         program = [str(build / "bench/consumed-stamps"), str(cpu), *map(str, load)]
@@ -48,13 +48,13 @@ def run_arm(build: Path, cpu: int, arm: str, load: tuple[int, ...]) -> tuple[flo
             if arm == OUTSIDE:
                 command = [whylate, "consume", "run", "--follow", "--window", "1ms"]
                 outside = subprocess.Popen([*command, *CONSUMERS], cwd=folder)
-            mean_ns, median_ns = map(float, producer.communicate("\n")[0].split())
+            mean_ns, middle_ns = map(float, producer.communicate("\n")[0].split())
         if producer.returncode or (outside and outside.wait()):
             sys.exit(f"{arm} failed")
         seen = 0
         if arm in (OUTSIDE, INSIDE):
             seen = Path(folder, "records.csv").read_bytes().count(b",packet,")
-        return mean_ns, median_ns, seen / (load[0] * (load[3] + 1))
+        return mean_ns, middle_ns, seen / (load[0] * (load[3] + 1))
 
 
 def main() -> None:
@@ -67,7 +67,7 @@ def main() -> None:
     arms = [ALONE, OUTSIDE, INSIDE, *NARROWED]
     for title, load in LOADS.items():
         results = [{arm: run_arm(build, cpu, arm, load) for arm in arms} for _ in range(rounds)]
-        print(f"\n{title:32} median ns  ratio   mean ns  ratio  records seen")
+        print(f"\n{title:32} middle ns  ratio   mean ns  ratio  records seen")
         for arm in arms:
             row = f"  {arm:30}"
             for column in (1, 0):

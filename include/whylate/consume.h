@@ -70,7 +70,10 @@ struct whylate_pass_options {
      * records, and gets loss records in their place. All but 32 MiB wait in a temporary file. */
     size_t queue_bytes;
     bool wait_for_slowest; /* instead, read no faster than the slowest consumer */
-    void *reserved[4];     /* leave these zero */
+    /* Live, told at once of a consumer that fails, on any of the pass's threads. May be NULL. */
+    void (*on_failure)(const char *consumer, const char *message, void *context);
+    void *context;
+    void *reserved[4]; /* leave these zero */
 };
 
 struct whylate_pass;
@@ -96,7 +99,8 @@ int whylate_pass_run(struct whylate_pass *pass, struct whylate_error *error);
 int whylate_pass_start(struct whylate_pass *pass, struct whylate_error *error);
 int whylate_pass_wait(struct whylate_pass *pass, struct whylate_error *error);
 
-/* Ends the pass as if the input ended here. Safe on any thread and in a signal handler. */
+/* Ends the pass as if the input ended here. A live one first waits, for up to a second beyond the
+ * reader's window, for what has been stamped so far. Safe on any thread and in a signal handler. */
 void whylate_pass_stop(struct whylate_pass *pass);
 
 /* After the end: what the user should know, such as a pattern that matched no event or records that

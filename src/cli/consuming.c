@@ -1,6 +1,7 @@
 #include "cli/consuming.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 #include <whylate/builtin.h>
 
@@ -90,6 +91,25 @@ int wly_add_statistics(struct whylate_pass *pass, const struct wly_arguments *ar
     return add_built_in(pass, arguments, &consumer);
 }
 
+/* The others run on, perhaps for hours, so the user should not have to wait for the news. */
+static void say_failed(const char *consumer, const char *message, void *context)
+{
+    (void)context;
+    wly_complain("%s has stopped: %s", consumer, message);
+}
+
+/* A consumer's thread blocks signals. Letting this one in ends `print -f | head` quietly. */
+static void heed_broken_pipe(const char *consumer, const char *message, void *context)
+{
+    (void)consumer;
+    (void)message;
+    (void)context;
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
+}
+
 static void stop_pass(int signal_number)
 {
     (void)signal_number;
@@ -104,14 +124,20 @@ static void on_interrupt(void (*handler)(int))
     sigaction(SIGTERM, &action, NULL);
 }
 
-int wly_run_consumers(const struct wly_arguments *arguments, bool follow, wly_add_consumer *add)
+int wly_run_consumers(const struct wly_arguments *arguments, unsigned how, wly_add_consumer *add)
 {
+    bool follow = (how & WLY_ALWAYS_FOLLOW) || wly_flag(arguments, "follow");
     struct whylate_reader *reader =
         wly_open_operands(arguments, 0, arguments->operand_count, follow);
     if (!reader) {
         return WLY_EXIT_BAD_INPUT;
     }
-    running_pass = whylate_pass_new(reader, NULL);
+    struct whylate_pass_options options = {.on_failure = heed_broken_pipe};
+    if (how & WLY_SEVERAL_CONSUMERS) {
+        options.on_failure = say_failed;
+        signal(SIGPIPE, SIG_IGN); /* one consumer's closed pipe must not end the others */
+    }
+    running_pass = whylate_pass_new(reader, &options);
     const char *path = wly_flag(arguments, "output");
     int status = add(running_pass, arguments, path ? path : "-");
     if (follow) {
@@ -121,6 +147,7 @@ int wly_run_consumers(const struct wly_arguments *arguments, bool follow, wly_ad
     if (status == WLY_EXIT_DONE && whylate_pass_run(running_pass, &error) < 0) {
         wly_progress_clear();
         status = wly_complain("%s", error.message);
+        clearerr(stdout); /* if that failed, it has just been said */
     }
     if (follow) {
         on_interrupt(SIG_DFL);

@@ -31,8 +31,14 @@ wly_add_consumer wly_add_text, wly_add_statistics;
 /* Narrows the consumer that was added last to --events, --streams and --where. */
 int wly_add_selection(struct whylate_pass *pass, const struct wly_arguments *arguments);
 
+enum wly_consuming {
+    WLY_ONE_CONSUMER = 0,
+    WLY_SEVERAL_CONSUMERS = 1 << 0,
+    WLY_ALWAYS_FOLLOW = 1 << 1 /* not only with --follow */
+};
+
 /* Opens the input, has `add` fill a pass, runs it and prints its warnings. Returns the exit status.
  */
-int wly_run_consumers(const struct wly_arguments *arguments, bool follow, wly_add_consumer *add);
+int wly_run_consumers(const struct wly_arguments *arguments, unsigned how, wly_add_consumer *add);
 
 #endif

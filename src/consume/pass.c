@@ -18,11 +18,13 @@
 #include "base/units.h"
 #include "consume/queue.h"
 #include "consume/selection.h"
+#include "format/clock.h"
 #include "format/pattern.h"
-#include "read/source.h"
+#include "read/reader.h"
 #include "read/view.h"
 
 #define DEFAULT_QUEUE_BYTES ((size_t)1 << 30)
+#define STOP_WAIT_NS 1000000000U
 
 _Static_assert(WHYLATE_MAX_EVENTS == WLY_MAX_EVENTS, "consumers size their tables by this");
 
@@ -64,7 +66,9 @@ struct whylate_pass {
     WLY_ARRAY(struct lane *) lanes;
     struct wly_texts warnings;
     bool has_run;
-    atomic_bool is_stopped, read_failed;
+    _Atomic uint64_t stopped_at_ns; /* 0 until it is stopped */
+    uint64_t frontier_ns;
+    atomic_bool read_failed;
     struct whylate_error read_error;
 
     pthread_mutex_t snapshot_lock;
@@ -193,9 +197,18 @@ static void meet(struct sieve *sieve, bool takes)
 
 /* The consuming end */
 
+static void tell_of_failure(const struct lane *lane, const struct whylate_error *error)
+{
+    const struct whylate_pass_options *options = &lane->pass->options;
+    if (lane->queue && options->on_failure) {
+        options->on_failure(lane->name, error->message, options->context);
+    }
+}
+
 static bool succeeded(struct lane *lane, int status)
 {
     if (status < 0) {
+        tell_of_failure(lane, &lane->error);
         lane->failed = true;
         atomic_store(&lane->is_done, true);
     }
@@ -314,6 +327,7 @@ static bool subscribe_to_new_events(struct lane *lane)
                                         whylate_reader_event(reader, number), &lane->filter_error);
         }
         if (takes < 0) {
+            tell_of_failure(lane, &lane->filter_error);
             atomic_store(&lane->filter_failed, true);
             return false;
         }
@@ -360,6 +374,18 @@ enum demand {
     DEMAND_NOW
 };
 
+/* A simulation's frontier says nothing of our clock, so there the wait runs to its limit. */
+static bool has_stopped(struct whylate_pass *pass)
+{
+    uint64_t stopped_at_ns = atomic_load(&pass->stopped_at_ns);
+    if (!stopped_at_ns || !pass->snapshot) {
+        return stopped_at_ns != 0;
+    }
+    uint64_t waited_ns = wly_now_ns() - stopped_at_ns;
+    return pass->frontier_ns > stopped_at_ns ||
+           (waited_ns > STOP_WAIT_NS && waited_ns - STOP_WAIT_NS > pass->reader->options.window_ns);
+}
+
 /* Live, the fastest consumer sets the pace, so that a lone consumer never misses a record here. */
 static enum demand demand_of(struct whylate_pass *pass)
 {
@@ -371,7 +397,7 @@ static enum demand demand_of(struct whylate_pass *pass)
             sated += lane->queue && wly_queue_is_ample(lane->queue);
         }
     }
-    if (atomic_load(&pass->is_stopped)) {
+    if (has_stopped(pass)) {
         return DEMAND_NONE;
     }
     if (open == 0) {
@@ -392,6 +418,7 @@ static void read_to_end(struct whylate_pass *pass)
         struct whylate_batch batch;
         status = whylate_reader_next(pass->reader, &batch, &pass->read_error);
         atomic_store(&pass->read_failed, status < 0);
+        pass->frontier_ns = status > 0 ? batch.frontier_ns : 0;
         if (pass->snapshot) {
             pthread_mutex_lock(&pass->snapshot_lock);
             wly_view_update(pass->snapshot, pass->reader);
@@ -460,8 +487,8 @@ static void run_offline(struct whylate_pass *pass)
 
 static void gather_warnings(struct whylate_pass *pass, struct lane *lane)
 {
-    /* Names that a stop kept from being met may well exist. */
-    bool saw_all = !atomic_load(&lane->is_done) && !atomic_load(&pass->is_stopped);
+    /* Names in the part that was not read may well exist. */
+    bool saw_all = !atomic_load(&lane->is_done) && (pass->snapshot || !has_stopped(pass));
     for (size_t i = 0; saw_all && i < lane->selections.count; i++) {
         wly_selection_warn(lane->selections.items[i], pass->reader, lane->name, &pass->warnings);
     }
@@ -555,7 +582,8 @@ int whylate_pass_wait(struct whylate_pass *pass, struct whylate_error *error)
 
 void whylate_pass_stop(struct whylate_pass *pass)
 {
-    atomic_store(&pass->is_stopped, true);
+    uint64_t running = 0;
+    atomic_compare_exchange_strong(&pass->stopped_at_ns, &running, wly_now_ns());
 }
 
 const char *whylate_pass_warning(const struct whylate_pass *pass, size_t index)

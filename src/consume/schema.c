@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 
+#include "base/text.h"
 #include "base/yaml.h"
 
 #define VERSION_KEY "whylate_schema"
@@ -131,7 +132,13 @@ bool wly_schema_is_saved(const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
         return false;
     }
-    /* The whole tree, since a formatter may have moved the key to the end. */
+    char head[256] = "";
+    size_t head_bytes;
+    wly_text_head(path, head, sizeof head, &head_bytes);
+    if (strstr(head, "\"" VERSION_KEY "\"")) {
+        return true;
+    }
+    /* A formatter may have moved the key to the end. */
     struct wly_yaml *root = wly_yaml_load(path, NULL);
     bool is_saved = wly_yaml_get(root, VERSION_KEY) != NULL;
     wly_yaml_free(root);

@@ -166,10 +166,12 @@ def test_an_interrupt_ends_following_with_whole_files(whylate, build, tmp_path):
         )
         assert "tick id=1" in live.stdout.readline()
         assert not (tmp_path / "s.csv").exists()
+        script.stamp(0, 2)
+        producer.run(script)
         live.send_signal(signal.SIGINT)
         live.communicate(timeout=60)
     assert live.returncode == 0
-    assert ",tick.count,,,1," in (tmp_path / "s.csv").read_text()
+    assert ",tick.count,,,2," in (tmp_path / "s.csv").read_text()
 
 
 def test_a_plugin_survives_additions_and_names_a_changed_type(whylate, build, tmp_path):
@@ -187,6 +189,32 @@ def test_a_plugin_survives_additions_and_names_a_changed_type(whylate, build, tm
     result = whylate("consume", changed, *plugin, "--text", tmp_path / "kept.txt", status=2)
     assert 'busiest_set: field "address" of event l1.miss is text, but u64' in result.stderr
     assert result.stdout == "" and "l1.miss" in (tmp_path / "kept.txt").read_text()
+
+
+@pytest.mark.parametrize("follow", [[], ["--follow"]])
+def test_a_closed_pipe_ends_print_quietly_and_no_other_consumer(whylate, run, tmp_path, follow):
+    def into_closed_pipe(*arguments):
+        reading, writing = os.pipe()
+        os.close(reading)
+        with open(writing) as pipe:
+            command = [whylate.path, *arguments, run[0], *follow]
+            return subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, text=True)
+
+    alone = into_closed_pipe("print")
+    assert (alone.returncode, alone.stderr) == (-signal.SIGPIPE, "")
+    several = into_closed_pipe("consume", "--text", "-", "--text", tmp_path / "all.txt")
+    assert several.returncode == 2 and "its reader has gone" in several.stderr
+    assert len((tmp_path / "all.txt").read_text().splitlines()) == len(run[1])
+
+
+def test_plugins_find_every_public_function_in_the_command(build):
+    def exported(path):
+        listing = subprocess.check_output(["nm", "-D", "--defined-only", path], text=True)
+        return {word for word in listing.split() if word.startswith("whylate_")}
+
+    public = exported(build / "lib/libwhylate-read.so")
+    assert "whylate_event_need_field" in public
+    assert public - exported(build / "bin/whylate") == set()
 
 
 @pytest.mark.parametrize(

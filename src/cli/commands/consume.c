@@ -143,7 +143,7 @@ static int add_all(struct whylate_pass *pass, const struct wly_arguments *argume
 
 static int run(const struct wly_arguments *arguments)
 {
-    return wly_run_consumers(arguments, wly_flag(arguments, "follow"), add_all);
+    return wly_run_consumers(arguments, WLY_SEVERAL_CONSUMERS, add_all);
 }
 
 const struct wly_command wly_command_consume = {

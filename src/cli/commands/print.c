@@ -3,7 +3,7 @@
 
 static int run(const struct wly_arguments *arguments)
 {
-    return wly_run_consumers(arguments, wly_flag(arguments, "follow"), wly_add_text);
+    return wly_run_consumers(arguments, WLY_ONE_CONSUMER, wly_add_text);
 }
 
 const struct wly_command wly_command_print = {

@@ -183,6 +183,9 @@ int wly_statistics_declare(struct wly_statistics *statistics, struct whylate_err
     static const char *const keys[] = {"statistics", "period",   "reset",
                                        "dump_on",    "reset_on", NULL};
     const struct wly_yaml *root = statistics->file;
+    if (root->kind == WLY_YAML_NULL) {
+        return wly_yaml_fail(root, error, "the file is empty; declare statistics, or give no file");
+    }
     if (wly_yaml_check_keys(root, keys, error) < 0 ||
         wly_yaml_duration(wly_yaml_get(root, "period"), &statistics->period_ns, error) < 0 ||
         wly_yaml_bool(wly_yaml_get(root, "reset"), &statistics->reset, error) < 0 ||
