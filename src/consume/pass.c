@@ -1,25 +1,13 @@
-/* One pass over the event stream for any number of consumers.
- *
- * Each consumer has a lane, with two ends. The reading end picks the subscribed records, and the
- * consuming end makes the calls. Offline one follows the other, and a batch that is wanted whole is
- * not copied. Live, a queue joins them, and the consuming end has a thread and a view of the
- * reader's tables of its own.
- */
+/* One pass over the event stream for any number of consumers, each in a lane of its own. */
 #include "consume/pass.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "base/error.h"
-#include "base/units.h"
-#include "consume/queue.h"
-#include "consume/selection.h"
+#include "consume/lane.h"
 #include "format/clock.h"
-#include "format/pattern.h"
 #include "read/reader.h"
 #include "read/view.h"
 
@@ -28,42 +16,10 @@
 
 _Static_assert(WHYLATE_MAX_EVENTS == WLY_MAX_EVENTS, "consumers size their tables by this");
 
-/* The events that one end of a lane takes. */
-struct sieve {
-    WLY_ARRAY(bool) takes; /* by event; its count is the number of events met */
-    bool refuses_some;
-    WLY_ARRAY(struct whylate_record) kept;
-};
-
-struct lane {
-    struct whylate_pass *pass;
-    struct whylate_consumer consumer;
-    char *name;
-    void *library;
-    WLY_ARRAY(struct wly_selection *) selections; /* a record must satisfy all */
-    WLY_ARRAY(char *) event_patterns;             /* theirs, for the consuming end */
-
-    /* The reading end's. */
-    struct sieve subscribed;
-    bool looks_at_records;
-    atomic_bool filter_failed;
-    struct whylate_error filter_error;
-
-    /* The consuming end's. */
-    struct whylate_reader *reader;
-    struct sieve accepted;
-    bool failed, finished;
-    struct whylate_error error;
-    atomic_bool is_done; /* it wants no more records */
-
-    struct wly_queue *queue; /* live only */
-    pthread_t thread;
-};
-
 struct whylate_pass {
     struct whylate_reader *reader;
     struct whylate_pass_options options;
-    WLY_ARRAY(struct lane *) lanes;
+    WLY_ARRAY(struct wly_lane *) lanes;
     struct wly_texts warnings;
     bool has_run;
     _Atomic uint64_t stopped_at_ns; /* 0 until it is stopped */
@@ -93,65 +49,29 @@ struct whylate_pass *whylate_pass_new(struct whylate_reader *reader,
     return pass;
 }
 
-static void free_lane(struct lane *lane)
-{
-    if (lane->consumer.free) {
-        lane->consumer.free(lane->consumer.state);
-    }
-    if (lane->queue) {
-        wly_queue_free(lane->queue);
-        wly_view_free(lane->reader);
-    }
-    if (lane->library) {
-        dlclose(lane->library);
-    }
-    for (size_t i = 0; i < lane->selections.count; i++) {
-        wly_selection_free(lane->selections.items[i]);
-        free(lane->event_patterns.items[i]);
-    }
-    free(lane->selections.items);
-    free(lane->event_patterns.items);
-    free(lane->subscribed.takes.items);
-    free(lane->subscribed.kept.items);
-    free(lane->accepted.takes.items);
-    free(lane->accepted.kept.items);
-    free(lane->name);
-    free(lane);
-}
-
-static int narrow(struct lane *lane, const char *events, const char *streams, const char *where,
-                  struct whylate_error *error)
-{
-    struct wly_selection *selection = wly_selection_new(events, streams, where, error);
-    if (!selection) {
-        return -1;
-    }
-    *WLY_APPEND(&lane->selections) = selection;
-    *WLY_APPEND(&lane->event_patterns) = wly_copy_text(events);
-    lane->looks_at_records |= wly_selection_looks_at_records(selection);
-    return 0;
-}
-
 int wly_pass_narrow(struct whylate_pass *pass, const char *events, const char *streams,
                     const char *where, struct whylate_error *error)
 {
-    return narrow(pass->lanes.items[pass->lanes.count - 1], events, streams, where, error);
+    return wly_lane_narrow(pass->lanes.items[pass->lanes.count - 1], events, streams, where, error);
 }
 
 static int add_lane(struct whylate_pass *pass, const struct whylate_consumer *consumer,
                     void *library, struct whylate_error *error)
 {
-    struct lane *lane = wly_allocate(1, sizeof *lane);
+    struct wly_lane *lane = wly_allocate(1, sizeof *lane);
     lane->pass = pass;
+    lane->options = &pass->options;
+    lane->source = pass->reader;
     lane->consumer = *consumer;
     lane->name = wly_copy_text(consumer->name ? consumer->name : "consumer");
     lane->library = library;
     lane->reader = pass->reader;
-    int status = pass->has_run
-                     ? wly_fail(error, "%s: the pass has begun; add consumers before", lane->name)
-                     : narrow(lane, consumer->events, consumer->streams, consumer->where, error);
+    int status =
+        pass->has_run
+            ? wly_fail(error, "%s: the pass has begun; add consumers before", lane->name)
+            : wly_lane_narrow(lane, consumer->events, consumer->streams, consumer->where, error);
     if (status < 0) {
-        free_lane(lane);
+        wly_lane_free(lane);
         return -1;
     }
     *WLY_APPEND(&pass->lanes) = lane;
@@ -189,101 +109,7 @@ int whylate_pass_load(struct whylate_pass *pass, const char *path, const char *a
     return add_lane(pass, &consumer, library, error);
 }
 
-static void meet(struct sieve *sieve, bool takes)
-{
-    *WLY_APPEND(&sieve->takes) = takes;
-    sieve->refuses_some |= !takes;
-}
-
-/* The consuming end */
-
-static void tell_of_failure(const struct lane *lane, const struct whylate_error *error)
-{
-    const struct whylate_pass_options *options = &lane->pass->options;
-    if (lane->queue && options->on_failure) {
-        options->on_failure(lane->name, error->message, options->context);
-    }
-}
-
-static bool succeeded(struct lane *lane, int status)
-{
-    if (status < 0) {
-        tell_of_failure(lane, &lane->error);
-        lane->failed = true;
-        atomic_store(&lane->is_done, true);
-    }
-    return status >= 0;
-}
-
-static void begin_lane(struct lane *lane)
-{
-    const struct whylate_consumer *consumer = &lane->consumer;
-    if (consumer->begin) {
-        succeeded(lane, consumer->begin(consumer->state, lane->reader, &lane->error));
-    }
-}
-
-static bool offer_to_consumer(struct lane *lane, uint32_t number)
-{
-    const struct whylate_consumer *consumer = &lane->consumer;
-    const struct whylate_event *event = whylate_reader_event(lane->reader, number);
-    if (number == WHYLATE_EVENT_LOSS || !consumer->event) {
-        return true;
-    }
-    for (size_t i = 0; i < lane->event_patterns.count; i++) {
-        if (!wly_patterns_match(lane->event_patterns.items[i], event->name)) {
-            return true; /* the reading end has taken its records out */
-        }
-    }
-    int status = consumer->event(consumer->state, number, event, &lane->error);
-    return succeeded(lane, status) && status != WHYLATE_CONSUMER_SKIP;
-}
-
-static void offer_new_events(struct lane *lane)
-{
-    struct sieve *sieve = &lane->accepted;
-    while (!lane->failed && sieve->takes.count < whylate_reader_event_count(lane->reader)) {
-        meet(sieve, offer_to_consumer(lane, (uint32_t)sieve->takes.count));
-    }
-}
-
-static void deliver(struct lane *lane, struct whylate_batch batch)
-{
-    offer_new_events(lane);
-    if (lane->failed || !lane->consumer.batch) {
-        return;
-    }
-    struct sieve *sieve = &lane->accepted;
-    if (sieve->refuses_some) {
-        WLY_RESERVE(&sieve->kept, batch.count);
-        size_t count = 0;
-        for (size_t i = 0; i < batch.count; i++) {
-            sieve->kept.items[count] = batch.records[i];
-            count += sieve->takes.items[batch.records[i].event];
-        }
-        batch = (struct whylate_batch){sieve->kept.items, count, batch.frontier_ns};
-    }
-    int status = lane->consumer.batch(lane->consumer.state, &batch, &lane->error);
-    if (succeeded(lane, status) && status == WHYLATE_CONSUMER_SKIP) {
-        atomic_store(&lane->is_done, true);
-    }
-}
-
-static void finish_lane(struct lane *lane)
-{
-    const struct whylate_consumer *consumer = &lane->consumer;
-    if (atomic_load(&lane->filter_failed) || atomic_load(&lane->pass->read_failed)) {
-        return;
-    }
-    if (!atomic_load(&lane->is_done)) {
-        offer_new_events(lane);
-    }
-    lane->finished =
-        !lane->failed &&
-        (!consumer->finish || succeeded(lane, consumer->finish(consumer->state, &lane->error)));
-}
-
-static void refresh_view(struct lane *lane)
+static void refresh_view(struct wly_lane *lane)
 {
     pthread_mutex_lock(&lane->pass->snapshot_lock);
     wly_view_update(lane->reader, lane->pass->snapshot);
@@ -292,80 +118,21 @@ static void refresh_view(struct lane *lane)
 
 static void *consume_live(void *argument)
 {
-    struct lane *lane = argument;
+    struct wly_lane *lane = argument;
     refresh_view(lane);
-    begin_lane(lane);
+    wly_lane_begin(lane);
     for (int status = 1; status > 0 && !atomic_load(&lane->is_done);) {
         struct whylate_batch batch;
         status = wly_queue_take(lane->queue, &batch, &lane->error);
         refresh_view(lane);
-        if (succeeded(lane, status) && status > 0) {
-            deliver(lane, batch);
+        if (wly_lane_succeeded(lane, status) && status > 0) {
+            wly_lane_deliver(lane, batch);
         }
     }
-    finish_lane(lane);
+    if (!atomic_load(&lane->pass->read_failed)) {
+        wly_lane_finish(lane);
+    }
     return NULL;
-}
-
-/* The reading end */
-
-static bool is_open(struct lane *lane)
-{
-    return !atomic_load(&lane->is_done) && !atomic_load(&lane->filter_failed);
-}
-
-static bool subscribe_to_new_events(struct lane *lane)
-{
-    const struct whylate_reader *reader = lane->pass->reader;
-    struct sieve *sieve = &lane->subscribed;
-    while (sieve->takes.count < whylate_reader_event_count(reader)) {
-        uint32_t number = (uint32_t)sieve->takes.count;
-        int takes = 1;
-        for (size_t i = 0; number != WHYLATE_EVENT_LOSS && takes > 0 && i < lane->selections.count;
-             i++) {
-            takes = wly_selection_offer(lane->selections.items[i], number,
-                                        whylate_reader_event(reader, number), &lane->filter_error);
-        }
-        if (takes < 0) {
-            tell_of_failure(lane, &lane->filter_error);
-            atomic_store(&lane->filter_failed, true);
-            return false;
-        }
-        meet(sieve, takes);
-    }
-    return true;
-}
-
-static bool is_subscribed(struct lane *lane, const struct whylate_record *record)
-{
-    bool takes = lane->subscribed.takes.items[record->event];
-    for (size_t i = 0; takes && lane->looks_at_records && i < lane->selections.count; i++) {
-        takes = wly_selection_takes(lane->selections.items[i], lane->pass->reader, record);
-    }
-    return takes;
-}
-
-static void feed(struct lane *lane, struct whylate_batch batch)
-{
-    if (!is_open(lane) || !subscribe_to_new_events(lane)) {
-        return;
-    }
-    struct sieve *sieve = &lane->subscribed;
-    if (sieve->refuses_some || lane->looks_at_records) {
-        WLY_RESERVE(&sieve->kept, batch.count);
-        size_t count = 0;
-        for (size_t i = 0; i < batch.count; i++) {
-            if (is_subscribed(lane, &batch.records[i])) {
-                sieve->kept.items[count++] = batch.records[i];
-            }
-        }
-        batch = (struct whylate_batch){sieve->kept.items, count, batch.frontier_ns};
-    }
-    if (lane->queue) {
-        wly_queue_put(lane->queue, lane->pass->reader, &batch);
-    } else {
-        deliver(lane, batch);
-    }
 }
 
 enum demand {
@@ -391,8 +158,8 @@ static enum demand demand_of(struct whylate_pass *pass)
 {
     size_t open = 0, sated = 0;
     for (size_t i = 0; i < pass->lanes.count; i++) {
-        struct lane *lane = pass->lanes.items[i];
-        if (is_open(lane)) {
+        struct wly_lane *lane = pass->lanes.items[i];
+        if (wly_lane_is_open(lane)) {
             open++;
             sated += lane->queue && wly_queue_is_ample(lane->queue);
         }
@@ -425,7 +192,7 @@ static void read_to_end(struct whylate_pass *pass)
             pthread_mutex_unlock(&pass->snapshot_lock);
         }
         for (size_t i = 0; status > 0 && i < pass->lanes.count; i++) {
-            feed(pass->lanes.items[i], batch);
+            wly_lane_feed(pass->lanes.items[i], batch);
         }
     }
 }
@@ -451,7 +218,7 @@ static void run_live(struct whylate_pass *pass)
     pass->snapshot = wly_view_new(pass->reader);
     size_t started = 0;
     for (; started < pass->lanes.count; started++) {
-        struct lane *lane = pass->lanes.items[started];
+        struct wly_lane *lane = pass->lanes.items[started];
         lane->reader = wly_view_new(pass->reader);
         lane->queue = wly_queue_new(pass->options.queue_bytes);
         if (start_thread(&lane->thread, consume_live, lane, &pass->read_error) < 0) {
@@ -473,35 +240,15 @@ static void run_live(struct whylate_pass *pass)
 static void run_offline(struct whylate_pass *pass)
 {
     for (size_t i = 0; i < pass->lanes.count; i++) {
-        struct lane *lane = pass->lanes.items[i];
-        begin_lane(lane);
+        struct wly_lane *lane = pass->lanes.items[i];
+        wly_lane_begin(lane);
         if (!lane->consumer.event && !lane->consumer.batch) {
             atomic_store(&lane->is_done, true); /* so nothing is read for its sake */
         }
     }
     read_to_end(pass);
-    for (size_t i = 0; i < pass->lanes.count; i++) {
-        finish_lane(pass->lanes.items[i]);
-    }
-}
-
-static void gather_warnings(struct whylate_pass *pass, struct lane *lane)
-{
-    /* Names in the part that was not read may well exist. */
-    bool saw_all = !atomic_load(&lane->is_done) && (pass->snapshot || !has_stopped(pass));
-    for (size_t i = 0; saw_all && i < lane->selections.count; i++) {
-        wly_selection_warn(lane->selections.items[i], pass->reader, lane->name, &pass->warnings);
-    }
-    if (lane->queue && wly_queue_missed(lane->queue) > 0) {
-        wly_texts_take(&pass->warnings,
-                       wly_format_text("%s: it fell behind and missed %s records; narrow its "
-                                       "subscription, or run it on the finished capture",
-                                       lane->name, wly_count(wly_queue_missed(lane->queue)).text));
-    }
-    const struct whylate_consumer *consumer = &lane->consumer;
-    const char *text;
-    for (size_t i = 0; consumer->warning && (text = consumer->warning(consumer->state, i)); i++) {
-        wly_texts_take(&pass->warnings, wly_format_text("%s: %s", lane->name, text));
+    for (size_t i = 0; !atomic_load(&pass->read_failed) && i < pass->lanes.count; i++) {
+        wly_lane_finish(pass->lanes.items[i]);
     }
 }
 
@@ -515,7 +262,8 @@ static void *run(void *argument)
     }
     for (size_t i = 0; i < pass->lanes.count; i++) {
         if (pass->lanes.items[i]->finished) {
-            gather_warnings(pass, pass->lanes.items[i]);
+            wly_lane_warn(pass->lanes.items[i], pass->snapshot || !has_stopped(pass),
+                          &pass->warnings);
         }
     }
     return NULL;
@@ -529,7 +277,7 @@ static int report(struct whylate_pass *pass, struct whylate_error *error)
         all = pass->read_error;
     }
     for (size_t i = 0; i < pass->lanes.count; i++) {
-        struct lane *lane = pass->lanes.items[i];
+        struct wly_lane *lane = pass->lanes.items[i];
         if (lane->failed || atomic_load(&lane->filter_failed)) {
             const char *why = lane->failed ? lane->error.message : lane->filter_error.message;
             struct whylate_error before = all;
@@ -599,7 +347,7 @@ void whylate_pass_free(struct whylate_pass *pass)
     whylate_pass_stop(pass);
     whylate_pass_wait(pass, NULL);
     for (size_t i = 0; i < pass->lanes.count; i++) {
-        free_lane(pass->lanes.items[i]);
+        wly_lane_free(pass->lanes.items[i]);
     }
     free(pass->lanes.items);
     if (pass->snapshot) {

@@ -7,13 +7,18 @@
  *     write STREAM TICKS EVENT ID VALUE...
  *     advance STREAM TICKS
  *     stamp EVENT ID VALUE...             on this thread's stream, now
+ *     macro ID                            the same through WHYLATE_STAMP
+ *     fork                                the child obeys the rest
  *     switch SETTING VALUE  |  choose ID 0-OR-1
  *     ask ID                              prints whether it is chosen, once all before is done
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <whylate/record.h>
 #include <whylate/switch.h>
 
 #define MOST 64
@@ -108,6 +113,13 @@ static void obey(const char *command)
         whylate_stream_advance(stream, number());
     } else if (strcmp(command, "stamp") == 0) {
         record(NULL, 0);
+    } else if (strcmp(command, "macro") == 0) {
+        WHYLATE_STAMP("a.macro", number());
+    } else if (strcmp(command, "fork") == 0) {
+        if (fork() != 0) {
+            wait(NULL);
+            exit(0);
+        }
     } else if (strcmp(command, "switch") == 0) {
         const char *setting = word();
         if (whylate_switch(recorder, setting, word()) != 0) {
