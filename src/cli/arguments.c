@@ -45,6 +45,7 @@ struct wly_option *wly_command_options(const struct wly_command *command)
     add_options(&list, command->explains ? explain_options : NULL);
     if (command->reads_input) {
         add_options(&list, input_options);
+        add_options(&list, wly_reader_options);
         for (const struct wly_format *const *format = wly_formats; *format; format++) {
             add_options(&list, (*format)->options);
         }
