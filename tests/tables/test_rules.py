@@ -20,7 +20,7 @@ EVENTS = """time_us,event,thread,request,conn,status,offset,bytes
 @pytest.fixture
 def apply(read, save):
     def apply(rules, events=EVENTS, **flags):
-        return read(save(events), rules=save(rules, "rules.yaml"), id_column="none", **flags)
+        return read(save(events), rules=save(rules, "rules.yaml"), **flags)
 
     return apply
 
@@ -46,7 +46,12 @@ def test_the_first_rule_that_applies_decides(apply):
         ("error 503", "7/b", DROP, 0, "web"),
         ("segment", "0", NOTE, 0, ""),
     ]
-    assert stream["records"][4]["fields"] == {"request": 7, "conn": "b", "status": 503}
+    assert stream["records"][4]["fields"] == {
+        "thread": "io",
+        "request": 7,
+        "conn": "b",
+        "status": 503,
+    }
     assert stream["records_unmatched_by_rules"] == "1"
     (warning,) = stream["warnings"]
     assert 'rules.yaml:7: this rule never applies: its event has no field "request"' in warning
@@ -67,12 +72,12 @@ def test_links_and_ranges(apply):
             carries: {channel: 3, from: offset, to: 120}
         """)
     assert rows(stream, "kind", "id", "child_space", "fields") == [
-        (STAGE, "7", "", {"request": 7, "conn": "a", "offset": 0, "bytes": 100}),
+        (STAGE, "7", "", {"thread": "main", "request": 7, "conn": "a", "offset": 0, "bytes": 100}),
         (HELD, "7", "", {"channel": 3, "lo": 0, "hi": 100}),
         (LINK, "7", "lower", {"child": 100, "child_generation": 0}),
         (LINK, "1", "", {"child": 9, "child_generation": 0}),
         (CARRIED, "9", "", {"channel": 3, "lo": 80, "hi": 120}),
-        (STAGE, "9", "", {"offset": 80, "bytes": 40}),
+        (STAGE, "9", "", {"thread": "io", "offset": 80, "bytes": 40}),
     ]
 
 

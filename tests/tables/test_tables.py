@@ -327,6 +327,7 @@ def test_serial_dates(read, save):
         "edaf/uplink.csv",
         "latrec/b_full_path/rings",
         "gem5/o3pipeview-riscv.out",
+        "chrome/flow_simple.json",
     ],
 )
 def test_an_export_reads_back(read, whylate, data, tmp_path, name):

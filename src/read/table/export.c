@@ -35,7 +35,7 @@ static const char *const own_names[OWN_COLUMNS] = {
     "space",   "child_space", "place",   "cause", "generation", "flags"};
 
 #define KINDS "stage link drop discard note cause range_held range_carried loss switch"
-#define PLACES "- first middle end"
+#define PLACES "- first middle end may_begin"
 #define RECORD_FLAGS "backdated late ambiguous skewed clamped derived"
 #define THREAD_STATES "running preempted blocked unknown"
 

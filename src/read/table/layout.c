@@ -247,7 +247,10 @@ static void assign_fields(struct wly_table *table)
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
         column->type = type_of(column);
-        if (is_free(table, column) && !column->is_reserved) {
+        /* Rules may name any column, whatever was inferred of it. */
+        bool is_for_rules = (column == table->id || column == table->stream) &&
+                            wly_source_setting(table->source, "rules");
+        if ((is_free(table, column) || is_for_rules) && !column->is_reserved) {
             struct wly_stage *owner = owner_of(table, column);
             *WLY_APPEND(&owner->fields) = column;
         }
