@@ -53,7 +53,9 @@ struct whylate_backlog {
     const char *from, *to; /* its slow hop; NULL if a model named the message */
     uint32_t stream;
     uint32_t cause;
-    uint64_t start_ns, cause_ns;
+    uint64_t start_ns, end_ns, cause_ns;
+    int32_t cpu; /* -1 if unknown */
+    const char *preempted_by; /* NULL if unknown */
     bool same_journey; /* it is another branch of the journey that waited */
 };
 
@@ -79,7 +81,8 @@ struct whylate_hop {
     uint32_t number;     /* its index in the summary's hops */
     uint32_t cause_count;
     const struct whylate_cause_time *causes; /* they sum to `ns` */
-    const struct whylate_evidence *evidence; /* may be NULL */
+    const struct whylate_evidence *evidence; /* in kept journeys only; may be NULL */
+    bool is_retry; /* it leads from a stage to its repetition */
     bool is_merge;                           /* it ends in an output of several inputs */
     uint64_t last_input_id;                  /* then, the input that came last */
 };
@@ -92,6 +95,7 @@ struct whylate_verdict {
     uint64_t cause_ns;
     bool unusual_hop; /* typical journeys do not take this hop, so all of it is excess */
     const struct whylate_backlog *behind; /* NULL unless it queued behind another message */
+    const struct whylate_backlog *other_branch; /* NULL unless `from` and `to` are off the path */
 };
 
 struct whylate_journey {
@@ -125,6 +129,32 @@ struct whylate_hop_summary {
     const uint64_t *cause_ns; /* the total for each cause */
 };
 
+/* Journeys that were dropped for one reason, or stopped, after one stage. */
+struct whylate_outcome {
+    enum whylate_status status;
+    const char *last_stage, *drop_reason; /* either may be NULL */
+    bool first_stage_missing;
+    uint64_t count;
+    uint64_t example_id;
+};
+
+/* Late journeys that one episode explains. */
+struct whylate_incident {
+    uint64_t late_count;
+    const struct whylate_journey *slowest;
+    struct whylate_backlog origin; /* the message, hop and cause that it began with */
+    bool is_pile_up; /* that hop was not long: work came faster than the thread did it */
+};
+
+/* A field that sets slow journeys apart. It goes with slowness, and need not cause it. */
+struct whylate_finding {
+    const char *event, *field, *unit;
+    const char *label;              /* NULL for a quantity */
+    double slow_value, other_value; /* the shares that have the label, or the quantity's medians */
+    uint64_t slow_count, other_count; /* the journeys compared */
+    double chance;                    /* of such a difference in any field, were none related */
+};
+
 /* Times are those of complete journeys. */
 struct whylate_summary {
     uint64_t messages, complete, dropped, incomplete;
@@ -136,6 +166,15 @@ struct whylate_summary {
     size_t hop_count;
     const double *cause_tail_shares; /* for each cause */
     uint32_t cause_count;
+    const struct whylate_outcome *outcomes; /* of the journeys that are not complete, most first */
+    size_t outcome_count;
+    const char *const *first_stages, *const *end_stages; /* each ended by NULL */
+    /* After the end, with the option `diagnose`. Incidents cover the slowest `late_examined`. */
+    uint64_t late_ns, late, late_examined;
+    const struct whylate_incident *incidents; /* slowest first */
+    size_t incident_count;
+    const struct whylate_finding *findings;
+    size_t finding_count;
 };
 
 struct whylate_explain_options {
@@ -147,6 +186,8 @@ struct whylate_explain_options {
     /* Sees every journey once, in no particular order. It is valid during the call. */
     void (*on_journey)(const struct whylate_journey *journey, void *context);
     void *context;
+    bool diagnose;    /* find incidents and telling fields */
+    uint64_t late_ns; /* a longer total is late; 0: twice the typical one, or more if totals vary */
 };
 
 struct whylate_explainer;
@@ -174,6 +215,9 @@ const struct whylate_journey *whylate_explainer_kept(const struct whylate_explai
 
 /* After the end: a complete journey whose total is near the median, or NULL. */
 const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer);
+
+/* After the end: whether the journey took longer than `late_ns` allows. */
+bool whylate_journey_is_late(const struct whylate_explainer *explainer, const struct whylate_journey *journey);
 
 const char *whylate_cause_name(const struct whylate_explainer *explainer, uint32_t cause);
 const char *whylate_status_name(enum whylate_status status);

@@ -23,6 +23,7 @@ struct whylate_recorder {
 
     pthread_mutex_t lock; /* for the pool */
     struct wly_ring *rings;
+    struct whylate_recorder *next_open; /* of the private ones */
 };
 
 /* Sets `capture_path` from `path` and, if that is relative, `base` or the working directory. */

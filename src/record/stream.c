@@ -1,11 +1,59 @@
 /* Private recorders and explicit streams. */
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "format/drain.h"
 #include "record/host.h"
 #include "record/ring.h"
 #include "record/settings.h"
+
+static struct whylate_recorder *open_recorders;
+
+/* The pid of its holder, so that a forked child does not wait for a thread that it lacks. */
+static pid_t list_lock;
+
+static void lock_list(void)
+{
+    while (__atomic_exchange_n(&list_lock, getpid(), __ATOMIC_ACQUIRE) == getpid()) {
+        wly_sleep_ns(20000);
+    }
+}
+
+static void unlock_list(void)
+{
+    __atomic_store_n(&list_lock, 0, __ATOMIC_RELEASE);
+}
+
+static void unlist(const struct whylate_recorder *recorder)
+{
+    lock_list();
+    struct whylate_recorder **link = &open_recorders;
+    while (*link != recorder) {
+        link = &(*link)->next_open;
+    }
+    *link = recorder->next_open;
+    unlock_list();
+}
+
+/* Nothing is unmapped, since other threads may still be writing. */
+__attribute__((destructor(101))) static void save_open_recorders(void)
+{
+    if (!__atomic_load_n(&open_recorders, __ATOMIC_RELAXED)) {
+        return;
+    }
+    struct wly_guard guard;
+    wly_guard_begin(&guard);
+    lock_list();
+    for (struct whylate_recorder *recorder = open_recorders; recorder;
+         recorder = recorder->next_open) {
+        if (recorder->area->process.pid == (uint32_t)getpid()) {
+            wly_recorder_save(recorder);
+        }
+    }
+    unlock_list();
+    wly_guard_end(&guard);
+}
 
 struct whylate_recorder *whylate_recorder_open(const char *capture_directory)
 {
@@ -16,7 +64,12 @@ struct whylate_recorder *whylate_recorder_open(const char *capture_directory)
     if (result == 0) {
         result = wly_recorder_start(recorder, true);
     }
-    if (result < 0 && recorder) {
+    if (result == 0) {
+        lock_list();
+        recorder->next_open = open_recorders;
+        open_recorders = recorder;
+        unlock_list();
+    } else if (recorder) {
         munmap(recorder, sizeof *recorder);
     }
     guard.saved_errno = result < 0 ? -result : guard.saved_errno;
@@ -31,6 +84,7 @@ int whylate_recorder_close(struct whylate_recorder *recorder)
     }
     struct wly_guard guard;
     wly_guard_begin(&guard);
+    unlist(recorder);
     int result = wly_recorder_save(recorder);
     __atomic_store_n(&recorder->area->is_closed, 1, __ATOMIC_RELEASE);
     for (struct wly_ring *ring = recorder->rings, *next; ring; ring = next) {

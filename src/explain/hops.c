@@ -1,0 +1,130 @@
+/* Cutting a critical path into hops, and each hop into causes. */
+#include "explain/journey.h"
+
+/* The hop being made. Its causes are the builder's last ones. */
+struct cutting {
+    struct wly_builder *builder;
+    struct whylate_hop *hop;
+    struct whylate_cause_time *causes;
+    struct whylate_evidence *evidence;
+    uint64_t longest_declared_wait_ns;
+};
+
+static void add_cause(struct cutting *cutting, uint32_t cause, uint64_t ns)
+{
+    if (!ns) {
+        return;
+    }
+    for (uint32_t i = 0; i < cutting->hop->cause_count; i++) {
+        if (cutting->causes[i].cause == cause) {
+            cutting->causes[i].ns += ns;
+            return;
+        }
+    }
+    cutting->causes[cutting->hop->cause_count++] = (struct whylate_cause_time){cause, ns};
+}
+
+static void add_declared(struct cutting *cutting, const struct wly_waypoint *waypoint, uint64_t since_ns)
+{
+    const struct whylate_record *record = &waypoint->step->record;
+    uint64_t ns = record->time_ns - since_ns;
+    add_cause(cutting, waypoint->term->cause, ns);
+    if (cutting->evidence && waypoint->term->behind_field >= 0 && ns > cutting->longest_declared_wait_ns) {
+        cutting->longest_declared_wait_ns = ns;
+        cutting->evidence->has_backlog = true;
+        cutting->evidence->backlog = (struct whylate_backlog){
+            .id = record->values[waypoint->term->behind_field],
+            .stream = record->stream,
+            .cause = WHYLATE_CAUSE_UNKNOWN,
+            .start_ns = since_ns,
+            .end_ns = record->time_ns,
+            .cpu = -1,
+        };
+    }
+}
+
+static void add_threads_causes(struct cutting *cutting, const struct wly_waypoint *waypoint, uint64_t since_ns)
+{
+    const struct whylate_record *record = &waypoint->step->record;
+    struct wly_stretch stretch = {record->stream, waypoint->step->spell, cutting->builder->root->journey, since_ns, record->time_ns};
+    uint64_t cause_ns[WHYLATE_CAUSE_QUEUED + 1] = {0};
+    wly_timelines_attribute(cutting->builder->tracker->timelines, &stretch, cause_ns, cutting->evidence);
+    for (uint32_t cause = 0; cause <= WHYLATE_CAUSE_QUEUED; cause++) {
+        add_cause(cutting, cause, cause_ns[cause]);
+    }
+}
+
+static void fill_hop(struct cutting *cutting, const struct wly_waypoint *from, const struct wly_waypoint *to)
+{
+    if (!cutting->builder->tracker->with_causes) {
+        add_cause(cutting, WHYLATE_CAUSE_UNKNOWN, cutting->hop->ns);
+        return;
+    }
+    for (const struct wly_waypoint *waypoint = from + 1; waypoint <= to; waypoint++) {
+        uint64_t since_ns = waypoint[-1].step->record.time_ns;
+        if (waypoint->term->cause != WLY_NO_CAUSE) {
+            add_declared(cutting, waypoint, since_ns);
+        } else if (waypoint->ends_retry) {
+            add_cause(cutting, WHYLATE_CAUSE_RETRY, waypoint->step->record.time_ns - since_ns);
+        } else {
+            add_threads_causes(cutting, waypoint, since_ns);
+        }
+    }
+}
+
+/* The merge nearest to `to`, on the way from `from`. */
+static const struct wly_node *merge_between(const struct wly_waypoint *from, const struct wly_waypoint *to)
+{
+    for (const struct wly_node *node = to->node; node && node != from->node; node = node->via) {
+        if ((node->parents.count > 1 || node->was_merged) && !node->is_carrier) {
+            return node;
+        }
+    }
+    return NULL;
+}
+
+void wly_build_hops(struct wly_builder *builder, bool with_evidence)
+{
+    size_t waypoints = builder->path.count;
+    WLY_RESERVE(&builder->hops, waypoints);
+    WLY_RESERVE(&builder->causes, waypoints * (WHYLATE_CAUSE_QUEUED + 1));
+    WLY_RESERVE(&builder->evidence, with_evidence ? waypoints : 0);
+    builder->hops.count = builder->causes.count = 0;
+
+    const struct wly_waypoint *from = builder->path.items;
+    for (size_t i = 1; i < waypoints; i++) {
+        const struct wly_waypoint *to = &builder->path.items[i];
+        if (to->term->kind != WHYLATE_KIND_STAGE) {
+            continue;
+        }
+        struct cutting cutting = {
+            .builder = builder,
+            .hop = &builder->hops.items[builder->hops.count],
+            .causes = &builder->causes.items[builder->causes.count],
+            .evidence = with_evidence ? &builder->evidence.items[builder->hops.count] : NULL,
+        };
+        const struct wly_node *merge = merge_between(from, to);
+        *cutting.hop = (struct whylate_hop){
+            .from = from->term->event->name,
+            .to = to->term->event->name,
+            .from_record = &from->step->record,
+            .to_record = &to->step->record,
+            .ns = to->step->record.time_ns - from->step->record.time_ns,
+            .number = cutting.hop->number,
+            .causes = cutting.causes,
+            .evidence = cutting.evidence,
+            .is_retry = to->ends_retry,
+            .is_merge = merge != NULL,
+            .last_input_id = merge ? merge->last_input_id : 0,
+        };
+        if (with_evidence) {
+            *cutting.evidence = (struct whylate_evidence){.cpu = -1};
+        }
+        fill_hop(&cutting, from, to);
+        builder->hops.count++;
+        builder->causes.count += cutting.hop->cause_count;
+        from = to;
+    }
+    builder->journey.hops = builder->hops.items;
+    builder->journey.hop_count = builder->hops.count;
+}

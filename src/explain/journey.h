@@ -1,0 +1,44 @@
+/* From a root's nodes to a journey: its status, its critical path, its hops and their causes. */
+#ifndef WLY_EXPLAIN_JOURNEY_H
+#define WLY_EXPLAIN_JOURNEY_H
+
+#include "explain/tracker.h"
+
+/* A stage or a cause record on the critical path. */
+struct wly_waypoint {
+    const struct wly_step *step;
+    const struct wly_term *term;
+    const struct wly_node *node;
+    bool ends_retry;
+};
+
+struct wly_stage_mark {
+    uint64_t node_visit;
+    size_t waypoint;
+};
+
+/* The journey that was built last, and the memory that it lives in. */
+struct wly_builder {
+    struct wly_tracker *tracker;
+    struct whylate_journey journey;
+    const struct wly_node *root;
+    WLY_ARRAY(struct wly_node *) nodes;
+    WLY_ARRAY(struct wly_node *) route;
+    WLY_ARRAY(const struct whylate_record *) records;
+    WLY_ARRAY(struct wly_waypoint) path;
+    WLY_ARRAY(struct wly_stage_mark) marks; /* by stage */
+    WLY_ARRAY(struct whylate_hop) hops;
+    WLY_ARRAY(struct whylate_cause_time) causes;
+    WLY_ARRAY(struct whylate_evidence) evidence;
+};
+
+/* Returns NULL if the root is no message. The hops have no number yet, and no evidence. */
+struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wly_node *root);
+
+/* Makes the hops of `builder->path`. Evidence costs more, so it is added only for journeys that are
+ * kept, by making them again; their numbers stay. */
+void wly_build_hops(struct wly_builder *builder, bool with_evidence);
+
+void wly_builder_free(struct wly_builder *builder);
+
+#endif
