@@ -54,9 +54,9 @@ struct whylate_backlog {
     uint32_t stream;
     uint32_t cause;
     uint64_t start_ns, end_ns, cause_ns;
-    int32_t cpu; /* -1 if unknown */
+    int32_t cpu;              /* -1 if unknown */
     const char *preempted_by; /* NULL if unknown */
-    bool same_journey; /* it is another branch of the journey that waited */
+    bool same_journey;        /* it is another branch of the journey that waited */
 };
 
 #define WHYLATE_NAMED_AHEAD 4
@@ -82,7 +82,7 @@ struct whylate_hop {
     uint32_t cause_count;
     const struct whylate_cause_time *causes; /* they sum to `ns` */
     const struct whylate_evidence *evidence; /* in kept journeys only; may be NULL */
-    bool is_retry; /* it leads from a stage to its repetition */
+    bool is_retry;                           /* it leads from a stage to its repetition */
     bool is_merge;                           /* it ends in an output of several inputs */
     uint64_t last_input_id;                  /* then, the input that came last */
 };
@@ -94,7 +94,7 @@ struct whylate_verdict {
     uint32_t cause;
     uint64_t cause_ns;
     bool unusual_hop; /* typical journeys do not take this hop, so all of it is excess */
-    const struct whylate_backlog *behind; /* NULL unless it queued behind another message */
+    const struct whylate_backlog *behind;       /* NULL unless it queued behind another message */
     const struct whylate_backlog *other_branch; /* NULL unless `from` and `to` are off the path */
 };
 
@@ -124,9 +124,10 @@ struct whylate_distribution {
 struct whylate_hop_summary {
     const char *from, *to;
     uint32_t occurrence; /* 0, or how often the pair came earlier in the journey */
-    struct whylate_distribution time;
-    double tail_share;        /* its part of what the slowest 1% take beyond typical */
-    const uint64_t *cause_ns; /* the total for each cause */
+    double position;     /* its mean place along the path, from 0, to list hops in order */
+    struct whylate_distribution time; /* its count is 0 if no complete journey took it */
+    double tail_share;                /* its part of what the slowest 1% take beyond typical */
+    const uint64_t *cause_ns;         /* the total for each cause */
 };
 
 /* Journeys that were dropped for one reason, or stopped, after one stage. */
@@ -217,7 +218,8 @@ const struct whylate_journey *whylate_explainer_kept(const struct whylate_explai
 const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer);
 
 /* After the end: whether the journey took longer than `late_ns` allows. */
-bool whylate_journey_is_late(const struct whylate_explainer *explainer, const struct whylate_journey *journey);
+bool whylate_journey_is_late(const struct whylate_explainer *explainer,
+                             const struct whylate_journey *journey);
 
 const char *whylate_cause_name(const struct whylate_explainer *explainer, uint32_t cause);
 const char *whylate_status_name(enum whylate_status status);

@@ -104,9 +104,16 @@ void wly_print_columns(struct wly_columns *columns, FILE *file)
             fputc('\n', file);
             spaces_owed = 0;
         }
-        free(cell);
     }
     free(widths);
+    wly_clear_columns(columns);
+}
+
+void wly_clear_columns(struct wly_columns *columns)
+{
+    for (size_t i = 0; i < columns->cells.count; i++) {
+        free(columns->cells.items[i]);
+    }
     free(columns->cells.items);
     *columns = (struct wly_columns){.alignment = columns->alignment};
 }

@@ -26,6 +26,8 @@ void wly_titles(struct wly_columns *columns, const char *titles);
 /* Prints the rows, indented, and frees them. */
 void wly_print_columns(struct wly_columns *columns, FILE *file);
 
+void wly_clear_columns(struct wly_columns *columns);
+
 /* Quoted if need be, for a command that the user may paste. */
 struct wly_shell_word {
     char text[1024];

@@ -59,7 +59,8 @@ static uint32_t stage_of(const struct wly_tally *tally, const struct whylate_rec
 static uint32_t add_hop(struct wly_tally *tally, uint32_t from, uint32_t to, uint32_t occurrence)
 {
     struct wly_hop_tally *hop = wly_allocate(1, sizeof *hop);
-    *hop = (struct wly_hop_tally){.from = from, .to = to, .occurrence = occurrence, .time = whylate_histogram_new()};
+    *hop = (struct wly_hop_tally){
+        .from = from, .to = to, .occurrence = occurrence, .time = whylate_histogram_new()};
     *WLY_APPEND(&tally->hops) = hop;
     return (uint32_t)tally->hops.count;
 }
@@ -75,8 +76,10 @@ static uint32_t number_of(struct wly_tally *tally, const struct whylate_hop *hop
         wly_map_put(&tally->hop_by_stages, from, to, found);
     }
     struct wly_hop_tally *known = tally->hops.items[found - 1];
-    while (!hop->is_retry && known->last_journey == tally->summary.messages && known->occurrence + 1 < MAX_OCCURRENCES) {
-        found = known->next_occurrence ? known->next_occurrence : add_hop(tally, from, to, known->occurrence + 1);
+    while (!hop->is_retry && known->last_journey == tally->summary.messages &&
+           known->occurrence + 1 < MAX_OCCURRENCES) {
+        found = known->next_occurrence ? known->next_occurrence
+                                       : add_hop(tally, from, to, known->occurrence + 1);
         known->next_occurrence = found;
         known = tally->hops.items[found - 1];
     }
@@ -92,11 +95,13 @@ static void add_time(struct wly_hop_tally *tally, const struct whylate_hop *hop,
     struct wly_class_sums *sums = &(*page)[class % WLY_CLASSES_PER_PAGE];
     sums->count++;
     tally->journeys += !hop->is_retry;
-    for (const struct whylate_cause_time *cause = hop->causes; cause < hop->causes + hop->cause_count; cause++) {
+    for (const struct whylate_cause_time *cause = hop->causes;
+         cause < hop->causes + hop->cause_count; cause++) {
         if (cause->cause < WHYLATE_CAUSE_DECLARED) {
             sums->cause_ns[cause->cause] += cause->ns;
         } else {
-            sums->declared = sums->declared ? sums->declared : wly_allocate(1, sizeof *sums->declared);
+            sums->declared =
+                sums->declared ? sums->declared : wly_allocate(1, sizeof *sums->declared);
             *WLY_AT(&sums->declared->cause_ns, cause->cause) += cause->ns;
         }
     }
@@ -105,7 +110,12 @@ static void add_time(struct wly_hop_tally *tally, const struct whylate_hop *hop,
 static void add_outcome(struct wly_tally *tally, const struct whylate_journey *journey)
 {
     bool is_dropped = journey->status == WHYLATE_DROPPED;
-    struct whylate_outcome outcome = {journey->status, journey->last_stage, is_dropped ? journey->drop_reason : NULL, journey->first_stage_missing && !is_dropped, 0, journey->id};
+    struct whylate_outcome outcome = {journey->status,
+                                      journey->last_stage,
+                                      is_dropped ? journey->drop_reason : NULL,
+                                      journey->first_stage_missing && !is_dropped,
+                                      0,
+                                      journey->id};
     uint64_t subkey = (uintptr_t)outcome.drop_reason + outcome.first_stage_missing;
     uint64_t found = wly_map_get(&tally->outcome_by_names, (uintptr_t)outcome.last_stage, subkey);
     if (!found) {
@@ -116,7 +126,8 @@ static void add_outcome(struct wly_tally *tally, const struct whylate_journey *j
     tally->outcomes.items[found - 1].count++;
 }
 
-void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey, struct whylate_hop *hops)
+void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey,
+                   struct whylate_hop *hops)
 {
     struct whylate_summary *summary = &tally->summary;
     summary->messages++;
@@ -139,14 +150,18 @@ void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journe
     whylate_histogram_add(*peers, journey->total_ns);
     unsigned class = wly_class_of(journey->total_ns);
     for (size_t i = 0; i < journey->hop_count; i++) {
+        tally->hops.items[hops[i].number]->position_sum += i;
         add_time(tally->hops.items[hops[i].number], &hops[i], class);
     }
 }
 
-const struct whylate_histogram *wly_tally_peers(const struct wly_tally *tally, const struct whylate_journey *journey)
+const struct whylate_histogram *wly_tally_peers(const struct wly_tally *tally,
+                                                const struct whylate_journey *journey)
 {
     uint32_t kind = journey->hop_count ? stage_of(tally, journey->hops->from_record) : WLY_NO_STAGE;
-    return kind < tally->total_by_kind.count && tally->total_by_kind.items[kind] ? tally->total_by_kind.items[kind] : tally->total;
+    return kind < tally->total_by_kind.count && tally->total_by_kind.items[kind]
+               ? tally->total_by_kind.items[kind]
+               : tally->total;
 }
 
 static struct whylate_distribution distribution_of(const struct whylate_histogram *histogram)
@@ -166,11 +181,12 @@ static struct whylate_distribution distribution_of(const struct whylate_histogra
 }
 
 /* Sums the hop's causes over the classes from `first` to `last`, and returns its count in them. */
-static uint64_t sum_classes(const struct wly_hop_tally *hop, unsigned first, unsigned last, uint64_t *cause_ns, size_t cause_count)
+static uint64_t sum_classes(const struct wly_hop_tally *hop, unsigned first, unsigned last,
+                            uint64_t *cause_ns, size_t cause_count)
 {
     uint64_t count = 0;
     memset(cause_ns, 0, cause_count * sizeof *cause_ns);
-    for (unsigned class = first; class <= last; class++) {
+    for (unsigned class = first; class <= last; class ++) {
         const struct wly_class_sums *page = hop->pages[class / WLY_CLASSES_PER_PAGE];
         if (!page) {
             class |= WLY_CLASSES_PER_PAGE - 1;
@@ -181,7 +197,8 @@ static uint64_t sum_classes(const struct wly_hop_tally *hop, unsigned first, uns
         for (unsigned cause = 0; cause < WHYLATE_CAUSE_DECLARED; cause++) {
             cause_ns[cause] += sums->cause_ns[cause];
         }
-        for (size_t cause = WHYLATE_CAUSE_DECLARED; sums->declared && cause < sums->declared->cause_ns.count; cause++) {
+        for (size_t cause = WHYLATE_CAUSE_DECLARED;
+             sums->declared && cause < sums->declared->cause_ns.count; cause++) {
             cause_ns[cause] += sums->declared->cause_ns.items[cause];
         }
     }
@@ -189,7 +206,8 @@ static uint64_t sum_classes(const struct wly_hop_tally *hop, unsigned first, uns
 }
 
 /* The hop's median, split as its time is in the faster half of the journeys. */
-static void find_typical_causes(struct wly_hop_tally *hop, uint64_t typical_ns, unsigned median_class, size_t cause_count)
+static void find_typical_causes(struct wly_hop_tally *hop, uint64_t typical_ns,
+                                unsigned median_class, size_t cause_count)
 {
     uint64_t *cause_ns = hop->cause_ns.items;
     if (!sum_classes(hop, 0, median_class, cause_ns, cause_count)) {
@@ -200,7 +218,8 @@ static void find_typical_causes(struct wly_hop_tally *hop, uint64_t typical_ns, 
         all_ns += (double)cause_ns[cause];
     }
     for (size_t cause = 0; cause < cause_count; cause++) {
-        hop->typical_cause_ns.items[cause] = all_ns > 0 ? (double)typical_ns * ((double)cause_ns[cause] / all_ns) : 0;
+        hop->typical_cause_ns.items[cause] =
+            all_ns > 0 ? (double)typical_ns * ((double)cause_ns[cause] / all_ns) : 0;
     }
 }
 
@@ -212,11 +231,15 @@ static double tail_excess_ns(struct wly_tally *tally, struct wly_hop_tally *hop)
     unsigned median_class = wly_class_of(tally->summary.total.p50_ns);
     /* A hop that faster journeys hardly take, such as a retry, is all excess. */
     uint64_t in_faster_half = sum_classes(hop, 0, median_class, cause_ns, cause_count);
-    bool is_usual = hop->journeys && (in_faster_half * 50 >= hop->journeys || hop->journeys * 20 >= tally->summary.complete);
-    uint64_t count = sum_classes(hop, wly_class_of(whylate_histogram_quantile(tally->total, TAIL_FRACTION)), wly_class_of(UINT64_MAX), cause_ns, cause_count);
+    bool is_usual = hop->journeys && (in_faster_half * 50 >= hop->journeys ||
+                                      hop->journeys * 20 >= tally->summary.complete);
+    uint64_t count =
+        sum_classes(hop, wly_class_of(whylate_histogram_quantile(tally->total, TAIL_FRACTION)),
+                    wly_class_of(UINT64_MAX), cause_ns, cause_count);
     double hop_excess_ns = 0;
     for (size_t cause = 0; cause < cause_count; cause++) {
-        double excess_ns = (double)cause_ns[cause] - (is_usual ? (double)count * hop->typical_cause_ns.items[cause] : 0);
+        double excess_ns = (double)cause_ns[cause] -
+                           (is_usual ? (double)count * hop->typical_cause_ns.items[cause] : 0);
         tally->cause_tail_shares.items[cause] += fmax(excess_ns, 0);
         hop_excess_ns += excess_ns;
     }
@@ -240,7 +263,9 @@ static void summarise_hops(struct wly_tally *tally)
             .time = distribution_of(hop->time),
             .cause_ns = hop->cause_ns.items,
         };
-        find_typical_causes(hop, out->time.p50_ns, wly_class_of(summary->total.p50_ns), summary->cause_count);
+        out->position = (double)hop->position_sum / (double)WLY_MAX(out->time.count, 1);
+        find_typical_causes(hop, out->time.p50_ns, wly_class_of(summary->total.p50_ns),
+                            summary->cause_count);
         out->tail_share = tail_excess_ns(tally, hop);
         all_excess_ns += out->tail_share;
         sum_classes(hop, 0, wly_class_of(UINT64_MAX), hop->cause_ns.items, summary->cause_count);
@@ -256,7 +281,8 @@ static int compare_outcomes(const void *left, const void *right)
 {
     const struct whylate_outcome *a = left;
     const struct whylate_outcome *b = right;
-    return a->count != b->count ? WLY_COMPARE(b->count, a->count) : WLY_COMPARE(a->example_id, b->example_id);
+    return a->count != b->count ? WLY_COMPARE(b->count, a->count)
+                                : WLY_COMPARE(a->example_id, b->example_id);
 }
 
 void wly_tally_summarise(struct wly_tally *tally)
@@ -287,8 +313,10 @@ void wly_tally_summarise(struct wly_tally *tally)
     summary->outcome_count = tally->outcomes.count;
     if (summary->outcome_count) {
         WLY_RESERVE(&tally->sorted_outcomes, summary->outcome_count);
-        memcpy(tally->sorted_outcomes.items, tally->outcomes.items, summary->outcome_count * sizeof *summary->outcomes);
-        qsort(tally->sorted_outcomes.items, summary->outcome_count, sizeof *summary->outcomes, compare_outcomes);
+        memcpy(tally->sorted_outcomes.items, tally->outcomes.items,
+               summary->outcome_count * sizeof *summary->outcomes);
+        qsort(tally->sorted_outcomes.items, summary->outcome_count, sizeof *summary->outcomes,
+              compare_outcomes);
     }
     summary->outcomes = tally->sorted_outcomes.items;
 }

@@ -25,7 +25,7 @@ struct wly_class_sums {
 struct wly_hop_tally {
     uint32_t from, to, occurrence;
     uint32_t next_occurrence; /* its number plus 1 */
-    uint64_t last_journey;
+    uint64_t last_journey, position_sum;
     uint64_t journeys; /* the complete ones that took it */
     struct whylate_histogram *time;
     struct wly_class_sums *pages[WLY_CLASS_PAGES];
@@ -53,12 +53,14 @@ void wly_tally_init(struct wly_tally *tally, const struct wly_vocabulary *vocabu
 void wly_tally_free(struct wly_tally *tally);
 
 /* Counts the journey, and numbers its hops. */
-void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey, struct whylate_hop *hops);
+void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey,
+                   struct whylate_hop *hops);
 
 /* Brings `summary`, and each hop's typical causes, up to date. */
 void wly_tally_summarise(struct wly_tally *tally);
 
 /* The totals of the journeys that begin as this one does. */
-const struct whylate_histogram *wly_tally_peers(const struct wly_tally *tally, const struct whylate_journey *journey);
+const struct whylate_histogram *wly_tally_peers(const struct wly_tally *tally,
+                                                const struct whylate_journey *journey);
 
 #endif

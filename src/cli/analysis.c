@@ -1,0 +1,179 @@
+#include "cli/analysis.h"
+
+#include "base/units.h"
+#include "cli/terminal.h"
+#include "read/rules/suggest.h"
+
+bool wly_analyse(struct wly_analysis *analysis, const struct wly_arguments *arguments, size_t first,
+                 size_t count, const struct whylate_explain_options *options)
+{
+    *analysis = (struct wly_analysis){.reader = wly_open_operands(arguments, first, count, false)};
+    if (!analysis->reader) {
+        return false;
+    }
+    struct whylate_error error;
+    analysis->explainer = whylate_explain(analysis->reader, options, &error);
+    if (!analysis->explainer) {
+        wly_complain("%s", error.message);
+        return false;
+    }
+    analysis->summary = whylate_explainer_summary(analysis->explainer);
+    return true;
+}
+
+void wly_analysis_close(struct wly_analysis *analysis)
+{
+    whylate_explainer_free(analysis->explainer);
+    wly_close_input(analysis->reader);
+}
+
+void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    const char *path = whylate_reader_path(analysis->reader);
+    if (!summary->records) {
+        wly_print(
+            file,
+            "%s holds no records: recording was never on, or no probe ran.\nCheck that the program "
+            "has probes, is built without -DWHYLATE_DISABLE, and runs under `whylate record`.\n",
+            path);
+    } else if (summary->hop_count) {
+        wly_print(file,
+                  "No journey in %s is complete: %s dropped, %s incomplete.\nIf they begin or end "
+                  "elsewhere than was assumed, give --from and --to.\n",
+                  path, wly_count(summary->dropped).text, wly_count(summary->incomplete).text);
+    } else {
+        wly_print(file,
+                  "Nothing matched: no two stages in the %s records of %s have the same id.\nStamp "
+                  "one id at every stage, tie differing ids with WHYLATE_LINK or --rules, or check "
+                  "--from and --to.\n",
+                  wly_count(summary->records).text, path);
+        char *hints = wly_describe_possible_ids(analysis->reader);
+        wly_print(file, "\n%s", hints ? hints : "");
+        free(hints);
+    }
+}
+
+void wly_print_why_unknown(const struct wly_analysis *analysis)
+{
+    const char *refusal = whylate_reader_property(analysis->reader, "switches_refused");
+    bool has_switches = false;
+    for (uint32_t i = 0; i < whylate_reader_stream_count(analysis->reader); i++) {
+        has_switches |= whylate_reader_stream(analysis->reader, i)->is_kernel;
+    }
+    if (refusal) {
+        wly_print(stdout, "Causes are unknown: %s\n", refusal);
+    } else if (!has_switches && whylate_reader_property(analysis->reader, "format_version")) {
+        puts("To tell running from preempted and blocked, record with `whylate record`.");
+    }
+}
+
+static bool shapes_analysis(const char *flag)
+{
+    static const char *const others[] = {"json", "id", "worst", "late", "help"};
+    for (size_t i = 0; i < WLY_COUNT_OF(others); i++) {
+        if (strcmp(flag, others[i]) == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void wly_print_next_explain(const struct wly_analysis *analysis,
+                            const struct wly_arguments *arguments, uint64_t id)
+{
+    fputs("Next: whylate explain", stdout);
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        wly_print(stdout, " %s", wly_shell_word(arguments->operands[i]).text);
+    }
+    for (size_t i = 0; i < arguments->flags.count; i++) {
+        const struct whylate_property *flag = &arguments->flags.items[i];
+        if (shapes_analysis(flag->key)) {
+            wly_print(stdout, " --%s%s%s", flag->key, *flag->value ? " " : "",
+                      *flag->value ? wly_shell_word(flag->value).text : "");
+        }
+    }
+    char buffer[WHYLATE_ID_TEXT_BYTES];
+    wly_print(stdout, " --id %s\n",
+              wly_shell_word(whylate_reader_id_text(analysis->reader, id, buffer)).text);
+}
+
+void wly_print_sentence(char *text, const char *after)
+{
+    if (text) {
+        wly_print(stdout, "%s%s", text, after);
+        free(text);
+    }
+}
+
+void wly_json_id(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
+                 uint64_t id)
+{
+    char buffer[WHYLATE_ID_TEXT_BYTES];
+    wly_json_text(json, key, whylate_reader_id_text(analysis->reader, id, buffer));
+}
+
+void wly_json_backlog(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
+                      const struct whylate_backlog *backlog)
+{
+    wly_json_begin_object(json, key);
+    wly_json_id(json, "id", analysis, backlog->id);
+    wly_json_text(json, "from", backlog->from);
+    wly_json_text(json, "to", backlog->to);
+    wly_json_text(json, "stream", whylate_reader_stream(analysis->reader, backlog->stream)->role);
+    wly_json_text(json, "cause", whylate_cause_name(analysis->explainer, backlog->cause));
+    wly_json_u64(json, "cause_ns", backlog->cause_ns);
+    wly_json_u64(json, "start_ns", backlog->start_ns);
+    wly_json_u64(json, "end_ns", backlog->end_ns);
+    if (backlog->cpu >= 0) {
+        wly_json_i64(json, "cpu", backlog->cpu);
+    }
+    if (backlog->preempted_by) {
+        wly_json_text(json, "preempted_by", backlog->preempted_by);
+    }
+    wly_json_end_object(json);
+}
+
+static int by_position(const void *left, const void *right, void *hops)
+{
+    const struct whylate_hop_summary *a =
+        (const struct whylate_hop_summary *)hops + *(const uint32_t *)left;
+    const struct whylate_hop_summary *b =
+        (const struct whylate_hop_summary *)hops + *(const uint32_t *)right;
+    return a->position != b->position ? WLY_COMPARE(a->position, b->position) : WLY_COMPARE(a, b);
+}
+
+uint32_t *wly_hops_in_order(const struct whylate_summary *summary, size_t *count)
+{
+    uint32_t *numbers = wly_allocate(summary->hop_count, sizeof *numbers);
+    *count = 0;
+    for (uint32_t number = 0; number < summary->hop_count; number++) {
+        if (summary->hops[number].time.count) {
+            numbers[(*count)++] = number;
+        }
+    }
+    qsort_r(numbers, *count, sizeof *numbers, by_position, (void *)summary->hops);
+    return numbers;
+}
+
+static int largest_share_first(const void *left, const void *right, void *shares)
+{
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    int order = WLY_COMPARE(((const double *)shares)[b], ((const double *)shares)[a]);
+    return order ? order : WLY_COMPARE(a, b);
+}
+
+uint32_t *wly_tail_causes_in_order(const struct whylate_summary *summary, size_t *count)
+{
+    uint32_t *causes = wly_allocate(summary->cause_count, sizeof *causes);
+    *count = 0;
+    for (uint32_t cause = 0; cause < summary->cause_count; cause++) {
+        if (summary->cause_tail_shares[cause] > 0) {
+            causes[(*count)++] = cause;
+        }
+    }
+    qsort_r(causes, *count, sizeof *causes, largest_share_first,
+            (void *)summary->cause_tail_shares);
+    return causes;
+}

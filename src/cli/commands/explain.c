@@ -1,0 +1,127 @@
+#include "base/units.h"
+#include "cli/journey.h"
+#include "cli/terminal.h"
+
+static void write_json(const struct wly_analysis *analysis)
+{
+    struct wly_json json = {.file = stdout};
+    wly_json_begin_object(&json, NULL);
+    wly_json_begin_array(&json, "messages");
+    const struct whylate_journey *journey;
+    for (size_t i = 0; (journey = whylate_explainer_kept(analysis->explainer, i)); i++) {
+        wly_json_journey(&json, analysis, journey);
+    }
+    wly_json_end_array(&json);
+    wly_json_u64(&json, "complete", analysis->summary->complete);
+    wly_json_u64(&json, "dropped", analysis->summary->dropped);
+    wly_json_u64(&json, "incomplete", analysis->summary->incomplete);
+    wly_json_u64(&json, "lost", analysis->summary->lost);
+    wly_json_end_object(&json);
+}
+
+/* The slowest message may be among those that never ended, or whose records were lost. */
+static void print_left_out(const struct whylate_summary *summary)
+{
+    if (summary->dropped || summary->incomplete || summary->lost) {
+        printf("Not ranked: %s dropped and %s incomplete messages",
+               wly_count(summary->dropped).text, wly_count(summary->incomplete).text);
+        if (summary->lost) {
+            printf(", and whatever %s lost records held", wly_count(summary->lost).text);
+        }
+        puts(". `whylate summary` tells more.");
+    }
+}
+
+static void print_text(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
+                       bool is_ranked)
+{
+    const struct whylate_journey *journey;
+    for (size_t i = 0; (journey = whylate_explainer_kept(analysis->explainer, i)); i++) {
+        wly_print_journey(analysis, journey, is_ranked ? i + 1 : 0);
+        putchar('\n');
+    }
+    journey = whylate_explainer_kept(analysis->explainer, 0);
+    const struct whylate_verdict *verdict = &journey->verdict;
+    if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey)) {
+        puts("Nothing was late: even the slowest message is near the typical one. If you have a "
+             "deadline, give it with --late.");
+    }
+    if (is_ranked) {
+        print_left_out(analysis->summary);
+    }
+    if (verdict->hop &&
+        (verdict->behind ? verdict->behind->cause : verdict->cause) == WHYLATE_CAUSE_UNKNOWN &&
+        !wly_flag(arguments, "no-causes") &&
+        whylate_reader_stream(analysis->reader, verdict->hop->to_record->stream)->is_thread) {
+        wly_print_why_unknown(analysis);
+    }
+    if (verdict->behind && verdict->behind->id != journey->id) {
+        wly_print_next_explain(analysis, arguments, verdict->behind->id);
+    } else if (verdict->hop && verdict->hop->is_merge &&
+               verdict->hop->last_input_id != journey->id) {
+        wly_print_next_explain(analysis, arguments, verdict->hop->last_input_id);
+    }
+}
+
+static int show(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
+                const char *id)
+{
+    bool is_json = wly_flag(arguments, "json") != NULL;
+    bool is_empty = !whylate_explainer_kept(analysis->explainer, 0);
+    if (is_empty && id && analysis->summary->messages) {
+        return wly_complain(
+            "%s has no message with the id %s; without --id, explain shows the slowest",
+            whylate_reader_path(analysis->reader), id);
+    }
+    if (is_json) {
+        write_json(analysis);
+    } else if (!is_empty) {
+        print_text(analysis, arguments, !id);
+    }
+    if (is_empty) {
+        wly_print_why_empty(analysis, is_json ? stderr : stdout);
+    }
+    return WLY_EXIT_DONE;
+}
+
+static int run(const struct wly_arguments *arguments)
+{
+    struct whylate_explain_options options = wly_explain_options(arguments);
+    uint64_t worst = 1;
+    if (!wly_flag_u64(arguments, "worst", &worst) ||
+        !wly_flag_duration(arguments, "late", &options.late_ns)) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    options.keep_id = wly_flag(arguments, "id");
+    if (!worst || (options.keep_id && wly_flag(arguments, "worst"))) {
+        return wly_complain("give either --id, or --worst with 1 or more");
+    }
+    options.keep_worst = options.keep_id ? 0 : worst;
+    struct wly_analysis analysis;
+    int status = WLY_EXIT_BAD_INPUT;
+    if (wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options)) {
+        status = show(&analysis, arguments, options.keep_id);
+    }
+    wly_analysis_close(&analysis);
+    return status;
+}
+
+const struct wly_command wly_command_explain = {
+    .name = "explain",
+    .summary = "Say why the slowest message, or a chosen one, was late",
+    .operands = "INPUT...",
+    .examples = "whylate explain run\n"
+                "whylate explain run --id 48131\n"
+                "whylate explain times.csv --id-column seqno --worst 5 --json\n",
+    .options =
+        (const struct wly_option[]){
+            {"id", "ID", "every journey that had this id", 0},
+            {"worst", "N", "the N slowest messages (default: 1)", 0},
+            {"late", "DURATION", "a longer total counts as late (default: from the typical one)",
+             0},
+            {"json", NULL, "print JSON", 0},
+            {0}},
+    .reads_input = true,
+    .explains = true,
+    .run = run,
+};

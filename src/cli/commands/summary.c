@@ -1,0 +1,39 @@
+#include "cli/summary.h"
+
+static int run(const struct wly_arguments *arguments)
+{
+    struct whylate_explain_options options = wly_explain_options(arguments);
+    options.diagnose = true;
+    if (!wly_flag_duration(arguments, "late", &options.late_ns)) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    struct wly_analysis analysis;
+    bool is_read = wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options);
+    if (is_read && wly_flag(arguments, "json")) {
+        wly_json_summary(&analysis);
+        if (!analysis.summary->complete) {
+            wly_print_why_empty(&analysis, stderr);
+        }
+    } else if (is_read) {
+        wly_print_summary(&analysis, arguments);
+    }
+    wly_analysis_close(&analysis);
+    return is_read ? WLY_EXIT_DONE : WLY_EXIT_BAD_INPUT;
+}
+
+const struct wly_command wly_command_summary = {
+    .name = "summary",
+    .summary = "Show each hop's percentiles, what makes the tail, and the incidents",
+    .operands = "INPUT...",
+    .examples = "whylate summary run\n"
+                "whylate summary run --from enqueue --to deliver --late 500us\n",
+    .options =
+        (const struct wly_option[]){
+            {"late", "DURATION", "a longer total counts as late (default: from the typical one)",
+             0},
+            {"json", NULL, "print JSON", 0},
+            {0}},
+    .reads_input = true,
+    .explains = true,
+    .run = run,
+};

@@ -1,0 +1,162 @@
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "cli/journey.h"
+#include "cli/terminal.h"
+#include "explain/digest.h"
+
+#define BAR_CELLS 20
+
+/* A hop's main cause is shown if the hop is at least this part of the journey. */
+#define NOTABLE_PART 10
+
+static void add_bar(struct wly_columns *columns, uint64_t ns, uint64_t longest_ns)
+{
+    char bar[BAR_CELLS * sizeof "█"] = "▏";
+    char *end = bar;
+    for (int cells = longest_ns ? (int)((double)ns / (double)longest_ns * BAR_CELLS + 0.5) : 0;
+         cells > 0; cells--) {
+        end = stpcpy(end, "█");
+    }
+    wly_cell(columns, "%s", bar);
+}
+
+static const struct whylate_cause_time *main_cause(const struct whylate_hop *hop)
+{
+    const struct whylate_cause_time *largest = NULL;
+    for (const struct whylate_cause_time *cause = hop->causes;
+         cause < hop->causes + hop->cause_count; cause++) {
+        largest = !largest || cause->ns > largest->ns ? cause : largest;
+    }
+    return largest && largest->cause != WHYLATE_CAUSE_UNKNOWN ? largest : NULL;
+}
+
+static void add_hop_row(struct wly_columns *columns, const struct wly_analysis *analysis,
+                        const struct whylate_journey *journey, const struct whylate_hop *hop,
+                        uint64_t longest_ns)
+{
+    uint64_t uncertainty_ns = wly_hop_uncertainty_ns(analysis->reader, hop);
+    uint64_t cycles;
+    wly_cell(columns, "%s → %s", hop->from, hop->to);
+    if (wly_hop_cycles(analysis->reader, hop, &cycles) && cycles) {
+        wly_cell(columns, "%s (%" PRIu64 " %s cycle%s)", wly_duration(hop->ns).text, cycles,
+                 whylate_reader_stream(analysis->reader, hop->to_record->stream)->clock->name,
+                 wly_plural(cycles));
+    } else {
+        wly_cell(columns, "%s%s%s", wly_duration(hop->ns).text, uncertainty_ns ? " ± " : "",
+                 uncertainty_ns ? wly_duration(uncertainty_ns).text : "");
+    }
+    bool is_rare = journey->verdict.hop == hop && journey->verdict.unusual_hop;
+    wly_cell(columns, "%s", is_rare ? "rare" : wly_duration(hop->typical_ns).text);
+    add_bar(columns, hop->ns, longest_ns);
+    const struct whylate_cause_time *cause = main_cause(hop);
+    if (cause && hop->ns >= journey->total_ns / NOTABLE_PART) {
+        wly_cell(columns, "%s %s", whylate_cause_name(analysis->explainer, cause->cause),
+                 wly_duration(cause->ns).text);
+    } else {
+        wly_cell(columns, "%s", "");
+    }
+}
+
+static void print_hops(const struct wly_analysis *analysis, const struct whylate_journey *journey)
+{
+    uint64_t longest_ns = 0;
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        longest_ns = WLY_MAX(longest_ns, journey->hops[i].ns);
+    }
+    struct wly_columns columns = {.alignment = "lrrll"};
+    wly_titles(&columns, "hop|time|typical");
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        add_hop_row(&columns, analysis, journey, &journey->hops[i], longest_ns);
+    }
+    wly_print_columns(&columns, stdout);
+}
+
+static char *those_ahead(const struct wly_analysis *analysis,
+                         const struct whylate_evidence *evidence)
+{
+    char *text = wly_format_text("behind %s hop%s of", wly_count(evidence->ahead_count).text,
+                                 wly_plural(evidence->ahead_count));
+    for (uint32_t i = 0; i < evidence->ahead_id_count; i++) {
+        char buffer[WHYLATE_ID_TEXT_BYTES];
+        char *longer = wly_format_text(
+            "%s%s %s%s", text, i ? "," : "",
+            whylate_reader_id_text(analysis->reader, evidence->ahead_ids[i], buffer),
+            i + 1 == WHYLATE_NAMED_AHEAD && evidence->ahead_count > WHYLATE_NAMED_AHEAD ? ", ..."
+                                                                                        : "");
+        free(text);
+        text = longer;
+    }
+    return text;
+}
+
+static char *detail_of(const struct wly_analysis *analysis, const struct whylate_journey *journey,
+                       const struct whylate_hop *hop, uint32_t cause)
+{
+    const struct whylate_evidence *evidence = hop->evidence;
+    char *digest = wly_digest_cause(analysis->reader, journey, hop,
+                                    whylate_cause_name(analysis->explainer, cause));
+    if (digest || !evidence) {
+        return digest;
+    }
+    if (cause == WHYLATE_CAUSE_QUEUED && evidence->ahead_count) {
+        return those_ahead(analysis, evidence);
+    }
+    if (cause == WHYLATE_CAUSE_PREEMPTED && evidence->preempted_by) {
+        return wly_format_text("by %s", evidence->preempted_by);
+    }
+    if (cause == WHYLATE_CAUSE_RUNNING && evidence->cpu >= 0) {
+        return wly_format_text("on CPU %d; %u migration%s and %u page fault%s in the hop",
+                               evidence->cpu, evidence->migrations,
+                               wly_plural(evidence->migrations), evidence->page_faults,
+                               wly_plural(evidence->page_faults));
+    }
+    return NULL;
+}
+
+static void print_causes(const struct wly_analysis *analysis, const struct whylate_journey *journey,
+                         const struct whylate_hop *hop)
+{
+    struct wly_columns columns = {.alignment = "lrl"};
+    bool says_more = hop->cause_count > 1;
+    for (uint32_t i = 0; i < hop->cause_count; i++) {
+        char *detail = detail_of(analysis, journey, hop, hop->causes[i].cause);
+        wly_cell(&columns, "%s", whylate_cause_name(analysis->explainer, hop->causes[i].cause));
+        wly_cell(&columns, "%s", wly_duration(hop->causes[i].ns).text);
+        wly_cell(&columns, "%s", detail ? detail : "");
+        says_more |= detail != NULL;
+        free(detail);
+    }
+    if (says_more) {
+        wly_print(stdout, "\nWhat filled %s → %s:\n", hop->from, hop->to);
+        wly_print_columns(&columns, stdout);
+    }
+    wly_clear_columns(&columns);
+}
+
+void wly_print_journey(const struct wly_analysis *analysis, const struct whylate_journey *journey,
+                       size_t rank)
+{
+    wly_print_sentence(wly_word_journey(analysis, journey), "");
+    if (rank == 1) {
+        printf(" (slowest of %s)", wly_count(analysis->summary->complete).text);
+    } else if (rank) {
+        printf(" (number %zu of %s)", rank, wly_count(analysis->summary->complete).text);
+    }
+    putchar('\n');
+    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
+        if (journey->flags >> bit & 1) {
+            bool has_reason = 1U << bit == WHYLATE_JOURNEY_PARTIAL;
+            wly_print(stdout, "Flagged %s: %s%s%s.\n", whylate_journey_flag_name(bit),
+                      wly_word_flag(bit), has_reason ? ", for " : "",
+                      has_reason ? journey->drop_reason : "");
+        }
+    }
+    if (!journey->hop_count) {
+        return;
+    }
+    putchar('\n');
+    wly_print_sentence(wly_word_verdict(analysis, journey), "\n\n");
+    print_hops(analysis, journey);
+    print_causes(analysis, journey, journey->verdict.hop);
+}

@@ -1,0 +1,166 @@
+#include "cli/summary.h"
+
+#include "base/units.h"
+#include "cli/inventory.h"
+#include "cli/terminal.h"
+
+#define MAX_LISTED 5
+
+/* With more hops than this, those that are neither common nor in the tail are left to --json. */
+#define HOPS_ALWAYS_SHOWN 24
+#define COMMON_PART 5
+#define NOTABLE_SHARE 0.02
+
+/* Totals with more values than this have percentiles that are not exact. */
+#define EXACT_VALUES 8192
+
+static void print_names(const char *before, const char *const *names)
+{
+    for (size_t i = 0; names[i]; i++) {
+        if (i == MAX_LISTED) {
+            fputs(" or others", stdout);
+            break;
+        }
+        wly_print(stdout, "%s%s", i ? " or " : before, names[i]);
+    }
+}
+
+static void print_counts(const struct wly_analysis *analysis)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    printf("%s message%s", wly_count(summary->messages).text, wly_plural(summary->messages));
+    print_names(" from ", summary->first_stages);
+    print_names(" to ", summary->end_stages);
+    printf(": %s complete, %s dropped, %s incomplete\n", wly_count(summary->complete).text,
+           wly_count(summary->dropped).text, wly_count(summary->incomplete).text);
+    for (size_t i = 0; i < summary->outcome_count && i < MAX_LISTED; i++) {
+        fputs("  ", stdout);
+        wly_print_sentence(wly_word_outcome(analysis, &summary->outcomes[i]), "\n");
+    }
+    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
+        if (summary->flagged[bit]) {
+            printf("  %s flagged %s: %s\n", wly_count(summary->flagged[bit]).text,
+                   whylate_journey_flag_name(bit), wly_word_flag(bit));
+        }
+    }
+    wly_print_loss_advice(analysis->reader, stdout);
+}
+
+static void add_distribution(struct wly_columns *columns, const struct whylate_distribution *time)
+{
+    wly_cell(columns, "%s", wly_count(time->count).text);
+    wly_cell(columns, "%s", wly_duration(time->p50_ns).text);
+    wly_cell(columns, "%s", wly_duration(time->p99_ns).text);
+    wly_cell(columns, "%s", wly_duration(time->max_ns).text);
+}
+
+static void print_hops(const struct whylate_summary *summary)
+{
+    size_t count;
+    size_t hidden = 0;
+    uint32_t *numbers = wly_hops_in_order(summary, &count);
+    struct wly_columns columns = {.alignment = "lrrrrr"};
+    wly_titles(&columns, "hop|count|p50|p99|max|of the tail");
+    for (size_t i = 0; i < count; i++) {
+        const struct whylate_hop_summary *hop = &summary->hops[numbers[i]];
+        if (count > HOPS_ALWAYS_SHOWN && hop->time.count < summary->complete / COMMON_PART &&
+            hop->tail_share < NOTABLE_SHARE) {
+            hidden++;
+            continue;
+        }
+        if (hop->occurrence) {
+            wly_cell(&columns, "%s → %s (%u)", hop->from, hop->to, hop->occurrence + 1);
+        } else {
+            wly_cell(&columns, "%s → %s", hop->from, hop->to);
+        }
+        add_distribution(&columns, &hop->time);
+        wly_cell(&columns, "%.0f%%", 100 * hop->tail_share);
+    }
+    wly_cell(&columns, "total");
+    add_distribution(&columns, &summary->total);
+    wly_cell(&columns, "%s", "");
+    wly_print_columns(&columns, stdout);
+    if (hidden) {
+        printf("  %zu rarer hops are left out; --json has them.\n", hidden);
+    }
+    if (summary->total.count > EXACT_VALUES) {
+        puts("  Percentiles are at most 0.4% too high; counts and maxima are exact.");
+    }
+    free(numbers);
+}
+
+static void print_tail_causes(const struct wly_analysis *analysis)
+{
+    size_t count;
+    uint32_t *causes = wly_tail_causes_in_order(analysis->summary, &count);
+    if (count > 1 || (count == 1 && causes[0] != WHYLATE_CAUSE_UNKNOWN)) {
+        fputs("\nWhat the slowest 1% take beyond typical:", stdout);
+        for (size_t i = 0; i < count && analysis->summary->cause_tail_shares[causes[i]] >= 0.005;
+             i++) {
+            wly_print(stdout, "%s %s %.0f%%", i ? "," : "",
+                      whylate_cause_name(analysis->explainer, causes[i]),
+                      100 * analysis->summary->cause_tail_shares[causes[i]]);
+        }
+        putchar('\n');
+    }
+    free(causes);
+}
+
+static void print_incidents(const struct wly_analysis *analysis)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    if (!summary->incident_count) {
+        printf("\nNothing was late: no message took more than %s. If you have a deadline, give it "
+               "with --late.\n",
+               wly_duration(WLY_MAX(summary->late_ns, summary->total.max_ns)).text);
+        return;
+    }
+    printf("\n%s message%s late (over %s)", wly_count(summary->late).text,
+           summary->late == 1 ? " was" : "s were", wly_duration(summary->late_ns).text);
+    if (summary->late_examined < summary->late) {
+        printf(", the slowest %s of them", wly_count(summary->late_examined).text);
+    }
+    printf(" in %s incident%s%s:\n", wly_count(summary->incident_count).text,
+           wly_plural(summary->incident_count),
+           summary->incident_count > MAX_LISTED ? ". The worst" : "");
+    for (size_t i = 0; i < summary->incident_count && i < MAX_LISTED; i++) {
+        fputs("  ", stdout);
+        wly_print_sentence(wly_word_incident(analysis, &summary->incidents[i]), "\n");
+    }
+}
+
+static void print_findings(const struct whylate_summary *summary)
+{
+    if (summary->finding_count) {
+        puts("\nWhat sets slow messages apart (it goes with slowness, and need not cause it):");
+    }
+    for (size_t i = 0; i < summary->finding_count && i < MAX_LISTED; i++) {
+        fputs("  ", stdout);
+        wly_print_sentence(wly_word_finding(&summary->findings[i]), "\n");
+    }
+}
+
+void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arguments *arguments)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    if (summary->hop_count || summary->dropped) {
+        print_counts(analysis);
+        putchar('\n');
+    }
+    if (!summary->complete) {
+        wly_print_why_empty(analysis, stdout);
+        return;
+    }
+    print_hops(summary);
+    print_tail_causes(analysis);
+    print_incidents(analysis);
+    print_findings(summary);
+    if (summary->incident_count) {
+        putchar('\n');
+        if (summary->cause_tail_shares[WHYLATE_CAUSE_UNKNOWN] > 0.5 &&
+            !wly_flag(arguments, "no-causes")) {
+            wly_print_why_unknown(analysis);
+        }
+        wly_print_next_explain(analysis, arguments, summary->incidents->slowest->id);
+    }
+}
