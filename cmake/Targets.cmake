@@ -74,6 +74,10 @@ function(whylate_program name directory)
     endif()
 endfunction()
 
+if(WHYLATE_TESTS)
+    add_custom_target(unit-tests)
+endif()
+
 # whylate_test(NAME [THREADED] SOURCES file... LINKS library...): a cmocka program that CTest runs.
 # THREADED tests also run under ThreadSanitizer.
 function(whylate_test name)
@@ -82,6 +86,7 @@ function(whylate_test name)
         return()
     endif()
     whylate_program(${name} tests SOURCES ${arg_SOURCES} LINKS ${arg_LINKS} cmocka)
+    add_dependencies(unit-tests tests-${name})
     add_test(NAME ${name} COMMAND tests-${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()

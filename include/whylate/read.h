@@ -152,6 +152,10 @@ const char *whylate_reader_warning(const struct whylate_reader *reader, size_t i
 const char *whylate_reader_id_text(const struct whylate_reader *reader, uint64_t id,
                                    char buffer[WHYLATE_ID_TEXT_BYTES]);
 
+/* Such as "stage" and "u64". */
+const char *whylate_kind_name(enum whylate_kind kind);
+const char *whylate_type_name(enum whylate_type type);
+
 /* The index of the field called `name`, or -1. */
 int whylate_event_find_field(const struct whylate_event *event, const char *name);
 

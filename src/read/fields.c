@@ -5,6 +5,20 @@
 
 #include "format/exact_clock.h"
 
+const char *whylate_kind_name(enum whylate_kind kind)
+{
+    static const char *const names[] = {"stage", "link",  "drop",       "discard",
+                                        "note",  "cause", "range_held", "range_carried",
+                                        "loss",  "switch"};
+    return (size_t)kind < sizeof names / sizeof *names ? names[kind] : NULL;
+}
+
+const char *whylate_type_name(enum whylate_type type)
+{
+    static const char *const names[] = {NULL, "u64", "i64", "f64", "enum", "text"};
+    return (size_t)type < sizeof names / sizeof *names ? names[type] : NULL;
+}
+
 int whylate_event_find_field(const struct whylate_event *event, const char *name)
 {
     for (uint32_t i = 0; i < event->field_count; i++) {

@@ -142,7 +142,14 @@ size_t wly_merge_take(struct wly_merge *merge, uint64_t frontier_ns, struct whyl
         if (top.time_ns >= frontier_ns && frontier_ns != UINT64_MAX) {
             break;
         }
-        out[count++] = *top.next++;
+        /* Records come in bursts, so take all that are before any other run's next. */
+        uint64_t limit_ns = frontier_ns;
+        for (size_t child = 1; child <= 2 && child < merge->heap.count; child++) {
+            limit_ns = WLY_MIN(limit_ns, merge->heap.items[child].time_ns);
+        }
+        do {
+            out[count++] = *top.next++;
+        } while (count < capacity && top.next < top.end && top.next->time_ns < limit_ns);
         if (top.next < top.end) {
             top.time_ns = top.next->time_ns;
         } else {

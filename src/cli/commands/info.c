@@ -1,17 +1,13 @@
 #include <inttypes.h>
 
 #include "base/json.h"
+#include "base/names.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/inventory.h"
 #include "cli/terminal.h"
 
 #define MAX_LISTED 40
-
-static const char *const kind_names[] = {"stage", "link",  "drop",       "discard",
-                                         "note",  "cause", "range_held", "range_carried",
-                                         "loss",  "switch"};
-static const char *const type_names[] = {"", "u64", "i64", "f64", "enum", "text"};
 
 struct census {
     WLY_ARRAY(uint64_t) event_records;
@@ -69,14 +65,14 @@ static void write_event(struct wly_json *json, const struct whylate_event *event
 {
     wly_json_begin_object(json, NULL);
     wly_json_text(json, "name", event->name);
-    wly_json_text(json, "kind", kind_names[event->kind]);
+    wly_json_text(json, "kind", whylate_kind_name(event->kind));
     wly_json_text(json, "space", event->space);
     wly_json_u64(json, "records", records);
     wly_json_begin_array(json, "fields");
     for (uint32_t i = 0; i < event->field_count; i++) {
         wly_json_begin_object(json, NULL);
         wly_json_text(json, "name", event->fields[i].name);
-        wly_json_text(json, "type", type_names[event->fields[i].type]);
+        wly_json_text(json, "type", whylate_type_name(event->fields[i].type));
         wly_json_text(json, "unit", event->fields[i].unit);
         wly_json_text(json, "description", event->fields[i].description);
         wly_json_end_object(json);
@@ -157,28 +153,57 @@ static void print_streams(const struct whylate_reader *reader)
     print_listing(&columns, count);
 }
 
+/* Events with one name and kind, which differ in fields or space, make one row. */
+struct event_row {
+    const struct whylate_event *event;
+    uint64_t records;
+    struct wly_names fields;
+};
+
+static void add_event_row(struct wly_columns *columns, const struct event_row *row)
+{
+    char fields[100] = "";
+    for (size_t i = 0; i < row->fields.texts.count; i++) {
+        size_t used = strlen(fields);
+        snprintf(fields + used, sizeof fields - used, "%s%s", used ? ", " : "",
+                 row->fields.texts.items[i]);
+    }
+    wly_cell(columns, "%s", row->event->name);
+    wly_cell(columns, "%s", whylate_kind_name(row->event->kind));
+    wly_cell(columns, "%s", wly_count(row->records).text);
+    wly_cell(columns, "%s%s", fields, strlen(fields) + 1 == sizeof fields ? "..." : "");
+}
+
 static void print_events(const struct whylate_reader *reader, const struct census *census)
 {
-    struct wly_columns columns = {.alignment = "llrl"};
-    wly_titles(&columns, "event|kind|records|fields");
-    uint64_t count = 0;
+    WLY_ARRAY(struct event_row) rows = {0};
+    struct wly_map row_by_name = {0};
     for (uint32_t i = 0; i < whylate_reader_event_count(reader); i++) {
         const struct whylate_event *event = whylate_reader_event(reader, i);
-        if (!is_programs(event) || ++count > MAX_LISTED) {
+        if (!is_programs(event) || !census->event_records.items[i]) {
             continue;
         }
-        char fields[160] = "";
+        uint64_t found = wly_map_get(&row_by_name, (uintptr_t)event->name, event->kind);
+        found = found ? found : rows.count + 1;
+        wly_map_put(&row_by_name, (uintptr_t)event->name, event->kind, found);
+        struct event_row *row = WLY_AT(&rows, found - 1);
+        row->event = event;
+        row->records += census->event_records.items[i];
         for (uint32_t field = 0; field < event->field_count; field++) {
-            size_t used = strlen(fields);
-            snprintf(fields + used, sizeof fields - used, "%s%s", used ? ", " : "",
-                     event->fields[field].name);
+            wly_names_add(&row->fields, event->fields[field].name);
         }
-        wly_cell(&columns, "%s", event->name);
-        wly_cell(&columns, "%s", kind_names[event->kind]);
-        wly_cell(&columns, "%s", wly_count(census->event_records.items[i]).text);
-        wly_cell(&columns, "%s%s", fields, strlen(fields) + 1 == sizeof fields ? "..." : "");
     }
-    print_listing(&columns, count);
+    struct wly_columns columns = {.alignment = "llrl"};
+    wly_titles(&columns, "event|kind|records|fields");
+    for (size_t i = 0; i < rows.count; i++) {
+        if (i < MAX_LISTED) {
+            add_event_row(&columns, &rows.items[i]);
+        }
+        wly_names_free(&rows.items[i].fields);
+    }
+    print_listing(&columns, rows.count);
+    free(rows.items);
+    wly_map_free(&row_by_name);
 }
 
 static void print_properties(const struct whylate_reader *reader)

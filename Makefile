@@ -1,0 +1,63 @@
+# Short cuts around CMake. Each target installs what it needs; see scripts/setup.
+
+JOBS ?= $(shell nproc)
+export WHYLATE_TOOLS ?= $(CURDIR)/.tools
+export WHYLATE_TRACE_PROCESSOR ?= $(WHYLATE_TOOLS)/trace-processor
+export PATH := $(WHYLATE_TOOLS)/python/bin:$(PATH)
+
+# $(call build,DIRECTORY,OPTIONS,TARGETS)
+build = cmake -S . -B $(1) $(2) >/dev/null && cmake --build $(1) -j $(JOBS) $(3) >$(1)/build.log \
+        || { tail -n 60 $(1)/build.log; exit 1; }
+CHECKED = -G Ninja -DWHYLATE_TESTS=ON -DWHYLATE_WERROR=ON
+CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+SANITIZERS = address,undefined
+CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
+
+.PHONY: all setup demo test lint unit sanitized threaded bench clean
+.NOTPARALLEL:
+
+all: setup
+	@echo "Building in build/ ..."
+	@$(call build,build,)
+
+setup:
+	@scripts/setup build
+
+demo: all
+	build/bin/whylate record --force -o build/demo -- \
+	    build/examples/slot_pipeline --seconds 2 --stall send:1500:20
+	build/bin/whylate explain build/demo
+
+test: unit lint sanitized threaded
+
+unit:
+	@scripts/setup test
+	$(call build,build-test,$(CHECKED))
+	$(CTEST) build-test
+	WHYLATE_BUILD=build-test pytest -q -n $(JOBS)
+
+lint:
+	@scripts/setup test
+	scripts/lint $(JOBS)
+
+sanitized:
+	@scripts/setup test
+	$(call build,build-asan,$(CHECKED) $(CLANG) -DWHYLATE_SANITIZE=$(SANITIZERS) -DWHYLATE_FUZZ=ON)
+	$(CTEST) build-asan
+	WHYLATE_BUILD=build-asan pytest -q -n $(JOBS) -m sanitized
+
+threaded:
+	@scripts/setup test
+	$(call build,build-tsan,$(CHECKED) $(CLANG) -DWHYLATE_SANITIZE=thread,--target unit-tests)
+	$(CTEST) build-tsan
+
+# `make bench ONLY=record` runs one of the directories in bench/.
+ONLY ?= *
+bench:
+	@scripts/setup bench
+	$(call build,build-bench,-G Ninja -DWHYLATE_BENCH=ON)
+	@for script in bench/$(ONLY)/run.py; do echo; echo "== $$script"; \
+	    python $$script build-bench || exit 1; done
+
+clean:
+	rm -rf build build-test build-asan build-tsan build-bench build-lint

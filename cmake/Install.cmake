@@ -1,0 +1,52 @@
+# Headers, the CMake package and the pkg-config modules. All of them survive moving the prefix.
+
+include(CMakePackageConfigHelpers)
+
+install(DIRECTORY include/whylate TYPE INCLUDE)
+install(FILES LICENSE README.md TYPE DOC OPTIONAL)
+
+set(package_directory "${CMAKE_INSTALL_LIBDIR}/cmake/whylate")
+install(EXPORT whylate NAMESPACE whylate:: FILE whylateTargets.cmake
+        DESTINATION "${package_directory}")
+write_basic_package_version_file(whylateConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/whylateConfig.cmake "${PROJECT_BINARY_DIR}/whylateConfigVersion.cmake"
+        DESTINATION "${package_directory}")
+
+# whylate_pkg_config(NAME DESCRIPTION [REQUIRES module...] [INCLUDE subdirectory])
+function(whylate_pkg_config name description)
+    if(NOT TARGET ${name})
+        return()
+    endif()
+    cmake_parse_arguments(arg "" "INCLUDE" "REQUIRES" ${ARGN})
+    list(JOIN arg_REQUIRES " " requires)
+    file(RELATIVE_PATH to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig"
+         "${CMAKE_INSTALL_FULL_INCLUDEDIR}/${arg_INCLUDE}")
+    # Outside the system's own directories, a program would otherwise build and then not start.
+    if(NOT CMAKE_INSTALL_PREFIX STREQUAL "/usr")
+        set(rpath " -Wl,-rpath,\${libdir}")
+    endif()
+    set(private "-pthread")
+    get_target_property(links ${name} LINK_LIBRARIES)
+    foreach(link IN LISTS links)
+        if(TARGET ${link} AND link MATCHES "^PkgConfig::")
+            get_target_property(files ${link} INTERFACE_LINK_LIBRARIES)
+            list(JOIN files " " files)
+            string(APPEND private " ${files}")
+        elseif(IS_ABSOLUTE "${link}")
+            string(APPEND private " ${link}")
+        elseif(link MATCHES "^[a-z][-a-z0-9_.]*$" AND NOT TARGET ${link})
+            string(APPEND private " -l${link}")
+        endif()
+    endforeach()
+    configure_file(cmake/module.pc.in "pkgconfig/${name}.pc" @ONLY)
+    install(FILES "${PROJECT_BINARY_DIR}/pkgconfig/${name}.pc"
+            DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endfunction()
+
+whylate_pkg_config(whylate "Probes that record why a message was late")
+whylate_pkg_config(whylate-read "Reading, consuming and explaining traces" REQUIRES whylate)
+whylate_pkg_config(whylate-sim "Exact multi-clock simulation" REQUIRES whylate-read whylate)
+whylate_pkg_config(whylate-nr "A model of the 5G NR MAC" REQUIRES whylate-read whylate)
+whylate_pkg_config(whylate-draw "Figures and the report page" REQUIRES whylate-read)
+whylate_pkg_config(whylate-latrec "latrec's header on whylate's probes" REQUIRES whylate
+                   INCLUDE whylate-latrec)
