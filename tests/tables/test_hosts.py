@@ -178,3 +178,21 @@ def test_a_capture_meets_a_table_on_the_wall_clock(read, save, whylate, build, t
     sent, received = stream["records"]
     assert abs(received["ns"] - sent["ns"] - 5 * 10**9) < after - before + 10**8
     assert (received["uncertainty_ns"], stream["clock_basis.2"]) == (10**6, "the wall clocks")
+
+
+def test_hops_between_hosts_carry_their_bound(whylate, record_hosts):
+    truth = simulate([ROUND_TRIP], 7)
+    messages = whylate.json("explain", *record_hosts(truth, (3_000_000, 50)), "--worst", 600)
+    assert len(messages["messages"]) == 600
+    for message in messages["messages"]:
+        assert message["flags"] == []
+        for hop in message["hops"][::2]:
+            true_ns = truth[hop["to"], message["id"]][1] - truth[hop["from"], message["id"]][1]
+            assert abs(hop["ns"] - true_ns) <= hop["uncertainty_ns"] < 75_000
+
+
+def test_a_hop_without_a_bound_is_flagged(whylate, save):
+    sent = save("seq,time_ms\n1,10\n2,20\n", "sent.csv")
+    received = save("seq,time_ms\n1,12\n2,23\n", "received.csv")
+    assert whylate.json("explain", sent, received)["messages"][0]["flags"] == ["skewed"]
+    assert whylate.json("explain", sent, received, "--clock-error", 0)["messages"][0]["flags"] == []
