@@ -25,7 +25,10 @@
 extern "C" {
 #endif
 
-enum whylate_nr_direction { WHYLATE_NR_UL, WHYLATE_NR_DL };
+enum whylate_nr_direction {
+    WHYLATE_NR_UL,
+    WHYLATE_NR_DL
+};
 
 /* Every env, or every UE that is not a background UE, where a function says so. */
 #define WHYLATE_NR_ALL (-1)
@@ -43,11 +46,11 @@ int whylate_nr_scenario_load(struct whylate_nr_scenario *scenario, const char *p
                              struct whylate_error *error);
 
 /* `value` is YAML, and a list may drop its brackets: "20", "pf", "5,12,15", "null". */
-int whylate_nr_scenario_set(struct whylate_nr_scenario *scenario, const char *key,
+int whylate_nr_scenario_set(struct whylate_nr_scenario *scenario, const char *name,
                             const char *value, struct whylate_error *error);
 
 /* The value as YAML, to be freed. NULL for an unknown key. */
-char *whylate_nr_scenario_get(const struct whylate_nr_scenario *scenario, const char *key);
+char *whylate_nr_scenario_get(const struct whylate_nr_scenario *scenario, const char *name);
 
 /* The keys in turn; NULL after the last. */
 const char *whylate_nr_scenario_key(size_t index);
@@ -122,7 +125,8 @@ int whylate_nr_reset(struct whylate_nr *nr, int env, struct whylate_error *error
 /* Counters are named by number, from 0 until the name is NULL: "delivered", "tb_new", "nack"... */
 const char *whylate_nr_counter_name(size_t index);
 
-/* A total since the network was made. `env` and `ue` may be WHYLATE_NR_ALL. -1 for a bad argument. */
+/* A total since the network was made. `env` and `ue` may be WHYLATE_NR_ALL. -1 for a bad argument.
+ */
 int64_t whylate_nr_counter(const struct whylate_nr *nr, const char *name, int env, int ue,
                            enum whylate_nr_direction direction);
 

@@ -1,0 +1,316 @@
+/* Writes what traced UEs did, by looking at an env's state as its step goes by. */
+#include "trace.h"
+
+static struct nr_watch *first_watch(const struct nr_env *env)
+{
+    return env->trace->watches.items;
+}
+
+static const struct nr_watch *watches_end(const struct nr_env *env)
+{
+    return env->trace->watches.items + env->trace->watches.count;
+}
+
+static uint64_t slot_ticks(const struct nr_env_trace *trace, int64_t slot)
+{
+    return (uint64_t)trace->origin_ticks + (uint64_t)slot * trace->teller.slot_ticks;
+}
+
+static uint64_t real(double value)
+{
+    return whylate_word_of_f64(value);
+}
+
+int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link,
+                           const struct nr_link_watch *watch)
+{
+    int64_t due_ns = NR_NEVER;
+    for (int i = 0; i < link->frame_count; i++) {
+        const struct nr_frame *frame = &link->frames[i];
+        if (frame->number < 0) {
+            continue;
+        }
+        if (frame->hi > watch->arrived) {
+            return nr_min(due_ns, frame->arrival_slot * nr->carrier.slot_ns);
+        }
+        if (frame->finish_ns != NR_NEVER && frame->hi > watch->delivered) {
+            int64_t early_ns = frame->hi > watch->ordered ? nr->carrier.proc_offset_ns : 0;
+            due_ns = nr_min(due_ns, frame->finish_ns - early_ns);
+        }
+    }
+    return due_ns;
+}
+
+static void write_frames_at(const struct whylate_nr *nr, const struct nr_env *env,
+                            struct nr_watch *watch, int direction, int64_t now_ns)
+{
+    struct nr_env_trace *trace = env->trace;
+    const struct nr_link *link = &env->links[direction][watch->ue];
+    struct nr_link_watch *seen = &watch->links[direction];
+    uint64_t ticks = nr_ticks(trace, now_ns);
+    for (int i = 0; i < link->frame_count; i++) {
+        const struct nr_frame *frame = &link->frames[i];
+        int64_t arrival_ns = frame->arrival_slot * nr->carrier.slot_ns;
+        if (frame->number < 0) {
+            continue;
+        }
+        if (frame->hi > seen->arrived && arrival_ns <= now_ns) {
+            seen->arrived = frame->hi;
+            NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_ARRIVAL, ticks, frame->number, watch->ue,
+                         direction, i, frame->bytes, frame->lo, frame->hi);
+            wly_nr_story_arrive(&seen->story, ticks, frame->number, frame->lo, frame->hi);
+        }
+        if (frame->hi > seen->ordered && frame->finish_ns - nr->carrier.proc_offset_ns <= now_ns) {
+            seen->ordered = frame->hi;
+            wly_nr_story_in_order(&seen->story, ticks, frame->number);
+        }
+        if (frame->hi > seen->delivered && frame->finish_ns <= now_ns) {
+            seen->delivered = frame->hi;
+            wly_nr_story_leave(&seen->story, ticks, frame->number);
+            NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_DELIVERED, ticks, frame->number, watch->ue,
+                         direction, i, frame->bytes, frame->lo, frame->hi,
+                         real((double)(now_ns - arrival_ns) / 1e6));
+        }
+    }
+    seen->due_ns = wly_nr_next_due_ns(nr, link, seen);
+}
+
+/* Arrivals and deliveries are known ahead of their time, and wait here so that the stream stays in
+ * time order. */
+static void write_frames_until(const struct whylate_nr *nr, const struct nr_env *env,
+                               int64_t until_ns)
+{
+    struct nr_env_trace *trace = env->trace;
+    while (trace->due_ns <= until_ns) {
+        int64_t now_ns = trace->due_ns;
+        trace->due_ns = NR_NEVER;
+        for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
+            for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+                if (watch->links[direction].due_ns == now_ns) {
+                    write_frames_at(nr, env, watch, direction, now_ns);
+                }
+                trace->due_ns = nr_min(trace->due_ns, watch->links[direction].due_ns);
+            }
+        }
+    }
+}
+
+void wly_nr_observe_slot(const struct whylate_nr *nr, const struct nr_env *env, int64_t slot)
+{
+    write_frames_until(nr, env, slot * nr->carrier.slot_ns);
+    if (env->wait_changed_slot != slot) {
+        return;
+    }
+    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
+        for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+            wly_nr_story_wait(&watch->links[direction].story, slot_ticks(env->trace, slot),
+                              env->ues[watch->ue].wait);
+        }
+    }
+}
+
+void wly_nr_observe_sr(const struct nr_env *env, int64_t slot)
+{
+    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
+        const struct nr_link *link = &env->links[WHYLATE_NR_UL][watch->ue];
+        if (link->sr_slot == slot) {
+            NR_WRITE_ROW(env->trace, WHYLATE_NR_EVENT_SR, slot_ticks(env->trace, slot), 0,
+                         watch->ue, WHYLATE_NR_UL);
+        }
+    }
+}
+
+static float mean_db(const float *row_db, int rbgs)
+{
+    float sum_db = 0;
+    for (int s = 0; s < rbgs; s++) {
+        sum_db += row_db[s];
+    }
+    return sum_db / (float)rbgs;
+}
+
+static float granted_mean_db(const float *row_db, const struct nr_grant *grant)
+{
+    float sum_db = 0;
+    for (uint64_t mask = grant->mask; mask != 0; mask &= mask - 1) {
+        sum_db += row_db[__builtin_ctzll(mask)];
+    }
+    return sum_db / (float)grant->rbgs;
+}
+
+void wly_nr_observe_cqi(const struct whylate_nr *nr, const struct nr_env *env, int64_t slot)
+{
+    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
+        float ref_db = mean_db(nr_row(nr, env->ref_db[WHYLATE_NR_DL], watch->ue), nr->carrier.rbgs);
+        float csi_db = mean_db(nr_row(nr, env->csi_db[WHYLATE_NR_DL], watch->ue), nr->carrier.rbgs);
+        NR_WRITE_ROW(env->trace, WHYLATE_NR_EVENT_CQI, slot_ticks(env->trace, slot), 0, watch->ue,
+                     WHYLATE_NR_DL, real(ref_db + csi_db));
+    }
+}
+
+/* One traced UE in one data slot. */
+struct sighting {
+    const struct whylate_nr *nr;
+    const struct nr_env *env;
+    const struct nr_work *work;
+    struct nr_watch *watch;
+    int direction;
+    uint64_t ticks;
+    int64_t queue_bytes;
+};
+
+static void write_changes(const struct sighting *at)
+{
+    struct nr_env_trace *trace = at->env->trace;
+    struct nr_watch *watch = at->watch;
+    const struct nr_ue *ue = &at->env->ues[watch->ue];
+    int access = at->nr->carrier.access ? (int)ue->access : -1;
+    if (watch->sampled && ue->cell != watch->cell) {
+        NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_HANDOVER, at->ticks, 0, watch->ue, at->direction,
+                     ue->cell);
+    }
+    if (watch->sampled && ue->in_rlf != watch->in_rlf) {
+        NR_WRITE_ROW(trace, ue->in_rlf ? WHYLATE_NR_EVENT_RLF : WHYLATE_NR_EVENT_RLF_END, at->ticks,
+                     0, watch->ue, at->direction);
+    }
+    if (watch->sampled && access != watch->access) {
+        NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_ACCESS, at->ticks, 0, watch->ue, at->direction,
+                     access);
+    }
+    watch->sampled = true;
+    watch->cell = ue->cell;
+    watch->in_rlf = ue->in_rlf;
+    watch->access = access;
+}
+
+static void write_silence(const struct sighting *at)
+{
+    const struct whylate_nr *nr = at->nr;
+    const struct nr_watch *watch = at->watch;
+    if (at->direction == WHYLATE_NR_UL) {
+        NR_WRITE_ROW(at->env->trace, NR_RECORD_SILENT_SAMPLE, at->ticks, 0, watch->ue,
+                     at->direction, at->queue_bytes, watch->cell, watch->access);
+        return;
+    }
+    /* Only with a hook does the model work out the SINRs of silent UEs. */
+    float unhooked_db[NR_MAX_RBGS];
+    const float *sinr_db = nr_row(nr, at->work->sinr_db, watch->ue);
+    if (nr->hook == NULL) {
+        wly_nr_decoding_sinr(nr, at->env, at->work, watch->ue, at->direction, 0, unhooked_db);
+        sinr_db = unhooked_db;
+    }
+    uint64_t wideband = real(mean_db(sinr_db, nr->carrier.rbgs));
+    NR_WRITE_ROW(at->env->trace, NR_RECORD_SAMPLE, at->ticks, 0, watch->ue, at->direction,
+                 at->queue_bytes, watch->cell, watch->access, 0, wideband, wideband, -1, 0);
+}
+
+static void write_aftermath(const struct sighting *at, const struct nr_grant *grant,
+                            const struct nr_process *process)
+{
+    if (grant->exhausted) {
+        bool retried = at->nr->scenario->harq_fail == NR_RLC_AM;
+        NR_WRITE_ROW(at->env->trace,
+                     retried ? WHYLATE_NR_EVENT_RLC_RETX : WHYLATE_NR_EVENT_HARQ_DROP, at->ticks, 0,
+                     grant->ue, at->direction, grant->process, grant->transmission, process->lo,
+                     process->hi);
+    }
+    if (!isnan(grant->tpc_db)) {
+        NR_WRITE_ROW(at->env->trace, WHYLATE_NR_EVENT_TPC, at->ticks, 0, grant->ue, at->direction,
+                     real(grant->tpc_db));
+    }
+}
+
+static void write_transmission(const struct sighting *at, const struct nr_grant *grant)
+{
+    struct nr_env_trace *trace = at->env->trace;
+    struct nr_link_watch *seen = &at->watch->links[at->direction];
+    const struct nr_process *process =
+        &at->env->links[at->direction][grant->ue].processes[grant->process];
+    /* The cap never parts a block from its grant, its result and its sample. */
+    if (!nr_take_rows(trace, 4)) {
+        return;
+    }
+    const float *sinr_db = nr_row(at->nr, at->work->sinr_db, grant->ue);
+    uint64_t granted = real(granted_mean_db(sinr_db, grant));
+    uint64_t *block = &seen->blocks[grant->process];
+    if (grant->is_new || *block == 0) {
+        *block = ++trace->last_block;
+    }
+    NR_WRITE(trace, WHYLATE_NR_EVENT_GRANT, at->ticks, 0, grant->ue, at->direction, grant->process,
+             grant->transmission, process->mcs, grant->rbgs, grant->prbs);
+    NR_WRITE(trace, grant->is_new ? WHYLATE_NR_EVENT_TB_NEW : WHYLATE_NR_EVENT_TB_RETX, at->ticks,
+             *block, seen->story.channel, process->lo, process->hi, grant->ue, at->direction,
+             grant->process, grant->transmission, process->mcs, grant->rbgs, grant->prbs,
+             process->hi - process->lo, process->block.bits, granted);
+    NR_WRITE(trace, grant->decoded ? WHYLATE_NR_EVENT_ACK : WHYLATE_NR_EVENT_NACK, at->ticks, 0,
+             grant->ue, at->direction, grant->process, grant->transmission, process->mcs,
+             process->lo, process->hi);
+    NR_WRITE(trace, NR_RECORD_SAMPLE, at->ticks, 0, grant->ue, at->direction, at->queue_bytes,
+             at->watch->cell, at->watch->access, grant->is_new ? 1 : 2, granted,
+             real(mean_db(sinr_db, at->nr->carrier.rbgs)), process->mcs, grant->rbgs);
+    struct nr_sent_block sent = {process->lo,         process->hi,  grant->rbgs,  process->mcs,
+                                 grant->transmission, grant->limit, grant->is_new};
+    wly_nr_story_send(&seen->story, at->ticks, &sent);
+    write_aftermath(at, grant, process);
+}
+
+void wly_nr_observe_data(const struct whylate_nr *nr, const struct nr_env *env,
+                         const struct nr_work *work, int64_t slot, int direction)
+{
+    struct nr_env_trace *trace = env->trace;
+    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
+        const struct nr_link *link = &env->links[direction][watch->ue];
+        struct nr_link_watch *seen = &watch->links[direction];
+        int64_t in_order = nr_in_order(link);
+        struct sighting at = {
+            nr, env, work, watch, direction, slot_ticks(trace, slot), link->arrived - in_order};
+        if (link->sr_granted_slot == slot) {
+            NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_SR_GRANT, at.ticks, 0, watch->ue, direction);
+        }
+        write_changes(&at);
+        if (work->grant_of[watch->ue] < 0) {
+            write_silence(&at);
+        } else {
+            write_transmission(&at, &work->grants[work->grant_of[watch->ue]]);
+        }
+        if (in_order != seen->in_order) {
+            seen->in_order = in_order;
+            seen->due_ns = wly_nr_next_due_ns(nr, link, seen);
+            trace->due_ns = nr_min(trace->due_ns, seen->due_ns);
+        }
+    }
+}
+
+static void write_losses(const struct nr_env *env, struct nr_watch *watch, int direction,
+                         uint64_t ticks)
+{
+    const struct nr_link *link = &env->links[direction][watch->ue];
+    for (int i = 0; i < link->frame_count; i++) {
+        const struct nr_frame *frame = &link->frames[i];
+        bool timed_out = frame->status == WHYLATE_NR_TIMED_OUT;
+        if (frame->number >= 0 && (timed_out || frame->status == WHYLATE_NR_DROPPED)) {
+            wly_nr_story_leave(&watch->links[direction].story, ticks, frame->number);
+            NR_WRITE_ROW(
+                env->trace, timed_out ? WHYLATE_NR_EVENT_TIMEOUT : WHYLATE_NR_EVENT_DROPPED, ticks,
+                frame->number, watch->ue, direction, i, frame->bytes, frame->lo, frame->hi);
+        }
+    }
+}
+
+void wly_nr_observe_step_end(const struct whylate_nr *nr, const struct nr_env *env)
+{
+    int64_t end_slot = nr_first_slot(nr) + nr->carrier.slots_per_step;
+    uint64_t ticks = slot_ticks(env->trace, end_slot);
+    write_frames_until(nr, env, end_slot * nr->carrier.slot_ns);
+    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
+        int64_t preambles = env->links[WHYLATE_NR_UL][watch->ue].counters[NR_COUNT_RACH_PREAMBLES];
+        if (preambles > watch->preambles) {
+            NR_WRITE_ROW(env->trace, WHYLATE_NR_EVENT_RACH_PREAMBLE, ticks, 0, watch->ue,
+                         WHYLATE_NR_UL, preambles - watch->preambles);
+            watch->preambles = preambles;
+        }
+        for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+            write_losses(env, watch, direction, ticks);
+        }
+    }
+}

@@ -1,0 +1,403 @@
+/* Reading, copying and printing a scenario. Each key is checked alone here; see scenario_check.c.
+ */
+#include "keys.h"
+
+#include "base/error.h"
+#include "base/names.h"
+#include "base/yaml.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static int read_map(void *owner, const struct nr_keys *keys, const struct wly_yaml *map,
+                    struct whylate_error *error);
+static void set_defaults(void *owner, const struct nr_keys *keys);
+
+static void release(void *owner, const struct nr_keys *keys)
+{
+    for (const struct nr_key *key = keys->each; key < keys->each + keys->count; key++) {
+        void *value = (char *)owner + key->offset;
+        if (key->kind == NR_KEY_TEXT || key->kind == NR_KEY_PATH) {
+            free(*(char **)value);
+        } else if (nr_key_is_list(key)) {
+            free(((struct nr_list *)value)->values);
+        }
+    }
+}
+
+static void release_traffic(struct whylate_nr_scenario *scenario)
+{
+    while (scenario->traffic_count > 0) {
+        release(&scenario->traffic[--scenario->traffic_count], &wly_nr_traffic_keys);
+    }
+}
+
+/* Gives a shallow copy its own text and lists. */
+static void unshare_values(void *owner, const struct nr_keys *keys)
+{
+    for (const struct nr_key *key = keys->each; key < keys->each + keys->count; key++) {
+        void *value = (char *)owner + key->offset;
+        struct nr_list *list = value;
+        if ((key->kind == NR_KEY_TEXT || key->kind == NR_KEY_PATH) && *(char **)value != NULL) {
+            *(char **)value = wly_copy_text(*(char **)value);
+        } else if (nr_key_is_list(key) && list->values != NULL) {
+            list->values = wly_copy(list->values, list->count * sizeof(double));
+        }
+    }
+}
+
+static int read_number(const struct nr_key *key, const struct wly_yaml *node, double *number,
+                       struct whylate_error *error)
+{
+    bool whole = key->kind == NR_KEY_INTEGER || key->kind == NR_KEY_INTEGERS;
+    if (wly_yaml_f64(node, number, NULL) == 0 && *number >= key->least && *number <= key->most &&
+        (!whole || *number == floor(*number))) {
+        return 0;
+    }
+    return wly_yaml_fail(node, error, "%s cannot be %s; give a %snumber from %.10g to %.10g",
+                         key->name, node->text != NULL ? node->text : "empty, a list or a map",
+                         whole ? "whole " : "", key->least, key->most);
+}
+
+/* Points may be nested, as [[x, y], [x, y]], or flat. */
+static int read_list(const struct nr_key *key, const struct wly_yaml *node, struct nr_list *list,
+                     struct whylate_error *error)
+{
+    WLY_ARRAY(double) numbers = {0};
+    int status = 0;
+    bool paired = true;
+    for (size_t i = 0; status == 0 && i < wly_yaml_length(node); i++) {
+        const struct wly_yaml *item = wly_yaml_at(node, i);
+        bool is_point = key->kind == NR_KEY_POINTS && item->kind == WLY_YAML_LIST;
+        paired &= !is_point || (item->count == 2 && numbers.count % 2 == 0);
+        for (size_t j = 0; status == 0 && j < (is_point ? item->count : 1); j++) {
+            status =
+                read_number(key, is_point ? item->items[j] : item, WLY_APPEND(&numbers), error);
+        }
+    }
+    if (status == 0 && key->kind == NR_KEY_POINTS && (!paired || numbers.count % 2 != 0)) {
+        status = wly_yaml_fail(node, error, "%s needs points; write each as [x, y]", key->name);
+    }
+    free(list->values);
+    *list = (struct nr_list){numbers.items, (int)numbers.count};
+    return status;
+}
+
+static int read_text(const struct nr_key *key, const struct wly_yaml *node, char **value,
+                     struct whylate_error *error)
+{
+    const char *text = NULL;
+    if (wly_yaml_text(node, &text, error) < 0) {
+        return -1;
+    }
+    const char *slash = strrchr(node->path, '/');
+    bool is_relative = key->kind == NR_KEY_PATH && text[0] != '/' && slash != NULL;
+    free(*value);
+    *value = wly_format_text("%.*s%s", is_relative ? (int)(slash + 1 - node->path) : 0, node->path,
+                             text);
+    return 0;
+}
+
+static int read_traffic(struct whylate_nr_scenario *scenario, const struct wly_yaml *node,
+                        struct whylate_error *error)
+{
+    release_traffic(scenario);
+    if (wly_yaml_length(node) > NR_MAX_TRAFFIC_MODELS) {
+        return wly_yaml_fail(node, error,
+                             "traffic has more than %d models; let each serve more ues",
+                             NR_MAX_TRAFFIC_MODELS);
+    }
+    for (size_t i = 0; i < wly_yaml_length(node); i++) {
+        const struct wly_yaml *item = wly_yaml_at(node, i);
+        if (item->kind != WLY_YAML_MAP) {
+            return wly_yaml_fail(item, error,
+                                 "traffic needs models, such as {model: poisson, rate_hz: 50}");
+        }
+        struct nr_traffic_config *model = &scenario->traffic[scenario->traffic_count++];
+        *model = (struct nr_traffic_config){0};
+        set_defaults(model, &wly_nr_traffic_keys);
+        if (read_map(model, &wly_nr_traffic_keys, item, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static void unset(const struct nr_key *key, void *value)
+{
+    if (key->kind == NR_KEY_REAL) {
+        *(double *)value = NAN;
+    } else if (key->kind == NR_KEY_PATH) {
+        free(*(char **)value);
+        *(char **)value = NULL;
+    } else {
+        *(int *)value = NR_UNSET;
+    }
+}
+
+static int read_value(void *owner, const struct nr_key *key, const struct wly_yaml *node,
+                      struct whylate_error *error)
+{
+    void *value = (char *)owner + key->offset;
+    if (node->kind == WLY_YAML_NULL && strcmp(key->usual, "null") == 0) {
+        unset(key, value);
+        return 0;
+    }
+    double number = 0;
+    bool on = false;
+    int status;
+    switch (key->kind) {
+    case NR_KEY_INTEGER:
+        status = read_number(key, node, &number, error);
+        *(int *)value = status == 0 ? (int)number : 0;
+        return status;
+    case NR_KEY_SWITCH:
+        status = wly_yaml_bool(node, &on, error);
+        *(int *)value = on;
+        return status;
+    case NR_KEY_CHOICE:
+        return wly_yaml_choice(node, key->choices, value, error);
+    case NR_KEY_SEED:
+        return wly_yaml_u64(node, value, error);
+    case NR_KEY_REAL:
+        return read_number(key, node, value, error);
+    case NR_KEY_TEXT:
+    case NR_KEY_PATH:
+        return read_text(key, node, value, error);
+    case NR_KEY_TRAFFIC:
+        return read_traffic(owner, node, error);
+    default:
+        return read_list(key, node, value, error);
+    }
+}
+
+static void set_defaults(void *owner, const struct nr_keys *keys)
+{
+    for (const struct nr_key *key = keys->each; key < keys->each + keys->count; key++) {
+        struct wly_yaml *node = wly_yaml_parse(key->name, key->usual, strlen(key->usual), NULL);
+        read_value(owner, key, node, NULL);
+        wly_yaml_free(node);
+    }
+}
+
+/* Ended by NULL; the caller frees the array. */
+static const char **names_of(const struct nr_keys *keys)
+{
+    const char **names = wly_allocate(keys->count + 1, sizeof *names);
+    for (size_t i = 0; i < keys->count; i++) {
+        names[i] = keys->each[i].name;
+    }
+    return names;
+}
+
+static int read_map(void *owner, const struct nr_keys *keys, const struct wly_yaml *map,
+                    struct whylate_error *error)
+{
+    const char **names = names_of(keys);
+    int status = wly_yaml_check_keys(map, names, error);
+    free(names);
+    for (size_t i = 0; status == 0 && i < keys->count; i++) {
+        const struct wly_yaml *node = wly_yaml_get(map, keys->each[i].name);
+        if (node != NULL) {
+            status = read_value(owner, &keys->each[i], node, error);
+        }
+    }
+    return status;
+}
+
+struct whylate_nr_scenario *whylate_nr_scenario_new(void)
+{
+    struct whylate_nr_scenario *scenario = wly_allocate(1, sizeof *scenario);
+    set_defaults(scenario, &wly_nr_scenario_keys);
+    return scenario;
+}
+
+struct whylate_nr_scenario *wly_nr_scenario_copy(const struct whylate_nr_scenario *scenario)
+{
+    struct whylate_nr_scenario *copy = wly_copy(scenario, sizeof *scenario);
+    unshare_values(copy, &wly_nr_scenario_keys);
+    for (int i = 0; i < copy->traffic_count; i++) {
+        unshare_values(&copy->traffic[i], &wly_nr_traffic_keys);
+    }
+    return copy;
+}
+
+void whylate_nr_scenario_free(struct whylate_nr_scenario *scenario)
+{
+    if (scenario != NULL) {
+        release_traffic(scenario);
+        release(scenario, &wly_nr_scenario_keys);
+        free(scenario);
+    }
+}
+
+/* Works on a copy, so that a failure leaves the scenario as it was. */
+static int update(struct whylate_nr_scenario *scenario, const struct wly_yaml *map,
+                  struct whylate_error *error)
+{
+    struct whylate_nr_scenario *copy = wly_nr_scenario_copy(scenario);
+    int status = read_map(copy, &wly_nr_scenario_keys, map, error);
+    if (status == 0) {
+        struct whylate_nr_scenario old = *scenario;
+        *scenario = *copy;
+        *copy = old;
+    }
+    whylate_nr_scenario_free(copy);
+    return status;
+}
+
+int whylate_nr_scenario_load(struct whylate_nr_scenario *scenario, const char *path,
+                             struct whylate_error *error)
+{
+    struct wly_yaml *root = wly_yaml_load(path, error);
+    int status = root != NULL ? update(scenario, root, error) : -1;
+    wly_yaml_free(root);
+    return status;
+}
+
+static const struct nr_key *find_key(const char *name)
+{
+    struct wly_yaml item = {.key = (char *)name};
+    struct wly_yaml *items[] = {&item};
+    struct wly_yaml map = {.kind = WLY_YAML_MAP, .items = items, .count = 1};
+    for (size_t i = 0; i < wly_nr_scenario_keys.count; i++) {
+        if (wly_yaml_get(&map, wly_nr_scenario_keys.each[i].name) != NULL) {
+            return &wly_nr_scenario_keys.each[i];
+        }
+    }
+    return NULL;
+}
+
+static int refuse_key(const char *name, struct whylate_error *error)
+{
+    const char **names = names_of(&wly_nr_scenario_keys);
+    const char *nearest = wly_nearest_name(name, names, wly_nr_scenario_keys.count);
+    free(names);
+    if (nearest != NULL) {
+        return wly_fail(error, "unknown key \"%s\"; did you mean \"%s\"?", name, nearest);
+    }
+    return wly_fail(error, "unknown key \"%s\"; `whylate-nr --show` lists the keys", name);
+}
+
+/* A value that was given alone has no file and line to name. */
+static void drop_place(struct whylate_error *error, const char *name)
+{
+    char *cause = error != NULL ? strstr(error->message, ": ") : NULL;
+    if (cause != NULL) {
+        char *text = wly_copy_text(cause + 2);
+        bool named = strstr(text, name) != NULL;
+        wly_error_set(error, "%s%s%s", named ? "" : name, named ? "" : ": ", text);
+        free(text);
+    }
+}
+
+int whylate_nr_scenario_set(struct whylate_nr_scenario *scenario, const char *name,
+                            const char *value, struct whylate_error *error)
+{
+    const struct nr_key *key = find_key(name);
+    if (key == NULL) {
+        return refuse_key(name, error);
+    }
+    bool is_bare_list =
+        nr_key_is_list(key) && strchr(value, ',') != NULL && value[strspn(value, " ")] != '[';
+    char *text = wly_format_text(is_bare_list ? "%s: [%s]" : "%s: %s", key->name, value);
+    struct wly_yaml *map = wly_yaml_parse(key->name, text, strlen(text), error);
+    int status = map != NULL ? update(scenario, map, error) : -1;
+    if (status < 0) {
+        drop_place(error, key->name);
+    }
+    wly_yaml_free(map);
+    free(text);
+    return status;
+}
+
+static void print_value(FILE *file, const void *owner, const struct nr_key *key);
+
+static void print_list(FILE *file, const struct nr_list *list, bool points)
+{
+    fputc('[', file);
+    for (int i = 0; i < list->count; i++) {
+        fprintf(file, "%s%s%.15g%s", i > 0 ? ", " : "", points && i % 2 == 0 ? "[" : "",
+                list->values[i], points && i % 2 == 1 ? "]" : "");
+    }
+    fputc(']', file);
+}
+
+static void print_traffic(FILE *file, const struct whylate_nr_scenario *scenario)
+{
+    fputc('[', file);
+    for (int i = 0; i < scenario->traffic_count; i++) {
+        fputs(i > 0 ? ", {" : "{", file);
+        for (size_t j = 0; j < wly_nr_traffic_keys.count; j++) {
+            fprintf(file, "%s%s: ", j > 0 ? ", " : "", wly_nr_traffic_keys.each[j].name);
+            print_value(file, &scenario->traffic[i], &wly_nr_traffic_keys.each[j]);
+        }
+        fputc('}', file);
+    }
+    fputc(']', file);
+}
+
+static void print_text(FILE *file, const char *text)
+{
+    fputc('\'', file);
+    for (; *text != '\0'; text++) {
+        fprintf(file, *text == '\'' ? "'%c" : "%c", *text);
+    }
+    fputc('\'', file);
+}
+
+static bool is_unset(const struct nr_key *key, const void *value)
+{
+    if (strcmp(key->usual, "null") != 0) {
+        return false;
+    }
+    if (key->kind == NR_KEY_REAL) {
+        return isnan(*(const double *)value);
+    }
+    return key->kind == NR_KEY_PATH ? *(char *const *)value == NULL
+                                    : *(const int *)value == NR_UNSET;
+}
+
+static void print_value(FILE *file, const void *owner, const struct nr_key *key)
+{
+    const void *value = (const char *)owner + key->offset;
+    if (is_unset(key, value)) {
+        fputs("null", file);
+    } else if (key->kind == NR_KEY_INTEGER) {
+        fprintf(file, "%d", *(const int *)value);
+    } else if (key->kind == NR_KEY_SWITCH) {
+        fputs(*(const int *)value ? "true" : "false", file);
+    } else if (key->kind == NR_KEY_CHOICE) {
+        fputs(key->choices[*(const int *)value], file);
+    } else if (key->kind == NR_KEY_SEED) {
+        fprintf(file, "%" PRIu64, *(const uint64_t *)value);
+    } else if (key->kind == NR_KEY_REAL) {
+        fprintf(file, "%.15g", *(const double *)value);
+    } else if (nr_key_is_list(key)) {
+        print_list(file, value, key->kind == NR_KEY_POINTS);
+    } else if (key->kind == NR_KEY_TRAFFIC) {
+        print_traffic(file, owner);
+    } else {
+        print_text(file, *(char *const *)value);
+    }
+}
+
+char *whylate_nr_scenario_get(const struct whylate_nr_scenario *scenario, const char *name)
+{
+    const struct nr_key *key = find_key(name);
+    char *text = NULL;
+    size_t bytes;
+    FILE *file = key != NULL ? open_memstream(&text, &bytes) : NULL;
+    if (file != NULL) {
+        print_value(file, scenario, key);
+        fclose(file);
+    }
+    return text;
+}
+
+const char *whylate_nr_scenario_key(size_t index)
+{
+    return index < wly_nr_scenario_keys.count ? wly_nr_scenario_keys.each[index].name : NULL;
+}

@@ -1,0 +1,344 @@
+/* From the event stream to the rows of the events and samples tables. The same pass feeds the
+ * explainer, whose byte-range links say which blocks carried which frames. */
+#include "tables.h"
+
+#include "base/error.h"
+#include "base/units.h"
+
+#include <whylate/explain.h>
+
+enum {
+    NOT_OURS = -1
+};
+
+/* What one of the input's events is to the tables. */
+struct meaning {
+    bool known;
+    int record;
+    const struct whylate_event *event;
+    const struct nr_column *columns[WHYLATE_MAX_FIELDS]; /* for each field; NULL for none */
+};
+
+struct env_stream {
+    bool known;
+    int64_t env; /* NOT_OURS for another stream */
+    int64_t run, episode;
+    uint64_t origin_ns;
+};
+
+struct reading {
+    struct whylate_reader *reader;
+    struct nr_tables *tables;
+    WLY_ARRAY(struct meaning) meanings;
+    WLY_ARRAY(struct env_stream) streams;
+    int64_t slot_ns, step_ns;
+    struct whylate_nr_event blank_event;
+    struct whylate_nr_sample blank_sample;
+};
+
+const char *whylate_nr_event_name(int64_t kind)
+{
+    return kind >= 0 && kind < WHYLATE_NR_EVENT_KINDS ? wly_nr_records[kind].name : NULL;
+}
+
+static int64_t number_property(const struct whylate_reader *reader, const char *key)
+{
+    const char *text = whylate_reader_property(reader, key);
+    uint64_t value;
+    return text != NULL && wly_parse_u64(text, &value) && value <= INT64_MAX ? (int64_t)value : 0;
+}
+
+static bool is_true(const struct whylate_reader *reader, const char *key)
+{
+    const char *text = whylate_reader_property(reader, key);
+    return text != NULL && strcmp(text, "true") == 0;
+}
+
+bool whylate_nr_is_trace(const struct whylate_reader *reader)
+{
+    int64_t slot_ns = number_property(reader, NR_PROPERTY_SLOT);
+    int64_t slots = number_property(reader, NR_PROPERTY_STEP);
+    return slot_ns > 0 && slot_ns <= INT32_MAX && slots > 0 && slots <= INT32_MAX;
+}
+
+static const struct meaning *meaning_of(struct reading *reading, uint32_t number)
+{
+    struct meaning *meaning = WLY_AT(&reading->meanings, number);
+    if (meaning->known) {
+        return meaning;
+    }
+    const struct whylate_event *event = whylate_reader_event(reading->reader, number);
+    *meaning = (struct meaning){.known = true, .record = NOT_OURS, .event = event};
+    for (int record = NR_RECORD_ATTACH; record >= 0; record--) {
+        if (strcmp(event->name, wly_nr_records[record].name) == 0) {
+            meaning->record = record;
+        }
+    }
+    bool is_sample = meaning->record == NR_RECORD_SAMPLE;
+    for (uint32_t i = 0; i < event->field_count; i++) {
+        meaning->columns[i] = wly_nr_find_column(
+            is_sample ? &wly_nr_sample_columns : &wly_nr_event_columns, event->fields[i].name);
+    }
+    return meaning;
+}
+
+static struct env_stream *stream_of(struct reading *reading, uint32_t number)
+{
+    struct env_stream *stream = WLY_AT(&reading->streams, number);
+    if (!stream->known) {
+        const char *role = whylate_reader_stream(reading->reader, number)->role;
+        size_t prefix = strlen(NR_STREAM_ROLE);
+        uint64_t env;
+        bool is_ours =
+            strncmp(role, NR_STREAM_ROLE, prefix) == 0 && wly_parse_u64(role + prefix, &env);
+        *stream = (struct env_stream){.known = true, .env = is_ours ? (int64_t)env : NOT_OURS};
+    }
+    return stream;
+}
+
+static void fill(const struct meaning *meaning, const struct whylate_record *record, void *row)
+{
+    for (uint32_t i = 0; i < meaning->event->field_count; i++) {
+        if (meaning->columns[i] != NULL) {
+            wly_nr_set_cell(meaning->columns[i], row, meaning->event->fields[i].type,
+                            record->values[i]);
+        }
+    }
+}
+
+static void add_event(struct reading *reading, const struct meaning *meaning,
+                      const struct env_stream *stream, const struct whylate_record *record)
+{
+    int kind = meaning->record;
+    int64_t run_ns = (int64_t)(record->time_ns - stream->origin_ns);
+    bool ends_step = kind >= WHYLATE_NR_EVENT_RACH_PREAMBLE && run_ns > 0;
+    bool has_slot = kind >= WHYLATE_NR_EVENT_SR && kind <= WHYLATE_NR_EVENT_ACCESS;
+    bool is_frame = kind == WHYLATE_NR_EVENT_ARRIVAL || kind >= WHYLATE_NR_EVENT_DELIVERED;
+    struct nr_event_row added = {reading->blank_event, record->id, reading->tables->rows.count};
+    struct whylate_nr_event *row = &added.row;
+    fill(meaning, record, row);
+    row->run = stream->run;
+    row->episode = stream->episode;
+    row->step = (run_ns - ends_step) / reading->step_ns;
+    row->g = has_slot ? run_ns / reading->slot_ns : -1;
+    row->t_ms = (double)run_ns / 1e6;
+    row->env = stream->env;
+    row->event = kind;
+    row->frame = is_frame ? (int64_t)record->id : -1;
+    *WLY_APPEND(&reading->tables->rows) = added;
+}
+
+static void add_sample(struct reading *reading, const struct meaning *meaning,
+                       const struct env_stream *stream, const struct whylate_record *record)
+{
+    int64_t run_ns = (int64_t)(record->time_ns - stream->origin_ns);
+    struct whylate_nr_sample *row = WLY_APPEND(&reading->tables->samples);
+    *row = reading->blank_sample;
+    fill(meaning, record, row);
+    row->run = stream->run;
+    row->episode = stream->episode;
+    row->step = run_ns / reading->step_ns;
+    row->g = run_ns / reading->slot_ns;
+    row->t_ms = (double)run_ns / 1e6;
+    row->env = stream->env;
+}
+
+static void take_record(struct reading *reading, const struct whylate_record *record)
+{
+    struct env_stream *stream = stream_of(reading, record->stream);
+    if (stream->env == NOT_OURS) {
+        return;
+    }
+    reading->tables->view.truncated |= record->event == WHYLATE_EVENT_LOSS;
+    const struct meaning *meaning = meaning_of(reading, record->event);
+    uint32_t fields = meaning->event->field_count;
+    if (meaning->record == NR_RECORD_SAMPLE) {
+        add_sample(reading, meaning, stream, record);
+    } else if (meaning->record == NR_RECORD_EPISODE && fields >= 3) {
+        stream->run = (int64_t)record->values[0];
+        stream->episode = (int64_t)record->values[1];
+        stream->origin_ns = record->values[2];
+    } else if (meaning->record == NR_RECORD_ATTACH && fields >= 1) {
+        *WLY_APPEND(&reading->tables->pairs) =
+            (struct whylate_nr_pair){stream->env, (int64_t)record->values[0]};
+    } else if (meaning->record >= 0 && meaning->record < WHYLATE_NR_EVENT_KINDS) {
+        add_event(reading, meaning, stream, record);
+    }
+}
+
+static void take_journey(const struct whylate_journey *journey, void *context)
+{
+    struct reading *reading = context;
+    for (size_t i = 0; i < journey->record_count; i++) {
+        int record = meaning_of(reading, journey->records[i]->event)->record;
+        if (record == WHYLATE_NR_EVENT_TB_NEW || record == WHYLATE_NR_EVENT_TB_RETX) {
+            *WLY_APPEND(&reading->tables->carriages) =
+                (struct nr_carriage){journey->id, journey->records[i]->id};
+        }
+    }
+}
+
+static int read_all(struct reading *reading, struct whylate_error *error)
+{
+    struct whylate_explain_options options = {
+        .without_causes = true, .on_journey = take_journey, .context = reading};
+    struct whylate_explainer *explainer = whylate_explainer_new(reading->reader, &options, error);
+    if (explainer == NULL) {
+        return -1;
+    }
+    struct whylate_batch batch;
+    int status;
+    while ((status = whylate_reader_next(reading->reader, &batch, error)) > 0) {
+        for (size_t i = 0; i < batch.count; i++) {
+            take_record(reading, &batch.records[i]);
+        }
+        if (whylate_explainer_feed(explainer, &batch, error) < 0) {
+            status = -1;
+            break;
+        }
+    }
+    status = status == 0 ? whylate_explainer_finish(explainer, error) : -1;
+    whylate_explainer_free(explainer);
+    return status;
+}
+
+/* Within a slot the downlink comes first. */
+static int compare_rows(const void *left, const void *right)
+{
+    const struct nr_event_row *a = left;
+    const struct nr_event_row *b = right;
+    NR_ORDER_BY(a, b, row.run)
+    NR_ORDER_BY(a, b, row.t_ms)
+    NR_ORDER_BY(a, b, row.event)
+    NR_ORDER_BY(a, b, row.frame)
+    NR_ORDER_BY(b, a, row.dir)
+    NR_ORDER_BY(a, b, row.env)
+    NR_ORDER_BY(a, b, row.robot)
+    return WLY_COMPARE(a->read_order, b->read_order);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct whylate_nr_sample *a = left;
+    const struct whylate_nr_sample *b = right;
+    NR_ORDER_BY(a, b, run)
+    NR_ORDER_BY(a, b, t_ms)
+    NR_ORDER_BY(b, a, dir)
+    NR_ORDER_BY(a, b, env)
+    return WLY_COMPARE(a->robot, b->robot);
+}
+
+int wly_nr_compare_pairs(const void *left, const void *right)
+{
+    const struct whylate_nr_pair *a = left;
+    const struct whylate_nr_pair *b = right;
+    NR_ORDER_BY(a, b, env)
+    return WLY_COMPARE(a->robot, b->robot);
+}
+
+static void sort_rows(struct nr_tables *tables)
+{
+    NR_SORT(&tables->rows, compare_rows);
+    NR_SORT(&tables->samples, compare_samples);
+    NR_SORT(&tables->pairs, wly_nr_compare_pairs);
+    struct whylate_nr_pair *pairs = tables->pairs.items;
+    size_t distinct = 0;
+    for (size_t i = 0; i < tables->pairs.count; i++) {
+        if (distinct == 0 || wly_nr_compare_pairs(&pairs[i], &pairs[distinct - 1]) != 0) {
+            pairs[distinct++] = pairs[i];
+        }
+    }
+    tables->pairs.count = distinct;
+    WLY_RESERVE(&tables->events, tables->rows.count);
+    for (size_t i = 0; i < tables->rows.count; i++) {
+        *WLY_APPEND(&tables->events) = tables->rows.items[i].row;
+    }
+}
+
+static void describe(const struct reading *reading)
+{
+    struct nr_tables *tables = reading->tables;
+    struct whylate_nr_tables *view = &tables->view;
+    view->slot_ms = (double)reading->slot_ns / 1e6;
+    view->step_ms = (double)reading->step_ns / 1e6;
+    view->proc_offset_ms = (double)number_property(reading->reader, NR_PROPERTY_OFFSET) / 1e6;
+    view->ho_interruption_ms =
+        (double)number_property(reading->reader, NR_PROPERTY_INTERRUPTION) / 1e6;
+    view->slots_per_step = reading->step_ns / reading->slot_ns;
+    view->n_harq = number_property(reading->reader, NR_PROPERTY_HARQ);
+    view->n_cells = number_property(reading->reader, NR_PROPERTY_CELLS);
+    view->dl = is_true(reading->reader, NR_PROPERTY_DL);
+    view->truncated |= is_true(reading->reader, NR_PROPERTY_TRUNCATED);
+    tables->harq_fail =
+        wly_copy_text(whylate_reader_property(reading->reader, NR_PROPERTY_HARQ_FAIL));
+    view->harq_fail = tables->harq_fail;
+}
+
+static void publish(struct nr_tables *tables)
+{
+    struct whylate_nr_tables *view = &tables->view;
+    view->pairs = tables->pairs.items;
+    view->pair_count = tables->pairs.count;
+    view->events = tables->events.items;
+    view->event_count = tables->events.count;
+    view->samples = tables->samples.items;
+    view->sample_count = tables->samples.count;
+    view->frames = tables->frames.items;
+    view->frame_count = tables->frames.count;
+    view->summaries = tables->summaries.items;
+    view->summary_count = tables->summaries.count;
+}
+
+static void release(struct nr_tables *tables)
+{
+    free(tables->pairs.items);
+    free(tables->events.items);
+    free(tables->samples.items);
+    free(tables->frames.items);
+    free(tables->frame_blocks.items);
+    free(tables->summaries.items);
+    free(tables->harq_fail);
+    free(tables);
+}
+
+struct whylate_nr_tables *whylate_nr_tables_read(struct whylate_reader *reader,
+                                                 struct whylate_error *error)
+{
+    if (!whylate_nr_is_trace(reader)) {
+        wly_error_set(error, "%s: not a slot trace; make one with `whylate-nr --trace CAPTURE`",
+                      whylate_reader_path(reader));
+        return NULL;
+    }
+    struct nr_tables *tables = wly_allocate(1, sizeof *tables);
+    struct reading reading = {.reader = reader, .tables = tables};
+    reading.slot_ns = number_property(reader, NR_PROPERTY_SLOT);
+    reading.step_ns = reading.slot_ns * number_property(reader, NR_PROPERTY_STEP);
+    wly_nr_clear_row(&wly_nr_event_columns, &reading.blank_event);
+    wly_nr_clear_row(&wly_nr_sample_columns, &reading.blank_sample);
+    reading.blank_sample.tx = 0;
+    reading.blank_sample.n_rbg = 0;
+    int status = read_all(&reading, error);
+    free(reading.meanings.items);
+    free(reading.streams.items);
+    if (status == 0) {
+        describe(&reading);
+        sort_rows(tables);
+        wly_nr_join_frames(tables);
+        wly_nr_summarise(tables);
+        publish(tables);
+    }
+    free(tables->rows.items);
+    free(tables->carriages.items);
+    if (status < 0) {
+        release(tables);
+        return NULL;
+    }
+    return &tables->view;
+}
+
+void whylate_nr_tables_free(struct whylate_nr_tables *tables)
+{
+    if (tables != NULL) {
+        release((struct nr_tables *)tables);
+    }
+}

@@ -1,0 +1,403 @@
+/* Opening a slot trace, choosing its UEs, numbering its frames and keeping to its cap. All of this
+ * happens between steps, on one thread, so the trace does not depend on the number of threads. */
+#include "trace.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static void set_number(struct whylate_recorder *recorder, const char *key, int64_t value)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, value);
+    whylate_recorder_set(recorder, key, text);
+}
+
+static void describe_run(const struct whylate_nr *nr, struct whylate_recorder *recorder)
+{
+    const struct whylate_nr_scenario *scenario = nr->scenario;
+    set_number(recorder, NR_PROPERTY_SLOT, nr->carrier.slot_ns);
+    set_number(recorder, NR_PROPERTY_STEP, nr->carrier.slots_per_step);
+    set_number(recorder, NR_PROPERTY_HARQ, scenario->n_harq);
+    set_number(recorder, NR_PROPERTY_CELLS, scenario->n_cells);
+    set_number(recorder, NR_PROPERTY_OFFSET, nr->carrier.proc_offset_ns);
+    set_number(recorder, NR_PROPERTY_INTERRUPTION,
+               nr->carrier.interruption_slots * nr->carrier.slot_ns);
+    whylate_recorder_set(recorder, NR_PROPERTY_DL, scenario->dl ? "true" : "false");
+    whylate_recorder_set(recorder, NR_PROPERTY_HARQ_FAIL,
+                         scenario->harq_fail == NR_RLC_AM ? "rlc_am" : "drop");
+    whylate_recorder_set(recorder, NR_PROPERTY_TRUNCATED, "false");
+    char *seed = whylate_nr_scenario_get(scenario, "seed");
+    whylate_recorder_set(recorder, "nr.seed", seed);
+    free(seed);
+}
+
+/* The frequent events come first: a capture compresses the fields of its first events best. */
+static int define_probes(struct nr_trace *trace, struct whylate_error *error)
+{
+    static const int frequent[] = {NR_RECORD_SAMPLE,         NR_RECORD_SILENT_SAMPLE,
+                                   NR_RECORD_WAIT_BLOCK,     NR_RECORD_WAIT_RESEND,
+                                   WHYLATE_NR_EVENT_GRANT,   WHYLATE_NR_EVENT_TB_NEW,
+                                   WHYLATE_NR_EVENT_TB_RETX, WHYLATE_NR_EVENT_ACK,
+                                   WHYLATE_NR_EVENT_NACK,    WHYLATE_NR_EVENT_CQI};
+    for (size_t i = 0; i < WLY_COUNT_OF(frequent) + NR_RECORDS; i++) {
+        int record = i < WLY_COUNT_OF(frequent) ? frequent[i] : (int)(i - WLY_COUNT_OF(frequent));
+        struct whylate_probe *probe = &trace->probes[record];
+        int status = probe->gate == NULL
+                         ? whylate_probe_define(trace->recorder, probe, &wly_nr_records[record])
+                         : 0;
+        if (status < 0) {
+            return wly_fail(error, "cannot define the trace's events: %s; check the free space",
+                            strerror(-status));
+        }
+    }
+    return 0;
+}
+
+static int start_recording(struct nr_trace *trace, const char *directory,
+                           struct whylate_error *error)
+{
+    if (directory == NULL) {
+        trace->recorder = whylate_recorder_default();
+        if (trace->recorder == NULL) {
+            return wly_fail(error, "this process is not being recorded; name a capture directory");
+        }
+    } else {
+        struct whylate_collect_options options = {.replace = true, .without_switches = true};
+        trace->collector = whylate_collector_start(directory, &options, error);
+        if (trace->collector == NULL) {
+            return -1;
+        }
+        trace->recorder = whylate_recorder_open(directory);
+        if (trace->recorder == NULL) {
+            return wly_fail(error, "%s: cannot record: %s; choose another directory", directory,
+                            strerror(errno));
+        }
+    }
+    return define_probes(trace, error);
+}
+
+int whylate_nr_trace_open(struct whylate_nr *nr, const char *capture_directory,
+                          struct whylate_error *error)
+{
+    if (nr->trace != NULL) {
+        return wly_fail(error, "a trace is already open; close it first");
+    }
+    nr->trace = wly_allocate(1, sizeof *nr->trace);
+    nr->trace->envs = wly_allocate(nr->info.envs, sizeof(struct nr_env_trace *));
+    nr->trace->clock = wly_nr_clock(nr->carrier.slot_ns, nr->carrier.proc_offset_ns);
+    if (start_recording(nr->trace, capture_directory, error) < 0) {
+        whylate_nr_trace_close(nr, NULL);
+        return -1;
+    }
+    describe_run(nr, nr->trace->recorder);
+    return 0;
+}
+
+static uint64_t ticks_now(const struct whylate_nr *nr, const struct nr_env_trace *trace)
+{
+    return nr_ticks(trace, nr_first_slot(nr) * nr->carrier.slot_ns);
+}
+
+static void write_story(void *context, int record, uint64_t ticks, uint64_t id,
+                        const uint64_t *values)
+{
+    struct nr_env_trace *trace = context;
+    if (trace->rows_left >= 0) {
+        whylate_stream_write(trace->stream, &trace->probes[record], ticks, id, values,
+                             wly_nr_records[record].field_count);
+    }
+}
+
+static void begin_episode(const struct whylate_nr *nr, const struct nr_env *env,
+                          struct nr_env_trace *trace)
+{
+    trace->origin_ticks = nr->earlier_runs_ns / trace->tick_ns;
+    NR_WRITE(trace, NR_RECORD_EPISODE, ticks_now(nr, trace), 0, nr->run, env->episode,
+             nr->earlier_runs_ns);
+}
+
+static struct nr_env_trace *open_stream(const struct whylate_nr *nr, const struct nr_env *env,
+                                        int envs, struct whylate_error *error)
+{
+    /* Rings are large enough for a collector that looks in now and then, unless they are many. */
+    const size_t all_rings_bytes = 32 << 20;
+    size_t ring_bytes = 4 << 20;
+    while (ring_bytes > 64 << 10 && ring_bytes * envs > all_rings_bytes) {
+        ring_bytes /= 2;
+    }
+    char role[32];
+    snprintf(role, sizeof role, NR_STREAM_ROLE "%d", env->index);
+    struct whylate_stream_options options = {.role = role,
+                                             .clock = &nr->trace->clock,
+                                             .ring_bytes = ring_bytes,
+                                             .when_full = WHYLATE_FULL_WAIT};
+    struct whylate_stream *stream = whylate_stream_open(nr->trace->recorder, &options);
+    if (stream == NULL) {
+        wly_error_set(error,
+                      "cannot make a ring for env %d: %s; trace fewer envs, or free shared memory",
+                      env->index, strerror(errno));
+        return NULL;
+    }
+    struct nr_env_trace *trace = wly_allocate(1, sizeof *trace);
+    trace->stream = stream;
+    trace->probes = nr->trace->probes;
+    trace->tick_ns = (int64_t)nr->trace->clock.period_num;
+    trace->teller = (struct nr_teller){write_story, trace, nr->carrier.slot_ns / trace->tick_ns};
+    trace->last_block = (uint64_t)env->index << 40;
+    begin_episode(nr, env, trace);
+    return trace;
+}
+
+static uint64_t channel_of(const struct whylate_nr *nr, const struct nr_env *env, int ue,
+                           int direction)
+{
+    return nr_channel(env->index, ue, direction, nr->run + env->episode);
+}
+
+/* Where the UE's watch is, or belongs. */
+static size_t place_of(const struct nr_env_trace *trace, int ue)
+{
+    size_t place = trace->watches.count;
+    while (place > 0 && trace->watches.items[place - 1].ue >= ue) {
+        place--;
+    }
+    return place;
+}
+
+static bool is_watched(const struct nr_env_trace *trace, size_t place, int ue)
+{
+    return place < trace->watches.count && trace->watches.items[place].ue == ue;
+}
+
+static void watch_ue(const struct whylate_nr *nr, struct nr_env *env, struct nr_env_trace *trace,
+                     int ue)
+{
+    size_t place = place_of(trace, ue);
+    if (is_watched(trace, place, ue)) {
+        return;
+    }
+    WLY_APPEND(&trace->watches);
+    struct nr_watch *watch = &trace->watches.items[place];
+    memmove(watch + 1, watch, (trace->watches.count - 1 - place) * sizeof *watch);
+    *watch = (struct nr_watch){
+        .ue = ue, .preambles = env->links[WHYLATE_NR_UL][ue].counters[NR_COUNT_RACH_PREAMBLES]};
+    for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+        watch->links[direction].story =
+            (struct nr_story){.teller = &trace->teller,
+                              .channel = channel_of(nr, env, ue, direction),
+                              .wait = env->ues[ue].wait};
+    }
+    NR_WRITE(trace, NR_RECORD_ATTACH, ticks_now(nr, trace), 0, ue);
+    env->trace = trace;
+}
+
+static void unwatch_ue(struct nr_env *env, int ue)
+{
+    struct nr_env_trace *trace = env->trace;
+    size_t place = trace != NULL ? place_of(trace, ue) : 0;
+    if (trace == NULL || !is_watched(trace, place, ue)) {
+        return;
+    }
+    struct nr_watch *watch = &trace->watches.items[place];
+    for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+        struct nr_link *link = &env->links[direction][ue];
+        free(watch->links[direction].story.frames.items);
+        for (int i = 0; i < link->frame_count; i++) {
+            link->frames[i].number = -1;
+        }
+    }
+    memmove(watch, watch + 1, (--trace->watches.count - place) * sizeof *watch);
+    env->trace = trace->watches.count > 0 ? trace : NULL;
+}
+
+static void unwatch_all(struct whylate_nr *nr)
+{
+    for (struct nr_env *env = nr->envs; env < nr->envs + nr->info.envs; env++) {
+        while (env->trace != NULL) {
+            unwatch_ue(env, env->trace->watches.items[env->trace->watches.count - 1].ue);
+        }
+    }
+}
+
+static int select_traced(const struct whylate_nr *nr, int env, int ue, struct nr_selection *chosen,
+                         struct whylate_error *error)
+{
+    if (nr->trace == NULL) {
+        return wly_fail(error, "no trace is open; open one first");
+    }
+    return wly_nr_select(nr, env, ue, chosen, error);
+}
+
+int whylate_nr_trace_attach(struct whylate_nr *nr, int env, int ue, struct whylate_error *error)
+{
+    struct nr_selection chosen;
+    if (select_traced(nr, env, ue, &chosen, error) < 0) {
+        return -1;
+    }
+    struct nr_trace *trace = nr->trace;
+    for (int i = chosen.first_env; !trace->truncated && i < chosen.end_env; i++) {
+        if (trace->envs[i] == NULL) {
+            int envs = (int)nr_max(chosen.end_env - chosen.first_env, trace->stream_count * 8);
+            trace->envs[i] = open_stream(nr, &nr->envs[i], envs, error);
+            if (trace->envs[i] == NULL) {
+                return -1;
+            }
+            trace->stream_count++;
+        }
+        for (int j = chosen.first_ue; j < chosen.end_ue; j++) {
+            watch_ue(nr, &nr->envs[i], trace->envs[i], j);
+        }
+    }
+    return 0;
+}
+
+int whylate_nr_trace_detach(struct whylate_nr *nr, int env, int ue, struct whylate_error *error)
+{
+    struct nr_selection chosen;
+    if (select_traced(nr, env, ue, &chosen, error) < 0) {
+        return -1;
+    }
+    for (int i = chosen.first_env; i < chosen.end_env; i++) {
+        for (int j = chosen.end_ue - 1; j >= chosen.first_ue; j--) {
+            unwatch_ue(&nr->envs[i], j);
+        }
+    }
+    return 0;
+}
+
+static void number_frames(struct whylate_nr *nr, struct nr_env *env, int direction)
+{
+    struct nr_env_trace *trace = env->trace;
+    for (size_t i = 0; i < trace->watches.count; i++) {
+        struct nr_link_watch *seen = &trace->watches.items[i].links[direction];
+        struct nr_link *link = &env->links[direction][trace->watches.items[i].ue];
+        for (int j = 0; j < link->frame_count; j++) {
+            if (link->frames[j].arrival_slot >= nr_first_slot(nr)) {
+                link->frames[j].number = nr->trace->frames++;
+            }
+        }
+        seen->due_ns = wly_nr_next_due_ns(nr, link, seen);
+        trace->due_ns = nr_min(trace->due_ns, seen->due_ns);
+    }
+}
+
+/* Each env may use a part of the rows that are left, by its number of traced UEs. */
+void wly_nr_trace_begin_step(struct whylate_nr *nr)
+{
+    struct nr_env *end = nr->envs + nr->info.envs;
+    int64_t watched = 0;
+    for (struct nr_env *env = nr->envs; env < end; env++) {
+        if (env->trace != NULL) {
+            watched += (int64_t)env->trace->watches.count;
+            wly_nr_traffic_admit(nr, env);
+            env->trace->due_ns = NR_NEVER;
+            number_frames(nr, env, WHYLATE_NR_UL);
+        }
+    }
+    int64_t rows = nr->scenario->max_events - nr->trace->rows;
+    for (struct nr_env *env = nr->envs; watched > 0 && env < end; env++) {
+        if (env->trace != NULL) {
+            number_frames(nr, env, WHYLATE_NR_DL);
+            env->trace->allowed_rows = rows * (int64_t)env->trace->watches.count / watched;
+            env->trace->rows_left = env->trace->allowed_rows;
+        }
+    }
+}
+
+static void count_rows(struct nr_trace *trace, const struct nr_env_trace *env)
+{
+    trace->rows += env->allowed_rows - env->rows_left;
+    trace->truncated |= env->rows_left < 0;
+}
+
+static void stop_if_truncated(struct whylate_nr *nr)
+{
+    if (nr->trace->truncated) {
+        whylate_recorder_set(nr->trace->recorder, NR_PROPERTY_TRUNCATED, "true");
+        unwatch_all(nr);
+    }
+}
+
+void wly_nr_trace_end_step(struct whylate_nr *nr)
+{
+    bool was_truncated = nr->trace->truncated;
+    for (int i = 0; i < nr->info.envs; i++) {
+        const struct nr_env_trace *trace = nr->trace->envs[i];
+        if (trace == NULL) {
+            continue;
+        }
+        whylate_stream_advance(trace->stream, ticks_now(nr, trace));
+        if (nr->envs[i].trace != NULL) {
+            count_rows(nr->trace, trace);
+        }
+    }
+    if (!was_truncated) {
+        stop_if_truncated(nr);
+    }
+}
+
+/* After the env's reset. Where the clock went back to 0, its stream's runs on. */
+void wly_nr_trace_reset(struct whylate_nr *nr, const struct nr_env *env)
+{
+    struct nr_env_trace *trace = nr->trace->envs[env->index];
+    if (trace == NULL) {
+        return;
+    }
+    begin_episode(nr, env, trace);
+    if (env->trace == NULL) {
+        return;
+    }
+    trace->allowed_rows = nr->scenario->max_events - nr->trace->rows;
+    trace->rows_left = trace->allowed_rows;
+    uint64_t ticks = ticks_now(nr, trace);
+    for (size_t i = 0; i < trace->watches.count; i++) {
+        struct nr_watch *watch = &trace->watches.items[i];
+        watch->sampled = false;
+        for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+            struct nr_story story = watch->links[direction].story;
+            wly_nr_story_reset(&story, ticks, channel_of(nr, env, watch->ue, direction));
+            watch->links[direction] = (struct nr_link_watch){.story = story};
+        }
+        NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_RESET, ticks, 0, watch->ue, WHYLATE_NR_UL);
+    }
+    count_rows(nr->trace, trace);
+    stop_if_truncated(nr);
+}
+
+bool whylate_nr_trace_truncated(const struct whylate_nr *nr)
+{
+    return nr->trace != NULL && nr->trace->truncated;
+}
+
+int whylate_nr_trace_close(struct whylate_nr *nr, struct whylate_error *error)
+{
+    struct nr_trace *trace = nr->trace;
+    if (trace == NULL) {
+        return 0;
+    }
+    unwatch_all(nr);
+    for (int i = 0; i < nr->info.envs; i++) {
+        if (trace->envs[i] != NULL) {
+            whylate_stream_close(trace->envs[i]->stream);
+            free(trace->envs[i]->watches.items);
+            free(trace->envs[i]);
+        }
+    }
+    int status = 0;
+    if (trace->collector != NULL) {
+        int closed = trace->recorder != NULL ? whylate_recorder_close(trace->recorder) : 0;
+        status = whylate_collector_stop(trace->collector, error);
+        if (status == 0 && closed < 0) {
+            status = wly_fail(error, "cannot save the trace: %s; check the free space",
+                              strerror(-closed));
+        }
+    }
+    free(trace->envs);
+    free(trace);
+    nr->trace = NULL;
+    return status;
+}

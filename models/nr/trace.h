@@ -1,0 +1,82 @@
+/* The state of a slot trace: trace.c keeps it between steps, and observe.c writes during them. */
+#ifndef WHYLATE_NR_TRACE_H
+#define WHYLATE_NR_TRACE_H
+
+#include "model.h"
+#include "trace/story.h"
+
+#include <whylate/collect.h>
+#include <whylate/stream.h>
+
+struct nr_link_watch {
+    struct nr_story story;
+    /* The ends of the last frames that were told of as arrived, in order, and delivered. */
+    int64_t arrived, ordered, delivered;
+    int64_t in_order;             /* the link's pointer at the last sample */
+    int64_t due_ns;               /* of its next arrival or delivery */
+    uint64_t blocks[NR_MAX_HARQ]; /* the id of each process's block; 0 if not yet seen */
+};
+
+/* One traced UE. */
+struct nr_watch {
+    int ue;
+    bool sampled; /* since the last reset, so that the next three are known */
+    int cell, access;
+    bool in_rlf;
+    int64_t preambles;
+    struct nr_link_watch links[NR_DIRECTIONS];
+};
+
+struct nr_env_trace {
+    struct whylate_stream *stream;
+    const struct whylate_probe *probes;
+    struct nr_teller teller;
+    WLY_ARRAY(struct nr_watch) watches; /* by UE */
+    int64_t tick_ns, origin_ticks;
+    int64_t due_ns;
+    uint64_t last_block;
+    int64_t allowed_rows, rows_left; /* of this step; the latter is negative once they ran out */
+};
+
+struct nr_trace {
+    struct whylate_collector *collector; /* NULL with the process's own recorder */
+    struct whylate_recorder *recorder;
+    struct whylate_probe probes[NR_RECORDS];
+    struct whylate_exact_clock clock;
+    struct nr_env_trace **envs; /* NULL for an env that was never traced */
+    int64_t stream_count, frames, rows;
+    bool truncated;
+};
+
+static inline uint64_t nr_ticks(const struct nr_env_trace *trace, int64_t run_ns)
+{
+    return (uint64_t)(trace->origin_ticks + run_ns / trace->tick_ns);
+}
+
+/* Takes `count` rows from the allowance. Once it fails, the env records nothing more. */
+static inline bool nr_take_rows(struct nr_env_trace *trace, int count)
+{
+    trace->rows_left -= count;
+    return trace->rows_left >= 0;
+}
+
+#define NR_WRITE(trace, record, ticks, id, ...)                                             \
+    do {                                                                                    \
+        const uint64_t values_[] = {__VA_ARGS__};                                           \
+        whylate_stream_write((trace)->stream, &(trace)->probes[record], ticks, id, values_, \
+                             sizeof values_ / sizeof *values_);                             \
+    } while (0)
+
+/* The same for a row of the events or samples table, which counts against max_events. */
+#define NR_WRITE_ROW(trace, ...)          \
+    do {                                  \
+        if (nr_take_rows(trace, 1)) {     \
+            NR_WRITE(trace, __VA_ARGS__); \
+        }                                 \
+    } while (0)
+
+/* When the link next has an arrival or a delivery to tell of. */
+int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link,
+                           const struct nr_link_watch *watch);
+
+#endif
