@@ -1,0 +1,1 @@
+whylate_program(nr-steps bench SOURCES steps.c LINKS whylate-nr)
