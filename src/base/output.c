@@ -269,6 +269,14 @@ void wly_output_discard(struct wly_output *output)
     free(output);
 }
 
+bool wly_output_would_replace(const char *path, const char *input_path)
+{
+    struct stat output;
+    struct stat input;
+    return stat(path, &output) == 0 && stat(input_path, &input) == 0 && S_ISREG(output.st_mode) &&
+           output.st_dev == input.st_dev && output.st_ino == input.st_ino;
+}
+
 int wly_make_directories(const char *path, struct whylate_error *error)
 {
     char *prefix = wly_copy_text(path);

@@ -50,6 +50,9 @@ int wly_output_commit_all(struct wly_output *const *outputs, size_t count,
 /* Frees the output and what was written. `output` may be NULL. */
 void wly_output_discard(struct wly_output *output);
 
+/* Whether the two paths name one regular file. */
+bool wly_output_would_replace(const char *path, const char *input_path);
+
 /* Makes a directory and its parents, unless they exist. */
 int wly_make_directories(const char *path, struct whylate_error *error);
 

@@ -1,7 +1,7 @@
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "cli/command.h"
 #include "consume/export/exporter.h"
 
@@ -17,14 +17,6 @@ static bool is_for_some_exporter(const char *flag)
     return false;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static int check_usage(const struct wly_arguments *arguments, const struct wly_exporter *exporter,
                        const char *path)
 {
@@ -36,7 +28,7 @@ static int check_usage(const struct wly_arguments *arguments, const struct wly_e
         }
     }
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        if (is_same_file(arguments->operands[i], path)) {
+        if (wly_output_would_replace(path, arguments->operands[i])) {
             return wly_complain("%s: the output would replace the input; give -o another path",
                                 path);
         }

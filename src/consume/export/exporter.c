@@ -4,9 +4,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
+#include <time.h>
 
 #include "base/bytes.h"
 #include "base/error.h"
+
+#define FLUSH_INTERVAL_NS 200000000U
 
 const struct wly_option wly_export_options[] = {
     {"output", "PATH", "the file or directory to write; - is standard output", 'o'},
@@ -16,10 +19,18 @@ const struct wly_option wly_export_options[] = {
     {"table", "TABLE", "records (the default), journeys or hops", 0},
     {"since", "TIME", "start here: 1.5s after the first record, or a time_ns", 0},
     {"until", "TIME", "stop before this time", 0},
+    {"worst", "N", "only the N slowest journeys", 0},
+    {"id", "ID", "only the journeys that had this id", 0},
     {"events", "PATTERNS", "only these events, such as 'l1.*,!*.hit'", 0},
     {"streams", "PATTERNS", "only the streams with these roles", 0},
     {"where", "CONDITION", "only such records, as in 'bytes >= 64'", 0},
     {"all-records", NULL, "tables: also give rows to gaps and context switches", 0},
+    {"layout", "LAYOUT", "perfetto: journeys, or records (the default for a simulation)", 0},
+    {"counters", "PATTERNS", "perfetto: also plot these fields, as in 'decode.done.snr_db'", 0},
+    {"from-zero", NULL, "perfetto: count time from the first record", 0},
+    {"checkpoint", "N", "perfetto: restate clocks and names every N events (default: 1000000)", 0},
+    {"no-compression", NULL, "perfetto: write plain packets", 0},
+    {"timeline", NULL, "chronon: also write timeline.pftrace", 0},
     {"wall", NULL, "latrec-csv: give times on the wall clock", 0},
     {0}};
 
@@ -75,6 +86,23 @@ const char *wly_export_setting(const struct wly_export *export, const char *name
         }
     }
     return NULL;
+}
+
+uint64_t wly_export_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+bool wly_export_flush_is_due(struct wly_export *export)
+{
+    uint64_t now_ns = wly_export_now_ns();
+    bool is_due = now_ns - export->flushed_at_ns >= FLUSH_INTERVAL_NS;
+    if (is_due) {
+        export->flushed_at_ns = now_ns;
+    }
+    return is_due;
 }
 
 void wly_export_warn(const struct wly_export *export, const char *format, ...)

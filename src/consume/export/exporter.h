@@ -18,6 +18,7 @@ struct wly_export {
     struct whylate_export_options options;
     struct wly_names texts; /* owns the text of the above */
     struct wly_names *warnings;
+    uint64_t flushed_at_ns;
 };
 
 struct wly_exporter {
@@ -44,6 +45,11 @@ bool wly_exporter_takes(const struct wly_exporter *exporter, const char *flag);
 
 /* A flag's last value: "" for one that takes none, NULL if it was not given. */
 const char *wly_export_setting(const struct wly_export *export, const char *name);
+
+uint64_t wly_export_now_ns(void);
+
+/* True five times a second. A slow program would take long to fill the buffer of a growing file. */
+bool wly_export_flush_is_due(struct wly_export *export);
 
 /* The pass hands it to the user at the end. The path is put in front, and repeats are left out. */
 void wly_export_warn(const struct wly_export *export, const char *format, ...)

@@ -61,6 +61,32 @@ static bool in_window(const struct wly_scope *scope, uint64_t time_ns)
     return time_ns >= scope->since.ns && (time_ns < scope->until.ns || !scope->until.is_given);
 }
 
+static void on_journey(const struct whylate_journey *journey, void *context)
+{
+    struct wly_scope *scope = context;
+    if (!scope->has_failed && in_window(scope, journey->start_ns)) {
+        scope->handed_on++;
+        scope->has_failed = scope->calls.journey(scope->export, journey, &scope->failure) < 0;
+    }
+}
+
+static int start_explainer(struct wly_scope *scope, struct whylate_error *error)
+{
+    if (wly_scope_filter_flag(scope)) {
+        return wly_fail(error, "--%s would take records out of journeys; see --from and --to",
+                        wly_scope_filter_flag(scope));
+    }
+    if (wly_scope_chooses(scope)) {
+        scope->options.since_ns = scope->since.ns;
+        scope->options.until_ns = scope->until.ns;
+    } else {
+        scope->options.on_journey = on_journey;
+        scope->options.context = scope;
+    }
+    scope->explainer = whylate_explainer_new(scope->reader, &scope->options, error);
+    return scope->explainer ? 0 : -1;
+}
+
 static void anchor(struct wly_window_edge *edge, uint64_t first_ns)
 {
     if (edge->is_relative && __builtin_add_overflow(edge->ns, first_ns, &edge->ns)) {
@@ -80,7 +106,7 @@ static int start(struct wly_scope *scope, const struct whylate_record *first,
     if (scope->calls.start && scope->calls.start(scope->export, first, error) < 0) {
         return -1;
     }
-    return 0;
+    return scope->calls.journey || wly_scope_chooses(scope) ? start_explainer(scope, error) : 0;
 }
 
 /* The first of the program's own records, or NULL. */
@@ -171,7 +197,32 @@ int wly_scope_feed(struct wly_scope *scope, const struct whylate_batch *batch,
         hand_on_records(scope, batch, error) < 0) {
         return -1;
     }
-    return report(scope, 0, error);
+    int result = scope->explainer ? whylate_explainer_feed(scope->explainer, batch, error) : 0;
+    return report(scope, result, error);
+}
+
+/* Journeys that merge share records. One that the reader made has no ordinal to tell it by. */
+static bool is_new(struct wly_scope *scope, const struct whylate_record *record)
+{
+    if (record->flags & WHYLATE_RECORD_DERIVED) {
+        return true;
+    }
+    bool was_seen = wly_map_get(&scope->seen, record->ordinal, record->stream);
+    wly_map_put(&scope->seen, record->ordinal, record->stream, 1);
+    return !was_seen;
+}
+
+static int hand_on_chosen(struct wly_scope *scope, const struct whylate_journey *journey,
+                          struct whylate_error *error)
+{
+    scope->handed_on++;
+    for (size_t i = 0; scope->calls.records && i < journey->record_count; i++) {
+        const struct whylate_record *record = journey->records[i];
+        if (is_new(scope, record) && scope->calls.records(scope->export, record, 1, error) < 0) {
+            return -1;
+        }
+    }
+    return scope->calls.journey ? scope->calls.journey(scope->export, journey, error) : 0;
 }
 
 static void warn_of_emptiness(const struct wly_scope *scope)
@@ -195,7 +246,18 @@ static void warn_of_emptiness(const struct wly_scope *scope)
 
 int wly_scope_finish(struct wly_scope *scope, struct whylate_error *error)
 {
-    (void)error;
+    if (scope->explainer &&
+        report(scope, whylate_explainer_finish(scope->explainer, error), error) < 0) {
+        return -1;
+    }
+    const struct whylate_journey *journey;
+    for (size_t i = 0; scope->explainer && wly_scope_chooses(scope) &&
+                       (journey = whylate_explainer_kept(scope->explainer, i));
+         i++) {
+        if (hand_on_chosen(scope, journey, error) < 0) {
+            return -1;
+        }
+    }
     if (scope->handed_on == 0) {
         warn_of_emptiness(scope);
     }
@@ -210,5 +272,8 @@ int wly_scope_finish(struct wly_scope *scope, struct whylate_error *error)
 
 void wly_scope_free(struct wly_scope *scope)
 {
+    if (scope->explainer) {
+        whylate_explainer_free(scope->explainer);
+    }
     wly_map_free(&scope->seen);
 }

@@ -40,7 +40,7 @@ struct wly_scope {
     struct whylate_explainer *explainer;
     bool has_started;
     uint64_t handed_on, gaps;
-    struct wly_map seen; /* the records of chosen journeys, which may share some */
+    struct wly_map seen; /* the records of chosen journeys, by ordinal and stream */
     bool has_failed;     /* inside the explainer's callback */
     struct whylate_error failure;
 };

@@ -17,6 +17,13 @@ static int add_records(void *state, const struct whylate_record *records, size_t
     return 0;
 }
 
+static int add_journey(void *state, const struct whylate_journey *journey,
+                       struct whylate_error *error)
+{
+    struct wly_table_export *table = state;
+    return wly_journeys_table_add(table->journeys, table->scope.explainer, journey, error);
+}
+
 static int choose_table(struct wly_table_export *table, const struct whylate_reader *reader,
                         struct whylate_error *error)
 {
@@ -25,8 +32,12 @@ static int choose_table(struct wly_table_export *table, const struct whylate_rea
         table->scope.shows_loss = wly_export_setting(&table->export, "all-records") != NULL;
         table->scope.calls.records = add_records;
         table->records = wly_records_table_new(&table->rows, reader, table->scope.shows_loss);
+    } else if (strcasecmp(name, "journeys") == 0 || strcasecmp(name, "hops") == 0) {
+        table->scope.calls.journey = add_journey;
+        table->journeys =
+            wly_journeys_table_new(&table->rows, reader, strcasecmp(name, "hops") == 0);
     } else {
-        return wly_fail(error, "there is no table '%s'; choose records", name);
+        return wly_fail(error, "there is no table '%s'; choose records, journeys or hops", name);
     }
     return 0;
 }
@@ -68,6 +79,8 @@ int wly_table_export_finish(void *state, struct whylate_error *error)
     }
     if (table->records) {
         wly_records_table_end(table->records);
+    } else {
+        wly_journeys_table_end(table->journeys);
     }
     return wly_table_file_commit(&table->file, &table->rows, error);
 }
@@ -77,6 +90,7 @@ void wly_table_export_free(void *state)
     struct wly_table_export *table = state;
     wly_scope_free(&table->scope);
     wly_records_table_free(table->records);
+    wly_journeys_table_free(table->journeys);
     wly_table_file_free(&table->file);
     wly_rows_free(&table->rows);
 }

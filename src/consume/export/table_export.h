@@ -4,6 +4,7 @@
 
 #include "consume/export/scope.h"
 #include "consume/tables/file.h"
+#include "consume/tables/journeys.h"
 #include "consume/tables/records.h"
 
 struct wly_table_export {
@@ -25,7 +26,7 @@ void wly_table_export_free(void *state);
 
 /* The members of a struct wly_exporter that do not depend on the format. */
 #define WLY_TABLE_EXPORTER(begin_function)                                                         \
-    .flags = WLY_WINDOW_FLAGS " table all-records", .state_bytes = sizeof(struct wly_table_export), \
+    .flags = WLY_SCOPE_FLAGS " table all-records", .state_bytes = sizeof(struct wly_table_export), \
     .calls = {.begin = (begin_function),                                                           \
               .batch = wly_table_export_batch,                                                     \
               .finish = wly_table_export_finish,                                                   \

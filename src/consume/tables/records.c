@@ -47,9 +47,6 @@ static const struct whylate_column own_columns[OWN_COLUMNS] = {
     [FLAGS] = {"flags", WHYLATE_COLUMN_TEXT},
 };
 
-static const char *const kind_names[] = {"stage", "link",  "drop",       "discard",
-                                         "note",  "cause", "range_held", "range_carried",
-                                         "loss",  "switch"};
 static const char *const place_names[] = {"", "first", "middle", "end", "may_begin"};
 
 /* Where an event's fields go. */
@@ -238,7 +235,7 @@ int wly_records_table_add(struct wly_records_table *table, const struct whylate_
     if (event->kind != WHYLATE_KIND_LOSS) {
         wly_column_names_put_id(&table->names, ID, table->reader, record->id);
     }
-    wly_rows_put_name(rows, KIND, kind_names[event->kind]);
+    wly_rows_put_name(rows, KIND, whylate_kind_name(event->kind));
     wly_rows_put_name(rows, ROLE, stream->role);
     wly_rows_put_name(rows, PROCESS, stream->process);
     if (stream->pid) {
