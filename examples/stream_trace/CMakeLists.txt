@@ -1,0 +1,1 @@
+whylate_program(stream_trace examples SOURCES main.c ../cdc/model.c LINKS whylate-sim whylate-read)
