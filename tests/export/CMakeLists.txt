@@ -1,4 +1,6 @@
 whylate_test(output SOURCES output.c LINKS whylate-read)
+whylate_fuzz_target(fuzz_recover SEEDS seeds SOURCES fuzz_recover.c LINKS whylate-read)
 if(WHYLATE_TESTS)
     whylate_program(write_table tests SOURCES write_table.c LINKS whylate-read)
+    whylate_program(replay tests SOURCES replay.c LINKS whylate)
 endif()

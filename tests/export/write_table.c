@@ -11,19 +11,11 @@
 
 #include <whylate/table.h>
 
+#include "hex.h"
+
 enum {
     MAX_COLUMNS = 26
 };
-
-static const char *decode_text(char *hex)
-{
-    size_t length = strlen(hex) / 2;
-    for (size_t i = 0; i < length; i++) {
-        hex[i] = (char)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
-    }
-    hex[length] = '\0';
-    return hex;
-}
 
 static void set_cell(struct whylate_table *table, size_t column, char type, char *line)
 {
@@ -40,7 +32,7 @@ static void set_cell(struct whylate_table *table, size_t column, char type, char
     } else if (type == 'b') {
         whylate_table_bool(table, column, cell.word);
     } else {
-        whylate_table_text(table, column, decode_text(line));
+        whylate_table_text(table, column, decode_hex(line));
     }
 }
 

@@ -1,0 +1,171 @@
+"""Traces of real threads, as Perfetto's own Trace Processor reads them."""
+
+import itertools
+import random
+
+import pytest
+
+pytestmark = pytest.mark.sanitized
+
+STAGES = [("rx", "receive"), ("rx", "decode"), ("tx", "dequeue"), ("tx", "send")]
+HOPS = """select extract_arg(arg_set_id, 'debug.id'), slice.name, ts, dur, thread.name, depth
+          from slice join thread_track on track_id = thread_track.id join thread using (utid)
+          where slice.name glob '* → *'"""
+INSTANTS = """select extract_arg(arg_set_id, 'debug.id'), slice.name, ts, thread.name
+              from slice join thread_track on track_id = thread_track.id join thread using (utid)
+              where slice.name not glob '* *'"""
+FLOWS = """select extract_arg(a.arg_set_id, 'debug.id'), a.name,
+                  extract_arg(b.arg_set_id, 'debug.id'), b.name
+           from flow join slice a on slice_out = a.id join slice b on slice_in = b.id"""
+COUNTERS = "select name, unit, ts, value from counter join counter_track t on track_id = t.id"
+
+
+def random_times():
+    """Hops overlap and overtake, and some take no time. Message 77 is the slowest, then 5."""
+    rng = random.Random(3)
+    times = {}
+    for id in range(150):
+        hops = [rng.choice([0, 40, 100]), rng.randrange(1, 3000), rng.choice([0, 1, 100, 700])]
+        hops[1] += {77: 90_000, 5: 50_000}.get(id, 0)
+        times[id] = list(itertools.accumulate([2**60 + id * 100, *hops]))
+    return times
+
+
+TIMES = random_times()
+
+
+def expected_hops(ids):
+    return sorted(
+        (id, f"{a[1]} → {b[1]}", start, end - start, b[0], 0)
+        for id in ids
+        for (a, start), (b, end) in itertools.pairwise(zip(STAGES, TIMES[id], strict=True))
+    )
+
+
+def expected_instants(ids):
+    return sorted(
+        (id, stage, ns, role)
+        for id in ids
+        for (role, stage), ns in zip(STAGES, TIMES[id], strict=True)
+    )
+
+
+@pytest.fixture(scope="module")
+def run(new_script, replay):
+    script = new_script()
+    for id, times in TIMES.items():
+        for (role, stage), ns in zip(STAGES, times, strict=True):
+            script.stamp(role, ns, stage, id, **({"snr": ("f", id / 4)} if stage == "send" else {}))
+    return replay(script)
+
+
+@pytest.fixture
+def trace(whylate, trace_processor, tmp_path):
+    def export(capture, *flags):
+        whylate("export", capture, "-o", tmp_path / "t.pftrace", *flags)
+        return trace_processor.load(tmp_path / "t.pftrace")
+
+    return export
+
+
+@pytest.mark.parametrize("flags", ["", "--checkpoint 7", "--no-compression"])
+def test_slices_flows_and_counters_are_the_expected_rows(trace, run, flags):
+    capture, threads = run
+    sql = trace(capture, "--counters", "send.*", *flags.split())
+    assert sorted(sql(INSTANTS)) == expected_instants(TIMES)
+    assert sorted(sql(HOPS)) == expected_hops(TIMES)
+    assert sql("select count(*) from slice") == [(7 * len(TIMES),)]
+    names = [f"{a[1]} → {b[1]}" for a, b in itertools.pairwise(STAGES)]
+    assert sorted(sql(FLOWS)) == sorted(
+        (id, a, id, b) for id in TIMES for a, b in itertools.pairwise(names)
+    )
+    assert set(sql(COUNTERS)) == {
+        row
+        for id, times in TIMES.items()
+        for row in [
+            ("latency receive → send", "ns", times[-1], times[-1] - times[0]),
+            ("send.snr", None, times[-1], id / 4),
+        ]
+    }
+    assert sql(
+        "select thread.name, pid, tid, process.name from thread join process using (upid) "
+        "where thread.name in ('rx', 'tx') order by 1"
+    ) == [(role, *threads[role], "replay") for role in ["rx", "tx"]]
+    assert sql(
+        "select count(*) from slice where name glob '* → *' and dur != (select "
+        "coalesce(sum(int_value), 0) from args where args.arg_set_id = slice.arg_set_id "
+        "and key glob 'debug.*_ns')"
+    ) == [(0,)]
+
+
+def test_the_worst_journeys_alone(trace, run):
+    sql = trace(run[0], "--worst", 2)
+    assert sorted(sql(INSTANTS)) == expected_instants([77, 5])
+    assert sorted(sql(HOPS)) == expected_hops([77, 5])
+    assert sql(
+        "select name, ts, dur, extract_arg(arg_set_id, 'debug.late_in') from slice "
+        "where name glob 'message *' order by ts"
+    ) == [
+        (f"message {id}", TIMES[id][0], TIMES[id][-1] - TIMES[id][0], "decode → dequeue")
+        for id in [5, 77]
+    ]
+
+
+def test_a_window_keeps_the_journeys_that_start_in_it(trace, run):
+    sql = trace(run[0], "--since", "1us", "--until", "2us")
+    assert sorted(sql(HOPS)) == expected_hops(range(10, 20))
+    inside = [row for row in expected_instants(TIMES) if 1000 <= row[2] - 2**60 < 2000]
+    assert sorted(sql(INSTANTS)) == inside
+
+
+def test_fields_are_arguments(trace, new_script, replay):
+    script = new_script()
+    fields = {"u": ("u", 2**63 - 1), "huge": ("u", 2**64 - 1), "i": ("i", -(2**63))}
+    fields |= {"f": ("f", -0.25), "e": ("e", 1), "odd": ("e", 9), "t": ("t", "é" * 60)}
+    script.stamp("main", 5, "all", 2**63, "note", flags=("u", 3), **fields)
+    sql = trace(replay(script)[0])
+    found = sql(
+        "select key, coalesce(int_value, string_value, real_value) "
+        "from slice join args using (arg_set_id)"
+    )
+    assert {key.removeprefix("debug."): value for key, value in found} == {
+        "id": str(2**63),
+        "flags_field": 3,
+        "u": 2**63 - 1,
+        "huge": str(2**64 - 1),
+        "i": -(2**63),
+        "f": -0.25,
+        "e": "busy",
+        "odd": 9,
+        "t": "é" * 60,
+    }
+
+
+def test_arrows_between_records_follow_links(trace, new_script, replay):
+    script = new_script()
+    script.stamp("a", 10, "receive", 1)
+    script.stamp("a", 20, "link", 1, "link", child=("u", 2))
+    script.stamp("b", 30, "send", 2)
+    script.stamp("b", 35, "aside", 2, "note")
+    script.stamp("b", 40, "full", 2, "drop")
+    script.stamp("b", 50, "receive", 2)
+    assert sorted(trace(replay(script)[0], "--layout", "records")(FLOWS)) == [
+        (1, "link", 2, "send"),
+        (1, "receive", 1, "link"),
+        (2, "send", 2, "full"),
+    ]
+
+
+def test_times_past_what_perfetto_holds(whylate, trace, new_script, replay, tmp_path):
+    script = new_script()
+    script.stamp("main", 2**63 - 2, "begin", 1)
+    script.stamp("main", 2**63 + 5, "end", 1)
+    capture, _ = replay(script)
+    result = whylate("export", capture, "-o", tmp_path / "t.pftrace", status=2)
+    assert "add --from-zero" in result.stderr
+    assert trace(capture, "--from-zero")(HOPS) == [(1, "begin → end", 0, 7, "main", 0)]
+
+
+def test_two_runs_with_one_pid_stay_apart(trace, run, tmp_path):
+    sql = trace(run[0], run[0], "--layout", "records", "--events", "send")
+    assert sql("select count(*) from slice group by track_id") == [(len(TIMES),)] * 2
