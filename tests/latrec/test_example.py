@@ -53,3 +53,18 @@ def test_the_csv_arm_has_a_row_for_each_slot(pipeline, tmp_path):
 @pytest.mark.parametrize("argument", ["--stall=send:5", "--seconds=-1", "--slots", "extra"])
 def test_bad_arguments_are_refused(pipeline, argument):
     assert "usage:" in pipeline(argument, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("place", "hop"),
+    [
+        ("encode", ("ENCODE_E3SM_BEGIN", "ENCODE_E3SM_DONE")),
+        ("send", ("DEQUEUE", "ENCODE_E3AP_DONE")),
+        ("dapp", ("DECODE_E3SM_DONE", "PROCESS_DONE")),
+    ],
+)
+def test_a_planted_stall_is_blamed(whylate, pipeline, tmp_path, place, hop):
+    """Too few slots for a row to be reused, and a stall far longer than the machine's own."""
+    pipeline("--slots", 100, "--stall", f"{place}:51:700", "--output", tmp_path)
+    (journey,) = whylate.json("explain", tmp_path, "--id", 51)["messages"]
+    assert (journey["verdict"]["from"], journey["verdict"]["to"]) == hop
