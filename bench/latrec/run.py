@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -91,16 +92,39 @@ def conversion(build: Path, scratch: Path) -> None:
         print(f"  {arm:34} {records / seconds / 1e6:11.1f} {peak_mib:5.0f}")
 
 
+def deliveries(whylate: Path, capture: Path) -> Counter[tuple[int, str]]:
+    """How often each slot reached each dApp's handler, by following the links from its source."""
+    command = [whylate, "export", capture, "--format", "jsonl", "-o", "-"]
+    slot_of: dict[int, int] = {}
+    counts: Counter[tuple[int, str]] = Counter()
+    with subprocess.Popen(
+        [*map(str, command), "--events", "RECORD_BEGIN,link,DELIVER_BEGIN"], stdout=subprocess.PIPE
+    ) as process:
+        for record in map(json.loads, process.stdout or ()):
+            slot = slot_of.get(record["generation"], 0)
+            if record["event"] == "RECORD_BEGIN":
+                slot_of[record["generation"]] = record["id"]
+            elif record["event"] == "link":
+                slot_of[record["child_generation"]] = slot
+            else:
+                counts[slot, record["process"]] += 1
+    return counts
+
+
 def long_run(build: Path, scratch: Path) -> None:
     whylate, capture = build / "bin/whylate", scratch / "long"
     pipeline = build / "examples/slot_pipeline", "--seconds", 30, "--skip-every", 0
     slots = output_of(whylate, "record", "-o", capture, "--", *pipeline)["slots"]
     info = output_of(whylate, "info", capture, "--json")
     summary = output_of(whylate, "summary", capture, "--json")
-    counts = {key: summary[key] for key in ("messages", "complete", "dropped", "incomplete")}
-    joins = {key: value for key, value in info["properties"].items() if "receptions" in key}
-    print(f"{slots} slots, {info['records']} records, {info['lost']} lost\n{counts}\n{joins}")
-    if info["lost"] or joins["receptions_unjoined"] != "0" or summary["messages"] != slots:
+    reached = deliveries(whylate, capture)
+    joined = sum(reached[n, "dapp1"] == reached[n, "dapp2"] == 1 for n in range(1, slots + 1))
+    print(f"{info['records']:,} records, {info['lost']:,} lost")
+    print(f"{joined:,} of {slots:,} slots joined to both subscribers")
+    print(
+        {key: summary[key] for key in ("messages", "complete", "dropped", "incomplete", "flagged")}
+    )
+    if info["lost"] or joined != slots or summary["messages"] != slots:
         sys.exit("a slot was lost or not joined")
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
@@ -140,3 +141,44 @@ def test_a_capture_is_joined_and_converted_as_rings_are(whylate, client, data, t
     assert written.keys() == expected.keys()
     assert written["libe3.csv"] == expected["libe3.csv"]
     assert written["ocudu.csv"] == expected["ocudu.csv"]
+
+
+@pytest.fixture(scope="module")
+def compile_client(build, tmp_path_factory):
+    """Builds the client against an installed whylate, with nothing but pkg-config's flags."""
+    prefix = tmp_path_factory.mktemp("prefix")
+    subprocess.run(
+        ["cmake", "--install", build, "--prefix", prefix], check=True, stdout=subprocess.DEVNULL
+    )
+    modules = next(prefix.rglob("whylate-latrec.pc")).parent
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", "--libs", "whylate-latrec"],
+        env={**os.environ, "PKG_CONFIG_PATH": str(modules)},
+        text=True,
+    ).split()
+
+    def compile_as(output, *command):
+        strict = "-Wall", "-Wextra", "-pedantic", "-Werror", "-pthread"
+        rpath = f"-Wl,-rpath,{modules.parent}"
+        subprocess.run([*command, *strict, CLIENT, "-o", output, *flags, rpath], check=True)
+        return output
+
+    return compile_as
+
+
+@pytest.mark.parametrize("compiler", ["cc -std=c99", "c++ -std=c++11 -x c++"])
+def test_it_builds_with_pkg_config(whylate, compile_client, tmp_path, compiler):
+    defines = "-DLIBE3_ENABLE_LATREC", f'-DLATREC_DEFAULT_DIR="{tmp_path}/default"'
+    subprocess.run([compile_client(tmp_path / "on", *compiler.split(), *defines), "thread", ""])
+    assert streams(whylate, tmp_path / "default") == [("gnb.rx", 3, 0)]
+
+    off = compile_client(tmp_path / "off", *compiler.split(), "-DWITHOUT_EXPLICIT_RINGS")
+    subprocess.run([off, "thread", tmp_path / "unused"], check=True)
+    assert not (tmp_path / "unused").exists()
+    symbols = subprocess.check_output(["nm", off], text=True)
+    assert "main" in symbols and "latrec" not in symbols and "whylate" not in symbols
+
+
+def test_explicit_rings_record_without_the_macro(whylate, compile_client, tmp_path):
+    subprocess.run([compile_client(tmp_path / "off", "cc"), "explicit", tmp_path / "run"])
+    assert streams(whylate, tmp_path / "run") == [("gnb", 3, 0), ("gnb", 5, 0)]

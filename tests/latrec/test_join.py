@@ -114,6 +114,14 @@ def test_a_stale_origin_is_flagged_and_not_joined(whylate, tmp_path):
     assert "latrec_ctx_set" in whylate("info", tmp_path).stderr
 
 
+def test_a_later_slots_back_dated_stamp_does_not_take_the_origin(whylate, tmp_path):
+    ring(tmp_path, "libe3.inbound.2", 1003, *received(1, 7, 6), ("APPLY_CONTROL_DONE", 7, 1))
+    stamps = [(1000, "RECORD_BEGIN", 7), (1050, "EMIT_ENTER", 2, 7), (1040, "RECORD_BEGIN", 8)]
+    write_ring(tmp_path, "gnb.1", [Stamp(*stamp) for stamp in stamps])
+    emit = joined_records(whylate, tmp_path)[-1]
+    assert (emit["event"], emit["source"], emit["doubtful"]) == ("EMIT_ENTER", 7, False)
+
+
 def test_workers_and_the_controllers_second_thread_carry_the_journey_on(whylate, tmp_path):
     ring(tmp_path, "gnb.1", 1000, ("RECORD_BEGIN", 7), *emitted(1, 7, 5))
     ring(tmp_path, "libe3.outbound.2", 2000, *sent(1, 500, 5))

@@ -67,6 +67,14 @@ static void stamp_emit(struct wly_latrec_join *join, struct wly_latrec_thread *t
 {
     struct wly_latrec_record record = *given;
     uint32_t link_flags = 0;
+    if (thread->source.branch.generation != 0 && thread->source.branch.id != record.aux) {
+        /* In a backlog, the back-dated stamps of later slots fall between those of this one. */
+        const struct wly_latrec_message *source =
+            wly_latrec_recall(&join->recent, thread->process, WLY_KEY_SOURCE, record.aux);
+        if (source && source->branch.ring == record.ring) {
+            thread->source = *source;
+        }
+    }
     const struct wly_latrec_message *origin = record.aux ? own_origin(thread, record.aux) : NULL;
     if (origin && (origin->is_closed || origin->is_given_up)) {
         /* The context outlives its message, and names it for whatever the thread emits next. */
