@@ -1,0 +1,156 @@
+# whylate's ready rules for ROS 2. To change them, copy this file and give it to --rules.
+#
+# A message is one publish, and each subscription that takes it is a branch, which ends as its
+# callback starts. Message addresses are reused, so they tie nothing: within a process events are
+# tied by their thread, and between processes by the DDS source timestamp.
+#
+# Rules come in pairs where a trace may have begun after its nodes, and so lack their names.
+rules:
+  # Names.
+  - event: ros2:rcl_node_init
+    remember:
+      node[$host, $pid, node_handle]: node_name
+  - event: ros2:rcl_publisher_init
+    remember:
+      topic[$host, $pid, publisher_handle]: topic_name
+  - event: ros2:rcl_subscription_init
+    remember:
+      topic[$host, $pid, rmw_subscription_handle]: topic_name
+      subscriber[$host, $pid, rmw_subscription_handle]: node[$host, $pid, node_handle]
+      subscribed[topic_name]: 1
+
+  # Publishing. rclcpp's event does not say the topic; other clients, and logging, begin in rcl.
+  - event: ros2:rclcpp_publish
+    as: first
+    name: rclcpp_publish
+    id: $new
+    remember:
+      begun[$stream]: $id
+    forget: ["sending[$stream]", "sending_on[$stream]"]
+  - event: ros2:rcl_publish
+    when:
+      subscribed[topic[$host, $pid, publisher_handle]]: 1
+    name: rcl_publish {topic[$host, $pid, publisher_handle]}
+    id: begun[$stream]
+    remember: &sending_on_topic
+      sending[$stream]: $id
+      sending_on[$stream]: topic[$host, $pid, publisher_handle]
+    forget: begun[$stream]
+  - event: ros2:rcl_publish
+    when:
+      subscribed[topic[$host, $pid, publisher_handle]]: 1
+    as: first
+    name: publish {topic[$host, $pid, publisher_handle]}
+    id: $new
+    remember: *sending_on_topic
+  # With no subscription in the trace, a publish is no message.
+  - event: ros2:rcl_publish
+    as: discard
+    name: unheard {topic[$host, $pid, publisher_handle]}
+    id: begun[$stream]
+    forget: begun[$stream]
+  - event: ros2:rcl_publish
+    as: note
+    name: unheard {topic[$host, $pid, publisher_handle]}
+    forget: ["sending[$stream]", "sending_on[$stream]"]
+  - event: ros2:rcl_publish
+    name: rcl_publish
+    id: begun[$stream]
+    remember:
+      sending[$stream]: $id
+    forget: begun[$stream]
+  - event: ros2:rcl_publish
+    as: first
+    name: publish
+    id: $new
+    remember:
+      sending[$stream]: $id
+    forget: sending_on[$stream]
+
+  # The source timestamp is in rmw_publish from Jazzy on, and before that in an instrumented DDS.
+  - event: &writes [ros2:rmw_publish, dds:write]
+    name: dds_write {sending_on[$stream]}
+    id: sending[$stream]
+    remember:
+      written[sending_on[$stream], timestamp]: $id
+    forget: ["sending[$stream]", "sending_on[$stream]"]
+  - event: *writes
+    name: dds_write
+    id: sending[$stream]
+    remember:
+      written_unnamed[timestamp]: $id
+    forget: sending[$stream]
+
+  # Taking, and the callback that the same thread runs next.
+  - event: ros2:rmw_take
+    when: {taken: 1}
+    name: &take
+      take {topic[$host, $pid, rmw_subscription_handle]}
+      by {subscriber[$host, $pid, rmw_subscription_handle]}
+    parent: written[topic[$host, $pid, rmw_subscription_handle], source_timestamp]
+    id: $new
+    remember: &taken_on_topic
+      taken[$stream]: $id
+      taken_on[$stream]: topic[$host, $pid, rmw_subscription_handle]
+      taken_by[$stream]: subscriber[$host, $pid, rmw_subscription_handle]
+  - event: ros2:rmw_take
+    when: {taken: 1}
+    name: *take
+    parent: written_unnamed[source_timestamp]
+    id: $new
+    remember: *taken_on_topic
+  - event: ros2:rmw_take
+    when: {taken: 1}
+    name: take
+    parent: written_unnamed[source_timestamp]
+    id: $new
+    remember:
+      taken[$stream]: $id
+    forget: taken_on[$stream]
+  - event: ros2:rmw_take
+    when: {taken: 1}
+    as: note
+    name: unmatched take
+    forget: taken[$stream]
+  # The executor moves on: what was taken and got no callback must not get the next one.
+  - event: ros2:rclcpp_executor_execute
+    forget: taken[$stream]
+
+  # Within a process, from Iron on, a message goes through a ring buffer for each subscription.
+  - event: ros2:rclcpp_intra_publish
+    when:
+      subscribed[topic[$host, $pid, publisher_handle]]: 1
+    as: first
+    name: intra_publish {topic[$host, $pid, publisher_handle]}
+    id: $new
+    remember:
+      passing[$stream]: $id
+      passing_on[$stream]: topic[$host, $pid, publisher_handle]
+  - event: ros2:rclcpp_intra_publish
+    forget: passing[$stream]
+  - event: ros2:rclcpp_ring_buffer_enqueue
+    name: enqueue {passing_on[$stream]}
+    parent: passing[$stream]
+    id: $new
+    remember:
+      slot[$host, $pid, buffer, index]: $id
+      buffer_on[$host, $pid, buffer]: passing_on[$stream]
+  - event: ros2:rclcpp_ring_buffer_dequeue
+    name: dequeue {buffer_on[$host, $pid, buffer]}
+    id: slot[$host, $pid, buffer, index]
+    remember:
+      taken[$stream]: $id
+      taken_on[$stream]: buffer_on[$host, $pid, buffer]
+      taken_by[$stream]: $process
+    forget: slot[$host, $pid, buffer, index]
+
+  - event: ros2:callback_start
+    as: end
+    name: callback {taken_on[$stream]} in {taken_by[$stream]}
+    id: taken[$stream]
+    forget: taken[$stream]
+  - event: ros2:callback_start
+    as: end
+    name: callback
+    id: taken[$stream]
+    forget: taken[$stream]
