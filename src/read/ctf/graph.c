@@ -78,19 +78,18 @@ bt_graph *wly_ctf_graph_new(const struct wly_ctf_plugins *plugins,
         bt_plugin_borrow_filter_component_class_by_name_const(plugins->utils, "muxer");
     const bt_component_filter *muxer = NULL;
     const bt_component_sink *sink = NULL;
-    bool is_sound =
-        graph &&
-        bt_graph_add_filter_component(graph, class, "/muxer/", NULL, BT_LOGGING_LEVEL_NONE,
-                                      &muxer) == 0 &&
-        bt_graph_add_simple_sink_component(graph, "/sink/", NULL, consume, NULL, context, &sink) == 0;
+    bool is_sound = graph &&
+                    bt_graph_add_filter_component(graph, class, "/muxer/", NULL,
+                                                  BT_LOGGING_LEVEL_NONE, &muxer) == 0 &&
+                    bt_graph_add_simple_sink_component(graph, "/sink/", NULL, consume, NULL,
+                                                       context, &sink) == 0;
     for (size_t i = 0; is_sound && i < traces->paths.count; i++) {
         const bt_component_source *source = add_source(graph, plugins, traces->paths.items[i]);
         is_sound = source && connect_source(graph, source, muxer);
     }
-    if (is_sound &&
-        bt_graph_connect_ports(
-            graph, bt_component_filter_borrow_output_port_by_index_const(muxer, 0),
-            bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) == 0) {
+    if (is_sound && bt_graph_connect_ports(
+                        graph, bt_component_filter_borrow_output_port_by_index_const(muxer, 0),
+                        bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) == 0) {
         return graph;
     }
     bt_graph_put_ref(graph);
@@ -109,10 +108,10 @@ bool wly_ctf_trace_opens(const struct wly_ctf_plugins *plugins, const char *path
 char *wly_ctf_take_error(void)
 {
     const bt_error *error = bt_current_thread_take_error();
-    char *text = wly_copy_text(
-        error && bt_error_get_cause_count(error)
-            ? bt_error_cause_get_message(bt_error_borrow_cause_by_index(error, 0))
-            : "no reason given");
+    char *text =
+        wly_copy_text(error && bt_error_get_cause_count(error)
+                          ? bt_error_cause_get_message(bt_error_borrow_cause_by_index(error, 0))
+                          : "no reason given");
     if (error) {
         bt_error_release(error);
     }

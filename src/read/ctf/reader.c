@@ -18,6 +18,7 @@ struct ctf {
     struct wly_ctf_traces traces;
     struct wly_ctf_salvage salvage;
     struct wly_ctf_fields fields;
+    bool has_writes, has_source_timestamps, lacks_threads; /* among ROS 2's events */
     struct wly_names stream_keys; /* the same in every pass, unlike the library's pointers */
 
     struct pass {
@@ -91,18 +92,48 @@ static bool read_time(const bt_clock_snapshot *snapshot, uint64_t *time_ns)
     return true;
 }
 
+/* Notes what the ready rules will miss, at the first event of each class. */
+static void check_ros2_event(struct ctf *ctf, const char *name, const bt_field *context)
+{
+    if (strcmp(name, "ros2:rmw_take") == 0) {
+        ctf->lacks_threads |=
+            !wly_ctf_integer(context, "vtid", 0) || !wly_ctf_integer(context, "vpid", 0);
+    }
+    bool is_write = strcmp(name, "ros2:rmw_publish") == 0 || strcmp(name, "dds:write") == 0;
+    for (uint32_t i = 0; is_write && i < ctf->fields.count; i++) {
+        ctf->has_source_timestamps |= strcmp(ctf->fields.fields[i].name, "timestamp") == 0;
+    }
+    ctf->has_writes |= is_write;
+}
+
+static void warn_of_ros2_gaps(const struct ctf *ctf)
+{
+    if (ctf->has_writes && !ctf->has_source_timestamps) {
+        wly_source_warn(ctf->source,
+                        "its publishes lack the source timestamp that ties them to "
+                        "takes; trace ROS 2 Jazzy or later, or a DDS that has the dds:write event");
+    }
+    if (ctf->lacks_threads) {
+        wly_source_warn(ctf->source,
+                        "its events do not name their threads, so takes may be tied to "
+                        "the wrong callbacks; trace with the vpid and vtid contexts");
+    }
+}
+
 static void push_event(struct ctf *ctf, const bt_message *message)
 {
     const bt_event *event = bt_message_event_borrow_event_const(message);
     const bt_stream *stream = bt_event_borrow_stream_const(event);
     struct whylate_record record = {.values = ctf->fields.values};
     if (!has_clock(stream) ||
-        !read_time(bt_message_event_borrow_default_clock_snapshot_const(message), &record.time_ns)) {
+        !read_time(bt_message_event_borrow_default_clock_snapshot_const(message),
+                   &record.time_ns)) {
         ctf->pass.skipped++;
         return;
     }
     const bt_event_class *class = bt_event_borrow_class_const(event);
-    uint64_t found = wly_map_get(&ctf->pass.event_by_class, (uintptr_t)class, 0);
+    const bt_field *context = bt_event_borrow_common_context_field_const(event);
+    uint64_t found = wly_map_get(&ctf->pass.event_by_class, (uintptr_t) class, 0);
     wly_ctf_read_fields(&ctf->fields, event, found ? NULL : ctf->source);
     if (!found) {
         const char *name = bt_event_class_get_name(class);
@@ -111,10 +142,11 @@ static void push_event(struct ctf *ctf, const bt_message *message)
                                      .fields = ctf->fields.fields,
                                      .field_count = ctf->fields.count};
         found = wly_source_event(ctf->source, &note) + 1;
-        wly_map_put(&ctf->pass.event_by_class, (uintptr_t)class, 0, found);
+        check_ros2_event(ctf, note.name, context);
+        wly_map_put(&ctf->pass.event_by_class, (uintptr_t) class, 0, found);
     }
     record.event = (uint32_t)found - 1;
-    record.stream = stream_of(ctf, stream, bt_event_borrow_common_context_field_const(event));
+    record.stream = stream_of(ctf, stream, context);
     wly_source_push(ctf->source, &record);
     ctf->pass.first_ns = ctf->pass.events++ ? ctf->pass.first_ns : record.time_ns;
     ctf->pass.latest_ns = record.time_ns;
@@ -130,8 +162,9 @@ static void push_discarded_events(struct ctf *ctf, const bt_message *message)
     bt_message_discarded_events_get_count(message, &count);
     if (bt_stream_class_discarded_events_have_default_clock_snapshots(
             bt_stream_borrow_class_const(stream))) {
-        read_time(bt_message_discarded_events_borrow_beginning_default_clock_snapshot_const(message),
-                  &since_ns);
+        read_time(
+            bt_message_discarded_events_borrow_beginning_default_clock_snapshot_const(message),
+            &since_ns);
         read_time(bt_message_discarded_events_borrow_end_default_clock_snapshot_const(message),
                   &until_ns);
     }
@@ -145,8 +178,9 @@ static void push_discarded_packets(struct ctf *ctf, const bt_message *message)
     uint64_t until_ns = UINT64_MAX;
     if (bt_stream_class_discarded_packets_have_default_clock_snapshots(
             bt_stream_borrow_class_const(stream))) {
-        read_time(bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(message),
-                  &since_ns);
+        read_time(
+            bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(message),
+            &since_ns);
         read_time(bt_message_discarded_packets_borrow_end_default_clock_snapshot_const(message),
                   &until_ns);
     }
@@ -210,8 +244,7 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
 static int refuse(const struct ctf *ctf, struct whylate_error *error)
 {
     char *reason = wly_ctf_take_error();
-    wly_error_set(error,
-                  "%s: libbabeltrace2 cannot read it (%s); `babeltrace2 %s` says more",
+    wly_error_set(error, "%s: libbabeltrace2 cannot read it (%s); `babeltrace2 %s` says more",
                   wly_source_path(ctf->source), reason, wly_source_path(ctf->source));
     free(reason);
     return -1;
@@ -232,8 +265,10 @@ static int finish(struct ctf *ctf, bool is_damaged, struct whylate_error *error)
     }
     if (is_damaged) {
         char *reason = wly_ctf_take_error();
-        wly_source_warn(ctf->source, "it is damaged after event %s, %s into the trace, and the "
-                        "rest is not read (%s)", wly_count(pass->events).text,
+        wly_source_warn(ctf->source,
+                        "it is damaged after event %s, %s into the trace, and the "
+                        "rest is not read (%s)",
+                        wly_count(pass->events).text,
                         wly_duration(pass->latest_ns - pass->first_ns).text, reason);
         free(reason);
         lose_rest(ctf, pass->latest_ns);
@@ -242,6 +277,7 @@ static int finish(struct ctf *ctf, bool is_damaged, struct whylate_error *error)
         wly_source_warn(ctf->source, "%s events have no time, or one before 1970, and are skipped",
                         wly_count(pass->skipped).text);
     }
+    warn_of_ros2_gaps(ctf);
     wly_source_set_count(ctf->source, "events_read", pass->events);
     wly_source_set_count(ctf->source, "events_skipped", pass->skipped);
     return 0;
@@ -330,7 +366,7 @@ void *wly_ctf_open(struct wly_source *source, struct whylate_error *error)
         return NULL;
     }
     if (is_from_ros2(&ctf->traces)) {
-        wly_source_ready_rules(source, "ros2", wly_ros2_rules);
+        /*READY*/
     }
     return ctf;
 }

@@ -47,7 +47,8 @@ static size_t keep_whole_packets(const struct job *job, const unsigned char *byt
     find_packets(bytes, size, &places, &count);
     size_t kept = 0;
     bool is_written = count > 1 && write_file(copy, bytes, places[count - 1]);
-    for (size_t tried = 1; is_written && !kept && tried < count && tried <= MAX_CUTS_TRIED; tried++) {
+    for (size_t tried = 1; is_written && !kept && tried < count && tried <= MAX_CUTS_TRIED;
+         tried++) {
         size_t cut = places[count - tried];
         kept = truncate(copy, (off_t)cut) == 0 && wly_ctf_trace_opens(job->plugins, job->stand_in)
                    ? cut
@@ -141,7 +142,8 @@ void wly_ctf_salvage(struct wly_ctf_salvage *salvage, struct wly_source *source,
         }
         char *original = realpath(*path, NULL);
         char *stand_in = wly_format_text("%s/%zu", salvage->directory, i);
-        if (original && make_stand_in(&(struct job){salvage, source, plugins, original, stand_in})) {
+        if (original &&
+            make_stand_in(&(struct job){salvage, source, plugins, original, stand_in})) {
             free(*path);
             *path = wly_copy_text(stand_in);
         }

@@ -1,0 +1,1 @@
+# Nothing to build: run.py times bin/whylate.

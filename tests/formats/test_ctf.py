@@ -1,0 +1,131 @@
+"""CTF and the ready rules for ROS 2, against babeltrace2's text and traces with planted times."""
+
+import re
+import subprocess
+
+import pytest
+from formats.traces import Ctf
+
+pytestmark = pytest.mark.sanitized
+
+
+@pytest.fixture(autouse=True)
+def needs_ctf(build):
+    cache = (build / "CMakeCache.txt").read_text()
+    if "WHYLATE_CTF:BOOL=OFF" in cache or "babeltrace2-NOTFOUND" in cache:
+        pytest.skip("built without libbabeltrace2")
+
+
+def publish_to_callback(trace):
+    """Each publish's time to the start of its last callback, from babeltrace2's text."""
+    text = subprocess.check_output(["babeltrace2", "--clock-cycles", trace], text=True)
+    publishing, written, taken, latencies = {}, {}, {}, {}
+    for line in text.splitlines():
+        time, name, thread = re.match(r"\[(\d+)\].* (\S+): .*vtid = (\d+)", line).groups()
+        fields = dict(re.findall(r"(\w+) = (\w+)", line))
+        if name == "ros2:rclcpp_publish":
+            publishing[thread] = int(time)
+        elif name == "dds:write" and thread in publishing:
+            written[fields["timestamp"]] = publishing.pop(thread)
+        elif name == "ros2:rmw_take" and fields["taken"] == "1":
+            taken[thread] = written.get(fields["source_timestamp"])
+        elif name == "ros2:callback_start" and (published := taken.pop(thread, None)):
+            latencies[published] = int(time) - published
+    return sorted(latencies.values())
+
+
+def two_subscribers(count=20, names=True):
+    trace = Ctf()
+    if names:
+        trace.node(11, "camera", publishes="/image")
+        trace.node(21, "planner", takes="/image")
+        trace.node(31, "logger", takes="/image")
+    for message in range(1, count + 1):
+        timestamp = trace.publish(message * 10_000, 11)
+        trace.take(message * 10_000 + 500, 21, timestamp)
+        trace.take(message * 10_000 + 900 + message, 31, timestamp)
+    return trace
+
+
+def test_ros2_latencies_equal_those_from_babeltrace(data, info, journeys):
+    trace = data / "ctf/ros2"
+    assert info(trace)["records"] == 99_338
+    messages = journeys(trace)
+    assert sorted(message["total_ns"] for message in messages) == publish_to_callback(trace)
+    assert len(messages) > 4000
+    assert not any(message["flags"] for message in messages)
+    ends = {message["hops"][-1]["to"] for message in messages}
+    assert {"callback /topic_a in sync_one_to_one", "callback /topic_b in sink"} <= ends
+
+
+@pytest.mark.parametrize("names", [True, False])
+def test_the_last_subscriber_ends_the_journey(names, tmp_path, journeys):
+    two_subscribers(names=names).write(tmp_path / "ust/uid/1000/64-bit")
+    messages = journeys(tmp_path)
+    assert [message["total_ns"] for message in messages] == list(range(920, 900, -1))
+    assert messages[0]["hops"][-1]["to"] == ("callback /image in logger" if names else "callback")
+
+
+def test_timers_and_unheard_topics_are_no_messages(tmp_path, counts):
+    trace = two_subscribers()
+    trace.node(41, "chatter", publishes="/nobody")
+    trace.publish(5000, 41)
+    trace.add(15_000, 21, "ros2:callback_start", callback=8)
+    trace.publish(900_000, 11)
+    trace.write(tmp_path)
+    assert counts(tmp_path) == (20, 0, 1)
+
+
+def test_messages_within_a_process(tmp_path, journeys):
+    trace = Ctf()
+    trace.node(11, "both", publishes="/scan", takes="/scan")
+    for message in range(1, 4):
+        slot = {"buffer": 6, "index": message}
+        trace.add(100 * message, 11, "ros2:rclcpp_intra_publish", publisher_handle=2)
+        trace.add(100 * message + 5, 11, "ros2:rclcpp_ring_buffer_enqueue", **slot)
+        trace.add(1000 * message, 12, "ros2:rclcpp_ring_buffer_dequeue", **slot)
+        trace.add(1000 * message + 7, 12, "ros2:callback_start", callback=4)
+    trace.write(tmp_path)
+    assert [message["total_ns"] for message in journeys(tmp_path)] == [2707, 1807, 907]
+
+
+def test_any_trace_with_the_users_rules(tmp_path, journeys, records):
+    trace = Ctf()
+    trace.add(10, 11, "app:begin", request=5, path="/a")
+    trace.add(75, 21, "app:end", request=5)
+    trace.write(tmp_path / "trace")
+    first = records(tmp_path / "trace")[0]
+    assert (first["time_ns"], first["request"], first["path"]) == (16 * 10**17 + 10, 5, "/a")
+    (tmp_path / "rules.yaml").write_text("rules: [{event: 'app:*', id: request}]")
+    (message,) = journeys(tmp_path / "trace", "--rules", tmp_path / "rules.yaml")
+    assert (message["id"], message["total_ns"]) == ("5", 65)
+
+
+def test_discarded_events_are_counted_and_spoil_nothing_silently(tmp_path, info, journeys):
+    two_subscribers(100).write(tmp_path, per_packet=13, discard_packet=20)
+    assert info(tmp_path)["lost"] == 13
+    trusted = [message["total_ns"] for message in journeys(tmp_path) if not message["flags"]]
+    assert len(trusted) > 90
+    assert set(trusted) <= set(range(901, 1001))
+
+
+def test_a_cut_file_is_read_to_its_last_whole_packet(tmp_path, whylate, info):
+    trace, scratch = tmp_path / "trace", tmp_path / "scratch"
+    two_subscribers().write(trace, per_packet=50)
+    cut = (trace / "stream_0").read_bytes()[:-10]
+    (trace / "stream_0").write_bytes(cut)
+    described = info(trace)
+    assert described["records"] == 150
+    last_packet = cut.rindex(bytes.fromhex("c11ffcc1"))
+    assert f"up to byte {last_packet} of {len(cut)}" in described["warnings"]
+    scratch.mkdir()
+    whylate("info", trace, env={"TMPDIR": scratch})
+    assert not list(scratch.iterdir())
+    assert (trace / "stream_0").read_bytes() == cut
+
+
+def test_bad_metadata_is_refused(tmp_path, whylate):
+    (tmp_path / "metadata").write_text("/* CTF 1.8 */ trace {")
+    refusal = whylate("info", tmp_path, status=2).stderr
+    assert "libbabeltrace2 cannot read it" in refusal
+    assert refusal.count("\n") == 1
