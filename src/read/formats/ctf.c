@@ -73,9 +73,9 @@ static enum wly_match recognise_ctf(const struct wly_glimpse *glimpse)
         wly_ctf_find_traces(glimpse->path, &traces);
     }
     /* A capture may have somebody's CTF trace lying in it. */
-    enum wly_match match = !traces.paths.count            ? WLY_NO_MATCH
+    enum wly_match match = !traces.paths.count           ? WLY_NO_MATCH
                            : has_metadata(glimpse->path) ? WLY_CERTAIN
-                                                          : WLY_PLAUSIBLE;
+                                                         : WLY_PLAUSIBLE;
     wly_ctf_traces_free(&traces);
     return match;
 }

@@ -9,10 +9,12 @@
 #define SEARCH_LINES 64   /* how far from its turn a line is looked for by its length */
 #define RFI_ENDS_INSIDE 1 /* LTE's framing bits: the unit ends, or begins, inside a packet */
 #define RFI_BEGINS_INSIDE 2
-#define RLC_HEADER_BYTES 6 /* at most, for a unit with one packet */
+#define COMPRESSED_BYTES 60 /* the most that header compression saves */
+#define RLC_HEADER_BYTES 6  /* at most, for a unit with one packet */
 
 struct edge {
     uint32_t before, after;
+    uint32_t earlier; /* the edge before it that relied on the same order, plus one */
     bool is_doubtful;
 };
 
@@ -20,8 +22,16 @@ struct edge {
 struct queue_state {
     uint32_t head, tail;
     uint32_t last_taken;
-    bool is_doubtful; /* a line was passed over, and the queue has not been empty since */
+    /* Since the queue was last empty: its newest edge plus one, and whether its order failed. */
+    uint32_t newest_edge;
+    bool is_doubtful;
+    bool keeps_length; /* its last taker had the length of the line taken */
     uint64_t last_taken_ns;
+};
+
+struct lane_state {
+    uint32_t last_served; /* a queue */
+    int64_t next_psn;     /* that reassembly should give; 0 before the first */
 };
 
 struct usage {
@@ -34,7 +44,7 @@ struct joiner {
     struct wly_latseq_queues queues;
     struct queue_state *states;
     uint32_t *waiting;
-    uint32_t *last_served; /* for each lane, a queue */
+    struct lane_state *lanes;
     struct usage *usages;
     struct wly_map unit_by_rsn;
     WLY_ARRAY(struct edge) edges; /* in the order of their later lines */
@@ -58,55 +68,57 @@ static uint32_t bytes_of(const struct joiner *joiner, uint32_t line)
 
 static void add_edge(struct joiner *joiner, uint32_t before, uint32_t after, bool is_doubtful)
 {
-    *WLY_APPEND(&joiner->edges) = (struct edge){before, after, is_doubtful};
+    *WLY_APPEND(&joiner->edges) = (struct edge){before, after, 0, is_doubtful};
 }
 
-static void take(struct joiner *joiner, uint32_t before, uint32_t after, bool is_doubtful)
+static void take(struct joiner *joiner, uint32_t before, uint32_t after)
 {
+    bool is_doubtful = false;
     uint32_t number = joiner->queues.takers[after].queue;
     const struct wly_latseq_queue *queue = &joiner->queues.queues.items[number];
     if (queue->by_frame && !queue->by_packet &&
         time_of(joiner, after) - time_of(joiner, before) > WLY_LATSEQ_HALF_WRAP_NS) {
-        if (joiner->last_served[queue->lane] > number) {
+        if (joiner->lanes[queue->lane].last_served > number) {
             return; /* later frames have passed it: this is the same number, a wrap later */
         }
         is_doubtful = true;
     }
+    /* Before reassembly, nothing grows on the way up. */
+    is_doubtful |= queue->by_frame && !queue->by_packet && !queue->reassembles &&
+                   wly_latseq_shape_of(joiner->log, after)->kind == 'U' &&
+                   bytes_of(joiner, before) && bytes_of(joiner, after) > bytes_of(joiner, before);
     add_edge(joiner, before, after, is_doubtful);
     joiner->usages[before].count++;
     joiner->usages[before].bytes += bytes_of(joiner, after);
-    joiner->last_served[queue->lane] = number;
+    joiner->lanes[queue->lane].last_served = number;
     joiner->states[number].last_taken = before;
     joiner->states[number].last_taken_ns = time_of(joiner, after);
 }
 
-/* With nothing waiting, the line is a further segment or a further packet of the last one taken,
- * unless its ids have wrapped since, or that one has no bytes left to give. */
+/* Whether a line that has been taken can give a further segment, or a further packet. */
+static bool has_more(const struct joiner *joiner, uint32_t before,
+                     const struct wly_latseq_queue *queue)
+{
+    const struct usage *usage = &joiner->usages[before];
+    if (wly_latseq_shape_of(joiner->log, before)->kind == 'D') {
+        return !queue->by_frame || usage->bytes < bytes_of(joiner, before);
+    }
+    bool went_whole = usage->count == 1 && usage->bytes && usage->bytes == bytes_of(joiner, before);
+    return queue->reassembles || !went_whole;
+}
+
+/* With nothing waiting, the line comes from the last one taken, unless its ids have wrapped. */
 static void take_again(struct joiner *joiner, uint32_t line, uint32_t number)
 {
     const struct wly_latseq_queue *queue = &joiner->queues.queues.items[number];
     const struct queue_state *state = &joiner->states[number];
-    uint32_t before = state->last_taken;
-    if (before == WLY_LATSEQ_NONE) {
-        return;
-    }
     bool is_fresh = time_of(joiner, line) - state->last_taken_ns <= WLY_LATSEQ_HALF_WRAP_NS;
-    bool fits = is_fresh || (!queue->by_frame && joiner->last_served[queue->lane] == number);
-    if (queue->by_frame && wly_latseq_shape_of(joiner->log, line)->kind == 'D') {
-        fits = fits && joiner->usages[before].bytes < bytes_of(joiner, before);
-    }
-    if (fits) {
-        take(joiner, before, line, false);
-    }
-}
-
-/* Concatenation. A line that is longer than the unit cannot be in it, whatever the ids say. */
-static void take_several(struct joiner *joiner, uint32_t line, struct queue_state *state,
-                         uint32_t count)
-{
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t before = joiner->waiting[state->head++];
-        take(joiner, before, line, length_of(joiner, before) > length_of(joiner, line));
+    bool is_latest = joiner->lanes[queue->lane].last_served == number;
+    /* RLC delivers in order, but may send an old unit again. */
+    bool is_same_use = queue->reassembles ? is_latest : is_fresh || (is_latest && !queue->by_frame);
+    if (state->last_taken != WLY_LATSEQ_NONE && is_same_use &&
+        has_more(joiner, state->last_taken, queue)) {
+        take(joiner, state->last_taken, line);
     }
 }
 
@@ -133,28 +145,62 @@ static uint32_t find_by_length(const struct joiner *joiner, uint32_t line,
     return turn;
 }
 
+/* Whether ids, order and length fail to agree on the line at `place`. */
+static bool is_contested(const struct joiner *joiner, uint32_t line,
+                         const struct queue_state *state, uint32_t place, uint32_t turn)
+{
+    bool is_same = has_same_length(joiner, place, line);
+    for (uint32_t rival = state->head; rival < turn; rival++) {
+        if (rival != place && !joiner->usages[joiner->waiting[rival]].count &&
+            (!is_same || has_same_length(joiner, rival, line))) {
+            return true;
+        }
+    }
+    return place > turn || (state->keeps_length && !is_same);
+}
+
+/* One missing line shifts every join by order, back to when the queue was last empty. */
+static void doubt_order(struct joiner *joiner, struct queue_state *state)
+{
+    while (state->newest_edge) {
+        struct edge *edge = &joiner->edges.items[state->newest_edge - 1];
+        edge->is_doubtful = true;
+        state->newest_edge = edge->earlier;
+    }
+    state->is_doubtful = true;
+}
+
 /* First in, first out, after passing over the oldest lines if more wait than will be taken. */
 static void take_one(struct joiner *joiner, uint32_t line, struct queue_state *state,
                      uint32_t surplus)
 {
+    struct wly_latseq_taker taker = joiner->queues.takers[line];
     uint32_t *waiting = joiner->waiting;
+    uint32_t count = state->tail - state->head;
     uint32_t turn = state->head + surplus;
     state->head = surplus > SEARCH_LINES ? turn - SEARCH_LINES : state->head;
     uint32_t place = find_by_length(joiner, line, state, turn);
-    uint32_t before = waiting[place];
-    for (uint32_t rival = state->head; rival < turn; rival++) {
-        state->is_doubtful |=
-            rival != place && !joiner->usages[waiting[rival]].count &&
-            (has_same_length(joiner, rival, line) || !has_same_length(joiner, place, line));
+    size_t edge_count = joiner->edges.count;
+    take(joiner, waiting[place], line);
+    if (joiner->edges.count > edge_count) {
+        joiner->edges.items[edge_count].earlier = state->newest_edge;
+        state->newest_edge = (uint32_t)joiner->edges.count;
     }
-    joiner->joins_by_order += !surplus && state->tail - state->head > 1;
-    take(joiner, before, line, state->is_doubtful);
+    if (state->is_doubtful || is_contested(joiner, line, state, place, turn)) {
+        doubt_order(joiner, state);
+    }
+    joiner->joins_by_order += !surplus && count > 1;
+    state->keeps_length =
+        joiner->queues.queues.items[taker.queue].by_packet && has_same_length(joiner, place, line);
 
+    /* Lines that it overtook may still be taken, if enough takers are to come. */
     state->head = WLY_MIN(turn, place);
     memmove(&waiting[state->head + 1], &waiting[state->head],
             (place - state->head) * sizeof *waiting);
-    state->head++;
-    state->is_doubtful &= state->head < state->tail;
+    if (++state->head == state->tail) {
+        state->is_doubtful = false;
+        state->newest_edge = 0;
+    }
 }
 
 /* The line of the RLC unit before `unit`, if the rest of a packet may still wait in it. */
@@ -170,6 +216,11 @@ static uint32_t previous_unit(const struct joiner *joiner, uint32_t unit, uint32
     }
     return found && !joiner->usages[found - 1].tail_is_taken ? (uint32_t)found - 1
                                                              : WLY_LATSEQ_NONE;
+}
+
+static int64_t psn_of(const struct joiner *joiner, uint32_t line)
+{
+    return wly_latseq_value(joiner->log, line, wly_latseq_shape_of(joiner->log, line)->psn);
 }
 
 static int64_t framing_of(const struct joiner *joiner, uint32_t unit)
@@ -192,6 +243,9 @@ static void take_earlier_units(struct joiner *joiner, uint32_t line, uint32_t un
                                uint64_t bytes)
 {
     uint64_t needed = bytes_of(joiner, line);
+    /* After a gap in the packets' numbers, the earlier units may be a missing packet's. */
+    int64_t psn = psn_of(joiner, line);
+    bool follows_gap = psn && joiner->lanes[lane].next_psn && psn != joiner->lanes[lane].next_psn;
     for (bool is_last_unit = true;; is_last_unit = false) {
         int64_t framing = framing_of(joiner, unit);
         bool is_certain = framing >= 0 ? framing & RFI_BEGINS_INSIDE : bytes < needed;
@@ -204,7 +258,7 @@ static void take_earlier_units(struct joiner *joiner, uint32_t line, uint32_t un
             joiner->log->lines.items[line].is_doubtful |= is_certain;
             return;
         }
-        add_edge(joiner, unit, line, !is_certain);
+        add_edge(joiner, unit, line, !is_certain || follows_gap);
         joiner->usages[unit].tail_is_taken = true;
         if (joiner->usages[unit].count) {
             return; /* a packet ended in it, so this one began there */
@@ -217,10 +271,13 @@ static void reassemble(struct joiner *joiner, uint32_t line, struct queue_state 
                        uint32_t lane)
 {
     uint32_t first = joiner->waiting[state->head];
+    if (joiner->usages[first].tail_is_taken) {
+        return; /* a later unit has finished it, so this is its number's next use */
+    }
     uint64_t bytes = 0;
     while (state->head < state->tail) {
         uint32_t unit = joiner->waiting[state->head++];
-        take(joiner, unit, line, false);
+        take(joiner, unit, line);
         bytes += bytes_of(joiner, unit);
     }
     take_earlier_units(joiner, line, first, lane, bytes);
@@ -242,9 +299,14 @@ static void take_from_queue(struct joiner *joiner, uint32_t line)
         reassemble(joiner, line, state, queue->lane);
     } else if (surplus && !queue->by_packet &&
                wly_latseq_shape_of(joiner->log, line)->kind == 'D') {
-        take_several(joiner, line, state, surplus + 1);
+        for (uint32_t i = 0; i <= surplus; i++) { /* concatenation */
+            take(joiner, joiner->waiting[state->head++], line);
+        }
     } else {
         take_one(joiner, line, state, surplus);
+    }
+    if (queue->reassembles) {
+        joiner->lanes[queue->lane].next_psn = psn_of(joiner, line) % INT64_MAX + 1;
     }
 }
 
@@ -275,6 +337,20 @@ static void find_edges(struct joiner *joiner)
         }
         for (; offer < queues->offers.count && queues->offers.items[offer].line == line; offer++) {
             accept_offer(joiner, queues->offers.items[offer]);
+        }
+    }
+}
+
+/* On the way down, what carries a line on is not shorter than it, but for header compression.
+ * A line with an offset is an exception: its length is the whole packet's. */
+static void doubt_missing_bytes(const struct joiner *joiner)
+{
+    for (uint32_t line = 0; line < joiner->log->lines.count; line++) {
+        const struct wly_latseq_shape *shape = wly_latseq_shape_of(joiner->log, line);
+        const struct usage *usage = &joiner->usages[line];
+        if (shape->kind == 'D' && shape->rso < 0 && usage->bytes &&
+            (uint64_t)usage->bytes + COMPRESSED_BYTES < bytes_of(joiner, line)) {
+            joiner->log->lines.items[line].is_doubtful = true;
         }
     }
 }
@@ -333,9 +409,10 @@ int wly_latseq_join(struct wly_latseq_log *log, struct whylate_error *error)
     if (status == 0) {
         joiner.states = wly_allocate(joiner.queues.queues.count, sizeof *joiner.states);
         joiner.waiting = wly_allocate(joiner.queues.offers.count, sizeof *joiner.waiting);
-        joiner.last_served = wly_allocate(joiner.queues.lane_count, sizeof *joiner.last_served);
+        joiner.lanes = wly_allocate(joiner.queues.lane_count, sizeof *joiner.lanes);
         joiner.usages = wly_allocate(log->lines.count, sizeof *joiner.usages);
         find_edges(&joiner);
+        doubt_missing_bytes(&joiner);
         find_ways(log, joiner.edges.items, joiner.edges.count);
         wly_source_set_count(log->source, "joins_by_order", joiner.joins_by_order);
     }
@@ -343,7 +420,7 @@ int wly_latseq_join(struct wly_latseq_log *log, struct whylate_error *error)
     wly_map_free(&joiner.unit_by_rsn);
     free(joiner.states);
     free(joiner.waiting);
-    free(joiner.last_served);
+    free(joiner.lanes);
     free(joiner.usages);
     free(joiner.edges.items);
     return status;
