@@ -184,6 +184,12 @@ def test_events_may_follow_long_members(trace, counts):
     assert counts(trace({"system": "x" * 70_000, "traceEvents": flows(2)})) == (2, 0, 0)
 
 
+@pytest.mark.parametrize("wrapper", ["// saved\n{}", "# saved\n{}", "```json\n{}\n```\n"])
+@pytest.mark.parametrize("content", [flows(2), {"traceEvents": flows(2), "more": {}}])
+def test_a_line_before_the_json(wrapper, content, trace, info):
+    assert info(trace(wrapper.format(json.dumps(content))))["flows_matched"] == "2"
+
+
 def test_names_that_never_repeat(trace, info):
     described = info(trace([event("i", n, f"name {n}") for n in range(20_100)]))
     assert (described["records"], len(described["events"])) == (20_100, 20_001)

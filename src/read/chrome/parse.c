@@ -51,7 +51,7 @@ static void skip_event(struct parser *parser, const char *reason)
 {
     if (++parser->skipped <= WLY_DAMAGE_REPORTS) {
         wly_source_warn(parser->source,
-                        "the event at line %" PRIu64 ", column %" PRIu64 " is skipped: %s",
+                        "the text at line %" PRIu64 ", column %" PRIu64 " is skipped: %s",
                         parser->line, parser->column, reason);
     } else if (parser->skipped == WLY_DAMAGE_REPORTS + 1) {
         wly_source_warn(parser->source, "more events are damaged; `whylate info` counts them");
@@ -151,7 +151,6 @@ static int on_key(void *context, const unsigned char *text, size_t length)
 static int on_object_begin(void *context)
 {
     struct parser *parser = context;
-    parser->in_object |= parser->depth == 0;
     if (parser->array_depth && parser->depth == parser->array_depth) {
         memset(&parser->event, 0, offsetof(struct wly_chrome_event, arguments));
         parser->event.argument_count = 0;
@@ -184,8 +183,11 @@ static int on_object_end(void *context)
 static int on_array_begin(void *context)
 {
     struct parser *parser = context;
-    bool is_named = parser->depth == 1 && strcmp(parser->key, "traceEvents") == 0;
-    if (!parser->array_depth && (parser->depth == 0 || is_named)) {
+    /* A restarted parser may have taken the outer object for an event. */
+    bool is_named =
+        parser->depth == parser->array_depth + 1 && strcmp(parser->key, "traceEvents") == 0;
+    if (parser->depth == 0 || is_named) {
+        parser->in_object |= is_named;
         parser->array_depth = parser->depth + 1;
         parser->found_events = true;
         parser->finished_events = false;

@@ -335,6 +335,7 @@ static int read_chrome(void *state, struct whylate_error *error)
 static void *open_chrome(struct wly_source *source, struct whylate_error *error)
 {
     (void)error;
+    wly_source_named_id(source, "0"); /* so that the id 0 of notes is not shown as a message's */
     return source;
 }
 
@@ -346,10 +347,11 @@ static void close_chrome(void *state)
 static enum wly_match recognise_chrome(const struct wly_glimpse *glimpse)
 {
     const char *start = glimpse->head + strspn(glimpse->head, " \t\n");
-    if (*start != '{' && *start != '[') {
-        return WLY_NO_MATCH;
-    }
-    if (strstr(start, "\"traceEvents\"") || (*start == '[' && strstr(start, "\"ph\""))) {
+    /* One line of something else, such as a comment, may stand before the JSON. */
+    const char *json = *start == '{' || *start == '[' ? start : strchrnul(start, '\n');
+    json += strspn(json, " \t\n");
+    if ((*json == '{' && strstr(json, "\"traceEvents\"")) ||
+        (*json == '[' && strstr(json, "\"ph\""))) {
         return WLY_CERTAIN;
     }
     /* The events may come after more than a glimpse of other members. */
