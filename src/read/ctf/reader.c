@@ -366,7 +366,7 @@ void *wly_ctf_open(struct wly_source *source, struct whylate_error *error)
         return NULL;
     }
     if (is_from_ros2(&ctf->traces)) {
-        /*READY*/
+        wly_source_ready_rules(source, "ros2.yaml", wly_ros2_rules);
     }
     return ctf;
 }

@@ -335,7 +335,6 @@ static int read_chrome(void *state, struct whylate_error *error)
 static void *open_chrome(struct wly_source *source, struct whylate_error *error)
 {
     (void)error;
-    wly_source_named_id(source, "0"); /* so that the id 0 of notes is not shown as a message's */
     return source;
 }
 
