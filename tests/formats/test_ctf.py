@@ -52,7 +52,7 @@ def test_ros2_latencies_equal_those_from_babeltrace(data, info, journeys):
     assert info(trace)["records"] == 99_338
     messages = journeys(trace)
     assert sorted(message["total_ns"] for message in messages) == publish_to_callback(trace)
-    assert len(messages) > 4000
+    assert len(messages) > 2 * 1986
     assert not any(message["flags"] for message in messages)
     ends = {message["hops"][-1]["to"] for message in messages}
     assert {"callback /topic_a in sync_one_to_one", "callback /topic_b in sink"} <= ends

@@ -13,6 +13,7 @@ rules:
   - event: ros2:rcl_publisher_init
     remember:
       topic[$host, $pid, publisher_handle]: topic_name
+      has_names[$host, $pid]: 1
   - event: ros2:rcl_subscription_init
     remember:
       topic[$host, $pid, rmw_subscription_handle]: topic_name
@@ -59,6 +60,13 @@ rules:
     remember:
       sending[$stream]: $id
     forget: begun[$stream]
+  # Logging publishes through a copy of its handle, which no event names.
+  - event: ros2:rcl_publish
+    when:
+      has_names[$host, $pid]: 1
+    as: note
+    name: unheard log
+    forget: ["sending[$stream]", "sending_on[$stream]"]
   - event: ros2:rcl_publish
     as: first
     name: publish
@@ -107,6 +115,8 @@ rules:
     remember:
       taken[$stream]: $id
     forget: taken_on[$stream]
+  - event: ros2:rmw_take # DDS discovery, or nothing taken
+    when: {source_timestamp: 0}
   - event: ros2:rmw_take
     when: {taken: 1}
     as: note
