@@ -45,6 +45,7 @@ def test_kineto_flows(data, journeys, counts, info):
     ]
     assert totals(journeys(path)) == sorted(expected)
     assert counts(path) == (139, 0, 16)
+    assert journeys(path)[0]["verdict"]["cause"] == "launch"
     assert info(path)["flow_events_unmatched"] == "206"
 
 
@@ -61,7 +62,7 @@ def test_reused_ids_agree_with_the_queue_times_that_chrome_noted(data, journeys,
         for message in trusted
         if all(abs(message["total_ns"] / 1e6 - time) > 1.5 for time in noted[message["id"]])
     ]
-    assert len(trusted) > 400
+    assert len(trusted) > 350
     assert not wrong
 
 

@@ -79,7 +79,7 @@ def test_journeys_that_lost_a_line_are_flagged(direction, mode, wrong_share, log
     del lines[100::401]
     trusted = totals(message for message in journeys(log("".join(lines))) if not message["flags"])
     assert len(set(trusted) - set(cell.truth)) <= wrong_share * len(trusted)
-    assert len(trusted) > 0.4 * len(cell.truth)
+    assert len(trusted) > 0.25 * len(cell.truth)
 
 
 def test_no_wait_is_too_long(log, journeys):

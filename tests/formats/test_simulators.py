@@ -57,7 +57,7 @@ def test_chronon_times_are_exact_and_causes_are_worked_out(tmp_path, journeys):
     assert {id: message["total_ns"] for id, message in messages.items()} == expected
     assert not any(message["flags"] for message in messages.values())
     assert messages["1500"]["verdict"]["cause"] == "backpressure"
-    assert [messages["1501"]["verdict"][key] for key in ("cause", "behind")] == ["queued", "1500"]
+    assert [messages["1502"]["verdict"][key] for key in ("cause", "behind")] == ["queued", "1501"]
     assert messages["7"]["hops"][0]["causes"][0]["cause"] == "synchronizer"
 
 

@@ -18,8 +18,9 @@ enum part {
 
 struct message {
     uint32_t name; /* of its first point */
-    uint32_t generation, flags;
+    uint32_t generation;
     uint64_t latest_ns;
+    uint64_t launched_ns; /* when the call that launched a GPU kernel returned, or 0 */
     bool is_open;
     WLY_ARRAY(uint32_t) nested; /* the names of the operations that are open inside it */
 };
@@ -123,7 +124,6 @@ static void push(struct matcher *matcher, const struct message *message,
                         .stream = point->stream,
                         .event = event_of(matcher, point, name, part, repeat),
                         .generation = message ? message->generation : 0,
-                        .flags = message ? message->flags : 0,
                     });
 }
 
@@ -137,16 +137,21 @@ static struct message *find_open(const struct matcher *matcher, uint32_t key, ui
 static void begin_message(struct matcher *matcher, const struct wly_chrome_point *point,
                           struct message *unfinished)
 {
+    uint32_t generation = (uint32_t)matcher->messages.count + 1;
+    if (matcher->has_other_inputs && is_flow(point)) {
+        generation = 0; /* it may finish in another input, whose reader cannot know the number */
+    }
     if (unfinished) {
+        generation = unfinished->generation; /* so that both are found to be ambiguous */
         unfinished->is_open = false;
     }
-    /* A flow may finish in another input, whose reader cannot know the generation. */
-    bool may_leave = matcher->has_other_inputs && is_flow(point);
+    bool is_launch =
+        is_flow(point) && strcmp(wly_chrome_name(matcher->trace, point->name), "ac2g") == 0;
     struct message *message = WLY_APPEND(&matcher->messages);
     *message = (struct message){
         .name = point->name,
-        .generation = may_leave ? 0 : (uint32_t)matcher->messages.count,
-        .flags = unfinished ? WHYLATE_RECORD_AMBIGUOUS : 0,
+        .generation = generation,
+        .launched_ns = is_launch ? point->end_ns : 0,
         .latest_ns = point->time_ns,
         .is_open = true,
     };
@@ -156,37 +161,36 @@ static void begin_message(struct matcher *matcher, const struct wly_chrome_point
     push(matcher, message, point, point->name, PART_FIRST);
 }
 
-/* Time that the receiving thread spent in other slices is time in its queue. */
-static void push_queueing(struct matcher *matcher, const struct message *message,
-                          const struct wly_chrome_point *point)
+static void push_cause(struct matcher *matcher, struct message *message,
+                       const struct wly_chrome_point *point, const char *cause, uint64_t until_ns)
 {
-    static const struct whylate_event events[] = {
-        {.name = "thread idle",
-         .kind = WHYLATE_KIND_CAUSE,
-         .space = "flow",
-         .cause = "unknown",
-         .phase = 1},
-        {.name = "thread busy",
-         .kind = WHYLATE_KIND_CAUSE,
-         .space = "flow",
-         .cause = "queued",
-         .phase = 1},
-    };
-    struct wly_source *source = matcher->trace->source;
-    uint64_t end_ns = 0;
+    struct whylate_event event = {
+        .name = cause, .kind = WHYLATE_KIND_CAUSE, .space = "flow", .cause = cause, .phase = 1};
+    if (until_ns > message->latest_ns) {
+        message->latest_ns = until_ns;
+        wly_source_push(matcher->trace->source,
+                        &(struct whylate_record){
+                            .time_ns = until_ns,
+                            .id = point->id,
+                            .stream = point->stream,
+                            .event = wly_source_event(matcher->trace->source, &event),
+                            .generation = message->generation,
+                        });
+    }
+}
+
+/* Time that the receiving thread spent in other slices is time in its queue. Before that, a GPU
+ * kernel waits for the call that launches it. */
+static void push_causes(struct matcher *matcher, struct message *message,
+                        const struct wly_chrome_point *point)
+{
+    uint64_t end_ns = point->time_ns;
     uint64_t busy_ns = wly_chrome_busy_ns(matcher->trace, point->stream, message->latest_ns,
                                           point->time_ns, &end_ns);
-    struct whylate_record record = {
-        .id = point->id, .stream = point->stream, .generation = message->generation};
-    if (busy_ns && end_ns - busy_ns > message->latest_ns) {
-        record.time_ns = end_ns - busy_ns;
-        record.event = wly_source_event(source, &events[0]);
-        wly_source_push(source, &record);
-    }
+    push_cause(matcher, message, point, "launch", WLY_MIN(message->launched_ns, end_ns - busy_ns));
     if (busy_ns) {
-        record.time_ns = end_ns;
-        record.event = wly_source_event(source, &events[1]);
-        wly_source_push(source, &record);
+        push_cause(matcher, message, point, "unknown", end_ns - busy_ns);
+        push_cause(matcher, message, point, "queued", end_ns);
     }
 }
 
@@ -199,7 +203,7 @@ static void continue_flow(struct matcher *matcher, const struct wly_chrome_point
         push(matcher, NULL, point, point->name, matcher->has_other_inputs ? part : PART_UNMATCHED);
         return;
     }
-    push_queueing(matcher, message, point);
+    push_causes(matcher, message, point);
     push(matcher, message, point, point->name, part);
     message->latest_ns = point->time_ns;
     message->is_open = part != PART_END;

@@ -242,8 +242,8 @@ static const char *give_up(struct parser *parser, const char *end)
     count_up_to(parser, fault);
     if (!parser->is_in_damage && !is_harmless(parser, *fault)) {
         skip_event(parser, "it is not valid JSON");
-        parser->is_in_damage = true;
     }
+    parser->is_in_damage |= !parser->array_depth || !is_harmless(parser, *fault);
     yajl_free(parser->yajl);
     parser->yajl = NULL;
     return fault;

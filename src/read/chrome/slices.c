@@ -157,6 +157,7 @@ static void sweep(struct nester *nester)
             if (point->binds_to_next ? top->time_ns == point->time_ns
                                      : point->slice == WLY_NO_NAME) {
                 point->slice = top->name;
+                point->end_ns = top->time_ns == point->time_ns ? top->end_ns : point->time_ns;
             }
         }
     }

@@ -25,7 +25,7 @@ enum wly_chrome_kind {
 /* `name`, `slice`, `key` and `process` are numbers in the trace's `names`. */
 struct wly_chrome_point {
     uint64_t time_ns;
-    uint64_t end_ns; /* of a slice; UINT64_MAX if it never ends */
+    uint64_t end_ns; /* of a slice, or of the one that a flow's point begins; UINT64_MAX: never */
     uint64_t id;
     uint32_t order; /* in the file */
     uint32_t stream, process;

@@ -1,13 +1,15 @@
 /* gem5's O3PipeView output. A message is an instruction, and a squashed one is dropped.
  *
  * gem5 prints an instruction's seven lines when it frees the instruction, so fetch times are only
- * roughly in order. A first pass measures how far they lag, which keeps memory flat in the second.
+ * roughly in order. A first pass measures how far they lag, which keeps memory flat in the second,
+ * and finds the CPU's clock period.
  */
 #include <stdio.h>
 
 #include "base/decimal.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "format/exact_clock.h"
 #include "read/foreign/lines.h"
 
 #define PREFIX "O3PipeView:"
@@ -43,8 +45,10 @@ struct o3 {
     struct wly_lines lines;
     uint64_t tick_hz;
     uint32_t events[STEP_COUNT];
-    uint32_t stream;
-    uint64_t lag_ticks; /* the furthest that a fetch is before one printed earlier */
+    uint32_t cpu_stream, store_stream;
+    bool is_surveying;
+    uint64_t cycle_ticks; /* the longest period that has every stage on an edge */
+    uint64_t lag_ticks;   /* the furthest that a fetch is before one printed earlier */
 
     struct pass {
         struct instruction instruction;
@@ -106,20 +110,30 @@ static void push(struct o3 *o3, enum step step, uint64_t ticks)
     uint64_t values[] = {instruction->pc, instruction->micro_pc, (uintptr_t)instruction->text};
     wly_source_push(o3->source, &(struct whylate_record){
                                     .time_ns = to_ns(o3, ticks),
-                                    .ticks = ticks,
+                                    .ticks = step == STORE ? ticks : ticks / o3->cycle_ticks,
                                     .id = instruction->sequence,
                                     .generation = (uint32_t)o3->pass.instructions,
                                     .values = values,
-                                    .stream = o3->stream,
+                                    .stream = step == STORE ? o3->store_stream : o3->cpu_stream,
                                     .event = o3->events[step],
                                 });
+}
+
+static void survey_instruction(struct o3 *o3)
+{
+    const uint64_t *ticks = o3->pass.instruction.ticks;
+    o3->lag_ticks = WLY_MAX(o3->lag_ticks, o3->pass.latest_fetch - ticks[FETCH]);
+    for (enum step step = FETCH; step <= RETIRE; step++) {
+        if (!o3->cycle_ticks || ticks[step] % o3->cycle_ticks) {
+            o3->cycle_ticks = (uint64_t)wly_gcd(o3->cycle_ticks, ticks[step]);
+        }
+    }
 }
 
 static void push_instruction(struct o3 *o3)
 {
     const uint64_t *ticks = o3->pass.instruction.ticks;
     o3->pass.instructions++;
-    o3->pass.latest_fetch = WLY_MAX(o3->pass.latest_fetch, ticks[FETCH]);
     uint64_t last = 0;
     for (enum step step = FETCH; step <= STORE; step++) {
         if (ticks[step] || step == FETCH) {
@@ -166,7 +180,8 @@ static void read_line(struct o3 *o3, char *text)
         pass->is_skipping = true;
     } else if (step == RETIRE) {
         instruction->ticks[STORE] *= !precedes_fetch(instruction, STORE);
-        push_instruction(o3);
+        pass->latest_fetch = WLY_MAX(pass->latest_fetch, instruction->ticks[FETCH]);
+        (o3->is_surveying ? survey_instruction : push_instruction)(o3);
         pass->expected = FETCH;
     } else {
         pass->expected++;
@@ -185,14 +200,12 @@ static void finish(struct o3 *o3)
     wly_source_set_count(o3->source, "instructions_squashed", o3->pass.squashed);
 }
 
-static int read_o3(void *state, struct whylate_error *error)
+static int read_lines(struct o3 *o3, struct whylate_error *error)
 {
-    struct o3 *o3 = state;
     for (int i = 0; i < LINES_PER_READ; i++) {
         char *line;
         int status = wly_lines_next(&o3->lines, &line, error);
         if (status <= 0) {
-            finish(o3);
             return status;
         }
         char *prefix = strstr(line, PREFIX);
@@ -201,6 +214,17 @@ static int read_o3(void *state, struct whylate_error *error)
         } else {
             o3->pass.other_lines++; /* other debug flags write to the same file */
         }
+    }
+    return 1;
+}
+
+static int read_o3(void *state, struct whylate_error *error)
+{
+    struct o3 *o3 = state;
+    int status = read_lines(o3, error);
+    if (status <= 0) {
+        finish(o3);
+        return status;
     }
     if (o3->pass.latest_fetch > o3->lag_ticks) {
         wly_source_promise(o3->source, to_ns(o3, o3->pass.latest_fetch - o3->lag_ticks));
@@ -216,19 +240,15 @@ static int rewind_o3(void *state, struct whylate_error *error)
     return wly_lines_open(&o3->lines, o3->source, NULL, error);
 }
 
-static int measure_lag(struct o3 *o3, struct whylate_error *error)
+static int survey(struct o3 *o3, struct whylate_error *error)
 {
-    uint64_t latest = 0;
-    char *line;
-    int status;
-    while ((status = wly_lines_next(&o3->lines, &line, error)) > 0) {
-        char *prefix = strstr(line, PREFIX);
-        uint64_t ticks;
-        if (prefix && read_step(prefix + strlen(PREFIX), FETCH, &ticks)) {
-            latest = WLY_MAX(latest, ticks);
-            o3->lag_ticks = WLY_MAX(o3->lag_ticks, latest - ticks);
-        }
+    o3->is_surveying = true;
+    int status = rewind_o3(o3, error) < 0 ? -1 : 1;
+    while (status > 0) {
+        status = read_lines(o3, error);
     }
+    o3->is_surveying = false;
+    o3->cycle_ticks = WLY_MAX(o3->cycle_ticks, 1);
     return status;
 }
 
@@ -256,9 +276,13 @@ static void declare(struct o3 *o3)
     }
     wly_source_events_complete(o3->source);
     struct whylate_exact_clock clock = {
-        .name = "tick", .period_num = 1, .period_den = o3->tick_hz, .phase_den = 1};
-    o3->stream = wly_source_stream(o3->source, 0,
-                                   &(struct whylate_stream_info){.role = "cpu", .clock = &clock});
+        .name = "CPU", .period_num = o3->cycle_ticks, .period_den = o3->tick_hz, .phase_den = 1};
+    struct whylate_stream_info info = {.role = "cpu", .clock = &clock};
+    o3->cpu_stream = wly_source_stream(o3->source, 0, &info);
+    clock = (struct whylate_exact_clock){"tick", 1, 1, o3->tick_hz, 0, 1};
+    info.role = "stores"; /* they need not end on a clock edge */
+    o3->store_stream = wly_source_stream(o3->source, 1, &info);
+    wly_source_set_count(o3->source, "ticks_per_cycle", o3->cycle_ticks);
 }
 
 static int read_tick_hz(struct o3 *o3, struct whylate_error *error)
@@ -284,8 +308,7 @@ static void *open_o3(struct wly_source *source, struct whylate_error *error)
 {
     struct o3 *o3 = wly_allocate(1, sizeof *o3);
     o3->source = source;
-    if (read_tick_hz(o3, error) < 0 || rewind_o3(o3, error) < 0 || measure_lag(o3, error) < 0 ||
-        rewind_o3(o3, error) < 0) {
+    if (read_tick_hz(o3, error) < 0 || survey(o3, error) < 0 || rewind_o3(o3, error) < 0) {
         close_o3(o3);
         return NULL;
     }
