@@ -2,7 +2,7 @@
 
 Usage: run.py BUILD_DIRECTORY [FORMAT...]
 
-The inputs come from the tests' models, and every run must count the messages that the model made.
+The inputs come from small models, and every run must count the messages that the model made.
 """
 
 import json
@@ -16,8 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests" / "formats"))
-import traces
+import foreign_traces as traces
 
 SCALES = (1, 10, 100)
 ROUNDS = 3

@@ -1,8 +1,12 @@
 """What the tests of foreign formats ask of the command."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "bench" / "formats"))  # foreign_traces
 
 
 @pytest.fixture

@@ -62,7 +62,7 @@ def test_reused_ids_agree_with_the_queue_times_that_chrome_noted(data, journeys,
         for message in trusted
         if all(abs(message["total_ns"] / 1e6 - time) > 1.5 for time in noted[message["id"]])
     ]
-    assert len(trusted) > 350
+    assert len(trusted) > 50
     assert not wrong
 
 
@@ -106,6 +106,15 @@ def test_ids_keep_to_their_category_process_and_scope(trace, journeys):
 
 def test_a_finish_written_before_its_start_at_one_instant(trace, counts):
     assert counts(trace([event("f", 5, tid=1, id=1), event("s", 5, tid=2, id=1)])) == (1, 0, 0)
+
+
+def test_an_id_that_starts_again_puts_both_messages_in_doubt(trace, whylate):
+    path = trace([event("s", 1, id=1), event("s", 5, id=1), event("f", 7, id=1)])
+    messages = whylate.json("explain", path, "--id", 1)["messages"]
+    assert [(message["status"], message["flags"], message["total_ns"]) for message in messages] == [
+        ("incomplete", ["ambiguous"], 0),
+        ("complete", ["ambiguous"], 2000),
+    ]
 
 
 def test_flows_that_slices_carry(trace, journeys):

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from formats.traces import Ctf
+from foreign_traces import Ctf
 
 pytestmark = pytest.mark.sanitized
 

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from formats.traces import Cell
+from foreign_traces import Cell
 
 pytestmark = pytest.mark.sanitized
 

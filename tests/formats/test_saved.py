@@ -3,8 +3,8 @@
 import gzip
 import subprocess
 
+import foreign_traces as traces
 import pytest
-from formats import traces
 
 pytestmark = pytest.mark.sanitized
 

@@ -16,9 +16,16 @@ enum part {
     PART_UNMATCHED
 };
 
+enum use {
+    UNUSED,
+    OPEN,
+    CLOSED,
+    OVERLAPPED
+};
+
 struct message {
     uint32_t name; /* of its first point */
-    uint32_t generation;
+    uint32_t generation, flags;
     uint64_t latest_ns;
     uint64_t launched_ns; /* when the call that launched a GPU kernel returned, or 0 */
     bool is_open;
@@ -32,6 +39,7 @@ struct tally {
 struct matcher {
     struct wly_chrome_trace *trace;
     bool has_other_inputs;
+    uint8_t *uses; /* an enum use for each key */
     WLY_ARRAY(struct message) messages;
     struct wly_map message_by_key; /* and by process, or ANY_PROCESS */
     struct wly_map repeats;        /* by message and stage */
@@ -124,6 +132,7 @@ static void push(struct matcher *matcher, const struct message *message,
                         .stream = point->stream,
                         .event = event_of(matcher, point, name, part, repeat),
                         .generation = message ? message->generation : 0,
+                        .flags = message ? message->flags : 0,
                     });
 }
 
@@ -142,7 +151,6 @@ static void begin_message(struct matcher *matcher, const struct wly_chrome_point
         generation = 0; /* it may finish in another input, whose reader cannot know the number */
     }
     if (unfinished) {
-        generation = unfinished->generation; /* so that both are found to be ambiguous */
         unfinished->is_open = false;
     }
     bool is_launch =
@@ -151,6 +159,8 @@ static void begin_message(struct matcher *matcher, const struct wly_chrome_point
     *message = (struct message){
         .name = point->name,
         .generation = generation,
+        .flags =
+            unfinished || matcher->uses[point->key] == OVERLAPPED ? WHYLATE_RECORD_AMBIGUOUS : 0,
         .launched_ns = is_launch ? point->end_ns : 0,
         .latest_ns = point->time_ns,
         .is_open = true,
@@ -274,6 +284,26 @@ static void match_operation(struct matcher *matcher, const struct wly_chrome_poi
     }
 }
 
+/* Once an id is seen on two messages at a time, no join by it is sure, not even one that looks
+ * clean: the finish may be that of a start long before. */
+static void find_overlaps(struct matcher *matcher)
+{
+    const struct wly_chrome_trace *trace = matcher->trace;
+    matcher->uses = wly_allocate(trace->names.texts.count, sizeof *matcher->uses);
+    for (size_t i = 0; i < trace->points.count; i++) {
+        const struct wly_chrome_point *point = &trace->points.items[i];
+        uint8_t *use = &matcher->uses[point->key];
+        if (point->can_nest || *use == OVERLAPPED) {
+            continue;
+        }
+        if (point->kind == WLY_CHROME_FLOW_START || point->kind == WLY_CHROME_ASYNC_BEGIN) {
+            *use = *use == OPEN ? OVERLAPPED : OPEN;
+        } else if (point->kind == WLY_CHROME_FLOW_FINISH || point->kind == WLY_CHROME_ASYNC_END) {
+            *use = *use == CLOSED ? OVERLAPPED : *use == OPEN ? CLOSED : UNUSED;
+        }
+    }
+}
+
 static void set_counts(const struct matcher *matcher)
 {
     struct wly_source *source = matcher->trace->source;
@@ -291,6 +321,7 @@ void wly_chrome_push_messages(struct wly_chrome_trace *trace)
         .trace = trace,
         .has_other_inputs = wly_source_options(trace->source)->more_path_count > 0,
     };
+    find_overlaps(&matcher);
     for (size_t i = 0; i < trace->points.count; i++) {
         const struct wly_chrome_point *point = &trace->points.items[i];
         if (i > 0 && point->time_ns != point[-1].time_ns) {
@@ -309,6 +340,7 @@ void wly_chrome_push_messages(struct wly_chrome_trace *trace)
     }
     free(matcher.messages.items);
     free(matcher.early.items);
+    free(matcher.uses);
     wly_map_free(&matcher.message_by_key);
     wly_map_free(&matcher.repeats);
     wly_map_free(&matcher.event_by_stage);

@@ -1,4 +1,4 @@
-"""Writes foreign traces from small models that know the truth. The benchmark uses them too."""
+"""Writes foreign traces from small models that know the truth. The tests use them too."""
 
 import json
 import random
