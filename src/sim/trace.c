@@ -28,50 +28,38 @@ struct whylate_sim_event {
     bool may_be_counted;
 };
 
-#define FIFO_ID_FIELD                               \
-    {                                               \
-        .name = "fifo_id", .type = WHYLATE_TYPE_U64 \
-    }
-
-static const struct whylate_field queued_fields[] = {
-    FIFO_ID_FIELD,
+static const struct whylate_field stage_fields[] = {
+    {.name = "fifo_id", .type = WHYLATE_TYPE_U64},
     {.name = "behind", .type = WHYLATE_TYPE_U64, .description = "the transaction ahead of it"},
 };
 
 static const struct whylate_field flag_fields[] = {
-    FIFO_ID_FIELD,
+    {.name = "fifo_id", .type = WHYLATE_TYPE_U64},
     {.name = "value", .type = WHYLATE_TYPE_U64, .description = "the flag's new state"},
 };
-
-#define STAGE(suffix, its_phase, its_cause, count, text)                                         \
-    {                                                                                            \
-        .name = (suffix), .fields = queued_fields, .field_count = (count), .phase = (its_phase), \
-        .cause = (its_cause), .description = (text)                                              \
-    }
-#define FLAG(suffix, text)                                                                    \
-    {                                                                                         \
-        .name = (suffix), .kind = WHYLATE_KIND_NOTE, .fields = flag_fields, .field_count = 2, \
-        .phase = PHASE_COMMIT, .description = (text)                                          \
-    }
 
 #define WRITTEN "the FIFO accepted the write"
 #define READ "the FIFO accepted the read"
 #define TAKEN "the reader took it from the output register"
 
-/* Each name is put behind the FIFO's, so that a journey through several has distinct stages. */
-static const struct whylate_event fifo_events[WLY_FIFO_EVENT_COUNT] = {
-    [WLY_FIFO_REFUSED] = STAGE("refused", PHASE_EVALUATE, NULL, 1, "its first write was refused"),
-    [WLY_FIFO_WRITE] = STAGE("write", PHASE_COMMIT, "running", 1, WRITTEN),
-    [WLY_FIFO_WRITE_AFTER_REFUSAL] = STAGE("write", PHASE_COMMIT, "backpressure", 1, WRITTEN),
-    [WLY_FIFO_FULL] = FLAG("full", "the full flag changed"),
-    [WLY_FIFO_VISIBLE] = STAGE("visible", PHASE_COMMIT, "synchronizer", 1, "the reader can see it"),
-    [WLY_FIFO_READ_AT_ONCE] = STAGE("read", PHASE_COMMIT, "running", 1, READ),
-    [WLY_FIFO_READ_QUEUED] = STAGE("read", PHASE_COMMIT, "queued", 2, READ),
-    [WLY_FIFO_READ_LATE] = STAGE("read", PHASE_COMMIT, "backpressure", 1, READ),
-    [WLY_FIFO_OUTPUT] = STAGE("output", PHASE_COMMIT, "running", 1, "it is in the output register"),
-    [WLY_FIFO_CONSUME_AT_ONCE] = STAGE("consume", PHASE_EVALUATE, "running", 1, TAKEN),
-    [WLY_FIFO_CONSUME_LATE] = STAGE("consume", PHASE_EVALUATE, "backpressure", 1, TAKEN),
-    [WLY_FIFO_EMPTY] = FLAG("empty", "the empty flag changed"),
+static const struct {
+    const char *name;
+    uint32_t phase;
+    const char *cause;
+    const char *description;
+} fifo_events[WLY_FIFO_EVENT_COUNT] = {
+    [WLY_FIFO_REFUSED] = {"refused", PHASE_EVALUATE, "running", "its first write was refused"},
+    [WLY_FIFO_WRITE] = {"write", PHASE_COMMIT, "running", WRITTEN},
+    [WLY_FIFO_WRITE_AFTER_REFUSAL] = {"write", PHASE_COMMIT, "backpressure", WRITTEN},
+    [WLY_FIFO_FULL] = {"full", PHASE_COMMIT, NULL, "the full flag changed"},
+    [WLY_FIFO_VISIBLE] = {"visible", PHASE_COMMIT, "synchronizer", "the reader can see it"},
+    [WLY_FIFO_READ_AT_ONCE] = {"read", PHASE_COMMIT, "running", READ},
+    [WLY_FIFO_READ_QUEUED] = {"read", PHASE_COMMIT, "queued", READ},
+    [WLY_FIFO_READ_LATE] = {"read", PHASE_COMMIT, "backpressure", READ},
+    [WLY_FIFO_OUTPUT] = {"output", PHASE_COMMIT, "running", "it is in the output register"},
+    [WLY_FIFO_CONSUME_AT_ONCE] = {"consume", PHASE_EVALUATE, "running", TAKEN},
+    [WLY_FIFO_CONSUME_LATE] = {"consume", PHASE_EVALUATE, "backpressure", TAKEN},
+    [WLY_FIFO_EMPTY] = {"empty", PHASE_COMMIT, NULL, "the empty flag changed"},
 };
 
 static bool can_begin(struct whylate_sim *sim, const char *call)
@@ -219,6 +207,27 @@ static bool open_stream(struct whylate_sim *sim, struct whylate_unit *unit, size
                         unit->path, ring_bytes, strerror(errno));
 }
 
+/* The name starts with the FIFO's, so that a journey through several has distinct stages. */
+static void define_fifo_event(const struct whylate_fifo *fifo, enum wly_fifo_event which,
+                              struct wly_side_trace *trace)
+{
+    char name[2 * WLY_SIM_NAME_BYTES];
+    snprintf(name, sizeof name, "%s.%s", fifo->name, fifo_events[which].name);
+    const bool is_flag = which == WLY_FIFO_FULL || which == WLY_FIFO_EMPTY;
+    const bool is_entrance = which < WLY_FIFO_FULL;
+    const struct whylate_event event = {
+        .name = name,
+        .kind = is_flag ? WHYLATE_KIND_NOTE : WHYLATE_KIND_STAGE,
+        .fields = is_flag ? flag_fields : stage_fields,
+        .field_count = is_flag || which == WLY_FIFO_READ_QUEUED ? 2 : 1,
+        .description = fifo_events[which].description,
+        .cause = fifo_events[which].cause,
+        .place = is_entrance ? WHYLATE_PLACE_MAY_BEGIN : WHYLATE_PLACE_INFERRED,
+        .phase = fifo_events[which].phase,
+    };
+    define(fifo->sim, &trace->probes[which], &event);
+}
+
 static bool trace_fifo(struct whylate_sim *sim, struct whylate_fifo *fifo)
 {
     struct wly_side_trace *writer = wly_sim_allocate(sim, sizeof *writer);
@@ -232,14 +241,8 @@ static bool trace_fifo(struct whylate_sim *sim, struct whylate_fifo *fifo)
     reader->visible_cycles = visible_cycles;
     fifo->writer.trace = writer;
     fifo->reader.trace = reader;
-    for (size_t i = 0; i < WLY_FIFO_EVENT_COUNT && !sim->failed; i++) {
-        char name[2 * WLY_SIM_NAME_BYTES];
-        struct whylate_event event = fifo_events[i];
-        snprintf(name, sizeof name, "%s.%s", fifo->name, event.name);
-        event.name = name;
-        /* A transaction may start at any FIFO, or only pass through it. */
-        event.place = i < WLY_FIFO_FULL ? WHYLATE_PLACE_MAY_BEGIN : WHYLATE_PLACE_INFERRED;
-        define(sim, &(i < WLY_FIFO_VISIBLE ? writer : reader)->probes[i], &event);
+    for (enum wly_fifo_event which = 0; which < WLY_FIFO_EVENT_COUNT && !sim->failed; which++) {
+        define_fifo_event(fifo, which, which < WLY_FIFO_VISIBLE ? writer : reader);
     }
     return !sim->failed;
 }
