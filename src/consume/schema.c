@@ -9,15 +9,6 @@
 
 #define VERSION_KEY "whylate_schema"
 
-static const char *const kind_names[] = {"stage", "link",       "drop",          "discard", "note",
-                                         "cause", "range_held", "range_carried", NULL};
-static const char *const type_names[] = {"u64", "i64", "f64", "enum", "text", NULL};
-
-const char *wly_kind_name(enum whylate_kind kind)
-{
-    return (size_t)kind + 1 < WLY_COUNT_OF(kind_names) ? kind_names[kind] : "internal";
-}
-
 static const char *keep(struct wly_schema *schema, const char *text)
 {
     uint32_t number = wly_names_add(&schema->texts, text ? text : "");
@@ -104,7 +95,7 @@ void wly_schema_save(const struct wly_schema *schema, FILE *file)
         const struct whylate_event *event = &schema->events.items[i];
         wly_json_begin_object(&json, NULL);
         wly_json_text(&json, "name", event->name);
-        wly_json_text(&json, "kind", wly_kind_name(event->kind));
+        wly_json_text(&json, "kind", whylate_kind_name(event->kind));
         save_text(&json, "space", event->space);
         save_text(&json, "child_space", event->child_space);
         save_text(&json, "description", event->description);
@@ -113,7 +104,7 @@ void wly_schema_save(const struct wly_schema *schema, FILE *file)
             const struct whylate_field *field = &event->fields[j];
             wly_json_begin_object(&json, NULL);
             wly_json_text(&json, "name", field->name);
-            wly_json_text(&json, "type", wly_type_name(field->type));
+            wly_json_text(&json, "type", whylate_type_name(field->type));
             save_text(&json, "unit", field->unit);
             save_text(&json, "labels", field->labels);
             save_text(&json, "description", field->description);
@@ -160,6 +151,10 @@ static int need_keys(const struct wly_yaml *node, const char *first, const char 
 static int load_field(const struct wly_yaml *node, struct whylate_field *field,
                       struct whylate_error *error)
 {
+    const char *type_names[WHYLATE_TYPE_TEXT + 1] = {0};
+    for (int i = 0; i < WHYLATE_TYPE_TEXT; i++) {
+        type_names[i] = whylate_type_name(WHYLATE_TYPE_U64 + i);
+    }
     int type = 0;
     if (need_keys(node, "name", "type", error) < 0 ||
         wly_yaml_text(wly_yaml_get(node, "name"), &field->name, error) < 0 ||
@@ -177,6 +172,10 @@ static int load_event(struct wly_schema *schema, const struct wly_yaml *node,
 {
     const struct wly_yaml *list = wly_yaml_get(node, "fields");
     struct whylate_event event = {.field_count = (uint32_t)wly_yaml_length(list)};
+    const char *kind_names[WHYLATE_KIND_LOSS + 1] = {0};
+    for (int i = 0; i < WHYLATE_KIND_LOSS; i++) {
+        kind_names[i] = whylate_kind_name(i);
+    }
     int kind = 0;
     if (need_keys(node, "name", "kind", error) < 0 ||
         wly_yaml_text(wly_yaml_get(node, "name"), &event.name, error) < 0 ||

@@ -23,8 +23,6 @@ int wly_schema_load(struct wly_schema *schema, const char *path, struct whylate_
 
 void wly_schema_free(struct wly_schema *schema);
 
-const char *wly_kind_name(enum whylate_kind kind);
-
 /* A sentence for each change. A break is one that can stop or mislead a consumer of `before`. */
 struct wly_schema_changes {
     struct wly_names breaks, additions;

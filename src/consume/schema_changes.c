@@ -94,7 +94,7 @@ static void compare_fields(const char *event, const struct whylate_field *before
 {
     if (before->type != after->type) {
         say(&changes->breaks, "%s: field %s changed from %s to %s", event, before->name,
-            wly_type_name(before->type), wly_type_name(after->type));
+            whylate_type_name(before->type), whylate_type_name(after->type));
         return;
     }
     if (!*before->unit && *after->unit) {
@@ -126,7 +126,7 @@ static void check_meaning(const struct whylate_event *event, struct group after,
             *event->child_space ? "\"" : "");
     } else {
         say(&changes->breaks, "%s: changed from a %s to a %s", event->name,
-            wly_kind_name(event->kind), wly_kind_name(after.events->kind));
+            whylate_kind_name(event->kind), whylate_kind_name(after.events->kind));
     }
 }
 

@@ -42,12 +42,6 @@ void wly_texts_free(struct wly_texts *texts)
     *texts = (struct wly_texts){0};
 }
 
-const char *wly_type_name(enum whylate_type type)
-{
-    static const char *const names[] = {"unknown", "u64", "i64", "f64", "enum", "text"};
-    return names[(size_t)type < WLY_COUNT_OF(names) ? type : 0];
-}
-
 int wly_fail_no_field(const struct whylate_event *event, const char *name,
                       struct whylate_error *error)
 {
@@ -76,8 +70,8 @@ int whylate_event_need_field(const struct whylate_event *event, const char *name
         return wly_fail(error,
                         "field \"%s\" of event %s is %s, but %s is needed; change the consumer, or "
                         "record the new type under another name",
-                        name, event->name, wly_type_name(event->fields[field].type),
-                        wly_type_name(type));
+                        name, event->name, whylate_type_name(event->fields[field].type),
+                        whylate_type_name(type));
     }
     return field;
 }
@@ -134,7 +128,7 @@ int wly_selection_offer(struct wly_selection *selection, uint32_t number,
                         "the filter compares \"%s\" with the text \"%s\", but in event %s it is "
                         "%s; compare it with a number or label, or leave the event out",
                         misfit->field, misfit->value, event->name,
-                        wly_type_name(bound.conditions[misfit - filter->conditions].type));
+                        whylate_type_name(bound.conditions[misfit - filter->conditions].type));
     }
     for (unsigned i = 0; i < filter->count; i++) {
         if (bound.conditions[i].subject != WLY_SUBJECT_ABSENT) {

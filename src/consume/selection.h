@@ -39,8 +39,6 @@ bool wly_selection_takes(struct wly_selection *selection, const struct whylate_r
 void wly_selection_warn(const struct wly_selection *selection, const struct whylate_reader *reader,
                         const char *who, struct wly_texts *warnings);
 
-const char *wly_type_name(enum whylate_type type);
-
 /* Fails with "... has no field ...", naming the nearest field or else all of them. */
 int wly_fail_no_field(const struct whylate_event *event, const char *name,
                       struct whylate_error *error);

@@ -10,6 +10,9 @@
 
 #define LOCK_TRIES 2000 /* of half a millisecond; after that its holder is taken for dead */
 
+const struct wly_narrowing_setting wly_narrowing_settings[WLY_NARROWING_SETTINGS] = {
+    {"events", "WHYLATE_EVENTS"}, {"entities", "WHYLATE_ENTITIES"}, {"one-in", "WHYLATE_ONE_IN"}};
+
 static bool take_number(const char **at, uint64_t *value)
 {
     *at += strspn(*at, " ");

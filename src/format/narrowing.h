@@ -66,6 +66,12 @@ static inline const struct wly_narrowing *wly_narrowing_in_force(struct wly_area
     return &board->slots[__atomic_load_n(&board->generation, __ATOMIC_ACQUIRE) % 2];
 }
 
+#define WLY_NARROWING_SETTINGS 3
+
+extern const struct wly_narrowing_setting {
+    const char *name, *variable;
+} wly_narrowing_settings[WLY_NARROWING_SETTINGS];
+
 /* `setting` is "events", "entities" or "one-in". Returns NULL, or what to write instead. */
 const char *wly_narrowing_set(struct wly_narrowing *rules, const char *setting, const char *value);
 

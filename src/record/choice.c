@@ -284,21 +284,19 @@ static bool take_switched_rules(struct wly_narrowing *rules, uint32_t own_number
 
 void wly_narrowing_start(struct whylate_recorder *recorder, int capture)
 {
-    static const char *const variables[][2] = {{"WHYLATE_EVENTS", "events"},
-                                               {"WHYLATE_ENTITIES", "entities"},
-                                               {"WHYLATE_ONE_IN", "one-in"}};
     static uint64_t recorders_started;
     struct wly_switchboard *board = wly_switchboard_of(recorder->area);
     board->salt = __atomic_fetch_add(&recorders_started, 1, __ATOMIC_RELAXED);
     struct wly_narrowing rules = {0};
     bool is_switched = take_switched_rules(&rules, recorder->number, capture);
     bool has_rules = is_switched;
-    for (size_t i = 0; !is_switched && i < sizeof variables / sizeof variables[0]; i++) {
-        const char *value = secure_getenv(variables[i][0]);
-        const char *remedy = value ? wly_narrowing_set(&rules, variables[i][1], value) : NULL;
+    for (size_t i = 0; !is_switched && i < WLY_NARROWING_SETTINGS; i++) {
+        const struct wly_narrowing_setting *setting = &wly_narrowing_settings[i];
+        const char *value = secure_getenv(setting->variable);
+        const char *remedy = value ? wly_narrowing_set(&rules, setting->name, value) : NULL;
         if (remedy) {
             wly_report(WLY_TROUBLE_SETTING, "%s=%.80s is not understood, and is ignored; %s",
-                       variables[i][0], value, remedy);
+                       setting->variable, value, remedy);
         }
         has_rules |= value && *value && !remedy;
     }

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "format/drain.h"
+#include "record/choice.h"
 #include "record/host.h"
 
 #define NEW_AREA_FILE WLY_AREA_FILE ".new"
@@ -205,7 +206,8 @@ int wly_recorder_set_path(struct whylate_recorder *recorder, const char *path, c
 
 int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
 {
-    if (!recorder->area) {
+    bool is_first_area = !recorder->area;
+    if (is_first_area) {
         const char *clock = secure_getenv("WHYLATE_CLOCK");
         recorder->uses_counter = !is_private && !(clock && strcasecmp(clock, "monotonic") == 0) &&
                                  wly_counter_is_trusted();
@@ -223,6 +225,9 @@ int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
         result = make_shared_directory(recorder, capture);
         if (result == 0 && (result = make_area(recorder, capture, is_private)) < 0) {
             wly_shared_remove(recorder->shared_path);
+        }
+        if (result == 0 && is_first_area) {
+            wly_narrowing_start(recorder, capture);
         }
         if (result < 0) {
             unlinkat(capture, wly_pointer_name(recorder->number).text, 0);

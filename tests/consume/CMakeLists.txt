@@ -1,3 +1,4 @@
+whylate_test(live-pass THREADED SOURCES live_pass.c LINKS whylate whylate-read)
 whylate_test(counters THREADED SOURCES counters.c LINKS whylate)
 whylate_fuzz_target(fuzz-filters SEEDS seeds SOURCES fuzz_filters.c LINKS whylate-read)
 if(WHYLATE_TESTS)

@@ -5,6 +5,7 @@
 #include "cli/inventory.h"
 #include "cli/terminal.h"
 #include "collect/program.h"
+#include "format/narrowing.h"
 #include "format/ring_options.h"
 #include "read/capture/census.h"
 
@@ -42,6 +43,24 @@ static bool pass_ring_flags(const struct wly_arguments *arguments)
     return true;
 }
 
+static bool pass_narrowing_flags(const struct wly_arguments *arguments)
+{
+    struct wly_narrowing narrowing = {0};
+    for (size_t i = 0; i < WLY_NARROWING_SETTINGS; i++) {
+        const struct wly_narrowing_setting *setting = &wly_narrowing_settings[i];
+        const char *value = wly_flag(arguments, setting->name);
+        const char *remedy = value ? wly_narrowing_set(&narrowing, setting->name, value) : NULL;
+        if (remedy) {
+            wly_complain("--%s %.80s: %s", setting->name, value, remedy);
+            return false;
+        }
+        if (value) {
+            setenv(setting->variable, value, 1);
+        }
+    }
+    return true;
+}
+
 static void say_waiting(size_t recorders)
 {
     wly_complain("the program has ended, but %zu of its processes still record; Ctrl-C stops "
@@ -59,7 +78,11 @@ static void report(const char *path, const char *program)
         return;
     }
     struct wly_inventory inventory = wly_inventory_of(reader);
-    if (!inventory.records && !inventory.lost) {
+    if (!inventory.records && !inventory.lost && whylate_reader_property(reader, "switched.1")) {
+        wly_complain("0 records: nothing that %s stamped matched \"%s\"; check the spelling, or "
+                     "record everything",
+                     program, whylate_reader_property(reader, "switched.1"));
+    } else if (!inventory.records && !inventory.lost) {
         wly_complain("0 records: %s stamped nothing. Check that it has probes, and was not built "
                      "with -DWHYLATE_DISABLE",
                      program);
@@ -101,7 +124,7 @@ static int run(const struct wly_arguments *arguments)
         return wly_complain(
             "record needs a capture and a program: whylate record -o CAPTURE -- PROGRAM...");
     }
-    if (!pass_ring_flags(arguments)) {
+    if (!pass_ring_flags(arguments) || !pass_narrowing_flags(arguments)) {
         return WLY_EXIT_BAD_INPUT;
     }
     struct whylate_collect_options options = {
@@ -146,6 +169,9 @@ const struct wly_command wly_command_record = {
             {"append", NULL, "add to the capture that is there", 0},
             {"ring-size", "[ROLE=]SIZE", "of each ring, or those of one role (default: 8M)", 0},
             {"when-full", "[ROLE=]POLICY", "overwrite (default), drop, or wait", 0},
+            {"events", "PATTERNS", "record only these events, such as 'l1.*,!*.hit'", 'e'},
+            {"entities", "FIELD=VALUES", "record only these, such as ue=3,10-19 or id=217", 0},
+            {"one-in", "N", "record one id in N, the same ones in every process", 0},
             {"no-switches", NULL, "leave out the kernel's context-switch records", 0},
             {"quiet", NULL, "print no counts at the end", 'q'},
             {0}},

@@ -27,14 +27,14 @@ static int load(const struct wly_arguments *arguments, size_t operand, struct wl
 
 static void print_event(const struct whylate_event *event)
 {
-    wly_print(stdout, "%s (%s%s%s%s%s)%s%s\n", event->name, wly_kind_name(event->kind),
+    wly_print(stdout, "%s (%s%s%s%s%s)%s%s\n", event->name, whylate_kind_name(event->kind),
               *event->space ? " in " : "", event->space, *event->child_space ? " to " : "",
               event->child_space, *event->description ? ": " : "", event->description);
     struct wly_columns columns = {.alignment = "llll"};
     for (uint32_t i = 0; i < event->field_count; i++) {
         const struct whylate_field *field = &event->fields[i];
         wly_cell(&columns, "%s", field->name);
-        wly_cell(&columns, "%s", wly_type_name(field->type));
+        wly_cell(&columns, "%s", whylate_type_name(field->type));
         wly_cell(&columns, "%s", *field->labels ? field->labels : field->unit);
         wly_cell(&columns, "%s", field->description);
     }
