@@ -2,9 +2,8 @@
 
 file(GLOB sim_sources CONFIGURE_DEPENDS *.c)
 whylate_library(whylate-sim SOURCES ${sim_sources}
-                USES whylate-read whylate LINKS zstd z yaml m Threads::Threads)
+                USES whylate-read whylate LINKS zstd z yaml yajl m Threads::Threads)
 
 # The shared reading library hides the helpers of src/base, so the shared simulator has its own.
-set(helpers "decimal|error|map|memory|names|text|units|yaml")
-target_sources(whylate-sim-shared PRIVATE
-               "$<FILTER:$<TARGET_OBJECTS:whylate-read-objects>,INCLUDE,/base/(${helpers})[.][^/]+$>")
+set(helpers "$<FILTER:$<TARGET_OBJECTS:whylate-read-objects>,INCLUDE,/base/[^/]+$>")
+target_sources(whylate-sim-shared PRIVATE "$<FILTER:${helpers},EXCLUDE,/histogram[^/]+$>")
