@@ -1,4 +1,5 @@
 whylate_test(output SOURCES output.c LINKS whylate-read)
+whylate_test(perfetto_blocks THREADED SOURCES blocks.c LINKS whylate-read)
 whylate_fuzz_target(fuzz_recover SEEDS seeds SOURCES fuzz_recover.c LINKS whylate-read)
 if(WHYLATE_TESTS)
     whylate_program(write_table tests SOURCES write_table.c LINKS whylate-read)

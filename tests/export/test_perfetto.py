@@ -1,6 +1,7 @@
 """Traces of real threads, as Perfetto's own Trace Processor reads them."""
 
 import itertools
+import json
 import random
 
 import pytest
@@ -169,3 +170,45 @@ def test_times_past_what_perfetto_holds(whylate, trace, new_script, replay, tmp_
 def test_two_runs_with_one_pid_stay_apart(trace, run, tmp_path):
     sql = trace(run[0], run[0], "--layout", "records", "--events", "send")
     assert sql("select count(*) from slice group by track_id") == [(len(TIMES),)] * 2
+
+
+def test_time_off_the_cpu_and_gaps(trace, tmp_path):
+    """The input is a table of records, as no test can make the kernel switch at chosen times."""
+    (tmp_path / "in.csv").write_text(
+        "time_ns,event,id,kind,role,process,pid,tid,ordinal,state,cpu,faults,other,count,until_ns\n"
+        "10,begin,1,stage,main,app,7,8,0,,,,,,\n"
+        "20,switch,8,switch,kernel,app,7,,0,preempted,0,0,rival,,\n"
+        "50,switch,8,switch,kernel,app,7,,1,running,0,0,rival,,\n"
+        "60,switch,8,switch,kernel,app,7,,2,blocked,0,0,rival,,\n"
+        "65,switch,8,switch,kernel,app,7,,3,running,0,0,rival,,\n"
+        "70,end,1,stage,main,app,7,8,1,,,,,,\n"
+        "70,whylate.loss,,loss,main,app,7,8,2,,,,,3,90\n"
+        "90,aside,0,note,main,app,7,8,5,,,,,,\n"
+    )
+    sql = trace(tmp_path / "in.csv")
+    assert sql(
+        "select slice.name, ts, dur, tid from slice join thread_track t on track_id = t.id "
+        "join thread using (utid) where t.name = 'off CPU' order by ts"
+    ) == [("preempted", 20, 30, 8), ("blocked", 60, 5, 8)]
+    assert sql(
+        "select ts, extract_arg(arg_set_id, 'debug.count') from slice where name = 'whylate.loss'"
+    ) == [(70, 3)]
+
+
+@pytest.mark.parametrize(
+    "name", ["latrec/b_full_path/rings", "chrome/nestable_async.json", "gem5/o3pipeview-riscv.out"]
+)
+def test_public_traces_keep_every_record_and_hop(whylate, trace, data, name):
+    records, hops = (
+        [
+            json.loads(line)
+            for line in whylate(
+                "export", data / name, "--format", "jsonl", "-o", "-", *flags
+            ).stdout.splitlines()
+        ]
+        for flags in [["--all-records"], ["--table", "hops"]]
+    )
+    expected = [(row["time_ns"], 0, row["event"]) for row in records]
+    expected += [(h["start_ns"], h["ns"], f"{h['from_stage']} → {h['to_stage']}") for h in hops]
+    sql = trace(data / name, "--layout", "journeys")
+    assert hops and sorted(sql("select ts, dur, name from slice")) == sorted(expected)

@@ -3,7 +3,7 @@
 #define WLY_CONSUME_CHRONON_DIRECTORY_H
 
 #include "consume/chronon/rows.h"
-#include "consume/perfetto/timeline.h"
+#include "consume/perfetto/scene.h"
 
 struct wly_chronon_log {
     const struct whylate_exact_clock *clock;
@@ -26,7 +26,7 @@ struct wly_chronon_directory {
     WLY_ARRAY(uint32_t) unit_streams;           /* by unit id - 1 */
     size_t published;                           /* units and names in the live manifest */
     struct wly_output *trace_output;            /* NULL without --timeline */
-    struct wly_timeline timeline;
+    struct wly_scene scene;
     uint64_t lost; /* in the gaps that it was given */
     uint64_t begun_at_ns, first_output_ns;
 };

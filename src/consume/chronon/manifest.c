@@ -39,7 +39,7 @@ static void write_domains(struct wly_json *json, const struct wly_chronon_direct
 
 static void write_streams(struct wly_json *json, const struct wly_chronon_directory *directory)
 {
-    const struct wly_tracks *tracks = &directory->timeline.tracks;
+    const struct wly_tracks *tracks = &directory->scene.tracks;
     wly_json_begin_array(json, "streams");
     for (size_t i = 0; i < directory->unit_streams.count; i++) {
         uint32_t stream = directory->unit_streams.items[i];
@@ -120,7 +120,7 @@ void wly_chronon_write_stats(const struct wly_chronon_directory *directory, FILE
                                          "peak_staging_records", "native_buffer_peak_records",
                                          "temporary_disk_bytes"};
     const struct whylate_reader *reader = directory->rows.reader;
-    const struct wly_trace *trace = &directory->timeline.trace;
+    const struct wly_trace *trace = &directory->scene.trace;
     struct totals totals = totals_of(directory);
     struct wly_json json = {.file = file};
     wly_json_begin_object(&json, NULL);

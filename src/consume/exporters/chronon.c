@@ -51,9 +51,9 @@ static int begin(void *state, struct whylate_reader *reader, struct whylate_erro
         if (!directory->trace_output) {
             return -1;
         }
-        wly_timeline_init(&directory->timeline, reader, directory->trace_output, true,
-                          WLY_TRACE_CHECKPOINT_EVENTS);
-        directory->timeline.flows_follow_ids = true;
+        wly_scene_init(&directory->scene, reader, directory->trace_output, true,
+                       WLY_TRACE_CHECKPOINT_EVENTS);
+        directory->scene.flows_follow_ids = true;
     }
     return 0;
 }
@@ -165,7 +165,7 @@ static int write_pending(struct wly_chronon_directory *directory, struct whylate
         }
     }
     if (directory->trace_output) {
-        wly_trace_flush(&directory->timeline.trace);
+        wly_trace_flush(&directory->scene.trace);
     }
     return 0;
 }
@@ -205,7 +205,7 @@ static int take_batch(void *state, const struct whylate_batch *batch, struct why
         }
     }
     if (directory->trace_output &&
-        (wly_timeline_add_records(&directory->timeline, batch->records, batch->count, error) < 0 ||
+        (wly_scene_add_records(&directory->scene, batch->records, batch->count, error) < 0 ||
          wly_output_check(directory->trace_output, error) < 0)) {
         return -1;
     }
@@ -287,7 +287,7 @@ static void release(void *state)
         wly_output_discard(directory->logs.items[i].output);
         free(directory->logs.items[i].pending.items);
     }
-    wly_timeline_free(&directory->timeline);
+    wly_scene_free(&directory->scene);
     wly_output_discard(directory->trace_output);
     wly_chronon_rows_free(&directory->rows);
     free(directory->logs.items);

@@ -2,27 +2,27 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "consume/export/scope.h"
-#include "consume/perfetto/timeline.h"
+#include "consume/perfetto/scene.h"
 
 struct perfetto {
     struct wly_export export;
     struct wly_scope scope;
     struct wly_output *output;
-    struct wly_timeline timeline;
+    struct wly_scene scene;
 };
 
 static int add_records(void *state, const struct whylate_record *records, size_t count,
                        struct whylate_error *error)
 {
     struct perfetto *perfetto = state;
-    return wly_timeline_add_records(&perfetto->timeline, records, count, error);
+    return wly_scene_add_records(&perfetto->scene, records, count, error);
 }
 
 static int add_journey(void *state, const struct whylate_journey *journey,
                        struct whylate_error *error)
 {
     struct perfetto *perfetto = state;
-    return wly_timeline_add_journey(&perfetto->timeline, perfetto->scope.explainer, journey, error);
+    return wly_scene_add_journey(&perfetto->scene, perfetto->scope.explainer, journey, error);
 }
 
 /* A simulation's hops are often shorter than the nanosecond that a viewer can show. */
@@ -45,11 +45,11 @@ static int start(void *state, const struct whylate_record *first, struct whylate
 {
     (void)error;
     struct perfetto *perfetto = state;
-    struct wly_timeline *timeline = &perfetto->timeline;
-    timeline->flows_follow_ids = !draws_hops(perfetto, first);
-    timeline->has_verdicts = wly_scope_chooses(&perfetto->scope);
-    timeline->origin_ns = wly_export_setting(&perfetto->export, "from-zero") ? first->time_ns : 0;
-    perfetto->scope.calls.journey = timeline->flows_follow_ids ? NULL : add_journey;
+    struct wly_scene *scene = &perfetto->scene;
+    scene->flows_follow_ids = !draws_hops(perfetto, first);
+    scene->has_verdicts = wly_scope_chooses(&perfetto->scope);
+    scene->origin_ns = wly_export_setting(&perfetto->export, "from-zero") ? first->time_ns : 0;
+    perfetto->scope.calls.journey = scene->flows_follow_ids ? NULL : add_journey;
     return 0;
 }
 
@@ -72,9 +72,9 @@ static int begin(void *state, struct whylate_reader *reader, struct whylate_erro
     if (!perfetto->output) {
         return -1;
     }
-    wly_timeline_init(&perfetto->timeline, reader, perfetto->output,
-                      !wly_export_setting(export, "no-compression"), checkpoint_events);
-    perfetto->timeline.counters = wly_export_setting(export, "counters");
+    wly_scene_init(&perfetto->scene, reader, perfetto->output,
+                   !wly_export_setting(export, "no-compression"), checkpoint_events);
+    perfetto->scene.counters = wly_export_setting(export, "counters");
     perfetto->scope.calls = (struct wly_scope_calls){.start = start, .records = add_records};
     perfetto->scope.shows_loss = true;
     return wly_scope_begin(&perfetto->scope, export, reader, error);
@@ -87,7 +87,7 @@ static int take_batch(void *state, const struct whylate_batch *batch, struct why
         return -1;
     }
     if (whylate_reader_is_live(perfetto->scope.reader) && wly_export_flush_is_due(state)) {
-        wly_trace_flush(&perfetto->timeline.trace);
+        wly_trace_flush(&perfetto->scene.trace);
     }
     return wly_output_check(perfetto->output, error);
 }
@@ -95,19 +95,19 @@ static int take_batch(void *state, const struct whylate_batch *batch, struct why
 static int finish(void *state, struct whylate_error *error)
 {
     struct perfetto *perfetto = state;
-    struct wly_timeline *timeline = &perfetto->timeline;
+    struct wly_scene *scene = &perfetto->scene;
     if (wly_scope_finish(&perfetto->scope, error) < 0) {
         return -1;
     }
-    if (timeline->counters && !timeline->plots_a_field) {
+    if (scene->counters && !scene->plots_a_field) {
         wly_export_warn(&perfetto->export,
                         "--counters matched no numeric field; name one as EVENT.FIELD");
     }
-    if (timeline->left_counters_out) {
+    if (scene->left_counters_out) {
         wly_export_warn(&perfetto->export, "it holds only the first %d counter tracks; plot fewer",
                         WLY_MAX_COUNTER_TRACKS);
     }
-    wly_trace_flush(&timeline->trace);
+    wly_trace_flush(&scene->trace);
     struct wly_output *output = perfetto->output;
     perfetto->output = NULL;
     return wly_output_commit(output, error);
@@ -117,7 +117,7 @@ static void release(void *state)
 {
     struct perfetto *perfetto = state;
     wly_scope_free(&perfetto->scope);
-    wly_timeline_free(&perfetto->timeline);
+    wly_scene_free(&perfetto->scene);
     wly_output_discard(perfetto->output);
 }
 

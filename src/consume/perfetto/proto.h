@@ -89,6 +89,23 @@ WLY_ENCODER_INLINE char *wly_proto_varint(char *at, unsigned field, uint64_t val
     return wly_put_varint(wly_proto_tag(at, field, WLY_WIRE_VARINT), value);
 }
 
+/* The same for values whose length is hard to guess, without a branch on it. It may write up to
+ * eight bytes past the end. */
+WLY_ENCODER_INLINE char *wly_proto_measurement(char *at, unsigned field, uint64_t value)
+{
+    if (value >> 56) {
+        return wly_proto_varint(at, field, value);
+    }
+    unsigned more_bytes = (63U - (unsigned)__builtin_clzll(value | 1)) * 37 >> 8; /* that is, / 7 */
+    uint64_t word = (value & 0x000000000FFFFFFFU) | (value & 0x00FFFFFFF0000000U) << 4;
+    word = (word & 0x00003FFF00003FFFU) | (word & 0x0FFFC0000FFFC000U) << 2;
+    word = (word & 0x007F007F007F007FU) | (word & 0x3F803F803F803F80U) << 1;
+    word |= 0x8080808080808080U & ((UINT64_C(1) << 8 * more_bytes) - 1);
+    at = wly_proto_tag(at, field, WLY_WIRE_VARINT);
+    memcpy(at, &word, sizeof word);
+    return at + more_bytes + 1;
+}
+
 WLY_ENCODER_INLINE char *wly_proto_fixed64(char *at, unsigned field, uint64_t word)
 {
     return wly_put(wly_proto_tag(at, field, WLY_WIRE_FIXED64), &word, sizeof word);

@@ -127,8 +127,7 @@ static char *put_clock(char *at, unsigned clock, uint64_t time_ns)
 static char *put_defaults(char *at, const struct wly_sequence *sequence)
 {
     char *body = wly_proto_open(at, WLY_PACKET_DEFAULTS);
-    at = wly_proto_varint(body, WLY_DEFAULTS_CLOCK_ID,
-                          sequence->track ? WLY_INCREMENTAL_CLOCK : WLY_ABSOLUTE_CLOCK);
+    at = wly_proto_varint(body, WLY_DEFAULTS_CLOCK_ID, WLY_INCREMENTAL_CLOCK);
     if (sequence->track) {
         char *inner = wly_proto_open(at, WLY_DEFAULTS_TRACK_EVENT);
         at = wly_proto_close(inner, wly_proto_varint(inner, WLY_EVENT_TRACK, sequence->track));

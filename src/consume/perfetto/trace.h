@@ -37,7 +37,7 @@ enum {
 /* Start with `id`, which is not 0, and perhaps `track`. */
 struct wly_sequence {
     uint32_t id;
-    uint64_t track; /* of events that name none. Without one, its times are absolute. */
+    uint64_t track; /* of events that name none */
     uint64_t checkpoint;
     uint64_t clock_ns;
     WLY_ARRAY(uint8_t) sent; /* by name: a bit for each table in which the reader has it */
@@ -104,13 +104,11 @@ WLY_ENCODER_INLINE struct wly_trace_event wly_trace_begin(struct wly_trace *trac
     trace->events_to_checkpoint--;
     char *packet = wly_proto_open(trace->block.items + trace->block.count, WLY_TRACE_PACKET);
     char *at = packet;
-    if (!sequence->track) {
-        at = wly_proto_varint(at, WLY_PACKET_TIMESTAMP, time_ns);
-    } else if (time_ns >= sequence->clock_ns) {
-        at = wly_proto_varint(at, WLY_PACKET_TIMESTAMP, time_ns - sequence->clock_ns);
+    if (time_ns >= sequence->clock_ns) {
+        at = wly_proto_measurement(at, WLY_PACKET_TIMESTAMP, time_ns - sequence->clock_ns);
         sequence->clock_ns = time_ns;
     } else {
-        at = wly_proto_varint(at, WLY_PACKET_TIMESTAMP, time_ns);
+        at = wly_proto_measurement(at, WLY_PACKET_TIMESTAMP, time_ns);
         at = wly_proto_varint(at, WLY_PACKET_CLOCK_ID, WLY_ABSOLUTE_CLOCK);
     }
     at = wly_proto_varint(at, WLY_PACKET_SEQUENCE_ID, sequence->id);
@@ -177,11 +175,19 @@ WLY_ENCODER_INLINE void wly_trace_u64(struct wly_trace_event *event, uint32_t ke
 {
     char *body = wly_trace_open_argument(event, key);
     if (value <= INT64_MAX) {
-        event->at = wly_proto_varint(event->at, WLY_ANNOTATION_UINT, value);
+        event->at = wly_proto_measurement(event->at, WLY_ANNOTATION_UINT, value);
     } else {
         char *digits = wly_proto_open(event->at, WLY_ANNOTATION_STRING);
         event->at = wly_proto_close(digits, wly_put_u64(digits, value));
     }
+    body[-1] = (char)(event->at - body);
+}
+
+/* For a value that is nearly always below 128. */
+WLY_ENCODER_INLINE void wly_trace_small(struct wly_trace_event *event, uint32_t key, uint32_t value)
+{
+    char *body = wly_trace_open_argument(event, key);
+    event->at = wly_proto_varint(event->at, WLY_ANNOTATION_UINT, value);
     body[-1] = (char)(event->at - body);
 }
 

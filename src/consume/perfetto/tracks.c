@@ -74,21 +74,21 @@ struct wly_sequence *wly_tracks_add_stream(struct wly_tracks *tracks, uint32_t s
         wly_map_put(&tracks->stream_of_tid, (uint64_t)info->tid, info->input, stream + 1ULL);
     }
     struct wly_sequence *sequence = WLY_AT(&tracks->sequences, stream);
-    *sequence = (struct wly_sequence){.id = WLY_SHARED_SEQUENCE + ++tracks->sequence_count,
-                                      .track = track.uuid};
+    *sequence = (struct wly_sequence){.id = ++tracks->sequence_count, .track = track.uuid};
     return sequence;
 }
 
+/* A binary search without a branch on its comparisons, which no processor could predict. */
 static size_t lanes_ended_by(const struct wly_lanes *lanes, uint64_t time_ns)
 {
+    const struct wly_lane *items = lanes->by_end.items;
+    size_t count = lanes->by_end.count;
+    if (count == 0 || items[count - 1].end_ns <= time_ns) {
+        return count;
+    }
     size_t low = 0;
-    for (size_t high = lanes->by_end.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (lanes->by_end.items[middle].end_ns <= time_ns) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
+    for (; count > 1; count -= count / 2) {
+        low += items[low + count / 2 - 1].end_ns <= time_ns ? count / 2 : 0;
     }
     return low;
 }

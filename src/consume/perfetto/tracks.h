@@ -9,7 +9,6 @@
 #include "consume/perfetto/trace.h"
 
 #define WLY_NO_STREAM UINT32_MAX
-#define WLY_SHARED_SEQUENCE 1 /* those of streams follow */
 
 struct wly_lane {
     uint64_t end_ns, track;
