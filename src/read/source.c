@@ -5,6 +5,7 @@
 #include "read/input.h"
 
 #define RUN_RECORDS 8192
+#define PRESORT_MOVES 16 /* for each record */
 #define DEFAULT_WINDOW_NS WLY_NS_PER_SECOND
 #define RECORDS_HELD_WITHOUT_WINDOW (1U << 18)
 
@@ -90,6 +91,26 @@ void wly_source_add_run(struct wly_source *source, struct wly_run *run)
     wly_merge_add(source->merge, run);
 }
 
+/* Most inputs are nearly in order, where insertion is many times faster than the merge's own sort.
+ * It gives up on others, and leaves ties to the merge. */
+static void presort(struct wly_run *run)
+{
+    struct whylate_record *records = run->records.items;
+    size_t moves = 0;
+    for (size_t i = 1; i < run->records.count && moves < PRESORT_MOVES * run->records.count; i++) {
+        if (records[i - 1].time_ns <= records[i].time_ns) {
+            continue;
+        }
+        struct whylate_record record = records[i];
+        size_t place = i;
+        for (; place > 0 && records[place - 1].time_ns > record.time_ns; place--) {
+            records[place] = records[place - 1];
+        }
+        records[place] = record;
+        moves += i - place;
+    }
+}
+
 static void seal_pushed(struct wly_source *source)
 {
     struct wly_run *run = source->pushed;
@@ -99,6 +120,7 @@ static void seal_pushed(struct wly_source *source)
         record->values = run->words.items + (uintptr_t)record->values;
     }
     source->pushed = NULL;
+    presort(run);
     wly_source_add_run(source, run);
 }
 

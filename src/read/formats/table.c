@@ -60,7 +60,7 @@ static int rewind_table(void *state, struct whylate_error *error)
     struct wly_table *table = state;
     wly_map_free(&table->generations);
     table->repeats = table->last_stream = table->phase = 0;
-    table->bad_cells = 0;
+    table->bad_cells = table->backward_rows = 0;
     return wly_table_restart(table, error);
 }
 
@@ -84,6 +84,7 @@ static void *open_table(struct wly_source *source, struct whylate_error *error)
         close_table(table);
         return NULL;
     }
+    wly_table_declare_events(table);
     return table;
 }
 

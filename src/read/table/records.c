@@ -147,6 +147,57 @@ static uint32_t find_event(struct wly_table *table, const struct wly_stage *stag
     return (uint32_t)found - 1;
 }
 
+static bool is_full(const struct wly_table *table, const struct wly_column *column)
+{
+    return column->numbers + column->dates + column->texts == table->row_count;
+}
+
+/* Whether the survey has seen all that tells one event from another. */
+static bool knows_all_events(const struct wly_table *table)
+{
+    bool knows = !table->own_columns && !table->stream;
+    for (size_t i = 0; i < table->stages.count; i++) {
+        const struct wly_stage *stage = &table->stages.items[i];
+        knows &= stage->fields.count <= WHYLATE_MAX_FIELDS;
+        for (size_t field = 0; field < stage->fields.count; field++) {
+            knows &= is_full(table, stage->fields.items[field]);
+        }
+    }
+    const struct wly_column *names = table->stage_name;
+    for (size_t i = 0; names && i < names->distinct.texts.count; i++) {
+        knows &= strlen(names->distinct.texts.items[i]) < WHYLATE_MAX_TEXT_BYTES;
+    }
+    return knows &&
+           (!names || (names->texts == table->row_count &&
+                       names->distinct.texts.count <= WLY_MAX_DISTINCT / table->stages.count &&
+                       table->id && is_full(table, table->id)));
+}
+
+static const char *wide_stage_name(const struct wly_table *table, const struct wly_stage *stage)
+{
+    return table->stages.count > 1 ? stage->time->name : table->title;
+}
+
+void wly_table_declare_events(struct wly_table *table)
+{
+    if (!knows_all_events(table)) {
+        return;
+    }
+    const struct wly_names *names = table->stage_name ? &table->stage_name->distinct : NULL;
+    for (size_t i = 0; i < (names ? names->texts.count : 1) * table->stages.count; i++) {
+        const struct wly_stage *stage = &table->stages.items[i % table->stages.count];
+        struct wly_filled filled = {0};
+        for (; filled.count < stage->fields.count; filled.count++) {
+            filled.columns[filled.count] = stage->fields.items[filled.count];
+            filled.types[filled.count] = stage->fields.items[filled.count]->type;
+        }
+        const char *name =
+            names ? names->texts.items[i / table->stages.count] : wide_stage_name(table, stage);
+        declare_event(table, stage, (struct whylate_event){.name = name}, &filled);
+    }
+    wly_source_events_complete(table->source);
+}
+
 bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id)
 {
     struct wly_cell cell;
@@ -233,10 +284,16 @@ static bool push_stage(struct wly_table *table, const struct wly_stage *stage,
     if (table->stage_name) {
         event->phase = phase_of(table, &record);
     } else {
-        event->name = table->stages.count > 1 ? stage->time->name : table->title;
+        event->name = wide_stage_name(table, stage);
     }
     record.event = find_event(table, stage, event, event_key * MAX_PHASES + event->phase, &filled);
     record.values = filled.values;
+    if (stage == table->stages.items) {
+        table->begin_ns = record.time_ns;
+    } else if (stage == &table->stages.items[table->stages.count - 1] &&
+               record.time_ns < table->begin_ns) {
+        table->backward_line = table->backward_rows++ ? table->backward_line : row->line;
+    }
     wly_source_push(table->source, &record);
     return true;
 }
@@ -267,6 +324,7 @@ static void push_row(struct wly_table *table, const struct wly_row *row)
         record.stream = find_stream(table, row);
     }
     bool is_used = false;
+    table->begin_ns = 0;
     for (size_t i = 0; i < table->stages.count; i++) {
         is_used |= push_stage(table, &table->stages.items[i], row, &event, event_key, record);
     }
@@ -281,6 +339,14 @@ static void report_end(const struct wly_table *table)
     const char *damage = wly_text_damage(wly_csv_text(table->csv));
     if (damage) {
         wly_source_warn(source, "%s", damage);
+    }
+    if (table->backward_rows) {
+        wly_source_warn(
+            source,
+            "\"%s\" is before \"%s\" in %" PRIu64 " of its rows, first in line %" PRIu64
+            "; if two clocks wrote them, give each clock's columns as a file of its own",
+            table->stages.items[table->stages.count - 1].time->name,
+            table->stages.items[0].time->name, table->backward_rows, table->backward_line);
     }
     if (table->has_unread_fields) {
         wly_source_warn(source,

@@ -94,6 +94,7 @@ struct wly_table {
     struct wly_names names; /* of the columns, and then of stages and streams */
     WLY_ARRAY(char) key;
     uint64_t last_id, last_time_ns, bad_cells;
+    uint64_t begin_ns, backward_rows, backward_line; /* of rows that end before they begin */
     uint32_t repeats, last_stream, phase;
     bool has_unread_fields;
 };
@@ -128,6 +129,8 @@ int wly_table_find_times(struct wly_table *table, struct whylate_error *error);
 int wly_table_settle_times(struct wly_table *table, struct whylate_error *error);
 int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error);
 
+/* Declares every event now, if that can be done, which spares the explainer a pass. */
+void wly_table_declare_events(struct wly_table *table);
 /* Returns false if the cell is empty. */
 bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id);
 /* Pushes the records of the next block of rows. Returns 1, 0 at the end, or -1. */
