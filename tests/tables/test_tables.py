@@ -340,3 +340,10 @@ def test_an_export_reads_back(read, whylate, data, tmp_path, name):
     )
     assert again == original
     assert original
+
+
+def test_exported_loss_and_switches_read_back(read, request):
+    *_, link, loss, switch = read(request.path.parent / "seeds" / "export.csv")["records"]
+    assert link["fields"] == {"child": 2}
+    assert loss["fields"] == {"count": 3, "until_ns": 9}
+    assert switch["fields"] == {"state": 2, "cpu": 0, "faults": 0, "other": "sh"}

@@ -34,7 +34,6 @@ static const char *const own_names[OWN_COLUMNS] = {
     "pid",     "tid",         "ordinal", "host",  "clock",      "cycle",
     "space",   "child_space", "place",   "cause", "generation", "flags"};
 
-#define KINDS "stage link drop discard note cause range_held range_carried loss switch"
 #define PLACES "- first middle end may_begin"
 #define RECORD_FLAGS "backdated late ambiguous skewed clamped derived"
 #define THREAD_STATES "running preempted blocked unknown"
@@ -108,6 +107,16 @@ static uint32_t find_stream(struct wly_table *table, const struct wly_row *row, 
                              &info);
 }
 
+static enum whylate_kind read_kind(const char *name)
+{
+    for (enum whylate_kind kind = WHYLATE_KIND_STAGE; kind <= WHYLATE_KIND_SWITCH; kind++) {
+        if (strcasecmp(name, whylate_kind_name(kind)) == 0) {
+            return kind;
+        }
+    }
+    return WHYLATE_KIND_NOTE;
+}
+
 static uint32_t read_flags(const char *words)
 {
     uint32_t flags = 0;
@@ -137,11 +146,11 @@ uint64_t wly_table_describe_exported(struct wly_table *table, const struct wly_r
     static const enum own_column identity[] = {EVENT, KIND, SPACE, CHILD_SPACE, PLACE, CAUSE};
     struct wly_column *const *own = table->own_columns;
     unguard(row);
-    int kind = wly_word_index(cell_of(row, own[KIND]), KINDS);
+
     int place = wly_word_index(cell_of(row, own[PLACE]), PLACES);
     *event = (struct whylate_event){
         .name = cell_of(row, table->stage_name),
-        .kind = kind < 0 ? WHYLATE_KIND_NOTE : (enum whylate_kind)kind,
+        .kind = read_kind(cell_of(row, own[KIND])),
         .space = cell_of(row, own[SPACE]),
         .child_space = cell_of(row, own[CHILD_SPACE]),
         .cause = cell_of(row, own[CAUSE]),

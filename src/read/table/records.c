@@ -169,7 +169,7 @@ static bool knows_all_events(const struct wly_table *table)
     }
     return knows &&
            (!names || (names->texts == table->row_count &&
-                       names->distinct.texts.count <= WLY_MAX_DISTINCT / table->stages.count &&
+                       names->distinct.texts.count * table->stages.count <= WLY_MAX_DISTINCT &&
                        table->id && is_full(table, table->id)));
 }
 
