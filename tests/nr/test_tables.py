@@ -286,3 +286,8 @@ def test_truncation_is_saved(trace, whylate):
     assert 96 <= len(tables.events) + len(tables.rows(".samples")) <= 100
     assert json.loads(tables.stem.with_suffix(".meta.json").read_text())["truncated"]
     assert "truncated" in whylate("summary", tables.path).stderr
+
+
+def test_a_frame_that_timed_out_is_explained(trace, causes):
+    tables = trace(snr_db=-40, message_bytes=10, steps=2, timeout_steps=2)
+    assert causes(tables.capture, 0) == causes(tables.path, 0) == {"access": 4.5, "retry": 195.5}

@@ -121,11 +121,19 @@ void wly_nr_story_in_order(struct nr_story *story, uint64_t ticks, int64_t numbe
     frame->in_order = true;
 }
 
+static void give_up(const struct nr_story *story, struct nr_open_frame *frame, uint64_t ticks)
+{
+    catch_up(story, frame, ticks);
+    tell(story, frame, NR_RECORD_GIVEN_UP, ticks, (const uint64_t[]){0});
+}
+
 void wly_nr_story_leave(struct nr_story *story, uint64_t ticks, int64_t number)
 {
     struct nr_open_frame *frame = find(story, number);
     if (frame != NULL) {
-        catch_up(story, frame, ticks);
+        if (!frame->in_order) {
+            give_up(story, frame, ticks);
+        }
         size_t later = story->frames.items + --story->frames.count - frame;
         memmove(frame, frame + 1, later * sizeof *frame);
     }
@@ -134,7 +142,7 @@ void wly_nr_story_leave(struct nr_story *story, uint64_t ticks, int64_t number)
 void wly_nr_story_reset(struct nr_story *story, uint64_t ticks, uint64_t channel)
 {
     for (size_t i = 0; i < story->frames.count; i++) {
-        catch_up(story, &story->frames.items[i], ticks);
+        give_up(story, &story->frames.items[i], ticks);
         tell(story, &story->frames.items[i], NR_RECORD_FLUSHED, ticks, (const uint64_t[]){0});
     }
     story->frames.count = 0;

@@ -94,6 +94,12 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
             .description = "the bytes that the frame owns",
             FIELDS(CHANNEL, RANGE),
         },
+    [NR_RECORD_GIVEN_UP] =
+        {
+            .name = "given_up",
+            .place = WHYLATE_PLACE_MIDDLE,
+            .description = "the frame is about to be dropped",
+        },
     [NR_RECORD_FLUSHED] =
         {
             .name = "flushed",

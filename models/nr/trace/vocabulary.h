@@ -12,6 +12,7 @@ enum nr_record {
     NR_RECORD_EPISODE,
     NR_RECORD_ATTACH,
     NR_RECORD_FRAME_BYTES,
+    NR_RECORD_GIVEN_UP, /* a stage before each drop, so that the time until then is explained */
     NR_RECORD_FLUSHED,
     NR_RECORD_IN_ORDER,
     NR_RECORD_WAIT_ACCESS,
