@@ -17,7 +17,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-ROUNDS = 3
+ROUNDS = 5
 CONVERTED_SLOTS = 60_000
 
 
@@ -59,7 +59,7 @@ def pipeline_arms(build: Path, scratch: Path) -> None:
     runs: dict[str, list[Any]] = {arm: [] for arm in arms}
     for _ in range(ROUNDS):
         for arm, command in arms.items():
-            runs[arm].append(output_of(*command, "--seconds", 0.75))
+            runs[arm].append(output_of(*command, "--seconds", 0.5))
     p50, p99 = (
         {arm: statistics.median(run[key] for run in runs[arm]) for arm in arms}
         for key in ("handler_p50_ns", "handler_p99_ns")
@@ -75,19 +75,22 @@ def conversion(build: Path, scratch: Path) -> None:
     measure(build / "bench/make_rings", rings, CONVERTED_SLOTS)
     records = output_of(whylate, "info", rings, "--json")["records"]
     export: list[object] = [whylate, "export", rings, "--format", "latrec-csv", "-o", tables]
-    arms = {
+    measure(*export)
+    written = tables.rename(scratch / "written")
+    arms: dict[str, list[object]] = {
+        "copying the finished tables": ["cp", "-r", "--reflink=never", written, tables],
         "latrec-csv": export,
         "latrec-csv --wall": [*export, "--wall"],
         "the join (info)": [whylate, "info", rings],
-        "join and summary": [whylate, "summary", rings],
     }
     runs: dict[str, list[tuple[float, float]]] = {arm: [] for arm in arms}
     for _ in range(ROUNDS):
         for arm, command in arms.items():
             runs[arm].append(measure(*command))
             shutil.rmtree(tables, ignore_errors=True)
+    runs["join and summary"] = [measure(whylate, "summary", rings)]
     print(f"{records:,} records of .latrec rings   M records/s   MiB")
-    for arm in arms:
+    for arm in runs:
         seconds, peak_mib = statistics.median_low(runs[arm])
         print(f"  {arm:34} {records / seconds / 1e6:11.1f} {peak_mib:5.0f}")
 

@@ -1,5 +1,6 @@
 """Programs written for <libe3/latrec.h>, run as latrec's users run them: by themselves."""
 
+import json
 import os
 import shutil
 import signal
@@ -15,7 +16,8 @@ CLIENT = Path(__file__).with_name("client.c")
 
 
 @pytest.fixture
-def client(program):
+def client(program, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("WHYLATE_SHM_DIR", str(tmp_path_factory.mktemp("shm")))
     return program("tests/latrec_client")
 
 
@@ -34,6 +36,7 @@ def tables(whylate, capture, *flags):
 
 def moved(capture):
     """A copy, which holds only what the program itself left in the directory."""
+    assert not os.listdir(os.environ["WHYLATE_SHM_DIR"])
     return Path(shutil.copytree(capture, capture.with_name(capture.name + ".copy")))
 
 
@@ -141,6 +144,17 @@ def test_a_capture_is_joined_and_converted_as_rings_are(whylate, client, data, t
     assert written.keys() == expected.keys()
     assert written["libe3.csv"] == expected["libe3.csv"]
     assert written["ocudu.csv"] == expected["ocudu.csv"]
+
+
+@pytest.mark.sanitized
+def test_whylates_own_probes_pass_through_the_join(whylate, program, tmp_path):
+    program("tests/latrec_mixed")(tmp_path / "run")
+    lines = whylate("export", tmp_path / "run", "--format", "jsonl", "-o", "-").stdout.splitlines()
+    first, own, last = map(json.loads, lines)
+    assert (own["event"], own["id"], own["cell"], own["prbs"]) == ("own.stage", 8, "north", 273)
+    assert first["generation"] == last["generation"]
+    result = whylate("export", tmp_path / "run", "--format", "latrec-csv", "-o", tmp_path / "csv")
+    assert "are left out" in result.stderr
 
 
 @pytest.fixture(scope="module")

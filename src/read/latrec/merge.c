@@ -118,7 +118,8 @@ static void begin_file(struct file_cursor *cursor, const struct wly_latrec_file 
     cursor->first_slot = pass->reference_order ? file->reference_first_slot : file->first_slot;
     cursor->position = cursor->next_straggler = cursor->stragglers.count = 0;
     cursor->latest_ns = 1;
-    if (file->descents > 0 || cursor->first_slot > 0 || pass->wall_clock) {
+    bool runs_backwards = pass->wall_clock && file->header.t1_real_ns < file->header.t0_real_ns;
+    if (file->descents > 0 || cursor->first_slot > 0 || runs_backwards) {
         find_stragglers(cursor, pass->wall_clock);
     }
     skip_to_ordered(cursor, pass->wall_clock);
