@@ -157,6 +157,13 @@ def test_whylates_own_probes_pass_through_the_join(whylate, program, tmp_path):
     assert "are left out" in result.stderr
 
 
+def test_sampled_ids_are_warned_of_and_flagged(whylate, client, tmp_path):
+    whylate("record", "-o", tmp_path / "run", "--one-in", 10, "--", client.path, "many", "", 500)
+    assert "only some ids" in whylate("info", tmp_path / "run").stderr
+    records = joined_records(whylate, tmp_path / "run")
+    assert 0 < len(records) < 500 and all(record["doubtful"] for record in records)
+
+
 @pytest.fixture(scope="module")
 def compile_client(build, tmp_path_factory):
     """Builds the client against an installed whylate, with nothing but pkg-config's flags."""

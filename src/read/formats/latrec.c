@@ -18,6 +18,7 @@ struct latrec_source {
     struct wly_latrec_input *input; /* NULL if an earlier source has taken this path */
     struct wly_latrec_join join;
     bool has_begun, knows_processes;
+    bool is_sampled;
     uint64_t records;
     uint64_t batch_start_ns[2 * PATIENCE_BATCHES]; /* of the latest batches' worth of records */
     struct wly_latrec_record batch[BATCH_RECORDS];
@@ -69,6 +70,20 @@ static void warn_of_loss(struct wly_source *source, const struct wly_latrec_ring
     }
 }
 
+/* Each layer has its own counter, so choosing ids keeps unrelated parts of unrelated journeys. */
+static void note_sampling(struct latrec_source *state, const struct whylate_property *property)
+{
+    const char *everything = "entities all; one id in 1";
+    const char *found = strstr(property->value, everything);
+    if (strncmp(property->key, "switched.", strlen("switched.")) == 0 &&
+        (!found || found[strlen(everything)] != '\0')) {
+        state->is_sampled = true;
+        wly_source_warn(state->source,
+                        "only some ids were recorded, which breaks latrec's joins, so all journeys "
+                        "are flagged ambiguous; record without --one-in and --entities");
+    }
+}
+
 static void copy_what_captures_say(struct latrec_source *state)
 {
     for (size_t i = 0; i < state->input->captures.count; i++) {
@@ -76,6 +91,7 @@ static void copy_what_captures_say(struct latrec_source *state)
         const struct whylate_property *property;
         for (size_t at = 0; (property = whylate_reader_property_at(capture, at)); at++) {
             wly_source_set(state->source, property->key, "%s", property->value);
+            note_sampling(state, property);
         }
         /* Its warnings begin with its path, which wly_source_warn() adds again. */
         size_t path_bytes = strlen(whylate_reader_path(capture));
@@ -221,6 +237,7 @@ static int read_source(void *opened, struct whylate_error *error)
     }
     wly_latrec_declare_streams(&state->join.pusher);
     for (size_t i = 0; i < count; i++) {
+        state->batch[i].flags |= state->is_sampled ? WHYLATE_RECORD_AMBIGUOUS : 0;
         wly_latrec_join_stamp(&state->join, &state->batch[i]);
     }
     state->records += count;
