@@ -43,6 +43,7 @@ def test_patterns_at_the_start(whylate, build, tmp_path, patterns, kept):
     assert [event for event, _ in recorded(whylate, capture)] == kept.split()
     assert whylate.json("info", capture)["lost"] == 0
     assert patterns in whylate("info", capture).stdout
+    assert "recording was narrowed" in whylate("stats", capture).stderr
 
 
 def test_one_in_n_takes_the_same_ids_in_every_process(whylate, build, tmp_path):

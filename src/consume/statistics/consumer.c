@@ -379,6 +379,8 @@ static int finish(void *state, struct whylate_error *error)
     warn(tallier, !tallier->has_begun, "there was no record to count; was recording on?");
     warn(tallier, tallier->has_loss,
          "records were lost, so counts are too low; each dump says how many");
+    warn(tallier, whylate_reader_property(tallier->reader, "switched.1") != NULL,
+         "recording was narrowed, so these count only what was recorded; `whylate info` says how");
     warn(tallier, statistics->dump_on && !tallier->has_dump_event,
          "no event matches dump_on; `whylate info` lists them");
     warn(tallier, statistics->reset_on && !tallier->has_reset_event,
