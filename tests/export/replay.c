@@ -71,6 +71,7 @@ static void *run_thread(void *role)
 {
     whylate_thread_begin(role);
     printf("%s %d %d\n", (char *)role, getpid(), gettid());
+    fflush(stdout);
     char *command;
     while ((command = next_command()) && strcmp(command, "stamp") == 0) {
         stamp();

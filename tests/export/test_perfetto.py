@@ -2,7 +2,11 @@
 
 import itertools
 import json
+import os
 import random
+import signal
+import subprocess
+import time
 
 import pytest
 
@@ -212,3 +216,32 @@ def test_public_traces_keep_every_record_and_hop(whylate, trace, data, name):
     expected += [(h["start_ns"], h["ns"], f"{h['from_stage']} → {h['to_stage']}") for h in hops]
     sql = trace(data / name, "--layout", "journeys")
     assert hops and sorted(sql("select ts, dur, name from slice")) == sorted(expected)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_a_followed_trace_grows_and_ends_at_ctrl_c(build, new_script, trace_processor, tmp_path):
+    script = new_script()
+    script.stamp("main", 10, "begin", 1)
+    script.stamp("main", 17, "end", 1)
+    script.stamp("idle", 20, "wait", 0, "note")
+    capture, path = tmp_path / "run", tmp_path / "t.pftrace"
+    environment = {**os.environ, "WHYLATE_DIR": str(capture)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([build / "tests/replay"], env=environment, **pipes) as program:
+        print(script.text(), end="", file=program.stdin, flush=True)
+        assert [program.stdout.readline().split()[0] for _ in range(2)] == ["main", "idle"]
+        follow = [build / "bin/whylate", "export", capture, "--follow", "-o", path]
+        with subprocess.Popen([*follow, "--from", "begin", "--to", "end"]) as export:
+            try:
+                wait_for(lambda: path.exists() and path.stat().st_size)
+            finally:
+                export.send_signal(signal.SIGINT)
+        assert (export.returncode, program.poll()) == (0, None)
+        program.communicate()
+    assert trace_processor.load(path)(HOPS) == [(1, "begin → end", 10, 7, "main", 0)]
