@@ -35,7 +35,7 @@ def main() -> int:
         problems += wrong_includes(path, ALLOWED[part] | {part})
     for clients in ("include", "models", "compat", "examples"):
         for path in sorted((ROOT / clients).rglob("*.[ch]")):
-            problems += wrong_includes(path, set())
+            problems += wrong_includes(path, {"base"} if clients == "models" else set())
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0

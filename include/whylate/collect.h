@@ -18,7 +18,7 @@ struct whylate_collect_options {
     /* A directory that is not empty is refused, unless it is a capture and one of these is set. */
     bool replace;
     bool append;
-    bool without_switches; /* do not ask the kernel for context-switch records */
+    bool without_switches; /* else it records those of this thread and all that it starts */
 };
 
 struct whylate_collector;

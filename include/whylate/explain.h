@@ -105,6 +105,7 @@ struct whylate_journey {
     uint64_t start_ns, total_ns; /* up to the last stage, if it is not complete */
     const char *first_stage, *last_stage;
     bool first_stage_missing;
+    bool is_given_up;        /* live: it was still under way after `give_up_ns` */
     const char *drop_reason; /* NULL if no branch was dropped */
     const struct whylate_hop *hops;
     size_t hop_count;
@@ -189,6 +190,7 @@ struct whylate_explain_options {
     void *context;
     bool diagnose;    /* find incidents and telling fields */
     uint64_t late_ns; /* a longer total is late; 0: twice the typical one, or more if totals vary */
+    uint64_t give_up_ns; /* live: end journeys that have been open for this long; 0: never */
 };
 
 struct whylate_explainer;

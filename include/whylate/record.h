@@ -37,6 +37,9 @@
  * a word of your own such as "gc_pause". */
 #define WHYLATE_CAUSE(cause, ...) WHYLATE_CAUSE_IN("", cause, __VA_ARGS__)
 
+/* Under `whylate watch`, saves the history around this moment. `reason` is any text. */
+#define WHYLATE_TRIGGER(reason) WHYLATE_NOTE("whylate.trigger", 0, WHYLATE_TEXT("reason", reason))
+
 /* For programs with one counter per layer: equal ids in different spaces are different ids. */
 #define WHYLATE_STAMP_IN(space, stage, ...) WHYLATE_NOW_(STAGE, "" space, stage, __VA_ARGS__)
 #define WHYLATE_STAMP_AT_IN(space, monotonic_ns, stage, ...) \

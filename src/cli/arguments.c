@@ -5,6 +5,7 @@
 
 #include "base/names.h"
 #include "base/units.h"
+#include "cli/recording.h"
 #include "read/source.h"
 
 #define FIRST_LONG_CODE 256
@@ -42,6 +43,7 @@ struct wly_option *wly_command_options(const struct wly_command *command)
 {
     struct option_list list = {0};
     add_options(&list, command->options);
+    add_options(&list, command->runs_program ? wly_recording_options : NULL);
     add_options(&list, command->explains ? explain_options : NULL);
     if (command->reads_input) {
         add_options(&list, input_options);

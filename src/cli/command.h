@@ -32,7 +32,7 @@ struct wly_command {
     const struct wly_option *options; /* ended by {0}; may be NULL */
     bool reads_input;                 /* it also takes --window and the flags of every format */
     bool explains;                    /* it also takes --from, --to and --no-causes */
-    bool runs_program;                /* flags end at the first operand */
+    bool runs_program; /* it also takes the flags that shape rings; they end at the first operand */
     int (*run)(const struct wly_arguments *arguments); /* returns the exit status */
 };
 

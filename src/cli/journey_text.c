@@ -6,6 +6,7 @@
 #include "explain/digest.h"
 
 #define BAR_CELLS 20
+#define FIELD_LINE_BYTES 160
 
 /* A hop's main cause is shown if the hop is at least this part of the journey. */
 #define NOTABLE_PART 10
@@ -39,9 +40,10 @@ static void add_hop_row(struct wly_columns *columns, const struct wly_analysis *
     uint64_t cycles;
     wly_cell(columns, "%s → %s", hop->from, hop->to);
     if (wly_hop_cycles(analysis->reader, hop, &cycles) && cycles) {
-        wly_cell(columns, "%s (%" PRIu64 " %s cycle%s)", wly_duration(hop->ns).text, cycles,
-                 whylate_reader_stream(analysis->reader, hop->to_record->stream)->clock->name,
-                 wly_plural(cycles));
+        const char *clock =
+            whylate_reader_stream(analysis->reader, hop->to_record->stream)->clock->name;
+        wly_cell(columns, "%s (%" PRIu64 " %s%s%s)", wly_duration(hop->ns).text, cycles, clock,
+                 strcmp(clock, "slot") == 0 ? "" : " cycle", wly_plural(cycles));
     } else {
         wly_cell(columns, "%s%s%s", wly_duration(hop->ns).text, uncertainty_ns ? " ± " : "",
                  uncertainty_ns ? wly_duration(uncertainty_ns).text : "");
@@ -134,6 +136,24 @@ static void print_causes(const struct wly_analysis *analysis, const struct whyla
     wly_clear_columns(&columns);
 }
 
+/* Fields say what the message was: its size, its topic, its instruction. */
+static void print_fields(const struct wly_analysis *analysis, const struct whylate_journey *journey)
+{
+    const struct whylate_record *records[] = {journey->hops->from_record,
+                                              journey->verdict.hop->to_record};
+    const char *before = "\n";
+    for (size_t i = 0; i < WLY_COUNT_OF(records); i++) {
+        char *fields = wly_digest_record(analysis->reader, records[i]);
+        if (fields) {
+            wly_print(stdout, "%sAt %s: %.*s%s\n", before,
+                      whylate_reader_event(analysis->reader, records[i]->event)->name,
+                      FIELD_LINE_BYTES, fields, strlen(fields) > FIELD_LINE_BYTES ? "..." : "");
+            before = "";
+        }
+        free(fields);
+    }
+}
+
 void wly_print_journey(const struct wly_analysis *analysis, const struct whylate_journey *journey,
                        size_t rank)
 {
@@ -159,4 +179,5 @@ void wly_print_journey(const struct wly_analysis *analysis, const struct whylate
     wly_print_sentence(wly_word_verdict(analysis, journey), "\n\n");
     print_hops(analysis, journey);
     print_causes(analysis, journey, journey->verdict.hop);
+    print_fields(analysis, journey);
 }

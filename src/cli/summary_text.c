@@ -17,7 +17,7 @@
 static void print_names(const char *before, const char *const *names)
 {
     for (size_t i = 0; names[i]; i++) {
-        if (i == MAX_LISTED) {
+        if (i == 2 && names[i + 1]) {
             fputs(" or others", stdout);
             break;
         }
@@ -42,6 +42,10 @@ static void print_counts(const struct wly_analysis *analysis)
             printf("  %s flagged %s: %s\n", wly_count(summary->flagged[bit]).text,
                    whylate_journey_flag_name(bit), wly_word_flag(bit));
         }
+    }
+    if (whylate_reader_property(analysis->reader, "switched.1")) {
+        puts("  Recording was narrowed, so these are not all of the program's messages; see "
+             "`whylate info`.");
     }
     wly_print_loss_advice(analysis->reader, stdout);
 }

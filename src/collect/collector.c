@@ -2,15 +2,15 @@
 #include "collect/collector.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "collect/capture.h"
 #include "collect/compress.h"
+#include "collect/switches.h"
 
 /* A reader that spins slows the writer down; one that looks every millisecond does not. */
 #define POLL_NS WLY_NS_PER_MS
@@ -29,6 +29,8 @@ struct whylate_collector {
     struct wly_claim claim;
     struct wly_compressor *compressor;
     struct wly_clock_map *clock_map;
+    struct wly_switches *switches; /* may be NULL */
+    uint64_t switches_stored_ns;
     WLY_ARRAY(struct recorder) recorders;
     uint32_t numbers_seen;
     size_t recorder_count; /* for other threads */
@@ -56,6 +58,9 @@ static bool try_to_adopt(struct whylate_collector *collector, struct recorder *r
     if (result == 0) {
         recorder->drain = wly_drain_start(&shared, sink, collector->clock_map, true);
         collector->error = recorder->drain ? collector->error : ENOMEM;
+        if (recorder->drain && collector->switches) {
+            wly_switches_attach(collector->switches, recorder->drain);
+        }
         return recorder->drain != NULL;
     }
     wly_shared_close(&shared);
@@ -72,7 +77,12 @@ static bool try_to_adopt(struct whylate_collector *collector, struct recorder *r
 static void let_go(struct whylate_collector *collector, struct recorder *recorder)
 {
     struct wly_drain *drain = recorder->drain;
-    if (wly_shared_is_alive(&drain->shared)) {
+    bool is_alive = wly_shared_is_alive(&drain->shared);
+    wly_drain_poll(drain);
+    if (collector->switches) {
+        wly_switches_detach(collector->switches, drain);
+    }
+    if (is_alive) {
         wly_drain_flush(drain);
     } else {
         wly_drain_finish(drain);
@@ -85,9 +95,12 @@ static void let_go(struct whylate_collector *collector, struct recorder *recorde
     recorder->drain = NULL;
 }
 
-static void flush(struct wly_drain *drain)
+static void flush(const struct whylate_collector *collector, struct wly_drain *drain)
 {
     struct wly_progress progress = wly_drain_flush(drain);
+    if (collector->switches && progress.host_ns != UINT64_MAX) {
+        progress.host_ns = collector->switches_stored_ns;
+    }
     if (!drain->sink.error) {
         __atomic_store_n(&drain->shared.area->stored.host_ns, progress.host_ns, __ATOMIC_RELEASE);
         __atomic_store_n(&drain->shared.area->stored.exact_ns, progress.exact_ns, __ATOMIC_RELEASE);
@@ -96,7 +109,7 @@ static void flush(struct wly_drain *drain)
 }
 
 struct round {
-    uint64_t now_ns;
+    uint64_t now_ns, previous_flush_ns;
     bool checks_life, flushes;
     uint64_t blocks;
 };
@@ -110,7 +123,7 @@ static bool serve(struct whylate_collector *collector, struct recorder *recorder
     }
     round->blocks += wly_drain_poll(recorder->drain);
     if (round->flushes) {
-        flush(recorder->drain);
+        flush(collector, recorder->drain);
     }
     if (recorder->drain->sink.error ||
         (round->checks_life && !wly_shared_is_alive(&recorder->drain->shared))) {
@@ -125,6 +138,13 @@ static void run_round(struct whylate_collector *collector, struct round *round)
          collector->numbers_seen < joined;) {
         *WLY_APPEND(&collector->recorders) =
             (struct recorder){++collector->numbers_seen, round->now_ns, NULL};
+    }
+    if (collector->switches) {
+        wly_switches_poll(collector->switches);
+    }
+    if (collector->switches && round->flushes) {
+        collector->switches_stored_ns = round->previous_flush_ns;
+        wly_switches_store(collector->switches, collector->switches_stored_ns);
     }
     bool uses_counter = false;
     for (size_t i = 0; i < collector->recorders.count;) {
@@ -150,11 +170,11 @@ static void *collect(void *argument)
     uint64_t flush_ns = 0;
     for (bool is_last = false; !is_last && !collector->error;) {
         is_last = __atomic_load_n(&collector->should_stop, __ATOMIC_ACQUIRE);
-        struct round round = {.now_ns = wly_now_ns()};
+        struct round round = {.now_ns = wly_now_ns(), .previous_flush_ns = flush_ns};
         round.checks_life = round.now_ns >= life_check_ns;
-        round.flushes = round.now_ns >= flush_ns;
+        round.flushes = round.now_ns >= flush_ns + FLUSH_NS;
         life_check_ns = round.checks_life ? round.now_ns + LIFE_CHECK_NS : life_check_ns;
-        flush_ns = round.flushes ? round.now_ns + FLUSH_NS : flush_ns;
+        flush_ns = round.flushes ? round.now_ns : flush_ns;
         run_round(collector, &round);
         /* Blocks that fill between polls may be those of a small ring, or of one that waits. */
         bool is_behind = round.blocks && wly_now_ns() - round.now_ns > BUSY_POLL_NS * 5;
@@ -175,6 +195,7 @@ static void *collect(void *argument)
 
 static void free_collector(struct whylate_collector *collector)
 {
+    wly_switches_close(collector->switches);
     wly_compressor_free(collector->compressor);
     wly_clock_map_free(collector->clock_map);
     free(collector->recorders.items);
@@ -197,14 +218,10 @@ struct whylate_collector *whylate_collector_start(const char *capture_directory,
     collector->compressor = wly_compressor_new();
     collector->clock_map = wly_clock_map_new();
 
-    /* The program's signals are not for this thread, and a SIGXFSZ of its own must not kill. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = collector->clock_map ? pthread_create(&collector->thread, NULL, collect, collector)
-                                      : ENOMEM;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    collector->switches = options && options->without_switches ? NULL : wly_switches_open();
+    /* The thread blocks signals, so a SIGXFSZ from its own writes cannot kill the program. */
+    int result =
+        collector->clock_map ? wly_thread_start(&collector->thread, collect, collector) : ENOMEM;
     if (result != 0) {
         wly_error_set(error, "%s: cannot start the collector: %s", capture_directory,
                       strerror(result));

@@ -19,12 +19,15 @@ static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, 
 
 static volatile sig_atomic_t running_pid;
 static volatile sig_atomic_t should_stop_waiting;
+static void (*user_signal_handler)(void);
 
 static void pass_signal(int signal, siginfo_t *info, void *context)
 {
     (void)context;
     int saved_errno = errno;
-    if (!running_pid) {
+    if (signal == SIGUSR1 && user_signal_handler) {
+        user_signal_handler();
+    } else if (!running_pid) {
         should_stop_waiting |= signal != SIGUSR1 && signal != SIGUSR2;
     } else if (info->si_code != SI_KERNEL) {
         /* The terminal's own signals reach the program by themselves. */
@@ -33,16 +36,13 @@ static void pass_signal(int signal, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-static void run_child(char *const *argv, const int start[2], const int result[2],
-                      const sigset_t *mask)
+/* The pipe closes at exec, so whatever comes through it is the reason why that failed. */
+static void run_child(char *const *argv, int error_pipe, const sigset_t *mask)
 {
-    char unused;
-    close(start[1]);
-    (void)!read(start[0], &unused, 1);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(argv[0], argv);
     int error = errno;
-    (void)!write(result[1], &error, sizeof error);
+    (void)!write(error_pipe, &error, sizeof error);
     _exit(error == ENOENT ? 127 : 126);
 }
 
@@ -54,7 +54,6 @@ static void prepare_parent(void)
         sigaction(passed_signals[i], &action, NULL);
     }
     signal(SIGCHLD, SIG_DFL);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     /* The collector holds two descriptors for each running process. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -63,51 +62,42 @@ static void prepare_parent(void)
     }
 }
 
-int wly_program_fork(struct wly_program *program, char *const *argv)
+static int wait_for(pid_t pid)
 {
-    int start[2];
-    int result[2];
-    if (pipe2(start, O_CLOEXEC) != 0 || pipe2(result, O_CLOEXEC) != 0) {
-        return -errno;
+    int status = 0;
+    pid_t ended;
+    do {
+        ended = wait(&status); /* orphans come here too */
+    } while (ended != pid && (ended >= 0 || errno == EINTR));
+    running_pid = 0;
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+struct wly_program_end wly_program_run(char *const *argv, void (*on_user_signal)(void))
+{
+    int error_pipe[2];
+    if (pipe2(error_pipe, O_CLOEXEC) != 0) {
+        return (struct wly_program_end){126, errno};
     }
+    user_signal_handler = on_user_signal;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigset_t all;
     sigset_t mask;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &mask);
     pid_t pid = fork();
     if (pid == 0) {
-        run_child(argv, start, result, &mask);
+        run_child(argv, error_pipe[1], &mask);
     }
-    int error = pid < 0 ? errno : 0;
+    struct wly_program_end end = {126, pid < 0 ? errno : 0};
     running_pid = pid < 0 ? 0 : pid;
     prepare_parent();
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    close(start[0]);
-    close(result[1]);
-    *program = (struct wly_program){pid, start[1], result[0]};
-    return -error;
-}
-
-int wly_program_start(const struct wly_program *program)
-{
-    int error = 0;
-    close(program->start_pipe);
-    if (read(program->result_pipe, &error, sizeof error) != sizeof error) {
-        error = 0;
-    }
-    close(program->result_pipe);
-    return error;
-}
-
-int wly_program_wait(const struct wly_program *program)
-{
-    int status = 0;
-    pid_t ended;
-    do {
-        ended = wait(&status); /* orphans come here too */
-    } while (ended != program->pid && (ended >= 0 || errno == EINTR));
-    running_pid = 0;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    close(error_pipe[1]);
+    (void)!read(error_pipe[0], &end.error, sizeof end.error);
+    close(error_pipe[0]);
+    end.status = pid < 0 ? end.status : wait_for(pid);
+    return end;
 }
 
 static bool has_descendants(void)

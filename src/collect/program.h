@@ -2,25 +2,16 @@
 #ifndef WLY_COLLECT_PROGRAM_H
 #define WLY_COLLECT_PROGRAM_H
 
-#include <sys/types.h>
-
 #include "collect/collector.h"
 
-struct wly_program {
-    pid_t pid;
-    int start_pipe;  /* closing it lets the child go on to exec */
-    int result_pipe; /* brings the errno value of an exec that failed */
+struct wly_program_end {
+    int status; /* as a shell gives it */
+    int error;  /* the errno value with which it could not be started, or 0 */
 };
 
-/* Forks a child that waits before it runs `argv`, so that it can be watched from its first
- * instruction. From now on, signals that ask this process to end are passed on to it. */
-int wly_program_fork(struct wly_program *program, char *const *argv);
-
-/* Lets it run. Returns 0, or the errno value with which it could not. */
-int wly_program_start(const struct wly_program *program);
-
-/* Returns its exit status, as a shell gives it. */
-int wly_program_wait(const struct wly_program *program);
+/* Runs `argv` to its end. Signals that are sent to this process meanwhile are passed on to it, but
+ * for SIGUSR1 if there is an `on_user_signal`, which is then called from the handler. */
+struct wly_program_end wly_program_run(char *const *argv, void (*on_user_signal)(void));
 
 /* Waits while what it left behind is recording. Calls `on_waiting` once, if that takes a while. */
 void wly_program_wait_for_descendants(const struct whylate_collector *collector,

@@ -72,23 +72,43 @@ static void write_range(FILE *out, const struct records *records, int index)
     fprintf(out, "%s%s", *field->unit ? " " : "", field->unit);
 }
 
-static void write_event(FILE *out, const struct records *records)
+static void write_fields(FILE *out, const struct records *records)
 {
     const struct whylate_event *event = records->event;
-    if (records->all.count > 1) {
-        fprintf(out, "%zu × ", records->all.count);
-    }
-    fputs(*event->description ? event->description : event->name, out);
     for (int i = 0; i < (int)event->field_count; i++) {
         const struct whylate_field *field = &event->fields[i];
         bool is_behind = strcmp(field->name, "behind") == 0;
-        fprintf(out, "%s %s", i ? ";" : ":", field->name);
+        fprintf(out, "%s%s", i ? "; " : "", field->name);
         if (is_behind || field->type == WHYLATE_TYPE_ENUM || field->type == WHYLATE_TYPE_TEXT) {
             write_labels(out, records, i, !is_behind);
         } else {
             write_range(out, records, i);
         }
     }
+}
+
+static void write_event(FILE *out, const struct records *records)
+{
+    const struct whylate_event *event = records->event;
+    if (records->all.count > 1) {
+        fprintf(out, "%zu × ", records->all.count);
+    }
+    fprintf(out, "%s%s", *event->description ? event->description : event->name,
+            event->field_count ? ": " : "");
+    write_fields(out, records);
+}
+
+char *wly_digest_record(const struct whylate_reader *reader, const struct whylate_record *record)
+{
+    struct records one = {reader, whylate_reader_event(reader, record->event), {&record, 1, 1}};
+    char *text = NULL;
+    size_t bytes;
+    FILE *out = one.event->field_count ? open_memstream(&text, &bytes) : NULL;
+    if (out) {
+        write_fields(out, &one);
+        fclose(out);
+    }
+    return text;
 }
 
 static bool tells_of(const struct whylate_reader *reader, const struct whylate_record *record,

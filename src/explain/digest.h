@@ -9,4 +9,7 @@
 char *wly_digest_cause(const struct whylate_reader *reader, const struct whylate_journey *journey,
                        const struct whylate_hop *hop, const char *cause);
 
+/* The record's fields, as "name value; name value". NULL if it has none. The caller frees it. */
+char *wly_digest_record(const struct whylate_reader *reader, const struct whylate_record *record);
+
 #endif

@@ -46,11 +46,13 @@ static bool is_wanted_id(const struct whylate_explainer *explainer, uint64_t id)
         return explainer->has_wanted_number && id == explainer->wanted_id;
     }
     char buffer[WHYLATE_ID_TEXT_BYTES];
-    return strcmp(whylate_reader_id_text(explainer->reader, id, buffer), explainer->options.keep_id) == 0;
+    return strcmp(whylate_reader_id_text(explainer->reader, id, buffer),
+                  explainer->options.keep_id) == 0;
 }
 
 /* An id that no message has may be a branch's, which is what the user saw further down. */
-static void keep_if_wanted(struct whylate_explainer *explainer, const struct whylate_journey *journey)
+static void keep_if_wanted(struct whylate_explainer *explainer,
+                           const struct whylate_journey *journey)
 {
     if (is_wanted_id(explainer, journey->id)) {
         *WLY_APPEND(&explainer->with_id.all) = copy_built_journey(explainer);
@@ -69,7 +71,9 @@ static void keep_if_sampled(struct whylate_explainer *explainer)
 {
     uint64_t seen = explainer->tally.summary.complete;
     explainer->random_state = explainer->random_state * 6364136223846793005U + 1442695040888963407U;
-    uint64_t place = seen <= WLY_SAMPLED_JOURNEYS ? seen - 1 : (uint64_t)((unsigned __int128)explainer->random_state * seen >> 64);
+    uint64_t place = seen <= WLY_SAMPLED_JOURNEYS
+                         ? seen - 1
+                         : (uint64_t)((unsigned __int128)explainer->random_state * seen >> 64);
     if (place < WLY_SAMPLED_JOURNEYS) {
         struct whylate_journey **slot = WLY_AT(&explainer->sample.all, place);
         free(*slot);
@@ -77,10 +81,12 @@ static void keep_if_sampled(struct whylate_explainer *explainer)
     }
 }
 
-static void keep_if_notable(struct whylate_explainer *explainer, const struct whylate_journey *journey)
+static void keep_if_notable(struct whylate_explainer *explainer,
+                            const struct whylate_journey *journey)
 {
     if (wly_slowest_admits(&explainer->slowest, explainer->slowest_limit, journey)) {
-        wly_slowest_add(&explainer->slowest, explainer->slowest_limit, copy_built_journey(explainer));
+        wly_slowest_add(&explainer->slowest, explainer->slowest_limit,
+                        copy_built_journey(explainer));
     }
     unsigned class = wly_class_of(journey->total_ns);
     struct whylate_journey **example = WLY_AT(&explainer->one_per_class.all, class);
@@ -97,7 +103,8 @@ static void take_journey(void *context, struct wly_node *root)
     struct whylate_explainer *explainer = context;
     const struct whylate_explain_options *options = &explainer->options;
     const struct whylate_journey *journey = wly_build_journey(&explainer->builder, root);
-    if (!journey || journey->start_ns < options->since_ns || (options->until_ns && journey->start_ns >= options->until_ns)) {
+    if (!journey || journey->start_ns < options->since_ns ||
+        (options->until_ns && journey->start_ns >= options->until_ns)) {
         return;
     }
     wly_tally_add(&explainer->tally, journey, explainer->builder.hops.items);
@@ -112,11 +119,13 @@ static void take_journey(void *context, struct wly_node *root)
     }
 }
 
-static int refuse_stage(const struct whylate_explainer *explainer, const char *name, struct whylate_error *error)
+static int refuse_stage(const struct whylate_explainer *explainer, const char *name,
+                        struct whylate_error *error)
 {
     const struct wly_names *stages = &explainer->vocabulary.stage_names;
     const char *path = whylate_reader_path(explainer->reader);
-    const char *nearest = wly_nearest_name(name, (const char *const *)stages->texts.items, stages->texts.count);
+    const char *nearest =
+        wly_nearest_name(name, (const char *const *)stages->texts.items, stages->texts.count);
     if (nearest) {
         return wly_fail(error, "%s has no stage '%s'; did you mean '%s'?", path, name, nearest);
     }
@@ -125,7 +134,8 @@ static int refuse_stage(const struct whylate_explainer *explainer, const char *n
         size_t used = strlen(list);
         snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", stages->texts.items[i]);
     }
-    return wly_fail(error, "%s has no stage '%s'; give one of its stages: %s", path, name, *list ? list : "(it has none)");
+    return wly_fail(error, "%s has no stage '%s'; give one of its stages: %s", path, name,
+                    *list ? list : "(it has none)");
 }
 
 static uint32_t given_stage(const struct whylate_explainer *explainer, const char *name)
@@ -133,7 +143,8 @@ static uint32_t given_stage(const struct whylate_explainer *explainer, const cha
     return name ? wly_vocabulary_find_stage(&explainer->vocabulary, name) : WLY_NO_STAGE;
 }
 
-static int check_given_stages(const struct whylate_explainer *explainer, struct whylate_error *error)
+static int check_given_stages(const struct whylate_explainer *explainer,
+                              struct whylate_error *error)
 {
     const struct whylate_explain_options *options = &explainer->options;
     if (options->from && explainer->shape.from == WLY_NO_STAGE) {
@@ -146,7 +157,8 @@ static int check_given_stages(const struct whylate_explainer *explainer, struct 
 }
 
 /* Without an inference, every stage has declared its place. */
-static void set_shape(struct whylate_explainer *explainer, struct wly_inference *inference, bool has_ended)
+static void set_shape(struct whylate_explainer *explainer, struct wly_inference *inference,
+                      bool has_ended)
 {
     struct wly_shape *shape = &explainer->shape;
     wly_shape_free(shape);
@@ -163,11 +175,13 @@ static void set_shape(struct whylate_explainer *explainer, struct wly_inference 
 static int infer_ahead(struct whylate_explainer *explainer, struct whylate_error *error)
 {
     bool events_complete = wly_reader_catalog(explainer->reader)->events_complete;
-    if (events_complete && !explainer->vocabulary.has_inferred_stage && !explainer->options.from && !explainer->options.to) {
+    if (events_complete && !explainer->vocabulary.has_inferred_stage && !explainer->options.from &&
+        !explainer->options.to) {
         set_shape(explainer, NULL, true);
         return 0;
     }
-    struct wly_inference *inference = wly_inference_new(&explainer->vocabulary, explainer->options.from);
+    struct wly_inference *inference =
+        wly_inference_new(&explainer->vocabulary, explainer->options.from);
     struct whylate_batch batch;
     int result;
     while ((result = whylate_reader_next(explainer->reader, &batch, error)) > 0) {
@@ -191,7 +205,9 @@ static const char *copy_if_given(const char *text)
     return text ? wly_copy_text(text) : NULL;
 }
 
-struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader, const struct whylate_explain_options *options, struct whylate_error *error)
+struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader,
+                                                const struct whylate_explain_options *options,
+                                                struct whylate_error *error)
 {
     struct whylate_explainer *explainer = wly_allocate(1, sizeof *explainer);
     explainer->reader = reader;
@@ -202,8 +218,10 @@ struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader, c
         explainer->options.keep_id = copy_if_given(options->keep_id);
     }
     options = &explainer->options;
-    explainer->has_wanted_number = options->keep_id && wly_parse_u64(options->keep_id, &explainer->wanted_id);
-    explainer->slowest_limit = WLY_MAX(options->keep_worst, options->diagnose ? WLY_DIAGNOSED_JOURNEYS : 0);
+    explainer->has_wanted_number =
+        options->keep_id && wly_parse_u64(options->keep_id, &explainer->wanted_id);
+    explainer->slowest_limit =
+        WLY_MAX(options->keep_worst, options->diagnose ? WLY_DIAGNOSED_JOURNEYS : 0);
     wly_vocabulary_init(&explainer->vocabulary, reader);
     wly_tally_init(&explainer->tally, &explainer->vocabulary);
     explainer->timelines.vocabulary = &explainer->vocabulary;
@@ -244,7 +262,8 @@ static void end_warm_up(struct whylate_explainer *explainer, bool has_ended)
     track(explainer, &held);
 }
 
-int whylate_explainer_feed(struct whylate_explainer *explainer, const struct whylate_batch *batch, struct whylate_error *error)
+int whylate_explainer_feed(struct whylate_explainer *explainer, const struct whylate_batch *batch,
+                           struct whylate_error *error)
 {
     (void)error;
     wly_vocabulary_update(&explainer->vocabulary);
@@ -253,8 +272,13 @@ int whylate_explainer_feed(struct whylate_explainer *explainer, const struct why
     } else if (wly_warm_up_is_ripe(explainer->warm_up, batch->frontier_ns)) {
         end_warm_up(explainer, false);
     }
-    if (explainer->tracker.is_live && batch->frontier_ns > LIVE_LINGER_NS && batch->frontier_ns != UINT64_MAX && !wly_warm_up_is_holding(explainer->warm_up)) {
+    if (explainer->tracker.is_live && batch->frontier_ns > LIVE_LINGER_NS &&
+        batch->frontier_ns != UINT64_MAX && !wly_warm_up_is_holding(explainer->warm_up)) {
         wly_tracker_flush(&explainer->tracker, batch->frontier_ns - LIVE_LINGER_NS);
+        if (explainer->options.give_up_ns && batch->frontier_ns > explainer->options.give_up_ns) {
+            wly_tracker_give_up(&explainer->tracker,
+                                batch->frontier_ns - explainer->options.give_up_ns);
+        }
     }
     return 0;
 }
@@ -284,13 +308,17 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
     judge_all(explainer, &explainer->with_branch_id);
     judge_all(explainer, &explainer->one_per_class);
     if (explainer->options.diagnose) {
-        wly_find_incidents(&explainer->diagnosis, &explainer->tally, &explainer->slowest, explainer->options.late_ns);
-        wly_find_telling_fields(&explainer->diagnosis, &explainer->tally, &explainer->slowest, &explainer->sample);
+        wly_find_incidents(&explainer->diagnosis, &explainer->tally, &explainer->slowest,
+                           explainer->options.late_ns);
+        wly_find_telling_fields(&explainer->diagnosis, &explainer->tally, &explainer->slowest,
+                                &explainer->sample);
     }
     return check_given_stages(explainer, error);
 }
 
-struct whylate_explainer *whylate_explain(struct whylate_reader *reader, const struct whylate_explain_options *options, struct whylate_error *error)
+struct whylate_explainer *whylate_explain(struct whylate_reader *reader,
+                                          const struct whylate_explain_options *options,
+                                          struct whylate_error *error)
 {
     struct whylate_explainer *explainer = whylate_explainer_new(reader, options, error);
     struct whylate_batch batch;
@@ -309,10 +337,12 @@ static void list_stages(struct whylate_explainer *explainer)
 {
     const struct wly_shape *shape = &explainer->shape;
     explainer->first_stages.count = explainer->end_stages.count = 0;
-    for (uint32_t stage = 0; stage < WLY_MIN(shape->stages.count, explainer->vocabulary.stages.count); stage++) {
+    for (uint32_t stage = 0;
+         stage < WLY_MIN(shape->stages.count, explainer->vocabulary.stages.count); stage++) {
         const char *name = explainer->vocabulary.stages.items[stage].name;
         bool is_end = wly_shape_completes(shape, WLY_NO_STAGE, stage);
-        for (uint32_t kind = 0; shape->stages.items[stage].varies_by_kind && kind < shape->stages.count; kind++) {
+        for (uint32_t kind = 0;
+             shape->stages.items[stage].varies_by_kind && kind < shape->stages.count; kind++) {
             is_end |= wly_shape_completes(shape, kind, stage);
         }
         if (shape->stages.items[stage].start != WLY_STARTS_NEVER) {
@@ -343,25 +373,32 @@ const struct whylate_summary *whylate_explainer_summary(struct whylate_explainer
     return summary;
 }
 
-const struct whylate_journey *whylate_explainer_kept(const struct whylate_explainer *explainer, size_t index)
+const struct whylate_journey *whylate_explainer_kept(const struct whylate_explainer *explainer,
+                                                     size_t index)
 {
     if (explainer->options.keep_id) {
-        const struct wly_journeys *set = explainer->with_id.all.count ? &explainer->with_id : &explainer->with_branch_id;
+        const struct wly_journeys *set =
+            explainer->with_id.all.count ? &explainer->with_id : &explainer->with_branch_id;
         return index < set->all.count ? set->all.items[index] : NULL;
     }
-    return index < explainer->slowest.all.count && index < explainer->options.keep_worst ? explainer->slowest.all.items[index] : NULL;
+    return index < explainer->slowest.all.count && index < explainer->options.keep_worst
+               ? explainer->slowest.all.items[index]
+               : NULL;
 }
 
 const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer)
 {
     unsigned class = wly_class_of(explainer->tally.summary.total.p50_ns);
-    return class < explainer->one_per_class.all.count ? explainer->one_per_class.all.items[class] : NULL;
+    return class < explainer->one_per_class.all.count ? explainer->one_per_class.all.items[class]
+                                                      : NULL;
 }
 
-bool whylate_journey_is_late(const struct whylate_explainer *explainer, const struct whylate_journey *journey)
+bool whylate_journey_is_late(const struct whylate_explainer *explainer,
+                             const struct whylate_journey *journey)
 {
     uint64_t late_ns = explainer->options.late_ns;
-    return journey->total_ns > (late_ns ? late_ns : wly_late_threshold_ns(wly_tally_peers(&explainer->tally, journey)));
+    return journey->total_ns >
+           (late_ns ? late_ns : wly_late_threshold_ns(wly_tally_peers(&explainer->tally, journey)));
 }
 
 const char *whylate_cause_name(const struct whylate_explainer *explainer, uint32_t cause)
@@ -378,7 +415,8 @@ const char *whylate_status_name(enum whylate_status status)
 
 const char *whylate_journey_flag_name(unsigned bit)
 {
-    static const char *const names[] = {"lossy", "skewed", "ambiguous", "partial", "reordered", "clamped"};
+    static const char *const names[] = {"lossy",   "skewed",    "ambiguous",
+                                        "partial", "reordered", "clamped"};
     return bit < WLY_COUNT_OF(names) ? names[bit] : NULL;
 }
 

@@ -26,7 +26,8 @@ void wly_builder_free(struct wly_builder *builder)
     free(builder->evidence.items);
 }
 
-static const struct wly_term *term_of(const struct wly_builder *builder, const struct wly_step *step)
+static const struct wly_term *term_of(const struct wly_builder *builder,
+                                      const struct wly_step *step)
 {
     return &builder->tracker->vocabulary->terms.items[step->record.event];
 }
@@ -37,7 +38,8 @@ static bool is_stage(const struct wly_builder *builder, const struct wly_step *s
 }
 
 /* The time of the node's last stage among its first `steps`, or else of what came before it. */
-static uint64_t ready_ns(const struct wly_builder *builder, const struct wly_node *node, size_t steps)
+static uint64_t ready_ns(const struct wly_builder *builder, const struct wly_node *node,
+                         size_t steps)
 {
     while (steps-- > 0) {
         if (is_stage(builder, &node->steps.items[steps])) {
@@ -72,7 +74,8 @@ static bool visit_children(struct wly_builder *builder, struct wly_node *node)
     return has_branch;
 }
 
-static bool has_stream_before(const struct wly_node *node, uint32_t stream, const struct wly_step *step)
+static bool has_stream_before(const struct wly_node *node, uint32_t stream,
+                              const struct wly_step *step)
 {
     for (const struct wly_step *earlier = node->steps.items; earlier < step; earlier++) {
         if (earlier->record.stream == stream) {
@@ -84,13 +87,15 @@ static bool has_stream_before(const struct wly_node *node, uint32_t stream, cons
 
 /* A stage after the end is mostly a straggler, such as "send returned". But on a thread that the
  * message reached after the end's own, it is the message that goes on, and its time must show. */
-static bool goes_beyond(const struct wly_node *node, const struct wly_step *end, const struct wly_step *step)
+static bool goes_beyond(const struct wly_node *node, const struct wly_step *end,
+                        const struct wly_step *step)
 {
     const struct wly_step *arrival = node->steps.items;
     while (arrival->record.stream != end->record.stream) {
         arrival++;
     }
-    return step->record.stream != end->record.stream && !has_stream_before(node, step->record.stream, arrival);
+    return step->record.stream != end->record.stream &&
+           !has_stream_before(node, step->record.stream, arrival);
 }
 
 static void survey_node(struct wly_builder *builder, struct wly_node *node, struct survey *survey)
@@ -99,14 +104,18 @@ static void survey_node(struct wly_builder *builder, struct wly_node *node, stru
     const struct wly_step *end = NULL;
     const struct wly_step *latest = NULL;
     WLY_RESERVE(&builder->records, builder->records.count + node->steps.count);
-    for (struct wly_step *step = node->steps.items; step < node->steps.items + node->steps.count; step++) {
+    for (struct wly_step *step = node->steps.items; step < node->steps.items + node->steps.count;
+         step++) {
         const struct wly_term *term = term_of(builder, step);
         step->record.values = node->words.items ? node->words.items + step->words_at : NULL;
         builder->records.items[builder->records.count++] = &step->record;
         survey->record_flags |= step->record.flags;
         if (term->kind == WHYLATE_KIND_STAGE) {
             latest = step;
-            if (wly_shape_completes(shape, builder->root->kind, term->stage) || (end && shape->to == WLY_NO_STAGE && !builder->tracker->vocabulary->stages.items[term->stage].place && goes_beyond(node, end, step))) {
+            if (wly_shape_completes(shape, builder->root->kind, term->stage) ||
+                (end && shape->to == WLY_NO_STAGE &&
+                 !builder->tracker->vocabulary->stages.items[term->stage].place &&
+                 goes_beyond(node, end, step))) {
                 end = step;
             }
         } else if (term->kind == WHYLATE_KIND_DROP && node->is_dropped) {
@@ -115,7 +124,8 @@ static void survey_node(struct wly_builder *builder, struct wly_node *node, stru
     }
     if (node->steps.count) {
         survey->first_ns = WLY_MIN(survey->first_ns, node->steps.items[0].record.time_ns);
-        survey->last_ns = WLY_MAX(survey->last_ns, node->steps.items[node->steps.count - 1].record.time_ns);
+        survey->last_ns =
+            WLY_MAX(survey->last_ns, node->steps.items[node->steps.count - 1].record.time_ns);
     }
     if (end && (!survey->end || end->record.time_ns >= survey->end->record.time_ns)) {
         survey->end = end;
@@ -131,10 +141,12 @@ static void survey_node(struct wly_builder *builder, struct wly_node *node, stru
     survey->flags |= node->flags;
 }
 
-static bool has_earlier_stage(const struct wly_builder *builder, const struct wly_node *node, size_t steps, uint64_t limit_ns)
+static bool has_earlier_stage(const struct wly_builder *builder, const struct wly_node *node,
+                              size_t steps, uint64_t limit_ns)
 {
     for (size_t i = 0; i < steps; i++) {
-        if (is_stage(builder, &node->steps.items[i]) && node->steps.items[i].record.time_ns <= limit_ns) {
+        if (is_stage(builder, &node->steps.items[i]) &&
+            node->steps.items[i].record.time_ns <= limit_ns) {
             return true;
         }
     }
@@ -142,8 +154,10 @@ static bool has_earlier_stage(const struct wly_builder *builder, const struct wl
 }
 
 /* The sender may stamp "send returned" after the receiver has stamped. Such a record is off the
- * path: it is back on the thread that handed over, and at other times comes before the hand-over. */
-static bool lost_a_race(const struct wly_builder *builder, const struct wly_node *node, const struct wly_step *step)
+ * path: it is back on the thread that handed over, and at other times comes before the hand-over.
+ */
+static bool lost_a_race(const struct wly_builder *builder, const struct wly_node *node,
+                        const struct wly_step *step)
 {
     const struct wly_waypoint *path = builder->path.items;
     size_t at = builder->path.count;
@@ -155,34 +169,42 @@ static bool lost_a_race(const struct wly_builder *builder, const struct wly_node
     }
     const struct wly_map *successions = &builder->tracker->shape->successions;
     uint32_t stage = term_of(builder, step)->stage;
-    return stage != path[at - 1].term->stage && wly_map_get(successions, path[at - 1].term->stage, stage) && wly_map_get(successions, stage, path[at].term->stage);
+    return stage != path[at - 1].term->stage &&
+           wly_map_get(successions, path[at - 1].term->stage, stage) &&
+           wly_map_get(successions, stage, path[at].term->stage);
 }
 
 /* Adds the node's first `steps`, up to a time. From a stage to its repetition is a retry. */
-static void add_waypoints(struct wly_builder *builder, const struct wly_node *node, size_t steps, uint64_t limit_ns, const struct wly_step *terminal)
+static void add_waypoints(struct wly_builder *builder, const struct wly_node *node, size_t steps,
+                          uint64_t limit_ns, const struct wly_step *terminal)
 {
     uint64_t node_visit = ++builder->tracker->visits;
     WLY_RESERVE(&builder->path, builder->path.count + steps);
-    for (const struct wly_step *step = node->steps.items; step < node->steps.items + steps && step->record.time_ns <= limit_ns; step++) {
+    for (const struct wly_step *step = node->steps.items;
+         step < node->steps.items + steps && step->record.time_ns <= limit_ns; step++) {
         const struct wly_term *term = term_of(builder, step);
         if (term->kind == WHYLATE_KIND_STAGE) {
             struct wly_stage_mark *mark = &builder->marks.items[term->stage];
             bool is_repeat = mark->node_visit == node_visit;
-            if (!is_repeat && step != terminal && step - node->steps.items >= 2 && lost_a_race(builder, node, step)) {
+            if (!is_repeat && step != terminal && step - node->steps.items >= 2 &&
+                lost_a_race(builder, node, step)) {
                 continue;
             }
             for (size_t at = mark->waypoint + 1; is_repeat && at < builder->path.count; at++) {
                 builder->path.items[at].ends_retry = true;
             }
             *mark = (struct wly_stage_mark){node_visit, builder->path.count};
-            builder->path.items[builder->path.count++] = (struct wly_waypoint){step, term, node, is_repeat};
+            builder->path.items[builder->path.count++] =
+                (struct wly_waypoint){step, term, node, is_repeat};
         } else if (term->kind == WHYLATE_KIND_CAUSE && builder->path.count) {
-            builder->path.items[builder->path.count++] = (struct wly_waypoint){step, term, node, false};
+            builder->path.items[builder->path.count++] =
+                (struct wly_waypoint){step, term, node, false};
         }
     }
 }
 
-static uint64_t first_waypoint_ns(const struct wly_builder *builder, const struct wly_node *node, uint64_t limit_ns)
+static uint64_t first_waypoint_ns(const struct wly_builder *builder, const struct wly_node *node,
+                                  uint64_t limit_ns)
 {
     for (size_t i = 0; i < node->steps.count; i++) {
         enum whylate_kind kind = term_of(builder, &node->steps.items[i])->kind;
@@ -195,7 +217,8 @@ static uint64_t first_waypoint_ns(const struct wly_builder *builder, const struc
 
 /* The path leaves a parent at the link, or sooner if the child had begun by then. So no hop is
  * negative. On the way up, each node's `via_ns` becomes the latest time that it may contribute. */
-static void trace_path(struct wly_builder *builder, struct wly_node *last_node, const struct wly_step *terminal)
+static void trace_path(struct wly_builder *builder, struct wly_node *last_node,
+                       const struct wly_step *terminal)
 {
     builder->route.count = 0;
     uint64_t limit_ns = terminal->record.time_ns;
@@ -210,15 +233,18 @@ static void trace_path(struct wly_builder *builder, struct wly_node *last_node, 
         steps = has_earlier_stage(builder, node, steps, node->via_ns) ? steps : node->steps.count;
         add_waypoints(builder, node, steps, node->via_ns, NULL);
     }
-    add_waypoints(builder, last_node, (size_t)(terminal - last_node->steps.items) + 1, UINT64_MAX, terminal);
+    add_waypoints(builder, last_node, (size_t)(terminal - last_node->steps.items) + 1, UINT64_MAX,
+                  terminal);
 }
 
 static bool spans_clocks(const struct wly_builder *builder)
 {
     const struct whylate_reader *reader = builder->tracker->vocabulary->reader;
-    const struct whylate_stream_info *first = whylate_reader_stream(reader, builder->records.items[0]->stream);
+    const struct whylate_stream_info *first =
+        whylate_reader_stream(reader, builder->records.items[0]->stream);
     for (size_t i = 1; i < builder->records.count; i++) {
-        const struct whylate_stream_info *other = whylate_reader_stream(reader, builder->records.items[i]->stream);
+        const struct whylate_stream_info *other =
+            whylate_reader_stream(reader, builder->records.items[i]->stream);
         if (other->input != first->input || other->host != first->host) {
             return true;
         }
@@ -233,12 +259,16 @@ static uint32_t flags_of(const struct wly_builder *builder, const struct survey 
     flags |= survey->record_flags & WHYLATE_RECORD_AMBIGUOUS ? WHYLATE_JOURNEY_AMBIGUOUS : 0;
     flags |= survey->record_flags & WHYLATE_RECORD_LATE ? WHYLATE_JOURNEY_REORDERED : 0;
     flags |= survey->record_flags & WHYLATE_RECORD_CLAMPED ? WHYLATE_JOURNEY_CLAMPED : 0;
-    flags |= survey->record_flags & WHYLATE_RECORD_SKEWED && spans_clocks(builder) ? WHYLATE_JOURNEY_SKEWED : 0;
+    flags |= survey->record_flags & WHYLATE_RECORD_SKEWED && spans_clocks(builder)
+                 ? WHYLATE_JOURNEY_SKEWED
+                 : 0;
     flags |= survey->drop && journey->status == WHYLATE_COMPLETE ? WHYLATE_JOURNEY_PARTIAL : 0;
-    /* What is missing before its first record, or after its last, may be in any gap on that side. */
+    /* What is missing before its first record, or after its last, may be in any gap on that side.
+     */
     uint64_t since_ns = journey->first_stage_missing ? 0 : survey->first_ns;
     uint64_t until_ns = survey->has_open_leaf && !survey->end ? UINT64_MAX : survey->last_ns;
-    if (builder->tracker->gaps.count && wly_tracker_lost_between(builder->tracker, since_ns, until_ns)) {
+    if (builder->tracker->gaps.count &&
+        wly_tracker_lost_between(builder->tracker, since_ns, until_ns)) {
         flags |= WHYLATE_JOURNEY_LOSSY;
     }
     return flags;
@@ -248,11 +278,14 @@ static bool is_message(const struct wly_builder *builder, const struct survey *s
 {
     const struct wly_shape *shape = builder->tracker->shape;
     const struct wly_node *root = builder->root;
-    if (root->is_discarded || (!survey->latest && !survey->drop) || (shape->from != WLY_NO_STAGE && root->kind != shape->from)) {
+    if (root->is_discarded || (!survey->latest && !survey->drop) ||
+        (shape->from != WLY_NO_STAGE && root->kind != shape->from)) {
         return false;
     }
     /* With --to, kinds of journey that never go there are left out. */
-    return shape->to == WLY_NO_STAGE || survey->end || !root->has_first_stage || wly_map_get(&shape->traits_by_kind, root->kind, shape->to) || shape->from != WLY_NO_STAGE;
+    return shape->to == WLY_NO_STAGE || survey->end || !root->has_first_stage ||
+           wly_map_get(&shape->traits_by_kind, root->kind, shape->to) ||
+           shape->from != WLY_NO_STAGE;
 }
 
 struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wly_node *root)
@@ -273,7 +306,8 @@ struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wl
         return NULL;
     }
     if (survey.latest) {
-        trace_path(builder, survey.end ? survey.end_node : survey.latest_node, survey.end ? survey.end : survey.latest);
+        trace_path(builder, survey.end ? survey.end_node : survey.latest_node,
+                   survey.end ? survey.end : survey.latest);
     }
     wly_build_hops(builder, false);
 
@@ -285,8 +319,12 @@ struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wl
     if (survey.end && root->has_first_stage && builder->hops.count) {
         journey->status = WHYLATE_COMPLETE;
     } else {
-        journey->status = survey.drop && (!survey.has_open_leaf || root->is_dropped) && !survey.end ? WHYLATE_DROPPED : WHYLATE_INCOMPLETE;
+        journey->status = survey.drop && (!survey.has_open_leaf || root->is_dropped) && !survey.end
+                              ? WHYLATE_DROPPED
+                              : WHYLATE_INCOMPLETE;
     }
+    journey->is_given_up = builder->tracker->is_giving_up &&
+                           journey->status == WHYLATE_INCOMPLETE && root->has_first_stage;
     journey->start_ns = first ? first->step->record.time_ns : survey.first_ns;
     journey->total_ns = first ? last->step->record.time_ns - journey->start_ns : 0;
     journey->first_stage = first ? first->term->event->name : NULL;
@@ -296,6 +334,7 @@ struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wl
     journey->record_count = builder->records.count;
     journey->flags = flags_of(builder, &survey);
     /* A child that began before every stage of its root has left the root off the path. */
-    journey->flags |= first && root->has_first_stage && first->node != root ? WHYLATE_JOURNEY_AMBIGUOUS : 0;
+    journey->flags |=
+        first && root->has_first_stage && first->node != root ? WHYLATE_JOURNEY_AMBIGUOUS : 0;
     return journey;
 }

@@ -22,8 +22,8 @@ static void enlist_root(struct wly_tracker *tracker, struct wly_node *root)
 {
     list_append(root->is_open ? &tracker->open_roots : &tracker->lingering_roots, root);
     tracker->lingering_count += !root->is_open;
-    root->closed_at = tracker->records;
-    root->closed_ns = tracker->now_ns;
+    root->listed_at = tracker->records;
+    root->listed_ns = tracker->now_ns;
 }
 
 static void delist_root(struct wly_tracker *tracker, const struct wly_node *root)
@@ -55,7 +55,8 @@ struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t
     return node;
 }
 
-struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node *node, const struct wly_term *term, const struct whylate_record *record)
+struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node *node,
+                                   const struct wly_term *term, const struct whylate_record *record)
 {
     struct wly_timeline *timeline = &tracker->timelines->by_stream.items[record->stream];
     timeline->open_steps++;
@@ -69,7 +70,8 @@ struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node 
     step->record = *record;
     step->spell = timeline->spells.count;
     step->words_at = (uint32_t)node->words.count;
-    size_t words = term->has_text ? whylate_record_words(term->event, record) : term->event->field_count;
+    size_t words =
+        term->has_text ? whylate_record_words(term->event, record) : term->event->field_count;
     if (words) {
         WLY_RESERVE(&node->words, node->words.count + words);
         memcpy(node->words.items + node->words.count, record->values, words * sizeof(uint64_t));
@@ -141,7 +143,8 @@ static void adopt(struct wly_tracker *tracker, struct wly_node *parent, struct w
         child->journey = parent->journey;
         child->kind = parent->kind == WLY_NO_STAGE ? child->kind : parent->kind;
         child->input_ns = parent->last_ns;
-        child->last_input_id = child->parents.count && is_same_journey ? parent->id : parent->message_id;
+        child->last_input_id =
+            child->parents.count && is_same_journey ? parent->id : parent->message_id;
         if (child->opener == WLY_NO_STAGE) {
             child->last_ns = parent->last_ns;
             child->last_stage = parent->last_stage;
@@ -166,7 +169,8 @@ void wly_node_link(struct wly_tracker *tracker, struct wly_node *parent, struct 
     wly_node_reconsider(tracker, parent);
 }
 
-void wly_node_pass_fresh_parents(struct wly_tracker *tracker, struct wly_node *node, struct wly_node *successor)
+void wly_node_pass_fresh_parents(struct wly_tracker *tracker, struct wly_node *node,
+                                 struct wly_node *successor)
 {
     for (; node->fresh_parents && node->parents.count > 1; node->fresh_parents--) {
         struct wly_node *parent = node->parents.items[--node->parents.count];
@@ -181,7 +185,8 @@ void wly_node_pass_fresh_parents(struct wly_tracker *tracker, struct wly_node *n
     }
 }
 
-bool wly_node_is_ancestor(struct wly_tracker *tracker, const struct wly_node *node, struct wly_node *of)
+bool wly_node_is_ancestor(struct wly_tracker *tracker, const struct wly_node *node,
+                          struct wly_node *of)
 {
     if (!node->children.count) {
         return node == of;
@@ -238,7 +243,8 @@ static void remove_parent(struct wly_node *child, const struct wly_node *parent)
     }
     child->was_merged |= child->parents.count > 1;
     child->parents.count--;
-    memmove(&child->parents.items[at], &child->parents.items[at + 1], (child->parents.count - at) * sizeof(struct wly_node *));
+    memmove(&child->parents.items[at], &child->parents.items[at + 1],
+            (child->parents.count - at) * sizeof(struct wly_node *));
 }
 
 void wly_node_retire(struct wly_tracker *tracker, struct wly_node *root)
@@ -246,7 +252,8 @@ void wly_node_retire(struct wly_tracker *tracker, struct wly_node *root)
     delist_root(tracker, root);
     tracker->hand_on(tracker->context, root);
     size_t base = tracker->stack.count;
-    for (struct wly_node *node = root; node; node = tracker->stack.count > base ? tracker->stack.items[--tracker->stack.count] : NULL) {
+    for (struct wly_node *node = root; node;
+         node = tracker->stack.count > base ? tracker->stack.items[--tracker->stack.count] : NULL) {
         for (size_t i = 0; i < node->children.count; i++) {
             struct wly_node *child = node->children.items[i].child;
             remove_parent(child, node);

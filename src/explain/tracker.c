@@ -8,7 +8,8 @@
 #define MAX_LIVE_STEPS (1U << 20)
 #define MAX_GAPS (1U << 20)
 
-bool wly_tracker_lost_between(const struct wly_tracker *tracker, uint64_t since_ns, uint64_t until_ns)
+bool wly_tracker_lost_between(const struct wly_tracker *tracker, uint64_t since_ns,
+                              uint64_t until_ns)
 {
     size_t low = 0;
     size_t high = tracker->gaps.count;
@@ -26,14 +27,19 @@ bool wly_tracker_lost_between(const struct wly_tracker *tracker, uint64_t since_
 static void take_gap(struct wly_tracker *tracker, const struct whylate_record *record)
 {
     if (whylate_reader_stream(tracker->vocabulary->reader, record->stream)->is_kernel) {
-        wly_timelines_forget_states(tracker->timelines, record->time_ns, record->values[WHYLATE_LOSS_UNTIL_NS]);
+        wly_timelines_forget_states(tracker->timelines, record->time_ns,
+                                    record->values[WHYLATE_LOSS_UNTIL_NS]);
         return;
     }
-    struct wly_gap gap = {record->time_ns, WLY_MAX(record->time_ns, record->values[WHYLATE_LOSS_UNTIL_NS])};
+    struct wly_gap gap = {record->time_ns,
+                          WLY_MAX(record->time_ns, record->values[WHYLATE_LOSS_UNTIL_NS])};
     /* Past the limit, gaps are joined, which can only flag more journeys. */
-    while (tracker->gaps.count && (tracker->gaps.items[tracker->gaps.count - 1].until_ns >= gap.since_ns || tracker->gaps.count == MAX_GAPS)) {
+    while (tracker->gaps.count &&
+           (tracker->gaps.items[tracker->gaps.count - 1].until_ns >= gap.since_ns ||
+            tracker->gaps.count == MAX_GAPS)) {
         struct wly_gap last = tracker->gaps.items[--tracker->gaps.count];
-        gap = (struct wly_gap){WLY_MIN(last.since_ns, gap.since_ns), WLY_MAX(last.until_ns, gap.until_ns)};
+        gap = (struct wly_gap){WLY_MIN(last.since_ns, gap.since_ns),
+                               WLY_MAX(last.until_ns, gap.until_ns)};
     }
     *WLY_APPEND(&tracker->gaps) = gap;
 }
@@ -44,7 +50,8 @@ static struct wly_node *node_of(struct wly_tracker *tracker, uint64_t id, uint64
     return node ? node : wly_node_new(tracker, id, subkey);
 }
 
-static bool has_passed(const struct wly_tracker *tracker, const struct wly_node *node, uint32_t stage)
+static bool has_passed(const struct wly_tracker *tracker, const struct wly_node *node,
+                       uint32_t stage)
 {
     for (size_t i = 0; i < node->steps.count; i++) {
         if (tracker->vocabulary->terms.items[node->steps.items[i].record.event].stage == stage) {
@@ -74,7 +81,8 @@ static struct wly_node *supersede(struct wly_tracker *tracker, struct wly_node *
     return node;
 }
 
-static bool first_stage_begins_again(const struct wly_tracker *tracker, const struct wly_node *node, const struct whylate_record *record, uint32_t stage)
+static bool first_stage_begins_again(const struct wly_tracker *tracker, const struct wly_node *node,
+                                     const struct whylate_record *record, uint32_t stage)
 {
     const struct wly_shape *shape = tracker->shape;
     if (is_before_from(tracker, node)) {
@@ -90,12 +98,16 @@ static bool first_stage_begins_again(const struct wly_tracker *tracker, const st
         return true;
     }
     /* Where ids do not repeat, a first stage that comes second has only lost a race. */
-    bool may_be_old = shape->ids_repeat || wly_tracker_lost_between(tracker, node->last_ns, record->time_ns);
-    return may_be_old && !(record->flags & WHYLATE_RECORD_LATE) && (shape->stages.items[stage].start == WLY_STARTS_ALWAYS || !wly_node_awaits_more(tracker, node));
+    bool may_be_old =
+        shape->ids_repeat || wly_tracker_lost_between(tracker, node->last_ns, record->time_ns);
+    return may_be_old && !(record->flags & WHYLATE_RECORD_LATE) &&
+           (shape->stages.items[stage].start == WLY_STARTS_ALWAYS ||
+            !wly_node_awaits_more(tracker, node));
 }
 
 /* A stage that is not a first one begins a new use only of an id that has been done with. */
-static bool later_stage_begins_again(const struct wly_tracker *tracker, const struct wly_node *node, const struct whylate_record *record, uint32_t stage)
+static bool later_stage_begins_again(const struct wly_tracker *tracker, const struct wly_node *node,
+                                     const struct whylate_record *record, uint32_t stage)
 {
     if (record->generation || node->opener == WLY_NO_STAGE || wly_node_awaits_more(tracker, node)) {
         return false;
@@ -103,28 +115,35 @@ static bool later_stage_begins_again(const struct wly_tracker *tracker, const st
     if (stage == node->opener && (!node->parents.count || node->was_linked_late)) {
         return true; /* its link is yet to come */
     }
-    return wly_tracker_lost_between(tracker, node->last_ns, record->time_ns) && has_passed(tracker, node, stage);
+    return wly_tracker_lost_between(tracker, node->last_ns, record->time_ns) &&
+           has_passed(tracker, node, stage);
 }
 
-static struct wly_node *node_for_stage(struct wly_tracker *tracker, const struct wly_term *term, const struct whylate_record *record)
+static struct wly_node *node_for_stage(struct wly_tracker *tracker, const struct wly_term *term,
+                                       const struct whylate_record *record)
 {
-    struct wly_node *node = wly_map_get_pointer(&tracker->node_by_id, record->id, wly_subkey(term, record));
+    struct wly_node *node =
+        wly_map_get_pointer(&tracker->node_by_id, record->id, wly_subkey(term, record));
     uint32_t stage = term->stage;
     if (!node) {
         return wly_node_new(tracker, record->id, wly_subkey(term, record));
     }
     /* A link to an id that was still open looked like a merge, but the id has begun afresh. */
-    if (node->fresh_parents && node->parents.count > node->fresh_parents && stage == node->opener && node->has_moved_on) {
+    if (node->fresh_parents && node->parents.count > node->fresh_parents && stage == node->opener &&
+        node->has_moved_on) {
         struct wly_node *successor = supersede(tracker, node);
         wly_node_pass_fresh_parents(tracker, node, successor);
         return successor;
     }
     bool is_first = tracker->shape->stages.items[stage].start != WLY_STARTS_NEVER;
-    bool begins_again = is_first ? first_stage_begins_again(tracker, node, record, stage) : (node->has_end || node->is_dropped || stage == node->opener) && later_stage_begins_again(tracker, node, record, stage);
+    bool begins_again = is_first ? first_stage_begins_again(tracker, node, record, stage)
+                                 : (node->has_end || node->is_dropped || stage == node->opener) &&
+                                       later_stage_begins_again(tracker, node, record, stage);
     return begins_again ? supersede(tracker, node) : node;
 }
 
-static void take_stage(struct wly_tracker *tracker, const struct wly_term *term, const struct whylate_record *record)
+static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
+                       const struct whylate_record *record)
 {
     struct wly_node *node = node_for_stage(tracker, term, record);
     uint32_t stage = term->stage;
@@ -138,11 +157,13 @@ static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
             .journey = node->journey,
             .from_stage = node->last_stage,
             .to_stage = stage,
-            .cause = term->cause == WLY_NO_CAUSE && stage == node->last_stage ? WHYLATE_CAUSE_RETRY : term->cause,
+            .cause = term->cause == WLY_NO_CAUSE && stage == node->last_stage ? WHYLATE_CAUSE_RETRY
+                                                                              : term->cause,
         };
         wly_timeline_add_spell(timeline, &hop);
     }
-    if (!node->has_first_stage && !node->parents.count && tracker->shape->stages.items[stage].start != WLY_STARTS_NEVER) {
+    if (!node->has_first_stage && !node->parents.count &&
+        tracker->shape->stages.items[stage].start != WLY_STARTS_NEVER) {
         node->has_first_stage = true;
         node->kind = stage;
     }
@@ -158,7 +179,8 @@ static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
 }
 
 /* Links to an id that has had no record since its last link are the inputs of one merge. */
-static bool link_begins_again(struct wly_tracker *tracker, struct wly_node *parent, const struct wly_node *child, bool has_generation)
+static bool link_begins_again(struct wly_tracker *tracker, struct wly_node *parent,
+                              const struct wly_node *child, bool has_generation)
 {
     if (wly_node_is_ancestor(tracker, child, parent)) {
         return true;
@@ -170,7 +192,8 @@ static bool link_begins_again(struct wly_tracker *tracker, struct wly_node *pare
     return child->parents.count || (child->has_first_stage && tracker->shape->ids_repeat);
 }
 
-static void take_link(struct wly_tracker *tracker, const struct wly_term *term, const struct whylate_record *record)
+static void take_link(struct wly_tracker *tracker, const struct wly_term *term,
+                      const struct whylate_record *record)
 {
     uint64_t child_subkey = wly_child_subkey(term, record);
     if (record->id == record->values[0] && child_subkey == wly_subkey(term, record)) {
@@ -179,7 +202,8 @@ static void take_link(struct wly_tracker *tracker, const struct wly_term *term, 
     struct wly_node *parent = node_of(tracker, record->id, wly_subkey(term, record));
     struct wly_node *child = node_of(tracker, record->values[0], child_subkey);
     wly_node_add_step(tracker, parent, term, record);
-    if (is_before_from(tracker, parent) && parent->opener != WLY_NO_STAGE && !is_before_from(tracker, child)) {
+    if (is_before_from(tracker, parent) && parent->opener != WLY_NO_STAGE &&
+        !is_before_from(tracker, child)) {
         return;
     }
     if (link_begins_again(tracker, parent, child, term->has_child_generation)) {
@@ -189,19 +213,26 @@ static void take_link(struct wly_tracker *tracker, const struct wly_term *term, 
     wly_node_link(tracker, parent, child);
 }
 
-/* A retransmission carries the same bytes under the same id; other bytes make it another segment. */
-static bool carries_other_bytes(const struct wly_tracker *tracker, const struct wly_node *carrier, const struct whylate_record *record)
+/* A retransmission carries the same bytes under the same id; other bytes make it another segment.
+ */
+static bool carries_other_bytes(const struct wly_tracker *tracker, const struct wly_node *carrier,
+                                const struct whylate_record *record)
 {
     for (size_t i = carrier->steps.count; i-- > 0;) {
         const struct wly_step *step = &carrier->steps.items[i];
-        if (tracker->vocabulary->terms.items[step->record.event].kind == WHYLATE_KIND_RANGE_CARRIED) {
-            return step->record.time_ns != record->time_ns && !wly_node_awaits_more(tracker, carrier) && memcmp(&carrier->words.items[step->words_at], record->values, 3 * sizeof(uint64_t)) != 0;
+        if (tracker->vocabulary->terms.items[step->record.event].kind ==
+            WHYLATE_KIND_RANGE_CARRIED) {
+            return step->record.time_ns != record->time_ns &&
+                   !wly_node_awaits_more(tracker, carrier) &&
+                   memcmp(&carrier->words.items[step->words_at], record->values,
+                          3 * sizeof(uint64_t)) != 0;
         }
     }
     return false;
 }
 
-static void take_carried_range(struct wly_tracker *tracker, const struct wly_term *term, const struct whylate_record *record)
+static void take_carried_range(struct wly_tracker *tracker, const struct wly_term *term,
+                               const struct whylate_record *record)
 {
     wly_ranges_find_holders(tracker, record);
     size_t holder_count = tracker->stack.count;
@@ -223,12 +254,14 @@ static void take_carried_range(struct wly_tracker *tracker, const struct wly_ter
     wly_node_reconsider(tracker, carrier);
 }
 
-static void take_other(struct wly_tracker *tracker, const struct wly_term *term, const struct whylate_record *record)
+static void take_other(struct wly_tracker *tracker, const struct wly_term *term,
+                       const struct whylate_record *record)
 {
     struct wly_node *node = node_of(tracker, record->id, wly_subkey(term, record));
     bool is_stop = term->kind == WHYLATE_KIND_DROP || term->kind == WHYLATE_KIND_DISCARD;
     /* A message may be dropped before its first stage, on an id that an earlier one has had. */
-    if (is_stop && !record->generation && !node->parents.count && (node->is_dropped || node->is_discarded || (node->has_end && tracker->shape->ids_repeat))) {
+    if (is_stop && !record->generation && !node->parents.count &&
+        (node->is_dropped || node->is_discarded || (node->has_end && tracker->shape->ids_repeat))) {
         node = supersede(tracker, node);
     }
     wly_node_add_step(tracker, node, term, record);
@@ -246,7 +279,8 @@ static bool lingers_too_long(const struct wly_tracker *tracker)
     if (tracker->lingering_count <= BRIEFLY_LINGERING_JOURNEYS) {
         return false;
     }
-    return is_brief || tracker->records - tracker->lingering_roots.first->closed_at > LINGERING_RECORDS;
+    return is_brief ||
+           tracker->records - tracker->lingering_roots.first->listed_at > LINGERING_RECORDS;
 }
 
 static void take_record(struct wly_tracker *tracker, const struct whylate_record *record)
@@ -280,7 +314,8 @@ void wly_tracker_feed(struct wly_tracker *tracker, const struct whylate_batch *b
             wly_node_retire(tracker, tracker->lingering_roots.first);
         }
     }
-    while (tracker->is_live && tracker->timelines->open_steps > MAX_LIVE_STEPS && tracker->open_roots.first) {
+    while (tracker->is_live && tracker->timelines->open_steps > MAX_LIVE_STEPS &&
+           tracker->open_roots.first) {
         wly_node_retire(tracker, tracker->open_roots.first);
         tracker->evicted++;
     }
@@ -288,9 +323,19 @@ void wly_tracker_feed(struct wly_tracker *tracker, const struct whylate_batch *b
 
 void wly_tracker_flush(struct wly_tracker *tracker, uint64_t time_ns)
 {
-    while (tracker->lingering_roots.first && tracker->lingering_roots.first->closed_ns < time_ns) {
+    while (tracker->lingering_roots.first && tracker->lingering_roots.first->listed_ns < time_ns) {
         wly_node_retire(tracker, tracker->lingering_roots.first);
     }
+}
+
+void wly_tracker_give_up(struct wly_tracker *tracker, uint64_t time_ns)
+{
+    tracker->is_giving_up = true;
+    while (tracker->open_roots.first && tracker->open_roots.first->listed_ns < time_ns) {
+        wly_node_retire(tracker, tracker->open_roots.first);
+        tracker->evicted++;
+    }
+    tracker->is_giving_up = false;
 }
 
 void wly_tracker_finish(struct wly_tracker *tracker)

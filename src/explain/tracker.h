@@ -1,8 +1,8 @@
 /* Follows every id from its first record until its journey can be handed on.
  *
  * A node is one use of an id. Links make a graph of nodes, whose roots are the messages. A journey
- * is handed on when none of its nodes is open, but only after it has lingered a while, since another
- * branch or a straggling record may still come.
+ * is handed on when none of its nodes is open, but only after it has lingered a while, since
+ * another branch or a straggling record may still come.
  */
 #ifndef WLY_EXPLAIN_TRACKER_H
 #define WLY_EXPLAIN_TRACKER_H
@@ -12,7 +12,7 @@
 
 struct wly_step {
     struct whylate_record record; /* `values` is set when the journey is built */
-    uint32_t words_at; /* where its values are in the node's words */
+    uint32_t words_at;            /* where its values are in the node's words */
     uint64_t spell;               /* the count of its thread's spells before it */
 };
 
@@ -26,9 +26,9 @@ struct wly_node {
     uint64_t serial;
     uint64_t message_id, journey; /* the id and serial of its root; in a merge, of the last input */
     uint64_t last_ns;             /* of its last stage, or else of its parent's before the link */
-    uint64_t input_ns, last_input_id; /* of the parent whose last stage came last */
+    uint64_t input_ns, last_input_id;  /* of the parent whose last stage came last */
     uint32_t kind, opener, last_stage; /* WLY_NO_STAGE at first; `last_stage` may be the parent's */
-    uint32_t flags;               /* of enum whylate_journey_flag */
+    uint32_t flags;                    /* of enum whylate_journey_flag */
     uint32_t open_children;
     uint32_t fresh_parents; /* linked since its last stage */
     bool has_first_stage, has_end, has_moved_on;
@@ -42,7 +42,7 @@ struct wly_node {
     WLY_ARRAY(struct wly_node *) parents;
     struct wly_node *previous, *next; /* in a list of roots, or of free nodes */
 
-    uint64_t closed_at, closed_ns; /* when it began to linger, in records and in time */
+    uint64_t listed_at, listed_ns; /* when it joined its list of roots, in records and in time */
 
     /* For the walk that builds a journey. */
     uint64_t visit;
@@ -64,7 +64,7 @@ struct wly_tracker {
     const struct wly_shape *shape;
     struct wly_timelines *timelines;
     bool with_causes;
-    bool is_live;
+    bool is_live, is_giving_up;
     void (*hand_on)(void *context, struct wly_node *root);
     void *context;
 
@@ -82,20 +82,28 @@ struct wly_tracker {
 
 void wly_tracker_feed(struct wly_tracker *tracker, const struct whylate_batch *batch);
 
-/* Hands on the closed journeys that have been quiet since `time_ns`, so that a live view is fresh. */
+/* Hands on the closed journeys that have been quiet since `time_ns`, so that a live view is fresh.
+ */
 void wly_tracker_flush(struct wly_tracker *tracker, uint64_t time_ns);
+/* Hands on the journeys that have been open since before `time_ns`, as evicted. */
+void wly_tracker_give_up(struct wly_tracker *tracker, uint64_t time_ns);
 void wly_tracker_finish(struct wly_tracker *tracker);
 void wly_tracker_free(struct wly_tracker *tracker);
 
-bool wly_tracker_lost_between(const struct wly_tracker *tracker, uint64_t since_ns, uint64_t until_ns);
+bool wly_tracker_lost_between(const struct wly_tracker *tracker, uint64_t since_ns,
+                              uint64_t until_ns);
 
 /* nodes.c: the graph. */
 struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t subkey);
-struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node *node, const struct wly_term *term, const struct whylate_record *record);
+struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node *node,
+                                   const struct wly_term *term,
+                                   const struct whylate_record *record);
 void wly_node_link(struct wly_tracker *tracker, struct wly_node *parent, struct wly_node *child);
 /* Gives the parents that were linked since the node's last stage to `successor`. */
-void wly_node_pass_fresh_parents(struct wly_tracker *tracker, struct wly_node *node, struct wly_node *successor);
-bool wly_node_is_ancestor(struct wly_tracker *tracker, const struct wly_node *node, struct wly_node *of);
+void wly_node_pass_fresh_parents(struct wly_tracker *tracker, struct wly_node *node,
+                                 struct wly_node *successor);
+bool wly_node_is_ancestor(struct wly_tracker *tracker, const struct wly_node *node,
+                          struct wly_node *of);
 /* Whether more is expected on this very id. */
 bool wly_node_awaits_more(const struct wly_tracker *tracker, const struct wly_node *node);
 /* After a change to the node: opens or closes it, and with it what it is linked from. */
@@ -104,7 +112,8 @@ void wly_node_reconsider(struct wly_tracker *tracker, struct wly_node *node);
 void wly_node_retire(struct wly_tracker *tracker, struct wly_node *root);
 
 /* ranges.c: links through byte ranges. */
-void wly_ranges_hold(struct wly_tracker *tracker, struct wly_node *holder, const struct whylate_record *record);
+void wly_ranges_hold(struct wly_tracker *tracker, struct wly_node *holder,
+                     const struct whylate_record *record);
 /* Leaves in `tracker->stack` the holders of some of the record's range. */
 void wly_ranges_find_holders(struct wly_tracker *tracker, const struct whylate_record *record);
 void wly_ranges_free(struct wly_ranges *ranges);

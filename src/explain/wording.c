@@ -210,7 +210,7 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     } else if (origin->cause == WHYLATE_CAUSE_UNKNOWN) {
         fprintf(out, "%s of unknown cause", time.text);
     } else {
-        fprintf(out, "%s of %s", time.text, whylate_cause_name(analysis->explainer, origin->cause));
+        fprintf(out, "%s %s", whylate_cause_name(analysis->explainer, origin->cause), time.text);
     }
     if (!incident->is_pile_up) {
         fprintf(out, ", in %s → %s of message %s", origin->from, origin->to,

@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "format/definition.h"
+
 static uint32_t head_crc(const struct wly_frame *frame, const void *head)
 {
     return wly_crc32c(wly_crc32c(0, frame, offsetof(struct wly_frame, head_crc)), head,
@@ -32,7 +34,7 @@ enum wly_chunk_state wly_chunk_read(int file, uint64_t offset, uint64_t file_byt
         return WLY_CHUNK_DAMAGED;
     }
     memset(chunk->head.bytes + frame->head_bytes, 0, sizeof chunk->head - frame->head_bytes);
-    return offset + wly_chunk_bytes(frame) <= file_bytes ? WLY_CHUNK_WHOLE : WLY_CHUNK_CUT;
+    return offset + wly_chunk_bytes(chunk) <= file_bytes ? WLY_CHUNK_WHOLE : WLY_CHUNK_CUT;
 }
 
 uint64_t wly_chunk_find_next(int file, uint64_t offset, uint64_t file_bytes)
@@ -105,7 +107,7 @@ void wly_sink_write(struct wly_sink *sink, enum wly_chunk_type type, const void 
     struct iovec parts[] = {{&frame, sizeof frame}, {(void *)head, head_bytes}, stored};
     sink->error = write_parts(sink->file, parts, 3, sink->bytes);
     if (!sink->error) {
-        sink->bytes += wly_chunk_bytes(&frame);
+        sink->bytes += sizeof frame + head_bytes + stored.iov_len;
     }
 }
 
@@ -114,6 +116,21 @@ void wly_sink_write_twice(struct wly_sink *sink, enum wly_chunk_type type, const
 {
     wly_sink_write(sink, type, head, head_bytes, body, body_bytes);
     wly_sink_write(sink, type, head, head_bytes, body, body_bytes);
+}
+
+void wly_sink_write_property(struct wly_sink *sink, const char *key, const char *value)
+{
+    struct wly_definition property = {.type = WLY_DEFINES_PROPERTY, .key = key, .value = value};
+    uint64_t hash;
+    struct {
+        uint32_t number, length;
+        uint8_t bytes[1024];
+    } body = {.length = (uint32_t)wly_definition_encode(&property, NULL, &hash)};
+    if (body.length <= sizeof body.bytes) {
+        wly_definition_encode(&property, body.bytes, &hash);
+        wly_sink_write(sink, WLY_CHUNK_DEFINITIONS, NULL, 0, &body,
+                       sizeof body - sizeof body.bytes + body.length);
+    }
 }
 
 void wly_sink_resume(struct wly_sink *sink)
@@ -130,7 +147,7 @@ void wly_sink_resume(struct wly_sink *sink)
     while (sink->bytes < file_bytes &&
            (state = wly_chunk_read(sink->file, sink->bytes, file_bytes, &chunk)) != WLY_CHUNK_CUT) {
         sink->bytes = state == WLY_CHUNK_WHOLE
-                          ? sink->bytes + wly_chunk_bytes(&chunk.frame)
+                          ? sink->bytes + wly_chunk_bytes(&chunk)
                           : wly_chunk_find_next(sink->file, sink->bytes, file_bytes);
     }
     if (sink->bytes < file_bytes && ftruncate(sink->file, (off_t)sink->bytes) != 0) {

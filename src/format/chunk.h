@@ -23,7 +23,9 @@ enum wly_chunk_type {
     WLY_CHUNK_DEFINITIONS, /* body: for each, its number and length as uint32, then its bytes */
     WLY_CHUNK_RECORDS,     /* head: wly_records_head and the role; body: see columns.h */
     WLY_CHUNK_WALL_CLOCK,  /* head: wly_wall_clock */
-    WLY_CHUNK_END          /* head: wly_end */
+    WLY_CHUNK_END,         /* head: wly_end */
+    WLY_CHUNK_SKIP,        /* head: wly_skip */
+    WLY_CHUNK_EXCERPT      /* head: wly_excerpt */
 };
 
 enum wly_codec {
@@ -77,6 +79,16 @@ struct wly_end {
     uint64_t bad_blocks;  /* blocks of a ring that made no sense */
 };
 
+/* So many bytes after this chunk were given up on purpose. Ordinals missing there are no loss. */
+struct wly_skip {
+    uint64_t bytes;
+};
+
+/* The file holds only this stretch of a longer one. Records outside it are to be left out. */
+struct wly_excerpt {
+    uint64_t since_ns, until_ns;
+};
+
 _Static_assert(sizeof(struct wly_frame) == 28 && sizeof(struct wly_process) == 184 &&
                    sizeof(struct wly_records_head) == 96,
                "stored layouts have no padding");
@@ -99,12 +111,18 @@ struct wly_chunk {
         struct wly_records_head records;
         struct wly_wall_clock wall_clock;
         struct wly_end end;
+        struct wly_skip skip;
+        struct wly_excerpt excerpt;
     } head;
 };
 
-static inline uint64_t wly_chunk_bytes(const struct wly_frame *frame)
+/* From its start to the next chunk's. */
+static inline uint64_t wly_chunk_bytes(const struct wly_chunk *chunk)
 {
-    return sizeof *frame + (uint64_t)frame->head_bytes + frame->stored_bytes;
+    uint64_t skipped =
+        chunk->frame.type == WLY_CHUNK_SKIP ? chunk->head.skip.bytes & (UINT64_MAX >> 2) : 0;
+    return sizeof chunk->frame + (uint64_t)chunk->frame.head_bytes + chunk->frame.stored_bytes +
+           skipped;
 }
 
 enum wly_chunk_state {
@@ -137,6 +155,9 @@ void wly_sink_write(struct wly_sink *sink, enum wly_chunk_type type, const void 
 /* For what every later chunk depends on: with two copies, damage to one costs nothing. */
 void wly_sink_write_twice(struct wly_sink *sink, enum wly_chunk_type type, const void *head,
                           size_t head_bytes, const void *body, size_t body_bytes);
+
+/* A property of the capture, from the collector rather than the program. */
+void wly_sink_write_property(struct wly_sink *sink, const char *key, const char *value);
 
 /* Makes the sink go on after the last whole chunk that its file already has. */
 void wly_sink_resume(struct wly_sink *sink);

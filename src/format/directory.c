@@ -248,6 +248,12 @@ uint64_t wly_shared_remove(const char *path)
     return freed_bytes;
 }
 
+uint64_t wly_pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
 void wly_describe_process(struct wly_process *process, enum wly_host_clock clock)
 {
     *process = (struct wly_process){.pid = (uint32_t)getpid(), .clock = clock};

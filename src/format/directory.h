@@ -68,6 +68,9 @@ bool wly_shared_belongs_to(const struct wly_shared *shared, int capture);
  */
 uint64_t wly_shared_remove(const char *path);
 
+/* A number that processes share if their pids mean the same. */
+uint64_t wly_pid_namespace(void);
+
 /* Describes the calling process. */
 void wly_describe_process(struct wly_process *process, enum wly_host_clock clock);
 

@@ -162,7 +162,9 @@ void wly_drain_beat(struct wly_drain *drain, bool is_alive)
         return;
     }
     uint64_t beat_ns =
-        area->process.pid == (uint32_t)getpid() ? WLY_HEARTBEAT_FOREVER : wly_now_ns();
+        area->process.pid == (uint32_t)getpid() && area->pid_namespace == wly_pid_namespace()
+            ? WLY_HEARTBEAT_FOREVER
+            : wly_now_ns();
     uint64_t ticks = is_alive && drain->uses_counter ? whylate_counter_read() : 0;
     __atomic_store_n(&area->heartbeat_ns, is_alive ? beat_ns : 0, __ATOMIC_RELAXED);
     __atomic_store_n(&area->heartbeat_ticks, ticks, __ATOMIC_RELAXED);

@@ -16,6 +16,8 @@ struct wly_drain {
     struct wly_clock_map *clock_map; /* one for all drains, so that order across them is kept */
     bool is_owner;                   /* it frees blocks for rings that drop or wait when full */
     bool uses_counter;
+    void (*on_thread)(void *context, uint32_t tid); /* optional: told of each that has stamped */
+    void *on_thread_context;
     struct wly_end end;
     uint64_t wall_clock_due_ns;
     uint32_t definitions_done; /* all below this are written, and those above that are marked */

@@ -100,6 +100,7 @@ struct wly_area {
     uint64_t magic;
     uint64_t number;                        /* of this recorder in its capture */
     uint64_t capture_device, capture_inode; /* tell the capture from a copy of it */
+    uint64_t pid_namespace;
     struct wly_process process;
     struct wly_clock_pair start;
     char capture_path[WLY_PATH_BYTES];

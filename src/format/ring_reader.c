@@ -151,6 +151,9 @@ static void change_tenant(struct wly_ring_reader *ring, const struct wly_tenant 
     head->begin_ns = tenant->begin_ns;
     memcpy(ring->encoder.role, tenant->role, WHYLATE_MAX_ROLE_BYTES);
     ring->is_announced = false;
+    if (tenant->tid && ring->drain->on_thread) {
+        ring->drain->on_thread(ring->drain->on_thread_context, tenant->tid);
+    }
 }
 
 /* Names the tenants before `number` whose markers were never read, as far as the header has them.

@@ -25,6 +25,7 @@ struct wly_ring_scan {
     uint64_t tenant_first_ordinal, next_ordinal;
     uint64_t begin_ns, latest_ns, latest_ticks;
     bool has_records;
+    uint64_t skips_seen; /* of its part */
 };
 
 /* What a definition's number stands for. */
@@ -41,6 +42,9 @@ struct wly_part {
     struct wly_process process;
     WLY_ARRAY(struct wly_meaning) meanings;
     WLY_ARRAY(struct wly_ring_scan) rings;
+    struct wly_ring_scan kernel;
+    uint64_t skips;             /* places where chunks were left out on purpose */
+    struct wly_excerpt excerpt; /* all zero unless it is one */
     struct wly_chunk_file stored, drained;
     bool has_end;
     uint64_t unrecorded;
@@ -74,6 +78,7 @@ struct wly_capture {
     WLY_ARRAY(struct wly_part *) parts;
     WLY_ARRAY(struct wly_entry) entries;
     size_t next_entry;
+    struct wly_meaning switch_meaning;
     uint64_t streams_made;
     size_t open_files;
     uint64_t latest_ns;                  /* of the records that have been scanned */

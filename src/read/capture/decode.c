@@ -80,7 +80,12 @@ static bool text_is_sound(const struct wly_meaning *meaning, const uint64_t *val
     return true;
 }
 
-static bool decode_columns(const struct wly_part *part, const struct wly_records_head *head,
+struct meanings {
+    const struct wly_meaning *items;
+    size_t count;
+};
+
+static bool decode_columns(struct meanings meanings, const struct wly_records_head *head,
                            const uint8_t *body, const uint8_t *body_end,
                            const struct wly_entry *entry, struct wly_run *run)
 {
@@ -101,10 +106,10 @@ static bool decode_columns(const struct wly_part *part, const struct wly_records
         uint64_t record_head = wly_take_varint_unchecked(&heads);
         uint64_t number = record_head >> WLY_HEAD_EVENT_SHIFT;
         uint32_t words = WLY_HEAD_VALUE_WORDS(record_head);
-        if (number >= part->meanings.count || words > values_end - values) {
+        if (number >= meanings.count || words > values_end - values) {
             return false;
         }
-        const struct wly_meaning *meaning = &part->meanings.items[number];
+        const struct wly_meaning *meaning = &meanings.items[number];
         uint64_t *last = predicted[number % WLY_PREDICTED_EVENTS];
         for (uint32_t word = 0; word < words; word++) {
             values[word] = wly_take_varint_unchecked(&coded_values);
@@ -142,6 +147,18 @@ static void convert_edges(const struct wly_clock *clock, struct wly_run *run)
     }
 }
 
+static void keep_between(struct wly_run *run, uint64_t since_ns, uint64_t until_ns)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < run->records.count; i++) {
+        if (run->records.items[i].time_ns >= since_ns &&
+            run->records.items[i].time_ns <= until_ns) {
+            run->records.items[kept++] = run->records.items[i];
+        }
+    }
+    run->records.count = kept;
+}
+
 static bool decode_chunk(struct wly_capture *capture, const struct wly_entry *entry,
                          struct wly_run *run)
 {
@@ -156,10 +173,14 @@ static bool decode_chunk(struct wly_capture *capture, const struct wly_entry *en
         return false;
     }
     const uint8_t *body = wly_capture_body(capture, entry->file, entry->offset, &chunk.frame);
+    const struct wly_part *part = entry->file->part;
+    bool is_kernel = head->flags & WLY_RECORDS_KERNEL;
+    struct meanings meanings = is_kernel
+                                   ? (struct meanings){&capture->switch_meaning, 1}
+                                   : (struct meanings){part->meanings.items, part->meanings.count};
     WLY_RESERVE(&run->records, head->count);
     WLY_RESERVE(&run->words, head->value_words + 1);
-    if (!body ||
-        !decode_columns(entry->file->part, head, body, body + chunk.frame.body_bytes, entry, run)) {
+    if (!body || !decode_columns(meanings, head, body, body + chunk.frame.body_bytes, entry, run)) {
         return false;
     }
     run->records.count = entry->count;
@@ -171,6 +192,9 @@ static bool decode_chunk(struct wly_capture *capture, const struct wly_entry *en
     const struct wly_clock *clock = catalog->streams.items[entry->stream]->clock;
     if (clock) {
         convert_edges(clock, run);
+    }
+    if (part->excerpt.until_ns) {
+        keep_between(run, is_kernel ? 0 : part->excerpt.since_ns, part->excerpt.until_ns);
     }
     run->is_sorted = head->flags & WLY_RECORDS_SORTED && !catalog->has_phases;
     return true;
@@ -196,7 +220,7 @@ void wly_capture_decode(struct wly_capture *capture, const struct wly_entry *ent
     struct whylate_stream_info *stream = wly_source_stream_info(capture->source, entry->stream);
     struct wly_run *run = wly_merge_new_run(capture->source->merge);
     if (entry->file && decode_chunk(capture, entry, run)) {
-        stream->records += entry->count;
+        stream->records += run->records.count;
     } else {
         if (entry->file) {
             wly_capture_warn_of_damage(capture, entry->file, entry->offset);

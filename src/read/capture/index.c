@@ -7,6 +7,24 @@
 #include "format/definition.h"
 #include "read/capture/capture.h"
 
+static const struct whylate_field switch_fields[] = {
+    [WHYLATE_SWITCH_STATE] = {.name = "state",
+                              .type = WHYLATE_TYPE_ENUM,
+                              .labels = "running,preempted,blocked,unknown"},
+    [WHYLATE_SWITCH_CPU] = {.name = "cpu", .type = WHYLATE_TYPE_U64},
+    [WHYLATE_SWITCH_FAULTS] = {.name = "page_faults", .type = WHYLATE_TYPE_U64},
+    [WHYLATE_SWITCH_OTHER] = {.name = "preempted_by", .type = WHYLATE_TYPE_TEXT},
+};
+
+/* The one event of the kernel's chunks is part of the format. */
+static const struct wly_definition switch_definition = {
+    .type = WLY_DEFINES_EVENT,
+    .event = {.name = "whylate.switch",
+              .kind = WHYLATE_KIND_SWITCH,
+              .fields = switch_fields,
+              .field_count = WLY_COUNT_OF(switch_fields)},
+};
+
 struct wly_part *wly_capture_add_part(struct wly_capture *capture)
 {
     struct wly_part *part = wly_allocate(1, sizeof *part);
@@ -106,7 +124,7 @@ static void begin_tenant(struct wly_capture *capture, struct wly_part *part,
         head->clock ? &part->meanings.items[head->clock - 1].clock : NULL;
     struct whylate_stream_info info = {.ring_bytes = head->ring_bytes,
                                        .sufficient_ring_bytes = head->sufficient_ring_bytes};
-    if (head->tenant_first_ordinal > ring->next_ordinal) {
+    if (head->tenant_first_ordinal > ring->next_ordinal && ring->skips_seen == part->skips) {
         uint64_t count = head->tenant_first_ordinal - ring->next_ordinal;
         uint64_t until_ns = clock ? UINT64_MAX : head->begin_ns;
         if (ring->tenant && head->tenant == ring->tenant + 1) {
@@ -125,12 +143,16 @@ static void begin_tenant(struct wly_capture *capture, struct wly_part *part,
     info.tid = head->tid;
     info.is_thread = head->tid != 0;
     info.is_kernel = head->flags & WLY_RECORDS_KERNEL;
+    if (info.is_kernel && !capture->switch_meaning.event) {
+        take_definition(capture, &capture->switch_meaning, &switch_definition);
+    }
     *ring = (struct wly_ring_scan){
         .tenant = head->tenant,
         .stream = make_stream(capture, part, info),
         .tenant_first_ordinal = head->tenant_first_ordinal,
         .next_ordinal = head->tenant_first_ordinal,
         .begin_ns = clock ? 0 : head->begin_ns,
+        .skips_seen = ring->skips_seen,
     };
 }
 
@@ -148,9 +170,11 @@ static void take_records(struct wly_capture *capture, struct wly_chunk_file *fil
                          const struct wly_chunk *chunk)
 {
     const struct wly_records_head *head = &chunk->head.records;
-    struct wly_ring_scan *ring = WLY_AT(&file->part->rings, head->ring);
+    struct wly_part *part = file->part;
+    struct wly_ring_scan *ring =
+        head->flags & WLY_RECORDS_KERNEL ? &part->kernel : WLY_AT(&part->rings, head->ring);
     if (head->tenant > ring->tenant) {
-        begin_tenant(capture, file->part, ring, chunk);
+        begin_tenant(capture, part, ring, chunk);
     }
     if (head->tenant < ring->tenant || capture->source->catalog->problem) {
         return;
@@ -160,11 +184,12 @@ static void take_records(struct wly_capture *capture, struct wly_chunk_file *fil
         stream->clock ? wly_edge_ns(&stream->clock->scale, head->least_time) : head->least_time;
     uint64_t latest_ns = stream->clock ? wly_edge_ns(&stream->clock->scale, head->greatest_time)
                                        : head->greatest_time;
-    if (head->first_ordinal > ring->next_ordinal) {
+    if (head->first_ordinal > ring->next_ordinal && ring->skips_seen == part->skips) {
         add_gap(capture, ring, head->first_ordinal - ring->next_ordinal,
                 head->count ? earliest_ns : UINT64_MAX);
-        ring->next_ordinal = head->first_ordinal;
     }
+    ring->next_ordinal = WLY_MAX(ring->next_ordinal, head->first_ordinal);
+    ring->skips_seen = part->skips;
     stream->info.sufficient_ring_bytes =
         WLY_MAX(stream->info.sufficient_ring_bytes, head->sufficient_ring_bytes);
     uint64_t skipped = ring->next_ordinal - head->first_ordinal;
@@ -277,6 +302,13 @@ static bool take_chunk(struct wly_capture *capture, struct wly_chunk_file *file,
     case WLY_CHUNK_END:
         take_end(capture, file->part, &chunk->head.end);
         return true;
+    case WLY_CHUNK_EXCERPT:
+        file->part->excerpt = chunk->head.excerpt;
+        file->part->skips++;
+        return true;
+    case WLY_CHUNK_SKIP:
+        file->part->skips++;
+        return true;
     default:
         return true;
     }
@@ -320,7 +352,7 @@ int wly_capture_scan(struct wly_capture *capture, struct wly_chunk_file *file, b
         }
         file->scanned_bytes =
             state == WLY_CHUNK_WHOLE
-                ? file->scanned_bytes + wly_chunk_bytes(&chunk.frame)
+                ? file->scanned_bytes + wly_chunk_bytes(&chunk)
                 : wly_chunk_find_next(descriptor, file->scanned_bytes, file_bytes);
     }
     return 0;

@@ -1,0 +1,176 @@
+#include "base/units.h"
+#include "cli/analysis.h"
+#include "cli/inventory.h"
+#include "cli/terminal.h"
+#include "explain/budget.h"
+
+struct check {
+    const char *name;
+    struct wly_budget budget;
+    bool is_time;
+    uint64_t measured, limit;
+    bool has_failed;
+};
+
+struct checks {
+    WLY_ARRAY(struct check) all;
+};
+
+static bool read_budgets(const struct wly_arguments *arguments, struct checks *checks)
+{
+    for (size_t i = 0; i < arguments->flags.count; i++) {
+        const struct whylate_property *flag = &arguments->flags.items[i];
+        if (strcmp(flag->key, "budget") != 0) {
+            continue;
+        }
+        struct check *check = WLY_APPEND(&checks->all);
+        struct whylate_error error;
+        if (wly_budget_parse(flag->value, &check->budget, &error) < 0) {
+            wly_complain("%s", error.message);
+            return false;
+        }
+        check->name = flag->value;
+        check->is_time = true;
+        check->limit = check->budget.limit_ns;
+    }
+    return true;
+}
+
+static void add_count(struct checks *checks, const char *name, uint64_t measured, uint64_t limit)
+{
+    if (limit != UINT64_MAX) {
+        *WLY_APPEND(&checks->all) = (struct check){
+            .name = name, .measured = measured, .limit = limit, .has_failed = measured > limit};
+    }
+}
+
+static bool measure(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
+                    struct checks *checks)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    struct whylate_error error;
+    for (struct check *check = checks->all.items;
+         check && check < checks->all.items + checks->all.count; check++) {
+        if (summary->complete &&
+            wly_budget_measure(&check->budget, summary, &check->measured, &error) < 0) {
+            wly_complain("%s: %s", whylate_reader_path(analysis->reader), error.message);
+            return false;
+        }
+        check->has_failed = !summary->complete || check->measured > check->limit;
+    }
+    uint64_t max_lost = 0;
+    uint64_t max_dropped = UINT64_MAX;
+    uint64_t max_incomplete = UINT64_MAX;
+    if (!wly_flag_u64(arguments, "max-lost", &max_lost) ||
+        !wly_flag_u64(arguments, "max-dropped", &max_dropped) ||
+        !wly_flag_u64(arguments, "max-incomplete", &max_incomplete)) {
+        return false;
+    }
+    add_count(checks, "lost records", summary->lost, max_lost);
+    add_count(checks, "dropped messages", summary->dropped, max_dropped);
+    add_count(checks, "incomplete messages", summary->incomplete, max_incomplete);
+    if (wly_inventory_of(analysis->reader).loss_unknown) {
+        add_count(checks, "loss of unknown size", 1, 0);
+    }
+    if (!summary->records) {
+        add_count(checks, "an input without records", 1, 0);
+    }
+    return true;
+}
+
+static void write_json(const struct checks *checks, bool has_failed)
+{
+    struct wly_json json = {.file = stdout};
+    wly_json_begin_object(&json, NULL);
+    wly_json_bool(&json, "passed", !has_failed);
+    wly_json_begin_array(&json, "checks");
+    for (size_t i = 0; i < checks->all.count; i++) {
+        const struct check *check = &checks->all.items[i];
+        wly_json_begin_object(&json, NULL);
+        wly_json_text(&json, "name", check->name);
+        wly_json_bool(&json, "passed", !check->has_failed);
+        wly_json_u64(&json, check->is_time ? "measured_ns" : "count", check->measured);
+        wly_json_u64(&json, check->is_time ? "limit_ns" : "limit", check->limit);
+        wly_json_end_object(&json);
+    }
+    wly_json_end_array(&json);
+    wly_json_end_object(&json);
+}
+
+static void print_text(const struct wly_analysis *analysis, const struct checks *checks,
+                       bool has_failed)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    wly_print(stdout, "%s %s: %s complete, %s dropped and %s incomplete messages\n\n",
+              whylate_reader_path(analysis->reader), has_failed ? "FAILED" : "passed",
+              wly_count(summary->complete).text, wly_count(summary->dropped).text,
+              wly_count(summary->incomplete).text);
+    struct wly_columns columns = {.alignment = "llrr"};
+    wly_titles(&columns, "|check|measured|limit");
+    for (size_t i = 0; i < checks->all.count; i++) {
+        const struct check *check = &checks->all.items[i];
+        wly_cell(&columns, "%s", check->has_failed ? "FAIL" : "ok");
+        wly_cell(&columns, "%s", check->name);
+        wly_cell(&columns, "%s",
+                 check->is_time
+                     ? (summary->complete ? wly_duration(check->measured).text : "nothing")
+                     : wly_count(check->measured).text);
+        wly_cell(&columns, "%s",
+                 check->is_time ? wly_duration(check->limit).text : wly_count(check->limit).text);
+    }
+    wly_print_columns(&columns, stdout);
+    wly_print_loss_advice(analysis->reader, stdout);
+    if (!summary->complete && has_failed) {
+        wly_print_why_empty(analysis, stdout);
+    }
+}
+
+static int run(const struct wly_arguments *arguments)
+{
+    struct checks checks = {0};
+    struct wly_analysis analysis = {0};
+    struct whylate_explain_options options = wly_explain_options(arguments);
+    options.without_causes = true;
+    int status = WLY_EXIT_BAD_INPUT;
+    if (read_budgets(arguments, &checks) &&
+        wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options) &&
+        measure(&analysis, arguments, &checks)) {
+        bool has_failed = false;
+        for (size_t i = 0; i < checks.all.count; i++) {
+            has_failed |= checks.all.items[i].has_failed;
+        }
+        if (wly_flag(arguments, "json")) {
+            write_json(&checks, has_failed);
+        } else {
+            print_text(&analysis, &checks, has_failed);
+        }
+        status = has_failed ? WLY_EXIT_CHECK_FAILED : WLY_EXIT_DONE;
+    }
+    for (size_t i = 0; i < checks.all.count; i++) {
+        free(checks.all.items[i].budget.from);
+        free(checks.all.items[i].budget.to);
+    }
+    free(checks.all.items);
+    wly_analysis_close(&analysis);
+    return status;
+}
+
+const struct wly_command wly_command_check = {
+    .name = "check",
+    .summary = "Fail if a budget is broken or any record was lost",
+    .operands = "INPUT...",
+    .examples = "whylate check run --budget p99=2ms --budget max=10ms\n"
+                "whylate check run --budget enqueue..dequeue:p99.9=100us --max-dropped 0\n",
+    .options =
+        (const struct wly_option[]){
+            {"budget", "[FROM..TO:]STATISTIC=DURATION",
+             "of the total or a hop; the statistic is pN or max", 'b'},
+            {"max-lost", "N", "records that may be lost (default: 0)", 0},
+            {"max-dropped", "N", "messages that may be dropped (default: any)", 0},
+            {"max-incomplete", "N", "messages that may be incomplete (default: any)", 0},
+            {"json", NULL, "print JSON", 0},
+            {0}},
+    .reads_input = true,
+    .explains = true,
+    .run = run,
+};

@@ -1,0 +1,177 @@
+#include "base/units.h"
+#include "cli/analysis.h"
+#include "cli/terminal.h"
+#include "explain/comparison.h"
+
+static const char *const change_names[] = {
+    [WLY_WITHIN_NOISE] = "within noise",
+    [WLY_SLOWER] = "slower",
+    [WLY_FASTER] = "faster",
+    [WLY_TOO_FEW] = "too few to tell",
+    [WLY_ONLY_BEFORE] = "only before",
+    [WLY_ONLY_AFTER] = "only after",
+};
+
+static bool has_moved(const struct wly_difference *difference)
+{
+    return difference->change == WLY_SLOWER || difference->change == WLY_FASTER;
+}
+
+static void write_json(const struct wly_differences *differences)
+{
+    struct wly_json json = {.file = stdout};
+    wly_json_begin_object(&json, NULL);
+    wly_json_begin_array(&json, "differences");
+    for (size_t i = 0; i < differences->all.count; i++) {
+        const struct wly_difference *difference = &differences->all.items[i];
+        wly_json_begin_object(&json, NULL);
+        wly_json_text(&json, "from", difference->from);
+        wly_json_text(&json, "to", difference->to);
+        wly_json_u64(&json, "occurrence", difference->occurrence);
+        wly_json_text(&json, "statistic", difference->is_cause ? "mean" : difference->measure);
+        wly_json_text(&json, "cause", difference->is_cause ? difference->measure : NULL);
+        wly_json_u64(&json, "before_ns", difference->before_ns);
+        wly_json_u64(&json, "after_ns", difference->after_ns);
+        wly_json_text(&json, "change", change_names[difference->change]);
+        wly_json_bool(&json, "beyond_noise", has_moved(difference));
+        wly_json_end_object(&json);
+    }
+    wly_json_end_array(&json);
+    wly_json_end_object(&json);
+}
+
+static void add_row(struct wly_columns *columns, const struct wly_difference *difference)
+{
+    if (!difference->from) {
+        wly_cell(columns, "total");
+    } else if (difference->occurrence) {
+        wly_cell(columns, "%s → %s (%u)", difference->from, difference->to,
+                 difference->occurrence + 1);
+    } else {
+        wly_cell(columns, "%s → %s", difference->from, difference->to);
+    }
+    wly_cell(columns, "%s%s", difference->is_cause ? "mean " : "", difference->measure);
+    wly_cell(columns, "%s",
+             difference->change == WLY_ONLY_AFTER ? "" : wly_duration(difference->before_ns).text);
+    wly_cell(columns, "%s",
+             difference->change == WLY_ONLY_BEFORE ? "" : wly_duration(difference->after_ns).text);
+    if (difference->before_ns && difference->change != WLY_ONLY_BEFORE) {
+        wly_cell(columns, "%+.0f%%",
+                 100 * ((double)difference->after_ns / (double)difference->before_ns - 1));
+    } else {
+        wly_cell(columns, "%s", "");
+    }
+    wly_cell(columns, "%s", change_names[difference->change]);
+}
+
+static void print_text(const struct wly_differences *differences, const struct wly_analysis runs[2],
+                       bool shows_all)
+{
+    struct wly_columns columns = {.alignment = "llrrrl"};
+    wly_titles(&columns, "hop||before|after|change");
+    size_t moved = 0;
+    size_t hidden = 0;
+    for (size_t i = 0; i < differences->all.count; i++) {
+        const struct wly_difference *difference = &differences->all.items[i];
+        bool is_unknown_cause = difference->is_cause && strcmp(difference->measure, "unknown") == 0;
+        bool is_notable =
+            (has_moved(difference) && !is_unknown_cause) || difference->change >= WLY_ONLY_BEFORE;
+        moved += has_moved(difference);
+        hidden += difference->from && !is_notable && !shows_all;
+        if (!difference->from || is_notable || shows_all) {
+            add_row(&columns, difference);
+        }
+    }
+    const char *finding = moved ? "Something moved beyond noise" : "Nothing moved beyond noise";
+    finding = differences->all.items->change == WLY_TOO_FEW
+                  ? "Each run needs 32 messages to tell a change from noise"
+                  : finding;
+    printf("%s (%s messages before, %s after).\n\n", finding,
+           wly_count(runs[0].summary->complete).text, wly_count(runs[1].summary->complete).text);
+    wly_print_columns(&columns, stdout);
+    if (hidden) {
+        printf("  --all shows the other %zu measures.\n", hidden);
+    }
+    for (int i = 0; i < 2; i++) {
+        const struct whylate_summary *summary = runs[i].summary;
+        if (summary->dropped || summary->incomplete || summary->lost) {
+            printf(
+                "Not compared, %s: %s dropped and %s incomplete messages, and %s lost records.\n",
+                i ? "after" : "before", wly_count(summary->dropped).text,
+                wly_count(summary->incomplete).text, wly_count(summary->lost).text);
+        }
+    }
+    puts("\nNoise is judged within each run. To see how runs differ on this host, diff two runs of "
+         "the same program.");
+}
+
+static int compare(const struct wly_arguments *arguments, const struct wly_analysis runs[2],
+                   struct wly_run_blocks *const blocks[2], double least_change)
+{
+    struct wly_compared_run compared[2];
+    for (int i = 0; i < 2; i++) {
+        if (!runs[i].summary->complete) {
+            wly_print_why_empty(&runs[i], stderr);
+            return WLY_EXIT_BAD_INPUT;
+        }
+        compared[i] = (struct wly_compared_run){runs[i].explainer, runs[i].summary, blocks[i]};
+    }
+    struct wly_differences differences = wly_compare_runs(&compared[0], &compared[1], least_change);
+    if (wly_flag(arguments, "json")) {
+        write_json(&differences);
+    } else {
+        print_text(&differences, runs, wly_flag(arguments, "all") != NULL);
+    }
+    bool is_slower = false;
+    for (size_t i = 0; i < differences.all.count; i++) {
+        is_slower |=
+            differences.all.items[i].change == WLY_SLOWER && !differences.all.items[i].is_cause;
+    }
+    free(differences.all.items);
+    return is_slower && wly_flag(arguments, "fail") ? WLY_EXIT_CHECK_FAILED : WLY_EXIT_DONE;
+}
+
+static int run(const struct wly_arguments *arguments)
+{
+    uint64_t least_percent = 5;
+    if (arguments->operand_count != 2) {
+        return wly_complain("diff needs two inputs: whylate diff BEFORE AFTER");
+    }
+    if (!wly_flag_u64(arguments, "least-change", &least_percent)) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    struct wly_analysis runs[2] = {0};
+    struct wly_run_blocks *blocks[2] = {wly_run_blocks_new(), wly_run_blocks_new()};
+    bool is_read = true;
+    for (size_t i = 0; i < 2 && is_read; i++) {
+        struct whylate_explain_options options = wly_explain_options(arguments);
+        options.on_journey = wly_run_blocks_add;
+        options.context = blocks[i];
+        is_read = wly_analyse(&runs[i], arguments, i, 1, &options);
+    }
+    int status = is_read ? compare(arguments, runs, blocks, (double)least_percent / 100)
+                         : WLY_EXIT_BAD_INPUT;
+    for (size_t i = 0; i < 2; i++) {
+        wly_analysis_close(&runs[i]);
+        wly_run_blocks_free(blocks[i]);
+    }
+    return status;
+}
+
+const struct wly_command wly_command_diff = {
+    .name = "diff",
+    .summary = "Say which hops and causes moved between two runs, and whether beyond noise",
+    .operands = "BEFORE AFTER",
+    .examples = "whylate diff run-main run-branch\nwhylate diff run-main run-branch --fail "
+                "--least-change 20\n",
+    .options =
+        (const struct wly_option[]){
+            {"all", NULL, "also list what did not move", 0},
+            {"least-change", "PERCENT", "a smaller change counts as noise (default: 5)", 0},
+            {"fail", NULL, "exit with 1 if a percentile is slower beyond noise", 0},
+            {"json", NULL, "print JSON", 0},
+            {0}},
+    .reads_input = true,
+    .explains = true,
+    .run = run,
+};

@@ -1,0 +1,130 @@
+#include "base/units.h"
+#include "cli/recording.h"
+#include "cli/terminal.h"
+#include "consume/incidents/keeper.h"
+#include "format/clock.h"
+#include "format/ring_options.h"
+
+static void say_saved(const char *path, const char *reason)
+{
+    wly_complain("saved %s: %s", path, reason);
+}
+
+static void say_trouble(const char *message)
+{
+    wly_complain("%s", message);
+}
+
+static bool read_options(const struct wly_arguments *arguments, struct wly_keeper_options *options)
+{
+    *options = (struct wly_keeper_options){
+        .rules = {.before_ns = WLY_NS_PER_SECOND, .after_ns = WLY_NS_PER_SECOND},
+        .from = wly_flag(arguments, "from"),
+        .to = wly_flag(arguments, "to"),
+        .on_saved = say_saved,
+        .on_trouble = say_trouble,
+    };
+    struct wly_trigger_rules *rules = &options->rules;
+    if (!wly_flag_duration(arguments, "before", &rules->before_ns)) {
+        return false;
+    }
+    rules->warm_up_ns = rules->hold_off_ns = rules->before_ns;
+    const char *max_disk = wly_flag(arguments, "max-disk");
+    size_t max_bytes = (size_t)1 << 30;
+    if (max_disk && !wly_parse_size(max_disk, &max_bytes)) {
+        wly_complain("--max-disk takes a size such as 500M or 2G, not '%s'", max_disk);
+        return false;
+    }
+    options->max_bytes = max_bytes;
+    if ((options->from || options->to) && !wly_flag(arguments, "deadline")) {
+        wly_complain("--from and --to say what --deadline applies to; give that too");
+        return false;
+    }
+    return wly_flag_duration(arguments, "after", &rules->after_ns) &&
+           wly_flag_duration(arguments, "warm-up", &rules->warm_up_ns) &&
+           wly_flag_duration(arguments, "hold-off", &rules->hold_off_ns) &&
+           wly_flag_duration(arguments, "deadline", &options->deadline_ns);
+}
+
+static void report(const struct wly_keeper_report *kept)
+{
+    wly_complain("watched %s records (%s lost), and saved %s incident%s",
+                 wly_count(kept->records).text, wly_count(kept->lost).text,
+                 wly_count(kept->saved).text, wly_plural(kept->saved));
+    const struct wly_trigger_counts *ignored = &kept->ignored;
+    if (ignored->within_incidents || ignored->in_warm_up || ignored->in_hold_off) {
+        wly_complain("of the other triggers, %s fell within an incident, %s in the warm-up, and %s "
+                     "in a hold-off",
+                     wly_count(ignored->within_incidents).text, wly_count(ignored->in_warm_up).text,
+                     wly_count(ignored->in_hold_off).text);
+    }
+    if (kept->removed) {
+        wly_complain("the oldest %s made way, to stay within --max-disk",
+                     wly_count(kept->removed).text);
+    }
+    if (kept->latest_path) {
+        wly_print(stderr, "Next: whylate explain %s\n", wly_shell_word(kept->latest_path).text);
+    }
+}
+
+static int run(const struct wly_arguments *arguments)
+{
+    const char *directory = wly_flag(arguments, "output");
+    struct wly_keeper_options options;
+    if (!directory || !arguments->operand_count) {
+        return wly_complain("watch needs a directory and a program: whylate watch -o DIRECTORY "
+                            "--deadline 2ms -- PROGRAM...");
+    }
+    if (!read_options(arguments, &options)) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    char *recent = wly_format_text("%s/" WLY_RECENT_DIRECTORY, directory);
+    struct whylate_collector *collector = wly_start_recording(
+        arguments, recent,
+        (struct whylate_collect_options){.replace = wly_flag(arguments, "force") != NULL});
+    free(recent);
+    if (!collector) {
+        return WLY_EXIT_BAD_INPUT;
+    }
+    struct whylate_error error;
+    struct wly_keeper *keeper = wly_keeper_start(directory, &options, &error);
+    if (!keeper) {
+        whylate_collector_stop(collector, NULL);
+        return wly_complain("%s", error.message);
+    }
+    bool has_run;
+    int status = wly_record_program(arguments, collector, wly_keeper_signal, &has_run);
+    struct wly_keeper_report kept = wly_keeper_stop(keeper);
+    if (has_run) {
+        report(&kept);
+    }
+    free(kept.latest_path);
+    return status;
+}
+
+const struct wly_command wly_command_watch = {
+    .name = "watch",
+    .summary = "Run a program for any length of time, and keep only its incidents",
+    .operands = "-o DIRECTORY -- PROGRAM...",
+    .examples = "whylate watch -o incidents --deadline 2ms -- ./pipeline\n"
+                "whylate watch -o incidents --from enqueue --to deliver --deadline 500us --before "
+                "5s -- ./pipeline\n"
+                "whylate trigger incidents      # or SIGUSR1 to whylate, or WHYLATE_TRIGGER() in "
+                "the program\n",
+    .options =
+        (const struct wly_option[]){
+            {"output", "DIRECTORY", "where incident-0001 and the next ones go", 'o'},
+            {"deadline", "DURATION", "a message that takes longer, or never ends, is a trigger", 0},
+            {"from", "STAGE", "the deadline counts from here (default: inferred)", 0},
+            {"to", "STAGE", "and up to here (default: inferred)", 0},
+            {"before", "DURATION", "history to keep before a trigger (default: 1s)", 0},
+            {"after", "DURATION", "and after it (default: 1s)", 0},
+            {"warm-up", "DURATION",
+             "ignore triggers for this long at the start (default: --before)", 0},
+            {"hold-off", "DURATION", "and after each incident (default: --before)", 0},
+            {"max-disk", "SIZE", "for all incidents; the oldest make way (default: 1G)", 0},
+            {"force", NULL, "discard the recent history that a killed watch has left", 'f'},
+            {0}},
+    .runs_program = true,
+    .run = run,
+};

@@ -1,0 +1,331 @@
+#include "collect/switches.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <whylate/read.h>
+
+#include "base/map.h"
+#include "collect/perf.h"
+#include "format/columns.h"
+
+#define MAX_RECORDS_LOOKED_AHEAD 512U
+#define SHORTEST_NAMED_PREEMPTION_NS 100000U
+#define FAULT_RECORD_SPACING_NS 50000U
+#define TASK_NAME_BYTES 16U
+#define REFUSAL_PROPERTY "switches_refused"
+
+/* One process's stream of switch records. */
+struct track {
+    struct wly_switches *switches;
+    struct wly_drain *drain;
+    struct wly_encoder encoder;
+};
+
+struct thread {
+    struct track *track; /* NULL until it is known to stamp */
+    enum whylate_thread_state state;
+    uint16_t cpu;
+    uint32_t faults;
+    uint64_t stored_ns;
+    char name[TASK_NAME_BYTES];
+    uint64_t named_ns;
+};
+
+struct wly_switches {
+    struct wly_perf *perf;
+    char *refusal;
+    uint64_t pid_namespace;
+    struct wly_perf_records pending;
+    struct wly_map threads; /* by tid */
+    WLY_ARRAY(struct track *) tracks;
+    uint64_t stored_ns;
+    unsigned overflows; /* that have begun and not ended */
+};
+
+static struct thread *thread_of(struct wly_switches *switches, uint32_t tid)
+{
+    struct thread *thread = wly_map_get_pointer(&switches->threads, tid, 0);
+    if (!thread) {
+        thread = wly_allocate(1, sizeof *thread);
+        thread->state = WHYLATE_STATE_UNKNOWN;
+        wly_map_put(&switches->threads, tid, 0, (uintptr_t)thread);
+    }
+    return thread;
+}
+
+struct wly_switches *wly_switches_open(void)
+{
+    struct wly_switches *switches = wly_allocate(1, sizeof *switches);
+    switches->perf = wly_perf_open();
+    switches->refusal = switches->perf ? NULL : wly_perf_refusal(errno);
+    switches->pid_namespace = wly_pid_namespace();
+    switches->stored_ns = wly_now_ns();
+    thread_of(switches, (uint32_t)gettid())->state = WHYLATE_STATE_RUNNING;
+    return switches;
+}
+
+void wly_switches_close(struct wly_switches *switches)
+{
+    if (!switches) {
+        return;
+    }
+    for (size_t i = 0; i < switches->threads.capacity; i++) {
+        free((void *)(uintptr_t)switches->threads.slots[i].value);
+    }
+    wly_map_free(&switches->threads);
+    wly_perf_close(switches->perf);
+    free(switches->tracks.items);
+    free(switches->pending.all.items);
+    free(switches->refusal);
+    free(switches);
+}
+
+void wly_switches_poll(struct wly_switches *switches)
+{
+    if (switches->perf) {
+        wly_perf_read(switches->perf, &switches->pending);
+    }
+}
+
+static void store_state(struct thread *thread, uint32_t tid, uint64_t time_ns, const char *other)
+{
+    enum {
+        FIELDS = WHYLATE_SWITCH_OTHER + 1
+    };
+    struct wly_encoder *encoder = &thread->track->encoder;
+    size_t length = strlen(other);
+    uint64_t values[FIELDS + TASK_NAME_BYTES / 8] = {
+        [WHYLATE_SWITCH_STATE] = thread->state,
+        [WHYLATE_SWITCH_CPU] = thread->cpu,
+        [WHYLATE_SWITCH_FAULTS] = thread->faults,
+        [WHYLATE_SWITCH_OTHER] = FIELDS * sizeof(uint64_t) << 32 | length,
+    };
+    memcpy(&values[FIELDS], other, length + 1);
+    uint32_t words = FIELDS + (uint32_t)length / 8 + 1;
+    if (!wly_encoder_has_room(&encoder->cursor, words)) {
+        wly_encoder_flush(encoder, &thread->track->drain->sink);
+    }
+    wly_encoder_put_unchecked(encoder, &encoder->cursor, 0, false, time_ns, tid, values, words);
+    thread->faults = 0;
+    thread->stored_ns = time_ns;
+}
+
+static void on_thread(void *context, uint32_t tid)
+{
+    struct track *track = context;
+    struct thread *thread = thread_of(track->switches, tid);
+    bool is_new = thread->track != track;
+    thread->track = track;
+    if (is_new && thread->state != WHYLATE_STATE_UNKNOWN) {
+        thread->faults = 0;
+        store_state(thread, tid, track->switches->stored_ns, "");
+    }
+}
+
+void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
+{
+    if (switches->refusal) {
+        wly_sink_write_property(&drain->sink, REFUSAL_PROPERTY, switches->refusal);
+        return;
+    }
+    if (drain->shared.area->pid_namespace != switches->pid_namespace) {
+        wly_sink_write_property(&drain->sink, REFUSAL_PROPERTY,
+                                "a program ran in another pid namespace, where its threads have "
+                                "other numbers; run `whylate record` inside the container.");
+        return;
+    }
+    struct track *track = wly_map_memory(sizeof *track);
+    if (!track) {
+        return;
+    }
+    track->switches = switches;
+    track->drain = drain;
+    track->encoder.head = (struct wly_records_head){
+        .tenant = 1, .flags = WLY_RECORDS_KERNEL, .begin_ns = switches->stored_ns};
+    snprintf(track->encoder.role, sizeof track->encoder.role, "(kernel)");
+    wly_encoder_reset(&track->encoder);
+    *WLY_APPEND(&switches->tracks) = track;
+    drain->on_thread = on_thread;
+    drain->on_thread_context = track;
+}
+
+/* Read again now and then, since exec changes it. A task that has ended keeps what it had. */
+static const char *name_of(struct wly_switches *switches, uint32_t tid)
+{
+    struct thread *thread = thread_of(switches, tid);
+    if (thread->named_ns + WLY_NS_PER_SECOND < switches->stored_ns) {
+        thread->named_ns = switches->stored_ns;
+        char path[32];
+        char name[TASK_NAME_BYTES] = "";
+        snprintf(path, sizeof path, "/proc/%u/comm", tid);
+        int file = open(path, O_RDONLY | O_CLOEXEC);
+        if (file >= 0 && read(file, name, sizeof name - 1) > 0) {
+            snprintf(thread->name, sizeof thread->name, "%.*s", (int)strcspn(name, "\n"), name);
+        } else if (!thread->name[0]) {
+            snprintf(thread->name, sizeof thread->name, "tid %u", tid);
+        }
+        if (file >= 0) {
+            close(file);
+        }
+    }
+    return thread->name;
+}
+
+/* The task that had the CPU for longest while the thread waited; the first may be a passer-by. */
+static const char *preemptor_of(struct wly_switches *switches, size_t index)
+{
+    const struct wly_perf_record *records = switches->pending.all.items;
+    const struct wly_perf_record *out = &records[index];
+    const struct wly_perf_record *running = NULL;
+    uint32_t longest_tid = 0;
+    uint64_t longest_ns = SHORTEST_NAMED_PREEMPTION_NS;
+    size_t end = WLY_MIN(switches->pending.all.count, index + MAX_RECORDS_LOOKED_AHEAD);
+    for (const struct wly_perf_record *next = out + 1; next < records + end; next++) {
+        if (running && running->tid && next->time_ns - running->time_ns > longest_ns) {
+            longest_ns = next->time_ns - running->time_ns;
+            longest_tid = running->tid;
+        }
+        if (next->tid == out->tid && next->happening == WLY_SWITCHED_IN) {
+            break;
+        }
+        if (next->cpu == out->cpu && next->happening <= WLY_BLOCKED) {
+            running = next->happening == WLY_SWITCHED_IN ? next : NULL;
+        }
+    }
+    return longest_tid && wly_perf_sees_all_tasks(switches->perf) ? name_of(switches, longest_tid)
+                                                                  : "";
+}
+
+/* A gap in the ordinals tells readers that no state is known until the next record. */
+static void note_overflow(struct wly_switches *switches)
+{
+    for (size_t i = 0; i < switches->tracks.count; i++) {
+        struct track *track = switches->tracks.items[i];
+        wly_encoder_flush(&track->encoder, &track->drain->sink);
+        track->encoder.head.first_ordinal++;
+    }
+}
+
+static void take_record(struct wly_switches *switches, size_t index)
+{
+    static const enum whylate_thread_state states[] = {[WLY_SWITCHED_IN] = WHYLATE_STATE_RUNNING,
+                                                       [WLY_PREEMPTED] = WHYLATE_STATE_PREEMPTED,
+                                                       [WLY_BLOCKED] = WHYLATE_STATE_BLOCKED,
+                                                       [WLY_FAULTED] = WHYLATE_STATE_RUNNING};
+    struct wly_perf_record *record = &switches->pending.all.items[index];
+    if (record->happening == WLY_OVERFLOW_BEGAN && !switches->overflows++) {
+        note_overflow(switches);
+    }
+    switches->overflows -= record->happening == WLY_OVERFLOW_ENDED && switches->overflows;
+    if (record->happening == WLY_EXITED) {
+        free(wly_map_get_pointer(&switches->threads, record->tid, 0));
+        wly_map_remove(&switches->threads, record->tid, 0);
+    }
+    /* After its exit a task still leaves the CPU, which must not bring it back. */
+    bool is_of_interest =
+        record->happening == WLY_SWITCHED_IN || wly_map_get(&switches->threads, record->tid, 0);
+    if (record->happening > WLY_FAULTED || !record->tid || !is_of_interest) {
+        return;
+    }
+    struct thread *thread = thread_of(switches, record->tid);
+    thread->state = switches->overflows ? WHYLATE_STATE_UNKNOWN : states[record->happening];
+    thread->cpu = record->cpu;
+    thread->faults += record->happening == WLY_FAULTED;
+    bool is_in_a_burst = record->happening == WLY_FAULTED &&
+                         record->time_ns - thread->stored_ns < FAULT_RECORD_SPACING_NS;
+    if (thread->track && !switches->overflows && !is_in_a_burst) {
+        store_state(thread, record->tid, record->time_ns,
+                    record->happening == WLY_PREEMPTED ? preemptor_of(switches, index) : "");
+    }
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    const struct wly_perf_record *a = left;
+    const struct wly_perf_record *b = right;
+    return a->time_ns != b->time_ns
+               ? WLY_COMPARE(a->time_ns, b->time_ns)
+               : WLY_COMPARE(a->happening == WLY_SWITCHED_IN, b->happening == WLY_SWITCHED_IN);
+}
+
+static void sort_pending(struct wly_switches *switches)
+{
+    if (switches->pending.all.count) {
+        qsort(switches->pending.all.items, switches->pending.all.count,
+              sizeof(struct wly_perf_record), earliest_first);
+    }
+}
+
+static void flush_track(struct track *track)
+{
+    if (track->encoder.cursor.count) {
+        wly_encoder_flush(&track->encoder, &track->drain->sink);
+    }
+}
+
+void wly_switches_store(struct wly_switches *switches, uint64_t time_ns)
+{
+    sort_pending(switches);
+    struct wly_perf_record *records = switches->pending.all.items;
+    size_t done = 0;
+    for (; done < switches->pending.all.count && records[done].time_ns < time_ns; done++) {
+        take_record(switches, done);
+    }
+    switches->pending.all.count -= done;
+    if (done) {
+        memmove(records, records + done, switches->pending.all.count * sizeof *records);
+    }
+    switches->stored_ns = WLY_MAX(switches->stored_ns, time_ns);
+    for (size_t i = 0; i < switches->tracks.count; i++) {
+        flush_track(switches->tracks.items[i]);
+    }
+}
+
+/* Its own threads' records are stored at once; those of others go on waiting. */
+static void store_rest_of(struct wly_switches *switches, const struct track *track)
+{
+    wly_switches_poll(switches);
+    sort_pending(switches);
+    for (size_t i = 0; i < switches->pending.all.count; i++) {
+        struct wly_perf_record *record = &switches->pending.all.items[i];
+        struct thread *thread = wly_map_get_pointer(&switches->threads, record->tid, 0);
+        if (record->happening == WLY_OVERFLOW_BEGAN) {
+            wly_switches_store(switches, UINT64_MAX - 1);
+            switches->stored_ns = wly_now_ns();
+            return;
+        }
+        if (thread && thread->track == track && record->happening <= WLY_FAULTED) {
+            take_record(switches, i);
+            record->happening = WLY_HAPPENING_USED;
+        }
+    }
+}
+
+void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain)
+{
+    struct track *track = drain->on_thread_context;
+    if (!track) {
+        return;
+    }
+    store_rest_of(switches, track);
+    flush_track(track);
+    for (size_t i = 0; i < switches->threads.capacity; i++) {
+        struct thread *thread = (void *)(uintptr_t)switches->threads.slots[i].value;
+        if (thread && thread->track == track) {
+            thread->track = NULL;
+        }
+    }
+    for (size_t i = 0; i < switches->tracks.count; i++) {
+        if (switches->tracks.items[i] == track) {
+            switches->tracks.items[i] = switches->tracks.items[--switches->tracks.count];
+        }
+    }
+    drain->on_thread = NULL;
+    drain->on_thread_context = NULL;
+    munmap(track, sizeof *track);
+}

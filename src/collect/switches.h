@@ -1,0 +1,25 @@
+/* Stores the scheduler's states of the threads that stamp, each in its own process's file. */
+#ifndef WLY_COLLECT_SWITCHES_H
+#define WLY_COLLECT_SWITCHES_H
+
+#include "format/drain.h"
+
+struct wly_switches;
+
+/* Covers the calling thread and all that it starts. If the kernel refuses, it notes why in each
+ * process's file instead. */
+struct wly_switches *wly_switches_open(void);
+void wly_switches_close(struct wly_switches *switches);
+
+/* Empties the kernel's buffers. Call it with every poll. */
+void wly_switches_poll(struct wly_switches *switches);
+
+/* From a drain's start until before it is finished. */
+void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain);
+void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain);
+
+/* Stores what happened before `time_ns`. Leave it well behind the polls, so that by then the drains
+ * have met the threads that it concerns. */
+void wly_switches_store(struct wly_switches *switches, uint64_t time_ns);
+
+#endif
