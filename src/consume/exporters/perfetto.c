@@ -99,7 +99,7 @@ static int finish(void *state, struct whylate_error *error)
     if (wly_scope_finish(&perfetto->scope, error) < 0) {
         return -1;
     }
-    if (scene->counters && !scene->plots_a_field) {
+    if (scene->counters && !scene->plots_a_field && perfetto->scope.handed_on) {
         wly_export_warn(&perfetto->export,
                         "--counters matched no numeric field; name one as EVENT.FIELD");
     }

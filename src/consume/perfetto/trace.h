@@ -103,6 +103,8 @@ WLY_ENCODER_INLINE struct wly_trace_event wly_trace_begin(struct wly_trace *trac
     }
     trace->events_to_checkpoint--;
     char *packet = wly_proto_open(trace->block.items + trace->block.count, WLY_TRACE_PACKET);
+    /* The other core has just read this buffer, and must give each line back. */
+    __builtin_prefetch(packet + 1024, 1);
     char *at = packet;
     if (time_ns >= sequence->clock_ns) {
         at = wly_proto_measurement(at, WLY_PACKET_TIMESTAMP, time_ns - sequence->clock_ns);
