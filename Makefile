@@ -25,7 +25,7 @@ setup:
 
 demo: all
 	build/bin/whylate record --force -o build/demo -- \
-	    build/examples/slot_pipeline --seconds 2 --stall send:1500:20
+	    build/examples/slot_pipeline --seconds 2 --stall send:1501:20
 	build/bin/whylate explain build/demo
 
 test: unit lint sanitized threaded

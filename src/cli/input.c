@@ -2,6 +2,11 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "collect/capture.h"
+
+/* A follower waits this long for the first program, whose records decide the format. */
+#define PAUSE_NS (20 * WLY_NS_PER_MS)
+#define MAX_PAUSES 100
 
 struct whylate_reader *wly_open_operands(const struct wly_arguments *arguments, size_t first,
                                          size_t count, bool follow)
@@ -24,9 +29,14 @@ struct whylate_reader *wly_open_operands(const struct wly_arguments *arguments, 
     if (wly_flag(arguments, "window") && !options.window_ns) {
         options.window_ns = 1; /* to the reader, 0 means its default */
     }
+    const char *path = arguments->operands[first];
+    for (int pauses = 0;
+         follow && pauses < MAX_PAUSES && wly_is_capture(path) && !wly_capture_has_begun(path);
+         pauses++) {
+        wly_sleep_ns(PAUSE_NS);
+    }
     struct whylate_error error;
-    struct whylate_reader *reader =
-        whylate_reader_open(arguments->operands[first], &options, &error);
+    struct whylate_reader *reader = whylate_reader_open(path, &options, &error);
     if (!reader) {
         wly_complain("%s", error.message);
     }

@@ -19,6 +19,20 @@ bool wly_is_capture(const char *path)
     return is_there;
 }
 
+bool wly_capture_has_begun(const char *path)
+{
+    const uint64_t two_flushes_ns = 250 * WLY_NS_PER_MS;
+    char *marker = wly_format_text("%s/%s", path, WLY_CAPTURE_FILE);
+    struct stat status;
+    bool has_recorder = stat(marker, &status) == 0 && status.st_size > 0;
+    free(marker);
+    return has_recorder &&
+           (status.st_size > 8 ||
+            wly_clock_ns(CLOCK_REALTIME) - ((uint64_t)status.st_mtim.tv_sec * WLY_NS_PER_SECOND +
+                                            (uint64_t)status.st_mtim.tv_nsec) >
+                two_flushes_ns);
+}
+
 static bool is_empty_directory(const char *path)
 {
     DIR *listing = opendir(path);

@@ -21,6 +21,10 @@ void wly_capture_unclaim(const struct wly_claim *claim);
 
 bool wly_is_capture(const char *path);
 
+/* Whether a recorder has had time to store its first definitions. Only from then on can a format
+ * that builds on captures, such as latrec's, be recognised. */
+bool wly_capture_has_begun(const char *path);
+
 /* Saves an ended recorder's shared memory, compressed. Returns 0 or a negative errno value. */
 int wly_capture_rescue(int capture, uint32_t number);
 

@@ -108,7 +108,7 @@ static void copy_out(const struct buffer *buffer, uint64_t position, void *out, 
 static void take_record(struct buffer *buffer, const struct perf_event_header *header,
                         struct sample_id id, struct wly_perf_records *records)
 {
-    struct wly_perf_record record = {id.time_ns, id.tid, buffer->cpu, WLY_HAPPENING_USED};
+    struct wly_perf_record record = {id.time_ns, id.tid, buffer->cpu, WLY_HAPPENING_USED, 0};
     if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE) {
         uint16_t way_out =
             header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? WLY_PREEMPTED : WLY_BLOCKED;
@@ -119,7 +119,7 @@ static void take_record(struct buffer *buffer, const struct perf_event_header *h
         record.happening = WLY_EXITED;
     } else if (header->type == PERF_RECORD_LOST && buffer->holds_switches) {
         *WLY_APPEND(&records->all) =
-            (struct wly_perf_record){buffer->latest_ns, 0, buffer->cpu, WLY_OVERFLOW_BEGAN};
+            (struct wly_perf_record){buffer->latest_ns, 0, buffer->cpu, WLY_OVERFLOW_BEGAN, 0};
         record.happening = WLY_OVERFLOW_ENDED;
     }
     if (record.happening != WLY_HAPPENING_USED) {

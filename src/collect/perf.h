@@ -13,6 +13,7 @@ enum wly_happening {
     WLY_BLOCKED,
     WLY_FAULTED,
     WLY_EXITED,
+    WLY_RUN_DELAY_READ, /* added by the caller: see schedule.h */
     WLY_OVERFLOW_BEGAN, /* switches on this CPU are missing from here... */
     WLY_OVERFLOW_ENDED, /* ...to here */
     WLY_HAPPENING_USED  /* for the caller to cross one out */
@@ -23,6 +24,7 @@ struct wly_perf_record {
     uint32_t tid;
     uint16_t cpu;
     uint16_t happening;
+    uint64_t run_delay_ns;
 };
 
 struct wly_perf_records {

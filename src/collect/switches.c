@@ -11,10 +11,12 @@
 
 #include "base/map.h"
 #include "collect/perf.h"
+#include "collect/schedule.h"
 #include "format/columns.h"
 
-#define MAX_RECORDS_LOOKED_AHEAD 512U
-#define SHORTEST_NAMED_PREEMPTION_NS 100000U
+#define MAX_OPEN_STATISTICS 256U
+#define RUN_DELAY_READ_NS 30000U /* a reading that takes longer is not used */
+#define SHORTEST_WAKE_UP_WAIT_NS 100000U
 #define FAULT_RECORD_SPACING_NS 50000U
 #define TASK_NAME_BYTES 16U
 #define REFUSAL_PROPERTY "switches_refused"
@@ -34,6 +36,11 @@ struct thread {
     uint64_t stored_ns;
     char name[TASK_NAME_BYTES];
     uint64_t named_ns;
+
+    int statistics; /* its schedstat file; 0 until it is opened, -1 if it cannot be */
+    bool has_run_delay;
+    uint64_t polled_ns, switched_ns, switched_in_ns;
+    uint64_t run_delay_ns, off_cpu_ns; /* the last reading, and its time off the CPU since */
 };
 
 struct wly_switches {
@@ -44,6 +51,7 @@ struct wly_switches {
     struct wly_map threads; /* by tid */
     WLY_ARRAY(struct track *) tracks;
     uint64_t stored_ns;
+    unsigned open_statistics;
     unsigned overflows; /* that have begun and not ended */
 };
 
@@ -69,6 +77,15 @@ struct wly_switches *wly_switches_open(void)
     return switches;
 }
 
+static void close_statistics(struct wly_switches *switches, struct thread *thread)
+{
+    if (thread->statistics > 0) {
+        close(thread->statistics);
+        switches->open_statistics--;
+    }
+    thread->statistics = 0;
+}
+
 void wly_switches_close(struct wly_switches *switches)
 {
     if (!switches) {
@@ -85,10 +102,41 @@ void wly_switches_close(struct wly_switches *switches)
     free(switches);
 }
 
+static void read_run_delay(struct wly_switches *switches, struct thread *thread, uint32_t tid)
+{
+    char text[96];
+    if (!thread->statistics && switches->open_statistics < MAX_OPEN_STATISTICS) {
+        snprintf(text, sizeof text, "/proc/%u/task/%u/schedstat", tid, tid);
+        int file = open(text, O_RDONLY | O_CLOEXEC);
+        thread->statistics = file > 0 ? file : -1;
+        switches->open_statistics += file > 0;
+    }
+    uint64_t before_ns = wly_now_ns();
+    ssize_t length =
+        thread->statistics > 0 ? pread(thread->statistics, text, sizeof text - 1, 0) : 0;
+    thread->polled_ns = wly_now_ns();
+    const char *second_number = length > 0 ? memchr(text, ' ', (size_t)length) : NULL;
+    if (second_number && thread->polled_ns - before_ns < RUN_DELAY_READ_NS) {
+        text[length] = '\0';
+        *WLY_APPEND(&switches->pending.all) = (struct wly_perf_record){
+            thread->polled_ns, tid, 0, WLY_RUN_DELAY_READ, strtoull(second_number, NULL, 10)};
+    }
+}
+
 void wly_switches_poll(struct wly_switches *switches)
 {
+    size_t first_new = switches->pending.all.count;
     if (switches->perf) {
         wly_perf_read(switches->perf, &switches->pending);
+    }
+    for (size_t i = first_new, end = switches->pending.all.count; i < end; i++) {
+        struct wly_perf_record record = switches->pending.all.items[i];
+        struct thread *thread = record.happening == WLY_SWITCHED_IN
+                                    ? wly_map_get_pointer(&switches->threads, record.tid, 0)
+                                    : NULL;
+        if (thread && thread->track && thread->polled_ns < record.time_ns) {
+            read_run_delay(switches, thread, record.tid);
+        }
     }
 }
 
@@ -176,29 +224,50 @@ static const char *name_of(struct wly_switches *switches, uint32_t tid)
     return thread->name;
 }
 
-/* The task that had the CPU for longest while the thread waited; the first may be a passer-by. */
-static const char *preemptor_of(struct wly_switches *switches, size_t index)
+static const char *name_if_seen(struct wly_switches *switches, uint32_t tid)
 {
-    const struct wly_perf_record *records = switches->pending.all.items;
-    const struct wly_perf_record *out = &records[index];
-    const struct wly_perf_record *running = NULL;
-    uint32_t longest_tid = 0;
-    uint64_t longest_ns = SHORTEST_NAMED_PREEMPTION_NS;
-    size_t end = WLY_MIN(switches->pending.all.count, index + MAX_RECORDS_LOOKED_AHEAD);
-    for (const struct wly_perf_record *next = out + 1; next < records + end; next++) {
-        if (running && running->tid && next->time_ns - running->time_ns > longest_ns) {
-            longest_ns = next->time_ns - running->time_ns;
-            longest_tid = running->tid;
-        }
-        if (next->tid == out->tid && next->happening == WLY_SWITCHED_IN) {
-            break;
-        }
-        if (next->cpu == out->cpu && next->happening <= WLY_BLOCKED) {
-            running = next->happening == WLY_SWITCHED_IN ? next : NULL;
+    return tid && wly_perf_sees_all_tasks(switches->perf) ? name_of(switches, tid) : "";
+}
+
+/* The end of a block that was really a wait for a CPU is stored as a preemption. */
+static void end_wait(struct wly_switches *switches, struct thread *thread, size_t index)
+{
+    const struct wly_perf_record *in = &switches->pending.all.items[index];
+    uint64_t off_cpu_ns = in->time_ns - thread->switched_ns;
+    if (thread->track && thread->state == WHYLATE_STATE_BLOCKED && thread->has_run_delay &&
+        off_cpu_ns >= SHORTEST_WAKE_UP_WAIT_NS) {
+        uint64_t wait_ns = wly_least_wake_up_wait_ns(&switches->pending, index,
+                                                     thread->run_delay_ns, thread->off_cpu_ns);
+        wait_ns = WLY_MIN(wait_ns, in->time_ns - WLY_MIN(in->time_ns, WLY_MAX(thread->switched_ns,
+                                                                              thread->stored_ns)));
+        if (wait_ns >= SHORTEST_WAKE_UP_WAIT_NS) {
+            thread->state = WHYLATE_STATE_PREEMPTED;
+            thread->cpu = in->cpu;
+            store_state(
+                thread, in->tid, in->time_ns - wait_ns,
+                name_if_seen(switches, wly_preemptor_before(&switches->pending, index, wait_ns)));
         }
     }
-    return longest_tid && wly_perf_sees_all_tasks(switches->perf) ? name_of(switches, longest_tid)
-                                                                  : "";
+    thread->off_cpu_ns += off_cpu_ns;
+}
+
+/* A wait that ended just before the reading may be missing from it, so it goes on counting. */
+static void take_run_delay(struct thread *thread, const struct wly_perf_record *record)
+{
+    thread->has_run_delay = true;
+    thread->run_delay_ns = record->run_delay_ns;
+    bool is_in_doubt = record->time_ns - thread->switched_in_ns < RUN_DELAY_READ_NS;
+    thread->off_cpu_ns = is_in_doubt ? thread->off_cpu_ns : 0;
+}
+
+static void forget_thread(struct wly_switches *switches, uint32_t tid)
+{
+    struct thread *thread = wly_map_get_pointer(&switches->threads, tid, 0);
+    if (thread) {
+        close_statistics(switches, thread);
+        free(thread);
+        wly_map_remove(&switches->threads, tid, 0);
+    }
 }
 
 /* A gap in the ordinals tells readers that no state is known until the next record. */
@@ -223,24 +292,34 @@ static void take_record(struct wly_switches *switches, size_t index)
     }
     switches->overflows -= record->happening == WLY_OVERFLOW_ENDED && switches->overflows;
     if (record->happening == WLY_EXITED) {
-        free(wly_map_get_pointer(&switches->threads, record->tid, 0));
-        wly_map_remove(&switches->threads, record->tid, 0);
+        forget_thread(switches, record->tid);
     }
     /* After its exit a task still leaves the CPU, which must not bring it back. */
     bool is_of_interest =
         record->happening == WLY_SWITCHED_IN || wly_map_get(&switches->threads, record->tid, 0);
-    if (record->happening > WLY_FAULTED || !record->tid || !is_of_interest) {
+    if (record->happening > WLY_RUN_DELAY_READ || !record->tid || !is_of_interest) {
         return;
     }
     struct thread *thread = thread_of(switches, record->tid);
+    if (record->happening == WLY_RUN_DELAY_READ) {
+        take_run_delay(thread, record);
+        return;
+    }
+    thread->has_run_delay &= !switches->overflows;
+    if (record->happening == WLY_SWITCHED_IN) {
+        end_wait(switches, thread, index);
+        thread->switched_in_ns = record->time_ns;
+    }
+    thread->switched_ns = record->happening == WLY_FAULTED ? thread->switched_ns : record->time_ns;
     thread->state = switches->overflows ? WHYLATE_STATE_UNKNOWN : states[record->happening];
     thread->cpu = record->cpu;
     thread->faults += record->happening == WLY_FAULTED;
     bool is_in_a_burst = record->happening == WLY_FAULTED &&
                          record->time_ns - thread->stored_ns < FAULT_RECORD_SPACING_NS;
     if (thread->track && !switches->overflows && !is_in_a_burst) {
-        store_state(thread, record->tid, record->time_ns,
-                    record->happening == WLY_PREEMPTED ? preemptor_of(switches, index) : "");
+        uint32_t preemptor =
+            record->happening == WLY_PREEMPTED ? wly_preemptor_after(&switches->pending, index) : 0;
+        store_state(thread, record->tid, record->time_ns, name_if_seen(switches, preemptor));
     }
 }
 
@@ -299,7 +378,8 @@ static void store_rest_of(struct wly_switches *switches, const struct track *tra
             switches->stored_ns = wly_now_ns();
             return;
         }
-        if (thread && thread->track == track && record->happening <= WLY_FAULTED) {
+        if (thread && thread->track == track && record->happening <= WLY_RUN_DELAY_READ &&
+            record->happening != WLY_EXITED) {
             take_record(switches, i);
             record->happening = WLY_HAPPENING_USED;
         }
@@ -318,6 +398,7 @@ void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain)
         struct thread *thread = (void *)(uintptr_t)switches->threads.slots[i].value;
         if (thread && thread->track == track) {
             thread->track = NULL;
+            close_statistics(switches, thread);
         }
     }
     for (size_t i = 0; i < switches->tracks.count; i++) {

@@ -104,8 +104,8 @@ static void survey_node(struct wly_builder *builder, struct wly_node *node, stru
     const struct wly_step *end = NULL;
     const struct wly_step *latest = NULL;
     WLY_RESERVE(&builder->records, builder->records.count + node->steps.count);
-    for (struct wly_step *step = node->steps.items; step < node->steps.items + node->steps.count;
-         step++) {
+    for (size_t i = 0; i < node->steps.count; i++) {
+        struct wly_step *step = &node->steps.items[i];
         const struct wly_term *term = term_of(builder, step);
         step->record.values = node->words.items ? node->words.items + step->words_at : NULL;
         builder->records.items[builder->records.count++] = &step->record;
@@ -180,14 +180,13 @@ static void add_waypoints(struct wly_builder *builder, const struct wly_node *no
 {
     uint64_t node_visit = ++builder->tracker->visits;
     WLY_RESERVE(&builder->path, builder->path.count + steps);
-    for (const struct wly_step *step = node->steps.items;
-         step < node->steps.items + steps && step->record.time_ns <= limit_ns; step++) {
+    for (size_t i = 0; i < steps && node->steps.items[i].record.time_ns <= limit_ns; i++) {
+        const struct wly_step *step = &node->steps.items[i];
         const struct wly_term *term = term_of(builder, step);
         if (term->kind == WHYLATE_KIND_STAGE) {
             struct wly_stage_mark *mark = &builder->marks.items[term->stage];
             bool is_repeat = mark->node_visit == node_visit;
-            if (!is_repeat && step != terminal && step - node->steps.items >= 2 &&
-                lost_a_race(builder, node, step)) {
+            if (!is_repeat && step != terminal && i >= 2 && lost_a_race(builder, node, step)) {
                 continue;
             }
             for (size_t at = mark->waypoint + 1; is_repeat && at < builder->path.count; at++) {

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "base/units.h"
+#include "collect/capture.h"
 #include "collect/excerpt.h"
 
 #define TRIGGER_EVENT "whylate.trigger"
@@ -173,14 +174,37 @@ static void do_chores(struct wly_keeper *keeper, uint64_t now_ns, uint64_t front
     }
 }
 
+static int open_recent(struct wly_keeper *keeper, struct whylate_error *error)
+{
+    while (!wly_capture_has_begun(keeper->recent_path) &&
+           !__atomic_load_n(&keeper->stop_ns, __ATOMIC_ACQUIRE)) {
+        wly_sleep_ns(CHORE_PERIOD_NS);
+    }
+    keeper->reader = whylate_reader_open(keeper->recent_path,
+                                         &(struct whylate_read_options){.follow = true}, error);
+    if (!keeper->reader || !keeper->options.deadline_ns) {
+        return keeper->reader ? 1 : -1;
+    }
+    struct whylate_explain_options options = {
+        .from = keeper->options.from,
+        .to = keeper->options.to,
+        .without_causes = true,
+        .give_up_ns = keeper->give_up_ns,
+        .on_journey = on_journey,
+        .context = keeper,
+    };
+    keeper->explainer = whylate_explainer_new(keeper->reader, &options, error);
+    return keeper->explainer ? 1 : -1;
+}
+
 static void *keep(void *argument)
 {
     struct wly_keeper *keeper = argument;
     struct whylate_error error;
     struct whylate_batch batch;
     uint64_t chores_ns = 0;
-    int result;
-    while ((result = whylate_reader_next(keeper->reader, &batch, &error)) > 0) {
+    int result = open_recent(keeper, &error);
+    while (result > 0 && (result = whylate_reader_next(keeper->reader, &batch, &error)) > 0) {
         look_for_calls(keeper, &batch);
         if (keeper->explainer) {
             whylate_explainer_feed(keeper->explainer, &batch, NULL);
@@ -236,24 +260,11 @@ struct wly_keeper *wly_keeper_start(const char *directory, const struct wly_keep
     keeper->directory = wly_copy_text(directory);
     keeper->recent_path = wly_format_text("%s/" WLY_RECENT_DIRECTORY, directory);
     keeper->recent = wly_open_directory(keeper->recent_path, false);
-    keeper->reader = whylate_reader_open(keeper->recent_path,
-                                         &(struct whylate_read_options){.follow = true}, error);
-    if (keeper->reader && options->deadline_ns) {
-        keeper->give_up_ns = WLY_MAX(WLY_NS_PER_SECOND, 4 * options->deadline_ns);
-        struct whylate_explain_options explaining = {.from = options->from,
-                                                     .to = options->to,
-                                                     .without_causes = true,
-                                                     .give_up_ns = keeper->give_up_ns,
-                                                     .on_journey = on_journey,
-                                                     .context = keeper};
-        keeper->explainer = whylate_explainer_new(keeper->reader, &explaining, error);
-    }
-    bool is_ready = keeper->reader && (keeper->explainer || !options->deadline_ns);
-    int why_not = is_ready ? wly_thread_start(&keeper->thread, keep, keeper) : 0;
+    keeper->give_up_ns =
+        options->deadline_ns ? WLY_MAX(WLY_NS_PER_SECOND, 4 * options->deadline_ns) : 0;
+    int why_not = wly_thread_start(&keeper->thread, keep, keeper);
     if (why_not) {
         wly_error_set(error, "%s: cannot start watching it: %s", directory, strerror(why_not));
-    }
-    if (!is_ready || why_not) {
         free_keeper(keeper);
         return NULL;
     }
@@ -269,7 +280,7 @@ struct wly_keeper_report wly_keeper_stop(struct wly_keeper *keeper)
     report.latest_path = keeper->saved.count
                              ? wly_copy_text(keeper->saved.items[keeper->saved.count - 1].path)
                              : NULL;
-    for (uint32_t i = 0; i < whylate_reader_stream_count(keeper->reader); i++) {
+    for (uint32_t i = 0; keeper->reader && i < whylate_reader_stream_count(keeper->reader); i++) {
         const struct whylate_stream_info *stream = whylate_reader_stream(keeper->reader, i);
         report.records += stream->is_kernel ? 0 : stream->records;
         report.lost += stream->is_kernel ? 0 : stream->lost;
