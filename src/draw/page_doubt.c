@@ -1,0 +1,111 @@
+/* The report's box of loss and doubt. It is never folded away, and says so when there is none. */
+#include "base/units.h"
+#include "draw/page.h"
+
+#define MAX_LISTED 6
+
+struct list {
+    const struct wly_page *page;
+    bool is_open;
+};
+
+static const char heading[] = "<h2>Loss and doubt</h2>";
+
+/* Takes over `text`. */
+static void add_item(struct list *list, char *text)
+{
+    if (!list->is_open) {
+        fprintf(list->page->file, "<section id=\"doubt\" class=\"some\">%s<ul>\n", heading);
+        list->is_open = true;
+    }
+    wly_page_sentence(list->page, "<li>", "</li>\n", text);
+}
+
+static void add_rest(struct list *list, size_t count, const char *what)
+{
+    if (count > MAX_LISTED) {
+        add_item(list, wly_format_text("%s more %s; whylate summary --json and whylate info "
+                                       "list them",
+                                       wly_count(count - MAX_LISTED).text, what));
+    }
+}
+
+static void add_losses(struct list *list)
+{
+    const struct whylate_reader *reader = list->page->analysis->reader;
+    size_t count = 0;
+    for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
+        const struct whylate_stream_info *stream = whylate_reader_stream(reader, i);
+        if ((!stream->lost && !stream->loss_unknown) || ++count > MAX_LISTED) {
+            continue;
+        }
+        if (!stream->lost) {
+            add_item(list, wly_format_text("%s may have lost records", stream->role));
+            continue;
+        }
+        char *remedy = stream->sufficient_ring_bytes > stream->ring_bytes
+                           ? wly_format_text("; a ring of %s would have sufficed",
+                                             wly_size(stream->sufficient_ring_bytes).text)
+                           : wly_copy_text(stream->is_kernel ? ", so some causes are unknown" : "");
+        add_item(list, wly_format_text("%s lost %s%s of %s records%s", stream->role,
+                                       stream->loss_unknown ? "at least " : "",
+                                       wly_count(stream->lost).text,
+                                       wly_count(stream->records + stream->lost).text, remedy));
+        free(remedy);
+    }
+    add_rest(list, count, "streams with loss");
+}
+
+static void add_journeys(struct list *list)
+{
+    const struct wly_analysis *analysis = list->page->analysis;
+    const struct whylate_summary *summary = analysis->summary;
+    for (size_t i = 0; i < summary->outcome_count && i < MAX_LISTED; i++) {
+        add_item(list, wly_word_outcome(analysis, &summary->outcomes[i]));
+    }
+    add_rest(list, summary->outcome_count, "ways in which messages did not complete");
+    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
+        if (summary->flagged[bit]) {
+            add_item(list,
+                     wly_format_text("%s flagged %s: %s", wly_count(summary->flagged[bit]).text,
+                                     whylate_journey_flag_name(bit), wly_word_flag(bit)));
+        }
+    }
+}
+
+static void add_warnings(struct list *list)
+{
+    const struct whylate_reader *reader = list->page->analysis->reader;
+    const struct whylate_nr_tables *tables = list->page->figures->radio.tables;
+    const char *refusal = whylate_reader_property(reader, "switches_refused");
+    const char *warning;
+    size_t count = 0;
+    for (; (warning = whylate_reader_warning(reader, count)); count++) {
+        if (count < MAX_LISTED) {
+            add_item(list, wly_copy_text(warning));
+        }
+    }
+    add_rest(list, count, "warnings");
+    if (refusal) {
+        add_item(list, wly_format_text("Causes are unknown: %s", refusal));
+    }
+    if (tables && tables->truncated) {
+        add_item(list, wly_copy_text("The slot trace is truncated: it reached its cap on events"));
+    }
+}
+
+void wly_page_doubt(const struct wly_page *page)
+{
+    struct list list = {.page = page};
+    add_losses(&list);
+    add_journeys(&list);
+    add_warnings(&list);
+    if (list.is_open) {
+        fputs("</ul></section>\n", page->file);
+    } else {
+        fprintf(page->file,
+                "<section id=\"doubt\">%s<p>None: no loss is on record, and no message is dropped, "
+                "incomplete or flagged.</p></section>\n",
+                heading);
+    }
+}

@@ -1,0 +1,309 @@
+/* One journey, hop by hop and cause by cause, beside a typical one. */
+#include <math.h>
+
+#include "base/units.h"
+#include "draw/figures.h"
+#include "draw/letters.h"
+
+#define ROW_HEIGHT 21
+#define BAR_HEIGHT 13
+#define VALUE_WIDTH 58
+#define MAX_LEGEND_CAUSES 12
+
+/* A journey of more hops than twice this shows these many, the longest, and folds those between. */
+#define UNFOLDED_HOPS 20
+
+struct row {
+    const struct whylate_hop *hops;
+    size_t count;
+    uint64_t ns, typical_ns;
+    char *name;
+};
+
+struct waterfall {
+    struct wly_picture *picture;
+    const struct wly_analysis *analysis;
+    const struct whylate_journey *journey;
+    WLY_ARRAY(struct row) rows;
+    double name_width;
+    struct wly_axis own, typical;
+};
+
+static int longest_first(const void *left, const void *right)
+{
+    const struct whylate_hop *a = *(const struct whylate_hop *const *)left;
+    const struct whylate_hop *b = *(const struct whylate_hop *const *)right;
+    return a->ns != b->ns ? WLY_COMPARE(b->ns, a->ns) : WLY_COMPARE(a, b);
+}
+
+/* For each hop, whether it has a row of its own. */
+static bool *choose_unfolded(const struct whylate_journey *journey)
+{
+    size_t count = journey->hop_count;
+    bool *is_unfolded = wly_allocate(count, sizeof *is_unfolded);
+    const void **order = wly_allocate(count, sizeof *order);
+    for (size_t i = 0; i < count; i++) {
+        order[i] = &journey->hops[i];
+    }
+    qsort(order, count, sizeof *order, longest_first);
+    for (size_t i = 0; i < count; i++) {
+        const struct whylate_hop *hop = order[i];
+        is_unfolded[hop - journey->hops] =
+            count <= 2 * UNFOLDED_HOPS || i < UNFOLDED_HOPS || hop == journey->verdict.hop;
+    }
+    free(order);
+    return is_unfolded;
+}
+
+static void make_rows(struct waterfall *waterfall)
+{
+    const struct whylate_journey *journey = waterfall->journey;
+    bool *is_unfolded = choose_unfolded(journey);
+    struct row *row = NULL;
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        if (!row || is_unfolded[i] || is_unfolded[i - 1]) {
+            row = WLY_APPEND(&waterfall->rows);
+            row->hops = &journey->hops[i];
+        }
+        row->count++;
+        row->ns += journey->hops[i].ns;
+        row->typical_ns += journey->hops[i].typical_ns;
+    }
+    free(is_unfolded);
+    for (size_t i = 0; i < waterfall->rows.count; i++) {
+        row = &waterfall->rows.items[i];
+        row->name = row->count > 1 ? wly_format_text("%s shorter hops", wly_count(row->count).text)
+                                   : wly_format_text("%s → %s", row->hops->from, row->hops->to);
+    }
+}
+
+/* The time of each cause in these hops. The caller frees it. */
+static uint64_t *sum_causes(const struct waterfall *waterfall, const struct whylate_hop *hops,
+                            size_t count)
+{
+    uint64_t *sums = wly_allocate(waterfall->analysis->summary->cause_count, sizeof *sums);
+    for (const struct whylate_hop *hop = hops; hop < hops + count; hop++) {
+        sums[WHYLATE_CAUSE_UNKNOWN] += hop->cause_count ? 0 : hop->ns;
+        for (uint32_t i = 0; i < hop->cause_count; i++) {
+            sums[hop->causes[i].cause] += hop->causes[i].ns;
+        }
+    }
+    return sums;
+}
+
+static struct wly_box bar_box(const struct wly_axis *axis, uint64_t start_ns, uint64_t ns, double y)
+{
+    double left = wly_axis_at(axis, (double)start_ns);
+    double right = wly_axis_at(axis, (double)start_ns + (double)ns);
+    return (struct wly_box){left, y - BAR_HEIGHT / 2.0, fmax(right, left + 1.2),
+                            y + BAR_HEIGHT / 2.0};
+}
+
+static void draw_causes(const struct waterfall *waterfall, const struct whylate_hop *hops,
+                        size_t count, uint64_t start_ns, double y)
+{
+    uint64_t *sums = sum_causes(waterfall, hops, count);
+    uint32_t cause_count = waterfall->analysis->summary->cause_count;
+    uint32_t largest = WHYLATE_CAUSE_UNKNOWN;
+    uint64_t total_ns = 0;
+    for (uint32_t cause = 0; cause < cause_count; cause++) {
+        largest = sums[cause] > sums[largest] ? cause : largest;
+        total_ns += sums[cause];
+    }
+    /* A bar too thin to divide goes to its main cause. */
+    struct wly_box whole = bar_box(&waterfall->own, start_ns, total_ns, y);
+    if (whole.right - whole.left < 3) {
+        wly_bar(waterfall->picture, whole, (struct wly_paint){.ink = wly_cause_paint(largest).ink});
+        cause_count = 0;
+    }
+    for (uint32_t cause = 0; cause < cause_count; cause++) {
+        struct wly_box box = bar_box(&waterfall->own, start_ns, sums[cause], y);
+        start_ns += sums[cause];
+        box.right = wly_axis_at(&waterfall->own, (double)start_ns);
+        if (box.right - box.left >= 0.1) {
+            wly_bar(waterfall->picture, box, wly_cause_paint(cause));
+            wly_path(waterfall->picture, (struct wly_pen){0});
+            wly_add_box(waterfall->picture, box);
+            wly_tip(waterfall->picture, "%.80s %s",
+                    whylate_cause_name(waterfall->analysis->explainer, cause),
+                    wly_duration(sums[cause]).text);
+        }
+    }
+    free(sums);
+}
+
+static void draw_name_and_time(const struct waterfall *waterfall, const char *name, uint64_t ns,
+                               double y, bool is_bold)
+{
+    wly_text(
+        waterfall->picture,
+        (struct wly_label){WLY_MARGIN, y, .max_width = waterfall->name_width, .is_bold = is_bold},
+        "%s", name);
+    wly_text(waterfall->picture,
+             (struct wly_label){waterfall->own.from - 8, y, WLY_ANCHOR_END, .is_bold = is_bold},
+             "%s", wly_duration(ns).text);
+}
+
+static void draw_rows(const struct waterfall *waterfall, double top)
+{
+    struct wly_picture *picture = waterfall->picture;
+    const struct whylate_verdict *verdict = &waterfall->journey->verdict;
+    double bottom = top + (double)waterfall->rows.count * ROW_HEIGHT;
+    uint64_t start_ns = 0;
+    uint64_t typical_start_ns = 0;
+    wly_x_grid(picture, &waterfall->typical, top, bottom);
+    wly_x_axis(picture, &waterfall->typical, bottom, NULL);
+    for (size_t i = 0; i < waterfall->rows.count; i++) {
+        const struct row *row = &waterfall->rows.items[i];
+        bool is_blamed = row->hops == verdict->hop;
+        double y = top + ((double)i + 0.5) * ROW_HEIGHT;
+        draw_name_and_time(waterfall, row->name, row->ns, y, is_blamed);
+        draw_causes(waterfall, row->hops, row->count, start_ns, y);
+        wly_text(picture,
+                 (struct wly_label){waterfall->typical.from - 8, y, WLY_ANCHOR_END,
+                                    .ink = WLY_INK_MUTED},
+                 "%s",
+                 is_blamed && verdict->unusual_hop ? "rare" : wly_duration(row->typical_ns).text);
+        wly_bar(picture, bar_box(&waterfall->typical, typical_start_ns, row->typical_ns, y),
+                (struct wly_paint){.ink = WLY_INK_MUTED, .is_hollow = true});
+        start_ns += row->ns;
+        typical_start_ns += row->typical_ns;
+    }
+}
+
+static void draw_column_titles(const struct waterfall *waterfall)
+{
+    struct wly_picture *picture = waterfall->picture;
+    struct wly_label label = {WLY_MARGIN, picture->height + 8, .ink = WLY_INK_MUTED,
+                              .size = WLY_SMALL_TEXT_SIZE};
+    wly_text(picture, label, "hop");
+    label.x = waterfall->own.from;
+    wly_text(picture, label, "this message");
+    label.x = waterfall->typical.to;
+    label.anchor = WLY_ANCHOR_END;
+    wly_text(picture, label, "typical, on its own scale");
+    picture->height += 18;
+}
+
+static void highlight_verdict(const struct waterfall *waterfall, double top)
+{
+    for (size_t i = 0; i < waterfall->rows.count; i++) {
+        if (waterfall->rows.items[i].hops == waterfall->journey->verdict.hop) {
+            double y = top + (double)i * ROW_HEIGHT;
+            wly_bar(waterfall->picture,
+                    (struct wly_box){WLY_MARGIN - 5, y, waterfall->picture->width - WLY_MARGIN + 5,
+                                     y + ROW_HEIGHT},
+                    (struct wly_paint){.ink = WLY_INK_WASH});
+        }
+    }
+}
+
+static void draw_legend(const struct waterfall *waterfall, const struct whylate_journey *typical)
+{
+    const struct whylate_journey *journey = waterfall->journey;
+    uint64_t *own_ns = sum_causes(waterfall, journey->hops, journey->hop_count);
+    uint64_t *typical_ns =
+        sum_causes(waterfall, typical ? typical->hops : NULL, typical ? typical->hop_count : 0);
+    struct wly_legend legend = {.picture = waterfall->picture};
+    for (int shown = 0; shown < MAX_LEGEND_CAUSES; shown++) {
+        uint32_t next = 0;
+        for (uint32_t cause = 1; cause < waterfall->analysis->summary->cause_count; cause++) {
+            if (own_ns[cause] > own_ns[next] || (!own_ns[next] && typical_ns[cause])) {
+                next = cause;
+            }
+        }
+        if (!own_ns[next] && !typical_ns[next]) {
+            break;
+        }
+        char *text = wly_format_text("%s%s %s", next == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
+                                     whylate_cause_name(waterfall->analysis->explainer, next),
+                                     own_ns[next] ? wly_duration(own_ns[next]).text : "");
+        wly_legend_bar(&legend, wly_cause_paint(next), text);
+        free(text);
+        own_ns[next] = typical_ns[next] = 0;
+    }
+    free(own_ns);
+    free(typical_ns);
+}
+
+static void set_axes(struct waterfall *waterfall, const struct whylate_journey *typical)
+{
+    double width = waterfall->picture->width;
+    double typical_ns = 0;
+    waterfall->name_width = wly_text_width("a typical message", WLY_TEXT_SIZE, true);
+    for (size_t i = 0; i < waterfall->rows.count; i++) {
+        const struct row *row = &waterfall->rows.items[i];
+        bool is_bold = row->hops == waterfall->journey->verdict.hop;
+        waterfall->name_width =
+            fmax(waterfall->name_width, wly_text_width(row->name, WLY_TEXT_SIZE, is_bold));
+        typical_ns += (double)row->typical_ns;
+    }
+    waterfall->name_width = fmin(waterfall->name_width, width * 0.38);
+    double left = WLY_MARGIN + waterfall->name_width + VALUE_WIDTH + 8;
+    double right = width - WLY_MARGIN;
+    double split = left + (right - left - VALUE_WIDTH - 12) * 0.7;
+    uint64_t longest_ns = WLY_MAX(waterfall->journey->total_ns, typical ? typical->total_ns : 0);
+    waterfall->own = (struct wly_axis){.high = fmax((double)longest_ns, 1),
+                                       .from = left,
+                                       .to = waterfall->rows.count ? split : right};
+    waterfall->typical = (struct wly_axis){
+        .high = fmax(typical_ns, 1), .from = split + VALUE_WIDTH + 12, .to = right};
+}
+
+static void draw_words(const struct waterfall *waterfall)
+{
+    char *text = wly_word_journey(waterfall->analysis, waterfall->journey);
+    wly_heading(waterfall->picture, "%s", text);
+    free(text);
+    text = wly_word_verdict(waterfall->analysis, waterfall->journey);
+    if (text) {
+        wly_subheading(waterfall->picture, "%s", text);
+        free(text);
+    }
+    waterfall->picture->height += 4;
+}
+
+void wly_lay_out_journey(struct wly_picture *picture, const struct wly_analysis *analysis,
+                         const struct whylate_journey *journey)
+{
+    struct waterfall waterfall = {.picture = picture, .analysis = analysis, .journey = journey};
+    const struct whylate_journey *typical = whylate_explainer_typical(analysis->explainer);
+    draw_words(&waterfall);
+    if (journey->hop_count > 1) {
+        make_rows(&waterfall);
+    }
+    set_axes(&waterfall, typical);
+    if (waterfall.rows.count) {
+        draw_column_titles(&waterfall);
+    }
+    double top = picture->height;
+    double y = top + (double)waterfall.rows.count * ROW_HEIGHT + 6 + ROW_HEIGHT / 2.0;
+    double bottom = y + (typical ? 1.5 : 0.5) * ROW_HEIGHT;
+    highlight_verdict(&waterfall, top);
+    wly_x_grid(picture, &waterfall.own, top, bottom);
+    if (waterfall.rows.count) {
+        draw_rows(&waterfall, top);
+        double rule = y - ROW_HEIGHT / 2.0 - 3;
+        wly_line(picture, (struct wly_pen){.stroke = WLY_INK_GREY}, WLY_MARGIN, rule,
+                 waterfall.own.to, rule);
+    }
+    draw_name_and_time(&waterfall, "this message", journey->total_ns, y, false);
+    draw_causes(&waterfall, journey->hops, journey->hop_count, 0, y);
+    if (typical) {
+        draw_name_and_time(&waterfall, "a typical message", typical->total_ns, y + ROW_HEIGHT,
+                           false);
+        draw_causes(&waterfall, typical->hops, typical->hop_count, 0, y + ROW_HEIGHT);
+    }
+    wly_x_axis(picture, &waterfall.own, bottom, NULL);
+    draw_legend(&waterfall, typical);
+    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
+        if (journey->flags >> bit & 1) {
+            wly_note(picture, "Flagged %s: %s.", whylate_journey_flag_name(bit),
+                     wly_word_flag(bit));
+        }
+    }
+    for (size_t i = 0; i < waterfall.rows.count; i++) {
+        free(waterfall.rows.items[i].name);
+    }
+    free(waterfall.rows.items);
+}
