@@ -190,7 +190,8 @@ struct whylate_explain_options {
     void *context;
     bool diagnose;    /* find incidents and telling fields */
     uint64_t late_ns; /* a longer total is late; 0: twice the typical one, or more if totals vary */
-    uint64_t give_up_ns; /* live: end journeys that have been open for this long; 0: never */
+    uint64_t give_up_ns;  /* live: end journeys that have been open for this long; 0: never */
+    bool only_on_journey; /* keep no summary and no journeys, which is faster */
 };
 
 struct whylate_explainer;

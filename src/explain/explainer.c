@@ -107,6 +107,10 @@ static void take_journey(void *context, struct wly_node *root)
         (options->until_ns && journey->start_ns >= options->until_ns)) {
         return;
     }
+    if (options->only_on_journey) {
+        options->on_journey(journey, options->context);
+        return;
+    }
     wly_tally_add(&explainer->tally, journey, explainer->builder.hops.items);
     if (options->on_journey) {
         options->on_journey(journey, options->context);

@@ -10,7 +10,7 @@ struct cutting {
     uint64_t longest_declared_wait_ns;
 };
 
-static void add_cause(struct cutting *cutting, uint32_t cause, uint64_t ns)
+static inline void add_cause(struct cutting *cutting, uint32_t cause, uint64_t ns)
 {
     if (!ns) {
         return;
@@ -24,12 +24,14 @@ static void add_cause(struct cutting *cutting, uint32_t cause, uint64_t ns)
     cutting->causes[cutting->hop->cause_count++] = (struct whylate_cause_time){cause, ns};
 }
 
-static void add_declared(struct cutting *cutting, const struct wly_waypoint *waypoint, uint64_t since_ns)
+static void add_declared(struct cutting *cutting, const struct wly_waypoint *waypoint,
+                         uint64_t since_ns)
 {
     const struct whylate_record *record = &waypoint->step->record;
     uint64_t ns = record->time_ns - since_ns;
     add_cause(cutting, waypoint->term->cause, ns);
-    if (cutting->evidence && waypoint->term->behind_field >= 0 && ns > cutting->longest_declared_wait_ns) {
+    if (cutting->evidence && waypoint->term->behind_field >= 0 &&
+        ns > cutting->longest_declared_wait_ns) {
         cutting->longest_declared_wait_ns = ns;
         cutting->evidence->has_backlog = true;
         cutting->evidence->backlog = (struct whylate_backlog){
@@ -43,18 +45,33 @@ static void add_declared(struct cutting *cutting, const struct wly_waypoint *way
     }
 }
 
-static void add_threads_causes(struct cutting *cutting, const struct wly_waypoint *waypoint, uint64_t since_ns)
+static void add_threads_causes(struct cutting *cutting, const struct wly_waypoint *waypoint,
+                               uint64_t since_ns)
 {
     const struct whylate_record *record = &waypoint->step->record;
-    struct wly_stretch stretch = {record->stream, waypoint->step->spell, cutting->builder->root->journey, since_ns, record->time_ns};
+    const struct wly_timelines *timelines = cutting->builder->tracker->timelines;
+    if (waypoint->step->free_ns <= since_ns &&
+        !wly_timeline_has_switches(&timelines->by_stream.items[record->stream])) {
+        add_cause(cutting, WHYLATE_CAUSE_UNKNOWN, record->time_ns - since_ns);
+        return;
+    }
+    struct wly_stretch stretch = {
+        .stream = record->stream,
+        .spell = waypoint->step->spell,
+        .journey = cutting->builder->root->journey,
+        .start_ns = since_ns,
+        .end_ns = record->time_ns,
+        .free_ns = waypoint->step->free_ns,
+    };
     uint64_t cause_ns[WHYLATE_CAUSE_QUEUED + 1] = {0};
-    wly_timelines_attribute(cutting->builder->tracker->timelines, &stretch, cause_ns, cutting->evidence);
+    wly_timelines_attribute(timelines, &stretch, cause_ns, cutting->evidence);
     for (uint32_t cause = 0; cause <= WHYLATE_CAUSE_QUEUED; cause++) {
         add_cause(cutting, cause, cause_ns[cause]);
     }
 }
 
-static void fill_hop(struct cutting *cutting, const struct wly_waypoint *from, const struct wly_waypoint *to)
+static void fill_hop(struct cutting *cutting, const struct wly_waypoint *from,
+                     const struct wly_waypoint *to)
 {
     if (!cutting->builder->tracker->with_causes) {
         add_cause(cutting, WHYLATE_CAUSE_UNKNOWN, cutting->hop->ns);
@@ -73,7 +90,8 @@ static void fill_hop(struct cutting *cutting, const struct wly_waypoint *from, c
 }
 
 /* The merge nearest to `to`, on the way from `from`. */
-static const struct wly_node *merge_between(const struct wly_waypoint *from, const struct wly_waypoint *to)
+static const struct wly_node *merge_between(const struct wly_waypoint *from,
+                                            const struct wly_waypoint *to)
 {
     for (const struct wly_node *node = to->node; node && node != from->node; node = node->via) {
         if ((node->parents.count > 1 || node->was_merged) && !node->is_carrier) {
@@ -81,6 +99,25 @@ static const struct wly_node *merge_between(const struct wly_waypoint *from, con
         }
     }
     return NULL;
+}
+
+/* Field by field, which is much faster than an initializer, and leaves the hop's number alone. */
+static void begin_hop(const struct cutting *cutting, const struct wly_waypoint *from,
+                      const struct wly_waypoint *to)
+{
+    const struct wly_node *merge = merge_between(from, to);
+    struct whylate_hop *hop = cutting->hop;
+    hop->from = from->term->event->name;
+    hop->to = to->term->event->name;
+    hop->from_record = &from->step->record;
+    hop->to_record = &to->step->record;
+    hop->ns = to->step->record.time_ns - from->step->record.time_ns;
+    hop->cause_count = 0;
+    hop->causes = cutting->causes;
+    hop->evidence = cutting->evidence;
+    hop->is_retry = to->ends_retry;
+    hop->is_merge = merge != NULL;
+    hop->last_input_id = merge ? merge->last_input_id : 0;
 }
 
 void wly_build_hops(struct wly_builder *builder, bool with_evidence)
@@ -103,20 +140,7 @@ void wly_build_hops(struct wly_builder *builder, bool with_evidence)
             .causes = &builder->causes.items[builder->causes.count],
             .evidence = with_evidence ? &builder->evidence.items[builder->hops.count] : NULL,
         };
-        const struct wly_node *merge = merge_between(from, to);
-        *cutting.hop = (struct whylate_hop){
-            .from = from->term->event->name,
-            .to = to->term->event->name,
-            .from_record = &from->step->record,
-            .to_record = &to->step->record,
-            .ns = to->step->record.time_ns - from->step->record.time_ns,
-            .number = cutting.hop->number,
-            .causes = cutting.causes,
-            .evidence = cutting.evidence,
-            .is_retry = to->ends_retry,
-            .is_merge = merge != NULL,
-            .last_input_id = merge ? merge->last_input_id : 0,
-        };
+        begin_hop(&cutting, from, to);
         if (with_evidence) {
             *cutting.evidence = (struct whylate_evidence){.cpu = -1};
         }

@@ -69,6 +69,7 @@ struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node 
     }
     step->record = *record;
     step->spell = timeline->spells.count;
+    step->free_ns = timeline->free_ns;
     step->words_at = (uint32_t)node->words.count;
     size_t words =
         term->has_text ? whylate_record_words(term->event, record) : term->event->field_count;

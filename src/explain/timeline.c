@@ -3,35 +3,40 @@
 /* A history holds this many items, and more while many records are in open journeys. */
 #define KEPT_SPELLS 16384U
 #define KEPT_SWITCHES 65536U
+#define PREFETCHED_SPELLS 4U
 #define MAX_SWITCHES_SEARCHED 256U
 
 #define ITEM(history, index) (&(history)->items[(index) & ((history)->capacity - 1)])
 
-static void *doubled(void *items, uint64_t oldest, uint64_t count, uint64_t *capacity, size_t item_bytes)
+static void *doubled(void *items, uint64_t oldest, uint64_t count, uint64_t *capacity,
+                     size_t item_bytes)
 {
     uint64_t larger = *capacity ? 2 * *capacity : 4;
     char *grown = wly_resize(NULL, larger, item_bytes);
     for (uint64_t i = oldest; i < count; i++) {
-        memcpy(grown + (i & (larger - 1)) * item_bytes, (char *)items + (i & (*capacity - 1)) * item_bytes, item_bytes);
+        memcpy(grown + (i & (larger - 1)) * item_bytes,
+               (char *)items + (i & (*capacity - 1)) * item_bytes, item_bytes);
     }
     free(items);
     *capacity = larger;
     return grown;
 }
 
-#define MAKE_ROOM(history, kept) \
-    do { \
-        if ((history)->count - (history)->oldest < (history)->capacity) { \
-            break; \
-        } \
-        if ((history)->capacity >= (kept)) { \
-            (history)->oldest++; \
-        } else { \
-            (history)->items = doubled((history)->items, (history)->oldest, (history)->count, &(history)->capacity, sizeof *(history)->items); \
-        } \
+#define MAKE_ROOM(history, kept)                                                              \
+    do {                                                                                      \
+        if ((history)->count - (history)->oldest < (history)->capacity) {                     \
+            break;                                                                            \
+        }                                                                                     \
+        if ((history)->capacity >= (kept)) {                                                  \
+            (history)->oldest++;                                                              \
+        } else {                                                                              \
+            (history)->items = doubled((history)->items, (history)->oldest, (history)->count, \
+                                       &(history)->capacity, sizeof *(history)->items);       \
+        }                                                                                     \
     } while (0)
 
-static struct wly_schedule *schedule_of(struct wly_timelines *timelines, uint32_t input, uint64_t tid)
+static struct wly_schedule *schedule_of(struct wly_timelines *timelines, uint32_t input,
+                                        uint64_t tid)
 {
     struct wly_schedule *schedule = wly_map_get_pointer(&timelines->schedule_by_tid, tid, input);
     if (!schedule) {
@@ -46,9 +51,12 @@ void wly_timelines_update(struct wly_timelines *timelines)
 {
     const struct whylate_reader *reader = timelines->vocabulary->reader;
     while (timelines->by_stream.count < whylate_reader_stream_count(reader)) {
-        const struct whylate_stream_info *stream = whylate_reader_stream(reader, (uint32_t)timelines->by_stream.count);
-        struct wly_schedule *schedule = stream->tid ? schedule_of(timelines, stream->input, (uint64_t)stream->tid) : NULL;
-        *WLY_APPEND(&timelines->by_stream) = (struct wly_timeline){.is_thread = stream->is_thread, .schedule = schedule};
+        const struct whylate_stream_info *stream =
+            whylate_reader_stream(reader, (uint32_t)timelines->by_stream.count);
+        struct wly_schedule *schedule =
+            stream->tid ? schedule_of(timelines, stream->input, (uint64_t)stream->tid) : NULL;
+        *WLY_APPEND(&timelines->by_stream) =
+            (struct wly_timeline){.is_thread = stream->is_thread, .schedule = schedule};
     }
 }
 
@@ -67,7 +75,8 @@ void wly_timelines_free(struct wly_timelines *timelines)
     wly_names_free(&timelines->other_tasks);
 }
 
-static void add_switch(const struct wly_timelines *timelines, struct wly_schedule *schedule, struct wly_switch next)
+static void add_switch(const struct wly_timelines *timelines, struct wly_schedule *schedule,
+                       struct wly_switch next)
 {
     if (schedule->switches.count) {
         const struct wly_switch *last = ITEM(&schedule->switches, schedule->switches.count - 1);
@@ -76,7 +85,8 @@ static void add_switch(const struct wly_timelines *timelines, struct wly_schedul
         if (last->state < WLY_KNOWN_STATES) {
             next.state_ns[last->state] += next.time_ns - last->time_ns;
         }
-        next.migrations = last->migrations + (next.cpu != last->cpu && next.cpu >= 0 && last->cpu >= 0);
+        next.migrations =
+            last->migrations + (next.cpu != last->cpu && next.cpu >= 0 && last->cpu >= 0);
         next.page_faults += last->page_faults;
     }
     MAKE_ROOM(&schedule->switches, KEPT_SWITCHES + timelines->open_steps);
@@ -101,28 +111,29 @@ void wly_timelines_switch(struct wly_timelines *timelines, const struct whylate_
     add_switch(timelines, schedule_of(timelines, input, record->id), next);
 }
 
-void wly_timelines_forget_states(struct wly_timelines *timelines, uint64_t time_ns, uint64_t until_ns)
+void wly_timelines_forget_states(struct wly_timelines *timelines, uint64_t time_ns,
+                                 uint64_t until_ns)
 {
     timelines->states_unknown_until_ns = WLY_MAX(timelines->states_unknown_until_ns, until_ns);
     for (size_t i = 0; i < timelines->schedules.count; i++) {
         struct wly_schedule *schedule = timelines->schedules.items[i];
         if (schedule->switches.count) {
-            add_switch(timelines, schedule, (struct wly_switch){.time_ns = time_ns, .state = WHYLATE_STATE_UNKNOWN, .cpu = -1});
+            add_switch(
+                timelines, schedule,
+                (struct wly_switch){.time_ns = time_ns, .state = WHYLATE_STATE_UNKNOWN, .cpu = -1});
         }
     }
 }
 
-static bool has_switches(const struct wly_schedule *schedule)
-{
-    return schedule && schedule->switches.count;
-}
-
-/* The last switch at or before `time_ns`, or else the oldest. The search gallops back from `hint`. */
+/* The last switch at or before `time_ns`, or else the oldest. The search gallops back from `hint`.
+ */
 static uint64_t switch_at(const struct wly_schedule *schedule, uint64_t time_ns, uint64_t hint)
 {
     uint64_t low = WLY_MAX(hint, schedule->switches.oldest);
     uint64_t high = low + 1;
-    for (uint64_t stride = 1; low > schedule->switches.oldest && ITEM(&schedule->switches, low)->time_ns > time_ns; stride *= 2) {
+    for (uint64_t stride = 1;
+         low > schedule->switches.oldest && ITEM(&schedule->switches, low)->time_ns > time_ns;
+         stride *= 2) {
         high = low;
         low -= WLY_MIN(stride, low - schedule->switches.oldest);
     }
@@ -139,7 +150,8 @@ struct states {
     uint64_t first, last;
 };
 
-static struct states states_between(const struct wly_schedule *schedule, uint64_t start_ns, uint64_t end_ns, uint64_t hint)
+static struct states states_between(const struct wly_schedule *schedule, uint64_t start_ns,
+                                    uint64_t end_ns, uint64_t hint)
 {
     struct states states = {.last = switch_at(schedule, end_ns, hint)};
     states.first = switch_at(schedule, start_ns, states.last);
@@ -157,11 +169,13 @@ static struct states states_between(const struct wly_schedule *schedule, uint64_
     return states;
 }
 
-static const char *longest_preemptor(const struct wly_schedule *schedule, const struct states *states)
+static const char *longest_preemptor(const struct wly_schedule *schedule,
+                                     const struct states *states)
 {
     const char *longest = NULL;
     uint64_t longest_ns = 0;
-    for (uint64_t at = states->first; at < states->last && at < states->first + MAX_SWITCHES_SEARCHED; at++) {
+    for (uint64_t at = states->first;
+         at < states->last && at < states->first + MAX_SWITCHES_SEARCHED; at++) {
         const struct wly_switch *out = ITEM(&schedule->switches, at);
         uint64_t ns = ITEM(&schedule->switches, at + 1)->time_ns - out->time_ns;
         if (out->state == WHYLATE_STATE_PREEMPTED && ns > longest_ns) {
@@ -172,65 +186,80 @@ static const char *longest_preemptor(const struct wly_schedule *schedule, const 
     return longest;
 }
 
-/* Within a backlog the blame passes to a later spell of the same message that is longer, to one that
- * is far longer and matters beside the queue's wait, or to a long one once the queue has drained. */
-static bool takes_the_blame(const struct wly_timeline *timeline, const struct wly_spell *spell, const struct wly_spell *culprit)
+/* Within a backlog the blame passes to a later spell of the same message that is longer, to one
+ * that is far longer and matters beside the queue's wait, or to a long one once the queue has
+ * drained. */
+static bool takes_the_blame(const struct wly_timeline *timeline, const struct wly_spell *spell,
+                            const struct wly_spell *culprit)
 {
     uint64_t ns = spell->end_ns - spell->start_ns;
     uint64_t culprit_ns = culprit->end_ns - culprit->start_ns;
     if (spell->journey == culprit->journey) {
         return ns > culprit_ns;
     }
-    return (ns / 4 > culprit_ns && ns > timeline->wait_ns / 4) || (ns / 2 > timeline->wait_ns && ns > culprit_ns / 4);
+    return (ns / 4 > culprit_ns && ns > timeline->wait_ns / 4) ||
+           (ns / 2 > timeline->wait_ns && ns > culprit_ns / 4);
 }
 
-static void join_backlog(struct wly_timeline *timeline, struct wly_spell *spell, const struct wly_spell *previous, uint64_t ready_ns)
+static void join_backlog(struct wly_timeline *timeline, struct wly_spell *spell,
+                         const struct wly_spell *previous, uint64_t ready_ns)
 {
     if (spell->journey != previous->journey) {
         timeline->wait_ns = spell->start_ns - ready_ns;
     }
     uint64_t distance = (uint64_t)previous->culprit_distance + 1;
-    if (ready_ns <= previous->end_ns && distance <= timeline->spells.count - timeline->spells.oldest && !takes_the_blame(timeline, spell, ITEM(&timeline->spells, timeline->spells.count - distance))) {
+    if (ready_ns <= previous->end_ns &&
+        distance <= timeline->spells.count - timeline->spells.oldest &&
+        !takes_the_blame(timeline, spell,
+                         ITEM(&timeline->spells, timeline->spells.count - distance))) {
         spell->culprit_distance = (uint32_t)distance;
     }
 }
 
-void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_spell *hop)
+void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop)
 {
     MAKE_ROOM(&timeline->spells, KEPT_SPELLS + 2 * timeline->open_steps);
     static const struct wly_spell none;
-    const struct wly_spell *previous = timeline->spells.count ? ITEM(&timeline->spells, timeline->spells.count - 1) : &none;
+    const struct wly_spell *previous =
+        timeline->spells.count ? ITEM(&timeline->spells, timeline->spells.count - 1) : &none;
     struct wly_spell *spell = ITEM(&timeline->spells, timeline->spells.count);
     uint64_t start_ns = WLY_MAX(hop->start_ns, previous->end_ns);
     uint64_t end_ns = WLY_MAX(hop->end_ns, start_ns);
-    *spell = (struct wly_spell){
-        .start_ns = start_ns,
-        .end_ns = end_ns,
-        .total_ns = previous->total_ns + (end_ns - start_ns),
-        .state_ns = {previous->state_ns[0], previous->state_ns[1], previous->state_ns[2]},
-        .message_id = hop->message_id,
-        .journey = hop->journey,
-        .from_stage = hop->from_stage,
-        .to_stage = hop->to_stage,
-        .cause = hop->cause,
-    };
-    if (has_switches(timeline->schedule)) {
+    __builtin_prefetch(ITEM(&timeline->spells, timeline->spells.count + PREFETCHED_SPELLS), 1);
+    /* Field by field: clearing it first, as an initializer would, takes longer than all the rest.
+     */
+    spell->start_ns = start_ns;
+    spell->end_ns = end_ns;
+    spell->message_id = hop->message_id;
+    spell->journey = hop->journey;
+    spell->from_stage = hop->from_stage;
+    spell->to_stage = hop->to_stage;
+    spell->cause = hop->cause;
+    spell->total_ns = previous->total_ns + (end_ns - start_ns);
+    memcpy(spell->state_ns, previous->state_ns, sizeof spell->state_ns);
+    spell->last_switch = spell->culprit_distance = 0;
+    if (wly_timeline_has_switches(timeline)) {
         spell->last_switch = timeline->schedule->switches.count - 1;
-        struct states states = states_between(timeline->schedule, start_ns, end_ns, spell->last_switch);
+        struct states states =
+            states_between(timeline->schedule, start_ns, end_ns, spell->last_switch);
         for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
             spell->state_ns[state] += states.ns[state];
         }
     }
     join_backlog(timeline, spell, previous, hop->start_ns);
     timeline->spells.count++;
+    timeline->free_ns = end_ns;
 }
 
 /* The first spell before `end` that ends after `time_ns`. The one just before `end` does. */
-static uint64_t first_spell_after(const struct wly_timeline *timeline, uint64_t time_ns, uint64_t end)
+static uint64_t first_spell_after(const struct wly_timeline *timeline, uint64_t time_ns,
+                                  uint64_t end)
 {
     uint64_t high = end - 1;
     uint64_t low = high;
-    for (uint64_t stride = 1; low > timeline->spells.oldest && ITEM(&timeline->spells, low)->end_ns > time_ns; stride *= 2) {
+    for (uint64_t stride = 1;
+         low > timeline->spells.oldest && ITEM(&timeline->spells, low)->end_ns > time_ns;
+         stride *= 2) {
         high = low;
         low -= WLY_MIN(stride, low - timeline->spells.oldest);
     }
@@ -245,7 +274,9 @@ static uint64_t first_spell_after(const struct wly_timeline *timeline, uint64_t 
     return low;
 }
 
-static void describe_culprit(const struct wly_timelines *timelines, const struct wly_stretch *stretch, const struct wly_spell *culprit, struct whylate_backlog *backlog)
+static void describe_culprit(const struct wly_timelines *timelines,
+                             const struct wly_stretch *stretch, const struct wly_spell *culprit,
+                             struct whylate_backlog *backlog)
 {
     const struct wly_schedule *schedule = timelines->by_stream.items[stretch->stream].schedule;
     *backlog = (struct whylate_backlog){
@@ -260,10 +291,12 @@ static void describe_culprit(const struct wly_timelines *timelines, const struct
         .cpu = -1,
         .same_journey = culprit->journey == stretch->journey,
     };
-    if (culprit->cause != WLY_NO_CAUSE || !has_switches(schedule)) {
+    if (culprit->cause != WLY_NO_CAUSE ||
+        !wly_timeline_has_switches(&timelines->by_stream.items[stretch->stream])) {
         return;
     }
-    struct states states = states_between(schedule, culprit->start_ns, culprit->end_ns, culprit->last_switch);
+    struct states states =
+        states_between(schedule, culprit->start_ns, culprit->end_ns, culprit->last_switch);
     backlog->cause_ns -= states.ns[0] + states.ns[1] + states.ns[2];
     for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
         if (states.ns[state] > backlog->cause_ns) {
@@ -272,14 +305,18 @@ static void describe_culprit(const struct wly_timelines *timelines, const struct
         }
     }
     backlog->cpu = ITEM(&schedule->switches, states.first)->cpu;
-    backlog->preempted_by = backlog->cause == WHYLATE_CAUSE_PREEMPTED ? longest_preemptor(schedule, &states) : NULL;
+    backlog->preempted_by =
+        backlog->cause == WHYLATE_CAUSE_PREEMPTED ? longest_preemptor(schedule, &states) : NULL;
 }
 
-static void name_those_ahead(const struct wly_timeline *timeline, uint64_t first, uint64_t end, struct whylate_evidence *evidence)
+static void name_those_ahead(const struct wly_timeline *timeline, uint64_t first, uint64_t end,
+                             struct whylate_evidence *evidence)
 {
     const uint64_t most_searched = 8 * WHYLATE_NAMED_AHEAD;
     evidence->ahead_count = (uint32_t)(end - first);
-    for (uint64_t at = first; at < end && at < first + most_searched && evidence->ahead_id_count < WHYLATE_NAMED_AHEAD; at++) {
+    for (uint64_t at = first;
+         at < end && at < first + most_searched && evidence->ahead_id_count < WHYLATE_NAMED_AHEAD;
+         at++) {
         uint64_t id = ITEM(&timeline->spells, at)->message_id;
         bool is_named = false;
         for (uint32_t i = 0; i < evidence->ahead_id_count; i++) {
@@ -293,7 +330,9 @@ static void name_those_ahead(const struct wly_timeline *timeline, uint64_t first
 
 /* The time in the spells of others, and the thread's states within them. Returns
  * where the thread's known history of the stretch begins. */
-static uint64_t attribute_queueing(const struct wly_timelines *timelines, const struct wly_stretch *stretch, uint64_t *queued_ns, uint64_t *queued_state_ns, struct whylate_evidence *evidence)
+static uint64_t attribute_queueing(const struct wly_timelines *timelines,
+                                   const struct wly_stretch *stretch, uint64_t *queued_ns,
+                                   uint64_t *queued_state_ns, struct whylate_evidence *evidence)
 {
     const struct wly_timeline *timeline = &timelines->by_stream.items[stretch->stream];
     uint64_t at = first_spell_after(timeline, stretch->start_ns, stretch->spell);
@@ -301,26 +340,38 @@ static uint64_t attribute_queueing(const struct wly_timelines *timelines, const 
     const struct wly_spell *last = ITEM(&timeline->spells, stretch->spell - 1);
     uint64_t from_ns = WLY_MAX(stretch->start_ns, first->start_ns);
     *queued_ns = last->total_ns - first->total_ns + (first->end_ns - from_ns);
-    if (has_switches(timeline->schedule)) {
-        struct states in_first = states_between(timeline->schedule, from_ns, first->end_ns, first->last_switch);
+    if (wly_timeline_has_switches(timeline)) {
+        struct states in_first =
+            states_between(timeline->schedule, from_ns, first->end_ns, first->last_switch);
         for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
-            queued_state_ns[state] = last->state_ns[state] - first->state_ns[state] + in_first.ns[state];
+            queued_state_ns[state] =
+                last->state_ns[state] - first->state_ns[state] + in_first.ns[state];
         }
     }
     if (evidence) {
         name_those_ahead(timeline, at, stretch->spell, evidence);
         bool knows_culprit = last->culprit_distance < stretch->spell - timeline->spells.oldest;
-        describe_culprit(timelines, stretch, knows_culprit ? ITEM(&timeline->spells, stretch->spell - 1 - last->culprit_distance) : first, &evidence->backlog);
+        describe_culprit(timelines, stretch,
+                         knows_culprit
+                             ? ITEM(&timeline->spells, stretch->spell - 1 - last->culprit_distance)
+                             : first,
+                         &evidence->backlog);
         evidence->has_backlog = true;
     }
     return at == timeline->spells.oldest && at > 0 ? from_ns : stretch->start_ns;
 }
 
-static void attribute_states(const struct wly_timeline *timeline, const struct wly_stretch *stretch, uint64_t known_from_ns, uint64_t *state_ns, struct whylate_evidence *evidence)
+static void attribute_states(const struct wly_timeline *timeline, const struct wly_stretch *stretch,
+                             uint64_t known_from_ns, uint64_t *state_ns,
+                             struct whylate_evidence *evidence)
 {
     const struct wly_schedule *schedule = timeline->schedule;
-    bool has_own_spell = stretch->spell < timeline->spells.count && stretch->spell >= timeline->spells.oldest;
-    uint64_t hint = has_own_spell && ITEM(&timeline->spells, stretch->spell)->end_ns >= stretch->end_ns ? ITEM(&timeline->spells, stretch->spell)->last_switch : schedule->switches.count - 1;
+    bool has_own_spell =
+        stretch->spell < timeline->spells.count && stretch->spell >= timeline->spells.oldest;
+    uint64_t hint =
+        has_own_spell && ITEM(&timeline->spells, stretch->spell)->end_ns >= stretch->end_ns
+            ? ITEM(&timeline->spells, stretch->spell)->last_switch
+            : schedule->switches.count - 1;
     struct states states = states_between(schedule, known_from_ns, stretch->end_ns, hint);
     memcpy(state_ns, states.ns, sizeof states.ns);
     if (evidence) {
@@ -333,24 +384,26 @@ static void attribute_states(const struct wly_timeline *timeline, const struct w
     }
 }
 
-void wly_timelines_attribute(const struct wly_timelines *timelines, const struct wly_stretch *stretch, uint64_t *cause_ns, struct whylate_evidence *evidence)
+void wly_timelines_attribute(const struct wly_timelines *timelines,
+                             const struct wly_stretch *stretch, uint64_t *cause_ns,
+                             struct whylate_evidence *evidence)
 {
     const struct wly_timeline *timeline = &timelines->by_stream.items[stretch->stream];
     uint64_t left_ns = stretch->end_ns - stretch->start_ns;
     uint64_t known_from_ns = stretch->start_ns;
     uint64_t queued_state_ns[WLY_KNOWN_STATES] = {0};
     if (stretch->spell > timeline->spells.oldest) {
-        uint64_t free_ns = ITEM(&timeline->spells, stretch->spell - 1)->end_ns;
-        if (free_ns > stretch->start_ns && free_ns <= stretch->end_ns) {
+        if (stretch->free_ns > stretch->start_ns && stretch->free_ns <= stretch->end_ns) {
             uint64_t queued_ns;
-            known_from_ns = attribute_queueing(timelines, stretch, &queued_ns, queued_state_ns, evidence);
+            known_from_ns =
+                attribute_queueing(timelines, stretch, &queued_ns, queued_state_ns, evidence);
             cause_ns[WHYLATE_CAUSE_QUEUED] += queued_ns;
             left_ns -= queued_ns;
         }
-    } else if (stretch->spell > 0) {
+    } else if (stretch->free_ns > stretch->start_ns) {
         known_from_ns = stretch->end_ns; /* all that it may have queued behind is forgotten */
     }
-    if (has_switches(timeline->schedule)) {
+    if (wly_timeline_has_switches(timeline)) {
         uint64_t state_ns[WLY_KNOWN_STATES];
         attribute_states(timeline, stretch, known_from_ns, state_ns, evidence);
         for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {

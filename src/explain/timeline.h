@@ -33,9 +33,9 @@ struct wly_spell {
 };
 
 /* The latest items of an endless series. `capacity` is a power of two. */
-#define WLY_HISTORY(type) \
-    struct { \
-        __typeof__(type) *items; \
+#define WLY_HISTORY(type)                 \
+    struct {                              \
+        __typeof__(type) *items;          \
         uint64_t count, oldest, capacity; \
     }
 
@@ -48,7 +48,8 @@ struct wly_timeline {
     WLY_HISTORY(struct wly_spell) spells;
     struct wly_schedule *schedule; /* NULL without a tid */
     uint64_t open_steps;           /* its records in journeys that have not been handed on */
-    uint64_t wait_ns; /* of the message that it is serving */
+    uint64_t free_ns;              /* the end of its last spell */
+    uint64_t wait_ns;              /* of the message that it is serving */
 };
 
 struct wly_timelines {
@@ -68,10 +69,21 @@ void wly_timelines_free(struct wly_timelines *timelines);
 void wly_timelines_switch(struct wly_timelines *timelines, const struct whylate_record *record);
 
 /* Switch records were lost, so no thread's state is known until its next one after that. */
-void wly_timelines_forget_states(struct wly_timelines *timelines, uint64_t time_ns, uint64_t until_ns);
+void wly_timelines_forget_states(struct wly_timelines *timelines, uint64_t time_ns,
+                                 uint64_t until_ns);
 
-/* The thread has ended a hop of which `hop` gives the times, the message, the stages and the cause. */
-void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_spell *hop);
+struct wly_ended_hop {
+    uint64_t start_ns, end_ns;
+    uint64_t message_id, journey;
+    uint32_t from_stage, to_stage, cause;
+};
+
+void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop);
+
+static inline bool wly_timeline_has_switches(const struct wly_timeline *timeline)
+{
+    return timeline->schedule && timeline->schedule->switches.count;
+}
 
 /* The part of a hop from `start_ns` to `end_ns`. `spell` is the count of the thread's spells just
  * before the hop ended. */
@@ -79,10 +91,13 @@ struct wly_stretch {
     uint32_t stream;
     uint64_t spell, journey;
     uint64_t start_ns, end_ns;
+    uint64_t free_ns; /* the end of the last of those spells */
 };
 
 /* Adds the stretch's time to `cause_ns`, which has a place for each cause up to queued.
  * `evidence` may be NULL. */
-void wly_timelines_attribute(const struct wly_timelines *timelines, const struct wly_stretch *stretch, uint64_t *cause_ns, struct whylate_evidence *evidence);
+void wly_timelines_attribute(const struct wly_timelines *timelines,
+                             const struct wly_stretch *stretch, uint64_t *cause_ns,
+                             struct whylate_evidence *evidence);
 
 #endif

@@ -150,7 +150,7 @@ static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
     wly_node_add_step(tracker, node, term, record);
     struct wly_timeline *timeline = &tracker->timelines->by_stream.items[record->stream];
     if (tracker->with_causes && timeline->is_thread && node->last_stage != WLY_NO_STAGE) {
-        struct wly_spell hop = {
+        struct wly_ended_hop hop = {
             .start_ns = node->last_ns,
             .end_ns = record->time_ns,
             .message_id = node->message_id,
@@ -169,13 +169,17 @@ static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
     }
     node->opener = node->opener == WLY_NO_STAGE ? stage : node->opener;
     node->has_moved_on |= stage != node->opener;
-    node->has_end |= (wly_shape_traits(tracker->shape, node->kind, stage) & WLY_TRAIT_ENDS) != 0;
+    unsigned traits = wly_shape_traits(tracker->shape, node->kind, stage);
+    node->has_end |= (traits & WLY_TRAIT_ENDS) != 0;
     node->has_completed |= stage == tracker->shape->to;
     node->last_stage = stage;
     node->last_ns = record->time_ns;
     node->fresh_parents = 0;
     node->is_dropped = false;
-    wly_node_reconsider(tracker, node);
+    /* Most stages find their node open, and leave it so. */
+    if (traits != WLY_TRAIT_SEEN || !node->is_open || tracker->shape->from != WLY_NO_STAGE) {
+        wly_node_reconsider(tracker, node);
+    }
 }
 
 /* Links to an id that has had no record since its last link are the inputs of one merge. */

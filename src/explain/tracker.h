@@ -14,6 +14,7 @@ struct wly_step {
     struct whylate_record record; /* `values` is set when the journey is built */
     uint32_t words_at;            /* where its values are in the node's words */
     uint64_t spell;               /* the count of its thread's spells before it */
+    uint64_t free_ns;             /* and the end of the last of them */
 };
 
 struct wly_edge {
@@ -31,7 +32,8 @@ struct wly_node {
     uint32_t flags;                    /* of enum whylate_journey_flag */
     uint32_t open_children;
     uint32_t fresh_parents; /* linked since its last stage */
-    bool has_first_stage, has_end, has_moved_on;
+    uint32_t has_end;       /* a word of its own, since it is read just after it is written */
+    bool has_first_stage, has_moved_on;
     bool has_completed; /* it has passed the stage of --to, or has been linked on */
     bool is_dropped, is_discarded, is_carrier, was_linked_late, was_merged;
     bool is_current; /* it is the one that its id names now */

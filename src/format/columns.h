@@ -59,6 +59,19 @@ static inline uint64_t wly_take_varint_unchecked(const uint8_t **cursor)
     return value;
 }
 
+/* The same for times and values, which take one byte or two in no pattern that a branch predictor
+ * could learn. It reads a byte more. */
+static inline uint64_t wly_take_measurement_unchecked(const uint8_t **cursor)
+{
+    const uint8_t *at = *cursor;
+    if (at[0] & at[1] & 0x80) {
+        return wly_take_varint_unchecked(cursor);
+    }
+    uint64_t has_second = at[0] >> 7;
+    *cursor = at + 1 + has_second;
+    return (at[0] & 0x7FU) | ((uint64_t)at[1] << 7 & -has_second);
+}
+
 /* The part of an encoder that changes with each record. A loop keeps a copy of it in registers. */
 struct wly_encoder_cursor {
     uint8_t *ends[WLY_COLUMN_COUNT];

@@ -2,6 +2,7 @@
 #include "read/merge.h"
 
 #define MAX_SPARE_RUNS 16
+#define MOVES_PER_RECORD 8
 
 static int compare_edges(const struct wly_clock *a, uint64_t a_ticks, const struct wly_clock *b,
                          uint64_t b_ticks)
@@ -33,7 +34,7 @@ static int compare_within_ns(const struct wly_catalog *catalog, const struct why
     return order ? order : WLY_COMPARE(a->ordinal, b->ordinal);
 }
 
-static int compare_records(const void *left, const void *right, void *catalog)
+static inline int compare_records(const void *left, const void *right, void *catalog)
 {
     const struct whylate_record *a = left;
     const struct whylate_record *b = right;
@@ -77,15 +78,28 @@ struct wly_run *wly_merge_new_run(struct wly_merge *merge)
     return run;
 }
 
+/* Most runs are sorted but for a few back-dated records, which insertion mends in one sweep. When
+ * that turns out to take long, the general sort takes over. */
 static void sort_run(const struct wly_merge *merge, struct wly_run *run)
 {
     struct whylate_record *records = run->records.items;
     void *catalog = (void *)merge->catalog;
+    size_t moves_left = MOVES_PER_RECORD * run->records.count;
     for (size_t i = 1; i < run->records.count; i++) {
-        if (compare_records(&records[i - 1], &records[i], catalog) > 0) {
+        if (compare_records(&records[i - 1], &records[i], catalog) <= 0) {
+            continue;
+        }
+        struct whylate_record early = records[i];
+        size_t at = i;
+        do {
+            records[at] = records[at - 1];
+        } while (--at > 0 && compare_records(&records[at - 1], &early, catalog) > 0);
+        records[at] = early;
+        if (i - at > moves_left) {
             qsort_r(records, run->records.count, sizeof *records, compare_records, catalog);
             return;
         }
+        moves_left -= i - at;
     }
 }
 
@@ -114,12 +128,11 @@ void wly_merge_add(struct wly_merge *merge, struct wly_run *run)
     merge->heap.items[at] = cursor;
 }
 
-static inline void replace_top(struct wly_merge *merge, struct wly_merge_cursor cursor)
+static inline void sift_down(struct wly_merge *merge, size_t at, struct wly_merge_cursor cursor)
 {
     struct wly_merge_cursor *heap = merge->heap.items;
     size_t count = merge->heap.count;
-    size_t at = 0;
-    for (size_t child = 1; child < count; child = 2 * at + 1) {
+    for (size_t child = 2 * at + 1; child < count; child = 2 * at + 1) {
         child += child + 1 < count && comes_first(merge, &heap[child + 1], &heap[child]);
         if (!comes_first(merge, &heap[child], &cursor)) {
             break;
@@ -130,6 +143,43 @@ static inline void replace_top(struct wly_merge *merge, struct wly_merge_cursor 
     heap[at] = cursor;
 }
 
+/* While the two earliest runs are ahead of all others, merges them without the heap, and without a
+ * branch on which is next: for busy threads that is a coin toss. Ties are left to the heap. */
+static size_t take_from_two(struct wly_merge *merge, uint64_t frontier_ns,
+                            struct whylate_record *out, size_t capacity)
+{
+    struct wly_merge_cursor *heap = merge->heap.items;
+    size_t runs = merge->heap.count;
+    size_t second = runs > 2 && heap[2].time_ns < heap[1].time_ns ? 2 : 1;
+    const size_t rivals[] = {3 - second, 2 * second + 1, 2 * second + 2};
+    uint64_t limit_ns = frontier_ns;
+    for (size_t i = 0; i < WLY_COUNT_OF(rivals); i++) {
+        limit_ns = rivals[i] < runs ? WLY_MIN(limit_ns, heap[rivals[i]].time_ns) : limit_ns;
+    }
+    const struct whylate_record *a = heap[0].next;
+    const struct whylate_record *b = heap[second].next;
+    const struct whylate_record *a_last = heap[0].end - 1;
+    const struct whylate_record *b_last = heap[second].end - 1;
+    size_t count = 0;
+    while (count < capacity && a < a_last && b < b_last && a->time_ns != b->time_ns) {
+        bool a_is_next = a->time_ns < b->time_ns;
+        const struct whylate_record *next = a_is_next ? a : b;
+        if (next->time_ns >= limit_ns) {
+            break;
+        }
+        out[count++] = *next;
+        a += a_is_next;
+        b += !a_is_next;
+    }
+    if (count) {
+        struct wly_merge_cursor top = {a->time_ns, a, heap[0].end, heap[0].run};
+        sift_down(merge, second,
+                  (struct wly_merge_cursor){b->time_ns, b, heap[second].end, heap[second].run});
+        sift_down(merge, 0, top);
+    }
+    return count;
+}
+
 size_t wly_merge_take(struct wly_merge *merge, uint64_t frontier_ns, struct whylate_record *out,
                       size_t capacity)
 {
@@ -137,26 +187,25 @@ size_t wly_merge_take(struct wly_merge *merge, uint64_t frontier_ns, struct whyl
         recycle(merge, merge->spent.items[--merge->spent.count]);
     }
     size_t count = 0;
+    size_t pause = 0;
     while (count < capacity && merge->heap.count) {
         struct wly_merge_cursor top = merge->heap.items[0];
         if (top.time_ns >= frontier_ns && frontier_ns != UINT64_MAX) {
             break;
         }
-        /* Records come in bursts, so take all that are before any other run's next. */
-        uint64_t limit_ns = frontier_ns;
-        for (size_t child = 1; child <= 2 && child < merge->heap.count; child++) {
-            limit_ns = WLY_MIN(limit_ns, merge->heap.items[child].time_ns);
-        }
-        do {
-            out[count++] = *top.next++;
-        } while (count < capacity && top.next < top.end && top.next->time_ns < limit_ns);
+        out[count++] = *top.next++;
         if (top.next < top.end) {
             top.time_ns = top.next->time_ns;
         } else {
             *WLY_APPEND(&merge->spent) = top.run;
             top = merge->heap.items[--merge->heap.count];
         }
-        replace_top(merge, top);
+        sift_down(merge, 0, top);
+        if (merge->heap.count > 1 && pause-- == 0) {
+            size_t taken = take_from_two(merge, frontier_ns, out + count, capacity - count);
+            count += taken;
+            pause = taken < 4 ? 64 : 0; /* many runs, or many ties: the heap alone is faster */
+        }
     }
     if (count) {
         merge->given_ns = WLY_MAX(merge->given_ns, out[count - 1].time_ns);

@@ -82,6 +82,7 @@ static int start_explainer(struct wly_scope *scope, struct whylate_error *error)
     } else {
         scope->options.on_journey = on_journey;
         scope->options.context = scope;
+        scope->options.only_on_journey = true;
     }
     scope->explainer = whylate_explainer_new(scope->reader, &scope->options, error);
     return scope->explainer ? 0 : -1;

@@ -112,7 +112,7 @@ static bool decode_columns(struct meanings meanings, const struct wly_records_he
         const struct wly_meaning *meaning = &meanings.items[number];
         uint64_t *last = predicted[number % WLY_PREDICTED_EVENTS];
         for (uint32_t word = 0; word < words; word++) {
-            values[word] = wly_take_varint_unchecked(&coded_values);
+            values[word] = wly_take_measurement_unchecked(&coded_values);
             if (word < WLY_PREDICTED_WORDS) {
                 values[word] = last[word] += wly_unzigzag(values[word]);
             }
@@ -121,7 +121,7 @@ static bool decode_columns(struct meanings meanings, const struct wly_records_he
             !text_is_sound(meaning, values, words)) {
             return false;
         }
-        record.time_ns += wly_unzigzag(wly_take_varint_unchecked(&times));
+        record.time_ns += wly_unzigzag(wly_take_measurement_unchecked(&times));
         record.id += wly_unzigzag(wly_take_varint_unchecked(&ids));
         record.values = values;
         record.event = meaning->event;

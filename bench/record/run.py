@@ -1,0 +1,132 @@
+"""What a stamp costs beside its peers, and what the collector can take. Usage: run.py BUILD
+
+All arms run in one process, in turns, with whylate's collector and an LTTng session running on the
+other CPUs. A figure is the median of its rounds, less the cost of the empty loop.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+HOT_ROUNDS = 15
+COLD_ROUNDS = 1000
+TITLES = {
+    "counter": "bare counter read",
+    "two_fields": "whylate, two fields",
+    "no_fields": "whylate, no fields",
+    "given_time": "whylate, two fields, the caller's time",
+    "off": "whylate, probe off",
+    "barectf": "barectf into memory",
+    "latrec_style": "latrec-style ring",
+    "latrec_style_written_back": "latrec-style ring, with write-back",
+    "lttng": "LTTng-UST",
+    "flushed_csv": "CSV, flushed every five stamps",
+}
+
+
+@contextmanager
+def lttng_session(folder: Path) -> Iterator[None]:
+    """A session that records the tracepoint to disk, with a daemon of its own if none runs."""
+    if not shutil.which("lttng"):
+        yield
+        return
+
+    def lttng(*words: str, check: bool = True) -> int:
+        command = ["lttng", "--no-sessiond", *words]
+        return subprocess.run(command, check=check, capture_output=True).returncode
+
+    daemon = None
+    if lttng("list", check=False):
+        daemon = subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet"])
+        for _ in range(100):
+            if lttng("list", check=False) == 0:
+                break
+            time.sleep(0.05)
+    session = f"--session=whylate-bench-{os.getpid()}"
+    try:
+        lttng("create", session.split("=")[1], f"--output={folder}/lttng")
+        lttng("enable-channel", session, "-u", "--subbuf-size=1M", "--num-subbuf=8", "channel")
+        lttng("enable-event", session, "-u", "--channel=channel", "bench:stage")
+        lttng("start", session.split("=")[1])
+        yield
+    finally:
+        lttng("destroy", session.split("=")[1], check=False)
+        if daemon:
+            daemon.terminate()
+            daemon.wait()
+
+
+def resolution(samples: list[float]) -> float:
+    """Half the width of a 95% interval for the median, from the order statistics."""
+    ordered = sorted(samples)
+    reach = int(0.98 * len(ordered) ** 0.5) + 1
+    middle = len(ordered) // 2
+    return (ordered[min(middle + reach, len(ordered) - 1)] - ordered[max(middle - reach, 0)]) / 2
+
+
+def print_table(title: str, samples: dict[str, list[float]], faults: dict[str, int]) -> None:
+    floor = statistics.median(samples["nothing"])
+    cost = {arm: statistics.median(values) - floor for arm, values in samples.items()}
+    print(f"\n{title:40} {'ns':>8} {'±':>6} {'× counter':>10} {'× whylate':>10} {'faults':>7}")
+    for arm, name in TITLES.items():
+        if arm not in samples:
+            print(f"{name:40} left out: its package is missing")
+            continue
+        doubt = resolution(samples[arm]) + resolution(samples["two_fields"])
+        is_same = arm != "two_fields" and abs(cost[arm] - cost["two_fields"]) <= doubt
+        print(
+            f"{name:40} {cost[arm]:8.2f} {resolution(samples[arm]):6.2f}"
+            f" {cost[arm] / cost['counter']:10.2f} {cost[arm] / cost['two_fields']:10.2f}"
+            f" {faults.get(arm, ''):>7}"
+            + ("  inside the resolution of whylate's" if is_same else "")
+        )
+
+
+def compare_stamps(build: Path, folder: Path, cpu: int) -> None:
+    program = [build / "bench/stamps", folder, str(HOT_ROUNDS), str(COLD_ROUNDS), str(cpu)]
+    record = [build / "bin/whylate", "record", "-q", "-o", folder / "stamps", "--events=!off.*"]
+    with lttng_session(folder):
+        output = subprocess.check_output([*map(str, record), "--", *map(str, program)], text=True)
+    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    cold_faults: dict[str, int] = defaultdict(int)
+    for line in output.splitlines():
+        load, arm, ns, faults = line.split()
+        samples[load][arm].append(float(ns))
+        cold_faults[arm] += int(faults)
+    print_table("Hot: a tight loop", samples["hot"], {})
+    print_table("Cold: five stamps each 500 µs", samples["cold"], cold_faults)
+
+
+def load_collector(build: Path, folder: Path, cpu: int) -> None:
+    print(f"\n{'Collector, for 2 s':24} {'M records/s':>12} {'lost':>12} {'bytes/record':>13}")
+    for millions in (10, 20, 40):
+        capture = folder / f"paced-{millions}"
+        program = ["taskset", "-c", str(cpu), f"{build}/bench/paced", f"{millions}e6", "2"]
+        record = [f"{build}/bin/whylate", "record", "-q", "-o", str(capture), "--", *program]
+        rate = float(subprocess.check_output(record))
+        info = json.loads(subprocess.check_output([record[0], "info", "--json", str(capture)]))
+        size = sum(path.stat().st_size for path in capture.iterdir())
+        print(f"{'':24} {rate / 1e6:12.1f} {info['lost']:12,} {size / info['records']:13.2f}")
+
+
+def main() -> None:
+    build = Path(sys.argv[1]).resolve()
+    cpu, *other_cpus = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, other_cpus or [cpu])
+    # In the build directory, since the latrec-style ring belongs on a disk and /tmp may not be one.
+    with tempfile.TemporaryDirectory(dir=build) as folder:
+        compare_stamps(build, Path(folder), cpu)
+        load_collector(build, Path(folder), cpu)
+
+
+if __name__ == "__main__":
+    main()
