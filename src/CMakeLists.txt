@@ -25,3 +25,6 @@ foreach(part IN LISTS parts)
     include("${part}")
 endforeach()
 whylate_library(whylate-read SOURCES ${read_sources} LINKS ${read_libraries})
+
+# Packing neighbouring fields into vectors makes the explainer wait for its own latest stores.
+target_compile_options(whylate-read-objects PRIVATE -fno-tree-slp-vectorize)

@@ -6,6 +6,7 @@
 #include "explain/diagnosis.h"
 #include "explain/journey.h"
 #include "explain/warm_up.h"
+#include "read/ahead.h"
 #include "read/catalog.h"
 
 /* Live, a closed journey lingers for this long, so that the view is not minutes behind. */
@@ -320,17 +321,28 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
     return check_given_stages(explainer, error);
 }
 
+static int feed_all(struct whylate_explainer *explainer, struct whylate_error *error)
+{
+    /* A user's callback may ask the reader anything. */
+    struct wly_read_ahead *ahead =
+        explainer->options.on_journey ? NULL : wly_read_ahead_start(explainer->reader);
+    struct whylate_batch batch;
+    int result;
+    while ((result = ahead ? wly_read_ahead_next(ahead, &batch, error)
+                           : whylate_reader_next(explainer->reader, &batch, error)) > 0) {
+        whylate_explainer_feed(explainer, &batch, error);
+    }
+    wly_read_ahead_stop(ahead);
+    return result;
+}
+
 struct whylate_explainer *whylate_explain(struct whylate_reader *reader,
                                           const struct whylate_explain_options *options,
                                           struct whylate_error *error)
 {
     struct whylate_explainer *explainer = whylate_explainer_new(reader, options, error);
-    struct whylate_batch batch;
-    int result = explainer ? 1 : -1;
-    while (result > 0 && (result = whylate_reader_next(reader, &batch, error)) > 0) {
-        result = whylate_explainer_feed(explainer, &batch, error) < 0 ? -1 : 1;
-    }
-    if (result < 0 || whylate_explainer_finish(explainer, error) < 0) {
+    if (!explainer || feed_all(explainer, error) < 0 ||
+        whylate_explainer_finish(explainer, error) < 0) {
         whylate_explainer_free(explainer);
         return NULL;
     }

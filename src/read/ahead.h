@@ -1,0 +1,20 @@
+/* Decoding and merging on a second thread, while the caller works on the records before. */
+#ifndef WLY_READ_AHEAD_H
+#define WLY_READ_AHEAD_H
+
+#include <whylate/read.h>
+
+struct wly_read_ahead;
+
+/* NULL if it would not pay, or would not be safe: the reader's events and streams must all be known
+ * already. Until the stop, the caller may only look those up, and not their counts. */
+struct wly_read_ahead *wly_read_ahead_start(struct whylate_reader *reader);
+
+/* As whylate_reader_next(). */
+int wly_read_ahead_next(struct wly_read_ahead *ahead, struct whylate_batch *batch,
+                        struct whylate_error *error);
+
+/* After `next` has returned 0 or -1. */
+void wly_read_ahead_stop(struct wly_read_ahead *ahead);
+
+#endif
