@@ -117,6 +117,13 @@ def test_an_id_that_starts_again_puts_both_messages_in_doubt(trace, whylate):
     ]
 
 
+def test_a_flow_from_one_file_to_another(tmp_path, counts):
+    for phase in "sf":
+        events = [item for item in flows(5) if item["ph"] == phase]
+        (tmp_path / phase).write_text(json.dumps(events))
+    assert counts(tmp_path / "s", tmp_path / "f") == (5, 0, 0)
+
+
 def test_flows_that_slices_carry(trace, journeys):
     events = [
         event("X", 0, "post", dur=2, bind_id="0x9", flow_out=True),

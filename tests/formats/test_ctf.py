@@ -66,6 +66,45 @@ def test_the_last_subscriber_ends_the_journey(names, tmp_path, journeys):
     assert messages[0]["hops"][-1]["to"] == ("callback /image in logger" if names else "callback")
 
 
+def test_one_topic_and_subscriber(tmp_path, journeys):
+    two_subscribers().write(tmp_path)
+    messages = journeys(tmp_path, "--to", "callback /image in planner")
+    assert [message["total_ns"] for message in messages] == [500] * 20
+
+
+def test_chains_run_through_callbacks(tmp_path, journeys):
+    trace = Ctf()
+    trace.node(11, "camera", publishes="/image")
+    trace.node(21, "planner", takes="/image", publishes="/path")
+    trace.node(31, "driver", takes="/path")
+    for at in range(10_000, 210_000, 10_000):
+        trace.take(at + 500, 21, trace.publish(at, 11))
+        trace.take(at + 2000 + at // 10_000, 31, trace.publish(at + 550, 21))
+    trace.write(tmp_path)
+    assert len(journeys(tmp_path)) == 40
+    chains = journeys(tmp_path, "--ros2-chains")
+    assert [message["total_ns"] for message in chains] == list(range(2020, 2000, -1))
+
+
+def test_hosts_as_separate_inputs(tmp_path, journeys):
+    robot, desk = Ctf("robot"), Ctf("desk")
+    robot.node(11, "camera", publishes="/image")
+    desk.node(11, "viewer", takes="/image")
+    for message in range(1, 21):
+        desk.take(message * 10_000 + 900, 11, robot.publish(message * 10_000, 11))
+    robot.write(tmp_path / "robot")
+    desk.write(tmp_path / "desk")
+    messages = journeys(tmp_path / "robot", tmp_path / "desk")
+    assert [message["hops"][-1]["to"] for message in messages] == ["callback /image in viewer"] * 20
+
+
+def test_a_trace_without_source_timestamps_says_so(tmp_path, info):
+    trace = Ctf()
+    trace.add(5, 11, "ros2:rmw_publish", message=9)
+    trace.write(tmp_path)
+    assert "lack the source timestamp" in info(tmp_path)["warnings"]
+
+
 def test_timers_and_unheard_topics_are_no_messages(tmp_path, counts):
     trace = two_subscribers()
     trace.node(41, "chatter", publishes="/nobody")

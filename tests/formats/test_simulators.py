@@ -96,3 +96,23 @@ def test_chronon_refusals_name_the_remedy(tmp_path, whylate):
     manifest = tmp_path / "clock-manifest.json"
     manifest.write_text(manifest.read_text().replace('"period_num":1', '"period_num":0'))
     assert "clock-manifest.json:1" in whylate("info", tmp_path, status=2).stderr
+
+
+def test_chronon_logs_of_our_own_simulator_explain_like_its_capture(
+    tmp_path, program, whylate, journeys
+):
+    capture, logs = tmp_path / "capture", tmp_path / "logs"
+    clocks = ["--write-hz", 1_326_000_000, "--read-hz", 914_000_000, "--read-phase-ps", 137]
+    program("examples/cdc")(
+        *clocks, "--depth", 8, "--stages", 2, "--batches", 3000, "--trace", capture
+    )
+    whylate("export", capture, "--format", "chronon", "-o", logs)
+
+    def hops(path):
+        messages = journeys(path, "--from", "fifo.write")
+        return {
+            m["id"]: [(hop["to"], hop["ns"], hop["causes"]) for hop in m["hops"]] for m in messages
+        }
+
+    assert len(hops(logs)) > 500
+    assert hops(logs) == hops(capture)

@@ -20,6 +20,8 @@ int wly_ctf_read(void *state, struct whylate_error *error);
 int wly_ctf_rewind(void *state, struct whylate_error *error);
 void wly_ctf_close(void *state);
 
-extern const char wly_ros2_rules[]; /* the text of ros2.yaml */
+/* The texts of ros2.yaml and ros2-chains.yaml. */
+extern const char wly_ros2_rules[];
+extern const char wly_ros2_chains_rules[];
 
 #endif

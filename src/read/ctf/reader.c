@@ -366,7 +366,9 @@ void *wly_ctf_open(struct wly_source *source, struct whylate_error *error)
         return NULL;
     }
     if (is_from_ros2(&ctf->traces)) {
-        wly_source_ready_rules(source, "ros2.yaml", wly_ros2_rules);
+        bool follows_chains = wly_source_setting(source, "ros2-chains");
+        wly_source_ready_rules(source, follows_chains ? "ros2-chains.yaml" : "ros2.yaml",
+                               follows_chains ? wly_ros2_chains_rules : wly_ros2_rules);
     }
     return ctf;
 }

@@ -91,9 +91,15 @@ static void *refuse(struct wly_source *source, struct whylate_error *error)
 }
 #endif
 
+static const struct wly_option options[] = {
+    {"ros2-chains", NULL, "ROS 2: follow a message through what its callbacks publish", 0},
+    {0},
+};
+
 const struct wly_format wly_format_ctf = {
     .name = "ctf",
     .description = "CTF traces, as from LTTng and ROS 2",
+    .options = options,
     .recognise = recognise_ctf,
 #ifdef WLY_WITH_CTF
     .open = wly_ctf_open,

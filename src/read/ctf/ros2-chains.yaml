@@ -1,0 +1,30 @@
+# whylate's ready rules for --ros2-chains. The build puts the rules of ros2.yaml behind these.
+#
+# What a subscription's callback publishes carries its message on, so that a journey runs from the
+# first publish through every node to the last callback.
+rules:
+  - event: ros2:callback_start
+    name: callback {taken_on[$stream]} in {taken_by[$stream]}
+    id: taken[$stream]
+    remember:
+      serving[$stream]: $id
+    forget: taken[$stream]
+  - event: ros2:callback_end
+    forget: serving[$stream]
+  - event: ros2:rclcpp_publish
+    name: rclcpp_publish in {taken_by[$stream]}
+    parent: serving[$stream]
+    id: $new
+    remember:
+      begun[$stream]: $id
+    forget: ["sending[$stream]", "sending_on[$stream]"]
+  - event: ros2:rclcpp_intra_publish
+    when:
+      subscribed[topic[$host, $pid, publisher_handle]]: 1
+    name: intra_publish {topic[$host, $pid, publisher_handle]} in {taken_by[$stream]}
+    parent: serving[$stream]
+    id: $new
+    remember:
+      passing[$stream]: $id
+      passing_on[$stream]: topic[$host, $pid, publisher_handle]
+
