@@ -53,6 +53,7 @@ def test_ros2_latencies_equal_those_from_babeltrace(data, info, journeys):
     messages = journeys(trace)
     assert sorted(message["total_ns"] for message in messages) == publish_to_callback(trace)
     assert len(messages) > 2 * 1986
+    assert all(int(message["id"]) <= 4032 for message in messages)
     assert not any(message["flags"] for message in messages)
     ends = {message["hops"][-1]["to"] for message in messages}
     assert {"callback /topic_a in sync_one_to_one", "callback /topic_b in sink"} <= ends
@@ -86,16 +87,29 @@ def test_chains_run_through_callbacks(tmp_path, journeys):
     assert [message["total_ns"] for message in chains] == list(range(2020, 2000, -1))
 
 
-def test_hosts_as_separate_inputs(tmp_path, journeys):
-    robot, desk = Ctf("robot"), Ctf("desk")
-    robot.node(11, "camera", publishes="/image")
-    desk.node(11, "viewer", takes="/image")
-    for message in range(1, 21):
-        desk.take(message * 10_000 + 900, 11, robot.publish(message * 10_000, 11))
+def test_a_host_whose_takes_seem_to_precede_the_publishes(tmp_path, journeys, info):
+    robot, desk, behind = Ctf("robot"), Ctf("desk"), 3_000_000
+    robot.node(11, "camera", publishes="/image", takes="/command")
+    desk.node(11, "viewer", takes="/image", publishes="/command")
+    for at in range(10**8, 10**9, 10**7):
+        desk.take(at + 90_000 - behind, 11, robot.publish(at, 11))
+        robot.take(at + 290_000, 11, desk.publish(at + 200_000 - behind, 11))
     robot.write(tmp_path / "robot")
     desk.write(tmp_path / "desk")
-    messages = journeys(tmp_path / "robot", tmp_path / "desk")
-    assert [message["hops"][-1]["to"] for message in messages] == ["callback /image in viewer"] * 20
+    inputs = tmp_path / "robot", tmp_path / "desk"
+    bound = int(info(*inputs)["clock_uncertainty_ns.2"])
+    totals = [message["total_ns"] for message in journeys(*inputs)]
+    assert len(totals) == 180
+    assert max(abs(total - 90_000) for total in totals) <= bound < 120_000
+
+
+def test_a_topic_that_is_never_taken_is_not_complete(tmp_path, counts):
+    trace = two_subscribers()
+    trace.node(41, "lidar", publishes="/scan", takes="/scan")
+    for message in range(1, 31):
+        trace.publish(message * 7000, 41)
+    trace.write(tmp_path)
+    assert counts(tmp_path) == (20, 0, 30)
 
 
 def test_a_trace_without_source_timestamps_says_so(tmp_path, info):

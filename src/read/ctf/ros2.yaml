@@ -79,8 +79,9 @@ rules:
   - event: &writes [ros2:rmw_publish, dds:write]
     name: dds_write {sending_on[$stream]}
     id: sending[$stream]
-    remember:
-      written[sending_on[$stream], timestamp]: $id
+    child:
+      id: ["sending_on[$stream]", timestamp]
+      space: dds
     forget: ["sending[$stream]", "sending_on[$stream]"]
   - event: *writes
     name: dds_write
@@ -89,13 +90,16 @@ rules:
       written_unnamed[timestamp]: $id
     forget: sending[$stream]
 
-  # Taking, and the callback that the same thread runs next.
+  # Taking, and the callback that the same thread runs next. A link, unlike a look-up, also ties a
+  # take that another host's clock puts before its publish.
+  - event: ros2:rmw_take # DDS discovery, or nothing taken
+    when: {source_timestamp: 0}
   - event: ros2:rmw_take
     when: {taken: 1}
     name: &take
       take {topic[$host, $pid, rmw_subscription_handle]}
       by {subscriber[$host, $pid, rmw_subscription_handle]}
-    parent: written[topic[$host, $pid, rmw_subscription_handle], source_timestamp]
+    parent: written_unnamed[source_timestamp]
     id: $new
     remember: &taken_on_topic
       taken[$stream]: $id
@@ -104,7 +108,9 @@ rules:
   - event: ros2:rmw_take
     when: {taken: 1}
     name: *take
-    parent: written_unnamed[source_timestamp]
+    parent:
+      id: ["topic[$host, $pid, rmw_subscription_handle]", source_timestamp]
+      space: dds
     id: $new
     remember: *taken_on_topic
   - event: ros2:rmw_take
@@ -115,8 +121,6 @@ rules:
     remember:
       taken[$stream]: $id
     forget: taken_on[$stream]
-  - event: ros2:rmw_take # DDS discovery, or nothing taken
-    when: {source_timestamp: 0}
   - event: ros2:rmw_take
     when: {taken: 1}
     as: note
