@@ -101,6 +101,7 @@ def test_a_host_whose_takes_seem_to_precede_the_publishes(tmp_path, journeys, in
     totals = [message["total_ns"] for message in journeys(*inputs)]
     assert len(totals) == 180
     assert max(abs(total - 90_000) for total in totals) <= bound < 120_000
+    assert "hosts desk and robot" in info(tmp_path)["warnings"]
 
 
 def test_a_topic_that_is_never_taken_is_not_complete(tmp_path, counts):
@@ -179,6 +180,7 @@ def test_a_cut_file_is_read_to_its_last_whole_packet(tmp_path, whylate, info):
 
 def test_bad_metadata_is_refused(tmp_path, whylate):
     (tmp_path / "metadata").write_text("/* CTF 1.8 */ trace {")
-    refusal = whylate("info", tmp_path, status=2).stderr
+    # libbabeltrace2's metadata parser leaks when it fails.
+    refusal = whylate("info", tmp_path, status=2, env={"ASAN_OPTIONS": "detect_leaks=0"}).stderr
     assert "libbabeltrace2 cannot read it" in refusal
     assert refusal.count("\n") == 1

@@ -18,6 +18,7 @@ struct ctf {
     struct wly_ctf_traces traces;
     struct wly_ctf_salvage salvage;
     struct wly_ctf_fields fields;
+    const char *host;                                      /* of the first stream */
     bool has_writes, has_source_timestamps, lacks_threads; /* among ROS 2's events */
     struct wly_names stream_keys; /* the same in every pass, unlike the library's pointers */
 
@@ -54,6 +55,13 @@ static uint32_t add_stream(struct ctf *ctf, const bt_stream *stream, int64_t pid
         .tid = is_thread ? tid : 0,
         .is_thread = is_thread,
     };
+    ctf->host = ctf->host ? ctf->host : wly_source_keep_text(ctf->source, info.host);
+    if (strcmp(ctf->host, info.host) != 0) {
+        wly_source_warn(ctf->source,
+                        "it holds traces of the hosts %s and %s, whose clocks are taken to agree; "
+                        "give each host's directory as an input of its own to have that checked",
+                        ctf->host, info.host);
+    }
     char *key = wly_format_text("%s\n%s\n%lld\n%lld", info.host, is_thread ? "" : path,
                                 (long long)pid, (long long)tid);
     uint32_t number = wly_source_stream(ctf->source, wly_names_add(&ctf->stream_keys, key), &info);
