@@ -12,6 +12,7 @@ rules:
   - event: ros2:callback_end
     forget: serving[$stream]
   - event: ros2:rclcpp_publish
+    as: middle
     name: rclcpp_publish in {taken_by[$stream]}
     parent: serving[$stream]
     id: $new
@@ -21,6 +22,7 @@ rules:
   - event: ros2:rclcpp_intra_publish
     when:
       subscribed[topic[$host, $pid, publisher_handle]]: 1
+    as: middle
     name: intra_publish {topic[$host, $pid, publisher_handle]} in {taken_by[$stream]}
     parent: serving[$stream]
     id: $new

@@ -31,6 +31,7 @@ rules:
   - event: ros2:rcl_publish
     when:
       subscribed[topic[$host, $pid, publisher_handle]]: 1
+    as: middle
     name: rcl_publish {topic[$host, $pid, publisher_handle]}
     id: begun[$stream]
     remember: &sending_on_topic
@@ -55,6 +56,7 @@ rules:
     name: unheard {topic[$host, $pid, publisher_handle]}
     forget: ["sending[$stream]", "sending_on[$stream]"]
   - event: ros2:rcl_publish
+    as: middle
     name: rcl_publish
     id: begun[$stream]
     remember:
@@ -77,6 +79,7 @@ rules:
 
   # The source timestamp is in rmw_publish from Jazzy on, and before that in an instrumented DDS.
   - event: &writes [ros2:rmw_publish, dds:write]
+    as: middle
     name: dds_write {sending_on[$stream]}
     id: sending[$stream]
     child:
@@ -84,6 +87,7 @@ rules:
       space: dds
     forget: ["sending[$stream]", "sending_on[$stream]"]
   - event: *writes
+    as: middle
     name: dds_write
     id: sending[$stream]
     remember:
@@ -96,6 +100,7 @@ rules:
     when: {source_timestamp: 0}
   - event: ros2:rmw_take
     when: {taken: 1}
+    as: middle
     name: &take
       take {topic[$host, $pid, rmw_subscription_handle]}
       by {subscriber[$host, $pid, rmw_subscription_handle]}
@@ -107,6 +112,7 @@ rules:
       taken_by[$stream]: subscriber[$host, $pid, rmw_subscription_handle]
   - event: ros2:rmw_take
     when: {taken: 1}
+    as: middle
     name: *take
     parent:
       id: ["topic[$host, $pid, rmw_subscription_handle]", source_timestamp]
@@ -115,6 +121,7 @@ rules:
     remember: *taken_on_topic
   - event: ros2:rmw_take
     when: {taken: 1}
+    as: middle
     name: take
     parent: written_unnamed[source_timestamp]
     id: $new
@@ -143,6 +150,7 @@ rules:
   - event: ros2:rclcpp_intra_publish
     forget: passing[$stream]
   - event: ros2:rclcpp_ring_buffer_enqueue
+    as: middle
     name: enqueue {passing_on[$stream]}
     parent: passing[$stream]
     id: $new
@@ -150,6 +158,7 @@ rules:
       slot[$host, $pid, buffer, index]: $id
       buffer_on[$host, $pid, buffer]: passing_on[$stream]
   - event: ros2:rclcpp_ring_buffer_dequeue
+    as: middle
     name: dequeue {buffer_on[$host, $pid, buffer]}
     id: slot[$host, $pid, buffer, index]
     remember:

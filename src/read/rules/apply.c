@@ -100,9 +100,10 @@ static void take_role(struct whylate_event *event, enum wly_role role)
                                               [WLY_AS_NOTE] = WHYLATE_KIND_NOTE};
     if (role < WLY_AS_NOTHING) {
         event->kind = kinds[role];
-        event->place = role == WLY_AS_FIRST ? WHYLATE_PLACE_FIRST
-                       : role == WLY_AS_END ? WHYLATE_PLACE_END
-                                            : WHYLATE_PLACE_INFERRED;
+        event->place = role == WLY_AS_FIRST    ? WHYLATE_PLACE_FIRST
+                       : role == WLY_AS_MIDDLE ? WHYLATE_PLACE_MIDDLE
+                       : role == WLY_AS_END    ? WHYLATE_PLACE_END
+                                               : WHYLATE_PLACE_INFERRED;
     }
 }
 

@@ -276,12 +276,18 @@ static bool comes_from_input(const struct wly_term *id)
     return id && id->kind != WLY_TERM_NEW && id->kind != WLY_TERM_LOOK_UP;
 }
 
+/* Ids that only link, in a space apart from the rule's own, cannot be mistaken for new ones. */
+static bool may_collide(const struct wly_rule *rule, const struct wly_relative *relative)
+{
+    return comes_from_input(relative->id) && (!relative->space || !*relative->space || rule->space);
+}
+
 static int parse_rule(struct parser *parser, const struct wly_yaml *node, struct wly_rule *rule)
 {
     static const char *const keys[] = {"event",    "when",   "as",    "name",  "id",
                                        "space",    "parent", "child", "holds", "carries",
                                        "remember", "forget", NULL};
-    static const char *const roles[] = {"stage",   "first", "end",     "drop",
+    static const char *const roles[] = {"stage",   "first", "middle",  "end", "drop",
                                         "discard", "note",  "nothing", NULL};
     struct whylate_error *error = parser->error;
     if (wly_yaml_check_keys(node, keys, error) < 0) {
@@ -308,8 +314,8 @@ static int parse_rule(struct parser *parser, const struct wly_yaml *node, struct
     }
     rule->role = (enum wly_role)role;
     parser->rules->has_given_ids |=
-        comes_from_input(rule->id) || comes_from_input(rule->parent.id) ||
-        comes_from_input(rule->child.id) || (!rule->id && role < WLY_AS_NOTE);
+        comes_from_input(rule->id) || may_collide(rule, &rule->parent) ||
+        may_collide(rule, &rule->child) || (!rule->id && role < WLY_AS_NOTE);
     return 0;
 }
 

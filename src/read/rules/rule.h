@@ -51,6 +51,7 @@ struct wly_range {
 enum wly_role {
     WLY_AS_STAGE,
     WLY_AS_FIRST,
+    WLY_AS_MIDDLE,
     WLY_AS_END,
     WLY_AS_DROP,
     WLY_AS_DISCARD,
