@@ -4,13 +4,15 @@
 static const struct wly_counts *best_counts(const struct wly_evidence *evidence)
 {
     const struct wly_counts *counts = evidence->tiers;
-    while (!counts->seen && counts < &evidence->tiers[WLY_TIER_COUNT - 1]) {
+    while (!counts->seen && !counts->ends && !counts->hands_on &&
+           counts < &evidence->tiers[WLY_TIER_COUNT - 1]) {
         counts++;
     }
     return counts;
 }
 
-static const struct wly_counts *counts_of(const struct wly_evidence_table *table, uint32_t kind, uint32_t stage)
+static const struct wly_counts *counts_of(const struct wly_evidence_table *table, uint32_t kind,
+                                          uint32_t stage)
 {
     static const struct wly_counts none;
     uint64_t found = wly_map_get(&table->index, kind, stage);
@@ -20,7 +22,8 @@ static const struct wly_counts *counts_of(const struct wly_evidence_table *table
 /* A stage that opens now and then has merely lost what came before it. */
 static enum wly_start start_of(const struct wly_counts *counts)
 {
-    if (!counts->opens || counts->opens * 3 < counts->follows * 2 || counts->opens * 50 < counts->seen) {
+    if (!counts->opens || counts->opens * 3 < counts->follows * 2 ||
+        counts->opens * 50 < counts->seen) {
         return WLY_STARTS_NEVER;
     }
     return counts->follows ? WLY_STARTS_SOMETIMES : WLY_STARTS_ALWAYS;
@@ -31,7 +34,8 @@ static enum wly_start start_of(const struct wly_counts *counts)
 static bool merely_stalls(const struct wly_shape *shape, const struct wly_evidence *evidence)
 {
     const struct wly_counts *counts = best_counts(evidence);
-    return counts->continues * 9 >= counts->ends && !wly_map_get(&shape->successions, counts->successor, evidence->stage);
+    return counts->continues * 9 >= counts->ends &&
+           !wly_map_get(&shape->successions, counts->successor, evidence->stage);
 }
 
 static unsigned traits_of(const struct wly_shape *shape, const struct wly_evidence *evidence)
@@ -41,8 +45,10 @@ static unsigned traits_of(const struct wly_shape *shape, const struct wly_eviden
     if (counts->hands_on && counts->hands_on + counts->ends >= counts->continues) {
         traits |= WLY_TRAIT_RESTS;
     }
-    bool is_usually_last = counts->ends + counts->hands_on >= counts->continues && counts->ends && counts->ends * 4 >= counts->hands_on;
-    if (shape->stages.items[evidence->stage].start != WLY_STARTS_NEVER && counts->opens * 2 > counts->seen) {
+    bool is_usually_last = counts->ends + counts->hands_on >= counts->continues && counts->ends &&
+                           counts->ends * 4 >= counts->hands_on;
+    if (shape->stages.items[evidence->stage].start != WLY_STARTS_NEVER &&
+        counts->opens * 2 > counts->seen) {
         traits |= counts->continues || counts->hands_on ? 0 : WLY_TRAIT_ALONE;
     } else if (is_usually_last && !merely_stalls(shape, evidence)) {
         traits |= WLY_TRAIT_ENDS;
@@ -51,14 +57,16 @@ static unsigned traits_of(const struct wly_shape *shape, const struct wly_eviden
 }
 
 /* With several stages racing for the last place, none may win often enough. */
-static void give_each_kind_an_end(struct wly_shape *shape, const struct wly_evidence_table *table, unsigned *traits)
+static void give_each_kind_an_end(struct wly_shape *shape, const struct wly_evidence_table *table,
+                                  unsigned *traits)
 {
     size_t *likeliest = wly_allocate(shape->stages.count, sizeof *likeliest); /* an index plus 1 */
     uint64_t *most_ends = wly_allocate(shape->stages.count, sizeof *most_ends);
     for (size_t i = 0; i < table->items.count; i++) {
         const struct wly_evidence *evidence = &table->items.items[i];
         uint64_t ends = traits[i] & WLY_TRAIT_ENDS ? UINT64_MAX : best_counts(evidence)->ends;
-        if (evidence->kind != WLY_ANY_KIND && evidence->kind != evidence->stage && ends > most_ends[evidence->kind]) {
+        if (evidence->kind != WLY_ANY_KIND && evidence->kind != evidence->stage &&
+            ends > most_ends[evidence->kind]) {
             most_ends[evidence->kind] = ends;
             likeliest[evidence->kind] = i + 1;
         }
@@ -90,14 +98,17 @@ void wly_shape_from_evidence(struct wly_shape *shape, const struct wly_evidence_
     give_each_kind_an_end(shape, table, traits);
     for (size_t i = 0; i < table->items.count; i++) {
         const struct wly_evidence *evidence = &table->items.items[i];
-        if (evidence->kind == WLY_ANY_KIND || shape->stages.items[evidence->kind].start == WLY_STARTS_NEVER) {
+        if (evidence->kind == WLY_ANY_KIND ||
+            shape->stages.items[evidence->kind].start == WLY_STARTS_NEVER) {
             continue;
         }
         const struct wly_counts *counts = best_counts(evidence);
         struct wly_stage_shape *stage = &shape->stages.items[evidence->stage];
         wly_map_put(&shape->traits_by_kind, evidence->kind, evidence->stage, traits[i]);
         stage->varies_by_kind |= traits[i] != stage->traits;
-        shape->goes_on_after_end |= traits[i] & WLY_TRAIT_ENDS && (counts->continues || counts->seen > counts->ends + counts->seen / 100);
+        shape->goes_on_after_end |=
+            traits[i] & WLY_TRAIT_ENDS &&
+            (counts->continues || counts->seen > counts->ends + counts->seen / 100);
     }
     free(traits);
 }
