@@ -22,6 +22,11 @@ def read(program):
     def read(*paths, status=0, **flags):
         settings = [f"{name.replace('_', '-')}={value}" for name, value in flags.items()]
         result = program("tests/print-records")(*paths, *settings, status=status)
-        return result.stderr if status else json.loads(result.stdout)
+        if status:
+            return result.stderr
+        stream = json.loads(result.stdout)
+        # A capture also holds context switches, where the kernel allows it.
+        stream["records"] = [r for r in stream["records"] if r["event"] != "whylate.switch"]
+        return stream
 
     return read

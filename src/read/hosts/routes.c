@@ -211,7 +211,11 @@ int wly_routes_find(struct whylate_reader *reader, struct wly_routes *routes,
             const struct whylate_event *event = reader->catalog.events.items[record->event];
             const struct whylate_stream_info *stream =
                 &reader->catalog.streams.items[record->stream]->info;
-            note_time(&routes->inputs[stream->input], stream, record->time_ns);
+            /* Switch records are on the kernel's clock, which a program that gives its own times
+             * need not use; they would stretch the span that the bound must cover. */
+            if (!stream->is_kernel) {
+                note_time(&routes->inputs[stream->input], stream, record->time_ns);
+            }
             if (event->kind == WHYLATE_KIND_STAGE || event->kind == WHYLATE_KIND_LINK) {
                 collect(&collection, event, record, stream->input);
             }
