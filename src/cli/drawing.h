@@ -9,6 +9,7 @@
 /* The flags that both take, for the end of a list of options. */
 #define WLY_DRAWING_OPTIONS                                                                      \
     {"late", "DURATION", "a longer total counts as late (default: from the typical one)", 0},    \
+        {"hops", "N", "the hops that get a row of their own (default: 30; at most 200)", 0},     \
         {"since", "DURATION", "leave out what began earlier, counted from the first record", 0}, \
         {"until", "DURATION", "leave out what began later", 0},                                  \
         {"ue", "[ENV:]UE", "slot traces: the UE to show (default: the slowest frame's)", 0},     \

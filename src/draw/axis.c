@@ -6,7 +6,7 @@
 #include "draw/letters.h"
 
 #define MAX_TICKS 40
-#define X_TICK_ROOM 72
+#define X_TICK_ROOM 62
 #define Y_TICK_ROOM 26
 #define LEGEND_ROW 19
 #define LEGEND_SYMBOL 18
@@ -15,6 +15,26 @@ struct ticks {
     double values[MAX_TICKS];
     size_t count;
 };
+
+/* Each is used from `least_ns` on. */
+static const struct unit {
+    const char *name;
+    double ns, least_ns;
+} units[] = {{"ns", 1, 0},    {"µs", 1e3, 1e3},     {"ms", 1e6, 1e6},
+             {"s", 1e9, 1e9}, {"min", 60e9, 600e9}, {"h", 3600e9, 18000e9}};
+
+/* An even axis keeps to one unit. A logarithmic one stays with powers of ten. */
+static const struct unit *unit_of(const struct wly_axis *axis, double ns)
+{
+    bool is_long = !axis->is_log && axis->high - axis->low > axis->high / 2;
+    double scale = (axis->is_log ? ns : axis->high) * 1.000001;
+    const struct unit *unit = units;
+    while (unit + 1 < units + WLY_COUNT_OF(units) && scale >= unit[1].least_ns &&
+           (is_long || unit->ns < 1e9)) {
+        unit++;
+    }
+    return unit;
+}
 
 struct wly_axis wly_log_time_axis(uint64_t least_ns, uint64_t most_ns, double from, double to)
 {
@@ -44,7 +64,8 @@ static struct ticks even_ticks(const struct wly_axis *axis, double most)
 {
     double least_step = (axis->high - axis->low) / most;
     least_step = axis->quantity == WLY_SHARE ? least_step : fmax(least_step, 1);
-    double step = pow(10, floor(log10(least_step)));
+    double unit = axis->quantity == WLY_NANOSECONDS ? unit_of(axis, axis->high)->ns : 1;
+    double step = unit * pow(10, floor(log10(least_step / unit)));
     step *= least_step <= step ? 1 : least_step <= 2 * step ? 2 : least_step <= 5 * step ? 5 : 10;
     struct ticks ticks = {0};
     for (int i = 0; i < MAX_TICKS; i++) {
@@ -79,7 +100,7 @@ static struct ticks ticks_of(const struct wly_axis *axis, double room)
 
 static struct wly_words tick_words(const struct wly_axis *axis, double value)
 {
-    static const char *const units[] = {"ns", "µs", "ms", "s"};
+
     struct wly_words words = {"0"};
     if (axis->quantity == WLY_SHARE) {
         snprintf(words.text, sizeof words.text, "%.*f%%",
@@ -87,11 +108,8 @@ static struct wly_words tick_words(const struct wly_axis *axis, double value)
     } else if (axis->quantity == WLY_NUMBER) {
         snprintf(words.text, sizeof words.text, "%.10g", value);
     } else if (value > 0) {
-        /* An even axis keeps to one unit. */
-        double scale = axis->is_log ? value : axis->high;
-        size_t unit = (size_t)fmin(fmax(log10(scale * 1.000001) / 3, 0), 3);
-        snprintf(words.text, sizeof words.text, "%.12g %s", value / pow(1000, (double)unit),
-                 units[unit]);
+        const struct unit *unit = unit_of(axis, value);
+        snprintf(words.text, sizeof words.text, "%.12g %s", value / unit->ns, unit->name);
     }
     return words;
 }

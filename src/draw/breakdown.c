@@ -6,7 +6,7 @@
 
 #define ROW_HEIGHT 20
 #define BAR_HEIGHT 12
-#define MAX_HOPS 36
+#define MAX_STACKED_HOPS 12
 #define MAX_CAUSES 16
 #define PERCENT_WIDTH 42
 
@@ -15,17 +15,17 @@ struct wly_paint wly_cause_paint(uint32_t cause)
     static const struct wly_paint built_in[WHYLATE_CAUSE_DECLARED] = {
         [WHYLATE_CAUSE_RUNNING] = {WLY_INK_BLUE, WLY_HATCH_NONE, false},
         [WHYLATE_CAUSE_PREEMPTED] = {WLY_INK_RED, WLY_HATCH_FALLING, false},
-        [WHYLATE_CAUSE_BLOCKED] = {WLY_INK_PURPLE, WLY_HATCH_RISING, false},
+        [WHYLATE_CAUSE_BLOCKED] = {WLY_INK_PURPLE, WLY_HATCH_LEVEL, false},
         [WHYLATE_CAUSE_UNKNOWN] = {WLY_INK_GREY, WLY_HATCH_NONE, false},
-        [WHYLATE_CAUSE_QUEUED] = {WLY_INK_AMBER, WLY_HATCH_UPRIGHT, false},
-        [WHYLATE_CAUSE_RETRY] = {WLY_INK_RED, WLY_HATCH_RISING, true},
+        [WHYLATE_CAUSE_QUEUED] = {WLY_INK_AMBER, WLY_HATCH_RISING, false},
+        [WHYLATE_CAUSE_RETRY] = {WLY_INK_RED, WLY_HATCH_RISING | WLY_HATCH_FALLING, true},
     };
     static const struct wly_paint declared[] = {
-        {WLY_INK_GREEN, WLY_HATCH_LEVEL, false},
+        {WLY_INK_GREEN, WLY_HATCH_UPRIGHT, false},
         {WLY_INK_BLUE, WLY_HATCH_RISING | WLY_HATCH_FALLING, false},
         {WLY_INK_PURPLE, WLY_HATCH_FALLING, true},
         {WLY_INK_SKY, WLY_HATCH_FALLING, false},
-        {WLY_INK_GREEN, WLY_HATCH_RISING | WLY_HATCH_FALLING, true},
+        {WLY_INK_GREEN, WLY_HATCH_NONE, true},
         {WLY_INK_MUTED, WLY_HATCH_UPRIGHT | WLY_HATCH_LEVEL, false},
         {WLY_INK_BLUE, WLY_HATCH_UPRIGHT, true},
         {WLY_INK_AMBER, WLY_HATCH_LEVEL, true},
@@ -33,51 +33,6 @@ struct wly_paint wly_cause_paint(uint32_t cause)
     return cause < WHYLATE_CAUSE_DECLARED
                ? built_in[cause]
                : declared[(cause - WHYLATE_CAUSE_DECLARED) % WLY_COUNT_OF(declared)];
-}
-
-char *wly_hop_name(const struct whylate_hop_summary *hop)
-{
-    return hop->occurrence
-               ? wly_format_text("%s → %s (%u)", hop->from, hop->to, hop->occurrence + 1)
-               : wly_format_text("%s → %s", hop->from, hop->to);
-}
-
-static double weight_of(const struct whylate_hop_summary *hop,
-                        const struct whylate_summary *summary)
-{
-    double all_ns = fmax(summary->total.mean_ns * (double)summary->total.count, 1);
-    return hop->tail_share + hop->time.mean_ns * (double)hop->time.count / all_ns;
-}
-
-static int heaviest_first(const void *left, const void *right, void *summary)
-{
-    const struct whylate_hop_summary *a = *(const struct whylate_hop_summary *const *)left;
-    const struct whylate_hop_summary *b = *(const struct whylate_hop_summary *const *)right;
-    int order = WLY_COMPARE(weight_of(b, summary), weight_of(a, summary));
-    return order ? order : WLY_COMPARE(a, b);
-}
-
-static int along_the_path(const void *left, const void *right)
-{
-    const struct whylate_hop_summary *a = *(const struct whylate_hop_summary *const *)left;
-    const struct whylate_hop_summary *b = *(const struct whylate_hop_summary *const *)right;
-    int order = WLY_COMPARE(a->position, b->position);
-    return order ? order : WLY_COMPARE(a, b);
-}
-
-struct wly_hop_choice wly_choose_hops(const struct whylate_summary *summary, size_t limit)
-{
-    struct wly_hop_choice choice = {.items = wly_allocate(summary->hop_count, sizeof(void *))};
-    for (size_t i = 0; i < summary->hop_count; i++) {
-        if (summary->hops[i].time.count) {
-            choice.items[choice.count++] = &summary->hops[i];
-        }
-    }
-    qsort_r(choice.items, choice.count, sizeof(void *), heaviest_first, (void *)summary);
-    choice.left_out = choice.count - WLY_MIN(choice.count, limit);
-    choice.count -= choice.left_out;
-    qsort(choice.items, choice.count, sizeof(void *), along_the_path);
-    return choice;
 }
 
 void wly_note_left_out(struct wly_picture *picture, const struct whylate_figures *figures)
@@ -94,24 +49,31 @@ void wly_note_left_out(struct wly_picture *picture, const struct whylate_figures
     }
 }
 
-static double row_middle(double top, size_t row)
+struct rows {
+    double top, height, left; /* the plot can begin at `left` */
+};
+
+static double row_middle(struct rows rows, size_t row)
 {
-    return top + ((double)row + 0.5) * ROW_HEIGHT;
+    return rows.top + ((double)row + 0.5) * rows.height;
 }
 
-/* Writes a row's name for each hop, and returns where the plot can begin. */
-static double draw_hop_names(struct wly_picture *picture, const struct wly_hop_choice *hops,
-                             double top)
+static struct rows draw_hop_names(struct wly_picture *picture, const struct wly_hop_choice *hops,
+                                  double top)
 {
-    double width = 0;
+    struct wly_name_column column = wly_name_column(picture);
     for (size_t i = 0; i < hops->count; i++) {
         char *name = wly_hop_name(hops->items[i]);
-        struct wly_label label = {WLY_MARGIN, row_middle(top, i),
-                                  .max_width = picture->width * 0.4};
-        width = fmax(width, wly_text(picture, label, "%s", name));
+        wly_fit_name(&column, name, false);
         free(name);
     }
-    return WLY_MARGIN + width + 14;
+    struct rows rows = {top, column.row_height, WLY_MARGIN + column.width + 14};
+    for (size_t i = 0; i < hops->count; i++) {
+        char *name = wly_hop_name(hops->items[i]);
+        wly_draw_name(picture, &column, name, row_middle(rows, i), false);
+        free(name);
+    }
+    return rows;
 }
 
 static void note_hops_left_out(struct wly_picture *picture, const struct wly_hop_choice *hops)
@@ -159,16 +121,15 @@ static void draw_range(struct wly_picture *picture, const struct wly_axis *axis,
             (struct wly_paint){.ink = WLY_INK_SKY});
     wly_marker(picture, WLY_MARKER_DIAMOND, WLY_INK_TEXT, (struct wly_point){slowest, y}, 3.6);
     wly_marker(picture, WLY_MARKER_TICK, WLY_INK_BLUE, (struct wly_point){median, y}, 6);
-    wly_path(picture, (struct wly_pen){0});
-    wly_add_box(picture, (struct wly_box){axis->from, y - 9, axis->to, y + 9});
-    wly_tip(picture, "median %s, p99 %s, slowest %s, of %s", wly_duration(time->p50_ns).text,
-            wly_duration(time->p99_ns).text, wly_duration(time->max_ns).text,
-            wly_count(time->count).text);
+    wly_tip_over(picture, (struct wly_box){axis->from, y - 9, axis->to, y + 9},
+                 "median %s, p99 %s, slowest %s, of %s", wly_duration(time->p50_ns).text,
+                 wly_duration(time->p99_ns).text, wly_duration(time->max_ns).text,
+                 wly_count(time->count).text);
 }
 
 void wly_lay_out_hops(struct wly_picture *picture, const struct whylate_figures *figures)
 {
-    struct wly_hop_choice hops = wly_choose_hops(figures->analysis.summary, MAX_HOPS);
+    struct wly_hop_choice hops = wly_choose_hops(figures->analysis.summary, figures->settings.hops);
     uint64_t least_ns = UINT64_MAX;
     uint64_t most_ns = 0;
     for (size_t i = 0; i < hops.count; i++) {
@@ -178,17 +139,18 @@ void wly_lay_out_hops(struct wly_picture *picture, const struct whylate_figures 
     }
     wly_heading(picture, "Each hop's time, and its part in the tail");
     double top = picture->height + 22;
-    double bottom = top + (double)hops.count * ROW_HEIGHT;
+    struct rows lanes = draw_hop_names(picture, &hops, top);
+    double bottom = top + (double)hops.count * lanes.height;
     double right = picture->width - WLY_MARGIN;
-    double shares_left = right - picture->width * 0.18;
+    double shares_left = right - picture->width * 0.15;
     struct wly_axis time = wly_log_time_axis(least_ns <= most_ns ? least_ns : 1, most_ns,
-                                             draw_hop_names(picture, &hops, top), shares_left - 20);
+                                             lanes.left, shares_left - 20);
     draw_column_title(picture, time.from, top, "time (log scale)");
     draw_column_title(picture, shares_left, top, "part of the tail");
     wly_x_grid(picture, &time, top, bottom);
     for (size_t i = 0; i < hops.count; i++) {
-        draw_range(picture, &time, &hops.items[i]->time, row_middle(top, i));
-        draw_share(picture, shares_left, right, row_middle(top, i), hops.items[i]->tail_share,
+        draw_range(picture, &time, &hops.items[i]->time, row_middle(lanes, i));
+        draw_share(picture, shares_left, right, row_middle(lanes, i), hops.items[i]->tail_share,
                    (struct wly_paint){.ink = WLY_INK_RED});
     }
     wly_x_axis(picture, &time, bottom, NULL);
@@ -239,9 +201,10 @@ static void draw_cause_shares(struct wly_picture *picture, const struct wly_anal
                               const struct cause_row *rows, size_t count)
 {
     double top = picture->height + 22;
+    struct rows lanes = {.top = top, .height = ROW_HEIGHT};
     double left = 0;
     for (size_t i = 0; i < count; i++) {
-        double y = row_middle(top, i);
+        double y = row_middle(lanes, i);
         wly_bar(picture, (struct wly_box){WLY_MARGIN, y - 5.5, WLY_MARGIN + 18, y + 5.5},
                 wly_cause_paint(rows[i].cause));
         left = fmax(
@@ -256,8 +219,8 @@ static void draw_cause_shares(struct wly_picture *picture, const struct wly_anal
     draw_column_title(picture, middle + 8, top, "part of the tail");
     for (size_t i = 0; i < count; i++) {
         struct wly_paint paint = wly_cause_paint(rows[i].cause);
-        draw_share(picture, left, middle - 8, row_middle(top, i), rows[i].share, paint);
-        draw_share(picture, middle + 8, right, row_middle(top, i), rows[i].tail_share, paint);
+        draw_share(picture, left, middle - 8, row_middle(lanes, i), rows[i].share, paint);
+        draw_share(picture, middle + 8, right, row_middle(lanes, i), rows[i].tail_share, paint);
     }
     picture->height = top + (double)count * ROW_HEIGHT + 8;
 }
@@ -267,10 +230,10 @@ static void draw_causes_by_hop(struct wly_picture *picture, const struct whylate
                                size_t count)
 {
     double top = picture->height + 26;
-    double bottom = top + (double)hops->count * ROW_HEIGHT;
+    struct rows lanes = draw_hop_names(picture, hops, top);
+    double bottom = top + (double)hops->count * lanes.height;
     double messages = (double)summary->total.count;
-    struct wly_axis time = {
-        .high = 1, .from = draw_hop_names(picture, hops, top), .to = picture->width - WLY_MARGIN};
+    struct wly_axis time = {.high = 1, .from = lanes.left, .to = picture->width - WLY_MARGIN};
     for (size_t i = 0; i < hops->count; i++) {
         const struct whylate_distribution *hop = &hops->items[i]->time;
         time.high = fmax(time.high, hop->mean_ns * (double)hop->count / messages);
@@ -278,7 +241,7 @@ static void draw_causes_by_hop(struct wly_picture *picture, const struct whylate
     draw_column_title(picture, time.from, top, "mean time for each message");
     wly_x_grid(picture, &time, top, bottom);
     for (size_t i = 0; i < hops->count; i++) {
-        double y = row_middle(top, i);
+        double y = row_middle(lanes, i);
         struct wly_box box = {0, y - BAR_HEIGHT / 2.0, time.from, y + BAR_HEIGHT / 2.0};
         double ns = 0;
         for (const struct cause_row *row = rows; row < rows + count; row++) {
@@ -296,7 +259,8 @@ static void draw_causes_by_hop(struct wly_picture *picture, const struct whylate
 void wly_lay_out_causes(struct wly_picture *picture, const struct whylate_figures *figures)
 {
     const struct whylate_summary *summary = figures->analysis.summary;
-    struct wly_hop_choice hops = wly_choose_hops(summary, MAX_HOPS);
+    struct wly_hop_choice hops =
+        wly_choose_hops(summary, WLY_MIN(figures->settings.hops, MAX_STACKED_HOPS));
     size_t count;
     struct cause_row *rows = rank_causes(summary, &count);
     size_t shown = WLY_MIN(count, MAX_CAUSES);

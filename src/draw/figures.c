@@ -7,6 +7,12 @@
 #include "base/names.h"
 #include "base/output.h"
 
+struct figure {
+    const char *name;
+    bool (*applies)(const struct whylate_figures *figures);
+    void (*lay_out)(struct wly_picture *picture, const struct whylate_figures *figures);
+};
+
 static bool has_slots(const struct whylate_figures *figures)
 {
     return figures->radio.tables && figures->radio.tables->pair_count;
@@ -33,13 +39,13 @@ static void lay_out_waterfall(struct wly_picture *picture, const struct whylate_
          count++) {
         slowest = journey->total_ns > slowest->total_ns ? journey : slowest;
     }
-    wly_lay_out_journey(picture, &figures->analysis, slowest);
+    wly_lay_out_journey(picture, figures, slowest);
     if (count > 1) {
         wly_note(picture, "This is the slowest of %zu journeys that had this id.", count);
     }
 }
 
-static const struct wly_figure all_figures[] = {
+static const struct figure all_figures[] = {
     {"timeline", has_slots, wly_lay_out_timeline},
     {"slots", has_slots, wly_lay_out_slots},
     {"waterfall", has_journey, lay_out_waterfall},
@@ -59,7 +65,7 @@ const char *whylate_figure_name(const struct whylate_figures *figures, size_t in
     return NULL;
 }
 
-static const struct wly_figure *find_figure(const char *name, struct whylate_error *error)
+static const struct figure *find_figure(const char *name, struct whylate_error *error)
 {
     const char *names[WLY_COUNT_OF(all_figures)];
     char list[128];
@@ -100,7 +106,7 @@ static int lay_out(struct wly_picture *picture, const struct whylate_figures *fi
 {
     const char *path = whylate_reader_path(figures->analysis.reader);
     name = name ? name : whylate_figure_name(figures, 0);
-    const struct wly_figure *figure = find_figure(name ? name : "waterfall", error);
+    const struct figure *figure = find_figure(name ? name : "waterfall", error);
     if (!figure) {
         return -1;
     }

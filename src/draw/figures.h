@@ -3,13 +3,14 @@
 #define WLY_DRAW_FIGURES_H
 
 #include "draw/axis.h"
+#include "draw/hop_rows.h"
 #include "draw/radio.h"
 #include "draw/series.h"
 #include "draw/settings.h"
 #include "explain/wording.h"
 
 /* Up to this many complete journeys, each is drawn by itself. */
-#define WLY_MAX_DOTS 3000
+#define WLY_MAX_DOTS 10000
 
 struct wly_dot {
     uint64_t start_ns, total_ns;
@@ -27,12 +28,6 @@ struct whylate_figures {
     struct wly_radio radio; /* its tables are NULL unless the input is a slot trace */
 };
 
-struct wly_figure {
-    const char *name;
-    bool (*applies)(const struct whylate_figures *figures);
-    void (*lay_out)(struct wly_picture *picture, const struct whylate_figures *figures);
-};
-
 /* Fails for a name that no input has. NULL is a valid name. */
 int wly_check_figure_name(const char *name, struct whylate_error *error);
 
@@ -42,7 +37,7 @@ const char *wly_figure_format(const char *format, const char *path, struct whyla
 struct wly_picture wly_picture_begin(double width, bool is_untitled);
 void wly_picture_end(struct wly_picture *picture);
 
-void wly_lay_out_journey(struct wly_picture *picture, const struct wly_analysis *analysis,
+void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figures *figures,
                          const struct whylate_journey *journey);
 void wly_lay_out_latency(struct wly_picture *picture, const struct whylate_figures *figures);
 void wly_lay_out_distribution(struct wly_picture *picture, const struct whylate_figures *figures);
@@ -53,17 +48,6 @@ void wly_lay_out_slots(struct wly_picture *picture, const struct whylate_figures
 
 /* A cause looks the same in every figure. */
 struct wly_paint wly_cause_paint(uint32_t cause);
-
-/* "a → b", with "(2)" for the pair's second time. The caller frees it. */
-char *wly_hop_name(const struct whylate_hop_summary *hop);
-
-/* At most `limit` of the hops that complete journeys took, in path order: those that weigh most in
- * the tail and in the whole. The caller frees `items`. */
-struct wly_hop_choice {
-    const struct whylate_hop_summary **items;
-    size_t count, left_out;
-};
-struct wly_hop_choice wly_choose_hops(const struct whylate_summary *summary, size_t limit);
 
 /* Says below a figure of complete journeys what it leaves out. */
 void wly_note_left_out(struct wly_picture *picture, const struct whylate_figures *figures);

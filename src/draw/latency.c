@@ -45,7 +45,7 @@ static void draw_dots(const struct plot *plot, bool are_late)
 {
     const struct whylate_figures *figures = plot->figures;
     wly_path(plot->picture, (struct wly_pen){.stroke = are_late ? WLY_INK_RED : WLY_INK_BLUE,
-                                             .width = figures->dots.count > 600 ? 2.4 : 3.6,
+                                             .width = figures->dots.count > 600 ? 2.2 : 3.6,
                                              .is_round = true});
     for (size_t i = 0; i < figures->dots.count; i++) {
         const struct wly_dot *dot = &figures->dots.items[i];

@@ -85,8 +85,10 @@ void wly_add_dot(struct wly_picture *picture, double x, double y)
     add_segment(picture, x, y, x, y);
 }
 
-void wly_tip(struct wly_picture *picture, const char *format, ...)
+void wly_tip_over(struct wly_picture *picture, struct wly_box box, const char *format, ...)
 {
+    wly_path(picture, (struct wly_pen){0});
+    wly_add_box(picture, box);
     va_list arguments;
     va_start(arguments, format);
     last_item(picture)->text = wly_clean_format(format, arguments);

@@ -95,16 +95,16 @@ struct wly_picture {
 
 void wly_picture_free(struct wly_picture *picture);
 
-/* Begins a path, to which the next five add. */
+/* Begins a path, to which the next four add. */
 void wly_path(struct wly_picture *picture, struct wly_pen pen);
 void wly_move_to(struct wly_picture *picture, double x, double y);
 void wly_line_to(struct wly_picture *picture, double x, double y);
 void wly_add_box(struct wly_picture *picture, struct wly_box box);
 void wly_add_dot(struct wly_picture *picture, double x, double y); /* as wide as its round pen */
 
-/* Gives the last path a text for a pointer over it. */
-void wly_tip(struct wly_picture *picture, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+/* A text that a pointer over the box shows, where the format has pointers. */
+void wly_tip_over(struct wly_picture *picture, struct wly_box box, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 void wly_line(struct wly_picture *picture, struct wly_pen pen, double x0, double y0, double x1,
               double y1);

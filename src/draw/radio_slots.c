@@ -1,5 +1,6 @@
 /* The slot heatmap: the traced UEs against the slots, and what each did in each. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/map.h"
 #include "base/units.h"
@@ -8,6 +9,7 @@
 #define PLOT_LEFT 80
 #define COUNTS_WIDTH 76
 #define MAX_ROWS 48
+#define LEAST_CELL_WIDTH 4.5
 
 /* These differ in lightness and height as well as in colour. */
 enum cell {
@@ -76,8 +78,8 @@ static enum cell cell_of(const struct whylate_nr_sample *sample)
 static size_t draw_cells(const struct heatmap *map, size_t row, enum cell kind)
 {
     static const enum wly_ink inks[] = {WLY_INK_GRID, WLY_INK_AMBER, WLY_INK_BLUE, WLY_INK_NONE};
-    double top = map->top + (double)row * map->row_height + 1.5;
-    double bottom = top + map->row_height - 3;
+    double top = map->top + (double)row * map->row_height + 3;
+    double bottom = top + map->row_height - 6;
     size_t count = 0;
     wly_path(map->picture, (struct wly_pen){.fill = inks[kind]});
     for (size_t i = 0; i < map->rows[row].count; i++) {
@@ -87,7 +89,14 @@ static size_t draw_cells(const struct heatmap *map, size_t row, enum cell kind)
         }
         struct wly_box box = wly_slot_box(map->radio, &map->time, sample->t_ms, top, bottom);
         count++;
+        /* A thin slot may spread over the blank ones that follow it. */
+        double room = i + 1 < map->rows[row].count
+                          ? wly_axis_at(&map->time, map->rows[row].items[i + 1]->t_ms) - box.left
+                          : 0;
+        box.right = fmax(box.right, box.left + fmin(room * 0.7, LEAST_CELL_WIDTH));
         if (kind == CELL_RETRANSMISSION) {
+            box.top -= 2;
+            box.bottom += 2;
             wly_bar(map->picture, box, wly_retransmission_paint);
         } else {
             box.top = kind == CELL_WAITING ? (top + bottom) / 2 : top;
@@ -131,7 +140,7 @@ void wly_lay_out_slots(struct wly_picture *picture, const struct whylate_figures
     select_samples(&map);
     wly_heading(picture, "Who used each %s slot", wly_direction_name(radio->direction));
     map.top = picture->height + 18;
-    map.row_height = map.row_count <= 12 ? 26 : 16;
+    map.row_height = map.row_count <= 12 ? 28 : 18;
     double bottom = map.top + (double)map.row_count * map.row_height + 2;
     wly_text(picture, count_label(&map, 0, map.top - 7), "new");
     wly_text(picture, count_label(&map, 1, map.top - 7), "again");

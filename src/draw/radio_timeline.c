@@ -124,17 +124,17 @@ static void draw_frame_end(struct timeline *timeline, const struct whylate_nr_fr
                            double y)
 {
     struct wly_point at = {wly_axis_at(&timeline->time, end_of(timeline, frame)), y};
-    struct wly_label label = {at.x + 12, y, .size = WLY_SMALL_TEXT_SIZE,
+    struct wly_label label = {at.x + 10, y, .size = WLY_SMALL_TEXT_SIZE,
                               .is_bold = frame == timeline->radio->frame};
     bool is_shown = frame->end_ms <= timeline->radio->until_ms;
     if (!is_shown) {
         label.ink = WLY_INK_MUTED;
-        label.x -= 7;
+        label.x -= 5;
     }
     if (frame->status == WHYLATE_NR_DELIVERED) {
         if (is_shown) {
-            at.x += 3;
-            wly_marker(timeline->picture, WLY_MARKER_DIAMOND, WLY_INK_GREEN, at, 5);
+
+            wly_marker(timeline->picture, WLY_MARKER_DIAMOND, WLY_INK_GREEN, at, 4.6);
         }
         wly_text(timeline->picture, label, "%.4g ms", frame->delay_ms);
     } else if (frame->status == WHYLATE_NR_QUEUED) {
@@ -348,7 +348,8 @@ static void draw_link_changes(const struct timeline *timeline, double top, doubl
         double x = wly_axis_at(&timeline->time, event->t_ms);
         wly_line(timeline->picture, (struct wly_pen){.stroke = WLY_INK_MUTED, .is_dashed = true}, x,
                  top - 2, x, bottom);
-        wly_tip(timeline->picture, "%s", link_change_name(event));
+        wly_tip_over(timeline->picture, (struct wly_box){x - 2, top, x + 2, bottom}, "%s",
+                     link_change_name(event));
         if (x >= free_x) {
             free_x = x + 5 +
                      wly_text(timeline->picture,

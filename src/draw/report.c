@@ -5,7 +5,7 @@
 #include "draw/page.h"
 #include "explain/digest.h"
 
-#define MAX_INCIDENTS 8
+#define MAX_INCIDENTS 6
 #define MAX_FINDINGS 6
 #define MAX_TABLE_HOPS 100
 #define MAX_DIGESTS 8
@@ -44,7 +44,7 @@ static void write_journey(const struct wly_page *page, const struct whylate_jour
 {
     wly_page_sentence(page, "<p>", "</p>\n", wly_word_verdict(page->analysis, journey));
     struct wly_picture picture = wly_page_picture();
-    wly_lay_out_journey(&picture, page->analysis, journey);
+    wly_lay_out_journey(&picture, page->figures, journey);
     wly_page_figure(page, &picture);
     write_digests(page, journey);
     fputs("</details>\n", page->file);
@@ -152,7 +152,8 @@ static void write_worst(const struct wly_page *page)
                 fprintf(page->file, " <strong>(%s)</strong>", whylate_journey_flag_name(bit));
             }
         }
-        fputs("</summary>\n", page->file);
+        fprintf(page->file, " <span class=\"muted\">began at %s</span></summary>\n",
+                wly_duration(journey->start_ns - page->figures->origin_ns).text);
         write_journey(page, journey);
     }
 }

@@ -10,6 +10,8 @@
 #define MAX_WIDTH 4000
 #define DEFAULT_WORST 10
 #define MAX_WORST 100
+#define DEFAULT_HOPS 30
+#define MAX_HOPS 200
 
 static int parse_number(const struct whylate_property *setting, uint64_t least, uint64_t most,
                         uint64_t *number, struct whylate_error *error)
@@ -106,6 +108,8 @@ static int parse_setting(struct wly_draw_settings *settings, const struct whylat
         return parse_duration(setting, &settings->until_ns, error);
     } else if (strcmp(key, "worst") == 0) {
         return parse_number(setting, 1, MAX_WORST, &settings->worst, error);
+    } else if (strcmp(key, "hops") == 0) {
+        return parse_number(setting, 1, MAX_HOPS, &settings->hops, error);
     } else if (strcmp(key, "width") == 0) {
         return parse_number(setting, MIN_WIDTH, MAX_WIDTH, &settings->width, error);
     } else if (strcmp(key, "theme") == 0) {
@@ -118,6 +122,7 @@ int wly_draw_settings_parse(struct wly_draw_settings *settings,
                             const struct whylate_draw_options *options, struct whylate_error *error)
 {
     *settings = (struct wly_draw_settings){.worst = DEFAULT_WORST,
+                                           .hops = DEFAULT_HOPS,
                                            .width = DEFAULT_WIDTH,
                                            .until_ns = UINT64_MAX,
                                            .env = -1,

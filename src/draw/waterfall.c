@@ -3,15 +3,12 @@
 
 #include "base/units.h"
 #include "draw/figures.h"
-#include "draw/letters.h"
 
 #define ROW_HEIGHT 21
 #define BAR_HEIGHT 13
+#define THIN_BAR 3
 #define VALUE_WIDTH 58
 #define MAX_LEGEND_CAUSES 12
-
-/* A journey of more hops than twice this shows these many, the longest, and folds those between. */
-#define UNFOLDED_HOPS 20
 
 struct row {
     const struct whylate_hop *hops;
@@ -25,7 +22,7 @@ struct waterfall {
     const struct wly_analysis *analysis;
     const struct whylate_journey *journey;
     WLY_ARRAY(struct row) rows;
-    double name_width;
+    struct wly_name_column names;
     struct wly_axis own, typical;
 };
 
@@ -36,8 +33,8 @@ static int longest_first(const void *left, const void *right)
     return a->ns != b->ns ? WLY_COMPARE(b->ns, a->ns) : WLY_COMPARE(a, b);
 }
 
-/* For each hop, whether it has a row of its own. */
-static bool *choose_unfolded(const struct whylate_journey *journey)
+/* For each hop, whether it has a row of its own. Runs of the others are folded into one row. */
+static bool *choose_unfolded(const struct whylate_journey *journey, size_t limit)
 {
     size_t count = journey->hop_count;
     bool *is_unfolded = wly_allocate(count, sizeof *is_unfolded);
@@ -48,17 +45,16 @@ static bool *choose_unfolded(const struct whylate_journey *journey)
     qsort(order, count, sizeof *order, longest_first);
     for (size_t i = 0; i < count; i++) {
         const struct whylate_hop *hop = order[i];
-        is_unfolded[hop - journey->hops] =
-            count <= 2 * UNFOLDED_HOPS || i < UNFOLDED_HOPS || hop == journey->verdict.hop;
+        is_unfolded[hop - journey->hops] = i < limit || hop == journey->verdict.hop;
     }
     free(order);
     return is_unfolded;
 }
 
-static void make_rows(struct waterfall *waterfall)
+static void make_rows(struct waterfall *waterfall, size_t limit)
 {
     const struct whylate_journey *journey = waterfall->journey;
-    bool *is_unfolded = choose_unfolded(journey);
+    bool *is_unfolded = choose_unfolded(journey, limit);
     struct row *row = NULL;
     for (size_t i = 0; i < journey->hop_count; i++) {
         if (!row || is_unfolded[i] || is_unfolded[i - 1]) {
@@ -67,7 +63,8 @@ static void make_rows(struct waterfall *waterfall)
         }
         row->count++;
         row->ns += journey->hops[i].ns;
-        row->typical_ns += journey->hops[i].typical_ns;
+        bool is_rare = &journey->hops[i] == journey->verdict.hop && journey->verdict.unusual_hop;
+        row->typical_ns += is_rare ? 0 : journey->hops[i].typical_ns;
     }
     free(is_unfolded);
     for (size_t i = 0; i < waterfall->rows.count; i++) {
@@ -99,6 +96,19 @@ static struct wly_box bar_box(const struct wly_axis *axis, uint64_t start_ns, ui
                             y + BAR_HEIGHT / 2.0};
 }
 
+static void draw_cause(const struct waterfall *waterfall, uint32_t cause, uint64_t start_ns,
+                       uint64_t ns, double y)
+{
+    struct wly_box box = bar_box(&waterfall->own, start_ns, ns, y);
+    box.right = wly_axis_at(&waterfall->own, (double)start_ns + (double)ns);
+    if (box.right - box.left >= 0.1) {
+        wly_bar(waterfall->picture, box, wly_cause_paint(cause));
+        wly_tip_over(waterfall->picture, box, "%.80s %s",
+                     whylate_cause_name(waterfall->analysis->explainer, cause),
+                     wly_duration(ns).text);
+    }
+}
+
 static void draw_causes(const struct waterfall *waterfall, const struct whylate_hop *hops,
                         size_t count, uint64_t start_ns, double y)
 {
@@ -110,35 +120,48 @@ static void draw_causes(const struct waterfall *waterfall, const struct whylate_
         largest = sums[cause] > sums[largest] ? cause : largest;
         total_ns += sums[cause];
     }
-    /* A bar too thin to divide goes to its main cause. */
     struct wly_box whole = bar_box(&waterfall->own, start_ns, total_ns, y);
-    if (whole.right - whole.left < 3) {
+    if (whole.right - whole.left < THIN_BAR) {
+        /* A bar too thin to divide goes to its main cause. */
         wly_bar(waterfall->picture, whole, (struct wly_paint){.ink = wly_cause_paint(largest).ink});
-        cause_count = 0;
-    }
-    for (uint32_t cause = 0; cause < cause_count; cause++) {
-        struct wly_box box = bar_box(&waterfall->own, start_ns, sums[cause], y);
-        start_ns += sums[cause];
-        box.right = wly_axis_at(&waterfall->own, (double)start_ns);
-        if (box.right - box.left >= 0.1) {
-            wly_bar(waterfall->picture, box, wly_cause_paint(cause));
-            wly_path(waterfall->picture, (struct wly_pen){0});
-            wly_add_box(waterfall->picture, box);
-            wly_tip(waterfall->picture, "%.80s %s",
-                    whylate_cause_name(waterfall->analysis->explainer, cause),
-                    wly_duration(sums[cause]).text);
+    } else if (count == 1 && hops->cause_count) {
+        for (uint32_t i = 0; i < hops->cause_count; i++) {
+            draw_cause(waterfall, hops->causes[i].cause, start_ns, hops->causes[i].ns, y);
+            start_ns += hops->causes[i].ns;
+        }
+    } else {
+        for (uint32_t cause = 0; cause < cause_count; cause++) {
+            draw_cause(waterfall, cause, start_ns, sums[cause], y);
+            start_ns += sums[cause];
         }
     }
     free(sums);
 }
 
+/* A whole journey in one bar. */
+static void draw_whole(const struct waterfall *waterfall, const struct whylate_journey *journey,
+                       double y)
+{
+    double width = wly_axis_at(&waterfall->own, (double)journey->total_ns) - waterfall->own.from;
+    uint64_t start_ns = 0;
+    for (size_t first = 0, count; first < journey->hop_count; first += count) {
+        /* A hop that is wide enough stands alone. Narrow neighbours are taken together. */
+        double least_ns = (double)journey->total_ns * THIN_BAR / fmax(width, THIN_BAR);
+        uint64_t ns = journey->hops[first].ns;
+        for (count = 1; first + count < journey->hop_count && (double)ns < least_ns &&
+                        (double)journey->hops[first + count].ns < least_ns;
+             count++) {
+            ns += journey->hops[first + count].ns;
+        }
+        draw_causes(waterfall, &journey->hops[first], count, start_ns, y);
+        start_ns += ns;
+    }
+}
+
 static void draw_name_and_time(const struct waterfall *waterfall, const char *name, uint64_t ns,
                                double y, bool is_bold)
 {
-    wly_text(
-        waterfall->picture,
-        (struct wly_label){WLY_MARGIN, y, .max_width = waterfall->name_width, .is_bold = is_bold},
-        "%s", name);
+    wly_draw_name(waterfall->picture, &waterfall->names, name, y, is_bold);
     wly_text(waterfall->picture,
              (struct wly_label){waterfall->own.from - 8, y, WLY_ANCHOR_END, .is_bold = is_bold},
              "%s", wly_duration(ns).text);
@@ -148,7 +171,7 @@ static void draw_rows(const struct waterfall *waterfall, double top)
 {
     struct wly_picture *picture = waterfall->picture;
     const struct whylate_verdict *verdict = &waterfall->journey->verdict;
-    double bottom = top + (double)waterfall->rows.count * ROW_HEIGHT;
+    double bottom = top + (double)waterfall->rows.count * waterfall->names.row_height;
     uint64_t start_ns = 0;
     uint64_t typical_start_ns = 0;
     wly_x_grid(picture, &waterfall->typical, top, bottom);
@@ -156,16 +179,18 @@ static void draw_rows(const struct waterfall *waterfall, double top)
     for (size_t i = 0; i < waterfall->rows.count; i++) {
         const struct row *row = &waterfall->rows.items[i];
         bool is_blamed = row->hops == verdict->hop;
-        double y = top + ((double)i + 0.5) * ROW_HEIGHT;
+        bool is_rare = is_blamed && verdict->unusual_hop;
+        double y = top + ((double)i + 0.5) * waterfall->names.row_height;
         draw_name_and_time(waterfall, row->name, row->ns, y, is_blamed);
         draw_causes(waterfall, row->hops, row->count, start_ns, y);
         wly_text(picture,
                  (struct wly_label){waterfall->typical.from - 8, y, WLY_ANCHOR_END,
                                     .ink = WLY_INK_MUTED},
-                 "%s",
-                 is_blamed && verdict->unusual_hop ? "rare" : wly_duration(row->typical_ns).text);
-        wly_bar(picture, bar_box(&waterfall->typical, typical_start_ns, row->typical_ns, y),
-                (struct wly_paint){.ink = WLY_INK_MUTED, .is_hollow = true});
+                 "%s", is_rare ? "rare" : wly_duration(row->typical_ns).text);
+        if (!is_rare) {
+            wly_bar(picture, bar_box(&waterfall->typical, typical_start_ns, row->typical_ns, y),
+                    (struct wly_paint){.ink = WLY_INK_MUTED, .is_hollow = true});
+        }
         start_ns += row->ns;
         typical_start_ns += row->typical_ns;
     }
@@ -189,10 +214,10 @@ static void highlight_verdict(const struct waterfall *waterfall, double top)
 {
     for (size_t i = 0; i < waterfall->rows.count; i++) {
         if (waterfall->rows.items[i].hops == waterfall->journey->verdict.hop) {
-            double y = top + (double)i * ROW_HEIGHT;
+            double y = top + (double)i * waterfall->names.row_height;
             wly_bar(waterfall->picture,
                     (struct wly_box){WLY_MARGIN - 5, y, waterfall->picture->width - WLY_MARGIN + 5,
-                                     y + ROW_HEIGHT},
+                                     y + waterfall->names.row_height},
                     (struct wly_paint){.ink = WLY_INK_WASH});
         }
     }
@@ -230,16 +255,16 @@ static void set_axes(struct waterfall *waterfall, const struct whylate_journey *
 {
     double width = waterfall->picture->width;
     double typical_ns = 0;
-    waterfall->name_width = wly_text_width("a typical message", WLY_TEXT_SIZE, true);
+    waterfall->names = wly_name_column(waterfall->picture);
+    wly_fit_name(&waterfall->names, "a typical message", false);
     for (size_t i = 0; i < waterfall->rows.count; i++) {
         const struct row *row = &waterfall->rows.items[i];
         bool is_bold = row->hops == waterfall->journey->verdict.hop;
-        waterfall->name_width =
-            fmax(waterfall->name_width, wly_text_width(row->name, WLY_TEXT_SIZE, is_bold));
+        wly_fit_name(&waterfall->names, row->name, is_bold);
         typical_ns += (double)row->typical_ns;
     }
-    waterfall->name_width = fmin(waterfall->name_width, width * 0.38);
-    double left = WLY_MARGIN + waterfall->name_width + VALUE_WIDTH + 8;
+
+    double left = WLY_MARGIN + waterfall->names.width + VALUE_WIDTH + 8;
     double right = width - WLY_MARGIN;
     double split = left + (right - left - VALUE_WIDTH - 12) * 0.7;
     uint64_t longest_ns = WLY_MAX(waterfall->journey->total_ns, typical ? typical->total_ns : 0);
@@ -263,21 +288,23 @@ static void draw_words(const struct waterfall *waterfall)
     waterfall->picture->height += 4;
 }
 
-void wly_lay_out_journey(struct wly_picture *picture, const struct wly_analysis *analysis,
+void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figures *figures,
                          const struct whylate_journey *journey)
 {
+    const struct wly_analysis *analysis = &figures->analysis;
     struct waterfall waterfall = {.picture = picture, .analysis = analysis, .journey = journey};
     const struct whylate_journey *typical = whylate_explainer_typical(analysis->explainer);
     draw_words(&waterfall);
     if (journey->hop_count > 1) {
-        make_rows(&waterfall);
+        make_rows(&waterfall, figures->settings.hops);
     }
     set_axes(&waterfall, typical);
     if (waterfall.rows.count) {
         draw_column_titles(&waterfall);
     }
     double top = picture->height;
-    double y = top + (double)waterfall.rows.count * ROW_HEIGHT + 6 + ROW_HEIGHT / 2.0;
+    double y =
+        top + (double)waterfall.rows.count * waterfall.names.row_height + 6 + ROW_HEIGHT / 2.0;
     double bottom = y + (typical ? 1.5 : 0.5) * ROW_HEIGHT;
     highlight_verdict(&waterfall, top);
     wly_x_grid(picture, &waterfall.own, top, bottom);
@@ -288,11 +315,11 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct wly_analysis 
                  waterfall.own.to, rule);
     }
     draw_name_and_time(&waterfall, "this message", journey->total_ns, y, false);
-    draw_causes(&waterfall, journey->hops, journey->hop_count, 0, y);
+    draw_whole(&waterfall, journey, y);
     if (typical) {
         draw_name_and_time(&waterfall, "a typical message", typical->total_ns, y + ROW_HEIGHT,
                            false);
-        draw_causes(&waterfall, typical->hops, typical->hop_count, 0, y + ROW_HEIGHT);
+        draw_whole(&waterfall, typical, y + ROW_HEIGHT);
     }
     wly_x_axis(picture, &waterfall.own, bottom, NULL);
     draw_legend(&waterfall, typical);
