@@ -31,14 +31,25 @@ static void take_journey(const struct whylate_journey *journey, void *context)
     }
 }
 
-static void take_losses(struct whylate_figures *figures, const struct whylate_batch *batch)
+/* A gap lasts until its stream's next record. One that comes before all records has no start. */
+static void take_loss(struct whylate_figures *figures, const struct whylate_record *gap,
+                      bool has_origin)
+{
+    uint64_t until_ns = gap->values[WHYLATE_LOSS_UNTIL_NS];
+    uint64_t since_ns = WLY_MAX(gap->time_ns, figures->origin_ns);
+    until_ns = until_ns == UINT64_MAX ? since_ns : WLY_MAX(until_ns, since_ns);
+    wly_series_mark(&figures->losses, has_origin ? since_ns : until_ns, until_ns, WLY_TROUBLE_LOSS);
+    figures->troubles[WLY_TROUBLE_LOSS]++;
+}
+
+static void take_losses(struct whylate_figures *figures, const struct whylate_batch *batch,
+                        bool has_origin)
 {
     for (size_t i = 0; i < batch->count; i++) {
         const struct whylate_record *record = &batch->records[i];
         if (record->event == WHYLATE_EVENT_LOSS &&
             !whylate_reader_stream(figures->analysis.reader, record->stream)->is_kernel) {
-            wly_series_at(&figures->losses, record->time_ns)->troubles |= 1U << WLY_TROUBLE_LOSS;
-            figures->troubles[WLY_TROUBLE_LOSS]++;
+            take_loss(figures, record, has_origin);
         }
     }
 }
@@ -93,7 +104,7 @@ static int explain(struct whylate_figures *figures, bool is_windowed, struct why
     int result;
     while ((result = whylate_reader_next(analysis->reader, &batch, error)) > 0) {
         has_origin = has_origin || find_origin(figures, &batch);
-        take_losses(figures, &batch);
+        take_losses(figures, &batch, has_origin);
         if (whylate_explainer_feed(analysis->explainer, &batch, error) < 0) {
             return -1;
         }

@@ -28,7 +28,7 @@ static double y_of(const struct plot *plot, uint64_t total_ns)
     return wly_axis_at(&plot->total, (double)total_ns);
 }
 
-/* A column's place across the plot, wide enough to be seen. */
+/* A column's place across the plot, wide enough to be seen. One outside it counts as empty. */
 static const struct wly_column *place_column(const struct plot *plot,
                                              const struct wly_series *series, size_t index,
                                              struct wly_box *box)
@@ -38,7 +38,9 @@ static const struct wly_column *place_column(const struct plot *plot,
     const struct wly_column *column = wly_series_column(series, index, &first_ns, &last_ns);
     box->left = x_of(plot, first_ns);
     box->right = fmax(x_of(plot, last_ns), box->left + 1.2);
-    return column;
+    static const struct wly_column empty;
+    bool is_outside = box->left >= plot->time.to || x_of(plot, last_ns) <= plot->time.from;
+    return is_outside ? &empty : column;
 }
 
 static void draw_dots(const struct plot *plot, bool are_late)

@@ -42,6 +42,17 @@ struct wly_column *wly_series_at(struct wly_series *series, uint64_t time_ns)
     return &series->columns[(time_ns >> series->shift) % WLY_SERIES_COLUMNS];
 }
 
+void wly_series_mark(struct wly_series *series, uint64_t first_ns, uint64_t last_ns,
+                     enum wly_trouble trouble)
+{
+    wly_series_at(series, first_ns);
+    wly_series_at(series, last_ns);
+    uint64_t first_key = first_ns >> series->shift;
+    for (uint64_t i = 0; i <= (last_ns >> series->shift) - first_key; i++) {
+        series->columns[(first_key + i) % WLY_SERIES_COLUMNS].troubles |= 1U << trouble;
+    }
+}
+
 const struct wly_column *wly_series_column(const struct wly_series *series, size_t index,
                                            uint64_t *first_ns, uint64_t *last_ns)
 {

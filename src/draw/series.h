@@ -30,6 +30,10 @@ struct wly_series {
 /* The column of a time, after making room for it. Times may come in any order. */
 struct wly_column *wly_series_at(struct wly_series *series, uint64_t time_ns);
 
+/* Notes a trouble in every column from one time to another. */
+void wly_series_mark(struct wly_series *series, uint64_t first_ns, uint64_t last_ns,
+                     enum wly_trouble trouble);
+
 size_t wly_series_length(const struct wly_series *series);
 
 /* The columns in order of time, each with the first and last nanosecond that it covers. */

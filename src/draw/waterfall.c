@@ -24,6 +24,7 @@ struct waterfall {
     WLY_ARRAY(struct row) rows;
     struct wly_name_column names;
     struct wly_axis own, typical;
+    bool *is_drawn; /* for each cause */
 };
 
 static int longest_first(const void *left, const void *right)
@@ -102,6 +103,7 @@ static void draw_cause(const struct waterfall *waterfall, uint32_t cause, uint64
     struct wly_box box = bar_box(&waterfall->own, start_ns, ns, y);
     box.right = wly_axis_at(&waterfall->own, (double)start_ns + (double)ns);
     if (box.right - box.left >= 0.1) {
+        waterfall->is_drawn[cause] = true;
         wly_bar(waterfall->picture, box, wly_cause_paint(cause));
         wly_tip_over(waterfall->picture, box, "%.80s %s",
                      whylate_cause_name(waterfall->analysis->explainer, cause),
@@ -123,6 +125,7 @@ static void draw_causes(const struct waterfall *waterfall, const struct whylate_
     struct wly_box whole = bar_box(&waterfall->own, start_ns, total_ns, y);
     if (whole.right - whole.left < THIN_BAR) {
         /* A bar too thin to divide goes to its main cause. */
+        waterfall->is_drawn[largest] |= total_ns > 0;
         wly_bar(waterfall->picture, whole, (struct wly_paint){.ink = wly_cause_paint(largest).ink});
     } else if (count == 1 && hops->cause_count) {
         for (uint32_t i = 0; i < hops->cause_count; i++) {
@@ -223,32 +226,30 @@ static void highlight_verdict(const struct waterfall *waterfall, double top)
     }
 }
 
-static void draw_legend(const struct waterfall *waterfall, const struct whylate_journey *typical)
+/* The causes that can be seen, with their sums in this journey, largest first. */
+static void draw_legend(const struct waterfall *waterfall)
 {
     const struct whylate_journey *journey = waterfall->journey;
-    uint64_t *own_ns = sum_causes(waterfall, journey->hops, journey->hop_count);
-    uint64_t *typical_ns =
-        sum_causes(waterfall, typical ? typical->hops : NULL, typical ? typical->hop_count : 0);
+    uint64_t *sums = sum_causes(waterfall, journey->hops, journey->hop_count);
     struct wly_legend legend = {.picture = waterfall->picture};
     for (int shown = 0; shown < MAX_LEGEND_CAUSES; shown++) {
-        uint32_t next = 0;
-        for (uint32_t cause = 1; cause < waterfall->analysis->summary->cause_count; cause++) {
-            if (own_ns[cause] > own_ns[next] || (!own_ns[next] && typical_ns[cause])) {
+        uint32_t next = UINT32_MAX;
+        for (uint32_t cause = 0; cause < waterfall->analysis->summary->cause_count; cause++) {
+            if (waterfall->is_drawn[cause] && (next == UINT32_MAX || sums[cause] > sums[next])) {
                 next = cause;
             }
         }
-        if (!own_ns[next] && !typical_ns[next]) {
+        if (next == UINT32_MAX) {
             break;
         }
         char *text = wly_format_text("%s%s %s", next == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
                                      whylate_cause_name(waterfall->analysis->explainer, next),
-                                     own_ns[next] ? wly_duration(own_ns[next]).text : "");
+                                     sums[next] ? wly_duration(sums[next]).text : "");
         wly_legend_bar(&legend, wly_cause_paint(next), text);
         free(text);
-        own_ns[next] = typical_ns[next] = 0;
+        waterfall->is_drawn[next] = false;
     }
-    free(own_ns);
-    free(typical_ns);
+    free(sums);
 }
 
 static void set_axes(struct waterfall *waterfall, const struct whylate_journey *typical)
@@ -294,6 +295,7 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     const struct wly_analysis *analysis = &figures->analysis;
     struct waterfall waterfall = {.picture = picture, .analysis = analysis, .journey = journey};
     const struct whylate_journey *typical = whylate_explainer_typical(analysis->explainer);
+    waterfall.is_drawn = wly_allocate(analysis->summary->cause_count, sizeof(bool));
     draw_words(&waterfall);
     if (journey->hop_count > 1) {
         make_rows(&waterfall, figures->settings.hops);
@@ -322,7 +324,7 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
         draw_whole(&waterfall, typical, y + ROW_HEIGHT);
     }
     wly_x_axis(picture, &waterfall.own, bottom, NULL);
-    draw_legend(&waterfall, typical);
+    draw_legend(&waterfall);
     for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
         if (journey->flags >> bit & 1) {
             wly_note(picture, "Flagged %s: %s.", whylate_journey_flag_name(bit),
@@ -333,4 +335,5 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
         free(waterfall.rows.items[i].name);
     }
     free(waterfall.rows.items);
+    free(waterfall.is_drawn);
 }

@@ -103,6 +103,16 @@ def test_a_long_input_keeps_its_one_slow_and_its_one_lost_message(plot, tmp_path
 
 
 @pytest.mark.sanitized
+def test_lost_records_are_marked_only_where_they_were_lost(plot, data):
+    """The rings wrapped, so their beginning is lost."""
+    for flags, is_marked in ([], True), (["--since", "80ms"], False):
+        picture = plot(data / "latrec/c_wrapped/rings", "--figure", "latency", *flags)
+        marks = picture.boxes(picture.row("records lost"), fill=RED)
+        assert bool(marks) == is_marked
+        assert all(picture.x_axis()(right) < 70e6 for _, right in marks)
+
+
+@pytest.mark.sanitized
 def test_tail_is_the_share_that_took_longer(plot, table):
     picture = plot(table, "--figure", "distribution")
     total = picture.x_axis(log=True)

@@ -107,7 +107,7 @@ def test_names_stay_text(browser, whylate, report, tmp_path):
     assert browser.texts("script, img, b, i") == []
     assert browser.texts("h1")[0].startswith("message <b>3 took")
     assert browser.texts("tbody th")[0].strip() == f"{MARKUP[0]} → {MARKUP[1]}"
-    assert "</svg>&amp;%s%n??" in browser.texts(".verdict")[0]
+    assert re.search("</svg>&amp;%s%n[ ?][?]: it took", browser.texts(".verdict")[0])
     assert "<i>.csv" in browser.value("document.title")
     picture = Picture(whylate("plot", path, *flags, "-o", "-").stdout)
     assert any(MARKUP[1] in text for text in picture.texts)
