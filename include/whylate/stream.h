@@ -45,8 +45,8 @@ struct whylate_stream {
     struct whylate_writer writer;
 };
 
-/* A recorder of its own, apart from the one that the probe macros use. It does not survive fork().
- */
+/* A recorder of its own, apart from the one that the probe macros use. After fork(), it and all
+ * streams stay the parent's: the child may close them, and what it writes there is not recorded. */
 struct whylate_recorder *whylate_recorder_open(const char *capture_directory);
 
 /* The recorder of the probe macros, or NULL while recording is off. Do not close it. */

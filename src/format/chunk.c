@@ -14,6 +14,20 @@ static uint32_t head_crc(const struct wly_frame *frame, const void *head)
                       frame->head_bytes);
 }
 
+/* A head that seems to run past the end of the file has a damaged length if a chunk lies in it. */
+static bool holds_a_chunk(const uint8_t *bytes, size_t length)
+{
+    struct wly_frame frame;
+    for (size_t at = 0; at + sizeof frame <= length; at++) {
+        memcpy(&frame, bytes + at, sizeof frame);
+        if (frame.magic == WLY_CHUNK_MAGIC && frame.head_bytes <= length - at - sizeof frame &&
+            head_crc(&frame, bytes + at + sizeof frame) == frame.head_crc) {
+            return true;
+        }
+    }
+    return false;
+}
+
 enum wly_chunk_state wly_chunk_read(int file, uint64_t offset, uint64_t file_bytes,
                                     struct wly_chunk *chunk)
 {
@@ -28,7 +42,8 @@ enum wly_chunk_state wly_chunk_read(int file, uint64_t offset, uint64_t file_byt
         return WLY_CHUNK_DAMAGED;
     }
     if ((size_t)got < sizeof *frame + frame->head_bytes) {
-        return WLY_CHUNK_CUT;
+        return holds_a_chunk(chunk->head.bytes, (size_t)got - sizeof *frame) ? WLY_CHUNK_DAMAGED
+                                                                             : WLY_CHUNK_CUT;
     }
     if (head_crc(frame, &chunk->head) != frame->head_crc) {
         return WLY_CHUNK_DAMAGED;

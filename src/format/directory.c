@@ -75,6 +75,11 @@ int wly_open_file(int directory, const char *name, int flags)
         close(file);
         return -EINVAL;
     }
+    /* A hard link redirects a write as well as a symbolic one does. */
+    if ((flags & O_ACCMODE) != O_RDONLY && status.st_nlink > 1) {
+        close(file);
+        return -EMLINK;
+    }
     return file;
 }
 

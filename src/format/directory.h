@@ -31,7 +31,8 @@ const char *wly_shared_root(void);
 /* Opens a directory, after making it and its parents if `create` is set. */
 int wly_open_directory(const char *path, bool create);
 
-/* Opens a regular file, and nothing else, directly in `directory`. A new one is private. */
+/* Opens a regular file, and nothing else, directly in `directory`. A new one is private. One
+ * that has a second name is opened only for reading. */
 int wly_open_file(int directory, const char *name, int flags);
 
 /* Returns the next free number, from 1. */

@@ -1,5 +1,5 @@
 /* What a recording process shares with whoever drains it. These layouts are host-only: they live in
- * shared memory and are never stored. docs/capture-format.md shows how the pieces relate.
+ * shared memory and are never stored. ring.pml is a model of the protocol.
  *
  * A recorder has one directory in shared memory, with an area (its definitions) and its rings.
  * A ring is a header and a circle of blocks. A block is
@@ -72,15 +72,28 @@ struct wly_marker {
     uint64_t ordinal;
     uint64_t dropped; /* the ring's count so far, which `ordinal` includes */
     struct wly_tenant tenant;
+    uint64_t check; /* a stray store here would otherwise misnumber every later record */
 };
 #define WLY_MARKER_WORDS ((uint32_t)(sizeof(struct wly_marker) / 8))
+
+static inline uint64_t wly_marker_check(const struct wly_marker *marker)
+{
+    uint64_t check = 0;
+    for (size_t at = 0; at < offsetof(struct wly_marker, check); at += sizeof check) {
+        uint64_t word;
+        __builtin_memcpy(&word, (const char *)marker + at, sizeof word);
+        check = (check << 7 | check >> 57) + word;
+    }
+    return check;
+}
 
 struct wly_ring_header {
     /* The writer's. */
     alignas(64) uint64_t blocks_started;
-    uint64_t dropped, dropped_words;
-    uint64_t deferred;     /* records from signal handlers that are not in a block yet */
-    uint64_t watermark_ns; /* of an open stream on an exact clock; otherwise UINT64_MAX */
+    uint64_t dropped;
+    uint64_t dropped_words; /* with their share of the blocks' heads and unused ends */
+    uint64_t deferred;      /* records from signal handlers that are not in a block yet */
+    uint64_t watermark_ns;  /* of an open stream on an exact clock; otherwise UINT64_MAX */
     uint64_t tenant_count;
     /* The collector's. */
     alignas(64) uint64_t blocks_read;

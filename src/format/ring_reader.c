@@ -25,6 +25,7 @@ struct wly_ring_reader {
     uint64_t dropped_at_marker;
     uint64_t last_ticks;
     bool is_announced; /* a chunk has named the current tenant */
+    bool is_adrift;    /* the next record's ordinal is unknown until a marker comes */
 
     uint64_t dropped_words_seen, episode_lost_blocks, last_loss_ns;
 
@@ -32,7 +33,8 @@ struct wly_ring_reader {
     struct wly_encoder encoder;
 };
 
-/* Copies the block's words from `from` on. Returns where they end, or 0 if it was overwritten. */
+/* Copies the block's words from `from` on. Returns where they end, or 0 if it was overwritten or
+ * makes no sense. */
 static uint32_t copy_block(struct wly_ring_reader *ring, uint64_t number, uint32_t from)
 {
     const uint64_t *block = ring->blocks + number % ring->block_count * WLY_BLOCK_WORDS;
@@ -46,7 +48,6 @@ static uint32_t copy_block(struct wly_ring_reader *ring, uint64_t number, uint32
     if (__atomic_load_n(&block[1], __ATOMIC_RELAXED) != number + 1) {
         return 0;
     }
-    ring->drain->end.bad_blocks += !is_sane;
     return is_sane ? end : 0;
 }
 
@@ -115,7 +116,7 @@ struct wly_ring_reader *wly_ring_reader_open(struct wly_drain *drain, uint32_t n
     ring->blocks = (const uint64_t *)(memory + WLY_RING_HEADER_BYTES);
     ring->block_count = (bytes - WLY_RING_HEADER_BYTES) / WLY_BLOCK_BYTES;
     ring->next_word = WLY_BLOCK_HEAD_WORDS;
-    ring->is_announced = true;
+    ring->is_announced = ring->is_adrift = true;
     ring->encoder.head.ring = number;
     ring->encoder.head.ring_bytes = ring->block_count * WLY_BLOCK_BYTES;
     wly_encoder_reset(&ring->encoder);
@@ -184,16 +185,21 @@ static void continue_at_ordinal(struct wly_ring_reader *ring, uint64_t ordinal)
     }
 }
 
-static void take_marker(struct wly_ring_reader *ring, const uint64_t *words)
+static bool take_marker(struct wly_ring_reader *ring, const uint64_t *words)
 {
     struct wly_marker marker;
     memcpy(&marker, words, sizeof marker);
+    if (marker.check != wly_marker_check(&marker)) {
+        return false;
+    }
     if (marker.tenant.number != ring->encoder.head.tenant) {
         recall_tenants(ring, marker.tenant.number);
         change_tenant(ring, &marker.tenant);
     }
     continue_at_ordinal(ring, marker.ordinal);
     ring->dropped_at_marker = marker.dropped;
+    ring->is_adrift = false;
+    return true;
 }
 
 /* Encodes the records from `at` up to the next entry of another sort, and returns where that is. */
@@ -236,11 +242,13 @@ static void take_entries(struct wly_ring_reader *ring, uint32_t at, uint32_t end
         uint32_t event = WLY_HEADER_EVENT(ring->copy[at]);
         uint32_t words = WLY_HEADER_WORDS(ring->copy[at]);
         if (event == WLY_EVENT_MARKER && words == WLY_MARKER_WORDS) {
-            take_marker(ring, &ring->copy[at]);
+            if (!take_marker(ring, &ring->copy[at])) {
+                break;
+            }
             at += words;
         } else if (event == WLY_EVENT_CALIBRATION) {
             at += words;
-        } else if (event >= WLY_MAX_DEFINITIONS || !ring->encoder.head.tenant) {
+        } else if (event >= WLY_MAX_DEFINITIONS || ring->is_adrift) {
             break;
         } else if (wly_encoder_has_room(&ring->encoder.cursor, words - WHYLATE_RECORD_HEAD_WORDS)) {
             at = take_records(ring, at, end);
@@ -249,6 +257,7 @@ static void take_entries(struct wly_ring_reader *ring, uint32_t at, uint32_t end
         }
     }
     ring->drain->end.bad_blocks += at < end;
+    ring->is_adrift |= at < end;
 }
 
 /* A ring would have sufficed if it had held its present size and all that this episode lost. */
@@ -284,27 +293,43 @@ static void skip_to_block(struct wly_ring_reader *ring, uint64_t number)
     }
 }
 
+/* The next block could not be copied, although `started` said that it was there. */
+static void pass_lost_block(struct wly_ring_reader *ring, uint64_t started)
+{
+    /* Acquire: having seen the sequence change, see the count from at most one block before. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    uint64_t started_now = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_ACQUIRE);
+    uint64_t oldest = oldest_block(ring, started_now);
+    if (ring->next_block > oldest + 1) {
+        /* The writer is nowhere near it, so no larger ring would have helped. */
+        ring->drain->end.bad_blocks++;
+        go_to_block(ring, ring->next_block + 1);
+        return;
+    }
+    /* Step well clear of a running writer, or every block would go this way. */
+    uint64_t clear = started_now == started ? 0 : oldest + ring->block_count / 4;
+    skip_to_block(ring, clear > ring->next_block ? clear : ring->next_block + 1);
+}
+
 uint64_t wly_ring_reader_poll(struct wly_ring_reader *ring)
 {
     uint64_t dropped_words = __atomic_load_n(&ring->header->dropped_words, __ATOMIC_RELAXED);
     if (dropped_words != ring->dropped_words_seen) {
-        /* Markers and the unused ends of blocks take up to an eighth more. */
-        uint64_t words = dropped_words - ring->dropped_words_seen;
-        note_loss(ring, (words + words / 8) / WLY_BLOCK_WORDS + 1);
+        note_loss(ring, (dropped_words - ring->dropped_words_seen) / WLY_BLOCK_WORDS + 1);
         ring->dropped_words_seen = dropped_words;
     }
     uint64_t started = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_ACQUIRE);
+    if (started < ring->next_block) {
+        /* The count is garbage, or was. Readers pass over what is stored twice. */
+        ring->drain->end.bad_blocks++;
+        go_to_block(ring, oldest_block(ring, started));
+    }
     skip_to_block(ring, oldest_block(ring, started));
     uint64_t first_block = ring->next_block;
     while (ring->next_block < started) {
         uint32_t end = copy_block(ring, ring->next_block, ring->next_word);
         if (!end) {
-            /* Overtaken. Step well clear of a running writer, or every block would go this way. */
-            uint64_t started_now = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_ACQUIRE);
-            uint64_t clear = started_now == started
-                                 ? 0
-                                 : oldest_block(ring, started_now) + ring->block_count / 4;
-            skip_to_block(ring, clear > ring->next_block ? clear : ring->next_block + 1);
+            pass_lost_block(ring, started);
             continue;
         }
         take_entries(ring, ring->next_word, end);

@@ -21,7 +21,8 @@ enum wly_trouble {
     WLY_TROUBLE_SETTING,
     WLY_TROUBLE_RING,
     WLY_TROUBLE_DEFINITIONS,
-    WLY_TROUBLE_SAVE
+    WLY_TROUBLE_SAVE,
+    WLY_TROUBLE_FORK
 };
 
 /* One line on standard error. */

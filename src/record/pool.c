@@ -141,3 +141,28 @@ void wly_ring_unmap(struct wly_ring *ring)
     }
     munmap(ring, sizeof *ring);
 }
+
+void wly_pool_forget_parent(struct whylate_recorder *recorder)
+{
+    for (struct wly_ring *ring = recorder->rings, *next; ring; ring = next) {
+        next = ring->next;
+        if (ring->is_in_use && !ring->tenant.tid) {
+            munmap(ring->header, file_bytes(ring->block_count));
+            ring->header = NULL;
+            ring->stream.writer.limit_words = 0;
+        } else {
+            wly_ring_unmap(ring);
+        }
+    }
+    recorder->rings = NULL;
+}
+
+void wly_pool_give_back_memory(struct whylate_recorder *recorder)
+{
+    for (struct wly_ring *ring = __atomic_load_n(&recorder->rings, __ATOMIC_ACQUIRE); ring;
+         ring = ring->next) {
+        /* A mapping that is replaced in one call is never absent. */
+        (void)mmap(ring->header, file_bytes(ring->block_count), PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    }
+}

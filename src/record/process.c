@@ -16,14 +16,14 @@ enum state {
     OFF,
     ON,
     FORKED, /* on, but the area is still the parent's */
-    ENDED   /* saved, or failed to start */
+    ENDED   /* saved, or failed to start in a child */
 };
 
 uint8_t whylate_undefined_gate = WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED;
 struct whylate_recorder wly_process_recorder;
 
 static enum state state;
-static uint64_t unique_ids_given;
+static uint64_t unique_ids_given, prefix_while_off;
 
 /* A relative WHYLATE_DIR means what it meant before the program could change directory. */
 static char starting_directory[WLY_PATH_BYTES];
@@ -41,11 +41,15 @@ static enum state start_from(enum state before, const char *directory, int *resu
         if (*result < 0) {
             wly_report(WLY_TROUBLE_START, "%s: %s; nothing is recorded",
                        has_variable ? variable : directory, wly_error_text(-*result));
-            return ENDED;
+            return OFF;
         }
     }
     *result = wly_recorder_start(&wly_process_recorder, false);
-    return *result == 0 ? ON : ENDED;
+    if (*result == 0) {
+        return ON;
+    }
+    /* After a fork the probes are bound to the parent's area, so there is no fresh start. */
+    return before == FORKED ? ENDED : OFF;
 }
 
 /* Signals are blocked meanwhile, so whoever finds STARTING is another thread, and may wait. */
@@ -97,16 +101,17 @@ int whylate_start(const char *capture_directory)
 /* Processes that do not record may talk to those that do, so their ids stay apart too. */
 uint64_t whylate_unique_id(void)
 {
-    static uint64_t prefix;
     uint64_t count = __atomic_fetch_add(&unique_ids_given, 1, __ATOMIC_RELAXED);
     const struct whylate_recorder *recorder = wly_default_recorder();
     if (recorder) {
         return (uint64_t)recorder->number << UNIQUE_COUNTER_BITS | count;
     }
-    if (!count || !__atomic_load_n(&prefix, __ATOMIC_RELAXED)) {
-        __atomic_store_n(&prefix, WLY_MAX_PROCESSES + (uint64_t)getpid(), __ATOMIC_RELAXED);
+    uint64_t prefix = __atomic_load_n(&prefix_while_off, __ATOMIC_RELAXED);
+    if (!prefix) {
+        prefix = WLY_MAX_PROCESSES + (uint64_t)getpid();
+        __atomic_store_n(&prefix_while_off, prefix, __ATOMIC_RELAXED);
     }
-    return __atomic_load_n(&prefix, __ATOMIC_RELAXED) << UNIQUE_COUNTER_BITS | count;
+    return prefix << UNIQUE_COUNTER_BITS | count;
 }
 
 /* Most children exec at once, so this only lets go. The first stamp makes the child's own area. */
@@ -114,12 +119,8 @@ static void on_fork_in_child(void)
 {
     struct whylate_recorder *recorder = &wly_process_recorder;
     wly_threads_forget_parent();
-    for (struct wly_ring *ring = recorder->rings, *next; ring; ring = next) {
-        next = ring->next;
-        wly_ring_unmap(ring);
-    }
-    recorder->rings = NULL;
-    unique_ids_given = 0;
+    wly_pool_forget_parent(recorder);
+    unique_ids_given = prefix_while_off = 0;
     if (state == ON || state == STARTING) {
         state = recorder->capture_path[0] ? FORKED : UNDECIDED;
     }
@@ -151,6 +152,7 @@ __attribute__((destructor(101))) static void on_unload(void)
     wly_recorder_save(&wly_process_recorder);
     if (access(wly_process_recorder.shared_path, F_OK) != 0) {
         __atomic_store_n(&state, ENDED, __ATOMIC_RELEASE);
+        wly_pool_give_back_memory(&wly_process_recorder);
     }
     wly_guard_end(&guard);
 }

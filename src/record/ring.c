@@ -26,7 +26,8 @@ static void put_marker(struct whylate_writer *writer)
 {
     struct wly_ring *ring = writer->ring;
     struct wly_marker marker = {WLY_HEADER(WLY_EVENT_MARKER, WLY_MARKER_WORDS),
-                                wly_ring_next_ordinal(writer), ring->dropped, ring->tenant};
+                                wly_ring_next_ordinal(writer), ring->dropped, ring->tenant, 0};
+    marker.check = wly_marker_check(&marker);
     memcpy(writer->block + (uint32_t)writer->fill, &marker, sizeof marker);
     wly_ring_commit(writer, WLY_MARKER_WORDS, 0);
     ring->needs_marker = false;
@@ -128,7 +129,10 @@ void wly_ring_count_dropped(struct whylate_writer *writer, uint64_t records, uin
 {
     struct wly_ring *ring = writer->ring;
     ring->dropped += records;
-    ring->dropped_words += words;
+    if (words) {
+        const uint32_t usable_words = WLY_BLOCK_WORDS - WLY_BLOCK_HEAD_WORDS - WLY_MARKER_WORDS;
+        ring->dropped_words += WLY_BLOCK_WORDS / (usable_words / words) + 1;
+    }
     ring->counts.dropped += records;
     __atomic_store_n(&ring->header->dropped, ring->dropped, __ATOMIC_RELAXED);
     __atomic_store_n(&ring->header->dropped_words, ring->dropped_words, __ATOMIC_RELAXED);

@@ -40,6 +40,13 @@ struct wly_ring *wly_pool_take(struct whylate_recorder *recorder,
 void wly_pool_return(struct wly_ring *ring);
 void wly_ring_unmap(struct wly_ring *ring);
 
+/* In a forked child: empties the pool. The program may still hold explicit streams, so those stay,
+ * without a header and without room, until they are closed. */
+void wly_pool_forget_parent(struct whylate_recorder *recorder);
+
+/* Once the rings are saved: frees their shared memory, though threads may go on stamping. */
+void wly_pool_give_back_memory(struct whylate_recorder *recorder);
+
 /* Starts a tenant. The writer is left without room, so its first stamp takes the slow path. */
 void wly_ring_move_in(struct wly_ring *ring, struct whylate_writer *writer,
                       const struct whylate_stream_options *options, uint32_t tid, uint32_t clock);

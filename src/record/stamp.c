@@ -3,6 +3,7 @@
 
 #include "record/choice.h"
 #include "record/counter.h"
+#include "record/host.h"
 #include "record/thread.h"
 
 /* A record that is about to be stored. */
@@ -212,7 +213,13 @@ void whylate_stamp_at(const struct whylate_probe *probe, uint64_t monotonic_ns, 
 void whylate_stream_write_slow(struct whylate_stream *stream, const struct whylate_probe *probe,
                                uint64_t ticks, uint64_t id, const uint64_t *values)
 {
-    if (stream && is_recorded(probe, id, values)) {
+    const struct wly_ring *ring = stream ? stream->writer.ring : NULL;
+    if (ring && !ring->header) {
+        wly_report(WLY_TROUBLE_FORK,
+                   "the stream '%s' was opened before fork(), so what the child writes to it is "
+                   "not recorded; open a recorder and a stream in the child",
+                   ring->tenant.role);
+    } else if (ring && is_recorded(probe, id, values)) {
         struct draft draft;
         measure(&draft, probe, WHYLATE_HEADER_GIVEN_TIME, id, values);
         draft.time = ticks;

@@ -36,6 +36,24 @@ static void unlist(const struct whylate_recorder *recorder)
     unlock_list();
 }
 
+static bool is_parents(const struct whylate_recorder *recorder)
+{
+    return recorder->area->process.pid != (uint32_t)getpid();
+}
+
+static void on_fork_in_child(void)
+{
+    for (struct whylate_recorder *recorder = open_recorders; recorder;
+         recorder = recorder->next_open) {
+        wly_pool_forget_parent(recorder);
+    }
+}
+
+__attribute__((constructor(101))) static void on_load(void)
+{
+    pthread_atfork(NULL, NULL, on_fork_in_child);
+}
+
 /* Nothing is unmapped, since other threads may still be writing. */
 __attribute__((destructor(101))) static void save_open_recorders(void)
 {
@@ -47,7 +65,7 @@ __attribute__((destructor(101))) static void save_open_recorders(void)
     lock_list();
     for (struct whylate_recorder *recorder = open_recorders; recorder;
          recorder = recorder->next_open) {
-        if (recorder->area->process.pid == (uint32_t)getpid()) {
+        if (!is_parents(recorder)) {
             wly_recorder_save(recorder);
         }
     }
@@ -57,6 +75,10 @@ __attribute__((destructor(101))) static void save_open_recorders(void)
 
 struct whylate_recorder *whylate_recorder_open(const char *capture_directory)
 {
+    if (!capture_directory || !*capture_directory) {
+        errno = EINVAL;
+        return NULL;
+    }
     struct wly_guard guard;
     wly_guard_begin(&guard);
     struct whylate_recorder *recorder = wly_map_memory(sizeof *recorder);
@@ -85,14 +107,17 @@ int whylate_recorder_close(struct whylate_recorder *recorder)
     struct wly_guard guard;
     wly_guard_begin(&guard);
     unlist(recorder);
-    int result = wly_recorder_save(recorder);
-    __atomic_store_n(&recorder->area->is_closed, 1, __ATOMIC_RELEASE);
+    int result = 0;
+    if (!is_parents(recorder)) {
+        result = wly_recorder_save(recorder);
+        __atomic_store_n(&recorder->area->is_closed, 1, __ATOMIC_RELEASE);
+        munmap(recorder->life_lock, 1);
+    }
     for (struct wly_ring *ring = recorder->rings, *next; ring; ring = next) {
         next = ring->next;
         wly_ring_unmap(ring);
     }
     munmap(recorder->area, sizeof *recorder->area);
-    munmap(recorder->life_lock, 1);
     pthread_mutex_destroy(&recorder->lock);
     munmap(recorder, sizeof *recorder);
     wly_guard_end(&guard);
@@ -119,8 +144,8 @@ struct whylate_stream *whylate_stream_open(struct whylate_recorder *recorder,
 {
     recorder = recorder == &wly_process_recorder ? wly_default_recorder() : recorder;
     struct wly_edge_scale scale = {0};
-    int clock =
-        recorder && options->role ? define_clock(recorder, options->clock, &scale) : -EINVAL;
+    bool is_usable = recorder && !is_parents(recorder) && options->role;
+    int clock = is_usable ? define_clock(recorder, options->clock, &scale) : -EINVAL;
     if (clock < 0) {
         errno = -clock;
         return NULL;
@@ -143,7 +168,7 @@ struct whylate_stream *whylate_stream_open(struct whylate_recorder *recorder,
 void whylate_stream_advance(struct whylate_stream *stream, uint64_t ticks)
 {
     struct wly_ring *ring = stream->writer.ring;
-    if (ring->tenant.clock) {
+    if (ring->tenant.clock && ring->header) {
         /* Release: the records before the watermark must be seen before it is. */
         __atomic_store_n(&ring->header->watermark_ns, wly_edge_ns(&ring->scale, ticks),
                          __ATOMIC_RELEASE);
@@ -166,7 +191,11 @@ void whylate_stream_close(struct whylate_stream *stream)
     struct wly_ring *ring = stream->writer.ring;
     struct wly_guard guard;
     wly_guard_begin(&guard);
-    wly_ring_move_out(&stream->writer);
-    wly_pool_return(ring);
+    if (ring->header) {
+        wly_ring_move_out(&stream->writer);
+        wly_pool_return(ring);
+    } else {
+        wly_ring_unmap(ring);
+    }
     wly_guard_end(&guard);
 }

@@ -25,6 +25,7 @@ static void leave_ring(void)
 {
     struct wly_ring *ring = whylate_thread_writer.ring;
     if (ring) {
+        whylate_flush_deferred();
         wly_ring_move_out(&whylate_thread_writer);
         wly_pool_return(ring);
     }

@@ -47,7 +47,7 @@ struct wly_part {
     struct wly_excerpt excerpt; /* all zero unless it is one */
     struct wly_chunk_file stored, drained;
     bool has_end;
-    uint64_t unrecorded;
+    uint64_t unrecorded, bad_blocks;
 
     /* While it is followed. */
     bool is_done;
@@ -69,7 +69,8 @@ struct wly_entry {
     uint64_t latest_ns;        /* the end of a gap */
     uint64_t stream_latest_ns; /* before this chunk */
     uint32_t stream;
-    uint32_t skipped; /* leading records that an earlier chunk had too */
+    uint16_t skipped;  /* leading records that an earlier chunk had too */
+    bool has_no_start; /* a gap that may reach back to the capture's earliest record */
 };
 
 struct wly_capture {
@@ -101,7 +102,7 @@ struct wly_part *wly_capture_add_part(struct wly_capture *capture);
 /* With `is_whole`, nobody is writing the file, so a chunk that is cut short is reported. */
 int wly_capture_scan(struct wly_capture *capture, struct wly_chunk_file *file, bool is_whole,
                      struct whylate_error *error);
-/* Says that a part lacks its end, and that what it lost cannot be counted. */
+/* Says that what a part lost at its end cannot be counted. */
 void wly_capture_end_unknown(struct wly_capture *capture, struct wly_part *part);
 void wly_capture_sort_entries(struct wly_capture *capture);
 

@@ -102,6 +102,7 @@ static void add_gap(struct wly_capture *capture, const struct wly_ring_scan *rin
         .count = count,
         .latest_ns = ring->has_records ? WLY_MAX(since_ns, until_ns) : until_ns,
         .stream = ring->stream,
+        .has_no_start = !ring->has_records && since_ns > until_ns,
     };
 }
 
@@ -134,7 +135,7 @@ static void begin_tenant(struct wly_capture *capture, struct wly_part *part,
         } else {
             info.role = "(ended threads)";
             add_nameless_gap(capture, part, info, count,
-                             ring->tenant ? WLY_MAX(ring->latest_ns, ring->begin_ns) : until_ns,
+                             ring->tenant ? WLY_MAX(ring->latest_ns, ring->begin_ns) : UINT64_MAX,
                              until_ns);
         }
     }
@@ -205,7 +206,7 @@ static void take_records(struct wly_capture *capture, struct wly_chunk_file *fil
         .latest_ns = latest_ns,
         .stream_latest_ns = ring->latest_ns,
         .stream = ring->stream,
-        .skipped = (uint32_t)skipped,
+        .skipped = (uint16_t)skipped,
     };
     ring->next_ordinal = head->first_ordinal + head->count;
     ring->latest_ns = WLY_MAX(ring->latest_ns, latest_ns);
@@ -264,7 +265,9 @@ static void take_end(struct wly_capture *capture, struct wly_part *part, const s
             " times, so its times are not to be trusted; record with WHYLATE_CLOCK=monotonic",
             part->process.name, end->clock_steps);
     }
-    if (end->bad_blocks) {
+    if (end->bad_blocks > part->bad_blocks) {
+        part->bad_blocks = end->bad_blocks;
+        wly_capture_end_unknown(capture, part);
         wly_source_warn(
             capture->source,
             "%s wrote over %" PRIu64
@@ -382,8 +385,23 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : WLY_COMPARE(a->ordinal, b->ordinal);
 }
 
+static void date_gaps_without_a_start(struct wly_capture *capture)
+{
+    struct wly_entry *entries = capture->entries.items;
+    uint64_t earliest_ns = UINT64_MAX;
+    for (size_t i = 0; i < capture->entries.count; i++) {
+        earliest_ns = WLY_MIN(earliest_ns, entries[i].due_ns);
+    }
+    for (size_t i = 0; i < capture->entries.count; i++) {
+        if (entries[i].has_no_start) {
+            entries[i].due_ns = earliest_ns;
+        }
+    }
+}
+
 void wly_capture_sort_entries(struct wly_capture *capture)
 {
+    date_gaps_without_a_start(capture);
     if (capture->entries.count) {
         qsort(capture->entries.items, capture->entries.count, sizeof(struct wly_entry),
               compare_entries);

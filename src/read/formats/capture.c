@@ -96,8 +96,13 @@ static void schedule_entries(struct wly_capture *capture)
 
 static int load(struct wly_capture *capture, struct whylate_error *error)
 {
-    for (uint32_t count = wly_capture_process_count(capture->directory);
-         capture->parts.count < count;) {
+    /* The file that counts the recorders may itself have been cut short. */
+    uint32_t count = wly_capture_process_count(capture->directory);
+    while (faccessat(capture->directory, wly_chunks_name(count + 1).text, F_OK, 0) == 0 ||
+           faccessat(capture->directory, wly_pointer_name(count + 1).text, F_OK, 0) == 0) {
+        count++;
+    }
+    while (capture->parts.count < count && !capture->source->catalog->problem) {
         if (wly_capture_load_part(capture, wly_capture_add_part(capture), error) < 0) {
             return -1;
         }
