@@ -23,6 +23,8 @@
 #include <whylate/record.h>
 #include <whylate/stream.h>
 
+#include "record/ring.h"
+
 static uint64_t count;
 static const char *argument = "";
 
@@ -71,8 +73,7 @@ static void killed(void)
     raise(SIGKILL);
 }
 
-/* Stamps until it is killed or its input ends. The file `argument`, mapped, shows how far it got.
- */
+/* The file `argument`, mapped, shows how far it got before it was killed. */
 static void endless(void)
 {
     FILE *file = fopen(argument, "r+");
@@ -154,12 +155,12 @@ static void *short_lived(void *id)
     return NULL;
 }
 
-static long lines_in(const char *path)
+static long mappings_named(const char *part)
 {
-    FILE *file = fopen(path, "r");
+    FILE *file = fopen("/proc/self/maps", "r");
     long lines = 0;
-    for (int letter; file && (letter = getc(file)) != EOF;) {
-        lines += letter == '\n';
+    for (char line[4096]; file && fgets(line, sizeof line, file);) {
+        lines += strstr(line, part) != NULL;
     }
     if (file) {
         fclose(file);
@@ -174,7 +175,7 @@ static void threads(void)
         pthread_create(&thread, NULL, short_lived, &id);
         pthread_join(thread, NULL);
     }
-    printf("%ld %d\n", lines_in("/proc/self/maps"), dup(0));
+    printf("%ld %d\n", mappings_named(""), dup(0));
 }
 
 static void *first_then_second(void *role)
@@ -237,6 +238,7 @@ static void plugins(void)
     pthread_t thread;
     pthread_create(&thread, NULL, load_and_unload, NULL);
     pthread_join(thread, NULL);
+    printf("%ld\n", mappings_named("/ring-"));
 }
 
 static long page_faults(void)
@@ -277,14 +279,104 @@ static void no_system_calls(void)
     syscall(SYS_exit_group, 0);
 }
 
+/* A stray store into the part of the ring that `argument` names, after five blocks and a half. */
 static void scribbles(void)
 {
     plain();
-    unsigned seed = 1;
-    uint64_t *first_block = whylate_thread_writer.block - 4 * 1024;
-    for (int i = 0; i < 40; i++) {
-        first_block[rand_r(&seed) % 2048] = (uint64_t)rand_r(&seed) * 0x9E3779B97F4A7C15U;
+    const uint64_t garbage = UINT64_C(0x0123456789ABCDEF);
+    uint64_t *block = whylate_thread_writer.block;
+    uint64_t *earlier = block - (ptrdiff_t)2 * WLY_BLOCK_WORDS;
+    if (strcmp(argument, "header") == 0) {
+        ((struct wly_ring *)whylate_thread_writer.ring)->header->blocks_started = garbage;
+    } else if (strcmp(argument, "sequence") == 0) {
+        block[1] = garbage;
+    } else if (strcmp(argument, "fill") == 0) {
+        block[0] = garbage;
+    } else if (strcmp(argument, "marker") == 0) {
+        ((struct wly_marker *)&earlier[WLY_BLOCK_HEAD_WORDS])->ordinal = garbage;
+    } else {
+        earlier[WLY_BLOCK_HEAD_WORDS + WLY_MARKER_WORDS] = garbage;
     }
+}
+
+/* No test can move the counter, so this moves what the latest stamp read. */
+static void steps_back(void)
+{
+    plain();
+    const uint32_t time_from_end = 3;
+    whylate_thread_writer.block[(uint32_t)whylate_thread_writer.fill - time_from_end] -= 1000000;
+}
+
+static void named(void)
+{
+    whylate_thread_begin(argument);
+    stamp_many(0);
+}
+
+static void pauses(void)
+{
+    plain();
+    puts("stamped");
+    fflush(stdout);
+    pause();
+}
+
+static void starts_twice(void)
+{
+    printf("%d\n", whylate_start("/dev/null/run"));
+    stamp_many(0);
+    printf("%d\n", whylate_start(argument));
+    stamp_many(count);
+}
+
+/* The largest records there are, which leave almost half of each block unused. */
+static void bulky(void)
+{
+    char text[WHYLATE_MAX_TEXT_BYTES + 1] = "";
+    memset(text, 'x', WHYLATE_MAX_TEXT_BYTES);
+    char names[WHYLATE_MAX_FIELDS][8];
+    struct whylate_field texts[WHYLATE_MAX_FIELDS];
+    uint64_t values[WHYLATE_MAX_FIELDS];
+    for (int i = 0; i < WHYLATE_MAX_FIELDS; i++) {
+        snprintf(names[i], sizeof names[i], "t%d", i);
+        texts[i] = (struct whylate_field){.name = names[i], .type = WHYLATE_TYPE_TEXT};
+        values[i] = whylate_word_of_text(text);
+    }
+    struct whylate_event event = {
+        .name = "bulk", .fields = texts, .field_count = WHYLATE_MAX_FIELDS};
+    struct whylate_probe probe;
+    whylate_probe_define(whylate_recorder_default(), &probe, &event);
+    for (uint64_t id = 0; id < count; id++) {
+        whylate_stamp(&probe, id, values);
+    }
+}
+
+/* The child goes on as if it were the parent, and the parent does the same after it. */
+static void forks_with_a_stream(void)
+{
+    struct whylate_recorder *recorder = strcmp(argument, "private") == 0
+                                            ? whylate_recorder_open(getenv("WHYLATE_DIR"))
+                                            : whylate_recorder_default();
+    struct whylate_probe probe;
+    whylate_probe_define(recorder, &probe, &(struct whylate_event){.name = "edge"});
+    const struct whylate_exact_clock clock = {.name = "core", .period_num = 1, .period_den = 3000};
+    struct whylate_stream *stream = whylate_stream_open(
+        recorder, &(struct whylate_stream_options){.role = "model", .clock = &clock});
+    uint64_t id = 0;
+    for (; id < count; id++) {
+        whylate_stream_write(stream, &probe, id, id, NULL, 0);
+    }
+    pid_t child = fork();
+    int status = 0;
+    if (child && (wait(&status) < 0 || status != 0)) {
+        exit(3);
+    }
+    for (; id < (child ? 2 : 9) * count; id++) {
+        whylate_stream_write(stream, &probe, id, child ? id : 0, NULL, 0);
+    }
+    whylate_stream_advance(stream, id);
+    whylate_stream_close(stream);
+    whylate_recorder_close(recorder);
 }
 
 static void too_many_events(void)
@@ -301,21 +393,33 @@ static void too_many_events(void)
 
 int main(int argc, char **argv)
 {
-#define SCENARIO(name) \
-    {                  \
-#name, name    \
-    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(plain),     SCENARIO(bare),
-                     SCENARIO(killed),    SCENARIO(endless),
-                     SCENARIO(fields),    SCENARIO(clocked),
-                     SCENARIO(forks),     SCENARIO(daemonises),
-                     SCENARIO(threads),   SCENARIO(roles),
-                     SCENARIO(signals),   SCENARIO(plugins),
-                     SCENARIO(faults),    SCENARIO(no_system_calls),
-                     SCENARIO(scribbles), SCENARIO(too_many_events)};
+    } scenarios[] = {
+        {"plain", plain},
+        {"bare", bare},
+        {"killed", killed},
+        {"endless", endless},
+        {"fields", fields},
+        {"clocked", clocked},
+        {"forks", forks},
+        {"daemonises", daemonises},
+        {"threads", threads},
+        {"roles", roles},
+        {"signals", signals},
+        {"plugins", plugins},
+        {"faults", faults},
+        {"no_system_calls", no_system_calls},
+        {"scribbles", scribbles},
+        {"steps_back", steps_back},
+        {"named", named},
+        {"pauses", pauses},
+        {"starts_twice", starts_twice},
+        {"bulky", bulky},
+        {"forks_with_a_stream", forks_with_a_stream},
+        {"too_many_events", too_many_events},
+    };
     count = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
     argument = argc > 3 ? argv[3] : argument;
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {

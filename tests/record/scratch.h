@@ -1,0 +1,14 @@
+/* A capture in a temporary directory, for tests that write its bytes themselves. */
+#ifndef WLY_TESTS_RECORD_SCRATCH_H
+#define WLY_TESTS_RECORD_SCRATCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The directory, which is made at the first call and removed at exit. */
+const char *scratch_capture(void);
+
+/* Makes these bytes the capture's only recorder's file. */
+void scratch_store(const uint8_t *bytes, size_t size);
+
+#endif
