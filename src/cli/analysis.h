@@ -2,9 +2,8 @@
 #ifndef WLY_CLI_ANALYSIS_H
 #define WLY_CLI_ANALYSIS_H
 
-#include "base/json.h"
 #include "cli/command.h"
-#include "explain/wording.h"
+#include "explain/json.h"
 
 /* Reads `count` operands from `first` as one input. Prints why not. Close it in either case. */
 bool wly_analyse(struct wly_analysis *analysis, const struct wly_arguments *arguments, size_t first,
@@ -23,16 +22,5 @@ void wly_print_next_explain(const struct wly_analysis *analysis,
 
 /* Prints the text, then `after`, and frees it. */
 void wly_print_sentence(char *text, const char *after);
-
-void wly_json_id(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
-                 uint64_t id);
-void wly_json_backlog(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
-                      const struct whylate_backlog *backlog);
-
-/* The numbers of the hops that complete journeys took, in path order. The caller frees them. */
-uint32_t *wly_hops_in_order(const struct whylate_summary *summary, size_t *count);
-
-/* The same for the causes that have a share in the tail, largest first. */
-uint32_t *wly_tail_causes_in_order(const struct whylate_summary *summary, size_t *count);
 
 #endif

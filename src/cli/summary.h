@@ -5,6 +5,5 @@
 #include "cli/analysis.h"
 
 void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arguments *arguments);
-void wly_json_summary(const struct wly_analysis *analysis);
 
 #endif

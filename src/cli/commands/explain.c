@@ -2,23 +2,6 @@
 #include "cli/journey.h"
 #include "cli/terminal.h"
 
-static void write_json(const struct wly_analysis *analysis)
-{
-    struct wly_json json = {.file = stdout};
-    wly_json_begin_object(&json, NULL);
-    wly_json_begin_array(&json, "messages");
-    const struct whylate_journey *journey;
-    for (size_t i = 0; (journey = whylate_explainer_kept(analysis->explainer, i)); i++) {
-        wly_json_journey(&json, analysis, journey);
-    }
-    wly_json_end_array(&json);
-    wly_json_u64(&json, "complete", analysis->summary->complete);
-    wly_json_u64(&json, "dropped", analysis->summary->dropped);
-    wly_json_u64(&json, "incomplete", analysis->summary->incomplete);
-    wly_json_u64(&json, "lost", analysis->summary->lost);
-    wly_json_end_object(&json);
-}
-
 /* The slowest message may be among those that never ended, or whose records were lost. */
 static void print_left_out(const struct whylate_summary *summary)
 {
@@ -74,7 +57,7 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
             whylate_reader_path(analysis->reader), id);
     }
     if (is_json) {
-        write_json(analysis);
+        wly_json_explanation(&(struct wly_json){.file = stdout}, analysis);
     } else if (!is_empty) {
         print_text(analysis, arguments, !id);
     }

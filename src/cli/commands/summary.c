@@ -10,7 +10,7 @@ static int run(const struct wly_arguments *arguments)
     struct wly_analysis analysis;
     bool is_read = wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options);
     if (is_read && wly_flag(arguments, "json")) {
-        wly_json_summary(&analysis);
+        wly_json_summary(&(struct wly_json){.file = stdout}, &analysis);
         if (!analysis.summary->complete) {
             wly_print_why_empty(&analysis, stderr);
         }

@@ -1,4 +1,7 @@
-#include "cli/summary.h"
+/* A summary as JSON. */
+#include <stdlib.h>
+
+#include "explain/json.h"
 
 static void write_distribution(struct wly_json *json,
                                const struct whylate_distribution *distribution)
@@ -123,30 +126,29 @@ static void write_findings(struct wly_json *json, const struct whylate_summary *
     wly_json_end_array(json);
 }
 
-void wly_json_summary(const struct wly_analysis *analysis)
+void wly_json_summary(struct wly_json *json, const struct wly_analysis *analysis)
 {
     const struct whylate_summary *summary = analysis->summary;
-    struct wly_json json = {.file = stdout};
-    wly_json_begin_object(&json, NULL);
-    wly_json_u64(&json, "messages", summary->messages);
-    wly_json_u64(&json, "complete", summary->complete);
-    wly_json_u64(&json, "dropped", summary->dropped);
-    wly_json_u64(&json, "incomplete", summary->incomplete);
-    wly_json_u64(&json, "records", summary->records);
-    wly_json_u64(&json, "lost", summary->lost);
-    wly_json_begin_object(&json, "flagged");
+    wly_json_begin_object(json, NULL);
+    wly_json_u64(json, "messages", summary->messages);
+    wly_json_u64(json, "complete", summary->complete);
+    wly_json_u64(json, "dropped", summary->dropped);
+    wly_json_u64(json, "incomplete", summary->incomplete);
+    wly_json_u64(json, "records", summary->records);
+    wly_json_u64(json, "lost", summary->lost);
+    wly_json_begin_object(json, "flagged");
     for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        wly_json_u64(&json, whylate_journey_flag_name(bit), summary->flagged[bit]);
+        wly_json_u64(json, whylate_journey_flag_name(bit), summary->flagged[bit]);
     }
-    wly_json_end_object(&json);
-    write_names(&json, "first_stages", summary->first_stages);
-    write_names(&json, "end_stages", summary->end_stages);
-    wly_json_begin_object(&json, "total");
-    write_distribution(&json, &summary->total);
-    wly_json_end_object(&json);
-    write_hops(&json, analysis);
-    write_outcomes(&json, analysis);
-    write_incidents(&json, analysis);
-    write_findings(&json, summary);
-    wly_json_end_object(&json);
+    wly_json_end_object(json);
+    write_names(json, "first_stages", summary->first_stages);
+    write_names(json, "end_stages", summary->end_stages);
+    wly_json_begin_object(json, "total");
+    write_distribution(json, &summary->total);
+    wly_json_end_object(json);
+    write_hops(json, analysis);
+    write_outcomes(json, analysis);
+    write_incidents(json, analysis);
+    write_findings(json, summary);
+    wly_json_end_object(json);
 }

@@ -1,6 +1,6 @@
-#include "cli/journey.h"
-
+/* Journeys as JSON. */
 #include "explain/digest.h"
+#include "explain/json.h"
 #include "read/catalog.h"
 
 bool wly_hop_cycles(const struct whylate_reader *reader, const struct whylate_hop *hop,
@@ -165,5 +165,21 @@ void wly_json_journey(struct wly_json *json, const struct wly_analysis *analysis
     }
     wly_json_end_array(json);
     write_verdict(json, analysis, &journey->verdict);
+    wly_json_end_object(json);
+}
+
+void wly_json_explanation(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    wly_json_begin_object(json, NULL);
+    wly_json_begin_array(json, "messages");
+    const struct whylate_journey *journey;
+    for (size_t i = 0; (journey = whylate_explainer_kept(analysis->explainer, i)); i++) {
+        wly_json_journey(json, analysis, journey);
+    }
+    wly_json_end_array(json);
+    wly_json_u64(json, "complete", analysis->summary->complete);
+    wly_json_u64(json, "dropped", analysis->summary->dropped);
+    wly_json_u64(json, "incomplete", analysis->summary->incomplete);
+    wly_json_u64(json, "lost", analysis->summary->lost);
     wly_json_end_object(json);
 }
