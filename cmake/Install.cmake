@@ -1,9 +1,10 @@
-# Headers, the CMake package and the pkg-config modules. All of them survive moving the prefix.
+# What is installed besides libraries and programs. All of it survives moving the prefix.
 
 include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/whylate TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC OPTIONAL)
+install(DIRECTORY docs TYPE DOC OPTIONAL)
 
 set(package_directory "${CMAKE_INSTALL_LIBDIR}/cmake/whylate")
 install(EXPORT whylate NAMESPACE whylate:: FILE whylateTargets.cmake
@@ -47,6 +48,37 @@ whylate_pkg_config(whylate "Probes that record why a message was late")
 whylate_pkg_config(whylate-read "Reading, consuming and explaining traces" REQUIRES whylate)
 whylate_pkg_config(whylate-sim "Exact multi-clock simulation" REQUIRES whylate-read whylate)
 whylate_pkg_config(whylate-nr "A model of the 5G NR MAC" REQUIRES whylate-read whylate)
-whylate_pkg_config(whylate-draw "Figures and the report page" REQUIRES whylate-read)
+whylate_pkg_config(whylate-draw "Figures and the report page"
+                   REQUIRES whylate-nr whylate-read whylate)
 whylate_pkg_config(whylate-latrec "latrec's header on whylate's probes" REQUIRES whylate
                    INCLUDE whylate-latrec)
+
+# An interpreter that was built without a sanitizer cannot load a module that has one.
+include(CMakeDependentOption)
+cmake_dependent_option(WHYLATE_PYTHON "Build the Python package" ${WHYLATE_TESTS}
+                       "NOT WHYLATE_SANITIZE;NOT WHYLATE_PROBES_ONLY;NOT CMAKE_CROSSCOMPILING" OFF)
+if(WHYLATE_PYTHON)
+    add_subdirectory(python parts/python)
+endif()
+
+# The command writes its own manual pages and completion, so it must be able to run here.
+if(TARGET bin-whylate AND WHYLATE_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING AND NOT WHYLATE_SANITIZE)
+    set(share "${PROJECT_BINARY_DIR}/share")
+    file(MAKE_DIRECTORY "${share}")
+    add_custom_command(OUTPUT share/whylate.bash share/whylate.fish DEPENDS bin-whylate
+                       COMMAND "${CMAKE_COMMAND}" -E rm -rf share/man1
+                       COMMAND bin-whylate manual -o share/man1
+                       COMMAND bin-whylate completion bash >share/whylate.bash
+                       COMMAND bin-whylate completion fish >share/whylate.fish
+                       COMMENT "Writing manual pages and shell completion")
+    add_custom_target(manual ALL DEPENDS share/whylate.bash share/whylate.fish)
+    install(DIRECTORY "${share}/man1" TYPE MAN)
+    install(FILES "${share}/whylate.bash" RENAME whylate
+            DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+    install(FILES "${share}/whylate.fish"
+            DESTINATION "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d")
+endif()
+
+if(WHYLATE_TOP_LEVEL AND NOT SKBUILD)
+    include(cmake/Debian.cmake)
+endif()

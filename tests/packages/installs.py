@@ -1,0 +1,183 @@
+"""Each way of installing gives a whylate that does the main job. Run by scripts/test-packages."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+C_PROGRAM = """
+#include <whylate/record.h>
+int main(void)
+{
+    for (uint64_t id = 0; id < 100; id++) {
+        WHYLATE_STAMP_AT(1000000 * (id + 1), "send", id);
+        WHYLATE_STAMP_AT(1000000 * (id + 1) + (id == 42 ? 9000 : 100), "receive", id);
+    }
+}
+"""
+
+C_READER = """
+#include <stdio.h>
+#include <whylate/draw.h>
+#include <whylate/explain.h>
+int main(int argc, char **argv)
+{
+    struct whylate_reader *reader = whylate_reader_open(argv[argc - 1], NULL, NULL);
+    struct whylate_explain_options options = {.keep_worst = 1};
+    printf("%d ", (int)whylate_explainer_kept(whylate_explain(reader, &options, NULL), 0)->id);
+    whylate_reader_rewind(reader, NULL);
+    puts(whylate_figure_name(whylate_figures_read(reader, NULL, NULL), 0));
+}
+"""
+
+PYTHON_PROGRAM = """
+import whylate
+for id in range(100):
+    whylate.stamp_at(1000000 * (id + 1), "send", id)
+    whylate.stamp_at(1000000 * (id + 1) + (9000 if id == 42 else 100), "receive", id)
+"""
+
+
+def run(*command, cwd, **variables):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("WHYLATE", "PYTHON"))}
+    result = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env=environment | {name: str(value) for name, value in variables.items()},
+        capture_output=True,
+        text=True,
+        timeout=1200,
+    )
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+def do_main_job(command, program, cwd, **variables):
+    run(command, "record", "--force", "-o", "run", "--", *program, cwd=cwd, **variables)
+    [slowest] = json.loads(run(command, "explain", "run", "--json", cwd=cwd))["messages"]
+    assert (slowest["id"], slowest["total_ns"]) == ("42", 9000)
+
+
+def do_python_job(prefix, python, cwd, **variables):
+    do_main_job(prefix / "bin/whylate", [python, "-c", PYTHON_PROGRAM], cwd, **variables)
+    source = "import whylate as w; r = w.open('run'); print(w.__file__, r.why(), r.plot().svg())"
+    answer = run(python, "-c", source, cwd=cwd, **variables)
+    assert answer.startswith(str(prefix))
+    assert "42 took" in answer and "<svg" in answer
+    assert (Path(answer.split()[0]).parent / "py.typed").exists()
+    run(prefix / "bin/whylate-nr", "--steps", 1, cwd=cwd)
+
+
+def build_project(directory, lines, *flags):
+    (directory / "program.c").write_text(C_PROGRAM)
+    (directory / "reader.c").write_text(C_READER)
+    head = "cmake_minimum_required(VERSION 3.18)\nproject(client C)\n"
+    (directory / "CMakeLists.txt").write_text(head + lines)
+    run("cmake", "-S.", "-Bbuild", "-GNinja", *flags, cwd=directory)
+    run("cmake", "--build", "build", cwd=directory)
+
+
+@pytest.fixture(scope="module")
+def commit():
+    return run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+
+
+@pytest.fixture(scope="module")
+def deb(build, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("deb")
+    run("cpack", "--config", build / "CPackConfig.cmake", "-B", directory, cwd=directory)
+    [path] = directory.glob("whylate_*.deb")
+    return path
+
+
+@pytest.fixture(scope="module")
+def usr(deb):
+    run("dpkg-deb", "--extract", deb, "root", cwd=deb.parent)
+    return deb.parent / "root/usr"
+
+
+@pytest.fixture(scope="module")
+def pip(commit, tmp_path_factory):
+    """pip keeps the wheel that it builds from a commit, so the tests share one compilation."""
+    cache = tmp_path_factory.mktemp("pip")
+    flags = ["--no-build-isolation", "--no-index", "--no-deps", "--cache-dir", cache]
+    url = f"git+{ROOT.as_uri()}@{commit}"
+    return lambda *words: run(sys.executable, "-m", "pip", *words, *flags, url, cwd=cache)
+
+
+def test_the_debian_package_names_what_it_needs(deb):
+    depends = run("dpkg-deb", "--field", deb, "Depends", cwd=deb.parent)
+    assert "libzstd1" in depends and "libyaml" in depends
+    assert "Inst whylate" in run("apt-get", "install", "--simulate", deb, cwd=deb.parent)
+
+
+def test_the_debian_package_does_the_main_job_through_pkg_config(usr, tmp_path):
+    [module] = usr.glob("lib/**/whylate.pc")
+    for name, source, wanted in [("a", C_PROGRAM, "whylate"), ("b", C_READER, "whylate-draw")]:
+        (tmp_path / f"{name}.c").write_text(source)
+        query = ["pkg-config", "--cflags", "--libs", wanted]
+        flags = run(*query, cwd=tmp_path, PKG_CONFIG_PATH=module.parent).split()
+        run("cc", f"{name}.c", *flags, "-o", name, cwd=tmp_path)
+    libraries = {"LD_LIBRARY_PATH": module.parents[1]}
+    do_main_job(usr / "bin/whylate", ["./a"], tmp_path, **libraries)
+    assert run("./b", "run", cwd=tmp_path, **libraries) == "42 waterfall\n"
+    assert "--worst" in run("man", "-M", usr / "share/man", "whylate-explain", cwd=tmp_path)
+    assert (usr / "share/bash-completion/completions/whylate").stat().st_size
+
+
+def test_shared_libraries_are_versioned_and_export_only_public_names(usr):
+    libraries = list(usr.glob("lib/**/libwhylate*.so"))
+    assert len(libraries) >= 5
+    for library in libraries:
+        assert f"[{library.name}.0]" in run("readelf", "--dynamic", library, cwd=usr)
+        names = run("nm", "-D", "--defined-only", "-j", library, cwd=usr).split()
+        assert names and all(name.startswith(("whylate_", "latrec_")) for name in names)
+
+
+def test_find_package(usr, tmp_path):
+    lines = "find_package(whylate 0.1 REQUIRED)\n"
+    for ending in ("", "-shared"):
+        for name, library in (("program", "whylate"), ("reader", "whylate-draw")):
+            lines += f"add_executable({name}{ending} {name}.c)\n"
+            lines += f"target_link_libraries({name}{ending} whylate::{library}{ending})\n"
+    build_project(tmp_path, lines, f"-DCMAKE_PREFIX_PATH={usr}")
+    for ending in ("", "-shared"):
+        do_main_job(usr / "bin/whylate", [f"build/program{ending}"], tmp_path)
+        assert run(f"build/reader{ending}", "run", cwd=tmp_path) == "42 waterfall\n"
+
+
+def test_fetch_content(usr, commit, tmp_path):
+    lines = f"""
+include(FetchContent)
+set(WHYLATE_PROBES_ONLY ON CACHE BOOL "")
+FetchContent_Declare(whylate GIT_REPOSITORY {ROOT.as_uri()} GIT_TAG {commit})
+FetchContent_MakeAvailable(whylate)
+add_executable(program program.c)
+target_link_libraries(program whylate::whylate)
+"""
+    build_project(tmp_path, lines)
+    do_main_job(usr / "bin/whylate", ["build/program"], tmp_path)
+    run("cmake", "-DWHYLATE_PROBES_ONLY=OFF", "build", cwd=tmp_path)
+    assert "libwhylate-read.a" in run("ninja", "-Cbuild", "-n", "whylate-read", cwd=tmp_path)
+
+
+def test_pip_from_a_git_url(pip, tmp_path):
+    prefix = tmp_path / "prefix"
+    pip("install", "--ignore-installed", "--prefix", prefix)
+    [package] = prefix.glob("**/whylate/__init__.py")
+    do_python_job(prefix, sys.executable, tmp_path, PYTHONPATH=package.parents[1])
+
+
+def test_the_wheel_in_an_empty_environment(pip, tmp_path):
+    pip("wheel", "--wheel-dir", tmp_path)
+    [wheel] = tmp_path.glob("whylate-*-cp310-abi3-*.whl")
+    python = tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
+    install = ["--python", python, "install", "--no-index", wheel]
+    run(sys.executable, "-m", "pip", *install, cwd=tmp_path)
+    do_python_job(tmp_path / "venv", python, tmp_path)
