@@ -13,7 +13,7 @@ CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 SANITIZERS = address,undefined
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-.PHONY: all setup demo test lint unit sanitized threaded bench clean
+.PHONY: all setup demo test lint unit packages sanitized threaded bench clean
 .NOTPARALLEL:
 
 all: setup
@@ -28,13 +28,18 @@ demo: all
 	    build/examples/slot_pipeline --seconds 2 --stall send:1501:20
 	build/bin/whylate explain build/demo
 
-test: unit lint sanitized threaded
+test: unit packages lint sanitized threaded
 
 unit:
 	@scripts/setup test
 	$(call build,build-test,$(CHECKED))
 	$(CTEST) build-test
 	WHYLATE_BUILD=build-test pytest -q -n $(JOBS)
+
+packages:
+	@scripts/setup test
+	$(call build,build-test,$(CHECKED))
+	scripts/test-packages build-test
 
 lint:
 	@scripts/setup test
