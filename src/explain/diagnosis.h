@@ -18,8 +18,11 @@ struct wly_diagnosis {
 /* The total above which a journey with these peers is late. */
 uint64_t wly_late_threshold_ns(const struct whylate_histogram *peers);
 
-/* `slowest` is judged and sorted. `late_ns` is the user's threshold, or 0. Sets the summary's part. */
-void wly_find_incidents(struct wly_diagnosis *diagnosis, struct wly_tally *tally, const struct wly_journeys *slowest, uint64_t late_ns);
-void wly_find_telling_fields(struct wly_diagnosis *diagnosis, struct wly_tally *tally, const struct wly_journeys *slowest, const struct wly_journeys *sample);
+/* `slowest` is judged and sorted. `late_ns` is the user's threshold, or 0. Sets the summary's part.
+ */
+void wly_find_incidents(struct wly_diagnosis *diagnosis, struct wly_tally *tally,
+                        const struct wly_journeys *slowest, uint64_t late_ns);
+void wly_find_telling_fields(struct wly_diagnosis *diagnosis, struct wly_tally *tally,
+                             const struct wly_journeys *slowest, const struct wly_journeys *sample);
 
 #endif

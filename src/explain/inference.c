@@ -58,7 +58,8 @@ void wly_inference_free(struct wly_inference *inference)
     free(inference);
 }
 
-static struct wly_counts *counts_for(struct wly_evidence_table *table, uint32_t kind, uint32_t stage, enum wly_tier tier)
+static struct wly_counts *counts_for(struct wly_evidence_table *table, uint32_t kind,
+                                     uint32_t stage, enum wly_tier tier)
 {
     uint64_t found = wly_map_get(&table->index, kind, stage);
     if (!found) {
@@ -83,7 +84,8 @@ static void add_counts(struct wly_counts *to, const struct wly_counts *more)
     }
 }
 
-static void count(struct wly_evidence_table *table, const struct use *use, uint32_t stage, struct wly_counts more)
+static void count(struct wly_evidence_table *table, const struct use *use, uint32_t stage,
+                  struct wly_counts more)
 {
     add_counts(counts_for(table, WLY_ANY_KIND, stage, use->tier), &more);
     if (use->kind != WLY_ANY_KIND) {
@@ -97,7 +99,9 @@ static void count_use(struct wly_evidence_table *table, const struct use *use, b
     if (use->opener == WLY_NO_STAGE || use->is_discarded) {
         return;
     }
-    count(table, use, use->opener, (struct wly_counts){.seen = 1, .opens = !use->is_linked, .follows = use->was_linked_late});
+    count(
+        table, use, use->opener,
+        (struct wly_counts){.seen = 1, .opens = !use->is_linked, .follows = use->was_linked_late});
     if (has_ended && !use->is_dropped) {
         /* A holder of bytes with only one stage has left the rest to its segments. */
         bool hands_on = use->has_child || (use->holds_range && use->last == use->opener);
@@ -140,7 +144,8 @@ static struct use *place_for_new_id(struct wly_inference *inference)
     return oldest;
 }
 
-/* Ids that began in a gap would take up the witnesses' places, and be out of step if they repeat. */
+/* Ids that began in a gap would take up the witnesses' places, and be out of step if they repeat.
+ */
 static void forget_uses(struct wly_inference *inference)
 {
     for (size_t i = 0; i < inference->uses.count; i++) {
@@ -168,7 +173,8 @@ static struct use *use_of(struct wly_inference *inference, uint64_t id, uint64_t
     return use;
 }
 
-static bool begins_again(const struct wly_inference *inference, const struct use *use, const struct whylate_record *record, uint32_t stage)
+static bool begins_again(const struct wly_inference *inference, const struct use *use,
+                         const struct whylate_record *record, uint32_t stage)
 {
     if (stage == inference->from) {
         return use->kind != stage || !use->is_linked;
@@ -176,11 +182,13 @@ static bool begins_again(const struct wly_inference *inference, const struct use
     return stage == use->opener && !record->generation && (!use->is_linked || use->was_linked_late);
 }
 
-static void take_stage(struct wly_inference *inference, const struct wly_term *term, const struct whylate_record *record)
+static void take_stage(struct wly_inference *inference, const struct wly_term *term,
+                       const struct whylate_record *record)
 {
     uint32_t stage = term->stage;
     struct use *use = use_of(inference, record->id, wly_subkey(term, record));
-    if ((use->opener != WLY_NO_STAGE || use->is_linked) && begins_again(inference, use, record, stage)) {
+    if ((use->opener != WLY_NO_STAGE || use->is_linked) &&
+        begins_again(inference, use, record, stage)) {
         begin_next_use(inference, use);
         use->touched_at = inference->records;
     }
@@ -188,7 +196,8 @@ static void take_stage(struct wly_inference *inference, const struct wly_term *t
         use->opener = stage;
         use->kind = use->kind == WLY_ANY_KIND ? stage : use->kind;
     } else if (stage != use->last) {
-        count(&inference->evidence, use, use->last, (struct wly_counts){.continues = 1, .successor = stage});
+        count(&inference->evidence, use, use->last,
+              (struct wly_counts){.continues = 1, .successor = stage});
         count(&inference->evidence, use, stage, (struct wly_counts){.seen = 1, .follows = 1});
         wly_map_put(&inference->successions, use->last, stage, 1);
     }
@@ -200,7 +209,8 @@ static void take_stage(struct wly_inference *inference, const struct wly_term *t
     }
 }
 
-static void take_link(struct wly_inference *inference, const struct wly_term *term, const struct whylate_record *record)
+static void take_link(struct wly_inference *inference, const struct wly_term *term,
+                      const struct whylate_record *record)
 {
     struct use *parent = use_of(inference, record->id, wly_subkey(term, record));
     uint32_t kind = parent->kind;
@@ -248,7 +258,8 @@ static void take_record(struct wly_inference *inference, const struct whylate_re
 static void note_gap(struct wly_inference *inference, const struct whylate_record *gap)
 {
     uint64_t until_ns = gap->values[WHYLATE_LOSS_UNTIL_NS];
-    if (gap->ordinal == 0 && until_ns != UINT64_MAX && !whylate_reader_stream(inference->vocabulary->reader, gap->stream)->is_kernel) {
+    if (gap->ordinal == 0 && until_ns != UINT64_MAX &&
+        !whylate_reader_stream(inference->vocabulary->reader, gap->stream)->is_kernel) {
         inference->lossy_until_ns = WLY_MAX(inference->lossy_until_ns, until_ns);
         inference->is_lossy = true;
     }
@@ -259,7 +270,8 @@ void wly_inference_feed(struct wly_inference *inference, const struct whylate_ba
     if (inference->from_name && inference->from == WLY_NO_STAGE) {
         inference->from = wly_vocabulary_find_stage(inference->vocabulary, inference->from_name);
     }
-    for (const struct whylate_record *record = batch->records; record < batch->records + batch->count; record++) {
+    for (const struct whylate_record *record = batch->records;
+         record < batch->records + batch->count; record++) {
         inference->records++;
         if (record->event == WHYLATE_EVENT_LOSS) {
             note_gap(inference, record);
@@ -275,7 +287,8 @@ void wly_inference_feed(struct wly_inference *inference, const struct whylate_ba
 
 bool wly_inference_is_settled(const struct wly_inference *inference)
 {
-    if (inference->is_lossy || inference->records - inference->news_at < QUIET_RECORDS || inference->sightings.count < inference->vocabulary->stages.count) {
+    if (inference->is_lossy || inference->records - inference->news_at < QUIET_RECORDS ||
+        inference->sightings.count < inference->vocabulary->stages.count) {
         return false;
     }
     for (size_t stage = 0; stage < inference->sightings.count; stage++) {
@@ -294,11 +307,13 @@ static struct wly_map copy_map(const struct wly_map *map)
 }
 
 /* On a copy of the evidence, so that a live inference can go on afterwards. */
-void wly_inference_conclude(struct wly_inference *inference, bool has_ended, struct wly_shape *shape)
+void wly_inference_conclude(struct wly_inference *inference, bool has_ended,
+                            struct wly_shape *shape)
 {
     struct wly_evidence_table table = {.index = copy_map(&inference->evidence.index)};
     table.items.count = table.items.capacity = inference->evidence.items.count;
-    table.items.items = wly_copy(inference->evidence.items.items, table.items.count * sizeof *table.items.items);
+    table.items.items =
+        wly_copy(inference->evidence.items.items, table.items.count * sizeof *table.items.items);
     /* Uses that were touched lately may go on, and say nothing yet about where journeys end. */
     uint64_t quiet_records = WLY_MIN(inference->records / 4, QUIET_RECORDS / 2);
     for (size_t i = 0; i < inference->uses.count; i++) {

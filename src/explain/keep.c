@@ -10,13 +10,17 @@ static void *take(char **cursor, const void *from, size_t bytes)
     return taken;
 }
 
-static size_t value_bytes(const struct wly_vocabulary *vocabulary, const struct whylate_record *record)
+static size_t value_bytes(const struct wly_vocabulary *vocabulary,
+                          const struct whylate_record *record)
 {
-    return whylate_record_words(vocabulary->terms.items[record->event].event, record) * sizeof(uint64_t);
+    return whylate_record_words(vocabulary->terms.items[record->event].event, record) *
+           sizeof(uint64_t);
 }
 
-/* A hop's records come in the journey's order, so a search that goes round from the last is short. */
-static size_t index_of(const struct whylate_journey *journey, const struct whylate_record *record, size_t from)
+/* A hop's records come in the journey's order, so a search that goes round from the last is short.
+ */
+static size_t index_of(const struct whylate_journey *journey, const struct whylate_record *record,
+                       size_t from)
 {
     while (journey->records[from] != record) {
         from = (from + 1) % journey->record_count;
@@ -24,18 +28,22 @@ static size_t index_of(const struct whylate_journey *journey, const struct whyla
     return from;
 }
 
-struct whylate_journey *wly_journey_copy(const struct whylate_journey *journey, const struct wly_vocabulary *vocabulary)
+struct whylate_journey *wly_journey_copy(const struct whylate_journey *journey,
+                                         const struct wly_vocabulary *vocabulary)
 {
     size_t bytes = sizeof *journey;
     for (size_t i = 0; i < journey->record_count; i++) {
-        bytes += sizeof(void *) + sizeof(struct whylate_record) + value_bytes(vocabulary, journey->records[i]);
+        bytes += sizeof(void *) + sizeof(struct whylate_record) +
+                 value_bytes(vocabulary, journey->records[i]);
     }
     for (size_t i = 0; i < journey->hop_count; i++) {
-        bytes += sizeof(struct whylate_hop) + sizeof(struct whylate_evidence) + journey->hops[i].cause_count * sizeof(struct whylate_cause_time);
+        bytes += sizeof(struct whylate_hop) + sizeof(struct whylate_evidence) +
+                 journey->hops[i].cause_count * sizeof(struct whylate_cause_time);
     }
     char *cursor = wly_resize(NULL, bytes, 1);
     struct whylate_journey *copy = take(&cursor, journey, sizeof *journey);
-    const struct whylate_record **records = take(&cursor, NULL, journey->record_count * sizeof(void *));
+    const struct whylate_record **records =
+        take(&cursor, NULL, journey->record_count * sizeof(void *));
     for (size_t i = 0; i < journey->record_count; i++) {
         struct whylate_record *record = take(&cursor, journey->records[i], sizeof *record);
         record->values = take(&cursor, record->values, value_bytes(vocabulary, record));
@@ -65,7 +73,8 @@ static int compare_slowness(const struct whylate_journey *a, const struct whylat
     return order ? order : WLY_COMPARE(b->records[0]->generation, a->records[0]->generation);
 }
 
-bool wly_slowest_admits(const struct wly_journeys *set, size_t limit, const struct whylate_journey *journey)
+bool wly_slowest_admits(const struct wly_journeys *set, size_t limit,
+                        const struct whylate_journey *journey)
 {
     return set->all.count < limit || (limit && compare_slowness(journey, set->all.items[0]) > 0);
 }
@@ -76,7 +85,8 @@ void wly_slowest_add(struct wly_journeys *set, size_t limit, struct whylate_jour
     if (set->all.count < limit) {
         at = set->all.count;
         (void)WLY_APPEND(&set->all);
-        for (; at > 0 && compare_slowness(copy, set->all.items[(at - 1) / 2]) < 0; at = (at - 1) / 2) {
+        for (; at > 0 && compare_slowness(copy, set->all.items[(at - 1) / 2]) < 0;
+             at = (at - 1) / 2) {
             set->all.items[at] = set->all.items[(at - 1) / 2];
         }
     } else {
@@ -95,14 +105,16 @@ void wly_slowest_add(struct wly_journeys *set, size_t limit, struct whylate_jour
 
 static int slowest_first(const void *left, const void *right)
 {
-    return compare_slowness(*(struct whylate_journey *const *)right, *(struct whylate_journey *const *)left);
+    return compare_slowness(*(struct whylate_journey *const *)right,
+                            *(struct whylate_journey *const *)left);
 }
 
 static int earliest_first(const void *left, const void *right)
 {
     const struct whylate_journey *a = *(struct whylate_journey *const *)left;
     const struct whylate_journey *b = *(struct whylate_journey *const *)right;
-    return a->start_ns != b->start_ns ? WLY_COMPARE(a->start_ns, b->start_ns) : compare_slowness(b, a);
+    return a->start_ns != b->start_ns ? WLY_COMPARE(a->start_ns, b->start_ns)
+                                      : compare_slowness(b, a);
 }
 
 void wly_journeys_sort_slowest_first(struct wly_journeys *set)

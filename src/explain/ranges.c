@@ -26,7 +26,8 @@ struct wly_ranges {
 static bool still_holds(const struct holding *holding)
 {
     const struct wly_node *node = holding->node;
-    return node->serial == holding->serial && node->is_current && !node->has_end && !node->is_dropped;
+    return node->serial == holding->serial && node->is_current && !node->has_end &&
+           !node->is_dropped;
 }
 
 /* The first holding that ends after `offset`. */
@@ -58,13 +59,15 @@ static void sweep(struct channel *channel)
 }
 
 /* A range that is held again, after a reset say, passes to its new holder. */
-void wly_ranges_hold(struct wly_tracker *tracker, struct wly_node *holder, const struct whylate_record *record)
+void wly_ranges_hold(struct wly_tracker *tracker, struct wly_node *holder,
+                     const struct whylate_record *record)
 {
     struct holding holding = {record->values[LO], record->values[HI], holder, holder->serial};
     if (holding.lo >= holding.hi) {
         return;
     }
-    struct wly_ranges *ranges = tracker->ranges = tracker->ranges ? tracker->ranges : wly_allocate(1, sizeof *ranges);
+    struct wly_ranges *ranges = tracker->ranges =
+        tracker->ranges ? tracker->ranges : wly_allocate(1, sizeof *ranges);
     uint64_t found = wly_map_get(&ranges->channel_by_number, record->values[CHANNEL], 0);
     if (!found) {
         found = ranges->channels.count + 1;
@@ -87,12 +90,16 @@ void wly_ranges_hold(struct wly_tracker *tracker, struct wly_node *holder, const
 
 void wly_ranges_find_holders(struct wly_tracker *tracker, const struct whylate_record *record)
 {
-    uint64_t found = tracker->ranges ? wly_map_get(&tracker->ranges->channel_by_number, record->values[CHANNEL], 0) : 0;
+    uint64_t found = tracker->ranges ? wly_map_get(&tracker->ranges->channel_by_number,
+                                                   record->values[CHANNEL], 0)
+                                     : 0;
     if (!found || record->values[LO] >= record->values[HI]) {
         return;
     }
     const struct channel *channel = &tracker->ranges->channels.items[found - 1];
-    for (size_t at = first_after(channel, record->values[LO]); at < channel->holdings.count && channel->holdings.items[at].lo < record->values[HI]; at++) {
+    for (size_t at = first_after(channel, record->values[LO]);
+         at < channel->holdings.count && channel->holdings.items[at].lo < record->values[HI];
+         at++) {
         if (still_holds(&channel->holdings.items[at])) {
             *WLY_APPEND(&tracker->stack) = channel->holdings.items[at].node;
         }

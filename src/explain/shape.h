@@ -33,16 +33,19 @@ struct wly_shape {
     bool goes_on_after_end;
 };
 
-static inline unsigned wly_shape_traits(const struct wly_shape *shape, uint32_t kind, uint32_t stage)
+static inline unsigned wly_shape_traits(const struct wly_shape *shape, uint32_t kind,
+                                        uint32_t stage)
 {
     const struct wly_stage_shape *found = &shape->stages.items[stage];
-    unsigned own = found->varies_by_kind ? (unsigned)wly_map_get(&shape->traits_by_kind, kind, stage) : 0;
+    unsigned own =
+        found->varies_by_kind ? (unsigned)wly_map_get(&shape->traits_by_kind, kind, stage) : 0;
     return own ? own : found->traits;
 }
 
 static inline bool wly_shape_completes(const struct wly_shape *shape, uint32_t kind, uint32_t stage)
 {
-    return shape->to == WLY_NO_STAGE ? wly_shape_traits(shape, kind, stage) & WLY_TRAIT_ENDS : stage == shape->to;
+    return shape->to == WLY_NO_STAGE ? wly_shape_traits(shape, kind, stage) & WLY_TRAIT_ENDS
+                                     : stage == shape->to;
 }
 
 /* Gives every stage an entry, and lets what is declared or given override what is inferred. */
@@ -59,7 +62,8 @@ void wly_inference_feed(struct wly_inference *inference, const struct whylate_ba
 bool wly_inference_is_settled(const struct wly_inference *inference);
 
 /* With `has_ended`, it has seen all of the input, so an id's last stage is really its last. */
-void wly_inference_conclude(struct wly_inference *inference, bool has_ended, struct wly_shape *shape);
+void wly_inference_conclude(struct wly_inference *inference, bool has_ended,
+                            struct wly_shape *shape);
 void wly_inference_free(struct wly_inference *inference);
 
 #endif

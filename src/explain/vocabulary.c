@@ -3,7 +3,8 @@
 void wly_vocabulary_init(struct wly_vocabulary *vocabulary, const struct whylate_reader *reader)
 {
     /* In the order of enum whylate_cause. A model may declare these too. */
-    static const char *const causes[] = {"running", "preempted", "blocked", "unknown", "queued", "retry"};
+    static const char *const causes[] = {"running", "preempted", "blocked",
+                                         "unknown", "queued",    "retry"};
     *vocabulary = (struct wly_vocabulary){.reader = reader};
     for (size_t i = 0; i < WLY_COUNT_OF(causes); i++) {
         wly_names_add(&vocabulary->causes, causes[i]);
@@ -48,14 +49,17 @@ static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct w
     for (uint32_t i = 0; i < event->field_count; i++) {
         term.has_text |= event->fields[i].type == WHYLATE_TYPE_TEXT;
     }
-    vocabulary->has_links |= event->kind == WHYLATE_KIND_LINK || event->kind == WHYLATE_KIND_RANGE_CARRIED;
+    vocabulary->has_links |=
+        event->kind == WHYLATE_KIND_LINK || event->kind == WHYLATE_KIND_RANGE_CARRIED;
     return term;
 }
 
 void wly_vocabulary_update(struct wly_vocabulary *vocabulary)
 {
     while (vocabulary->terms.count < whylate_reader_event_count(vocabulary->reader)) {
-        struct wly_term term = term_of(vocabulary, whylate_reader_event(vocabulary->reader, (uint32_t)vocabulary->terms.count));
+        struct wly_term term =
+            term_of(vocabulary,
+                    whylate_reader_event(vocabulary->reader, (uint32_t)vocabulary->terms.count));
         *WLY_APPEND(&vocabulary->terms) = term;
     }
 }

@@ -47,7 +47,8 @@ static inline uint64_t wly_subkey(const struct wly_term *term, const struct whyl
     return (uint64_t)record->generation << 32 | term->space;
 }
 
-static inline uint64_t wly_child_subkey(const struct wly_term *term, const struct whylate_record *link)
+static inline uint64_t wly_child_subkey(const struct wly_term *term,
+                                        const struct whylate_record *link)
 {
     return (term->has_child_generation ? link->values[1] << 32 : 0) | term->child_space;
 }
