@@ -1,0 +1,1 @@
+whylate_program(faulty-pipeline bench SOURCES pipeline.c faults.c LINKS whylate Threads::Threads)

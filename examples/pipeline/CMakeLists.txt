@@ -1,0 +1,1 @@
+whylate_program(pipeline examples SOURCES main.c LINKS whylate)
