@@ -14,12 +14,13 @@
 
 #define NS_PER_SECOND 1000000000U
 #define PIPELINE_NICENESS 10
+#define FALLING_ASLEEP_NS 300000U
 
 static struct {
-    sem_t wanted, started;
+    sem_t wanted, started, is_awaited;
     uint64_t ns;
     atomic_bool is_done;
-} *hog;
+} * hog;
 
 static int pipeline_cpu = -1, hog_cpu = -1;
 
@@ -52,7 +53,7 @@ static void move_to(int cpu)
     }
 }
 
-void move_to_hog(void)
+static void move_to_hog(void)
 {
     move_to(hog_cpu);
 }
@@ -62,13 +63,11 @@ void move_from_hog(void)
     move_to(pipeline_cpu);
 }
 
-/* Where real-time priority is refused, it wins by being less nice than the pipeline. */
 static void be_hog(void)
 {
     prctl(PR_SET_NAME, "hog");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     move_to_hog();
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     sem_post(&hog->started);
     while (sem_wait(&hog->wanted) == 0) {
         sem_post(&hog->started);
@@ -93,12 +92,17 @@ void start_hog(void)
     }
     sem_init(&hog->wanted, true, 0);
     sem_init(&hog->started, true, 0);
+    sem_init(&hog->is_awaited, true, 0);
     if (fork() == 0) {
         be_hog();
     }
     sem_wait(&hog->started);
     move_from_hog();
-    (void)!nice(PIPELINE_NICENESS);
+    if (sched_getscheduler(0) == SCHED_FIFO) {
+        sched_setparam(0, &(struct sched_param){.sched_priority = 1});
+    } else {
+        (void)!nice(PIPELINE_NICENESS);
+    }
 }
 
 static void ask_hog(uint64_t ns)
@@ -108,8 +112,16 @@ static void ask_hog(uint64_t ns)
     sem_post(&hog->wanted);
 }
 
+void await_hog(void)
+{
+    move_to_hog();
+    sem_post(&hog->is_awaited);
+}
+
 void wake_hog(uint64_t ns)
 {
+    sem_wait(&hog->is_awaited);
+    sleep_until(now_ns() + FALLING_ASLEEP_NS);
     ask_hog(ns);
     sem_wait(&hog->started);
 }
@@ -123,6 +135,14 @@ void share_cpu_with_hog(uint64_t ns)
         sched_yield();
     }
     sem_wait(&hog->started);
+    move_from_hog();
+}
+
+/* On the other CPU, so that it holds up no other thread. */
+void loop_busily(uint64_t ns)
+{
+    move_to_hog();
+    spin_for(ns);
     move_from_hog();
 }
 

@@ -28,14 +28,18 @@ uint64_t now_ns(void);
 void sleep_until(uint64_t time_ns);
 void spin_for(uint64_t ns);
 
-/* Starts the hog, a process that ends with its parent, and moves the caller to the other CPU. */
+/* Starts the hog, a process that ends with its parent, and gives the caller the other CPU and a
+ * lower priority. */
 void start_hog(void);
-/* Returns once the hog is on its CPU. */
+
+/* The victim calls await_hog() and goes to sleep. wake_hog() waits for that, and returns once the
+ * hog has the victim's CPU. */
+void await_hog(void);
 void wake_hog(uint64_t ns);
-void move_to_hog(void);
 void move_from_hog(void);
 
 /* Each returns after about `ns`. */
+void loop_busily(uint64_t ns);
 void share_cpu_with_hog(uint64_t ns);
 void wait_for_held_lock(uint64_t ns);
 

@@ -81,11 +81,11 @@ static void suffer(struct step *step, const struct message *message)
     } else if (fault->kind == HELD_LOCK) {
         wait_for_held_lock(fault->ns);
     } else if (fault->kind == BUSY_LOOP) {
-        spin_for(fault->ns);
+        loop_busily(fault->ns);
     } else if (fault->kind == HOG_AT_WORK) {
         share_cpu_with_hog(fault->ns);
     } else if (fault->kind == AWAIT_HOG) {
-        move_to_hog();
+        await_hog();
     } else if (fault->kind == HOG_AT_WAKE_UP) {
         move_from_hog();
     }

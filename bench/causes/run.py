@@ -2,16 +2,15 @@
 
 A verdict is right if both its hop and its cause are those of the plan (see plan.py). Every planted
 fault is scored, also where the machine added a stall of its own. Run as root, it does all twice:
-the second time as `nobody`, who sees only the switches of the pipeline's own threads.
+the second time as `nobody`, who sees only the switches of the pipeline's own threads. Where
+that is allowed, pipelines start with real-time priority, which keeps other programs out of them.
 """
 
 import bisect
 import collections
-import contextlib
 import json
 import os
 import random
-import resource
 import shutil
 import subprocess
 import sys
@@ -25,6 +24,7 @@ from plan import KINDS, SHAPES, Fault, Plan, with_faults, without_faults
 CAUSES = ["blocked", "running", "preempted", "queued", "retry", "unknown"]
 OTHER_HOP = "other hop"
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+REAL_TIME = ["chrt", "--fifo", "2"]
 MESSAGES_WITHOUT_FAULTS = 1000
 CLOCK_SLACK_NS = 2000
 
@@ -35,18 +35,16 @@ class Runner:
 
     folder: Path
     prefix: list[str]
+    priority: list[str]
 
     def whylate(self, *arguments: str, stdin: str = "") -> str:
-        command = [*self.prefix, "./whylate", *arguments]
+        priority = self.priority if arguments[0] == "record" else []
+        command = [*priority, *self.prefix, "./whylate", *arguments]
         return subprocess.check_output(command, cwd=self.folder, input=stdin, text=True)
 
     def record(self, plan: Plan) -> None:
         arguments = ["-q", "--force", "--ring-size", "1M", "-o", "run", "--", "./faulty-pipeline"]
         self.whylate("record", *arguments, stdin="".join(plan.lines))
-
-    def has_real_time_priority(self) -> bool:
-        command = [*self.prefix, "chrt", "--fifo", "1", "true"]
-        return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
 @dataclass
@@ -123,7 +121,7 @@ def support_for_incidents(runner: Runner) -> list[bool]:
 
 def measure(runner: Runner, faults: int, dice: random.Random) -> Score:
     score = Score()
-    can_hog_wake_up = runner.has_real_time_priority()
+    can_hog_wake_up = bool(runner.priority)
     for shape, steps in SHAPES.items():
         plan = with_faults(steps, -(-faults // len(SHAPES)), can_hog_wake_up, dice)
         runner.record(plan)
@@ -145,17 +143,17 @@ def main() -> None:
     users: dict[str, list[str]] = {"as this user": []}
     if os.geteuid() == 0:
         users = {"as root": [], "as nobody": AS_NOBODY}
-    # Where that is allowed: keep other programs from adding faults, and let hogs be real-time.
-    with contextlib.suppress(OSError, ValueError):
-        os.nice(-20)
-        resource.setrlimit(resource.RLIMIT_RTPRIO, (1, 1))
+    refused = subprocess.run([*REAL_TIME, "true"], capture_output=True, check=False).returncode
+    priority = [] if refused else REAL_TIME
+    if refused:
+        print("real-time priority is refused, so other programs may add faults of their own")
     for title, prefix in users.items():
         with tempfile.TemporaryDirectory() as folder:
             for program in ("bin/whylate", "bench/faulty-pipeline"):
                 shutil.copy(build / program, folder)
             if prefix:
                 shutil.chown(folder, 65534)
-            measure(Runner(Path(folder), prefix), faults, dice).print(title)
+            measure(Runner(Path(folder), prefix, priority), faults, dice).print(title)
 
 
 if __name__ == "__main__":

@@ -149,8 +149,7 @@ static void copy_chunks(int file, uint64_t file_bytes, struct wly_excerpt window
     free(bytes.items);
 }
 
-static int copy_process(int file, int excerpt, struct wly_excerpt window, const char *trigger,
-                        uint64_t *bytes)
+static int copy_process(int file, int excerpt, struct wly_excerpt window, const char *trigger)
 {
     uint64_t file_bytes = size_of(file);
     if (!has_records_in(file, file_bytes, window)) {
@@ -168,12 +167,11 @@ static int copy_process(int file, int excerpt, struct wly_excerpt window, const 
     wly_sink_write_property(&sink, "trigger", trigger);
     copy_chunks(file, file_bytes, window, &sink);
     close(sink.file);
-    *bytes += sink.bytes;
     return -sink.error;
 }
 
 int wly_capture_excerpt(int capture, const char *path, struct wly_excerpt window,
-                        const char *trigger, uint64_t *bytes, struct whylate_error *error)
+                        const char *trigger, struct whylate_error *error)
 {
     /* Under another name until it is whole. */
     char *unfinished = wly_format_text("%s.part", path);
@@ -184,12 +182,11 @@ int wly_capture_excerpt(int capture, const char *path, struct wly_excerpt window
         return -1;
     }
     int result = 0;
-    *bytes = 0;
     for (uint32_t number = 1; number <= wly_capture_process_count(capture) && result == 0;
          number++) {
         int file = wly_open_file(capture, wly_chunks_name(number).text, O_RDONLY);
         if (file >= 0) {
-            result = copy_process(file, claim.directory, window, trigger, bytes);
+            result = copy_process(file, claim.directory, window, trigger);
             close(file);
         }
     }

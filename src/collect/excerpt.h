@@ -24,7 +24,7 @@ int wly_capture_forget(int capture, struct wly_forgetting *forgetting, uint64_t 
 
 /* Makes `path` a capture of the records within the window, with the property "trigger". */
 int wly_capture_excerpt(int capture, const char *path, struct wly_excerpt window,
-                        const char *trigger, uint64_t *bytes, struct whylate_error *error);
+                        const char *trigger, struct whylate_error *error);
 
 /* Removes a capture's own files, and its directory if that is all. */
 void wly_capture_remove(const char *path);

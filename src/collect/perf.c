@@ -45,6 +45,7 @@ static int open_buffer(struct wly_perf *perf, uint16_t cpu, bool holds_switches,
         .inherit = !of_all_tasks,
         .exclude_kernel = 1,
         .exclude_hv = 1,
+        .comm = of_all_tasks,
         .task = holds_switches,
         .sample_id_all = 1,
         .use_clockid = 1,
@@ -105,10 +106,27 @@ static void copy_out(const struct buffer *buffer, uint64_t position, void *out, 
     memcpy((char *)out + before_wrap, data, bytes - before_wrap);
 }
 
-static void take_record(struct buffer *buffer, const struct perf_event_header *header,
-                        struct sample_id id, struct wly_perf_records *records)
+/* The record names its task itself, since one task may rename another. */
+static void take_name(const struct buffer *buffer, uint64_t position, size_t record_bytes,
+                      struct wly_perf_record *record)
 {
-    struct wly_perf_record record = {id.time_ns, id.tid, buffer->cpu, WLY_HAPPENING_USED, 0};
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        char name[WLY_TASK_NAME_BYTES];
+    } renaming = {0};
+    copy_out(buffer, position, &renaming, WLY_MIN(record_bytes, sizeof renaming));
+    record->happening = WLY_RENAMED;
+    record->tid = renaming.tid;
+    memcpy(record->name, renaming.name, sizeof record->name);
+    record->name[sizeof record->name - 1] = '\0';
+}
+
+static void take_record(struct buffer *buffer, uint64_t position,
+                        const struct perf_event_header *header, struct sample_id id,
+                        struct wly_perf_records *records)
+{
+    struct wly_perf_record record = {id.time_ns, id.tid, buffer->cpu, WLY_HAPPENING_USED, {0}};
     if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE) {
         uint16_t way_out =
             header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? WLY_PREEMPTED : WLY_BLOCKED;
@@ -117,9 +135,11 @@ static void take_record(struct buffer *buffer, const struct perf_event_header *h
         record.happening = WLY_FAULTED;
     } else if (header->type == PERF_RECORD_EXIT) {
         record.happening = WLY_EXITED;
+    } else if (header->type == PERF_RECORD_COMM) {
+        take_name(buffer, position, header->size, &record);
     } else if (header->type == PERF_RECORD_LOST && buffer->holds_switches) {
         *WLY_APPEND(&records->all) =
-            (struct wly_perf_record){buffer->latest_ns, 0, buffer->cpu, WLY_OVERFLOW_BEGAN, 0};
+            (struct wly_perf_record){buffer->latest_ns, 0, buffer->cpu, WLY_OVERFLOW_BEGAN, {0}};
         record.happening = WLY_OVERFLOW_ENDED;
     }
     if (record.happening != WLY_HAPPENING_USED) {
@@ -140,7 +160,7 @@ void wly_perf_read(struct wly_perf *perf, struct wly_perf_records *records)
             copy_out(buffer, at, &header, sizeof header);
             if (header.size >= sizeof header + sizeof id) {
                 copy_out(buffer, at + header.size - sizeof id, &id, sizeof id);
-                take_record(buffer, &header, id, records);
+                take_record(buffer, at, &header, id, records);
             }
         }
         /* Release: the kernel may reuse the room only after it has been read. */

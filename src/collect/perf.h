@@ -7,12 +7,15 @@
 
 #include "base/memory.h"
 
+#define WLY_TASK_NAME_BYTES 16U
+
 enum wly_happening {
     WLY_SWITCHED_IN,
     WLY_PREEMPTED,
     WLY_BLOCKED,
     WLY_FAULTED,
     WLY_EXITED,
+    WLY_RENAMED,        /* by exec or prctl */
     WLY_RUN_DELAY_READ, /* added by the caller: see schedule.h */
     WLY_OVERFLOW_BEGAN, /* switches on this CPU are missing from here... */
     WLY_OVERFLOW_ENDED, /* ...to here */
@@ -24,7 +27,10 @@ struct wly_perf_record {
     uint32_t tid;
     uint16_t cpu;
     uint16_t happening;
-    uint64_t run_delay_ns;
+    union {
+        uint64_t run_delay_ns;
+        char name[WLY_TASK_NAME_BYTES];
+    };
 };
 
 struct wly_perf_records {

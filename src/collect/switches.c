@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,9 +17,10 @@
 
 #define MAX_OPEN_STATISTICS 256U
 #define RUN_DELAY_READ_NS 30000U /* a reading that takes longer is not used */
+#define RUN_DELAY_ATTEMPTS 3U
+#define SWEEP_PERIOD_NS (10 * WLY_NS_PER_SECOND)
 #define SHORTEST_WAKE_UP_WAIT_NS 100000U
 #define FAULT_RECORD_SPACING_NS 50000U
-#define TASK_NAME_BYTES 16U
 #define REFUSAL_PROPERTY "switches_refused"
 
 /* One process's stream of switch records. */
@@ -34,7 +36,7 @@ struct thread {
     uint16_t cpu;
     uint32_t faults;
     uint64_t stored_ns;
-    char name[TASK_NAME_BYTES];
+    char name[WLY_TASK_NAME_BYTES];
     uint64_t named_ns;
 
     int statistics; /* its schedstat file; 0 until it is opened, -1 if it cannot be */
@@ -50,7 +52,7 @@ struct wly_switches {
     struct wly_perf_records pending;
     struct wly_map threads; /* by tid */
     WLY_ARRAY(struct track *) tracks;
-    uint64_t stored_ns;
+    uint64_t stored_ns, swept_ns;
     unsigned open_statistics;
     unsigned overflows; /* that have begun and not ended */
 };
@@ -102,6 +104,7 @@ void wly_switches_close(struct wly_switches *switches)
     free(switches);
 }
 
+/* The first reading after a pause finds the caches cold, and may well be too slow. */
 static void read_run_delay(struct wly_switches *switches, struct thread *thread, uint32_t tid)
 {
     char text[96];
@@ -111,15 +114,19 @@ static void read_run_delay(struct wly_switches *switches, struct thread *thread,
         thread->statistics = file > 0 ? file : -1;
         switches->open_statistics += file > 0;
     }
-    uint64_t before_ns = wly_now_ns();
-    ssize_t length =
-        thread->statistics > 0 ? pread(thread->statistics, text, sizeof text - 1, 0) : 0;
-    thread->polled_ns = wly_now_ns();
+    uint64_t before_ns;
+    ssize_t length;
+    unsigned attempts = 0;
+    do {
+        before_ns = wly_now_ns();
+        length = thread->statistics > 0 ? pread(thread->statistics, text, sizeof text - 1, 0) : 0;
+        thread->polled_ns = wly_now_ns();
+    } while (thread->polled_ns - before_ns >= RUN_DELAY_READ_NS && ++attempts < RUN_DELAY_ATTEMPTS);
     const char *second_number = length > 0 ? memchr(text, ' ', (size_t)length) : NULL;
     if (second_number && thread->polled_ns - before_ns < RUN_DELAY_READ_NS) {
         text[length] = '\0';
         *WLY_APPEND(&switches->pending.all) = (struct wly_perf_record){
-            thread->polled_ns, tid, 0, WLY_RUN_DELAY_READ, strtoull(second_number, NULL, 10)};
+            thread->polled_ns, tid, 0, WLY_RUN_DELAY_READ, {strtoull(second_number, NULL, 10)}};
     }
 }
 
@@ -147,7 +154,7 @@ static void store_state(struct thread *thread, uint32_t tid, uint64_t time_ns, c
     };
     struct wly_encoder *encoder = &thread->track->encoder;
     size_t length = strlen(other);
-    uint64_t values[FIELDS + TASK_NAME_BYTES / 8] = {
+    uint64_t values[FIELDS + WLY_TASK_NAME_BYTES / 8] = {
         [WHYLATE_SWITCH_STATE] = thread->state,
         [WHYLATE_SWITCH_CPU] = thread->cpu,
         [WHYLATE_SWITCH_FAULTS] = thread->faults,
@@ -202,14 +209,15 @@ void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
     drain->on_thread_context = track;
 }
 
-/* Read again now and then, since exec changes it. A task that has ended keeps what it had. */
+/* Read again now and then, in case its renaming was lost. A task that has ended keeps what it had.
+ */
 static const char *name_of(struct wly_switches *switches, uint32_t tid)
 {
     struct thread *thread = thread_of(switches, tid);
     if (thread->named_ns + WLY_NS_PER_SECOND < switches->stored_ns) {
         thread->named_ns = switches->stored_ns;
         char path[32];
-        char name[TASK_NAME_BYTES] = "";
+        char name[WLY_TASK_NAME_BYTES] = "";
         snprintf(path, sizeof path, "/proc/%u/comm", tid);
         int file = open(path, O_RDONLY | O_CLOEXEC);
         if (file >= 0 && read(file, name, sizeof name - 1) > 0) {
@@ -270,6 +278,26 @@ static void forget_thread(struct wly_switches *switches, uint32_t tid)
     }
 }
 
+/* A task may be switched in once more after its exit record, and nothing then says that it has
+ * gone. Over weeks these would add up. */
+static void forget_ended_threads(struct wly_switches *switches)
+{
+    WLY_ARRAY(uint32_t) ended = {0};
+    for (size_t i = 0; i < switches->threads.capacity; i++) {
+        const struct wly_map_slot *slot = &switches->threads.slots[i];
+        const struct thread *thread = (void *)(uintptr_t)slot->value;
+        if (thread && thread->switched_ns < switches->swept_ns &&
+            sched_getscheduler((pid_t)slot->key) < 0) {
+            *WLY_APPEND(&ended) = (uint32_t)slot->key;
+        }
+    }
+    for (size_t i = 0; i < ended.count; i++) {
+        forget_thread(switches, ended.items[i]);
+    }
+    free(ended.items);
+    switches->swept_ns = switches->stored_ns;
+}
+
 /* A gap in the ordinals tells readers that no state is known until the next record. */
 static void note_overflow(struct wly_switches *switches)
 {
@@ -293,6 +321,12 @@ static void take_record(struct wly_switches *switches, size_t index)
     switches->overflows -= record->happening == WLY_OVERFLOW_ENDED && switches->overflows;
     if (record->happening == WLY_EXITED) {
         forget_thread(switches, record->tid);
+        return;
+    }
+    /* A short-lived task has gone by the time that its name is wanted. */
+    if (record->happening == WLY_RENAMED) {
+        memcpy(thread_of(switches, record->tid)->name, record->name, sizeof record->name);
+        return;
     }
     /* After its exit a task still leaves the CPU, which must not bring it back. */
     bool is_of_interest =
@@ -359,7 +393,10 @@ void wly_switches_store(struct wly_switches *switches, uint64_t time_ns)
     if (done) {
         memmove(records, records + done, switches->pending.all.count * sizeof *records);
     }
-    switches->stored_ns = WLY_MAX(switches->stored_ns, time_ns);
+    switches->stored_ns = WLY_MAX(switches->stored_ns, WLY_MIN(time_ns, wly_now_ns()));
+    if (switches->stored_ns > switches->swept_ns + SWEEP_PERIOD_NS) {
+        forget_ended_threads(switches);
+    }
     for (size_t i = 0; i < switches->tracks.count; i++) {
         flush_track(switches->tracks.items[i]);
     }
@@ -374,12 +411,13 @@ static void store_rest_of(struct wly_switches *switches, const struct track *tra
         struct wly_perf_record *record = &switches->pending.all.items[i];
         struct thread *thread = wly_map_get_pointer(&switches->threads, record->tid, 0);
         if (record->happening == WLY_OVERFLOW_BEGAN) {
-            wly_switches_store(switches, UINT64_MAX - 1);
-            switches->stored_ns = wly_now_ns();
+            wly_switches_store(switches, UINT64_MAX);
             return;
         }
-        if (thread && thread->track == track && record->happening <= WLY_RUN_DELAY_READ &&
-            record->happening != WLY_EXITED) {
+        if (record->happening == WLY_RENAMED) {
+            take_record(switches, i); /* and again in its turn, which does no harm */
+        } else if (thread && thread->track == track && record->happening <= WLY_RUN_DELAY_READ &&
+                   record->happening != WLY_EXITED) {
             take_record(switches, i);
             record->happening = WLY_HAPPENING_USED;
         }

@@ -203,6 +203,12 @@ static uint64_t mean_cause_ns(const struct whylate_hop_summary *hop, uint32_t ca
     return cause == ABSENT ? 0 : hop->cause_ns[cause] / hop->time.count;
 }
 
+static bool knows_states(const struct whylate_hop_summary *hop)
+{
+    return hop->cause_ns[WHYLATE_CAUSE_RUNNING] || hop->cause_ns[WHYLATE_CAUSE_PREEMPTED] ||
+           hop->cause_ns[WHYLATE_CAUSE_BLOCKED];
+}
+
 static void compare_cause(struct comparison *comparison, struct wly_difference difference,
                           uint32_t before_number, uint32_t after_number)
 {
@@ -211,10 +217,14 @@ static void compare_cause(struct comparison *comparison, struct wly_difference d
                                  cause_named(comparison->before, difference.measure), true, 0};
     struct question of_after = {after_number + 1,
                                 cause_named(comparison->after, difference.measure), true, 0};
+    /* Time that only one run can put a name to has not moved. */
+    const struct whylate_hop_summary *after = &comparison->after->summary->hops[after_number];
+    if (of_before.cause <= WHYLATE_CAUSE_UNKNOWN && knows_states(before) != knows_states(after)) {
+        return;
+    }
     difference.is_cause = true;
     difference.before_ns = mean_cause_ns(before, of_before.cause);
-    difference.after_ns =
-        mean_cause_ns(&comparison->after->summary->hops[after_number], of_after.cause);
+    difference.after_ns = mean_cause_ns(after, of_after.cause);
     if (difference.before_ns || difference.after_ns) {
         judge(comparison, difference, of_before, of_after,
               comparison->least_change * before->time.mean_ns);

@@ -8,7 +8,9 @@ uint64_t wly_late_threshold_ns(const struct whylate_histogram *peers)
     uint64_t median_ns = whylate_histogram_quantile(peers, 0.5);
     /* The faster side's spread, which even a stall that delays a third of a run leaves alone. */
     uint64_t spread_ns = median_ns - whylate_histogram_quantile(peers, 0.25);
-    unsigned __int128 threshold_ns = median_ns + WLY_MAX((unsigned __int128)median_ns, (unsigned __int128)spread_ns * SPREADS_THAT_ARE_LATE);
+    unsigned __int128 threshold_ns =
+        median_ns +
+        WLY_MAX((unsigned __int128)median_ns, (unsigned __int128)spread_ns * SPREADS_THAT_ARE_LATE);
     return (uint64_t)WLY_MIN(threshold_ns, UINT64_MAX);
 }
 
@@ -17,7 +19,8 @@ static struct whylate_incident episode_of(const struct whylate_journey *journey)
 {
     const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_hop *hop = verdict->hop;
-    const struct whylate_backlog *backlog = verdict->behind ? verdict->behind : verdict->other_branch;
+    const struct whylate_backlog *backlog =
+        verdict->behind ? verdict->behind : verdict->other_branch;
     struct whylate_incident incident = {.late_count = 1, .slowest = journey};
     if (backlog && backlog->from) {
         incident.origin = *backlog;
@@ -34,7 +37,9 @@ static struct whylate_incident episode_of(const struct whylate_journey *journey)
         .end_ns = hop->to_record->time_ns,
         .cause_ns = verdict->cause_ns,
         .cpu = hop->evidence ? hop->evidence->cpu : -1,
-        .preempted_by = hop->evidence && verdict->cause == WHYLATE_CAUSE_PREEMPTED ? hop->evidence->preempted_by : NULL,
+        .preempted_by = hop->evidence && verdict->cause == WHYLATE_CAUSE_PREEMPTED
+                            ? hop->evidence->preempted_by
+                            : NULL,
     };
     return incident;
 }
@@ -59,13 +64,22 @@ static int slowest_first(const void *left, const void *right)
 static void absorb(struct whylate_incident *incident, const struct whylate_incident *other)
 {
     incident->late_count++;
-    if (other->origin.cause_ns > incident->origin.cause_ns) {
+    bool both_pile_up = incident->is_pile_up && other->is_pile_up;
+    if (!both_pile_up && other->origin.cause_ns > incident->origin.cause_ns) {
         incident->origin = other->origin;
     }
     if (other->slowest->total_ns > incident->slowest->total_ns) {
         incident->slowest = other->slowest;
     }
-    incident->is_pile_up = incident->origin.end_ns - incident->origin.start_ns < incident->slowest->verdict.excess_ns / 2;
+    incident->is_pile_up = incident->origin.end_ns - incident->origin.start_ns <
+                           incident->slowest->verdict.excess_ns / 2;
+}
+
+/* A pile-up's origin is only its first hop. It lasts for as long as messages wait in it. */
+static uint64_t end_of(const struct whylate_incident *episode)
+{
+    return episode->is_pile_up ? episode->slowest->verdict.hop->to_record->time_ns
+                               : episode->origin.end_ns;
 }
 
 /* Episodes that overlap on one stream are one. */
@@ -77,12 +91,13 @@ static void merge_episodes(struct wly_diagnosis *diagnosis)
     uint64_t end_ns = 0;
     for (size_t i = 0; i < diagnosis->incidents.count; i++) {
         struct whylate_incident episode = incidents[i];
-        if (kept && incidents[kept - 1].origin.stream == episode.origin.stream && episode.origin.start_ns < end_ns) {
+        if (kept && incidents[kept - 1].origin.stream == episode.origin.stream &&
+            episode.origin.start_ns < end_ns) {
             absorb(&incidents[kept - 1], &episode);
-            end_ns = WLY_MAX(end_ns, episode.origin.end_ns);
+            end_ns = WLY_MAX(end_ns, end_of(&episode));
         } else {
             incidents[kept++] = episode;
-            end_ns = episode.origin.end_ns;
+            end_ns = end_of(&episode);
         }
     }
     diagnosis->incidents.count = kept;
@@ -100,12 +115,14 @@ static uint64_t count_above(const struct whylate_histogram *histogram, uint64_t 
     return above;
 }
 
-void wly_find_incidents(struct wly_diagnosis *diagnosis, struct wly_tally *tally, const struct wly_journeys *slowest, uint64_t late_ns)
+void wly_find_incidents(struct wly_diagnosis *diagnosis, struct wly_tally *tally,
+                        const struct wly_journeys *slowest, uint64_t late_ns)
 {
     struct whylate_summary *summary = &tally->summary;
     for (size_t i = 0; i < slowest->all.count; i++) {
         const struct whylate_journey *journey = slowest->all.items[i];
-        if (journey->total_ns > (late_ns ? late_ns : wly_late_threshold_ns(wly_tally_peers(tally, journey)))) {
+        if (journey->total_ns >
+            (late_ns ? late_ns : wly_late_threshold_ns(wly_tally_peers(tally, journey)))) {
             *WLY_APPEND(&diagnosis->incidents) = episode_of(journey);
         }
     }
@@ -115,7 +132,8 @@ void wly_find_incidents(struct wly_diagnosis *diagnosis, struct wly_tally *tally
         uint64_t late = 0;
         for (size_t kind = 0; kind < tally->total_by_kind.count; kind++) {
             const struct whylate_histogram *peers = tally->total_by_kind.items[kind];
-            late += peers ? count_above(peers, late_ns ? late_ns : wly_late_threshold_ns(peers)) : 0;
+            late +=
+                peers ? count_above(peers, late_ns ? late_ns : wly_late_threshold_ns(peers)) : 0;
         }
         summary->late = WLY_MAX(summary->late, late);
     }

@@ -10,7 +10,8 @@ static const struct whylate_hop *most_excessive(const struct whylate_journey *jo
 {
     const struct whylate_hop *worst = journey->hops;
     for (const struct whylate_hop *hop = worst; hop < journey->hops + journey->hop_count; hop++) {
-        __int128 lead = ((__int128)hop->ns - hop->typical_ns) - ((__int128)worst->ns - worst->typical_ns);
+        __int128 lead =
+            ((__int128)hop->ns - hop->typical_ns) - ((__int128)worst->ns - worst->typical_ns);
         if (lead > 0 || (lead == 0 && hop->ns > worst->ns)) {
             worst = hop;
         }
@@ -19,11 +20,13 @@ static const struct whylate_hop *most_excessive(const struct whylate_journey *jo
 }
 
 /* The longest hop that most journeys of this kind do not take, or NULL. */
-static const struct whylate_hop *longest_unusual(const struct whylate_journey *journey, const struct wly_tally *tally)
+static const struct whylate_hop *longest_unusual(const struct whylate_journey *journey,
+                                                 const struct wly_tally *tally)
 {
     uint64_t peers = whylate_histogram_count(wly_tally_peers(tally, journey));
     const struct whylate_hop *longest = NULL;
-    for (const struct whylate_hop *hop = journey->hops; hop < journey->hops + journey->hop_count; hop++) {
+    for (const struct whylate_hop *hop = journey->hops; hop < journey->hops + journey->hop_count;
+         hop++) {
         bool is_unusual = hop->is_retry || tally->hops.items[hop->number]->journeys * 2 < peers;
         if (is_unusual && (!longest || hop->ns > longest->ns)) {
             longest = hop;
@@ -40,7 +43,9 @@ static void find_cause(struct whylate_verdict *verdict, const struct wly_hop_tal
     for (uint32_t i = 0; i < hop->cause_count; i++) {
         /* Without an excess to explain, the cause is simply the largest. */
         bool against_typical = verdict->excess_ns && !verdict->unusual_hop;
-        double excess_ns = (double)hop->causes[i].ns - (against_typical ? tally->typical_cause_ns.items[hop->causes[i].cause] : 0);
+        double excess_ns =
+            (double)hop->causes[i].ns -
+            (against_typical ? tally->typical_cause_ns.items[hop->causes[i].cause] : 0);
         if (i == 0 || excess_ns > most_excess_ns) {
             most_excess_ns = excess_ns;
             verdict->cause = hop->causes[i].cause;
@@ -85,7 +90,8 @@ void wly_journey_judge(struct whylate_journey *journey, const struct wly_tally *
     /* A hop that only slow journeys take is as long as its own median, and so never exceeds it. */
     const struct whylate_hop *unusual = longest_unusual(journey, tally);
     uint64_t lateness_ns = beyond(journey->total_ns, journey->typical_ns);
-    if (unusual && verdict->excess_ns < lateness_ns / 2 && WLY_MIN(unusual->ns, lateness_ns) > verdict->excess_ns) {
+    if (unusual && verdict->excess_ns < lateness_ns / 2 &&
+        WLY_MIN(unusual->ns, lateness_ns) > verdict->excess_ns) {
         verdict->hop = unusual;
         verdict->excess_ns = WLY_MIN(unusual->ns, lateness_ns);
         verdict->unusual_hop = true;

@@ -175,7 +175,7 @@ char *wly_word_verdict(const struct wly_analysis *analysis, const struct whylate
     } else {
         fprintf(out, "%s. Its %s hop is from %s to %s:\n",
                 journey->status == WHYLATE_COMPLETE ? "It was not late" : "It was not late so far",
-                verdict->excess_ns ? "least typical" : "least fast", verdict->from, verdict->to);
+                verdict->excess_ns ? "least typical" : "longest", verdict->from, verdict->to);
     }
     write_cause(out, analysis, verdict);
     fputc('.', out);

@@ -70,19 +70,24 @@ static void print_text(const struct wly_differences *differences, const struct w
     struct wly_columns columns = {.alignment = "llrrrl"};
     wly_titles(&columns, "hop||before|after|change");
     size_t moved = 0;
+    size_t unshared = 0;
     size_t hidden = 0;
     for (size_t i = 0; i < differences->all.count; i++) {
         const struct wly_difference *difference = &differences->all.items[i];
         bool is_unknown_cause = difference->is_cause && strcmp(difference->measure, "unknown") == 0;
         bool is_notable =
             (has_moved(difference) && !is_unknown_cause) || difference->change >= WLY_ONLY_BEFORE;
-        moved += has_moved(difference);
+        moved += has_moved(difference) && !is_unknown_cause;
+        unshared += difference->change >= WLY_ONLY_BEFORE;
         hidden += difference->from && !is_notable && !shows_all;
         if (!difference->from || is_notable || shows_all) {
             add_row(&columns, difference);
         }
     }
     const char *finding = moved ? "Something moved beyond noise" : "Nothing moved beyond noise";
+    finding = !moved && unshared
+                  ? "The runs differ in their hops; what they share did not move beyond noise"
+                  : finding;
     finding = differences->all.items->change == WLY_TOO_FEW
                   ? "Each run needs 32 messages to tell a change from noise"
                   : finding;
@@ -127,7 +132,12 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
         is_slower |=
             differences.all.items[i].change == WLY_SLOWER && !differences.all.items[i].is_cause;
     }
+    bool is_undecided = differences.all.items->change == WLY_TOO_FEW;
     free(differences.all.items);
+    if (is_undecided && wly_flag(arguments, "fail")) {
+        return wly_complain(
+            "--fail cannot judge runs of fewer than 32 complete messages; record longer ones");
+    }
     return is_slower && wly_flag(arguments, "fail") ? WLY_EXIT_CHECK_FAILED : WLY_EXIT_DONE;
 }
 

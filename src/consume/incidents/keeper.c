@@ -9,34 +9,33 @@
 #include <whylate/explain.h>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "collect/capture.h"
 #include "collect/excerpt.h"
+#include "consume/incidents/shelf.h"
 
 #define TRIGGER_EVENT "whylate.trigger"
 #define CHORE_PERIOD_NS (20 * WLY_NS_PER_MS)
+#define UNSEEN_STAGE_NS WLY_NS_PER_SECOND
 #define FORGET_PERIOD_NS WLY_NS_PER_SECOND
 
 /* The explainer's warm-up and lingering delay a late journey's report by up to this. */
 #define EXPLAINER_LAG_NS (3 * WLY_NS_PER_SECOND)
 
-struct saved_incident {
-    char *path;
-    uint64_t bytes;
-};
-
 struct wly_keeper {
     struct wly_keeper_options options;
-    char *directory, *recent_path;
+    char *recent_path;
     int recent;
     struct whylate_reader *reader;
     struct whylate_explainer *explainer;
     struct wly_trigger_policy policy;
     struct wly_forgetting forgetting;
     uint64_t give_up_ns, forgotten_ns;
-    WLY_ARRAY(struct saved_incident) saved;
-    uint64_t saved_bytes, next_number;
+    struct wly_shelf shelf;
+    const char *unseen_stages[2]; /* --from and --to, until a record has had them */
+    bool has_told_of_unseen;
     struct wly_keeper_report report;
     pthread_t thread;
     uint64_t stop_ns; /* 0 until it is told to stop */
@@ -54,28 +53,78 @@ static void on_journey(const struct whylate_journey *journey, void *context)
 {
     struct wly_keeper *keeper = context;
     uint64_t deadline_ns = keeper->options.deadline_ns;
-    if (journey->total_ns <= deadline_ns && !journey->is_given_up) {
+    /* With a mistyped stage every message would seem stuck, and push out real incidents. */
+    if ((journey->total_ns <= deadline_ns && !journey->is_given_up) || keeper->unseen_stages[0] ||
+        keeper->unseen_stages[1]) {
         return;
     }
     char buffer[WHYLATE_ID_TEXT_BYTES];
     const char *id = whylate_reader_id_text(keeper->reader, journey->id, buffer);
     char *reason =
         journey->is_given_up
-            ? wly_format_text("message %s never got past %s", id,
-                              journey->last_stage ? journey->last_stage : "a link")
+            ? wly_format_text("message %s had not got past %s after %s", id,
+                              journey->last_stage ? journey->last_stage : "a link",
+                              wly_duration(keeper->give_up_ns).text)
             : wly_format_text("message %s took %s", id, wly_duration(journey->total_ns).text);
     wly_trigger_fire(&keeper->policy, journey->start_ns,
                      journey->start_ns + WLY_MAX(journey->total_ns, deadline_ns), false, reason);
     free(reason);
 }
 
-static void look_for_calls(struct wly_keeper *keeper, const struct whylate_batch *batch)
+static void note_stage(struct wly_keeper *keeper, const char *name)
+{
+    for (size_t i = 0; i < WLY_COUNT_OF(keeper->unseen_stages); i++) {
+        if (keeper->unseen_stages[i] && strcmp(keeper->unseen_stages[i], name) == 0) {
+            keeper->unseen_stages[i] = NULL;
+        }
+    }
+}
+
+static void tell_of_unseen(const struct wly_keeper *keeper, const char *stage)
+{
+    WLY_ARRAY(const char *) names = {0};
+    for (uint32_t i = 0; i < whylate_reader_event_count(keeper->reader); i++) {
+        const struct whylate_event *event = whylate_reader_event(keeper->reader, i);
+        if (event->kind == WHYLATE_KIND_STAGE) {
+            *WLY_APPEND(&names) = event->name;
+        }
+    }
+    const char *nearest = wly_nearest_name(stage, names.items, names.count);
+    nearest = nearest && strcmp(nearest, stage) != 0 ? nearest : NULL;
+    struct whylate_error error;
+    wly_error_set(&error,
+                  "no message has reached a stage '%s' so far, and until one does, the deadline "
+                  "triggers nothing; %s%s%s",
+                  stage, nearest ? "did you mean '" : "check --from and --to",
+                  nearest ? nearest : "", nearest ? "'?" : "");
+    keeper->options.on_trouble(error.message);
+    free(names.items);
+}
+
+static void check_stages(struct wly_keeper *keeper, uint64_t frontier_ns)
+{
+    if (keeper->has_told_of_unseen || !keeper->policy.first_ns || frontier_ns == UINT64_MAX ||
+        frontier_ns < keeper->policy.first_ns + UNSEEN_STAGE_NS + keeper->options.deadline_ns) {
+        return;
+    }
+    keeper->has_told_of_unseen = true;
+    for (size_t i = 0; i < WLY_COUNT_OF(keeper->unseen_stages); i++) {
+        if (keeper->unseen_stages[i]) {
+            tell_of_unseen(keeper, keeper->unseen_stages[i]);
+        }
+    }
+}
+
+static void look_at_records(struct wly_keeper *keeper, const struct whylate_batch *batch)
 {
     for (const struct whylate_record *record = batch->records;
          record < batch->records + batch->count; record++) {
         const struct whylate_event *event = whylate_reader_event(keeper->reader, record->event);
         if (!keeper->policy.first_ns && event->kind != WHYLATE_KIND_SWITCH) {
             keeper->policy.first_ns = record->time_ns;
+        }
+        if (event->kind == WHYLATE_KIND_STAGE) {
+            note_stage(keeper, event->name);
         }
         if (event->kind == WHYLATE_KIND_NOTE && event->field_count &&
             event->fields->type == WHYLATE_TYPE_TEXT && strcmp(event->name, TRIGGER_EVENT) == 0) {
@@ -100,39 +149,19 @@ static void look_for_requests(struct wly_keeper *keeper, uint64_t now_ns)
     }
 }
 
-/* The newest always stays, even if it alone is over the cap. */
-static void enforce_cap(struct wly_keeper *keeper)
-{
-    while (keeper->saved_bytes > keeper->options.max_bytes && keeper->saved.count > 1) {
-        struct saved_incident *oldest = keeper->saved.items;
-        wly_capture_remove(oldest->path);
-        free(oldest->path);
-        keeper->saved_bytes -= oldest->bytes;
-        keeper->report.removed++;
-        memmove(oldest, oldest + 1, --keeper->saved.count * sizeof *oldest);
-    }
-}
-
 static void save(struct wly_keeper *keeper, const struct wly_pending_incident *pending)
 {
-    struct saved_incident incident = {0};
-    do {
-        free(incident.path);
-        incident.path = wly_format_text("%s/incident-%04llu", keeper->directory,
-                                        (unsigned long long)++keeper->next_number);
-    } while (access(incident.path, F_OK) == 0);
+    uint64_t number = wly_shelf_next_number(&keeper->shelf);
+    char *path = wly_shelf_path(&keeper->shelf, number);
     struct whylate_error error;
-    if (wly_capture_excerpt(keeper->recent, incident.path, pending->window, pending->reason,
-                            &incident.bytes, &error) < 0) {
+    if (wly_capture_excerpt(keeper->recent, path, pending->window, pending->reason, &error) < 0) {
         keeper->options.on_trouble(error.message);
-        free(incident.path);
-        return;
+    } else {
+        keeper->report.saved++;
+        keeper->report.removed += wly_shelf_add(&keeper->shelf, number, keeper->options.max_bytes);
+        keeper->options.on_saved(path, pending->reason);
     }
-    *WLY_APPEND(&keeper->saved) = incident;
-    keeper->saved_bytes += incident.bytes;
-    keeper->report.saved++;
-    keeper->options.on_saved(incident.path, pending->reason);
-    enforce_cap(keeper);
+    free(path);
 }
 
 /* Returns the earliest time that an incident which is still pending needs. */
@@ -157,6 +186,7 @@ static uint64_t save_ripe(struct wly_keeper *keeper, uint64_t frontier_ns)
 static void do_chores(struct wly_keeper *keeper, uint64_t now_ns, uint64_t frontier_ns)
 {
     look_for_requests(keeper, now_ns);
+    check_stages(keeper, frontier_ns);
     uint64_t needed_ns = save_ripe(keeper, frontier_ns);
     uint64_t history_ns = keeper->options.rules.before_ns + keeper->give_up_ns + EXPLAINER_LAG_NS;
     needed_ns = WLY_MIN(needed_ns, frontier_ns - WLY_MIN(frontier_ns, history_ns));
@@ -205,7 +235,7 @@ static void *keep(void *argument)
     uint64_t chores_ns = 0;
     int result = open_recent(keeper, &error);
     while (result > 0 && (result = whylate_reader_next(keeper->reader, &batch, &error)) > 0) {
-        look_for_calls(keeper, &batch);
+        look_at_records(keeper, &batch);
         if (keeper->explainer) {
             whylate_explainer_feed(keeper->explainer, &batch, NULL);
         }
@@ -236,18 +266,14 @@ static void free_keeper(struct wly_keeper *keeper)
 {
     whylate_explainer_free(keeper->explainer);
     whylate_reader_close(keeper->reader);
-    for (size_t i = 0; i < keeper->saved.count; i++) {
-        free(keeper->saved.items[i].path);
-    }
+    wly_shelf_close(&keeper->shelf);
     if (keeper->recent >= 0) {
         close(keeper->recent);
     }
-    free(keeper->saved.items);
     free(keeper->policy.pending.items);
     free(keeper->policy.recent.items);
     free(keeper->forgetting.by_process.items);
     free(keeper->recent_path);
-    free(keeper->directory);
     free(keeper);
 }
 
@@ -257,7 +283,9 @@ struct wly_keeper *wly_keeper_start(const char *directory, const struct wly_keep
     struct wly_keeper *keeper = wly_allocate(1, sizeof *keeper);
     keeper->options = *options;
     keeper->policy.rules = options->rules;
-    keeper->directory = wly_copy_text(directory);
+    keeper->unseen_stages[0] = options->from;
+    keeper->unseen_stages[1] = options->to;
+    wly_shelf_open(&keeper->shelf, directory);
     keeper->recent_path = wly_format_text("%s/" WLY_RECENT_DIRECTORY, directory);
     keeper->recent = wly_open_directory(keeper->recent_path, false);
     keeper->give_up_ns =
@@ -277,9 +305,8 @@ struct wly_keeper_report wly_keeper_stop(struct wly_keeper *keeper)
     pthread_join(keeper->thread, NULL);
     struct wly_keeper_report report = keeper->report;
     report.ignored = keeper->policy.counts;
-    report.latest_path = keeper->saved.count
-                             ? wly_copy_text(keeper->saved.items[keeper->saved.count - 1].path)
-                             : NULL;
+    report.latest_path =
+        report.saved ? wly_shelf_path(&keeper->shelf, keeper->shelf.latest_number) : NULL;
     for (uint32_t i = 0; keeper->reader && i < whylate_reader_stream_count(keeper->reader); i++) {
         const struct whylate_stream_info *stream = whylate_reader_stream(keeper->reader, i);
         report.records += stream->is_kernel ? 0 : stream->records;

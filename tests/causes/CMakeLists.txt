@@ -1,0 +1,6 @@
+if(NOT WHYLATE_TESTS)
+    return()
+endif()
+whylate_fuzz_target(fuzz-budget SEEDS seeds SOURCES fuzz_budget.c LINKS whylate-read)
+whylate_program(troubled tests SOURCES troubled.c LINKS whylate)
+whylate_program(without-perf tests SOURCES without_perf.c)

@@ -1,0 +1,164 @@
+"""Causes, incidents and telling fields in runs whose every time is known. Times are in µs."""
+
+import random
+
+import pytest
+
+pytestmark = pytest.mark.sanitized
+
+
+def served(arrivals, service_us, size=lambda id: ()):
+    """One server takes messages in order of arrival, 2 µs after both it and they are ready."""
+    rows, free = [], 0
+    for id, arrival in enumerate(arrivals):
+        start = max(arrival, free) + 2
+        free = start + service_us(id)
+        rows += [
+            ("client", arrival, "stage", "put", id, *size(id)),
+            ("server", start, "stage", "get", id),
+            ("server", free, "stage", "done", id),
+        ]
+    return rows
+
+
+def steady(count):
+    return range(0, count * 100, 100)
+
+
+def message(whylate, capture, id):
+    (found,) = whylate.json("explain", capture, "--id", id)["messages"]
+    for hop in found["hops"]:
+        assert sum(cause["ns"] for cause in hop["causes"]) == hop["ns"]
+    return found
+
+
+def causes(hop):
+    return {cause["cause"]: cause["ns"] for cause in hop["causes"]}
+
+
+def named(verdict):
+    return verdict["from"], verdict["to"], verdict["cause"]
+
+
+def test_a_queued_message_names_those_ahead_and_the_one_that_began_it(whylate, scripted):
+    run = scripted(served(steady(200), lambda id: 1000 if id == 50 else 10))
+    late = message(whylate, run, 53)
+    assert named(late["verdict"]) == ("put", "get", "queued")
+    assert late["verdict"]["behind"] == "50"
+    assert named(late["verdict"]["backlog"]) == ("get", "done", "unknown")
+    # It came at 5300; 50 ended at 6002, and 51 and 52 took 12 each.
+    assert causes(late["hops"][0]) == {"queued": 726_000, "unknown": 2000}
+    assert late["hops"][0]["ahead"] == ["50", "51", "52"]
+    # This one came after 50 had gone, but before its backlog had.
+    assert message(whylate, run, 61)["verdict"]["behind"] == "50"
+    text = whylate("explain", run, "--id", 53).stdout
+    assert "behind message 50" in text
+    assert text.rstrip().endswith("--id 50")
+
+
+def test_late_messages_are_grouped_by_the_stall_that_they_share(whylate, scripted):
+    stalls = {50: 1000, 150: 500}
+    rows = served(steady(300), lambda id: stalls.get(id, 10))
+    run = scripted(rows)
+    summary = whylate.json("summary", run, "--late", "50us")
+    late = [id for _, us, _, stage, id in rows if stage == "done" and us - id * 100 > 50]
+    assert summary["late"] == len(late)
+    assert [(each["origin"]["id"], each["late"]) for each in summary["incidents"]] == [
+        ("50", sum(id < 150 for id in late)),
+        ("150", sum(id >= 150 for id in late)),
+    ]
+    assert summary["tail_causes"][0]["cause"] == "queued"
+    assert "late messages: 1 ms of unknown cause, in get → done" in whylate("summary", run).stdout
+
+
+def test_a_burst_is_one_pile_up(whylate, scripted):
+    arrivals = sorted([*steady(300), *(5010 + n / 100 for n in range(40))])
+    run = scripted(served(arrivals, lambda id: 10))
+    (incident,) = whylate.json("summary", run, "--late", "100us")["incidents"]
+    assert incident["pile_up"]
+    assert "work came faster" in whylate("explain", run).stdout
+
+
+def test_a_steady_run_has_no_incident(whylate, scripted):
+    dice = random.Random(1)
+    run = scripted(served(steady(500), lambda id: dice.uniform(8, 12)))
+    assert whylate.json("summary", run)["incidents"] == []
+    assert "Nothing was late" in whylate("explain", run).stdout
+
+
+def test_a_repeated_stage_is_a_retry(whylate, scripted):
+    rows = served(steady(100), lambda id: 80 if id == 50 else 10)
+    late = message(whylate, scripted([*rows, ("server", 5072, "stage", "get", 50)]), 50)
+    assert named(late["verdict"]) == ("get", "get", "retry")
+    assert sum(causes(hop).get("retry", 0) for hop in late["hops"]) == 70_000
+
+
+def test_a_program_declares_causes_of_its_own(whylate, scripted):
+    rows = served(steady(100), lambda id: 80 if id == 50 else 10)
+    run = scripted([*rows, ("server", 5062, "cause", "gc_pause", 50)])
+    late = message(whylate, run, 50)
+    assert named(late["verdict"]) == ("get", "done", "gc_pause")
+    assert causes(late["hops"][1]) == {"gc_pause": 60_000, "unknown": 20_000}
+    assert whylate.json("summary", run)["tail_causes"][0]["cause"] == "gc_pause"
+
+
+def test_a_merge_names_the_input_that_came_last(whylate, scripted):
+    rows = []
+    for n in range(50):
+        start, wait = n * 1000, 500 if n == 20 else 5
+        rows += [
+            ("camera", start, "stage", "frame", 100 + n),
+            ("lidar", start + wait, "stage", "scan", 200 + n),
+            ("fuser", start + 1, "link", "-", 100 + n, 300 + n),
+            ("fuser", start + wait + 1, "link", "-", 200 + n, 300 + n),
+            ("fuser", start + wait + 2, "stage", "fused", 300 + n),
+        ]
+    run = scripted(rows)
+    (worst,) = whylate.json("explain", run)["messages"]
+    assert (worst["id"], worst["verdict"]["last_input"]) == ("120", "220")
+    assert "whose last input was 220" in whylate("explain", run).stdout
+
+
+def test_a_drop_has_its_reason_and_last_stage(whylate, scripted):
+    rows = [row for row in served(steady(100), lambda id: 10) if row[3:] != ("done", 50)]
+    run = scripted([*rows, ("server", 5005, "drop", "bad_crc", 50)])
+    dropped = message(whylate, run, 50)
+    assert (dropped["status"], dropped["drop_reason"]) == ("dropped", "bad_crc")
+    assert dropped["last_stage"] == "get"
+    assert "1 dropped (bad_crc) after get" in whylate("summary", run).stdout
+
+
+def telling(whylate, scripted, sizes, service_us):
+    arrivals = range(0, len(sizes) * 1000, 1000)
+    run = scripted(served(arrivals, service_us, lambda id: [sizes[id]]))
+    return whylate.json("summary", run)["telling_fields"]
+
+
+def test_a_size_that_goes_with_slowness_is_pointed_out(whylate, scripted):
+    sizes = random.Random(2).choices(range(100, 9000), k=600)
+    (finding,) = telling(whylate, scripted, sizes, lambda id: sizes[id] / 100)
+    assert (finding["event"], finding["field"], finding["slow_count"]) == ("put", "size", 30)
+    assert finding["slow_median"] == sorted(sizes)[-16]
+
+
+def test_so_is_a_quantity_with_few_values(whylate, scripted):
+    sizes = [id % 16 for id in range(600)]
+    dice = random.Random(3)
+    (finding,) = telling(
+        whylate, scripted, sizes, lambda id: dice.uniform(50, 90) if sizes[id] > 10 else 10
+    )
+    assert finding["slow_median"] > 10 > finding["other_median"]
+
+
+def test_so_is_one_subscriber_among_many(whylate, scripted):
+    subscribers = [id % 40 for id in range(1200)]
+    (finding,) = telling(whylate, scripted, subscribers, lambda id: 90 if id % 40 == 20 else 10)
+    assert (finding["value"], finding["slow_share"], finding["other_share"]) == ("20", 1, 0)
+
+
+@pytest.mark.parametrize("values", [2, 10, 10_000])
+def test_a_random_field_tells_nothing(whylate, scripted, values):
+    dice = random.Random(values)
+    for _ in range(8):
+        sizes = dice.choices(range(values), k=400)
+        assert telling(whylate, scripted, sizes, lambda id: 5 + dice.expovariate(0.1)) == []

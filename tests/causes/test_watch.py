@@ -1,0 +1,158 @@
+"""Triggers, warm-up, hold-off and disk use of `whylate watch`, in real time."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+
+BRIEF = ["--before", "100ms", "--after", "100ms"]
+EAGER = [*BRIEF, "--warm-up", "0", "--hold-off", "0"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "kept"
+
+
+@pytest.fixture
+def watch(whylate, build, folder):
+    """Runs tests/troubled.c to its end, and returns what watch said."""
+    troubled = build / "tests/troubled"
+    return lambda flags, *actions: (
+        whylate("watch", "-o", folder, *flags, "--", troubled, *actions).stderr
+    )
+
+
+@pytest.fixture
+def start(whylate, build, folder):
+    """Starts a watch. Its program goes on from each `pause` at resume()."""
+    started = []
+
+    def run(flags, *actions):
+        program = [build / "tests/troubled", *actions]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        command = [whylate.path, "watch", "-o", folder, *flags, "--", *program]
+        started.append(subprocess.Popen(command, text=True, **pipes))
+        assert started[-1].stdout.readline() == "paused\n"
+        return started[-1]
+
+    yield run
+    for process in started:
+        process.communicate(timeout=60)
+        assert process.returncode == 0
+
+
+def resume(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "paused\n"
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def disk_bytes(path):
+    return sum(each.stat().st_blocks * 512 for each in [path, *path.rglob("*")])
+
+
+def reason(whylate, incident):
+    return whylate.json("info", incident)["properties"]["trigger"]
+
+
+@pytest.mark.sanitized
+def test_a_missed_deadline_keeps_the_history_around_it(whylate, watch, folder):
+    flags = [*EAGER, "--deadline", "300ms", "--from", "begin", "--to", "end"]
+    said = watch(flags, "plain:300", "sleep:400", "plain:300")
+    assert names(folder) == ["incident-0001"]
+    incident = folder / "incident-0001"
+    assert f"Next: whylate explain {incident}" in said
+    assert reason(whylate, incident).startswith("message 300 took ")
+    late, *others = whylate.json("explain", incident, "--worst", 1000)["messages"]
+    assert late["id"] == "300"
+    ids = sorted(int(each["id"]) for each in [late, *others])
+    assert ids == list(range(ids[0], ids[-1] + 1))
+    assert 200 <= ids[0] < 300 < ids[-1] <= 401
+    assert whylate.json("info", incident)["lost"] == 0
+
+
+def test_a_message_that_never_ends_is_a_trigger(whylate, watch, folder):
+    watch([*EAGER, "--deadline", "250ms"], "plain:100", "stuck", "plain:2500")
+    reasons = [reason(whylate, incident) for incident in folder.iterdir()]
+    assert "message 100 had not got past begin after 1 s" in reasons
+
+
+def test_a_quiet_run_leaves_nothing(watch, folder):
+    assert "saved 0 incidents" in watch([*EAGER, "--deadline", "5s"], "plain:50")
+    assert names(folder) == []
+
+
+@pytest.mark.sanitized
+def test_a_call_in_the_program_is_a_trigger(whylate, watch, folder):
+    watch(EAGER, "plain:20", "call", "plain:20")
+    assert reason(whylate, folder / "incident-0001") == "the program asked"
+
+
+@pytest.mark.parametrize("means", ["a signal", "the robot stopped"])
+def test_a_person_can_trigger_even_in_the_warm_up(whylate, start, folder, means):
+    process = start(["--before", "30s", "--after", "0"], "plain:20", "pause")
+    if means == "a signal":
+        process.send_signal(signal.SIGUSR1)
+    else:
+        whylate("trigger", folder, means)
+    assert f"incident-0001: {means}" in process.stderr.readline()
+    assert whylate.json("summary", folder / "incident-0001")["complete"] == 20
+
+
+def test_trigger_needs_a_running_watch(whylate, tmp_path):
+    assert "no `whylate watch` is running" in whylate("trigger", tmp_path, status=2).stderr
+
+
+def test_warm_up_and_hold_off_ignore_triggers_and_count_them(watch, folder):
+    flags = [*BRIEF, "--warm-up", "500ms", "--hold-off", "1min"]
+    said = watch(flags, "call", "sleep:600", "call", "call", "sleep:200", "call", "plain:20")
+    assert names(folder) == ["incident-0001"]
+    assert "1 fell within an incident, 1 in the warm-up, and 1 in a hold-off" in said
+
+
+def test_triggers_count_again_after_the_hold_off(watch, folder):
+    watch([*BRIEF, "--warm-up", "0", "--hold-off", "100ms"], "call", "sleep:300", "call")
+    assert names(folder) == ["incident-0001", "incident-0002"]
+
+
+@pytest.mark.sanitized
+def test_the_cap_removes_the_oldest_also_of_earlier_runs(watch, folder):
+    flags = ["--before", "1ms", "--after", "1ms", "--warm-up", "0", "--max-disk", "40K"]
+    for last in (8, 16):
+        assert "made way" in watch(flags, *["call", "plain:10"] * 8)
+        kept = names(folder)
+        assert kept == [f"incident-{n:04}" for n in range(last - len(kept) + 1, last + 1)]
+        assert len(kept) == 1 or sum(map(disk_bytes, folder.iterdir())) <= 40 << 10
+    (folder / kept[-1]).rename(folder / "the-robot")
+    watch(flags, *["call", "plain:10"] * 8)
+    assert "the-robot" in names(folder)
+
+
+def test_disk_use_stays_flat_and_the_history_stays_readable(whylate, start, folder):
+    process = start(
+        EAGER, "flood:1000", "pause", "flood:1000", "pause", "plain:50", "call", "pause"
+    )
+    for _ in range(2):
+        time.sleep(0.3)
+        written = sum(each.stat().st_size for each in (folder / "recent").iterdir())
+        assert written > 500_000
+        deadline = time.monotonic() + 30
+        while disk_bytes(folder / "recent") > 64 << 10:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        resume(process)
+    assert "incident-0001" in process.stderr.readline()
+    assert 1 <= whylate.json("summary", folder / "incident-0001")["complete"] <= 50
+
+
+def test_a_mistyped_stage_is_told_while_the_program_runs(start, folder):
+    process = start([*EAGER, "--deadline", "1ms", "--to", "ennd"], "plain:100", "pause")
+    assert "did you mean 'end'?" in process.stderr.readline()
+    process.communicate()
+    assert names(folder) == []
