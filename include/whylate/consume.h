@@ -54,7 +54,12 @@ struct whylate_consumer {
     /* Always, and last. Without a `finish` before it, it discards what it has half written. */
     void (*free)(void *state);
 
-    void *reserved[4]; /* leave these zero */
+    /* Also take what the program did not write: the kernel's context switches with their gaps, and
+     * derived records. An explainer needs them. Without this, switches come only if `events` names
+     * their event in full. */
+    bool all_records;
+
+    void *reserved[3]; /* leave these zero */
 };
 
 #define WHYLATE_CONSUMER_SKIP 1

@@ -195,5 +195,6 @@ struct whylate_consumer wly_top_consumer(const struct wly_top_options *options)
                                      .begin = begin,
                                      .batch = take_batch,
                                      .finish = finish,
-                                     .free = free_top};
+                                     .free = free_top,
+                                     .all_records = true};
 }

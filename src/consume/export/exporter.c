@@ -179,6 +179,8 @@ int whylate_export_consumer(struct whylate_consumer *consumer, const char *forma
     consumer->events = wly_export_setting(export, "events");
     consumer->streams = wly_export_setting(export, "streams");
     consumer->where = wly_export_setting(export, "where");
+    consumer->all_records =
+        true; /* journeys need them; a format leaves out what it does not show */
     consumer->warning = warning_at;
     consumer->free = free_export;
     return 0;

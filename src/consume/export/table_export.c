@@ -24,8 +24,8 @@ static int add_journey(void *state, const struct whylate_journey *journey,
     return wly_journeys_table_add(table->journeys, table->scope.explainer, journey, error);
 }
 
-static int choose_table(struct wly_table_export *table, const struct whylate_reader *reader,
-                        struct whylate_error *error)
+int wly_table_export_choose(struct wly_table_export *table, const struct whylate_reader *reader,
+                            struct whylate_error *error)
 {
     const char *name = wly_export_setting(&table->export, "table");
     if (!name || strcasecmp(name, "records") == 0) {
@@ -46,7 +46,7 @@ int wly_table_export_begin(struct wly_table_export *table, enum whylate_table_fo
                            struct whylate_reader *reader, struct whylate_error *error)
 {
     struct whylate_table_options options = {.format = format};
-    if (choose_table(table, reader, error) < 0 ||
+    if (wly_table_export_choose(table, reader, error) < 0 ||
         wly_table_file_open(&table->file, table->export.path, options, &table->rows, error) < 0) {
         return -1;
     }
@@ -71,9 +71,8 @@ int wly_table_export_batch(void *state, const struct whylate_batch *batch,
     return table->flushes_often && table->rows.count ? wly_rows_flush(&table->rows, error) : 0;
 }
 
-int wly_table_export_finish(void *state, struct whylate_error *error)
+int wly_table_export_end_rows(struct wly_table_export *table, struct whylate_error *error)
 {
-    struct wly_table_export *table = state;
     if (wly_scope_finish(&table->scope, error) < 0) {
         return -1;
     }
@@ -81,6 +80,15 @@ int wly_table_export_finish(void *state, struct whylate_error *error)
         wly_records_table_end(table->records);
     } else {
         wly_journeys_table_end(table->journeys);
+    }
+    return 0;
+}
+
+int wly_table_export_finish(void *state, struct whylate_error *error)
+{
+    struct wly_table_export *table = state;
+    if (wly_table_export_end_rows(table, error) < 0) {
+        return -1;
     }
     return wly_table_file_commit(&table->file, &table->rows, error);
 }

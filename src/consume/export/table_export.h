@@ -24,6 +24,12 @@ int wly_table_export_batch(void *state, const struct whylate_batch *batch,
 int wly_table_export_finish(void *state, struct whylate_error *error);
 void wly_table_export_free(void *state);
 
+/* The parts of `begin` and `finish` that touch no file, for rows that go to another sink. The first
+ * comes before wly_scope_begin(), and the second before the last flush. */
+int wly_table_export_choose(struct wly_table_export *table, const struct whylate_reader *reader,
+                            struct whylate_error *error);
+int wly_table_export_end_rows(struct wly_table_export *table, struct whylate_error *error);
+
 /* The members of a struct wly_exporter that do not depend on the format. */
 #define WLY_TABLE_EXPORTER(begin_function)                                                         \
     .flags = WLY_SCOPE_FLAGS " table all-records", .state_bytes = sizeof(struct wly_table_export), \
