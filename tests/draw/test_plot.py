@@ -213,9 +213,12 @@ def test_a_long_slot_trace_is_drawn_around_the_chosen_frame(plot, whylate, progr
     assert "at most 2000 slots" in refusal
 
 
+@pytest.mark.sanitized
 def test_png_and_pdf_show_what_the_svg_does(whylate, radio, tmp_path):
+    (tmp_path / "leaks").write_text("leak:libfontconfig\n")  # it never frees its configuration
+    env = {"LSAN_OPTIONS": f"suppressions={tmp_path}/leaks"}
     for ending in "svg", "png", "pdf":
-        whylate("plot", radio / "run", "--format", ending, "-o", f"{tmp_path}/all/")
+        whylate("plot", radio / "run", "--format", ending, "-o", f"{tmp_path}/all/", env=env)
     assert len(list((tmp_path / "all").iterdir())) == 3 * 7
     picture = Picture((tmp_path / "all/timeline.svg").read_text())
     words = subprocess.check_output(["pdftotext", "-raw", tmp_path / "all/timeline.pdf", "-"])
