@@ -55,7 +55,11 @@ whylate_pkg_config(whylate-latrec "latrec's header on whylate's probes" REQUIRES
 
 # An interpreter that was built without a sanitizer cannot load a module that has one.
 include(CMakeDependentOption)
-cmake_dependent_option(WHYLATE_PYTHON "Build the Python package" ${WHYLATE_TESTS}
+set(python_default OFF)
+if(WHYLATE_TESTS OR WHYLATE_BENCH)
+    set(python_default ON)
+endif()
+cmake_dependent_option(WHYLATE_PYTHON "Build the Python package" ${python_default}
                        "NOT WHYLATE_SANITIZE;NOT WHYLATE_PROBES_ONLY;NOT CMAKE_CROSSCOMPILING" OFF)
 if(WHYLATE_PYTHON)
     add_subdirectory(python parts/python)

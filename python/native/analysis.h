@@ -13,4 +13,10 @@ int wly_job_explain_options(struct wly_job *job, struct whylate_explain_options 
 PyObject *wly_python_json(void (*write)(struct wly_json *, const struct wly_analysis *),
                           const struct wly_analysis *analysis);
 
+struct wly_tally;
+
+/* tallies.c. Adding raises, and returns false, if `saved` is not what saving gave. */
+PyObject *wly_save_tally(const struct wly_tally *tally);
+bool wly_add_tally(struct wly_tally *tally, PyObject *saved);
+
 #endif

@@ -53,6 +53,6 @@ void wly_python_append(PyObject *list, PyObject *item);
 
 extern PyObject *wly_python_error;
 extern PyMethodDef wly_input_methods[], wly_table_methods[], wly_analysis_methods[],
-    wly_figure_methods[], wly_nr_methods[];
+    wly_figure_methods[], wly_nr_methods[], wly_piece_methods[];
 
 #endif

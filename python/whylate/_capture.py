@@ -62,19 +62,9 @@ class Table:
 
     def to_pandas(self) -> pandas.DataFrame:
         """Text is categorical. Integers with nulls stay integers, as floats would round them."""
-        import pandas
-        import pyarrow
+        from ._pandas import to_frame
 
-        exact = {pyarrow.uint64(): pandas.UInt64Dtype(), pyarrow.int64(): pandas.Int64Dtype()}
-        table = self.to_arrow()
-        gapped = [
-            name for name in self.columns if table[name].null_count and table[name].type in exact
-        ]
-        frame = table.drop_columns(gapped).to_pandas()
-        for name in gapped:
-            column = table[name].to_pandas(types_mapper=exact.get)
-            frame.insert(self.columns.index(name), name, column)
-        return frame
+        return to_frame(self.to_arrow())
 
 
 class Figure:

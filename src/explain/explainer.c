@@ -417,6 +417,11 @@ bool whylate_journey_is_late(const struct whylate_explainer *explainer,
            (late_ns ? late_ns : wly_late_threshold_ns(wly_tally_peers(&explainer->tally, journey)));
 }
 
+struct wly_tally *wly_explainer_tally(struct whylate_explainer *explainer)
+{
+    return &explainer->tally;
+}
+
 const char *whylate_cause_name(const struct whylate_explainer *explainer, uint32_t cause)
 {
     const struct wly_names *causes = &explainer->vocabulary.causes;

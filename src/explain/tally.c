@@ -6,10 +6,6 @@
 #define MAX_OCCURRENCES 64U
 #define TAIL_FRACTION 0.99
 
-struct wly_declared_sums {
-    WLY_ARRAY(uint64_t) cause_ns;
-};
-
 void wly_tally_init(struct wly_tally *tally, const struct wly_vocabulary *vocabulary)
 {
     *tally = (struct wly_tally){.vocabulary = vocabulary, .total = whylate_histogram_new()};
@@ -87,23 +83,33 @@ static uint32_t number_of(struct wly_tally *tally, const struct whylate_hop *hop
     return found - 1;
 }
 
+struct wly_hop_tally *wly_tally_hop(struct wly_tally *tally, uint32_t from, uint32_t to,
+                                    uint32_t occurrence)
+{
+    uint32_t found = (uint32_t)wly_map_get(&tally->hop_by_stages, from, to);
+    if (!found) {
+        found = add_hop(tally, from, to, 0);
+        wly_map_put(&tally->hop_by_stages, from, to, found);
+    }
+    struct wly_hop_tally *hop = tally->hops.items[found - 1];
+    while (hop->occurrence < WLY_MIN(occurrence, MAX_OCCURRENCES - 1)) {
+        if (!hop->next_occurrence) {
+            hop->next_occurrence = add_hop(tally, from, to, hop->occurrence + 1);
+        }
+        hop = tally->hops.items[hop->next_occurrence - 1];
+    }
+    return hop;
+}
+
 static void add_time(struct wly_hop_tally *tally, const struct whylate_hop *hop, unsigned class)
 {
     whylate_histogram_add(tally->time, hop->ns);
-    struct wly_class_sums **page = &tally->pages[class / WLY_CLASSES_PER_PAGE];
-    *page = *page ? *page : wly_allocate(WLY_CLASSES_PER_PAGE, sizeof **page);
-    struct wly_class_sums *sums = &(*page)[class % WLY_CLASSES_PER_PAGE];
+    struct wly_class_sums *sums = wly_hop_class(tally, class);
     sums->count++;
     tally->journeys += !hop->is_retry;
     for (const struct whylate_cause_time *cause = hop->causes;
          cause < hop->causes + hop->cause_count; cause++) {
-        if (cause->cause < WHYLATE_CAUSE_DECLARED) {
-            sums->cause_ns[cause->cause] += cause->ns;
-        } else {
-            sums->declared =
-                sums->declared ? sums->declared : wly_allocate(1, sizeof *sums->declared);
-            *WLY_AT(&sums->declared->cause_ns, cause->cause) += cause->ns;
-        }
+        *wly_class_cause_ns(sums, cause->cause) += cause->ns;
     }
 }
 

@@ -14,6 +14,10 @@ static inline unsigned wly_class_of(uint64_t total_ns)
     return page * WLY_CLASSES_PER_PAGE + (total_ns >> (page ? page - 1 : 0)) % WLY_CLASSES_PER_PAGE;
 }
 
+struct wly_declared_sums {
+    WLY_ARRAY(uint64_t) cause_ns;
+};
+
 /* One hop's time in one class of journeys. That is what tells, in a single pass, which hops and
  * causes make the slow journeys slow. */
 struct wly_class_sums {
@@ -32,6 +36,23 @@ struct wly_hop_tally {
     WLY_ARRAY(uint64_t) cause_ns;
     WLY_ARRAY(double) typical_cause_ns;
 };
+
+/* These two make room for what they return. */
+static inline struct wly_class_sums *wly_hop_class(struct wly_hop_tally *hop, unsigned class)
+{
+    struct wly_class_sums **page = &hop->pages[class / WLY_CLASSES_PER_PAGE];
+    *page = *page ? *page : wly_allocate(WLY_CLASSES_PER_PAGE, sizeof **page);
+    return &(*page)[class % WLY_CLASSES_PER_PAGE];
+}
+
+static inline uint64_t *wly_class_cause_ns(struct wly_class_sums *sums, uint32_t cause)
+{
+    if (cause < WHYLATE_CAUSE_DECLARED) {
+        return &sums->cause_ns[cause];
+    }
+    sums->declared = sums->declared ? sums->declared : wly_allocate(1, sizeof *sums->declared);
+    return WLY_AT(&sums->declared->cause_ns, cause);
+}
 
 struct wly_tally {
     const struct wly_vocabulary *vocabulary;
@@ -55,6 +76,11 @@ void wly_tally_free(struct wly_tally *tally);
 /* Counts the journey, and numbers its hops. */
 void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey,
                    struct whylate_hop *hops);
+
+/* For merging the tallies of several processes: an explainer's, and a hop of it, new if need be. */
+struct wly_tally *wly_explainer_tally(struct whylate_explainer *explainer);
+struct wly_hop_tally *wly_tally_hop(struct wly_tally *tally, uint32_t from, uint32_t to,
+                                    uint32_t occurrence);
 
 /* Brings `summary`, and each hop's typical causes, up to date. */
 void wly_tally_summarise(struct wly_tally *tally);

@@ -102,12 +102,16 @@ def usr(deb):
 
 
 @pytest.fixture(scope="module")
-def pip(commit, tmp_path_factory):
-    """pip keeps the wheel that it builds from a commit, so the tests share one compilation."""
-    cache = tmp_path_factory.mktemp("pip")
-    flags = ["--no-build-isolation", "--no-index", "--no-deps", "--cache-dir", cache]
+def from_git(commit, tmp_path_factory):
+    """The wheel that pip builds on the way is kept, so that two tests share one compilation."""
+    directory = tmp_path_factory.mktemp("pip")
+    flags = ["--no-build-isolation", "--no-index", "--no-cache-dir", "--no-clean"]
+    place = ["--ignore-installed", "--prefix", directory / "prefix"]
     url = f"git+{ROOT.as_uri()}@{commit}"
-    return lambda *words: run(sys.executable, "-m", "pip", *words, *flags, url, cwd=cache)
+    run(
+        sys.executable, "-m", "pip", "install", *flags, *place, url, cwd=directory, TMPDIR=directory
+    )
+    return directory
 
 
 def test_the_debian_package_names_what_it_needs(deb):
@@ -163,19 +167,17 @@ target_link_libraries(program whylate::whylate)
     build_project(tmp_path, lines)
     do_main_job(usr / "bin/whylate", ["build/program"], tmp_path)
     run("cmake", "-DWHYLATE_PROBES_ONLY=OFF", "build", cwd=tmp_path)
-    assert "libwhylate-read.a" in run("ninja", "-Cbuild", "-n", "whylate-read", cwd=tmp_path)
+    assert "libwhylate-read.a" in run("ninja", "-Cbuild", "-t", "targets", "all", cwd=tmp_path)
 
 
-def test_pip_from_a_git_url(pip, tmp_path):
-    prefix = tmp_path / "prefix"
-    pip("install", "--ignore-installed", "--prefix", prefix)
+def test_pip_from_a_git_url(from_git, tmp_path):
+    prefix = from_git / "prefix"
     [package] = prefix.glob("**/whylate/__init__.py")
     do_python_job(prefix, sys.executable, tmp_path, PYTHONPATH=package.parents[1])
 
 
-def test_the_wheel_in_an_empty_environment(pip, tmp_path):
-    pip("wheel", "--wheel-dir", tmp_path)
-    [wheel] = tmp_path.glob("whylate-*-cp310-abi3-*.whl")
+def test_the_wheel_in_an_empty_environment(from_git, tmp_path):
+    [wheel] = from_git.glob("**/whylate-*-cp310-abi3-*.whl")
     python = tmp_path / "venv/bin/python"
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
     install = ["--python", python, "install", "--no-index", wheel]

@@ -64,6 +64,8 @@ def test_a_frame_keeps_large_integers_and_outlives_its_table(run):
     assert list(frame.columns) == columns
     assert frame["big"].dropna().tolist() == [2**63 + i for i in range(MESSAGES)]
     assert frame["last"].dropna().tolist() == ["é"]
+    assert frame["snr"].dropna().tolist() == [i / 4 for i in range(MESSAGES)]
+    assert frame["mode"].dropna().tolist() == ["a", "b"] * (MESSAGES // 2)
     assert column[-1].as_py() == 10**11
     frame.loc[0, "time_ns"] = 5
 
