@@ -81,6 +81,18 @@ struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node 
     return step;
 }
 
+/* A carrier without stages of its own takes nothing over from the holder of its bytes. */
+static bool has_handed_on(const struct wly_node *node)
+{
+    for (size_t i = node->children.count; i-- > 0;) {
+        const struct wly_node *child = node->children.items[i].child;
+        if (!child->is_carrier || child->opener != WLY_NO_STAGE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool wly_node_awaits_more(const struct wly_tracker *tracker, const struct wly_node *node)
 {
     const struct wly_shape *shape = tracker->shape;
@@ -94,7 +106,7 @@ bool wly_node_awaits_more(const struct wly_tracker *tracker, const struct wly_no
         return false;
     }
     unsigned traits = wly_shape_traits(shape, node->kind, node->last_stage);
-    return !(traits & WLY_TRAIT_ALONE) && !(node->children.count && traits & WLY_TRAIT_RESTS);
+    return !(traits & WLY_TRAIT_ALONE) && !(traits & WLY_TRAIT_RESTS && has_handed_on(node));
 }
 
 static bool update_openness(struct wly_tracker *tracker, struct wly_node *node)

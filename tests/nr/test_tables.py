@@ -291,3 +291,12 @@ def test_truncation_is_saved(trace, whylate):
 def test_a_frame_that_timed_out_is_explained(trace, causes):
     tables = trace(snr_db=-40, message_bytes=10, steps=2, timeout_steps=2)
     assert causes(tables.capture, 0) == causes(tables.path, 0) == {"access": 4.5, "retry": 195.5}
+
+
+def test_frames_stay_open_while_many_records_pass(nr, whylate, tmp_path):
+    """Here a frame waits for some 300,000 records of other UEs."""
+    flags = "--envs 48 --set ues=16 --message-bytes 30000 --steps 5 --trace-ues all"
+    result = nr.json(*flags.split(), "--trace", tmp_path / "run")["ul"]
+    summary = whylate.json("summary", tmp_path / "run")
+    assert result["delivered"] > 0
+    assert (summary["messages"], summary["complete"]) == (result["frames"], result["delivered"])
