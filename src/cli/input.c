@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "collect/capture.h"
+#include "consume/incidents/shelf.h"
 
 /* A follower waits this long for the first program, whose records decide the format. */
 #define PAUSE_NS (20 * WLY_NS_PER_MS)
@@ -38,7 +39,9 @@ struct whylate_reader *wly_open_operands(const struct wly_arguments *arguments, 
     struct whylate_error error;
     struct whylate_reader *reader = whylate_reader_open(path, &options, &error);
     if (!reader) {
-        wly_complain("%s", error.message);
+        char *advice = wly_shelf_advice(path);
+        wly_complain("%s", advice ? advice : error.message);
+        free(advice);
     }
     return reader;
 }

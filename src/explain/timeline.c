@@ -4,6 +4,7 @@
 #define KEPT_SPELLS 16384U
 #define KEPT_SWITCHES 65536U
 #define PREFETCHED_SPELLS 4U
+#define MAX_BACKLOGS_SEARCHED 256U
 #define MAX_SWITCHES_SEARCHED 256U
 
 #define ITEM(history, index) (&(history)->items[(index) & ((history)->capacity - 1)])
@@ -328,6 +329,28 @@ static void name_those_ahead(const struct wly_timeline *timeline, uint64_t first
     }
 }
 
+/* The culprit of a wait for the spells from `first` to before `end`. A message that the thread
+ * itself begins has not waited, and so looks like the start of a new backlog. But a backlog that
+ * begins during this wait is not to blame for it, unless with a spell that is long beside the wait.
+ */
+static const struct wly_spell *culprit_among(const struct wly_timeline *timeline, uint64_t first,
+                                             uint64_t end, uint64_t queued_ns)
+{
+    uint64_t at = end - 1;
+    for (unsigned backlogs = 1;; backlogs++) {
+        uint64_t distance = ITEM(&timeline->spells, at)->culprit_distance;
+        if (distance > at - timeline->spells.oldest) {
+            return ITEM(&timeline->spells, first);
+        }
+        at -= distance;
+        const struct wly_spell *culprit = ITEM(&timeline->spells, at);
+        if (at <= first || culprit->end_ns - culprit->start_ns > queued_ns / 4) {
+            return culprit;
+        }
+        at = backlogs < MAX_BACKLOGS_SEARCHED ? at - 1 : first;
+    }
+}
+
 /* The time in the spells of others, and the thread's states within them. Returns
  * where the thread's known history of the stretch begins. */
 static uint64_t attribute_queueing(const struct wly_timelines *timelines,
@@ -350,11 +373,8 @@ static uint64_t attribute_queueing(const struct wly_timelines *timelines,
     }
     if (evidence) {
         name_those_ahead(timeline, at, stretch->spell, evidence);
-        bool knows_culprit = last->culprit_distance < stretch->spell - timeline->spells.oldest;
         describe_culprit(timelines, stretch,
-                         knows_culprit
-                             ? ITEM(&timeline->spells, stretch->spell - 1 - last->culprit_distance)
-                             : first,
+                         culprit_among(timeline, at, stretch->spell, *queued_ns),
                          &evidence->backlog);
         evidence->has_backlog = true;
     }

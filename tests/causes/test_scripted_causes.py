@@ -71,6 +71,18 @@ def test_late_messages_are_grouped_by_the_stall_that_they_share(whylate, scripte
     assert "late messages: 1 ms of unknown cause, in get → done" in whylate("summary", run).stdout
 
 
+def test_messages_that_the_server_itself_sends_do_not_break_a_backlog(whylate, scripted):
+    rows = served(steady(200), lambda id: 1000 if id == 50 else 10)
+    for _, us, _, stage, id in list(rows):
+        if stage == "done":
+            rows += [
+                ("server", us + 0.5, "stage", "report", 1000 + id),
+                ("server", us + 1, "stage", "reported", 1000 + id),
+            ]
+    incidents = whylate.json("summary", scripted(rows), "--late", "200us")["incidents"]
+    assert [(each["origin"]["id"], each["pile_up"]) for each in incidents] == [("50", False)]
+
+
 def test_a_burst_is_one_pile_up(whylate, scripted):
     arrivals = sorted([*steady(300), *(5010 + n / 100 for n in range(40))])
     run = scripted(served(arrivals, lambda id: 10))

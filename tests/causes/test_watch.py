@@ -156,3 +156,9 @@ def test_a_mistyped_stage_is_told_while_the_program_runs(start, folder):
     assert "did you mean 'end'?" in process.stderr.readline()
     process.communicate()
     assert names(folder) == []
+
+
+@pytest.mark.sanitized
+def test_the_directory_of_a_watch_points_to_its_incidents(whylate, watch, folder):
+    watch(EAGER, "plain:20", "call")
+    assert str(folder / "incident-0001") in whylate("explain", folder, status=2).stderr
