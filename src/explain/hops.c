@@ -50,11 +50,6 @@ static void add_threads_causes(struct cutting *cutting, const struct wly_waypoin
 {
     const struct whylate_record *record = &waypoint->step->record;
     const struct wly_timelines *timelines = cutting->builder->tracker->timelines;
-    if (waypoint->step->free_ns <= since_ns &&
-        !wly_timeline_has_switches(&timelines->by_stream.items[record->stream])) {
-        add_cause(cutting, WHYLATE_CAUSE_UNKNOWN, record->time_ns - since_ns);
-        return;
-    }
     struct wly_stretch stretch = {
         .stream = record->stream,
         .spell = waypoint->step->spell,
@@ -70,13 +65,9 @@ static void add_threads_causes(struct cutting *cutting, const struct wly_waypoin
     }
 }
 
-static void fill_hop(struct cutting *cutting, const struct wly_waypoint *from,
-                     const struct wly_waypoint *to)
+__attribute__((noinline)) static void
+fill_hop(struct cutting *cutting, const struct wly_waypoint *from, const struct wly_waypoint *to)
 {
-    if (!cutting->builder->tracker->with_causes) {
-        add_cause(cutting, WHYLATE_CAUSE_UNKNOWN, cutting->hop->ns);
-        return;
-    }
     for (const struct wly_waypoint *waypoint = from + 1; waypoint <= to; waypoint++) {
         uint64_t since_ns = waypoint[-1].step->record.time_ns;
         if (waypoint->term->cause != WLY_NO_CAUSE) {
@@ -101,23 +92,40 @@ static const struct wly_node *merge_between(const struct wly_waypoint *from,
     return NULL;
 }
 
+/* Whether anything could tell what filled the hop. Often nothing can, and that is quick to see. */
+static bool has_known_cause(const struct wly_tracker *tracker, const struct wly_waypoint *from,
+                            const struct wly_waypoint *to)
+{
+    const struct wly_timeline *timeline =
+        &tracker->timelines->by_stream.items[to->step->record.stream];
+    bool is_declared = to > from + 1 || to->term->cause != WLY_NO_CAUSE || to->ends_retry;
+    return tracker->with_causes && (is_declared || to->step->free_ns > from->step->record.time_ns ||
+                                    wly_timeline_has_switches(timeline));
+}
+
 /* Field by field, which is much faster than an initializer, and leaves the hop's number alone. */
-static void begin_hop(const struct cutting *cutting, const struct wly_waypoint *from,
-                      const struct wly_waypoint *to)
+static void make_hop(struct wly_builder *builder, const struct wly_waypoint *from,
+                     const struct wly_waypoint *to, struct whylate_hop *hop,
+                     struct whylate_cause_time *causes, struct whylate_evidence *evidence)
 {
     const struct wly_node *merge = merge_between(from, to);
-    struct whylate_hop *hop = cutting->hop;
-    hop->from = from->term->event->name;
-    hop->to = to->term->event->name;
+    hop->from = from->term->name;
+    hop->to = to->term->name;
     hop->from_record = &from->step->record;
     hop->to_record = &to->step->record;
     hop->ns = to->step->record.time_ns - from->step->record.time_ns;
-    hop->cause_count = 0;
-    hop->causes = cutting->causes;
-    hop->evidence = cutting->evidence;
+    hop->causes = causes;
+    hop->evidence = evidence;
     hop->is_retry = to->ends_retry;
     hop->is_merge = merge != NULL;
     hop->last_input_id = merge ? merge->last_input_id : 0;
+    if (has_known_cause(builder->tracker, from, to)) {
+        hop->cause_count = 0;
+        fill_hop(&(struct cutting){builder, hop, causes, evidence, 0}, from, to);
+    } else {
+        *causes = (struct whylate_cause_time){WHYLATE_CAUSE_UNKNOWN, hop->ns};
+        hop->cause_count = hop->ns != 0;
+    }
 }
 
 void wly_build_hops(struct wly_builder *builder, bool with_evidence)
@@ -126,29 +134,25 @@ void wly_build_hops(struct wly_builder *builder, bool with_evidence)
     WLY_RESERVE(&builder->hops, waypoints);
     WLY_RESERVE(&builder->causes, waypoints * (WHYLATE_CAUSE_QUEUED + 1));
     WLY_RESERVE(&builder->evidence, with_evidence ? waypoints : 0);
-    builder->hops.count = builder->causes.count = 0;
 
+    size_t hop_count = 0;
+    struct whylate_cause_time *causes = builder->causes.items;
     const struct wly_waypoint *from = builder->path.items;
     for (size_t i = 1; i < waypoints; i++) {
         const struct wly_waypoint *to = &builder->path.items[i];
         if (to->term->kind != WHYLATE_KIND_STAGE) {
             continue;
         }
-        struct cutting cutting = {
-            .builder = builder,
-            .hop = &builder->hops.items[builder->hops.count],
-            .causes = &builder->causes.items[builder->causes.count],
-            .evidence = with_evidence ? &builder->evidence.items[builder->hops.count] : NULL,
-        };
-        begin_hop(&cutting, from, to);
-        if (with_evidence) {
-            *cutting.evidence = (struct whylate_evidence){.cpu = -1};
+        struct whylate_evidence *evidence =
+            with_evidence ? &builder->evidence.items[hop_count] : NULL;
+        if (evidence) {
+            *evidence = (struct whylate_evidence){.cpu = -1};
         }
-        fill_hop(&cutting, from, to);
-        builder->hops.count++;
-        builder->causes.count += cutting.hop->cause_count;
+        struct whylate_hop *hop = &builder->hops.items[hop_count++];
+        make_hop(builder, from, to, hop, causes, evidence);
+        causes += hop->cause_count;
         from = to;
     }
     builder->journey.hops = builder->hops.items;
-    builder->journey.hop_count = builder->hops.count;
+    builder->journey.hop_count = builder->hops.count = hop_count;
 }

@@ -21,6 +21,7 @@ void wly_builder_free(struct wly_builder *builder)
     free(builder->records.items);
     free(builder->path.items);
     free(builder->marks.items);
+    free(builder->pattern.items);
     free(builder->hops.items);
     free(builder->causes.items);
     free(builder->evidence.items);
@@ -287,10 +288,99 @@ static bool is_message(const struct wly_builder *builder, const struct survey *s
            shape->from != WLY_NO_STAGE;
 }
 
+/* Most journeys are one id passing the same events on the same streams as the one before. Their
+ * status and path need not be worked out again. */
+static bool repeats_last(const struct wly_builder *builder, const struct wly_node *root)
+{
+    if (root->children.count || root->steps.count != builder->pattern.count || !root->steps.count ||
+        root->kind != builder->pattern_kind) {
+        return false;
+    }
+    uint32_t differences = 0;
+    for (size_t i = 0; i < root->steps.count; i++) {
+        const struct whylate_record *record = &root->steps.items[i].record;
+        differences |= (record->event ^ builder->pattern.items[i].event) |
+                       (record->stream ^ builder->pattern.items[i].stream);
+    }
+    return !differences;
+}
+
+static void remember_pattern(struct wly_builder *builder, const struct wly_node *root)
+{
+    bool is_plain = !root->children.count && builder->journey.status == WHYLATE_COMPLETE &&
+                    builder->path.count == root->steps.count;
+    for (size_t i = 0; is_plain && i < root->steps.count; i++) {
+        const struct whylate_record *record = &root->steps.items[i].record;
+        *WLY_APPEND(&builder->pattern) = (struct wly_pattern_step){record->event, record->stream};
+    }
+    builder->pattern_kind = root->kind;
+}
+
+static struct whylate_journey *build_repeat(struct wly_builder *builder, struct wly_node *root)
+{
+    const struct wly_step *last = &root->steps.items[root->steps.count - 1];
+    struct survey survey = {.end = last,
+                            .flags = root->flags,
+                            .first_ns = root->steps.items->record.time_ns,
+                            .last_ns = last->record.time_ns};
+    for (size_t i = 0; i < root->steps.count; i++) {
+        struct wly_step *step = &root->steps.items[i];
+        step->record.values = root->words.items ? root->words.items + step->words_at : NULL;
+        survey.record_flags |= step->record.flags;
+        builder->records.items[i] = &step->record;
+        builder->path.items[i].step = step;
+        builder->path.items[i].term = term_of(builder, step);
+        builder->path.items[i].node = root;
+    }
+    wly_build_hops(builder, false);
+    struct whylate_journey *journey = &builder->journey;
+    journey->id = root->id;
+    journey->start_ns = survey.first_ns;
+    journey->total_ns = survey.last_ns - survey.first_ns;
+    journey->flags = flags_of(builder, &survey);
+    return journey;
+}
+
+static void describe(struct wly_builder *builder, const struct survey *survey)
+{
+    const struct wly_node *root = builder->root;
+    struct whylate_journey *journey = &builder->journey;
+    const struct wly_waypoint *first = builder->path.count ? builder->path.items : NULL;
+    const struct wly_waypoint *last = first ? first + builder->path.count - 1 : NULL;
+    journey->id = root->id;
+    journey->first_stage_missing = !root->has_first_stage;
+    if (survey->end && root->has_first_stage && builder->hops.count) {
+        journey->status = WHYLATE_COMPLETE;
+    } else {
+        journey->status =
+            survey->drop && (!survey->has_open_leaf || root->is_dropped) && !survey->end
+                ? WHYLATE_DROPPED
+                : WHYLATE_INCOMPLETE;
+    }
+    journey->is_given_up = builder->tracker->is_giving_up &&
+                           journey->status == WHYLATE_INCOMPLETE && root->has_first_stage;
+    journey->start_ns = first ? first->step->record.time_ns : survey->first_ns;
+    journey->total_ns = first ? last->step->record.time_ns - journey->start_ns : 0;
+    journey->first_stage = first ? first->term->event->name : NULL;
+    journey->last_stage = first ? last->term->event->name : NULL;
+    journey->drop_reason = survey->drop ? term_of(builder, survey->drop)->event->name : NULL;
+    journey->records = builder->records.items;
+    journey->record_count = builder->records.count;
+    journey->flags = flags_of(builder, survey);
+    /* A child that began before every stage of its root has left the root off the path. */
+    journey->flags |=
+        first && root->has_first_stage && first->node != root ? WHYLATE_JOURNEY_AMBIGUOUS : 0;
+}
+
 struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wly_node *root)
 {
     builder->root = root;
-    builder->nodes.count = builder->records.count = builder->path.count = 0;
+    builder->is_repeat = repeats_last(builder, root);
+    if (builder->is_repeat) {
+        return build_repeat(builder, root);
+    }
+    builder->nodes.count = builder->records.count = builder->path.count = builder->pattern.count =
+        0;
     WLY_RESERVE(&builder->marks, builder->tracker->vocabulary->stages.count);
     root->visit = ++builder->tracker->visits;
     root->via = NULL;
@@ -304,36 +394,13 @@ struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wl
     if (!is_message(builder, &survey)) {
         return NULL;
     }
-    if (survey.latest) {
-        trace_path(builder, survey.end ? survey.end_node : survey.latest_node,
-                   survey.end ? survey.end : survey.latest);
+    if (survey.end_node) {
+        trace_path(builder, survey.end_node, survey.end);
+    } else if (survey.latest_node) {
+        trace_path(builder, survey.latest_node, survey.latest);
     }
     wly_build_hops(builder, false);
-
-    struct whylate_journey *journey = &builder->journey;
-    const struct wly_waypoint *first = builder->path.count ? builder->path.items : NULL;
-    const struct wly_waypoint *last = first ? first + builder->path.count - 1 : NULL;
-    journey->id = root->id;
-    journey->first_stage_missing = !root->has_first_stage;
-    if (survey.end && root->has_first_stage && builder->hops.count) {
-        journey->status = WHYLATE_COMPLETE;
-    } else {
-        journey->status = survey.drop && (!survey.has_open_leaf || root->is_dropped) && !survey.end
-                              ? WHYLATE_DROPPED
-                              : WHYLATE_INCOMPLETE;
-    }
-    journey->is_given_up = builder->tracker->is_giving_up &&
-                           journey->status == WHYLATE_INCOMPLETE && root->has_first_stage;
-    journey->start_ns = first ? first->step->record.time_ns : survey.first_ns;
-    journey->total_ns = first ? last->step->record.time_ns - journey->start_ns : 0;
-    journey->first_stage = first ? first->term->event->name : NULL;
-    journey->last_stage = first ? last->term->event->name : NULL;
-    journey->drop_reason = survey.drop ? term_of(builder, survey.drop)->event->name : NULL;
-    journey->records = builder->records.items;
-    journey->record_count = builder->records.count;
-    journey->flags = flags_of(builder, &survey);
-    /* A child that began before every stage of its root has left the root off the path. */
-    journey->flags |=
-        first && root->has_first_stage && first->node != root ? WHYLATE_JOURNEY_AMBIGUOUS : 0;
-    return journey;
+    describe(builder, &survey);
+    remember_pattern(builder, root);
+    return &builder->journey;
 }

@@ -17,6 +17,10 @@ struct wly_stage_mark {
     size_t waypoint;
 };
 
+struct wly_pattern_step {
+    uint32_t event, stream;
+};
+
 /* The journey that was built last, and the memory that it lives in. */
 struct wly_builder {
     struct wly_tracker *tracker;
@@ -30,6 +34,9 @@ struct wly_builder {
     WLY_ARRAY(struct whylate_hop) hops;
     WLY_ARRAY(struct whylate_cause_time) causes;
     WLY_ARRAY(struct whylate_evidence) evidence;
+    WLY_ARRAY(struct wly_pattern_step) pattern; /* empty unless the next journey may repeat it */
+    uint32_t pattern_kind;
+    bool is_repeat; /* it has the same hops as the journey before, with their numbers */
 };
 
 /* Returns NULL if the root is no message. The hops have no number yet, and no evidence. */

@@ -71,8 +71,7 @@ struct wly_step *wly_node_add_step(struct wly_tracker *tracker, struct wly_node 
     step->spell = timeline->spells.count;
     step->free_ns = timeline->free_ns;
     step->words_at = (uint32_t)node->words.count;
-    size_t words =
-        term->has_text ? whylate_record_words(term->event, record) : term->event->field_count;
+    size_t words = term->has_text ? whylate_record_words(term->event, record) : term->field_count;
     if (words) {
         WLY_RESERVE(&node->words, node->words.count + words);
         memcpy(node->words.items + node->words.count, record->values, words * sizeof(uint64_t));

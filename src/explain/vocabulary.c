@@ -35,6 +35,8 @@ static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct w
 {
     struct wly_term term = {
         .event = event,
+        .name = event->name,
+        .field_count = event->field_count,
         .kind = event->kind,
         .stage = event->kind == WHYLATE_KIND_STAGE ? add_stage(vocabulary, event) : WLY_NO_STAGE,
         .space = wly_names_add(&vocabulary->spaces, event->space),

@@ -11,6 +11,8 @@
 
 struct wly_term {
     const struct whylate_event *event;
+    const char *name;
+    uint32_t field_count;
     enum whylate_kind kind;
     uint32_t stage; /* events with one name are one stage */
     uint32_t space, child_space;

@@ -1,4 +1,5 @@
 /* Choosing a format by an input's content. */
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -24,6 +25,25 @@ static const struct wly_format *best_match(const struct wly_glimpse *glimpse)
     return best;
 }
 
+/* The first directory in `path` that is a trace, or NULL. The caller frees it. */
+static char *trace_within(const char *path)
+{
+    DIR *listing = opendir(path);
+    char *found = NULL;
+    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));) {
+        found = wly_format_text("%s/%s", path, entry->d_name);
+        if (entry->d_type != DT_DIR || entry->d_name[0] == '.' ||
+            !best_match(&(struct wly_glimpse){found, true, "", 0})) {
+            free(found);
+            found = NULL;
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+    return found;
+}
+
 static void explain_no_match(const struct wly_glimpse *glimpse, struct whylate_error *error)
 {
     char names[512] = "";
@@ -31,7 +51,12 @@ static void explain_no_match(const struct wly_glimpse *glimpse, struct whylate_e
         size_t used = strlen(names);
         snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", (*format)->name);
     }
-    if (glimpse->is_directory) {
+    char *inner = glimpse->is_directory ? trace_within(glimpse->path) : NULL;
+    if (inner) {
+        wly_error_set(error, "%s: this directory holds no trace itself; did you mean %s?",
+                      glimpse->path, inner);
+        free(inner);
+    } else if (glimpse->is_directory) {
         wly_error_set(error,
                       "%s: this directory holds no trace. If it should be a capture, recording was "
                       "never on: run the program under `whylate record -o %s --`, or with "
