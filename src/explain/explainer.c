@@ -167,6 +167,7 @@ static void set_shape(struct whylate_explainer *explainer, struct wly_inference 
 {
     struct wly_shape *shape = &explainer->shape;
     wly_shape_free(shape);
+    explainer->builder.pattern.count = 0;
     shape->from = given_stage(explainer, explainer->options.from);
     shape->to = given_stage(explainer, explainer->options.to);
     shape->ids_repeat = true;
