@@ -33,6 +33,7 @@ struct whylate_histogram {
     unsigned __int128 sum;
     WLY_ARRAY(uint64_t) values;
     size_t sorted_count;
+    uint64_t page_counts[PAGES];
     struct bucket **pages; /* NULL while the values are kept */
 };
 
@@ -64,6 +65,7 @@ static inline void add_to_bucket(struct whylate_histogram *histogram, uint64_t v
         histogram->pages[page] = wly_allocate(PAGE_BUCKETS, sizeof(struct bucket));
     }
     struct bucket *bucket = &histogram->pages[page][(value >> (page - !!page)) % PAGE_BUCKETS];
+    histogram->page_counts[page] += count;
     bucket->count += count;
     bucket->largest = WLY_MAX(bucket->largest, value);
 }
@@ -188,6 +190,10 @@ uint64_t whylate_histogram_quantile(const struct whylate_histogram *histogram, d
     }
     uint64_t value = 0, count, below = 0;
     size_t cursor = 0;
+    /* Whole pages first, since an explainer asks this for thousands of journeys. */
+    for (; below + histogram->page_counts[cursor / PAGE_BUCKETS] < rank; cursor += PAGE_BUCKETS) {
+        below += histogram->page_counts[cursor / PAGE_BUCKETS];
+    }
     while (below < rank && whylate_histogram_next(histogram, &cursor, &value, &count)) {
         below += count;
     }

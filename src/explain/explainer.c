@@ -112,7 +112,9 @@ static void take_journey(void *context, struct wly_node *root)
         options->on_journey(journey, options->context);
         return;
     }
-    wly_tally_add(&explainer->tally, journey, explainer->builder.hops.items);
+    wly_tally_add(&explainer->tally, journey,
+                  explainer->builder.are_hops_numbered ? NULL : explainer->builder.hops.items);
+    explainer->builder.are_hops_numbered = true;
     if (options->on_journey) {
         options->on_journey(journey, options->context);
     }

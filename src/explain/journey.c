@@ -375,10 +375,10 @@ static void describe(struct wly_builder *builder, const struct survey *survey)
 struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wly_node *root)
 {
     builder->root = root;
-    builder->is_repeat = repeats_last(builder, root);
-    if (builder->is_repeat) {
+    if (repeats_last(builder, root)) {
         return build_repeat(builder, root);
     }
+    builder->are_hops_numbered = false;
     builder->nodes.count = builder->records.count = builder->path.count = builder->pattern.count =
         0;
     WLY_RESERVE(&builder->marks, builder->tracker->vocabulary->stages.count);

@@ -36,7 +36,7 @@ struct wly_builder {
     WLY_ARRAY(struct whylate_evidence) evidence;
     WLY_ARRAY(struct wly_pattern_step) pattern; /* empty unless the next journey may repeat it */
     uint32_t pattern_kind;
-    bool is_repeat; /* it has the same hops as the journey before, with their numbers */
+    bool are_hops_numbered; /* the caller sets it; it lasts while journeys repeat */
 };
 
 /* Returns NULL if the root is no message. The hops have no number yet, and no evidence. */

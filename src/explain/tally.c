@@ -133,15 +133,16 @@ static void add_outcome(struct wly_tally *tally, const struct whylate_journey *j
 }
 
 void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey,
-                   struct whylate_hop *hops)
+                   struct whylate_hop *unnumbered)
 {
+    const struct whylate_hop *hops = journey->hops;
     struct whylate_summary *summary = &tally->summary;
     summary->messages++;
     for (uint32_t flags = journey->flags; flags; flags &= flags - 1) {
         summary->flagged[__builtin_ctz(flags)]++;
     }
-    for (size_t i = 0; i < journey->hop_count; i++) {
-        hops[i].number = number_of(tally, &hops[i]);
+    for (size_t i = 0; unnumbered && i < journey->hop_count; i++) {
+        unnumbered[i].number = number_of(tally, &unnumbered[i]);
     }
     if (journey->status != WHYLATE_COMPLETE) {
         summary->dropped += journey->status == WHYLATE_DROPPED;

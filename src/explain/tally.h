@@ -73,9 +73,9 @@ struct wly_tally {
 void wly_tally_init(struct wly_tally *tally, const struct wly_vocabulary *vocabulary);
 void wly_tally_free(struct wly_tally *tally);
 
-/* Counts the journey, and numbers its hops. */
+/* Counts the journey. `unnumbered` is its hops, to be numbered, or NULL if they have been. */
 void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey,
-                   struct whylate_hop *hops);
+                   struct whylate_hop *unnumbered);
 
 /* For merging the tallies of several processes: an explainer's, and a hop of it, new if need be. */
 struct wly_tally *wly_explainer_tally(struct whylate_explainer *explainer);

@@ -130,7 +130,7 @@ static struct wly_node *node_for_stage(struct wly_tracker *tracker, const struct
     }
     /* A link to an id that was still open looked like a merge, but the id has begun afresh. */
     if (node->fresh_parents && node->parents.count > node->fresh_parents && stage == node->opener &&
-        node->has_moved_on) {
+        node->other_stages) {
         struct wly_node *successor = supersede(tracker, node);
         wly_node_pass_fresh_parents(tracker, node, successor);
         return successor;
@@ -168,16 +168,17 @@ static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
         node->kind = stage;
     }
     node->opener = node->opener == WLY_NO_STAGE ? stage : node->opener;
-    node->has_moved_on |= stage != node->opener;
+    node->other_stages |= stage ^ node->opener;
     unsigned traits = wly_shape_traits(tracker->shape, node->kind, stage);
-    node->has_end |= (traits & WLY_TRAIT_ENDS) != 0;
-    node->has_completed |= stage == tracker->shape->to;
     node->last_stage = stage;
     node->last_ns = record->time_ns;
     node->fresh_parents = 0;
-    node->is_dropped = false;
     /* Most stages find their node open, and leave it so. */
-    if (traits != WLY_TRAIT_SEEN || !node->is_open || tracker->shape->from != WLY_NO_STAGE) {
+    if (traits != WLY_TRAIT_SEEN || !node->is_open || node->is_dropped ||
+        tracker->shape->from != WLY_NO_STAGE || stage == tracker->shape->to) {
+        node->has_end |= (traits & WLY_TRAIT_ENDS) != 0;
+        node->has_completed |= stage == tracker->shape->to;
+        node->is_dropped = false;
         wly_node_reconsider(tracker, node);
     }
 }

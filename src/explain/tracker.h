@@ -30,10 +30,11 @@ struct wly_node {
     uint64_t input_ns, last_input_id;  /* of the parent whose last stage came last */
     uint32_t kind, opener, last_stage; /* WLY_NO_STAGE at first; `last_stage` may be the parent's */
     uint32_t flags;                    /* of enum whylate_journey_flag */
+    uint32_t other_stages;             /* not 0 once it has had a stage besides its opener */
     uint32_t open_children;
     uint32_t fresh_parents; /* linked since its last stage */
     uint32_t has_end;       /* a word of its own, since it is read just after it is written */
-    bool has_first_stage, has_moved_on;
+    bool has_first_stage;
     bool has_completed; /* it has passed the stage of --to, or has been linked on */
     bool is_dropped, is_discarded, is_carrier, was_linked_late, was_merged;
     bool is_current; /* it is the one that its id names now */
