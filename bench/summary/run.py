@@ -66,7 +66,7 @@ def main() -> None:
         capture, longer, parquet = Path(name, "run"), Path(name, "long"), Path(name, "run.parquet")
         record(build, capture, MESSAGES)
         measured(whylate, "export", capture, "--format", "parquet", "-o", parquet)
-        arms = {
+        arms: dict[str, list[object]] = {
             "DuckDB": [sys.executable, "-c", RUN_QUERY, query_on(parquet)],
             "whylate summary": [whylate, "summary", "--json", capture],
             "whylate summary --no-causes": [whylate, "summary", "--json", "--no-causes", capture],
