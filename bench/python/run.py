@@ -6,6 +6,7 @@ cluster: the summary of one capture on two Dask workers, beside one.
 The contenders take turns, and each figure is a median.
 """
 
+import importlib
 import logging
 import os
 import statistics
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 MESSAGES = 2_000_000  # of five records each
@@ -39,20 +41,40 @@ def show(title: str, seconds: dict[str, float], scale: float, unit: str) -> None
         print(f"  {name:40} {value * scale:9.2f} {unit} {ratio:7.2f}x", flush=True)
 
 
-def time_loading(build: Path, capture: Path) -> None:
+def load(path: str) -> object:
     import pyarrow.parquet
+
     import whylate
 
+    if path.endswith(".parquet"):
+        frame = pyarrow.parquet.read_table(path).to_pandas()
+    else:
+        frame = whylate.open(path).records().to_pandas()
+    assert len(frame) == 5 * MESSAGES
+    return frame
+
+
+def time_first_load(path: str) -> None:
+    for module in ("pandas", "pyarrow.parquet", "whylate"):
+        importlib.import_module(module)
+    print(take_turns({"": partial(load, path)}, 1)[""])
+
+
+def time_loading(build: Path, capture: Path) -> None:
+    """Twice, as pyarrow keeps the memory of one load for the next, and whylate gives it back."""
     table = capture.with_suffix(".parquet")
     subprocess.run([build / "bin/whylate", "export", capture, "-o", table], check=True)
-    assert pyarrow.parquet.read_metadata(table).num_rows == 5 * MESSAGES
-    contenders: dict[str, Callable[[], object]] = {
-        "pyarrow: Parquet to a DataFrame": lambda: pyarrow.parquet.read_table(table).to_pandas(),
-        "whylate: capture to a DataFrame": lambda: whylate.open(capture).records().to_pandas(),
-        "pyarrow: Parquet to Arrow": lambda: pyarrow.parquet.read_table(table),
-        "whylate: capture to Arrow": lambda: whylate.open(capture).records().to_arrow(),
-    }
-    show(f"Loading {5 * MESSAGES:,} records", take_turns(contenders, ROUNDS), 1, "s")
+    paths = {"pyarrow, from Parquet": str(table), "whylate, from the capture": str(capture)}
+    times: dict[str, list[float]] = {name: [] for name in paths}
+    for _ in range(ROUNDS):
+        for name, path in paths.items():
+            command = [sys.executable, __file__, "--first-load", path]
+            times[name].append(float(subprocess.check_output(command)))
+    title = f"{5 * MESSAGES:,} records into a DataFrame"
+    medians = {name: statistics.median(each) for name, each in times.items()}
+    show(f"{title}, in a new process", medians, 1, "s")
+    again = take_turns({name: partial(load, path) for name, path in paths.items()}, ROUNDS)
+    show(f"{title}, repeatedly in one process", again, 1, "s")
 
 
 def time_stamps(log_path: str) -> None:
@@ -87,18 +109,26 @@ def time_stamps(log_path: str) -> None:
         show(title, seconds, 1e9 / STAMPS, "ns")
 
 
+def pin_process(core: int) -> None:
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), {core})
+
+
 def time_cluster(capture: Path) -> None:
     import whylate
     from distributed import Client, LocalCluster
     from whylate.cluster import Fleet
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with (
         LocalCluster(n_workers=1, **options) as small,
         LocalCluster(n_workers=2, **options) as large,
         Client(small) as one,
         Client(large) as two,
     ):
+        # Some kernels leave both workers on the core that woke them.
+        for core, worker in zip(sorted(os.sched_getaffinity(0)), two.nthreads(), strict=False):
+            two.run(pin_process, core, workers=[worker])
         alone = dict(whylate.open(capture).summary())
         for client in (one, two):
             assert dict(Fleet(client, capture).summary()).items() <= alone.items()
@@ -110,8 +140,8 @@ def time_cluster(capture: Path) -> None:
 
 
 def main() -> None:
-    if sys.argv[1] == "--stamps":
-        time_stamps(sys.argv[2])
+    if child := {"--stamps": time_stamps, "--first-load": time_first_load}.get(sys.argv[1]):
+        child(sys.argv[2])
         return
     build = Path(sys.argv[1]).resolve()
     parts = sys.argv[2:] or ["stamp", "load", "cluster"]

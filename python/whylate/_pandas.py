@@ -1,6 +1,6 @@
 """From a table's Arrow buffers to a DataFrame that owns its memory.
 
-pyarrow's own conversion turns integers with nulls into floats, and takes several times as long.
+pyarrow's own conversion turns integers with nulls into floats.
 """
 
 from typing import Any

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 NEVER = 2**64 - 1
+OVERLAP_PERCENT = 2
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,12 @@ class Count:
     warnings: list[str]
 
 
-def split(capture: Capture, count: int, overlap_ns: int) -> list[Piece]:
+def split(capture: Capture, count: int, overlap_ns: int | None) -> list[Piece]:
     cuts = _native.find_cuts(capture._request(), count)[0] if count > 1 else []
+    if overlap_ns is None:
+        quartiles = (_native.find_cuts(capture._request(), 4)[0] if cuts else []) or [0]
+        piece_ns = 2 * (quartiles[-1] - quartiles[0]) // count
+        overlap_ns = piece_ns * OVERLAP_PERCENT // 100
     return [
         Piece(
             capture,
@@ -87,7 +92,7 @@ def widen(pieces: Sequence[Piece], counts: Sequence[Count]) -> list[Piece]:
 
 
 def count_all(
-    client: Client, captures: Sequence[Capture], piece_count: int, overlap_ns: int
+    client: Client, captures: Sequence[Capture], piece_count: int, overlap_ns: int | None
 ) -> list[dict[Piece, Count]]:
     """For each input, its final pieces in time order, with their counts."""
     plans: list[list[Piece]] = client.gather(

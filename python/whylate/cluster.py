@@ -52,7 +52,7 @@ class Fleet:
 
     An input is a path, or what `whylate.open` gave. Each capture is cut into up to `pieces` spans
     of time; by default, enough to give each of the workers' threads one. Pieces read `overlap_ns`
-    beyond their ends, and read again, further, if a journey was longer than that.
+    (by default 2% of a span) beyond their ends, and again, further, if a journey was longer.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Fleet:
         inputs: Path | Capture | Iterable[Path | Capture],
         *,
         pieces: int | None = None,
-        overlap_ns: int = 100_000_000,
+        overlap_ns: int | None = None,
     ) -> None:
         each = [inputs] if isinstance(inputs, str | os.PathLike | Capture) else inputs
         self.captures = [one if isinstance(one, Capture) else Capture((one,), {}) for one in each]
@@ -73,7 +73,7 @@ class Fleet:
                 raise Error(f"{paths[0]} would be counted {count} times; list it once")
         if pieces is None:
             pieces = max(sum(client.nthreads().values()) // len(self.captures), 1)
-        if not 1 <= pieces <= _MAX_PIECES or overlap_ns < 0:
+        if not 1 <= pieces <= _MAX_PIECES or (overlap_ns or 0) < 0:
             raise Error(f"pieces is from 1 to {_MAX_PIECES:,}, and overlap_ns is not negative")
         self._piece_count = pieces
         self._overlap_ns = overlap_ns

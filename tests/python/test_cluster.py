@@ -52,7 +52,7 @@ def plain(make):
 
 @pytest.fixture(scope="module")
 def client():
-    options = dict(host="127.0.0.1", dashboard_address=None, threads_per_worker=1)
+    options = dict(host="127.0.0.1", dashboard_address="127.0.0.1:0", threads_per_worker=1)
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client
 
@@ -108,7 +108,7 @@ for id in range(1500):
         jobs.put(child)
 jobs.put(None)
 """)
-    for overlap_ns in (0, 2 * MS):
+    for overlap_ns in (0, None):
         assert_same(Fleet(client, path, pieces=4, overlap_ns=overlap_ns), path)
 
 
