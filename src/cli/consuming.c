@@ -65,6 +65,7 @@ int wly_add_text(struct whylate_pass *pass, const struct wly_arguments *argument
     if (whylate_text_consumer(&consumer, path, &options, &error) < 0) {
         return wly_complain("%s", error.message);
     }
+    consumer.all_records = wly_flag(arguments, "all-records") != NULL;
     return add_built_in(pass, arguments, &consumer);
 }
 
@@ -88,6 +89,22 @@ int wly_add_statistics(struct whylate_pass *pass, const struct wly_arguments *ar
     if (whylate_statistics_consumer(&consumer, path, &options, &error) < 0) {
         return wly_complain("%s", error.message);
     }
+    return add_built_in(pass, arguments, &consumer);
+}
+
+int wly_add_export(struct whylate_pass *pass, const struct wly_arguments *arguments,
+                   const char *format, const char *path,
+                   const struct whylate_export_options *options)
+{
+    struct whylate_consumer consumer;
+    struct whylate_error error;
+    if (whylate_export_consumer(&consumer, format, path, options, &error) < 0) {
+        return wly_complain("%s", error.message);
+    }
+    /* A setting is only the last of a repeated flag, and the pass is narrowed to all of them. */
+    consumer.events = wly_flag(arguments, "events") ? NULL : consumer.events;
+    consumer.streams = wly_flag(arguments, "streams") ? NULL : consumer.streams;
+    consumer.where = wly_flag(arguments, "where") ? NULL : consumer.where;
     return add_built_in(pass, arguments, &consumer);
 }
 

@@ -2,7 +2,7 @@
 #ifndef WLY_CLI_CONSUMING_H
 #define WLY_CLI_CONSUMING_H
 
-#include <whylate/consume.h>
+#include <whylate/export.h>
 
 #include "cli/command.h"
 
@@ -27,6 +27,11 @@ typedef int wly_add_consumer(struct whylate_pass *pass, const struct wly_argumen
                              const char *path);
 
 wly_add_consumer wly_add_text, wly_add_statistics;
+
+/* `format` may be NULL. The settings must include any --events, --streams and --where. */
+int wly_add_export(struct whylate_pass *pass, const struct wly_arguments *arguments,
+                   const char *format, const char *path,
+                   const struct whylate_export_options *options);
 
 /* Narrows the consumer that was added last to --events, --streams and --where. */
 int wly_add_selection(struct whylate_pass *pass, const struct wly_arguments *arguments);

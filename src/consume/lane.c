@@ -51,6 +51,16 @@ static void meet(struct wly_sieve *sieve, bool takes)
     sieve->refuses_some |= !takes;
 }
 
+/* Whether the consumer asks for the event, as far as its being the kernel's goes. */
+static bool is_asked_for(const struct wly_lane *lane, const struct whylate_event *event)
+{
+    bool is_asked = event->kind != WHYLATE_KIND_SWITCH || lane->consumer.all_records;
+    for (size_t i = 0; !is_asked && i < lane->selections.count; i++) {
+        is_asked = wly_selection_names(lane->selections.items[i], event);
+    }
+    return is_asked;
+}
+
 /* The consuming end */
 
 static void tell_of_failure(const struct wly_lane *lane, const struct whylate_error *error)
@@ -83,7 +93,7 @@ static bool offer_to_consumer(struct wly_lane *lane, uint32_t number)
 {
     const struct whylate_consumer *consumer = &lane->consumer;
     const struct whylate_event *event = whylate_reader_event(lane->reader, number);
-    if (number == WHYLATE_EVENT_LOSS || !consumer->event) {
+    if (number == WHYLATE_EVENT_LOSS || !consumer->event || !is_asked_for(lane, event)) {
         return true;
     }
     for (size_t i = 0; i < lane->event_patterns.count; i++) {
@@ -152,11 +162,12 @@ static bool subscribe_to_new_events(struct wly_lane *lane)
     struct wly_sieve *sieve = &lane->subscribed;
     while (sieve->takes.count < whylate_reader_event_count(reader)) {
         uint32_t number = (uint32_t)sieve->takes.count;
-        int takes = 1;
+        const struct whylate_event *event = whylate_reader_event(reader, number);
+        int takes = is_asked_for(lane, event);
         for (size_t i = 0; number != WHYLATE_EVENT_LOSS && takes > 0 && i < lane->selections.count;
              i++) {
-            takes = wly_selection_offer(lane->selections.items[i], number,
-                                        whylate_reader_event(reader, number), &lane->filter_error);
+            takes =
+                wly_selection_offer(lane->selections.items[i], number, event, &lane->filter_error);
         }
         if (takes < 0) {
             tell_of_failure(lane, &lane->filter_error);
@@ -164,13 +175,35 @@ static bool subscribe_to_new_events(struct wly_lane *lane)
             return false;
         }
         meet(sieve, takes);
+        lane->takes_switches |= takes && event->kind == WHYLATE_KIND_SWITCH;
     }
     return true;
 }
 
+/* A derived record, or a gap in context switches, that the consumer has not asked for. */
+static bool is_unasked(const struct wly_lane *lane, const struct whylate_record *record)
+{
+    if (lane->consumer.all_records) {
+        return false;
+    }
+    return (record->flags & WHYLATE_RECORD_DERIVED) ||
+           (record->event == WHYLATE_EVENT_LOSS && !lane->takes_switches &&
+            whylate_reader_stream(lane->source, record->stream)->is_kernel);
+}
+
+static bool holds_unasked(const struct wly_lane *lane, const struct whylate_batch *batch)
+{
+    for (size_t i = 0; !lane->consumer.all_records && i < batch->count; i++) {
+        if (is_unasked(lane, &batch->records[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_subscribed(struct wly_lane *lane, const struct whylate_record *record)
 {
-    bool takes = lane->subscribed.takes.items[record->event];
+    bool takes = lane->subscribed.takes.items[record->event] && !is_unasked(lane, record);
     for (size_t i = 0; takes && lane->looks_at_records && i < lane->selections.count; i++) {
         takes = wly_selection_takes(lane->selections.items[i], lane->source, record);
     }
@@ -183,7 +216,7 @@ void wly_lane_feed(struct wly_lane *lane, struct whylate_batch batch)
         return;
     }
     struct wly_sieve *sieve = &lane->subscribed;
-    if (sieve->refuses_some || lane->looks_at_records) {
+    if (sieve->refuses_some || lane->looks_at_records || holds_unasked(lane, &batch)) {
         WLY_RESERVE(&sieve->kept, batch.count);
         size_t count = 0;
         for (size_t i = 0; i < batch.count; i++) {

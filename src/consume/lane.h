@@ -34,7 +34,7 @@ struct wly_lane {
     /* The reading end's. */
     const struct whylate_reader *source;
     struct wly_sieve subscribed;
-    bool looks_at_records;
+    bool looks_at_records, takes_switches;
     atomic_bool filter_failed;
     struct whylate_error filter_error;
 

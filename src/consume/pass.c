@@ -2,17 +2,17 @@
 #include "consume/pass.h"
 
 #include <dlfcn.h>
-#include <signal.h>
-#include <time.h>
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "consume/lane.h"
 #include "format/clock.h"
 #include "read/reader.h"
 #include "read/view.h"
 
 #define DEFAULT_QUEUE_BYTES ((size_t)1 << 30)
-#define STOP_WAIT_NS 1000000000U
+#define STOP_WAIT_NS WLY_NS_PER_SECOND
+#define SATED_SLEEP_NS (WLY_NS_PER_MS / 2)
 
 _Static_assert(WHYLATE_MAX_EVENTS == WLY_MAX_EVENTS, "consumers size their tables by this");
 
@@ -179,7 +179,7 @@ static void read_to_end(struct whylate_pass *pass)
     int status = 1;
     for (enum demand demand; status > 0 && (demand = demand_of(pass)) != DEMAND_NONE;) {
         if (demand == DEMAND_LATER) {
-            nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
+            wly_sleep_ns(SATED_SLEEP_NS);
             continue;
         }
         struct whylate_batch batch;
@@ -197,15 +197,10 @@ static void read_to_end(struct whylate_pass *pass)
     }
 }
 
-/* Signals stay with the host program's own threads. */
 static int start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
                         struct whylate_error *error)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int failure = wly_thread_start(thread, run, argument);
     if (failure) {
         return wly_fail(error, "cannot start a thread: %s; raise the limit on processes",
                         strerror(failure));

@@ -42,6 +42,17 @@ void wly_texts_free(struct wly_texts *texts)
     *texts = (struct wly_texts){0};
 }
 
+bool wly_has_records(const struct whylate_reader *reader)
+{
+    for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
+        const struct whylate_stream_info *stream = whylate_reader_stream(reader, i);
+        if (stream->records && !stream->is_kernel) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int wly_fail_no_field(const struct whylate_event *event, const char *name,
                       struct whylate_error *error)
 {
@@ -138,6 +149,18 @@ int wly_selection_offer(struct wly_selection *selection, uint32_t number,
     }
     *WLY_AT(&selection->bound, number) = wly_copy(&bound, sizeof bound);
     return 1;
+}
+
+bool wly_selection_names(const struct wly_selection *selection, const struct whylate_event *event)
+{
+    struct wly_glob glob;
+    for (const char *patterns = selection->events; wly_patterns_next(&patterns, &glob);) {
+        if (!glob.leaves_out && glob.length == strlen(event->name) &&
+            memcmp(glob.text, event->name, glob.length) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool wly_selection_looks_at_records(const struct wly_selection *selection)

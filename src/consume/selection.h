@@ -28,6 +28,9 @@ void wly_selection_free(struct wly_selection *selection); /* NULL is fine */
 int wly_selection_offer(struct wly_selection *selection, uint32_t number,
                         const struct whylate_event *event, struct whylate_error *error);
 
+/* Whether a pattern spells out the event's name, and does not merely match it. */
+bool wly_selection_names(const struct wly_selection *selection, const struct whylate_event *event);
+
 /* Whether anything but the event decides. If not, wly_selection_takes() need not be asked. */
 bool wly_selection_looks_at_records(const struct wly_selection *selection);
 
@@ -38,6 +41,10 @@ bool wly_selection_takes(struct wly_selection *selection, const struct whylate_r
 /* At the end: a warning for each pattern, field or label that the input does not have. */
 void wly_selection_warn(const struct wly_selection *selection, const struct whylate_reader *reader,
                         const char *who, struct wly_texts *warnings);
+
+/* Whether the program has written any record in the pass so far: "nothing matched" and "nothing was
+ * recorded" are different answers. */
+bool wly_has_records(const struct whylate_reader *reader);
 
 /* Fails with "... has no field ...", naming the nearest field or else all of them. */
 int wly_fail_no_field(const struct whylate_event *event, const char *name,

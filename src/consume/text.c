@@ -9,6 +9,7 @@
 #include "base/output.h"
 #include "consume/selection.h"
 #include "format/exact_clock.h"
+#include "read/record_columns.h"
 
 #define MAX_PIECES 64
 
@@ -171,13 +172,15 @@ static void add_value(struct wly_bytes *line, const struct whylate_event *event,
 
 static void add_flags(struct wly_bytes *line, const struct whylate_event *event, uint32_t flags)
 {
-    static const char *const names[] = {" [backdated]", " [late]", " [ambiguous]", " [skewed]",
-                                        " [clamped]"};
     if (event->kind == WHYLATE_KIND_DROP || event->kind == WHYLATE_KIND_DISCARD) {
         wly_bytes_add_text(line, event->kind == WHYLATE_KIND_DROP ? " [drop]" : " [discard]");
     }
-    for (size_t bit = 0; flags >> bit && bit < WLY_COUNT_OF(names); bit++) {
-        wly_bytes_add_text(line, flags >> bit & 1 ? names[bit] : "");
+    for (size_t bit = 0; flags >> bit && bit < WLY_RECORD_FLAG_COUNT; bit++) {
+        if (flags >> bit & 1) {
+            wly_bytes_add_text(line, " [");
+            wly_bytes_add_text(line, wly_record_flag_names[bit]);
+            wly_bytes_add_byte(line, ']');
+        }
     }
 }
 
@@ -289,7 +292,7 @@ static int finish(void *state, struct whylate_error *error)
         }
     }
     if (text->line_count == 0) {
-        bool is_empty = whylate_reader_stream_count(text->reader) == 0;
+        bool is_empty = !wly_has_records(text->reader);
         wly_texts_take(&text->warnings,
                        wly_copy_text(is_empty ? "the input holds no record; was recording on?"
                                               : "no record matched; try without the filters"));

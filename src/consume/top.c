@@ -1,8 +1,7 @@
 #include "consume/top.h"
 
-#include <time.h>
-
 #include "base/names.h"
+#include "format/clock.h"
 #include "format/exact_clock.h"
 
 struct top {
@@ -19,13 +18,6 @@ struct top {
     uint64_t first_ns, shown_ns, now_ns; /* on the input's clock */
     uint64_t due_ns;                     /* on ours */
 };
-
-static uint64_t real_time_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * WLY_NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
 
 static void add_hop(struct top *top, const char *from, const char *to)
 {
@@ -69,7 +61,7 @@ static int begin(void *state, struct whylate_reader *reader, struct whylate_erro
     top->options.explain.on_journey = count_journey;
     top->options.explain.context = top;
     top->explainer = whylate_explainer_new(reader, &top->options.explain, error);
-    top->due_ns = real_time_ns() + top->options.interval_ns;
+    top->due_ns = wly_now_ns() + top->options.interval_ns;
     return top->explainer ? 0 : -1;
 }
 
@@ -123,7 +115,7 @@ static void count_record(struct top *top, const struct whylate_record *record)
     if (role && record->event == WHYLATE_EVENT_LOSS) {
         role->lost += record->values[WHYLATE_LOSS_COUNT];
         role->recent_lost += record->values[WHYLATE_LOSS_COUNT];
-    } else if (role) {
+    } else if (role && !(record->flags & WHYLATE_RECORD_DERIVED)) {
         if (!top->has_begun) {
             top->first_ns = top->shown_ns = record->time_ns;
             top->has_begun = true;
@@ -143,7 +135,7 @@ static int take_batch(void *state, const struct whylate_batch *batch, struct why
     if (whylate_explainer_feed(top->explainer, batch, error) < 0) {
         return -1;
     }
-    uint64_t now_ns = real_time_ns();
+    uint64_t now_ns = wly_now_ns();
     if (now_ns >= top->due_ns) {
         if (top->has_begun && batch->frontier_ns != UINT64_MAX) {
             top->now_ns = WLY_MAX(top->now_ns, batch->frontier_ns);

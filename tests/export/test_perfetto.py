@@ -199,6 +199,33 @@ def test_time_off_the_cpu_and_gaps(trace, tmp_path):
     ) == [(70, 3)]
 
 
+def test_real_context_switches_become_time_off_the_cpu(whylate, build, trace, tmp_path):
+    flags = "--pairs 2 --work 4000 --batches 1000 --workers 4 --record-scheduler".split()
+    capture = tmp_path / "run"
+    whylate("record", "-o", capture, "--", build / "examples/cdc", *flags)
+    text = whylate("export", capture, "--all-records", "--format", "jsonl", "-o", "-").stdout
+    has_stamped, latest, expected = set(), {}, []
+    for row in map(json.loads, text.splitlines()):
+        if row["kind"] != "switch":
+            has_stamped.add(row["tid"])
+        elif row["id"] in has_stamped:
+            state, since_ns = latest.get(row["id"], ("running", 0))
+            if state in ("preempted", "blocked"):
+                expected.append((row["id"], since_ns, row["time_ns"] - since_ns, state))
+            latest[row["id"]] = row["state"], row["time_ns"]
+    if not expected:
+        pytest.skip("the kernel gave no context switches; see `whylate doctor`")
+    found = trace(capture)(
+        "select tid, ts, dur, slice.name from slice join thread_track t on track_id = t.id "
+        "join thread using (utid) where t.name = 'off CPU'"
+    )
+    assert sorted(found) == sorted(expected)
+
+
+def test_an_empty_trace_opens(run, trace):
+    assert trace(run[0], "--where", "id == 987654321")("select count(*) from slice") == [(0,)]
+
+
 @pytest.mark.parametrize(
     "name", ["latrec/b_full_path/rings", "chrome/nestable_async.json", "gem5/o3pipeview-riscv.out"]
 )

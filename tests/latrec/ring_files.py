@@ -74,7 +74,9 @@ def read_table(path: Path) -> list[dict[str, str]]:
 def joined_records(whylate: Any, *inputs: Path) -> list[Record]:
     """Every stamp, with the `source` seq that links lead back to (or None), and whether any link on
     the way is `doubtful`."""
-    lines = whylate("export", *inputs, "--format", "jsonl", "-o", "-").stdout.splitlines()
+    lines = whylate(
+        "export", *inputs, "--all-records", "--format", "jsonl", "-o", "-"
+    ).stdout.splitlines()
     origins: dict[int, tuple[int | None, bool]] = {}
     stamps = []
     for record in map(json.loads, lines):

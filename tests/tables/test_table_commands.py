@@ -41,7 +41,7 @@ def test_rows_stay_whole_messages_whatever_their_gaps(whylate, save):
 
 def test_an_export_gives_the_same_summary(whylate, data, tmp_path):
     rings = data / "latrec" / "b_full_path" / "rings"
-    whylate("export", rings, "--format", "csv", "-o", tmp_path / "out.csv")
+    whylate("export", rings, "--all-records", "--format", "csv", "-o", tmp_path / "out.csv")
     before, after = (whylate.json("summary", path) for path in (rings, tmp_path / "out.csv"))
     for key in ("messages", "complete", "dropped", "incomplete", "total"):
         assert after[key] == before[key]

@@ -332,7 +332,7 @@ def test_serial_dates(read, save):
     ],
 )
 def test_an_export_reads_back(read, whylate, data, tmp_path, name):
-    whylate("export", data / name, "--format", "csv", "-o", tmp_path / "out.csv")
+    whylate("export", data / name, "--all-records", "--format", "csv", "-o", tmp_path / "out.csv")
     keys = ["ns", "event", "id", "generation", "kind", "place", "space", "child_space", "role"]
     original, again = (
         [[record[key] for key in keys] for record in read(path)["records"] if record["kind"] < 8]

@@ -18,6 +18,12 @@ static int add_plugin(struct whylate_pass *pass, const struct wly_arguments *arg
     return wly_add_selection(pass, arguments);
 }
 
+static bool is_selection(const char *flag)
+{
+    return strcmp(flag, "events") == 0 || strcmp(flag, "streams") == 0 ||
+           strcmp(flag, "where") == 0;
+}
+
 static int add_export(struct whylate_pass *pass, const struct wly_arguments *arguments,
                       const char *path)
 {
@@ -30,12 +36,13 @@ static int add_export(struct whylate_pass *pass, const struct wly_arguments *arg
             uint32_t key = wly_names_add_bytes(&keys, flag->value, length);
             const char *value = flag->value + length + (flag->value[length] == '=');
             *WLY_APPEND(&settings) = (struct whylate_property){keys.texts.items[key], value};
+        } else if (is_selection(flag->key)) {
+            *WLY_APPEND(&settings) = *flag;
         }
     }
     struct whylate_export_options options = {.settings = settings.items,
                                              .setting_count = settings.count};
     const char *format = wly_flag(arguments, "format");
-    struct whylate_consumer consumer;
     struct whylate_error error;
     const struct wly_exporter *exporter = wly_exporter_find(format, path, &error);
     int status = exporter ? 0 : -1;
@@ -45,13 +52,11 @@ static int add_export(struct whylate_pass *pass, const struct wly_arguments *arg
                               exporter->name, settings.items[i].key, exporter->flags);
         }
     }
-    if (status == 0 &&
-        (status = whylate_export_consumer(&consumer, format, path, &options, &error)) == 0) {
-        status = whylate_pass_add(pass, &consumer, &error);
-    }
+    status = status < 0 ? wly_complain("%s", error.message)
+                        : wly_add_export(pass, arguments, format, path, &options);
     free(settings.items);
     wly_names_free(&keys);
-    return status < 0 ? wly_complain("%s", error.message) : wly_add_selection(pass, arguments);
+    return status;
 }
 
 static const struct kind {

@@ -15,6 +15,8 @@ const struct wly_command wly_command_print = {
                 "whylate print run -e l1.miss --line '{ticks}: miss at {address:x}'\n",
     .options = (const struct wly_option[]){WLY_SELECTION_OPTIONS,
                                            WLY_TEXT_OPTIONS,
+                                           {"all-records", NULL,
+                                            "also context switches and inferred links", 0},
                                            WLY_FOLLOW_OPTION,
                                            {"output", "PATH", "write to this file", 'o'},
                                            {0}},

@@ -4,10 +4,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
-#include <time.h>
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "format/clock.h"
 
 #define FLUSH_INTERVAL_NS 200000000U
 
@@ -24,7 +24,7 @@ const struct wly_option wly_export_options[] = {
     {"events", "PATTERNS", "only these events, such as 'l1.*,!*.hit'", 0},
     {"streams", "PATTERNS", "only the streams with these roles", 0},
     {"where", "CONDITION", "only such records, as in 'bytes >= 64'", 0},
-    {"all-records", NULL, "tables: also give rows to gaps and context switches", 0},
+    {"all-records", NULL, "tables: also gaps, context switches and inferred links", 0},
     {"layout", "LAYOUT", "perfetto: journeys, or records (the default for a simulation)", 0},
     {"counters", "PATTERNS", "perfetto: also plot these fields, as in 'decode.done.snr_db'", 0},
     {"from-zero", NULL, "perfetto: count time from the first record", 0},
@@ -88,16 +88,9 @@ const char *wly_export_setting(const struct wly_export *export, const char *name
     return NULL;
 }
 
-uint64_t wly_export_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
-}
-
 bool wly_export_flush_is_due(struct wly_export *export)
 {
-    uint64_t now_ns = wly_export_now_ns();
+    uint64_t now_ns = wly_now_ns();
     bool is_due = now_ns - export->flushed_at_ns >= FLUSH_INTERVAL_NS;
     if (is_due) {
         export->flushed_at_ns = now_ns;

@@ -46,8 +46,6 @@ bool wly_exporter_takes(const struct wly_exporter *exporter, const char *flag);
 /* A flag's last value: "" for one that takes none, NULL if it was not given. */
 const char *wly_export_setting(const struct wly_export *export, const char *name);
 
-uint64_t wly_export_now_ns(void);
-
 /* True five times a second. A slow program would take long to fill the buffer of a growing file. */
 bool wly_export_flush_is_due(struct wly_export *export);
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "consume/selection.h"
 
 #define MAX_WORST 1000000U
 
@@ -65,7 +66,7 @@ static void on_journey(const struct whylate_journey *journey, void *context)
 {
     struct wly_scope *scope = context;
     if (!scope->has_failed && in_window(scope, journey->start_ns)) {
-        scope->handed_on++;
+        scope->has_handed_on = true;
         scope->has_failed = scope->calls.journey(scope->export, journey, &scope->failure) < 0;
     }
 }
@@ -156,17 +157,28 @@ int wly_scope_begin(struct wly_scope *scope, struct wly_export *export,
     return whylate_reader_is_live(reader) ? 0 : start_ahead(scope, error);
 }
 
+/* Gaps and the kernel's records alone leave an export empty. */
+static void count_handed_on(struct wly_scope *scope, const struct whylate_batch *run)
+{
+    scope->has_handed_on = scope->has_handed_on || first_of(scope, run);
+    for (size_t i = 0; i < run->count; i++) {
+        const struct whylate_record *record = &run->records[i];
+        scope->gaps += record->event == WHYLATE_EVENT_LOSS &&
+                       !whylate_reader_stream(scope->reader, record->stream)->is_kernel;
+    }
+}
+
 /* Hands on each run of records that lies in the window. */
 static int hand_on_records(struct wly_scope *scope, const struct whylate_batch *batch,
                            struct whylate_error *error)
 {
     for (size_t first = 0, end = 0; first < batch->count; first = ++end) {
-        for (; end < batch->count && in_window(scope, batch->records[end].time_ns); end++) {
-            scope->gaps += batch->records[end].event == WHYLATE_EVENT_LOSS;
+        while (end < batch->count && in_window(scope, batch->records[end].time_ns)) {
+            end++;
         }
-        scope->handed_on += end - first;
-        if (end > first &&
-            scope->calls.records(scope->export, batch->records + first, end - first, error) < 0) {
+        struct whylate_batch run = {.records = batch->records + first, .count = end - first};
+        count_handed_on(scope, &run);
+        if (run.count && scope->calls.records(scope->export, run.records, run.count, error) < 0) {
             return -1;
         }
     }
@@ -216,7 +228,7 @@ static bool is_new(struct wly_scope *scope, const struct whylate_record *record)
 static int hand_on_chosen(struct wly_scope *scope, const struct whylate_journey *journey,
                           struct whylate_error *error)
 {
-    scope->handed_on++;
+    scope->has_handed_on = true;
     for (size_t i = 0; scope->calls.records && i < journey->record_count; i++) {
         const struct whylate_record *record = journey->records[i];
         if (is_new(scope, record) && scope->calls.records(scope->export, record, 1, error) < 0) {
@@ -229,17 +241,14 @@ static int hand_on_chosen(struct wly_scope *scope, const struct whylate_journey 
 static void warn_of_emptiness(const struct wly_scope *scope)
 {
     const char *reason = "the input has no records; was recording on?";
-    uint64_t records = 0;
-    for (uint32_t i = 0; i < whylate_reader_stream_count(scope->reader); i++) {
-        records += whylate_reader_stream(scope->reader, i)->records;
-    }
-    if (records && scope->options.keep_id) {
+    bool has_records = wly_has_records(scope->reader);
+    if (has_records && scope->options.keep_id) {
         reason = "no journey had this --id; --table journeys lists them";
-    } else if (records && (scope->since.is_given || scope->until.is_given)) {
+    } else if (has_records && (scope->since.is_given || scope->until.is_given)) {
         reason = "nothing is in the window; `whylate info` shows the input's span";
-    } else if (records && scope->explainer) {
+    } else if (has_records && scope->explainer) {
         reason = "there is no such journey; `whylate summary` says what there is";
-    } else if (records) {
+    } else if (has_records) {
         reason = "no record matched; `whylate info` lists the events and streams";
     }
     wly_export_warn(scope->export, "it is empty, as %s", reason);
@@ -259,7 +268,7 @@ int wly_scope_finish(struct wly_scope *scope, struct whylate_error *error)
             return -1;
         }
     }
-    if (scope->handed_on == 0) {
+    if (!scope->has_handed_on) {
         warn_of_emptiness(scope);
     }
     if (scope->gaps && !scope->shows_loss) {

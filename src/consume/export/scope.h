@@ -38,8 +38,8 @@ struct wly_scope {
     struct wly_window_edge since, until;
     struct whylate_explain_options options;
     struct whylate_explainer *explainer;
-    bool has_started;
-    uint64_t handed_on, gaps;
+    bool has_started, has_handed_on;
+    uint64_t gaps;
     struct wly_map seen; /* the records of chosen journeys, by ordinal and stream */
     bool has_failed;     /* inside the explainer's callback */
     struct whylate_error failure;

@@ -53,6 +53,7 @@ int wly_table_export_begin(struct wly_table_export *table, enum whylate_table_fo
     bool is_direct = wly_output_is_direct(table->file.output);
     bool is_live = whylate_reader_is_live(reader);
     table->flushes_often = is_direct && is_live && format == WHYLATE_TABLE_JSONL;
+    table->can_be_read_back = table->records && format == WHYLATE_TABLE_CSV;
     /* A header that has gone down a pipe cannot be mended. */
     if (is_direct && !is_live && format == WHYLATE_TABLE_CSV && table->records &&
         wly_records_table_survey(table->records, reader, error) < 0) {
@@ -89,6 +90,11 @@ int wly_table_export_finish(void *state, struct whylate_error *error)
     struct wly_table_export *table = state;
     if (wly_table_export_end_rows(table, error) < 0) {
         return -1;
+    }
+    if (table->can_be_read_back && wly_records_table_lacks_derived(table->records)) {
+        wly_export_warn(&table->export,
+                        "the links that were inferred are left out; add --all-records "
+                        "if whylate is to explain this file");
     }
     return wly_table_file_commit(&table->file, &table->rows, error);
 }

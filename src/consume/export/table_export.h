@@ -14,7 +14,7 @@ struct wly_table_export {
     struct wly_table_file file;
     struct wly_records_table *records; /* one of these two */
     struct wly_journeys_table *journeys;
-    bool flushes_often;
+    bool flushes_often, can_be_read_back;
 };
 
 int wly_table_export_begin(struct wly_table_export *table, enum whylate_table_format format,

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "consume/chronon/directory.h"
+#include "format/clock.h"
 #include "read/chronon/manifest.h"
 
 #define WRITE_BYTES (1U << 16)
@@ -38,7 +39,7 @@ static int begin(void *state, struct whylate_reader *reader, struct whylate_erro
     const char *path = directory->export.path;
     wly_chronon_rows_init(&directory->rows, &directory->export, reader);
     directory->is_live = whylate_reader_is_live(reader);
-    directory->begun_at_ns = wly_export_now_ns();
+    directory->begun_at_ns = wly_now_ns();
     if (has_entries(path) || strcmp(path, "-") == 0) {
         return wly_fail(error, "%s: two runs would be mixed; name a new or empty directory", path);
     }
@@ -185,7 +186,7 @@ static int publish(struct wly_chronon_directory *directory, struct whylate_error
         return 0;
     }
     if (!directory->published) {
-        directory->first_output_ns = wly_export_now_ns() - directory->begun_at_ns;
+        directory->first_output_ns = wly_now_ns() - directory->begun_at_ns;
     }
     directory->published = known;
     struct wly_output *manifest = open_file(directory, WLY_CHRONON_MANIFEST, false, error);

@@ -99,13 +99,17 @@ static int finish(void *state, struct whylate_error *error)
     if (wly_scope_finish(&perfetto->scope, error) < 0) {
         return -1;
     }
-    if (scene->counters && !scene->plots_a_field && perfetto->scope.handed_on) {
+    if (scene->counters && !scene->plots_a_field && perfetto->scope.has_handed_on) {
         wly_export_warn(&perfetto->export,
                         "--counters matched no numeric field; name one as EVENT.FIELD");
     }
     if (scene->left_counters_out) {
         wly_export_warn(&perfetto->export, "it holds only the first %d counter tracks; plot fewer",
                         WLY_MAX_COUNTER_TRACKS);
+    }
+    if (scene->tracks.track_count == 0) {
+        /* Perfetto refuses a file without a packet. */
+        wly_tracks_add(&scene->tracks, WLY_NO_STREAM, (struct wly_track){.name = "no records"});
     }
     wly_trace_flush(&scene->trace);
     struct wly_output *output = perfetto->output;

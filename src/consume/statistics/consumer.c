@@ -94,6 +94,9 @@ static int connect_declared(struct tallier *tallier, struct wly_statistic *stati
 {
     struct route *route = &tallier->routes.items[number];
     const struct whylate_event *event = route->event;
+    if (event->kind == WHYLATE_KIND_SWITCH && !wly_selection_names(statistic->selection, event)) {
+        return 0;
+    }
     int is_wanted = wly_selection_offer(statistic->selection, number, event, error);
     if (is_wanted <= 0) {
         return is_wanted;
@@ -141,7 +144,8 @@ static int meet_event(void *state, uint32_t number, const struct whylate_event *
         }
     }
     /* The kernel's records are not the program's, and count only where they are asked for. */
-    bool is_unwanted = event->kind == WHYLATE_KIND_SWITCH && route->feeds.count == 0;
+    bool is_unwanted =
+        event->kind == WHYLATE_KIND_SWITCH && tallier->is_declared && route->feeds.count == 0;
     return is_unwanted ? WHYLATE_CONSUMER_SKIP : 0;
 }
 
@@ -333,7 +337,8 @@ static int count_batch(void *state, const struct whylate_batch *batch, struct wh
     for (size_t i = 0; i < batch->count; i++) {
         const struct whylate_record *record = &batch->records[i];
         bool is_loss = record->event == WHYLATE_EVENT_LOSS;
-        if (is_loss && whylate_reader_stream(tallier->reader, record->stream)->is_kernel) {
+        if ((record->flags & WHYLATE_RECORD_DERIVED) ||
+            (is_loss && whylate_reader_stream(tallier->reader, record->stream)->is_kernel)) {
             continue;
         }
         bool is_due = tallier->dump_at_ns && record->time_ns >= tallier->dump_at_ns;
@@ -460,6 +465,8 @@ int whylate_statistics_consumer(struct whylate_consumer *consumer, const char *p
                                           .batch = count_batch,
                                           .finish = finish,
                                           .warning = warning,
-                                          .free = free_tallier};
+                                          .free = free_tallier,
+                                          /* A declared statistic may name the context switches. */
+                                          .all_records = tallier->is_declared};
     return 0;
 }

@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "read/record_columns.h"
+
 /* Returns false if the name was taken already. */
 static bool take(struct wly_column_names *names, const char *name)
 {
@@ -96,15 +98,12 @@ struct wly_flag_words wly_flag_words(uint32_t flags, unsigned count,
     return words;
 }
 
-static const char *const record_flag_names[] = {"backdated", "late",    "ambiguous",
-                                                "skewed",    "clamped", "derived"};
-
 static const char *record_flag_name(unsigned bit)
 {
-    return record_flag_names[bit];
+    return wly_record_flag_names[bit];
 }
 
 struct wly_flag_words wly_record_flag_words(uint32_t flags)
 {
-    return wly_flag_words(flags, WLY_COUNT_OF(record_flag_names), record_flag_name);
+    return wly_flag_words(flags, WLY_RECORD_FLAG_COUNT, record_flag_name);
 }

@@ -2,52 +2,7 @@
 #include "consume/tables/records.h"
 
 #include "base/error.h"
-
-enum own_column {
-    TIME,
-    EVENT,
-    ID,
-    KIND,
-    ROLE,
-    PROCESS,
-    PID,
-    TID,
-    ORDINAL,
-    /* The rest exist only if some record has a value for them. */
-    HOST,
-    CLOCK,
-    CYCLE,
-    SPACE,
-    CHILD_SPACE,
-    PLACE,
-    CAUSE,
-    GENERATION,
-    FLAGS,
-    OWN_COLUMNS
-};
-
-static const struct whylate_column own_columns[OWN_COLUMNS] = {
-    [TIME] = {"time_ns", WHYLATE_COLUMN_U64},
-    [EVENT] = {"event", WHYLATE_COLUMN_TEXT},
-    [ID] = {"id", WHYLATE_COLUMN_U64},
-    [KIND] = {"kind", WHYLATE_COLUMN_TEXT},
-    [ROLE] = {"role", WHYLATE_COLUMN_TEXT},
-    [PROCESS] = {"process", WHYLATE_COLUMN_TEXT},
-    [PID] = {"pid", WHYLATE_COLUMN_I64},
-    [TID] = {"tid", WHYLATE_COLUMN_I64},
-    [ORDINAL] = {"ordinal", WHYLATE_COLUMN_U64},
-    [HOST] = {"host", WHYLATE_COLUMN_TEXT},
-    [CLOCK] = {"clock", WHYLATE_COLUMN_TEXT},
-    [CYCLE] = {"cycle", WHYLATE_COLUMN_U64},
-    [SPACE] = {"space", WHYLATE_COLUMN_TEXT},
-    [CHILD_SPACE] = {"child_space", WHYLATE_COLUMN_TEXT},
-    [PLACE] = {"place", WHYLATE_COLUMN_TEXT},
-    [CAUSE] = {"cause", WHYLATE_COLUMN_TEXT},
-    [GENERATION] = {"generation", WHYLATE_COLUMN_U64},
-    [FLAGS] = {"flags", WHYLATE_COLUMN_TEXT},
-};
-
-static const char *const place_names[] = {"", "first", "middle", "end", "may_begin"};
+#include "read/record_columns.h"
 
 /* Where an event's fields go. */
 struct layout {
@@ -59,10 +14,10 @@ struct layout {
 struct wly_records_table {
     struct wly_rows *rows;
     const struct whylate_reader *reader;
-    bool all_records;
+    bool all_records, left_derived_out;
     bool is_surveying; /* rows only add their columns */
     struct wly_column_names names;
-    size_t optional[OWN_COLUMNS]; /* the index of each optional column, or 0 */
+    size_t optional[WLY_OWN_COLUMNS]; /* the index of each optional column, or 0 */
     WLY_ARRAY(struct layout) layouts;
 };
 
@@ -73,17 +28,18 @@ wly_records_table_new(struct wly_rows *rows, const struct whylate_reader *reader
     table->rows = table->names.rows = rows;
     table->reader = reader;
     table->all_records = all_records;
-    for (size_t i = 0; i < OWN_COLUMNS; i++) {
-        wly_column_names_reserve(&table->names, own_columns[i].name);
+    for (size_t i = 0; i < WLY_OWN_COLUMNS; i++) {
+        wly_column_names_reserve(&table->names, wly_own_columns[i].name);
     }
     return table;
 }
 
 static void add_first_columns(struct wly_records_table *table)
 {
-    for (size_t i = table->rows->columns.count; i <= ORDINAL; i++) {
-        wly_rows_add_column(table->rows, own_columns[i].name,
-                            i == ID ? wly_id_column_type(table->reader) : own_columns[i].type);
+    for (size_t i = table->rows->columns.count; i < WLY_ALWAYS_WRITTEN_COLUMNS; i++) {
+        wly_rows_add_column(table->rows, wly_own_columns[i].name,
+                            i == WLY_OWN_ID ? wly_id_column_type(table->reader)
+                                            : wly_own_columns[i].type);
     }
 }
 
@@ -91,7 +47,7 @@ static enum whylate_column_type type_of_field(const struct wly_records_table *ta
                                               const struct whylate_event *event, uint32_t field)
 {
     if (wly_field_is_id(event, field)) {
-        return table->rows->columns.items[ID].type;
+        return table->rows->columns.items[WLY_OWN_ID].type;
     }
     switch (event->fields[field].type) {
     case WHYLATE_TYPE_U64:
@@ -132,17 +88,17 @@ static int lay_out(struct wly_records_table *table, struct layout *layout, uint3
 }
 
 /* The index of an optional column, or 0 if nothing is to be put. */
-static inline size_t use(struct wly_records_table *table, enum own_column which)
+static inline size_t use(struct wly_records_table *table, enum wly_own_column which)
 {
     if (!table->optional[which]) {
-        const struct whylate_column *column = &own_columns[which];
+        const struct whylate_column *column = &wly_own_columns[which];
         table->optional[which] = wly_rows_add_column(table->rows, column->name, column->type);
         table->rows->columns.items[table->optional[which]].is_sparse = true;
     }
     return table->is_surveying ? 0 : table->optional[which];
 }
 
-static inline void put_optional_name(struct wly_records_table *table, enum own_column which,
+static inline void put_optional_name(struct wly_records_table *table, enum wly_own_column which,
                                      const char *name)
 {
     if (*name && use(table, which)) {
@@ -155,19 +111,19 @@ static void put_optional(struct wly_records_table *table, const struct whylate_r
                          const struct whylate_stream_info *stream)
 {
     struct wly_rows *rows = table->rows;
-    put_optional_name(table, HOST, stream->host);
-    put_optional_name(table, CLOCK, stream->clock ? stream->clock->name : "");
-    if (stream->clock && use(table, CYCLE)) {
-        wly_rows_put(rows, table->optional[CYCLE], record->ticks);
+    put_optional_name(table, WLY_OWN_HOST, stream->host);
+    put_optional_name(table, WLY_OWN_CLOCK, stream->clock ? stream->clock->name : "");
+    if (stream->clock && use(table, WLY_OWN_CYCLE)) {
+        wly_rows_put(rows, table->optional[WLY_OWN_CYCLE], record->ticks);
     }
-    put_optional_name(table, SPACE, event->space);
-    put_optional_name(table, CHILD_SPACE, event->child_space);
-    put_optional_name(table, PLACE, place_names[event->place]);
-    put_optional_name(table, CAUSE, event->cause);
-    if (record->generation && use(table, GENERATION)) {
-        wly_rows_put(rows, table->optional[GENERATION], record->generation);
+    put_optional_name(table, WLY_OWN_SPACE, event->space);
+    put_optional_name(table, WLY_OWN_CHILD_SPACE, event->child_space);
+    put_optional_name(table, WLY_OWN_PLACE, wly_place_names[event->place]);
+    put_optional_name(table, WLY_OWN_CAUSE, event->cause);
+    if (record->generation && use(table, WLY_OWN_GENERATION)) {
+        wly_rows_put(rows, table->optional[WLY_OWN_GENERATION], record->generation);
     }
-    size_t flags = record->flags ? use(table, FLAGS) : 0;
+    size_t flags = record->flags ? use(table, WLY_OWN_FLAGS) : 0;
     if (flags && !wly_rows_put_known(rows, flags, record->flags, 0)) {
         struct wly_flag_words words = wly_record_flag_words(record->flags);
         uint64_t word = wly_rows_put_text(rows, flags, words.text, strlen(words.text));
@@ -216,6 +172,10 @@ static void put_fields(struct wly_records_table *table, const struct whylate_rec
 int wly_records_table_add(struct wly_records_table *table, const struct whylate_record *record,
                           struct whylate_error *error)
 {
+    if ((record->flags & WHYLATE_RECORD_DERIVED) && !table->all_records) {
+        table->left_derived_out = true;
+        return 0;
+    }
     struct layout *layout = WLY_AT(&table->layouts, record->event);
     if (!layout->event && lay_out(table, layout, record->event, error) < 0) {
         return -1;
@@ -230,21 +190,21 @@ int wly_records_table_add(struct wly_records_table *table, const struct whylate_
         return 0;
     }
     struct wly_rows *rows = table->rows;
-    wly_rows_put(rows, TIME, record->time_ns);
-    wly_rows_put_name(rows, EVENT, event->name);
+    wly_rows_put(rows, WLY_OWN_TIME, record->time_ns);
+    wly_rows_put_name(rows, WLY_OWN_EVENT, event->name);
     if (event->kind != WHYLATE_KIND_LOSS) {
-        wly_column_names_put_id(&table->names, ID, table->reader, record->id);
+        wly_column_names_put_id(&table->names, WLY_OWN_ID, table->reader, record->id);
     }
-    wly_rows_put_name(rows, KIND, whylate_kind_name(event->kind));
-    wly_rows_put_name(rows, ROLE, stream->role);
-    wly_rows_put_name(rows, PROCESS, stream->process);
+    wly_rows_put_name(rows, WLY_OWN_KIND, whylate_kind_name(event->kind));
+    wly_rows_put_name(rows, WLY_OWN_ROLE, stream->role);
+    wly_rows_put_name(rows, WLY_OWN_PROCESS, stream->process);
     if (stream->pid) {
-        wly_rows_put(rows, PID, (uint64_t)stream->pid);
+        wly_rows_put(rows, WLY_OWN_PID, (uint64_t)stream->pid);
     }
     if (stream->tid) {
-        wly_rows_put(rows, TID, (uint64_t)stream->tid);
+        wly_rows_put(rows, WLY_OWN_TID, (uint64_t)stream->tid);
     }
-    wly_rows_put(rows, ORDINAL, record->ordinal);
+    wly_rows_put(rows, WLY_OWN_ORDINAL, record->ordinal);
     put_fields(table, record, layout);
     return wly_rows_end_row(rows, error);
 }
@@ -264,6 +224,11 @@ int wly_records_table_survey(struct wly_records_table *table, struct whylate_rea
     }
     table->is_surveying = false;
     return result < 0 ? -1 : whylate_reader_rewind(reader, error);
+}
+
+bool wly_records_table_lacks_derived(const struct wly_records_table *table)
+{
+    return table->left_derived_out;
 }
 
 void wly_records_table_end(struct wly_records_table *table)

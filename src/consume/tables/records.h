@@ -10,7 +10,8 @@
 
 struct wly_records_table;
 
-/* `rows` has no columns yet. Gaps and context switches get rows only with `all_records`. */
+/* `rows` has no columns yet. Gaps, context switches and derived records get rows only with
+ * `all_records`. */
 struct wly_records_table *
 wly_records_table_new(struct wly_rows *rows, const struct whylate_reader *reader, bool all_records);
 
@@ -20,6 +21,8 @@ int wly_records_table_add(struct wly_records_table *table, const struct whylate_
 /* For callers that need every column before the first row: reads the input, then rewinds it. */
 int wly_records_table_survey(struct wly_records_table *table, struct whylate_reader *reader,
                              struct whylate_error *error);
+
+bool wly_records_table_lacks_derived(const struct wly_records_table *table);
 
 /* Before the last flush: gives even an empty table its columns. */
 void wly_records_table_end(struct wly_records_table *table);

@@ -1,41 +1,11 @@
 /* The table of records that `whylate export --format csv` writes, whose own columns say what an
  * ordinary table cannot: kinds of event, id spaces, threads and loss. */
-#include <stdio.h>
+#include <strings.h>
 
 #include "base/units.h"
+#include "read/record_columns.h"
 #include "read/table/table.h"
 
-#define ALWAYS_WRITTEN 9
-
-enum own_column {
-    TIME,
-    EVENT,
-    ID,
-    KIND,
-    ROLE,
-    PROCESS,
-    PID,
-    TID,
-    ORDINAL,
-    HOST,
-    CLOCK,
-    CYCLE,
-    SPACE,
-    CHILD_SPACE,
-    PLACE,
-    CAUSE,
-    GENERATION,
-    FLAGS,
-    OWN_COLUMNS
-};
-
-static const char *const own_names[OWN_COLUMNS] = {
-    "time_ns", "event",       "id",      "kind",  "role",       "process",
-    "pid",     "tid",         "ordinal", "host",  "clock",      "cycle",
-    "space",   "child_space", "place",   "cause", "generation", "flags"};
-
-#define PLACES "- first middle end may_begin"
-#define RECORD_FLAGS "backdated late ambiguous skewed clamped derived"
 #define THREAD_STATES "running preempted blocked unknown"
 
 static struct wly_column *find_column(const struct wly_table *table, const char *name)
@@ -46,20 +16,20 @@ static struct wly_column *find_column(const struct wly_table *table, const char 
 
 void wly_table_recognise_export(struct wly_table *table)
 {
-    for (size_t i = 0; i < ALWAYS_WRITTEN; i++) {
-        if (!find_column(table, own_names[i])) {
+    for (size_t i = 0; i < WLY_ALWAYS_WRITTEN_COLUMNS; i++) {
+        if (!find_column(table, wly_own_columns[i].name)) {
             return;
         }
     }
-    table->own_columns = wly_allocate(OWN_COLUMNS, sizeof(struct wly_column *));
-    for (size_t i = 0; i < OWN_COLUMNS; i++) {
-        table->own_columns[i] = find_column(table, own_names[i]);
-        if (table->own_columns[i] && i != CYCLE) {
+    table->own_columns = wly_allocate(WLY_OWN_COLUMNS, sizeof(struct wly_column *));
+    for (size_t i = 0; i < WLY_OWN_COLUMNS; i++) {
+        table->own_columns[i] = find_column(table, wly_own_columns[i].name);
+        if (table->own_columns[i] && i != WLY_OWN_CYCLE) {
             table->own_columns[i]->is_reserved = true;
         }
     }
-    table->id = table->own_columns[ID];
-    table->stage_name = table->own_columns[EVENT];
+    table->id = table->own_columns[WLY_OWN_ID];
+    table->stage_name = table->own_columns[WLY_OWN_EVENT];
 }
 
 static const char *cell_of(const struct wly_row *row, const struct wly_column *column)
@@ -75,7 +45,7 @@ static uint64_t number_of(const struct wly_row *row, const struct wly_column *co
 
 /* A number for the texts in some of the row's own columns. */
 static uint64_t key_of(struct wly_table *table, const struct wly_row *row,
-                       const enum own_column *which, size_t count)
+                       const enum wly_own_column *which, size_t count)
 {
     table->key.count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -91,15 +61,16 @@ static uint64_t key_of(struct wly_table *table, const struct wly_row *row,
 
 static uint32_t find_stream(struct wly_table *table, const struct wly_row *row, bool is_kernel)
 {
-    static const enum own_column identity[] = {ROLE, PROCESS, PID, TID, HOST, CLOCK};
+    static const enum wly_own_column identity[] = {WLY_OWN_ROLE, WLY_OWN_PROCESS, WLY_OWN_PID,
+                                                   WLY_OWN_TID,  WLY_OWN_HOST,    WLY_OWN_CLOCK};
     struct wly_column *const *own = table->own_columns;
     struct whylate_stream_info info = {
-        .role = cell_of(row, own[ROLE]),
-        .process = cell_of(row, own[PROCESS]),
-        .host = cell_of(row, own[HOST]),
-        .clock_name = cell_of(row, own[CLOCK]),
-        .pid = (int64_t)number_of(row, own[PID]),
-        .tid = (int64_t)number_of(row, own[TID]),
+        .role = cell_of(row, own[WLY_OWN_ROLE]),
+        .process = cell_of(row, own[WLY_OWN_PROCESS]),
+        .host = cell_of(row, own[WLY_OWN_HOST]),
+        .clock_name = cell_of(row, own[WLY_OWN_CLOCK]),
+        .pid = (int64_t)number_of(row, own[WLY_OWN_PID]),
+        .tid = (int64_t)number_of(row, own[WLY_OWN_TID]),
         .is_kernel = is_kernel,
     };
     info.is_thread = info.tid && !is_kernel && !*info.clock_name;
@@ -117,14 +88,23 @@ static enum whylate_kind read_kind(const char *name)
     return WHYLATE_KIND_NOTE;
 }
 
+/* The index of the name that the `length` bytes at `word` spell, or -1. */
+static int find_name(const char *const *names, int count, const char *word, size_t length)
+{
+    for (int i = 0; i < count; i++) {
+        if (strlen(names[i]) == length && strncasecmp(names[i], word, length) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
 static uint32_t read_flags(const char *words)
 {
     uint32_t flags = 0;
     while (*words) {
-        char word[16];
         size_t length = strcspn(words, " ");
-        snprintf(word, sizeof word, "%.*s", (int)length, words);
-        int bit = wly_word_index(word, RECORD_FLAGS);
+        int bit = find_name(wly_record_flag_names, WLY_RECORD_FLAG_COUNT, words, length);
         flags |= bit < 0 ? 0 : 1U << bit;
         words += length + (words[length] == ' ');
     }
@@ -143,22 +123,25 @@ static void unguard(const struct wly_row *row)
 uint64_t wly_table_describe_exported(struct wly_table *table, const struct wly_row *row,
                                      struct whylate_event *event, struct whylate_record *record)
 {
-    static const enum own_column identity[] = {EVENT, KIND, SPACE, CHILD_SPACE, PLACE, CAUSE};
+    static const enum wly_own_column identity[] = {WLY_OWN_EVENT, WLY_OWN_KIND,
+                                                   WLY_OWN_SPACE, WLY_OWN_CHILD_SPACE,
+                                                   WLY_OWN_PLACE, WLY_OWN_CAUSE};
     struct wly_column *const *own = table->own_columns;
     unguard(row);
 
-    int place = wly_word_index(cell_of(row, own[PLACE]), PLACES);
+    const char *place_name = cell_of(row, own[WLY_OWN_PLACE]);
+    int place = find_name(wly_place_names, WLY_PLACE_COUNT, place_name, strlen(place_name));
     *event = (struct whylate_event){
         .name = cell_of(row, table->stage_name),
-        .kind = read_kind(cell_of(row, own[KIND])),
-        .space = cell_of(row, own[SPACE]),
-        .child_space = cell_of(row, own[CHILD_SPACE]),
-        .cause = cell_of(row, own[CAUSE]),
+        .kind = read_kind(cell_of(row, own[WLY_OWN_KIND])),
+        .space = cell_of(row, own[WLY_OWN_SPACE]),
+        .child_space = cell_of(row, own[WLY_OWN_CHILD_SPACE]),
+        .cause = cell_of(row, own[WLY_OWN_CAUSE]),
         .place = place < 0 ? WHYLATE_PLACE_INFERRED : (enum whylate_place)place,
     };
     record->stream = find_stream(table, row, event->kind == WHYLATE_KIND_SWITCH);
-    record->generation = (uint32_t)number_of(row, own[GENERATION]);
-    record->flags = read_flags(cell_of(row, own[FLAGS]));
+    record->generation = (uint32_t)number_of(row, own[WLY_OWN_GENERATION]);
+    record->flags = read_flags(cell_of(row, own[WLY_OWN_FLAGS]));
     return key_of(table, row, identity, WLY_COUNT_OF(identity));
 }
 
