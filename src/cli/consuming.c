@@ -5,6 +5,7 @@
 
 #include <whylate/builtin.h>
 
+#include "base/output.h"
 #include "base/progress.h"
 #include "consume/pass.h"
 
@@ -41,6 +42,24 @@ int wly_add_selection(struct whylate_pass *pass, const struct wly_arguments *arg
     return status < 0 ? wly_complain("%s", error.message) : WLY_EXIT_DONE;
 }
 
+/* Says so if an output at `path` would take the place of a file that the command reads. */
+static bool spares_inputs(const struct wly_arguments *arguments, const char *path)
+{
+    bool replaces = false;
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        replaces |= wly_output_would_replace(path, arguments->operands[i]);
+    }
+    for (size_t i = 0; i < arguments->flags.count; i++) {
+        const struct whylate_property *flag = &arguments->flags.items[i];
+        bool is_read = strcmp(flag->key, "declare") == 0 || strcmp(flag->key, "rules") == 0;
+        replaces |= is_read && wly_output_would_replace(path, flag->value);
+    }
+    if (replaces) {
+        wly_complain("%s: the output would replace the input; give it another path", path);
+    }
+    return !replaces;
+}
+
 static int add_built_in(struct whylate_pass *pass, const struct wly_arguments *arguments,
                         const struct whylate_consumer *consumer)
 {
@@ -54,8 +73,11 @@ static int add_built_in(struct whylate_pass *pass, const struct wly_arguments *a
 int wly_add_text(struct whylate_pass *pass, const struct wly_arguments *arguments, const char *path)
 {
     struct whylate_text_options options = {.line = wly_flag(arguments, "line")};
-    if (!wly_flag_u64(arguments, "limit", &options.limit)) {
+    if (!wly_flag_u64(arguments, "limit", &options.limit) || !spares_inputs(arguments, path)) {
         return WLY_EXIT_BAD_INPUT;
+    }
+    if (wly_flag(arguments, "limit") && options.limit == 0) {
+        return wly_complain("--limit takes a number from 1; leave it out to print every line");
     }
     if (strcmp(path, "-") == 0) {
         wly_progress_enable(false); /* the lines, or a pager, have the terminal */
@@ -81,7 +103,8 @@ int wly_add_statistics(struct whylate_pass *pass, const struct wly_arguments *ar
             return wly_complain("statistics have no format '%s'; use gem5, json or csv", format);
         }
     }
-    if (!wly_flag_duration(arguments, "period", &options.period_ns)) {
+    if (!wly_flag_duration(arguments, "period", &options.period_ns) ||
+        !spares_inputs(arguments, path)) {
         return WLY_EXIT_BAD_INPUT;
     }
     struct whylate_consumer consumer;
@@ -96,6 +119,9 @@ int wly_add_export(struct whylate_pass *pass, const struct wly_arguments *argume
                    const char *format, const char *path,
                    const struct whylate_export_options *options)
 {
+    if (!spares_inputs(arguments, path)) {
+        return WLY_EXIT_BAD_INPUT;
+    }
     struct whylate_consumer consumer;
     struct whylate_error error;
     if (whylate_export_consumer(&consumer, format, path, options, &error) < 0) {

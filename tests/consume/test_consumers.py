@@ -279,3 +279,18 @@ def test_one_miss_of_the_cache_model_feeds_four_things(whylate, program, tmp_pat
     inside = (tmp_path / "cache-stats.txt").read_text()
     assert ["l1.misses::write", str(len(writes))] in [row.split()[:2] for row in inside.split("\n")]
     assert inside == whylate("stats", tmp_path / "cache-run", "-d", EXAMPLE / "cache.yaml").stdout
+
+
+@pytest.mark.parametrize(
+    "words", ["print -o", "stats -o", "consume --text", "consume --stats", "consume --export"]
+)
+def test_no_output_replaces_the_input(whylate, tmp_path, words):
+    table = tmp_path / "times.csv"
+    table.write_text("id,a_ns,b_ns\n1,10,20\n")
+    command, flag = words.split()
+    assert "would replace the input" in whylate(command, table, flag, table, status=2).stderr
+    assert table.read_text() == "id,a_ns,b_ns\n1,10,20\n"
+
+
+def test_a_limit_of_no_lines_is_refused(whylate, run):
+    assert "from 1" in whylate("print", run[0], "-n", 0, status=2).stderr

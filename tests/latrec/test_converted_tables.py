@@ -77,6 +77,14 @@ def test_the_converters_mistakes_are_warned_of(whylate, data, tmp_path):
     assert "wrapped=1 for e3controller.l1_kpm.1.latrec" in misread
 
 
+def test_a_table_left_from_another_run_is_named_and_kept(whylate, data, tmp_path):
+    export(whylate, tmp_path, data / "latrec/b_full_path/rings")
+    warning = export(whylate, tmp_path, data / "latrec/a_source/rings").stderr
+    assert "libe3.csv is left from an earlier export" in warning
+    assert "ocudu.csv" not in warning
+    assert (tmp_path / "libe3.csv").exists()
+
+
 def test_other_input_is_refused_and_nothing_is_written(whylate, tmp_path):
     table = tmp_path / "times.csv"
     table.write_text("id,a_ns,b_ns\n1,10,20\n")

@@ -105,7 +105,9 @@ static int add_one(struct whylate_pass *pass, const struct wly_arguments *argume
 {
     const struct whylate_property *flags = arguments->flags.items;
     const struct kind *kind = kind_named(flags[at].key);
-    struct wly_arguments own = {.command = arguments->command};
+    struct wly_arguments own = {.command = arguments->command,
+                                .operands = arguments->operands,
+                                .operand_count = arguments->operand_count};
     int status = WLY_EXIT_DONE;
     for (size_t i = 0; i < shared; i++) {
         *WLY_APPEND(&own.flags) = flags[i];

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include "base/output.h"
 #include "cli/consuming.h"
 #include "consume/export/exporter.h"
 
@@ -22,12 +21,6 @@ static int check_usage(const struct wly_arguments *arguments, const struct wly_e
         if (!wly_exporter_takes(exporter, flag) && is_for_some_exporter(flag)) {
             return wly_complain("--%s does not apply to the format %s; leave it out", flag,
                                 exporter->name);
-        }
-    }
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        if (wly_output_would_replace(path, arguments->operands[i])) {
-            return wly_complain("%s: the output would replace the input; give -o another path",
-                                path);
         }
     }
     if (exporter->is_binary && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO)) {

@@ -5,6 +5,7 @@
  * layer below the event stream, which the join reads too.
  */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/output.h"
@@ -218,11 +219,25 @@ static int write_rings(struct tables *tables, struct whylate_error *error)
     return 0;
 }
 
+/* A script that reads every table of the directory would mix two runs. */
+static void warn_if_left_over(const struct tables *tables, const char *name)
+{
+    char *path = wly_format_text("%s/%s.csv", tables->export.path, name);
+    if (access(path, F_OK) == 0) {
+        wly_export_warn(
+            &tables->export,
+            "%s.csv is left from an earlier export, as this input has no rows for it; remove it",
+            name);
+    }
+    free(path);
+}
+
 static int write_component(struct tables *tables, unsigned number, struct whylate_error *error)
 {
     const struct wly_latrec_component *component = tables->components[number];
     const char *name = wly_latrec_component_name(number);
     if (!component || !wly_latrec_component_has_rows(component)) {
+        warn_if_left_over(tables, name);
         return 0;
     }
     struct wly_output *output = open_table(tables, name, error);
