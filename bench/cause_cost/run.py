@@ -1,7 +1,7 @@
 """What causes add to the time of `summary`. Usage: run.py BUILD
 
-The input is a real chain of five threads that sleep between messages, so that there is about one
-switch record for each stamp. It is recorded twice, with and without them. Arms take turns.
+The input is a real chain of five threads that sleep between messages, so that switch records
+are as many as stamps, or more. It is recorded twice, with and without them. Arms take turns.
 """
 
 import json

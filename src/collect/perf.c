@@ -72,7 +72,7 @@ struct wly_perf *wly_perf_open(void)
 {
     struct wly_perf *perf = wly_allocate(1, sizeof *perf);
     perf->sees_all_tasks = true;
-    long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
+    uint16_t cpu_count = (uint16_t)sysconf(_SC_NPROCESSORS_CONF);
     for (uint16_t cpu = 0; cpu < cpu_count; cpu++) {
         int result = open_buffer(perf, cpu, true, perf->sees_all_tasks);
         if (!perf->buffers.count && (result == -EACCES || result == -EPERM)) {

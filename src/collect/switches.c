@@ -170,6 +170,16 @@ static void store_state(struct thread *thread, uint32_t tid, uint64_t time_ns, c
     thread->stored_ns = time_ns;
 }
 
+/* Nothing more will be stored of it. Readers would take its last state to go on for ever. */
+static void end_states(struct thread *thread, uint32_t tid, uint64_t time_ns)
+{
+    if (thread && thread->track) {
+        thread->state = WHYLATE_STATE_UNKNOWN;
+        store_state(thread, tid, WLY_MAX(time_ns, thread->stored_ns), "");
+        thread->track = NULL;
+    }
+}
+
 static void on_thread(void *context, uint32_t tid)
 {
     struct track *track = context;
@@ -320,6 +330,8 @@ static void take_record(struct wly_switches *switches, size_t index)
     }
     switches->overflows -= record->happening == WLY_OVERFLOW_ENDED && switches->overflows;
     if (record->happening == WLY_EXITED) {
+        end_states(wly_map_get_pointer(&switches->threads, record->tid, 0), record->tid,
+                   record->time_ns);
         forget_thread(switches, record->tid);
         return;
     }
@@ -416,8 +428,7 @@ static void store_rest_of(struct wly_switches *switches, const struct track *tra
         }
         if (record->happening == WLY_RENAMED) {
             take_record(switches, i); /* and again in its turn, which does no harm */
-        } else if (thread && thread->track == track && record->happening <= WLY_RUN_DELAY_READ &&
-                   record->happening != WLY_EXITED) {
+        } else if (thread && thread->track == track && record->happening <= WLY_RUN_DELAY_READ) {
             take_record(switches, i);
             record->happening = WLY_HAPPENING_USED;
         }
@@ -431,14 +442,19 @@ void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain)
         return;
     }
     store_rest_of(switches, track);
-    flush_track(track);
+    /* Otherwise its threads have ended, or go on after an exec with another track. */
+    bool outlives_collector = wly_shared_is_alive(&drain->shared);
     for (size_t i = 0; i < switches->threads.capacity; i++) {
         struct thread *thread = (void *)(uintptr_t)switches->threads.slots[i].value;
         if (thread && thread->track == track) {
+            if (outlives_collector) {
+                end_states(thread, (uint32_t)switches->threads.slots[i].key, wly_now_ns());
+            }
             thread->track = NULL;
             close_statistics(switches, thread);
         }
     }
+    flush_track(track);
     for (size_t i = 0; i < switches->tracks.count; i++) {
         if (switches->tracks.items[i] == track) {
             switches->tracks.items[i] = switches->tracks.items[--switches->tracks.count];

@@ -1,6 +1,7 @@
 """Running, preempted and blocked, in real threads, and what is said where the kernel refuses."""
 
 import os
+import time
 
 import pytest
 
@@ -64,6 +65,14 @@ def test_page_faults_are_counted(explain):
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 def test_a_migration_is_counted(explain):
     assert explain("migrate")[1]["migrations"] >= 1
+
+
+def test_no_state_is_claimed_after_a_thread_has_ended(whylate, build, tmp_path, switches):
+    start = time.monotonic_ns() + 600_000 * MS
+    script = f"t {start} stage begin 1\nt {start + MS} stage end 1\n"
+    whylate("record", "-o", tmp_path / "run", "--", build / "tests/script", input=script)
+    (message,) = whylate.json("explain", tmp_path / "run")["messages"]
+    assert message["hops"][0]["causes"] == [{"cause": "unknown", "ns": MS}]
 
 
 @pytest.mark.sanitized
