@@ -70,6 +70,7 @@ static int empty_capture(const struct wly_claim *claim)
             wly_shared_remove(shared.path);
         }
         wly_shared_close(&shared);
+        wly_capture_sweep(claim->directory, number);
         unlinkat(claim->directory, wly_pointer_name(number).text, 0);
         unlinkat(claim->directory, wly_chunks_name(number).text, 0);
     }

@@ -49,6 +49,12 @@ enum wly_host_clock {
     WLY_CLOCK_CNTVCT
 };
 
+#if defined(__x86_64__)
+#define WLY_CLOCK_COUNTER WLY_CLOCK_TSC
+#else
+#define WLY_CLOCK_COUNTER WLY_CLOCK_CNTVCT
+#endif
+
 struct wly_process {
     uint32_t pid;
     uint32_t clock; /* what stamps read; stored times are CLOCK_MONOTONIC in any case */

@@ -117,15 +117,20 @@ bool wly_is_locked(int file)
     return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-bool wly_capture_has_collector(int capture)
+static bool is_name_locked(int directory, const char *name)
 {
-    int file = wly_open_file(capture, WLY_CAPTURE_FILE, O_RDONLY);
+    int file = wly_open_file(directory, name, O_RDONLY);
     if (file < 0) {
         return false;
     }
     bool is_locked = wly_is_locked(file);
     close(file);
     return is_locked;
+}
+
+bool wly_capture_has_collector(int capture)
+{
+    return is_name_locked(capture, WLY_CAPTURE_FILE);
 }
 
 int wly_read_pointer(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYTES])
@@ -183,7 +188,9 @@ int wly_shared_open(struct wly_shared *shared, const char *path)
     }
     shared->area_file = file;
     shared->area = area;
-    if (area->magic != WLY_AREA_MAGIC) {
+    /* The counter of an emulated program cannot be converted here, so it saves its own rings. */
+    if (area->magic != WLY_AREA_MAGIC ||
+        (area->process.clock != WLY_CLOCK_MONOTONIC && area->process.clock != WLY_CLOCK_COUNTER)) {
         wly_shared_close(shared);
         return -EPROTO;
     }
@@ -227,30 +234,47 @@ static bool is_recorders_file(const char *name)
 }
 
 /* Through the system call, since opendir() allocates. */
-uint64_t wly_shared_remove(const char *path)
+void wly_shared_remove(const char *path)
 {
     int directory = open_shared_directory(path);
     if (directory < 0) {
-        return 0;
+        return;
     }
-    uint64_t freed_bytes = 0;
+    /* The area goes first, so that what a kill leaves here is never taken for rings to save. */
+    unlinkat(directory, WLY_AREA_FILE, 0);
     alignas(struct dirent64) char entries[2048];
     long length;
     while ((length = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
         for (long at = 0; at < length;) {
             const struct dirent64 *entry = (const struct dirent64 *)&entries[at];
-            struct stat status;
-            if (is_recorders_file(entry->d_name) &&
-                fstatat(directory, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-                unlinkat(directory, entry->d_name, 0) == 0) {
-                freed_bytes += (uint64_t)status.st_size;
+            if (is_recorders_file(entry->d_name)) {
+                unlinkat(directory, entry->d_name, 0);
             }
             at += entry->d_reclen;
         }
     }
     close(directory);
     rmdir(path);
-    return freed_bytes;
+}
+
+void wly_capture_sweep(int capture, uint32_t number)
+{
+    char path[WLY_SHARED_PATH_BYTES];
+    /* In this order: a pointer is locked before it is whole, and until there is an area. */
+    if (wly_read_pointer(capture, number, path) < 0 ||
+        is_name_locked(capture, wly_pointer_name(number).text)) {
+        return;
+    }
+    int directory = open_shared_directory(path);
+    if (directory < 0) {
+        return;
+    }
+    bool lacks_area = faccessat(directory, WLY_AREA_FILE, F_OK, 0) != 0 && errno == ENOENT;
+    close(directory);
+    if (lacks_area) {
+        wly_shared_remove(path);
+        unlinkat(capture, wly_pointer_name(number).text, 0);
+    }
 }
 
 uint64_t wly_pid_namespace(void)

@@ -54,7 +54,7 @@ struct wly_shared {
     struct wly_area *area;
 };
 
-/* -ENOENT: not there (yet); -EPROTO: of another version; -EPERM: another user's. */
+/* -ENOENT: not there (yet); -EPROTO: of another version or architecture; -EPERM: another user's. */
 int wly_shared_open(struct wly_shared *shared, const char *path);
 int wly_shared_open_in(struct wly_shared *shared, int capture, uint32_t number);
 void wly_shared_close(struct wly_shared *shared);
@@ -65,9 +65,12 @@ bool wly_shared_is_alive(const struct wly_shared *shared);
 /* Whether it was made for this very directory, rather than for one that this is a copy of. */
 bool wly_shared_belongs_to(const struct wly_shared *shared, int capture);
 
-/* Removes a directory in shared memory, if it is ours by name and owner. Returns the bytes freed.
- */
-uint64_t wly_shared_remove(const char *path);
+/* Removes a directory in shared memory, if it is ours by name and owner. */
+void wly_shared_remove(const char *path);
+
+/* Removes shared memory without an area, and its pointer: what is left when a recorder is killed as
+ * it starts, or whoever saved it is killed while removing it. */
+void wly_capture_sweep(int capture, uint32_t number);
 
 /* A number that processes share if their pids mean the same. */
 uint64_t wly_pid_namespace(void);

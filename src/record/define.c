@@ -40,9 +40,19 @@ int wly_recorder_define(struct whylate_recorder *recorder, const struct wly_defi
     return number;
 }
 
+/* Readers refuse a capture with a link or a range that lacks them. */
+static uint32_t fields_of_its_kind(enum whylate_kind kind)
+{
+    if (kind == WHYLATE_KIND_RANGE_HELD || kind == WHYLATE_KIND_RANGE_CARRIED) {
+        return 3;
+    }
+    return kind == WHYLATE_KIND_LINK ? 1 : 0;
+}
+
 static bool is_well_formed(const struct whylate_event *event)
 {
     bool is_good = event->name && event->field_count <= WHYLATE_MAX_FIELDS &&
+                   event->field_count >= fields_of_its_kind(event->kind) &&
                    (unsigned)event->kind < WHYLATE_KIND_LOSS &&
                    (unsigned)event->place <= WHYLATE_PLACE_MAY_BEGIN &&
                    (event->fields || !event->field_count);

@@ -67,7 +67,8 @@ int wly_recorder_rename(const struct whylate_recorder *recorder, const char *fro
                                                                                          : -errno;
 }
 
-/* The pointer comes first, so that shared memory is never there without it. */
+/* The pointer comes first, so that shared memory is never there without it. Returns it open and
+ * locked, which says "alive" until there is an area to say so. */
 static int make_shared_directory(struct whylate_recorder *recorder, int capture)
 {
     uint64_t token = wly_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
@@ -82,15 +83,19 @@ static int make_shared_directory(struct whylate_recorder *recorder, int capture)
     if (pointer < 0) {
         return pointer;
     }
+    wly_lock(pointer);
     recorder->shared_path[length] = '\n';
     ssize_t written = write(pointer, recorder->shared_path, (size_t)length + 1);
     int error = written < 0 ? errno : ENOSPC;
     recorder->shared_path[length] = '\0';
-    close(pointer);
-    if (written != length + 1) {
-        return -error;
+    if (written == length + 1) {
+        if (mkdir(recorder->shared_path, 0700) == 0) {
+            return pointer;
+        }
+        error = errno;
     }
-    return mkdir(recorder->shared_path, 0700) == 0 ? 0 : -errno;
+    close(pointer);
+    return -error;
 }
 
 /* The parent may be defining more meanwhile, so what points is copied before what it points to. */
@@ -111,11 +116,6 @@ static void inherit_definitions(struct wly_area *area, const struct wly_area *pa
 
 static void fill_area(const struct whylate_recorder *recorder, struct wly_area *area, int capture)
 {
-#if defined(__x86_64__)
-    const enum wly_host_clock counter = WLY_CLOCK_TSC;
-#else
-    const enum wly_host_clock counter = WLY_CLOCK_CNTVCT;
-#endif
     struct stat status = {0};
     fstat(capture, &status);
     area->magic = WLY_AREA_MAGIC;
@@ -124,7 +124,8 @@ static void fill_area(const struct whylate_recorder *recorder, struct wly_area *
     area->capture_device = status.st_dev;
     area->capture_inode = status.st_ino;
     memcpy(area->capture_path, recorder->capture_path, sizeof area->capture_path);
-    wly_describe_process(&area->process, recorder->uses_counter ? counter : WLY_CLOCK_MONOTONIC);
+    wly_describe_process(&area->process,
+                         recorder->uses_counter ? WLY_CLOCK_COUNTER : WLY_CLOCK_MONOTONIC);
     if (recorder->uses_counter) {
         area->start = wly_clock_pair_now();
     }
@@ -185,6 +186,20 @@ static int make_area(struct whylate_recorder *recorder, int capture, bool is_pri
     return result;
 }
 
+static int make_shared_memory(struct whylate_recorder *recorder, int capture, bool is_private)
+{
+    int pointer = make_shared_directory(recorder, capture);
+    if (pointer < 0) {
+        return pointer;
+    }
+    int result = make_area(recorder, capture, is_private);
+    if (result < 0) {
+        wly_shared_remove(recorder->shared_path);
+    }
+    close(pointer);
+    return result;
+}
+
 int wly_recorder_set_path(struct whylate_recorder *recorder, const char *path, const char *base)
 {
     char *absolute = recorder->capture_path;
@@ -223,10 +238,7 @@ int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
                    recorder->capture_path, wly_error_text(-result));
     } else {
         recorder->number = (uint32_t)result;
-        result = make_shared_directory(recorder, capture);
-        if (result == 0 && (result = make_area(recorder, capture, is_private)) < 0) {
-            wly_shared_remove(recorder->shared_path);
-        }
+        result = make_shared_memory(recorder, capture, is_private);
         if (result == 0 && is_first_area) {
             wly_narrowing_start(recorder, capture);
         }

@@ -1,3 +1,5 @@
+whylate_fuzz_target(fuzz_capture SEEDS samples SOURCES fuzz_capture.c scratch.c LINKS whylate-read)
+whylate_fuzz_target(fuzz_ring SEEDS seeds SOURCES fuzz_ring.c scratch.c LINKS whylate-read whylate)
 if(NOT WHYLATE_TESTS)
     return()
 endif()

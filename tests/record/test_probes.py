@@ -134,3 +134,9 @@ def test_the_manuals_program_runs(rig, shell):
     shell('echo "$SOURCE" | cc -x c - $(pkg-config --cflags --libs whylate)', SOURCE=source)
     shell(f"bin/whylate record -q -o '{rig.capture}' -- ./a.out")
     assert len(stored_format.streams(rig.capture)[0].records) == 2000
+
+
+def test_a_link_without_a_child_costs_only_its_own_stamps(rig, program):
+    program("tests/script")(input="t 1 link - 7\nt 2 stage a 7\n", env={"WHYLATE_DIR": rig.capture})
+    info = rig.info()
+    assert (info["records"], info["lost"]) == (1, 1)

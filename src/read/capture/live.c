@@ -89,6 +89,9 @@ int wly_capture_load_part(struct wly_capture *capture, struct wly_part *part,
                           struct whylate_error *error)
 {
     int shared_result = wly_shared_open_in(&part->shared, capture->directory, part->number);
+    if (shared_result == -ENOENT) {
+        wly_capture_sweep(capture->directory, part->number);
+    }
     bool needs_drain = shared_result == 0 && !is_being_written(capture, part);
     if (needs_drain && !wly_shared_is_alive(&part->shared)) {
         /* If the capture cannot be written to, the rings are read where they are. */

@@ -1,0 +1,1 @@
+whylate_program(soak bench SOURCES soak.c LINKS whylate)
