@@ -74,7 +74,8 @@ static struct wly_ring *make_ring(struct whylate_recorder *recorder,
     uint64_t wanted = (options->ring_bytes + WLY_BLOCK_BYTES - 1) / WLY_BLOCK_BYTES;
     wanted = wanted < WLY_MIN_BLOCKS ? WLY_MIN_BLOCKS : wanted;
     uint64_t block_count = blocks_that_fit(recorder, wanted);
-    if (block_count < WLY_MIN_BLOCKS || recorder->area->ring_count >= WLY_MAX_RINGS) {
+    uint32_t ring_count = __atomic_load_n(&recorder->area->ring_count, __ATOMIC_RELAXED);
+    if (block_count < WLY_MIN_BLOCKS || ring_count >= WLY_MAX_RINGS) {
         errno = block_count < WLY_MIN_BLOCKS ? ENOSPC : EMFILE;
         return NULL;
     }
