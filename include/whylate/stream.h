@@ -56,6 +56,9 @@ struct whylate_recorder *whylate_recorder_default(void);
  * one. Returns 0 or a negative errno value. */
 int whylate_recorder_set(struct whylate_recorder *recorder, const char *key, const char *value);
 
+/* Each value that this property is given becomes a warning to whoever reads the capture. */
+#define WHYLATE_PROPERTY_WARNING "warning"
+
 /* Ends every stream that is still open and frees the recorder. Unless a collector is running, it
  * saves the rings first. Returns 0 or a negative errno value. */
 int whylate_recorder_close(struct whylate_recorder *recorder);

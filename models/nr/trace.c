@@ -318,6 +318,7 @@ static void stop_if_truncated(struct whylate_nr *nr)
 {
     if (nr->trace->truncated) {
         whylate_recorder_set(nr->trace->recorder, NR_PROPERTY_TRUNCATED, "true");
+        whylate_recorder_set(nr->trace->recorder, WHYLATE_PROPERTY_WARNING, NR_TRUNCATION_WARNING);
         unwatch_all(nr);
     }
 }

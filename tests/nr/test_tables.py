@@ -285,7 +285,9 @@ def test_truncation_is_saved(trace, whylate):
     assert tables.result["truncated"]
     assert 96 <= len(tables.events) + len(tables.rows(".samples")) <= 100
     assert json.loads(tables.stem.with_suffix(".meta.json").read_text())["truncated"]
-    assert "truncated" in whylate("summary", tables.path).stderr
+    for command in ("info", "summary", "explain"):
+        for path in (tables.path, tables.capture):
+            assert "truncated at its cap" in whylate(command, path).stderr
 
 
 def test_a_frame_that_timed_out_is_explained(trace, causes):

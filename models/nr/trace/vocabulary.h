@@ -82,4 +82,8 @@ struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns);
 #define NR_PROPERTY_INTERRUPTION "nr.ho_interruption_ns"
 #define NR_PROPERTY_TRUNCATED "nr.truncated"
 
+#define NR_TRUNCATION_WARNING                                                                    \
+    "the slot trace was truncated at its cap, so its last frames are incomplete and later ones " \
+    "are missing; trace fewer UEs, or raise max_events"
+
 #endif

@@ -282,8 +282,7 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, const
         return -1;
     }
     if (strcmp(about.truncated, "true") == 0) {
-        wly_source_warn(
-            source, "the trace was truncated at its max_events, so its last frames are incomplete");
+        wly_source_warn(source, NR_TRUNCATION_WARNING);
     }
     wly_source_set(source, NR_PROPERTY_SLOT, "%" PRId64, saved->slot_ns);
     wly_source_set(source, NR_PROPERTY_STEP, "%" PRId64, saved->slots_per_step);
