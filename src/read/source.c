@@ -179,8 +179,7 @@ void wly_source_push(struct wly_source *source, const struct whylate_record *rec
 {
     struct wly_stream *stream = source->catalog->streams.items[record->stream];
     stream->info.records += !(record->flags & WHYLATE_RECORD_DERIVED);
-    append(source, record, stream->next_ordinal);
-    stream->next_ordinal += !(record->flags & WHYLATE_RECORD_DERIVED);
+    append(source, record, stream->next_ordinal++);
 }
 
 void wly_source_lose(struct wly_source *source, uint32_t stream, uint64_t count, uint64_t since_ns,
