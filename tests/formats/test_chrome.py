@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from foreign_traces import write_chrome
 
 pytestmark = pytest.mark.sanitized
 
@@ -62,8 +63,20 @@ def test_reused_ids_agree_with_the_queue_times_that_chrome_noted(data, journeys,
         for message in trusted
         if all(abs(message["total_ns"] / 1e6 - time) > 1.5 for time in noted[message["id"]])
     ]
-    assert len(trusted) > 50
+    assert len(trusted) > 400
     assert not wrong
+    longest_ms = max(max(times) for times in noted.values())
+    assert abs(journeys(path)[0]["total_ns"] / 1e6 - longest_ms) < 1.5
+
+
+def test_a_trace_that_is_sorted_in_a_temporary_file(tmp_path, whylate):
+    path = tmp_path / "trace"
+    count = write_chrome(path, 120_000)
+    summary = whylate.json("summary", path)
+    assert (summary["messages"], summary["complete"]) == (count, count)
+    assert summary["total"]["max_ns"] == 7000
+    refusal = whylate("info", path, status=2, env={"TMPDIR": str(tmp_path / "absent")})
+    assert "set TMPDIR" in refusal.stderr
 
 
 def test_small_samples(data, journeys, counts):

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from foreign_traces import Cell
+from foreign_traces import Cell, write_latseq
 
 pytestmark = pytest.mark.sanitized
 
@@ -43,8 +43,10 @@ def test_simple_sample_is_not_multiplied(data, journeys):
     microseconds = {10: 196, 14: 838, 15: 835, 16: 699, 17: 696, 18: 693, 51: 1187, 52: 1174}
     assert totals(downlink) == [(psn, 1000 * time) for psn, time in microseconds.items()]
     assert len(messages) == 8 + 4
-    # The sample lacks psn51's transport block: its 4,584 bytes are not in the next one's 1,095.
-    assert [message["id"] for message in messages if "ambiguous" in message["flags"]] == ["51"]
+    # The sample lacks the block of psn51 and psn52: 4,584 bytes are not in the next one's 1,095.
+    # It also lacks psn18's last segment: 5,443 bytes of packets are not in a unit of 4,584.
+    doubtful = [message["id"] for message in messages if "ambiguous" in message["flags"]]
+    assert doubtful == ["51", "52", "18"]
 
 
 @pytest.mark.parametrize("mode", ["am", "um"])
@@ -68,22 +70,27 @@ def test_uplink_of_two_users_across_every_wrap(log, journeys):
 
 
 @pytest.mark.parametrize(
-    # A downlink packet whose last segment left no line looks whole; docs/inputs.md says so.
-    ("direction", "mode", "wrong_share"),
-    [("uplink", "am", 0), ("downlink", "am", 0.01), ("downlink", "um", 0.01)],
+    ("direction", "mode"), [("uplink", "am"), ("downlink", "am"), ("downlink", "um")]
 )
-def test_journeys_that_lost_a_line_are_flagged(direction, mode, wrong_share, log, journeys):
+def test_journeys_that_lost_a_line_are_flagged(direction, mode, log, journeys):
     cell = Cell(random.Random(5), mode)
-    getattr(cell, direction)(1, 6000)
+    getattr(cell, direction)(1, 12_000)
     lines = cell.text().splitlines(keepends=True)
     del lines[100::401]
     trusted = totals(message for message in journeys(log("".join(lines))) if not message["flags"])
-    assert len(set(trusted) - set(cell.truth)) <= wrong_share * len(trusted)
-    assert len(trusted) > 0.25 * len(cell.truth)
+    assert not set(trusted) - set(cell.truth)
+    assert len(trusted) > 0.2 * len(cell.truth)
 
 
-def test_no_wait_is_too_long(log, journeys):
-    assert totals(journeys(log(PACKET.format(100, "3700.000000", 5)))) == [(5, 3600 * 10**9)]
+def test_no_wait_is_too_long_for_a_log_of_several_windows(tmp_path, whylate):
+    path = tmp_path / "log"
+    packets = write_latseq(path, 140_000)
+    with path.open("a") as file:
+        waiting = PACKET.format(1_599_999_999, "1600003599.000000", 5)
+        file.write(waiting.replace("rlc.tx", "rlc.other"))
+    summary = whylate.json("summary", path)
+    assert (summary["messages"], summary["complete"]) == (packets + 1, packets + 1)
+    assert summary["total"]["max_ns"] == 3600 * 10**9
 
 
 def test_a_packet_that_never_leaves_is_incomplete_and_a_drop_is_dropped(log, counts):

@@ -1,4 +1,4 @@
-/* Matches the points of flows and async operations, and pushes them as stages. */
+/* Matches the points of flows and async operations, one id at a time, and spools their stages. */
 #include <stdio.h>
 
 #include "read/chrome/trace.h"
@@ -16,18 +16,10 @@ enum part {
     PART_UNMATCHED
 };
 
-enum use {
-    UNUSED,
-    OPEN,
-    CLOSED,
-    OVERLAPPED
-};
-
 struct message {
     uint32_t name; /* of its first point */
     uint32_t generation, flags;
-    uint64_t latest_ns;
-    uint64_t launched_ns; /* when the call that launched a GPU kernel returned, or 0 */
+    struct wly_chrome_point *latest; /* of a flow */
     bool is_open;
     WLY_ARRAY(uint32_t) nested; /* the names of the operations that are open inside it */
 };
@@ -39,13 +31,15 @@ struct tally {
 struct matcher {
     struct wly_chrome_trace *trace;
     bool has_other_inputs;
-    uint8_t *uses; /* an enum use for each key */
-    WLY_ARRAY(struct message) messages;
-    struct wly_map message_by_key; /* and by process, or ANY_PROCESS */
-    struct wly_map repeats;        /* by message and stage */
+    uint32_t generation;
     struct wly_map event_by_stage;
-    WLY_ARRAY(const struct wly_chrome_point *) early; /* they may precede their start in the file */
     struct tally flows, operations;
+
+    /* For the id and key at hand. */
+    bool overlaps;
+    WLY_ARRAY(struct message) messages;
+    struct wly_map message_by_process; /* or ANY_PROCESS */
+    struct wly_map repeats;            /* by message and stage */
 };
 
 static bool is_flow(const struct wly_chrome_point *point)
@@ -118,131 +112,102 @@ static uint64_t count_repeat(struct matcher *matcher, const struct message *mess
     return repeat;
 }
 
-static void push(struct matcher *matcher, const struct message *message,
-                 const struct wly_chrome_point *point, uint32_t name, enum part part)
+/* Makes the point a stage of the message, or of none. That of a flow has yet to get its slice. */
+static void add_stage(struct matcher *matcher, const struct message *message,
+                      struct wly_chrome_point *point, uint32_t name, enum part part)
 {
     uint64_t repeat =
         part == PART_MIDDLE && message ? count_repeat(matcher, message, name, point->kind) : 1;
-    uint64_t slice = (uintptr_t)wly_chrome_name(matcher->trace, point->slice);
-    wly_source_push(matcher->trace->source,
-                    &(struct whylate_record){
-                        .time_ns = point->time_ns,
-                        .id = point->id,
-                        .values = &slice,
-                        .stream = point->stream,
-                        .event = event_of(matcher, point, name, part, repeat),
-                        .generation = message ? message->generation : 0,
-                        .flags = message ? message->flags : 0,
-                    });
+    point->event = event_of(matcher, point, name, part, repeat);
+    point->generation = message ? message->generation : 0;
+    point->flags = message ? message->flags : 0;
+    if (!is_flow(point)) {
+        wly_chrome_add_stage(matcher->trace, point, WLY_NO_NAME);
+    }
 }
 
-static struct message *find_open(const struct matcher *matcher, uint32_t key, uint64_t process)
+static struct message *find_open(const struct matcher *matcher, uint64_t process)
 {
-    uint64_t found = wly_map_get(&matcher->message_by_key, key, process);
+    uint64_t found = wly_map_get(&matcher->message_by_process, process, 0);
     return found && matcher->messages.items[found - 1].is_open ? &matcher->messages.items[found - 1]
                                                                : NULL;
 }
 
-static void begin_message(struct matcher *matcher, const struct wly_chrome_point *point,
-                          struct message *unfinished)
+static void begin_message(struct matcher *matcher, struct wly_chrome_point *point, bool is_doubtful)
 {
-    uint32_t generation = (uint32_t)matcher->messages.count + 1;
-    if (matcher->has_other_inputs && is_flow(point)) {
+    uint32_t generation = ++matcher->generation;
+    if (matcher->has_other_inputs && is_flow(point) && !matcher->overlaps) {
         generation = 0; /* it may finish in another input, whose reader cannot know the number */
     }
-    if (unfinished) {
-        unfinished->is_open = false;
-    }
-    bool is_launch =
-        is_flow(point) && strcmp(wly_chrome_name(matcher->trace, point->name), "ac2g") == 0;
     struct message *message = WLY_APPEND(&matcher->messages);
     *message = (struct message){
         .name = point->name,
         .generation = generation,
-        .flags =
-            unfinished || matcher->uses[point->key] == OVERLAPPED ? WHYLATE_RECORD_AMBIGUOUS : 0,
-        .launched_ns = is_launch ? point->end_ns : 0,
-        .latest_ns = point->time_ns,
+        .flags = is_doubtful ? WHYLATE_RECORD_AMBIGUOUS : 0,
+        .latest = point,
         .is_open = true,
     };
-    wly_map_put(&matcher->message_by_key, point->key, point->process, matcher->messages.count);
-    wly_map_put(&matcher->message_by_key, point->key, ANY_PROCESS, matcher->messages.count);
     (is_flow(point) ? &matcher->flows : &matcher->operations)->started++;
-    push(matcher, message, point, point->name, PART_FIRST);
+    add_stage(matcher, message, point, point->name, PART_FIRST);
 }
 
-static void push_cause(struct matcher *matcher, struct message *message,
-                       const struct wly_chrome_point *point, const char *cause, uint64_t until_ns)
+/* Has the receiving thread watched from the hop's beginning, for the causes. */
+static void add_wait(struct matcher *matcher, struct wly_chrome_point *from,
+                     const struct wly_chrome_point *to)
 {
-    struct whylate_event event = {
-        .name = cause, .kind = WHYLATE_KIND_CAUSE, .space = "flow", .cause = cause, .phase = 1};
-    if (until_ns > message->latest_ns) {
-        message->latest_ns = until_ns;
-        wly_source_push(matcher->trace->source,
-                        &(struct whylate_record){
-                            .time_ns = until_ns,
-                            .id = point->id,
-                            .stream = point->stream,
-                            .event = wly_source_event(matcher->trace->source, &event),
-                            .generation = message->generation,
-                        });
+    struct wly_chrome_point wait = {.time_ns = from->time_ns,
+                                    .order = to->order,
+                                    .stream = to->stream,
+                                    .kind = WLY_CHROME_WAIT};
+    wly_chrome_spool_by_time(matcher->trace->by_time, &wait);
+    if (from->kind == WLY_CHROME_FLOW_START &&
+        strcmp(wly_chrome_name(matcher->trace, from->name), "ac2g") == 0) {
+        from->launches = to->order;
     }
 }
 
-/* Time that the receiving thread spent in other slices is time in its queue. Before that, a GPU
- * kernel waits for the call that launches it. */
-static void push_causes(struct matcher *matcher, struct message *message,
-                        const struct wly_chrome_point *point)
+static void continue_flow(struct matcher *matcher, struct message *message,
+                          struct wly_chrome_point *point)
 {
-    uint64_t end_ns = point->time_ns;
-    uint64_t busy_ns = wly_chrome_busy_ns(matcher->trace, point->stream, message->latest_ns,
-                                          point->time_ns, &end_ns);
-    push_cause(matcher, message, point, "launch", WLY_MIN(message->launched_ns, end_ns - busy_ns));
-    if (busy_ns) {
-        push_cause(matcher, message, point, "unknown", end_ns - busy_ns);
-        push_cause(matcher, message, point, "queued", end_ns);
-    }
-}
-
-static void continue_flow(struct matcher *matcher, const struct wly_chrome_point *point)
-{
-    struct message *message = find_open(matcher, point->key, ANY_PROCESS);
     enum part part = point->kind == WLY_CHROME_FLOW_FINISH ? PART_END : PART_MIDDLE;
     if (!message) {
         matcher->flows.unmatched++;
-        push(matcher, NULL, point, point->name, matcher->has_other_inputs ? part : PART_UNMATCHED);
+        add_stage(matcher, NULL, point, point->name,
+                  matcher->has_other_inputs ? part : PART_UNMATCHED);
         return;
     }
-    push_causes(matcher, message, point);
-    push(matcher, message, point, point->name, part);
-    message->latest_ns = point->time_ns;
-    message->is_open = part != PART_END;
+    if (message->latest->time_ns < point->time_ns) {
+        add_wait(matcher, message->latest, point);
+    }
+    add_stage(matcher, message, point, point->name, part);
+    message->latest = point;
     matcher->flows.matched += part == PART_END;
 }
 
-static void match_flow(struct matcher *matcher, const struct wly_chrome_point *point)
+static void match_flows(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
 {
-    struct message *open = find_open(matcher, point->key, ANY_PROCESS);
-    if (point->kind == WLY_CHROME_FLOW_START) {
-        begin_message(matcher, point, open);
-    } else if (open) {
-        continue_flow(matcher, point);
-    } else {
-        *WLY_APPEND(&matcher->early) = point;
+    struct wly_chrome_pairing *pairings = wly_chrome_pair_flows(points, count, &matcher->overlaps);
+    for (size_t i = 0; i < count; i++) {
+        struct wly_chrome_pairing *pairing = &pairings[i];
+        if (pairing->start == i) {
+            pairing->start = (uint32_t)matcher->messages.count; /* from here on, its message */
+            begin_message(matcher, &points[i], pairing->is_doubtful);
+        } else if (pairing->start == WLY_CHROME_NO_START) {
+            continue_flow(matcher, NULL, &points[i]);
+        } else {
+            continue_flow(matcher, &matcher->messages.items[pairings[pairing->start].start],
+                          &points[i]);
+        }
     }
-}
-
-static void match_early_points(struct matcher *matcher)
-{
-    for (size_t i = 0; i < matcher->early.count; i++) {
-        continue_flow(matcher, matcher->early.items[i]);
+    for (size_t i = 0; i < count; i++) {
+        wly_chrome_spool_by_time(matcher->trace->by_time, &points[i]);
     }
-    matcher->early.count = 0;
+    free(pairings);
 }
 
 /* An end belongs to the innermost open operation of its name, or of any if it has none. */
 static void end_operation(struct matcher *matcher, struct message *message,
-                          const struct wly_chrome_point *point)
+                          struct wly_chrome_point *point)
 {
     bool is_named = *wly_chrome_name(matcher->trace, point->name);
     size_t depth = message->nested.count;
@@ -251,28 +216,33 @@ static void end_operation(struct matcher *matcher, struct message *message,
     }
     if (depth) {
         uint32_t *ended = &message->nested.items[depth - 1];
-        push(matcher, message, point, *ended, PART_MIDDLE);
+        add_stage(matcher, message, point, *ended, PART_MIDDLE);
         memmove(ended, ended + 1, (message->nested.count-- - depth) * sizeof *ended);
     } else if (!is_named || point->name == message->name) {
-        push(matcher, message, point, message->name, PART_END);
+        add_stage(matcher, message, point, message->name, PART_END);
         message->is_open = false;
         matcher->operations.matched++;
     } else {
-        push(matcher, NULL, point, point->name, PART_UNMATCHED);
+        add_stage(matcher, NULL, point, point->name, PART_UNMATCHED);
         matcher->operations.unmatched++;
     }
 }
 
 /* Ids are global, but processes often count alike, so an operation of the same process wins. */
-static void match_operation(struct matcher *matcher, const struct wly_chrome_point *point)
+static void match_operation(struct matcher *matcher, struct wly_chrome_point *point)
 {
     bool is_begin = point->kind == WLY_CHROME_ASYNC_BEGIN;
-    struct message *open = find_open(matcher, point->key, point->process);
-    open = open || is_begin ? open : find_open(matcher, point->key, ANY_PROCESS);
+    struct message *open = find_open(matcher, point->process);
+    open = open || is_begin ? open : find_open(matcher, ANY_PROCESS);
     if (is_begin && (!open || !point->can_nest || open->nested.count == MAX_NESTING)) {
-        begin_message(matcher, point, open);
+        if (open) {
+            open->is_open = false;
+        }
+        begin_message(matcher, point, open || matcher->overlaps);
+        wly_map_put(&matcher->message_by_process, point->process, 0, matcher->messages.count);
+        wly_map_put(&matcher->message_by_process, ANY_PROCESS, 0, matcher->messages.count);
     } else if (!open) {
-        push(matcher, NULL, point, point->name, PART_UNMATCHED);
+        add_stage(matcher, NULL, point, point->name, PART_UNMATCHED);
         matcher->operations.unmatched++;
     } else if (point->kind == WLY_CHROME_ASYNC_END) {
         end_operation(matcher, open, point);
@@ -280,27 +250,64 @@ static void match_operation(struct matcher *matcher, const struct wly_chrome_poi
         if (is_begin) {
             *WLY_APPEND(&open->nested) = point->name;
         }
-        push(matcher, open, point, point->name, PART_MIDDLE);
+        add_stage(matcher, open, point, point->name, PART_MIDDLE);
     }
 }
 
 /* Once an id is seen on two messages at a time, no join by it is sure, not even one that looks
  * clean: the finish may be that of a start long before. */
-static void find_overlaps(struct matcher *matcher)
+static bool operations_overlap(const struct wly_chrome_point *points, size_t count)
 {
-    const struct wly_chrome_trace *trace = matcher->trace;
-    matcher->uses = wly_allocate(trace->names.texts.count, sizeof *matcher->uses);
-    for (size_t i = 0; i < trace->points.count; i++) {
-        const struct wly_chrome_point *point = &trace->points.items[i];
-        uint8_t *use = &matcher->uses[point->key];
-        if (point->can_nest || *use == OVERLAPPED) {
-            continue;
+    uint8_t last_kind = WLY_CHROME_ASYNC_STEP;
+    for (size_t i = 0; i < count && !points->can_nest; i++) {
+        uint8_t kind = points[i].kind;
+        if (kind != WLY_CHROME_ASYNC_STEP && kind == last_kind) {
+            return true;
         }
-        if (point->kind == WLY_CHROME_FLOW_START || point->kind == WLY_CHROME_ASYNC_BEGIN) {
-            *use = *use == OPEN ? OVERLAPPED : OPEN;
-        } else if (point->kind == WLY_CHROME_FLOW_FINISH || point->kind == WLY_CHROME_ASYNC_END) {
-            *use = *use == CLOSED ? OVERLAPPED : *use == OPEN ? CLOSED : UNUSED;
+        bool has_begun = last_kind != WLY_CHROME_ASYNC_STEP;
+        if (kind == WLY_CHROME_ASYNC_BEGIN || (kind == WLY_CHROME_ASYNC_END && has_begun)) {
+            last_kind = kind;
         }
+    }
+    return false;
+}
+
+static void match_key(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
+{
+    if (is_flow(points)) {
+        match_flows(matcher, points, count);
+    } else {
+        matcher->overlaps = operations_overlap(points, count);
+        for (size_t i = 0; i < count; i++) {
+            match_operation(matcher, &points[i]);
+        }
+    }
+    for (; matcher->messages.count; matcher->messages.count--) {
+        free(matcher->messages.items[matcher->messages.count - 1].nested.items);
+    }
+    wly_map_free(&matcher->message_by_process);
+    wly_map_free(&matcher->repeats);
+}
+
+static int compare_by_key(const void *left, const void *right)
+{
+    const struct wly_chrome_point *a = left;
+    const struct wly_chrome_point *b = right;
+    if (a->key != b->key) {
+        return WLY_COMPARE(a->key, b->key);
+    }
+    return a->time_ns != b->time_ns ? WLY_COMPARE(a->time_ns, b->time_ns)
+                                    : WLY_COMPARE(a->order, b->order);
+}
+
+static void match_id(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
+{
+    qsort(points, count, sizeof *points, compare_by_key);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && points[end].key == points[first].key) {
+            end++;
+        }
+        match_key(matcher, &points[first], end - first);
     }
 }
 
@@ -315,33 +322,20 @@ static void set_counts(const struct matcher *matcher)
     wly_source_set_count(source, "async_events_unmatched", matcher->operations.unmatched);
 }
 
-void wly_chrome_push_messages(struct wly_chrome_trace *trace)
+int wly_chrome_match(struct wly_chrome_trace *trace, struct whylate_error *error)
 {
     struct matcher matcher = {
         .trace = trace,
         .has_other_inputs = wly_source_options(trace->source)->more_path_count > 0,
     };
-    find_overlaps(&matcher);
-    for (size_t i = 0; i < trace->points.count; i++) {
-        const struct wly_chrome_point *point = &trace->points.items[i];
-        if (i > 0 && point->time_ns != point[-1].time_ns) {
-            match_early_points(&matcher);
-        }
-        if (is_flow(point)) {
-            match_flow(&matcher, point);
-        } else if (point->kind >= WLY_CHROME_ASYNC_BEGIN) {
-            match_operation(&matcher, point);
-        }
+    struct wly_chrome_points points = {0};
+    int status = wly_spool_rewind(trace->by_id, error);
+    while (status >= 0 && (status = wly_chrome_next_points(trace->by_id, &points, error)) > 0) {
+        match_id(&matcher, points.items, points.count);
     }
-    match_early_points(&matcher);
     set_counts(&matcher);
-    for (size_t i = 0; i < matcher.messages.count; i++) {
-        free(matcher.messages.items[i].nested.items);
-    }
+    free(points.items);
     free(matcher.messages.items);
-    free(matcher.early.items);
-    free(matcher.uses);
-    wly_map_free(&matcher.message_by_key);
-    wly_map_free(&matcher.repeats);
     wly_map_free(&matcher.event_by_stage);
+    return status;
 }

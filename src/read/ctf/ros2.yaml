@@ -85,6 +85,7 @@ rules:
     child:
       id: ["sending_on[$stream]", timestamp]
       space: dds
+      hashed: true
     forget: ["sending[$stream]", "sending_on[$stream]"]
   - event: *writes
     as: middle
@@ -117,6 +118,7 @@ rules:
     parent:
       id: ["topic[$host, $pid, rmw_subscription_handle]", source_timestamp]
       space: dds
+      hashed: true
     id: $new
     remember: *taken_on_topic
   - event: ros2:rmw_take

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/decimal.h"
+#include "base/units.h"
 #include "read/chrome/parse.h"
 #include "read/chrome/trace.h"
 
@@ -13,6 +14,7 @@ struct chrome {
     struct wly_map stream_by_thread, name_by_thread; /* by process and thread */
     struct wly_names signatures;
     WLY_ARRAY(uint32_t) note_events; /* for each signature */
+    uint64_t point_count;
 };
 
 /* Text that is built up in parts, and cut if it gets too long. */
@@ -179,15 +181,26 @@ static void push_note(struct chrome *chrome, const struct wly_chrome_event *even
         values[0] = (uintptr_t)name;
         record.event = wly_source_event(chrome->trace.source, &other);
     }
-    wly_source_push(chrome->trace.source, &record);
+    wly_spool_add_record(chrome->trace.records, &record);
 }
 
 static void add_point(struct chrome *chrome, struct wly_chrome_point point,
                       enum wly_chrome_kind kind)
 {
     point.kind = (uint8_t)kind;
-    point.order = (uint32_t)chrome->trace.points.count;
-    *WLY_APPEND(&chrome->trace.points) = point;
+    point.order = ++chrome->point_count;
+    struct wly_chrome_trace *trace = &chrome->trace;
+    if (kind == WLY_CHROME_SLICE || kind == WLY_CHROME_SLICE_BEGIN) {
+        uint64_t *last_ns = WLY_AT(&trace->last_slice_ns, point.stream);
+        *last_ns = WLY_MAX(*last_ns, point.time_ns);
+    }
+    if (kind == WLY_CHROME_SLICE) {
+        wly_chrome_spool_by_time(trace->by_time, &point);
+    } else if (kind == WLY_CHROME_SLICE_BEGIN || kind == WLY_CHROME_SLICE_END) {
+        wly_chrome_spool_by_time(trace->edges, &point);
+    } else if (!trace->slice_pattern) {
+        wly_chrome_spool_by_id(trace->by_id, &point);
+    }
 }
 
 /* Points belong together if family, category, scope and id agree; and the name, unless they nest.
@@ -203,7 +216,6 @@ static void identify(struct chrome *chrome, const struct wly_chrome_event *event
     add_part(&key, event->scope, '\n');
     add_part(&key, point->can_nest ? NULL : event->name, '\n');
     add_part(&key, event->local_id ? event->pid : NULL, '\n');
-    add_part(&key, id, '\n');
     point->key = wly_names_add_bytes(&chrome->trace.names, key.text, key.length);
     point->id = wly_source_named_id(chrome->trace.source, id);
 }
@@ -221,7 +233,7 @@ static void add_bound_flow(struct chrome *chrome, const struct wly_chrome_event 
     bool goes_out = is_true(event->flow_out);
     if (event->bind_id && (comes_in || goes_out)) {
         identify(chrome, &(struct wly_chrome_event){.id = event->bind_id}, "bound", &point);
-        point.slice = point.name;
+        point.is_own_slice = true;
         add_point(chrome, point,
                   !comes_in  ? WLY_CHROME_FLOW_START
                   : goes_out ? WLY_CHROME_FLOW_STEP
@@ -259,6 +271,11 @@ static void add_message_point(struct chrome *chrome, const struct wly_chrome_eve
     point.can_nest = strcmp(phase->family, "nested") == 0;
     point.binds_to_next = phase->letter == 'f' && !(event->bp && *event->bp == 'e');
     identify(chrome, event, phase->family, &point);
+    const char *queued = argument_of(event, "queue_duration"); /* Chromium's, for a task */
+    uint64_t queued_ms;
+    if (queued && wly_parse_u64(queued, &queued_ms) && queued_ms < UINT32_MAX) {
+        point.queued_ms = (uint32_t)queued_ms + 1;
+    }
     if (phase->kind == WLY_CHROME_ASYNC_STEP && !point.can_nest) {
         const char *step = argument_of(event, "step");
         char *name = wly_format_text("%s %s", event->name ? event->name : "", step ? step : "step");
@@ -282,7 +299,7 @@ static const char *read_event(void *context, const struct wly_chrome_event *even
         return NULL;
     }
     const struct phase *phase = find_phase(*event->ph);
-    struct wly_chrome_point point = {.slice = WLY_NO_NAME};
+    struct wly_chrome_point point = {0};
     if (!read_microseconds(event->ts, &point.time_ns)) {
         return "its \"ts\" is not a number of microseconds from 0 to 9.2e15";
     }
@@ -308,39 +325,40 @@ static const char *read_event(void *context, const struct wly_chrome_event *even
     return NULL;
 }
 
-static int read_chrome(void *state, struct whylate_error *error)
+static int find_messages(struct wly_chrome_trace *trace, struct whylate_error *error)
 {
-    struct chrome chrome = {.trace.source = state};
+    if (trace->slice_pattern) {
+        return wly_chrome_follow_slices(trace, error) < 0 ? -1 : wly_chrome_match(trace, error);
+    }
+    return wly_chrome_match(trace, error) < 0 ? -1 : wly_chrome_follow_slices(trace, error);
+}
+
+/* The file is read once. Each pass reads the spool of records. */
+static void *open_chrome(struct wly_source *source, struct whylate_error *error)
+{
+    struct chrome chrome = {0};
     struct wly_chrome_trace *trace = &chrome.trace;
-    int status = wly_chrome_parse(trace->source, read_event, &chrome, error);
-    status = status < 0 ? status : wly_chrome_nest_slices(trace, error);
-    if (status == 0) {
-        name_streams(&chrome);
-        wly_chrome_push_messages(trace);
-    }
-    for (size_t i = 0; i < trace->threads.count; i++) {
-        free(trace->threads.items[i].work.items);
-    }
-    free(trace->threads.items);
-    free(trace->points.items);
+    *trace = (struct wly_chrome_trace){
+        .source = source,
+        .slice_pattern = wly_source_setting(source, "slice"),
+        .records = wly_spool_new(source),
+        .edges = wly_spool_new(source),
+        .by_id = wly_spool_new(source),
+        .by_time = wly_spool_new(source),
+    };
+    int status = wly_chrome_parse(source, read_event, &chrome, error);
+    name_streams(&chrome);
+    status = status < 0 ? status : find_messages(trace, error);
+    wly_spool_free(trace->edges);
+    wly_spool_free(trace->by_id);
+    wly_spool_free(trace->by_time);
+    free(trace->last_slice_ns.items);
     wly_names_free(&trace->names);
     wly_names_free(&chrome.signatures);
     wly_map_free(&chrome.stream_by_thread);
     wly_map_free(&chrome.name_by_thread);
     free(chrome.note_events.items);
-    return status;
-}
-
-/* One call of `read` does it all, so the only state is the source. */
-static void *open_chrome(struct wly_source *source, struct whylate_error *error)
-{
-    (void)error;
-    return source;
-}
-
-static void close_chrome(void *state)
-{
-    (void)state;
+    return wly_spool_finish_records(trace->records, status, error);
 }
 
 static enum wly_match recognise_chrome(const struct wly_glimpse *glimpse)
@@ -368,6 +386,7 @@ const struct wly_format wly_format_chrome = {
     .options = options,
     .recognise = recognise_chrome,
     .open = open_chrome,
-    .read = read_chrome,
-    .close = close_chrome,
+    .read = wly_spool_read_records,
+    .rewind = wly_spool_rewind_records,
+    .close = wly_spool_close_records,
 };

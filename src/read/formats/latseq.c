@@ -9,7 +9,6 @@
 #include "read/latseq/log.h"
 
 #define MAX_STAGES 256 /* points that lead in a circle could make a way of any length */
-#define LINES_PER_READ 4096
 
 struct packet {
     uint32_t first_line, ip_line;
@@ -25,8 +24,8 @@ struct latseq {
     WLY_ARRAY(struct packet) packets; /* by first line */
     bool *is_stage;                   /* for each line */
     struct shape_events *events;
-    uint32_t next_line;
-    size_t next_packet;
+    struct wly_spool *records;
+    uint64_t downlink, uplink, broadcast, unmatched, joins_by_order;
 };
 
 /* The lines of a packet's way, in time order. Returns how many. */
@@ -65,26 +64,25 @@ static void add_packet(struct latseq *latseq, uint32_t ip_line)
 static void find_packets(struct latseq *latseq)
 {
     const struct wly_latseq_log *log = &latseq->log;
-    uint64_t downlink = 0;
-    uint64_t broadcast = 0;
-    uint64_t unmatched = 0;
+    latseq->packets.count = 0;
     for (uint32_t i = 0; i < log->lines.count; i++) {
         const struct wly_latseq_line *line = &log->lines.items[i];
         const struct wly_latseq_shape *shape = wly_latseq_shape_of(log, i);
+        if (line->is_open) {
+            continue;
+        }
         if (line->in_packet && (shape->kind == 'D' ? shape->is_in : shape->is_out)) {
             add_packet(latseq, i);
-            downlink += shape->kind == 'D';
+            latseq->downlink += shape->kind == 'D';
+            latseq->uplink += shape->kind == 'U';
         }
-        broadcast += line->is_broadcast;
-        unmatched += shape->is_inside && !line->in_packet && !line->is_broadcast;
+        latseq->joins_by_order += line->is_joined_by_order;
+        latseq->broadcast += line->is_broadcast;
+        latseq->unmatched += shape->is_inside && !line->in_packet && !line->is_broadcast;
     }
     if (latseq->packets.count) {
         qsort(latseq->packets.items, latseq->packets.count, sizeof(struct packet), compare_packets);
     }
-    wly_source_set_count(log->source, "lines_broadcast", broadcast);
-    wly_source_set_count(log->source, "lines_unmatched", unmatched);
-    wly_source_set_count(log->source, "downlink_packets", downlink);
-    wly_source_set_count(log->source, "uplink_packets", latseq->packets.count - downlink);
 }
 
 static uint32_t declare(struct wly_source *source, const struct wly_latseq_shape *shape,
@@ -156,31 +154,33 @@ static void push_line(struct latseq *latseq, uint32_t line, struct whylate_recor
     record.time_ns = log->lines.items[line].time_ns;
     record.stream = stream_of(log, line);
     record.event = event_of(latseq, line);
-    wly_source_push(log->source, &record);
+    wly_spool_add_record(latseq->records, &record);
 }
 
-static void push_cause(const struct wly_latseq_log *log, uint32_t until_line, const char *name,
+static void push_cause(const struct latseq *latseq, uint32_t until_line, const char *name,
                        const char *cause, struct whylate_record record)
 {
+    const struct wly_latseq_log *log = &latseq->log;
     struct whylate_event event = {.name = name, .kind = WHYLATE_KIND_CAUSE, .cause = cause};
     record.time_ns = log->lines.items[until_line].time_ns;
     record.stream = stream_of(log, until_line);
     record.event = wly_source_event(log->source, &event);
-    wly_source_push(log->source, &record);
+    wly_spool_add_record(latseq->records, &record);
 }
 
 /* Between a packet's first and last segment, its being in segments is what takes the time. */
-static void push_segment_causes(const struct wly_latseq_log *log, uint32_t before, uint32_t after,
+static void push_segment_causes(const struct latseq *latseq, uint32_t before, uint32_t after,
                                 struct whylate_record record)
 {
+    const struct wly_latseq_log *log = &latseq->log;
     const struct wly_latseq_line *lines = log->lines.items;
     if (wly_latseq_shape_of(log, after)->kind == 'U') {
         if (lines[after].other_segment > before) {
-            push_cause(log, lines[after].other_segment, "last segment", "segmentation", record);
+            push_cause(latseq, lines[after].other_segment, "last segment", "segmentation", record);
         }
     } else if (lines[before].other_segment < after) {
-        push_cause(log, lines[before].other_segment, "first segment", "unknown", record);
-        push_cause(log, after, "last segment", "segmentation", record);
+        push_cause(latseq, lines[before].other_segment, "first segment", "unknown", record);
+        push_cause(latseq, after, "last segment", "segmentation", record);
     }
 }
 
@@ -203,79 +203,62 @@ static void push_packet(struct latseq *latseq, uint32_t ip_line)
     uint32_t way[MAX_STAGES];
     size_t count = list_way(log, ip_line, way);
     struct whylate_record record = {.id = packet_id(log, ip_line, way, count),
-                                    .generation = ip_line + 1};
+                                    .generation = log->lines.items[ip_line].number};
     for (size_t i = 0; i < count; i++) {
         record.flags = log->lines.items[way[i]].is_doubtful ? WHYLATE_RECORD_AMBIGUOUS : 0;
         if (i > 0) {
-            push_segment_causes(log, way[i - 1], way[i], record);
+            push_segment_causes(latseq, way[i - 1], way[i], record);
         }
         push_line(latseq, way[i], record);
     }
 }
 
-static int read_latseq(void *state, struct whylate_error *error)
+static void push_settled_lines(struct latseq *latseq)
 {
-    (void)error;
-    struct latseq *latseq = state;
     const struct wly_latseq_log *log = &latseq->log;
-    uint32_t end = (uint32_t)WLY_MIN(latseq->next_line + LINES_PER_READ, log->lines.count);
-    for (; latseq->next_line < end; latseq->next_line++) {
-        if (!latseq->is_stage[latseq->next_line]) {
-            push_line(latseq, latseq->next_line, (struct whylate_record){0});
+    latseq->is_stage = wly_allocate(log->lines.count, sizeof *latseq->is_stage);
+    find_packets(latseq);
+    size_t next = 0;
+    for (uint32_t line = 0; line < log->lines.count; line++) {
+        if (!latseq->is_stage[line] && !log->lines.items[line].is_open) {
+            push_line(latseq, line, (struct whylate_record){0});
         }
-        while (latseq->next_packet < latseq->packets.count &&
-               latseq->packets.items[latseq->next_packet].first_line == latseq->next_line) {
-            push_packet(latseq, latseq->packets.items[latseq->next_packet++].ip_line);
+        while (next < latseq->packets.count && latseq->packets.items[next].first_line == line) {
+            push_packet(latseq, latseq->packets.items[next++].ip_line);
         }
     }
-    wly_source_progress(log->source, end, log->lines.count);
-    if (end == log->lines.count) {
-        return 0;
-    }
-    wly_source_promise(log->source, log->lines.items[end].time_ns);
-    return 1;
+    free(latseq->is_stage);
 }
 
-static int rewind_latseq(void *state, struct whylate_error *error)
+static int join_windows(struct latseq *latseq, struct whylate_error *error)
 {
-    (void)error;
-    struct latseq *latseq = state;
-    latseq->next_line = 0;
-    latseq->next_packet = 0;
+    struct wly_latseq_log *log = &latseq->log;
+    while (!log->is_at_end) {
+        if (wly_latseq_move_window(log, error) < 0 || wly_latseq_join(log, error) < 0) {
+            return -1;
+        }
+        push_settled_lines(latseq);
+    }
+    wly_source_set_count(log->source, "joins_by_order", latseq->joins_by_order);
+    wly_source_set_count(log->source, "lines_broadcast", latseq->broadcast);
+    wly_source_set_count(log->source, "lines_unmatched", latseq->unmatched);
+    wly_source_set_count(log->source, "downlink_packets", latseq->downlink);
+    wly_source_set_count(log->source, "uplink_packets", latseq->uplink);
     return 0;
 }
 
-static void close_latseq(void *state)
-{
-    struct latseq *latseq = state;
-    wly_names_free(&latseq->log.names);
-    free(latseq->log.shapes.items);
-    free(latseq->log.lines.items);
-    free(latseq->log.values.items);
-    free(latseq->packets.items);
-    free(latseq->is_stage);
-    free(latseq->events);
-    free(latseq);
-}
-
+/* Packets settle out of order, so their records are spooled. Each pass reads only that spool. */
 static void *open_latseq(struct wly_source *source, struct whylate_error *error)
 {
-    struct latseq *latseq = wly_allocate(1, sizeof *latseq);
-    struct wly_latseq_log *log = &latseq->log;
-    log->source = source;
-    if (wly_latseq_parse(log, error) < 0 || wly_latseq_choose_points(log, error) < 0 ||
-        wly_latseq_join(log, error) < 0) {
-        close_latseq(latseq);
-        return NULL;
-    }
-    latseq->is_stage = wly_allocate(log->lines.count, sizeof *latseq->is_stage);
-    latseq->events = wly_allocate(log->shapes.count, sizeof *latseq->events);
-    find_packets(latseq);
-    for (uint32_t line = 0; line < log->lines.count; line++) {
-        event_of(latseq, line);
-    }
-    wly_source_events_complete(source);
-    return latseq;
+    struct latseq latseq = {.log.source = source, .records = wly_spool_new(source)};
+    int status = wly_latseq_parse(&latseq.log, error);
+    status = status < 0 ? status : wly_latseq_choose_points(&latseq.log, error);
+    latseq.events = wly_allocate(latseq.log.shapes.count, sizeof *latseq.events);
+    status = status < 0 ? status : join_windows(&latseq, error);
+    wly_latseq_free(&latseq.log);
+    free(latseq.packets.items);
+    free(latseq.events);
+    return wly_spool_finish_records(latseq.records, status, error);
 }
 
 static bool is_log_line(const char *start, size_t length)
@@ -314,7 +297,7 @@ const struct wly_format wly_format_latseq = {
     .options = options,
     .recognise = recognise_latseq,
     .open = open_latseq,
-    .read = read_latseq,
-    .rewind = rewind_latseq,
-    .close = close_latseq,
+    .read = wly_spool_read_records,
+    .rewind = wly_spool_rewind_records,
+    .close = wly_spool_close_records,
 };

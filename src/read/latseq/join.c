@@ -1,22 +1,15 @@
-/* Decides which waiting lines each line takes on, then finds every packet's slowest way.
+/* Decides which waiting lines each line takes on.
  *
  * Lines are used up, so a repeated id multiplies nothing. Where ids leave a choice, lengths and
  * order make it; where those leave doubt, the join is marked.
  */
-#include "read/foreign/lines.h"
-#include "read/latseq/queues.h"
+#include "read/latseq/edges.h"
 
 #define SEARCH_LINES 64   /* how far from its turn a line is looked for by its length */
 #define RFI_ENDS_INSIDE 1 /* LTE's framing bits: the unit ends, or begins, inside a packet */
 #define RFI_BEGINS_INSIDE 2
 #define COMPRESSED_BYTES 60 /* the most that header compression saves */
 #define RLC_HEADER_BYTES 6  /* at most, for a unit with one packet */
-
-struct edge {
-    uint32_t before, after;
-    uint32_t earlier; /* the edge before it that relied on the same order, plus one */
-    bool is_doubtful;
-};
 
 /* The lines that wait in a queue are waiting[head] to waiting[tail - 1]. */
 struct queue_state {
@@ -31,7 +24,9 @@ struct queue_state {
 
 struct lane_state {
     uint32_t last_served; /* a queue */
-    int64_t next_psn;     /* that reassembly should give; 0 before the first */
+    uint32_t newest_served;
+    int64_t next_number; /* the sequence number after that queue's; 0 before the first */
+    int64_t next_psn;    /* that reassembly should give; 0 before the first */
 };
 
 struct usage {
@@ -47,13 +42,12 @@ struct joiner {
     struct lane_state *lanes;
     struct usage *usages;
     struct wly_map unit_by_rsn;
-    WLY_ARRAY(struct edge) edges; /* in the order of their later lines */
-    uint64_t joins_by_order;
+    WLY_ARRAY(struct wly_latseq_edge) edges; /* in the order of their later lines */
 };
 
 static int64_t length_of(const struct joiner *joiner, uint32_t line)
 {
-    return wly_latseq_value(joiner->log, line, wly_latseq_shape_of(joiner->log, line)->len);
+    return wly_latseq_length(joiner->log, line);
 }
 
 static uint64_t time_of(const struct joiner *joiner, uint32_t line)
@@ -68,7 +62,23 @@ static uint32_t bytes_of(const struct joiner *joiner, uint32_t line)
 
 static void add_edge(struct joiner *joiner, uint32_t before, uint32_t after, bool is_doubtful)
 {
-    *WLY_APPEND(&joiner->edges) = (struct edge){before, after, 0, is_doubtful};
+    *WLY_APPEND(&joiner->edges) = (struct wly_latseq_edge){before, after, 0, is_doubtful};
+}
+
+/* The sequence number that ties two lines, or -1. */
+static int64_t shared_number(const struct joiner *joiner, uint32_t before, uint32_t after)
+{
+    const struct wly_latseq_shape *giver = wly_latseq_shape_of(joiner->log, before);
+    const struct wly_latseq_shape *taker = wly_latseq_shape_of(joiner->log, after);
+    int item = giver->psn >= 0 && taker->psn >= 0 ? taker->psn : giver->rsn >= 0 ? taker->rsn : -1;
+    return wly_latseq_value(joiner->log, after, item);
+}
+
+/* Whether the number is the next in its bearer's count, which wraps at a power of two. */
+static bool comes_next(const struct lane_state *lane, int64_t number)
+{
+    int64_t next = lane->next_number;
+    return next > 0 && (number == next || (number == 0 && (next & (next - 1)) == 0));
 }
 
 static void take(struct joiner *joiner, uint32_t before, uint32_t after)
@@ -76,9 +86,20 @@ static void take(struct joiner *joiner, uint32_t before, uint32_t after)
     bool is_doubtful = false;
     uint32_t number = joiner->queues.takers[after].queue;
     const struct wly_latseq_queue *queue = &joiner->queues.queues.items[number];
+    struct lane_state *lane = &joiner->lanes[queue->lane];
+    int64_t sequence_number = shared_number(joiner, before, after);
+    if (number >= lane->newest_served) {
+        lane->newest_served = number;
+        lane->next_number = sequence_number % INT64_MAX + 1;
+    } else if (comes_next(lane, sequence_number)) {
+        return; /* its own earlier line is lost, and this one has the same number a wrap before */
+    } else {
+        /* It is sent again or overtaken, unless several lines are lost. */
+        is_doubtful = sequence_number >= 0;
+    }
     if (queue->by_frame && !queue->by_packet &&
         time_of(joiner, after) - time_of(joiner, before) > WLY_LATSEQ_HALF_WRAP_NS) {
-        if (joiner->lanes[queue->lane].last_served > number) {
+        if (lane->last_served > number) {
             return; /* later frames have passed it: this is the same number, a wrap later */
         }
         is_doubtful = true;
@@ -88,19 +109,25 @@ static void take(struct joiner *joiner, uint32_t before, uint32_t after)
                    wly_latseq_shape_of(joiner->log, after)->kind == 'U' &&
                    bytes_of(joiner, before) && bytes_of(joiner, after) > bytes_of(joiner, before);
     add_edge(joiner, before, after, is_doubtful);
+    joiner->log->lines.items[before].taken_from = number;
     joiner->usages[before].count++;
     joiner->usages[before].bytes += bytes_of(joiner, after);
-    joiner->lanes[queue->lane].last_served = number;
+    lane->last_served = number;
     joiner->states[number].last_taken = before;
     joiner->states[number].last_taken_ns = time_of(joiner, after);
 }
 
 /* Whether a line that has been taken can give a further segment, or a further packet. */
-static bool has_more(const struct joiner *joiner, uint32_t before,
+static bool has_more(const struct joiner *joiner, uint32_t before, uint32_t after,
                      const struct wly_latseq_queue *queue)
 {
     const struct usage *usage = &joiner->usages[before];
-    if (wly_latseq_shape_of(joiner->log, before)->kind == 'D') {
+    const struct wly_latseq_shape *giver = wly_latseq_shape_of(joiner->log, before);
+    if (giver->kind == 'D' && giver->psn < 0 && giver->rsn < 0 &&
+        wly_latseq_shape_of(joiner->log, after)->psn >= 0) {
+        return false; /* a packet gets one number */
+    }
+    if (giver->kind == 'D') {
         return !queue->by_frame || usage->bytes < bytes_of(joiner, before);
     }
     bool went_whole = usage->count == 1 && usage->bytes && usage->bytes == bytes_of(joiner, before);
@@ -117,7 +144,7 @@ static void take_again(struct joiner *joiner, uint32_t line, uint32_t number)
     /* RLC delivers in order, but may send an old unit again. */
     bool is_same_use = queue->reassembles ? is_latest : is_fresh || (is_latest && !queue->by_frame);
     if (state->last_taken != WLY_LATSEQ_NONE && is_same_use &&
-        has_more(joiner, state->last_taken, queue)) {
+        has_more(joiner, state->last_taken, line, queue)) {
         take(joiner, state->last_taken, line);
     }
 }
@@ -163,7 +190,7 @@ static bool is_contested(const struct joiner *joiner, uint32_t line,
 static void doubt_order(struct joiner *joiner, struct queue_state *state)
 {
     while (state->newest_edge) {
-        struct edge *edge = &joiner->edges.items[state->newest_edge - 1];
+        struct wly_latseq_edge *edge = &joiner->edges.items[state->newest_edge - 1];
         edge->is_doubtful = true;
         state->newest_edge = edge->earlier;
     }
@@ -189,7 +216,7 @@ static void take_one(struct joiner *joiner, uint32_t line, struct queue_state *s
     if (state->is_doubtful || is_contested(joiner, line, state, place, turn)) {
         doubt_order(joiner, state);
     }
-    joiner->joins_by_order += !surplus && count > 1;
+    joiner->log->lines.items[line].is_joined_by_order = !surplus && count > 1;
     state->keeps_length =
         joiner->queues.queues.items[taker.queue].by_packet && has_same_length(joiner, place, line);
 
@@ -260,6 +287,9 @@ static void take_earlier_units(struct joiner *joiner, uint32_t line, uint32_t un
         }
         add_edge(joiner, unit, line, !is_certain || follows_gap);
         joiner->usages[unit].tail_is_taken = true;
+        if (!joiner->usages[unit].count) {
+            joiner->log->lines.items[unit].taken_from = joiner->queues.takers[line].queue;
+        }
         if (joiner->usages[unit].count) {
             return; /* a packet ended in it, so this one began there */
         }
@@ -283,6 +313,24 @@ static void reassemble(struct joiner *joiner, uint32_t line, struct queue_state 
     take_earlier_units(joiner, line, first, lane, bytes);
 }
 
+static void concatenate(struct joiner *joiner, uint32_t line, struct queue_state *state,
+                        uint32_t count)
+{
+    size_t first_edge = joiner->edges.count;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        bytes += bytes_of(joiner, joiner->waiting[state->head]);
+        take(joiner, joiner->waiting[state->head++], line);
+    }
+    /* Units that a block has no room for were in an earlier one of the frame, whose line is lost.
+     */
+    bool by_frame = joiner->queues.queues.items[joiner->queues.takers[line].queue].by_frame;
+    bool overflows = by_frame && bytes_of(joiner, line) && bytes > bytes_of(joiner, line);
+    for (size_t i = first_edge; overflows && i < joiner->edges.count; i++) {
+        joiner->edges.items[i].is_doubtful = true;
+    }
+}
+
 static void take_from_queue(struct joiner *joiner, uint32_t line)
 {
     struct wly_latseq_taker taker = joiner->queues.takers[line];
@@ -299,9 +347,7 @@ static void take_from_queue(struct joiner *joiner, uint32_t line)
         reassemble(joiner, line, state, queue->lane);
     } else if (surplus && !queue->by_packet &&
                wly_latseq_shape_of(joiner->log, line)->kind == 'D') {
-        for (uint32_t i = 0; i <= surplus; i++) { /* concatenation */
-            take(joiner, joiner->waiting[state->head++], line);
-        }
+        concatenate(joiner, line, state, surplus + 1);
     } else {
         take_one(joiner, line, state, surplus);
     }
@@ -355,51 +401,16 @@ static void doubt_missing_bytes(const struct joiner *joiner)
     }
 }
 
-/* Offers `line` a way toward the radio through `next`, whose own way is settled. */
-static void consider_way(struct wly_latseq_log *log, uint32_t line, uint32_t next, bool is_doubtful)
+static void find_open(struct joiner *joiner)
 {
-    struct wly_latseq_line *near = &log->lines.items[line];
-    const struct wly_latseq_line *far = &log->lines.items[next];
-    bool is_downlink = wly_latseq_shape_of(log, line)->kind == 'D';
-    bool is_first = near->toward_radio == WLY_LATSEQ_NONE;
-    bool is_slower = is_downlink ? far->radio_ns > near->radio_ns : far->radio_ns < near->radio_ns;
-    bool one_is_cut_off = !is_first && far->reaches_radio != near->reaches_radio;
-    if (is_first || (one_is_cut_off ? far->reaches_radio : is_slower)) {
-        near->toward_radio = next;
-        near->radio_ns = far->radio_ns;
-        near->reaches_radio = far->reaches_radio;
+    struct wly_latseq_queues *queues = &joiner->queues;
+    for (uint32_t i = 0; i < queues->queues.count; i++) {
+        struct wly_latseq_queue *queue = &queues->queues.items[i];
+        uint32_t last_served = joiner->lanes[queue->lane].last_served;
+        queue->is_latest |= last_served == i;
+        queue->is_closed |= queue->by_frame && !queue->by_packet && last_served > i;
     }
-    near->is_doubtful |= is_doubtful || one_is_cut_off;
-    if (is_first || (is_downlink ? next < near->other_segment : next > near->other_segment)) {
-        near->other_segment = next;
-    }
-}
-
-static void find_ways(struct wly_latseq_log *log, const struct edge *edges, size_t count)
-{
-    struct wly_latseq_line *lines = log->lines.items;
-    for (uint32_t i = 0; i < log->lines.count; i++) {
-        const struct wly_latseq_shape *shape = wly_latseq_shape_of(log, i);
-        bool is_downlink = shape->kind == 'D';
-        lines[i].toward_radio = lines[i].other_segment = WLY_LATSEQ_NONE;
-        lines[i].radio_ns = lines[i].time_ns;
-        lines[i].reaches_radio = is_downlink ? shape->is_out : shape->is_in;
-        lines[i].in_packet = !lines[i].is_broadcast && (is_downlink ? shape->is_in : shape->is_out);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (wly_latseq_shape_of(log, edges[i].before)->kind == 'D') {
-            lines[edges[i].after].in_packet |= lines[edges[i].before].in_packet;
-        } else {
-            consider_way(log, edges[i].after, edges[i].before, edges[i].is_doubtful);
-        }
-    }
-    for (size_t i = count; i-- > 0;) {
-        if (wly_latseq_shape_of(log, edges[i].before)->kind == 'D') {
-            consider_way(log, edges[i].before, edges[i].after, edges[i].is_doubtful);
-        } else {
-            lines[edges[i].before].in_packet |= lines[edges[i].after].in_packet;
-        }
-    }
+    wly_latseq_find_open(joiner->log, queues, joiner->edges.items, joiner->edges.count);
 }
 
 int wly_latseq_join(struct wly_latseq_log *log, struct whylate_error *error)
@@ -413,8 +424,11 @@ int wly_latseq_join(struct wly_latseq_log *log, struct whylate_error *error)
         joiner.usages = wly_allocate(log->lines.count, sizeof *joiner.usages);
         find_edges(&joiner);
         doubt_missing_bytes(&joiner);
-        find_ways(log, joiner.edges.items, joiner.edges.count);
-        wly_source_set_count(log->source, "joins_by_order", joiner.joins_by_order);
+        wly_latseq_doubt_short_packets(log, joiner.edges.items, joiner.edges.count);
+        wly_latseq_find_ways(log, joiner.edges.items, joiner.edges.count);
+        if (!log->is_at_end) {
+            find_open(&joiner);
+        }
     }
     wly_latseq_queues_free(&joiner.queues);
     wly_map_free(&joiner.unit_by_rsn);

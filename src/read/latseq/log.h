@@ -1,14 +1,15 @@
-/* A LatSeq log in memory, and the steps that turn its lines into packets.
+/* A window on a LatSeq log, and the steps that turn its lines into packets.
  *
  * A line names no packet: it only shares some ids with the line before it, and those ids repeat.
- * Telling the uses of an id apart takes a look at later lines, and threads are written in turns,
- * so the whole log is held: parse.c, then points.c, then join.c.
+ * Telling the uses of an id apart takes a look at later lines, and threads are written in turns.
+ * So parse.c sorts the log in a spool, and points.c chooses the points. Then join.c joins a window
+ * of lines at a time, and those that settle.c finds open stay for the next window.
  */
 #ifndef WLY_READ_LATSEQ_LOG_H
 #define WLY_READ_LATSEQ_LOG_H
 
 #include "base/names.h"
-#include "read/source.h"
+#include "read/foreign/spool.h"
 
 #define WLY_LATSEQ_MAX_ITEMS (WHYLATE_MAX_FIELDS - 1)
 #define WLY_LATSEQ_MAX_SHAPES 1024U
@@ -42,6 +43,11 @@ struct wly_latseq_line {
     uint16_t shape;
     bool is_broadcast;
 
+    /* The rest is what the join finds. */
+    bool is_open; /* later lines may change it */
+    bool is_joined_by_order;
+    uint32_t taken_from; /* a queue */
+
     /* A packet is known by its line on the IP side: its first one in the downlink, its last one in
      * the uplink. From there, `toward_radio` follows the segment that takes longest. */
     bool in_packet;
@@ -58,9 +64,14 @@ struct wly_latseq_log {
     WLY_ARRAY(struct wly_latseq_shape) shapes;
     WLY_ARRAY(struct wly_latseq_line) lines; /* by time, then by place in the file */
     WLY_ARRAY(int64_t) values;
+    struct wly_latseq_parser *parser; /* it has the lines after the window */
+    bool is_at_end;
 };
 
 int wly_latseq_parse(struct wly_latseq_log *log, struct whylate_error *error);
+/* Keeps the window's open lines, and adds later ones. */
+int wly_latseq_move_window(struct wly_latseq_log *log, struct whylate_error *error);
+void wly_latseq_free(struct wly_latseq_log *log);
 int wly_latseq_choose_points(struct wly_latseq_log *log, struct whylate_error *error);
 int wly_latseq_join(struct wly_latseq_log *log, struct whylate_error *error);
 
@@ -77,6 +88,12 @@ static inline const struct wly_latseq_shape *wly_latseq_shape_of(const struct wl
 static inline int64_t wly_latseq_value(const struct wly_latseq_log *log, uint32_t line, int item)
 {
     return item < 0 ? -1 : log->values.items[log->lines.items[line].first_value + (uint32_t)item];
+}
+
+/* A line's `len`, or -1. */
+static inline int64_t wly_latseq_length(const struct wly_latseq_log *log, uint32_t line)
+{
+    return wly_latseq_value(log, line, wly_latseq_shape_of(log, line)->len);
 }
 
 #endif

@@ -8,17 +8,27 @@
 
 #define BROADCAST_RNTI 65535
 #define MAX_LINE_BYTES 1000
+#define WINDOW_LINES 65536U
+
+/* The words of a line in the spool. */
+enum line_word {
+    WORD_NUMBER,
+    WORD_SHAPE,
+    WORD_IS_RAW, /* its time is in counter cycles */
+    WORD_VALUES
+};
 
 struct clock_pair {
     uint64_t cycles, wall_ns;
 };
 
-struct parser {
+struct wly_latseq_parser {
     struct wly_latseq_log *log;
     struct wly_lines lines;
     struct wly_names signatures; /* numbered like the shapes */
-    WLY_ARRAY(bool) is_raw;      /* for each line: its time is in counter cycles */
-    uint64_t raw_count;
+    struct wly_spool *spool;
+    uint64_t line_count, raw_count;
+    uint64_t rate_ns, rate_cycles; /* 0 unless times are raw */
     struct clock_pair first_pair, last_pair;
     uint64_t pair_count;
 };
@@ -123,7 +133,7 @@ static void add_shape(struct wly_latseq_log *log, char kind, const char *where,
 }
 
 /* A last line without a line end can be well-formed and yet lack items that its probe writes. */
-static bool is_cut_short(const struct parser *parser, const struct items *items)
+static bool is_cut_short(const struct wly_latseq_parser *parser, const struct items *items)
 {
     if (!wly_text_line_is_open(parser->lines.text)) {
         return false;
@@ -141,26 +151,20 @@ static bool is_cut_short(const struct parser *parser, const struct items *items)
     return begins_another;
 }
 
-static void add_line(struct parser *parser, uint64_t time, bool is_raw, uint32_t shape,
+static void add_line(struct wly_latseq_parser *parser, uint64_t time, bool is_raw, uint32_t shape,
                      const struct items *items)
 {
-    struct wly_latseq_log *log = parser->log;
-    int rnti = log->shapes.items[shape].rnti;
-    *WLY_APPEND(&log->lines) = (struct wly_latseq_line){
-        .time_ns = time,
-        .number = (uint32_t)wly_text_line_number(parser->lines.text),
-        .first_value = (uint32_t)log->values.count,
-        .shape = (uint16_t)shape,
-        .is_broadcast = rnti >= 0 && items->values[rnti] == BROADCAST_RNTI,
-    };
-    for (uint32_t i = 0; i < items->count; i++) {
-        *WLY_APPEND(&log->values) = items->values[i];
-    }
-    *WLY_APPEND(&parser->is_raw) = is_raw;
+    uint64_t words[WORD_VALUES + WLY_LATSEQ_MAX_ITEMS];
+    words[WORD_NUMBER] = wly_text_line_number(parser->lines.text);
+    words[WORD_SHAPE] = shape;
+    words[WORD_IS_RAW] = is_raw;
+    memcpy(&words[WORD_VALUES], items->values, items->count * sizeof *words);
+    wly_spool_add(parser->spool, time, words, WORD_VALUES + items->count);
+    parser->line_count++;
     parser->raw_count += is_raw;
 }
 
-static const char *add_clock_pair(struct parser *parser, uint64_t time, bool is_raw,
+static const char *add_clock_pair(struct wly_latseq_parser *parser, uint64_t time, bool is_raw,
                                   const char *data)
 {
     struct clock_pair pair = {.cycles = time};
@@ -183,7 +187,7 @@ static const char *add_clock_pair(struct parser *parser, uint64_t time, bool is_
 }
 
 /* Returns what is wrong with the line, or NULL. */
-static const char *read_line(struct parser *parser, char *rest)
+static const char *read_line(struct wly_latseq_parser *parser, char *rest)
 {
     if (strlen(rest) > MAX_LINE_BYTES) {
         return "it is longer than 1,000 bytes";
@@ -241,7 +245,7 @@ static char *line_in_comment(char *comment)
     return time < kind ? time : NULL;
 }
 
-static int read_lines(struct parser *parser, struct whylate_error *error)
+static int read_lines(struct wly_latseq_parser *parser, struct whylate_error *error)
 {
     const struct wly_latseq_log *log = parser->log;
     char *line;
@@ -258,7 +262,7 @@ static int read_lines(struct parser *parser, struct whylate_error *error)
                             "names of points and items",
                             wly_source_path(log->source));
         }
-        if (log->lines.count > WLY_LATSEQ_MAX_LINES) {
+        if (parser->line_count > WLY_LATSEQ_MAX_LINES) {
             return wly_fail(error, "%s: it has more than 100,000,000 lines; split it",
                             wly_source_path(log->source));
         }
@@ -267,7 +271,7 @@ static int read_lines(struct parser *parser, struct whylate_error *error)
 }
 
 /* Wall time is first_pair's plus (cycles since it) * `ns` / `cycles`. */
-static int find_rate(struct parser *parser, uint64_t *ns, uint64_t *cycles,
+static int find_rate(struct wly_latseq_parser *parser, uint64_t *ns, uint64_t *cycles,
                      struct whylate_error *error)
 {
     struct wly_source *source = parser->log->source;
@@ -302,55 +306,93 @@ static bool convert_cycles(struct clock_pair origin, uint64_t ns, uint64_t cycle
     return !__builtin_sub_overflow(origin.wall_ns, before, time);
 }
 
-/* Most lines decide whether times are cycles; one that differs has lost its beginning. */
-static int convert_times(struct parser *parser, struct whylate_error *error)
-{
-    struct wly_latseq_log *log = parser->log;
-    bool is_raw = parser->raw_count * 2 > log->lines.count;
-    uint64_t ns = 1;
-    uint64_t cycles = 1;
-    if (is_raw && find_rate(parser, &ns, &cycles, error) < 0) {
-        return -1;
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < log->lines.count; i++) {
-        struct wly_latseq_line line = log->lines.items[i];
-        if (parser->is_raw.items[i] != is_raw ||
-            (is_raw && !convert_cycles(parser->first_pair, ns, cycles, &line.time_ns))) {
-            wly_lines_damaged_at(&parser->lines, line.number,
-                                 "its time is not on the clock of the other lines");
-        } else {
-            log->lines.items[kept++] = line;
-        }
-    }
-    log->lines.count = kept;
-    if (is_raw) {
-        wly_source_set(log->source, "counter_hz", "%.0f", 1e9 * (double)cycles / (double)ns);
-    }
-    return 0;
-}
-
-static int compare_lines(const void *left, const void *right)
-{
-    const struct wly_latseq_line *a = left;
-    const struct wly_latseq_line *b = right;
-    return a->time_ns != b->time_ns ? WLY_COMPARE(a->time_ns, b->time_ns)
-                                    : WLY_COMPARE(a->number, b->number);
-}
-
 int wly_latseq_parse(struct wly_latseq_log *log, struct whylate_error *error)
 {
-    struct parser parser = {.log = log};
-    int status = wly_lines_open(&parser.lines, log->source, NULL, error);
-    status = status < 0 ? status : read_lines(&parser, error);
-    status = status < 0 ? status : convert_times(&parser, error);
-    if (status == 0 && log->lines.count) {
-        qsort(log->lines.items, log->lines.count, sizeof *log->lines.items, compare_lines);
+    struct wly_latseq_parser *parser = log->parser = wly_allocate(1, sizeof *parser);
+    parser->log = log;
+    parser->spool = wly_spool_new(log->source);
+    if (wly_lines_open(&parser->lines, log->source, NULL, error) < 0 ||
+        read_lines(parser, error) < 0) {
+        return -1;
     }
-    wly_source_set_count(log->source, "lines_read", parser.lines.count);
-    wly_source_set_count(log->source, "lines_skipped", parser.lines.damaged);
-    wly_lines_close(&parser.lines);
-    wly_names_free(&parser.signatures);
-    free(parser.is_raw.items);
-    return status;
+    wly_source_set_count(log->source, "lines_read", parser->lines.count);
+    /* Most lines decide whether times are cycles; one that differs has lost its beginning. */
+    if (parser->raw_count * 2 > parser->line_count) {
+        if (find_rate(parser, &parser->rate_ns, &parser->rate_cycles, error) < 0) {
+            return -1;
+        }
+        wly_source_set(log->source, "counter_hz", "%.0f",
+                       1e9 * (double)parser->rate_cycles / (double)parser->rate_ns);
+    }
+    return wly_spool_rewind(parser->spool, error);
+}
+
+static void append_line(struct wly_latseq_log *log, struct wly_latseq_line line, const void *values)
+{
+    const struct wly_latseq_shape *shape = &log->shapes.items[line.shape];
+    WLY_RESERVE(&log->values, log->values.count + WLY_LATSEQ_MAX_ITEMS);
+    int64_t *kept = &log->values.items[log->values.count];
+    memmove(kept, values, shape->item_count * sizeof *kept);
+    *WLY_APPEND(&log->lines) = (struct wly_latseq_line){
+        .time_ns = line.time_ns,
+        .number = line.number,
+        .first_value = (uint32_t)log->values.count,
+        .shape = line.shape,
+        .is_broadcast = shape->rnti >= 0 && kept[shape->rnti] == BROADCAST_RNTI,
+        .taken_from = WLY_LATSEQ_NONE,
+    };
+    log->values.count += shape->item_count;
+}
+
+static void append_item(struct wly_latseq_parser *parser, const struct wly_spool_item *item)
+{
+    struct wly_latseq_line line = {
+        .time_ns = item->key,
+        .number = (uint32_t)item->words[WORD_NUMBER],
+        .shape = (uint16_t)item->words[WORD_SHAPE],
+    };
+    bool is_raw = parser->rate_cycles > 0;
+    if (item->words[WORD_IS_RAW] != is_raw ||
+        (is_raw && !convert_cycles(parser->first_pair, parser->rate_ns, parser->rate_cycles,
+                                   &line.time_ns))) {
+        wly_lines_damaged_at(&parser->lines, line.number,
+                             "its time is not on the clock of the other lines");
+    } else {
+        append_line(parser->log, line, &item->words[WORD_VALUES]);
+    }
+}
+
+int wly_latseq_move_window(struct wly_latseq_log *log, struct whylate_error *error)
+{
+    size_t old_count = log->lines.count;
+    log->lines.count = log->values.count = 0;
+    for (size_t i = 0; i < old_count; i++) {
+        struct wly_latseq_line line = log->lines.items[i];
+        if (line.is_open) {
+            append_line(log, line, &log->values.items[line.first_value]);
+        }
+    }
+    /* Open lines are joined again, so time stays linear only if more are new. */
+    size_t wanted = log->lines.count + WLY_MAX(WINDOW_LINES, 2 * log->lines.count);
+    struct wly_spool_item item;
+    int status = 1;
+    while (log->lines.count < wanted &&
+           (status = wly_spool_next(log->parser->spool, &item, error)) > 0) {
+        append_item(log->parser, &item);
+    }
+    log->is_at_end = status == 0;
+    wly_source_set_count(log->source, "lines_skipped", log->parser->lines.damaged);
+    return status < 0 ? -1 : 0;
+}
+
+void wly_latseq_free(struct wly_latseq_log *log)
+{
+    wly_lines_close(&log->parser->lines);
+    wly_names_free(&log->parser->signatures);
+    wly_spool_free(log->parser->spool);
+    free(log->parser);
+    wly_names_free(&log->names);
+    free(log->shapes.items);
+    free(log->lines.items);
+    free(log->values.items);
 }

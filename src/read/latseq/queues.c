@@ -176,6 +176,9 @@ static void offer(struct builder *builder, uint32_t line, const struct rule *rul
     uint32_t number = (uint32_t)wly_map_get(&builder->queue_by_ids, ids, rule->meeting) - 1;
     if (number == WLY_LATSEQ_NONE ||
         !is_still_open(builder, number, log->lines.items[line].time_ns)) {
+        if (number != WLY_LATSEQ_NONE) {
+            out->queues.items[number].is_closed = true;
+        }
         number = (uint32_t)out->queues.count;
         uint64_t bearer = hash_ids(log, line, rule, 0, rule->bearer_items);
         *WLY_APPEND(&out->queues) = (struct wly_latseq_queue){
@@ -270,6 +273,9 @@ int wly_latseq_queues_build(struct wly_latseq_queues *queues, const struct wly_l
     if (status == 0) {
         fill_queues(&builder);
         count_demand(queues, log);
+    }
+    for (size_t i = 0; i < builder.lanes.count; i++) {
+        queues->queues.items[builder.lanes.items[i].newest_queue].is_latest = true;
     }
     queues->lane_count = (uint32_t)builder.lanes.count;
     free(builder.giving);

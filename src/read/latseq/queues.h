@@ -13,6 +13,8 @@ struct wly_latseq_queue {
     bool by_packet;   /* they hold a packet's number, so one line takes on one packet */
     bool reassembles; /* RLC units go in and packets come out */
     bool has_takers;
+    bool is_closed;  /* no later line can take from it */
+    bool is_latest;  /* its lane's newest, or the one served last */
     uint32_t lane;   /* the queues of one point and bearer follow each other in a lane */
     uint32_t newest; /* the last line that joined it */
     uint32_t size;   /* how many lines ever do */

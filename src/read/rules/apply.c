@@ -193,8 +193,8 @@ static bool gather(struct wly_scope *scope, struct outcome *outcome)
         return false;
     }
     scope->id = id;
-    return (!rule->parent.id || wly_term_value(scope, rule->parent.id, &outcome->parent)) &&
-           (!rule->child.id || wly_term_value(scope, rule->child.id, &outcome->child)) &&
+    return wly_relative_id(scope, &rule->parent, &outcome->parent) &&
+           wly_relative_id(scope, &rule->child, &outcome->child) &&
            gather_range(scope, &rule->holds, outcome->held) &&
            gather_range(scope, &rule->carries, outcome->carried) &&
            gather_name(scope, &outcome->name_path) && gather_changes(scope, outcome);

@@ -164,12 +164,13 @@ static int parse_name(struct parser *parser, const struct wly_yaml *node, struct
 static int parse_relative(struct parser *parser, const struct wly_yaml *node,
                           struct wly_relative *relative)
 {
-    static const char *const keys[] = {"id", "space", NULL};
+    static const char *const keys[] = {"id", "space", "hashed", NULL};
     if (!node || node->kind != WLY_YAML_MAP) {
         return parse_value(parser, node, &relative->id);
     }
     if (wly_yaml_check_keys(node, keys, parser->error) < 0 ||
         wly_yaml_text(wly_yaml_get(node, "space"), &relative->space, parser->error) < 0 ||
+        wly_yaml_bool(wly_yaml_get(node, "hashed"), &relative->is_hashed, parser->error) < 0 ||
         parse_value(parser, wly_yaml_get(node, "id"), &relative->id) < 0) {
         return -1;
     }

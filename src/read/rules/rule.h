@@ -42,6 +42,7 @@ struct wly_pair {
 struct wly_relative {
     struct wly_term *id; /* NULL if the rule has none */
     const char *space;   /* NULL for the message's own */
+    bool is_hashed;
 };
 
 struct wly_range {
@@ -114,6 +115,8 @@ struct wly_scope {
 
 /* These return false if a value does not exist. */
 bool wly_term_value(struct wly_scope *scope, const struct wly_term *term, uint64_t *value);
+/* The id of a parent or child, or true at once if the rule has none. */
+bool wly_relative_id(struct wly_scope *scope, const struct wly_relative *relative, uint64_t *id);
 /* The slot of the memory that a look-up names. */
 bool wly_term_slot(struct wly_scope *scope, const struct wly_term *term, uint64_t *path,
                    uint64_t *key);

@@ -180,6 +180,33 @@ bool wly_term_value(struct wly_scope *scope, const struct wly_term *term, uint64
     return exists;
 }
 
+/* Without its top bit, it is neither a hidden id nor one that stands for a name. */
+static uint64_t hash_id(const char *text)
+{
+    uint64_t hash = 1;
+    for (; *text; text++) {
+        hash = (hash ^ (unsigned char)*text) * 0x9E3779B97F4A7C15U;
+        hash ^= hash >> 32;
+    }
+    return hash & INT64_MAX;
+}
+
+bool wly_relative_id(struct wly_scope *scope, const struct wly_relative *relative, uint64_t *id)
+{
+    if (!relative->id || !relative->is_hashed) {
+        return !relative->id || wly_term_value(scope, relative->id, id);
+    }
+    char buffer[WLY_MAX_RULE_TEXT_BYTES];
+    const char *text = buffer;
+    if (relative->id->kind != WLY_TERM_LIST) {
+        text = evaluate_as_text(scope, relative->id, buffer);
+    } else if (!wly_term_spell(scope, relative->id, "/", buffer, sizeof buffer)) {
+        text = NULL;
+    }
+    *id = text ? hash_id(text) : 0;
+    return text != NULL;
+}
+
 bool wly_term_slot(struct wly_scope *scope, const struct wly_term *term, uint64_t *path,
                    uint64_t *key)
 {
