@@ -113,6 +113,7 @@ struct whylate_journey {
     size_t record_count;
     uint64_t typical_ns;            /* in kept journeys only */
     struct whylate_verdict verdict; /* likewise */
+    uint32_t kind; /* shared by journeys with one first stage; UINT32_MAX if that is missing */
 };
 
 /* Percentiles are nearest-rank, and exact up to 8,192 values; see histogram.h. */

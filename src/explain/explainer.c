@@ -1,4 +1,5 @@
 /* The explainer: infers the shape, tracks journeys, and keeps those that were asked for. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -7,7 +8,7 @@
 #include "explain/journey.h"
 #include "explain/warm_up.h"
 #include "read/ahead.h"
-#include "read/catalog.h"
+#include "read/reader.h"
 
 /* Live, a closed journey lingers for this long, so that the view is not minutes behind. */
 #define LIVE_LINGER_NS WLY_NS_PER_SECOND
@@ -300,6 +301,21 @@ static void judge_all(const struct whylate_explainer *explainer, const struct wl
     }
 }
 
+/* After loss they are to be expected, and the journeys around them are flagged. */
+static void warn_of_stray_links(struct whylate_explainer *explainer)
+{
+    if (!explainer->builder.stray_links || explainer->tracker.gaps.count) {
+        return;
+    }
+    char text[300];
+    snprintf(text, sizeof text,
+             "links tie ids that have no stage near the link's time (%" PRIu64 " in all), so a "
+             "message may count as several. Check their ids and spaces; among stages with given times, use "
+             "WHYLATE_LINK_AT",
+             explainer->builder.stray_links);
+    wly_catalog_warn(&explainer->reader->catalog, text);
+}
+
 int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate_error *error)
 {
     wly_vocabulary_update(&explainer->vocabulary);
@@ -307,6 +323,7 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
         end_warm_up(explainer, true);
     }
     wly_tracker_finish(&explainer->tracker);
+    warn_of_stray_links(explainer);
     whylate_explainer_summary(explainer);
     wly_journeys_sort_slowest_first(&explainer->slowest);
     wly_journeys_sort_by_start(&explainer->with_id);

@@ -13,7 +13,8 @@
 /* The current use of an id. */
 struct use {
     uint64_t id, subkey;
-    uint64_t touched_at; /* in records fed */
+    uint64_t touched_at;   /* in records fed */
+    uint64_t idle_records; /* before that */
     uint32_t kind, opener, last;
     enum wly_tier tier;
     bool is_witness, is_repeat;
@@ -32,7 +33,8 @@ struct wly_inference {
     struct wly_map successions;
     WLY_ARRAY(uint64_t) sightings; /* by stage */
     uint64_t records, news_at, lossy_until_ns;
-    bool is_lossy, ids_repeat;
+    uint64_t straggle_records;
+    bool is_lossy, ids_repeat, has_seen_link;
 };
 
 struct wly_inference *wly_inference_new(const struct wly_vocabulary *vocabulary, const char *from)
@@ -166,11 +168,18 @@ static struct use *use_of(struct wly_inference *inference, uint64_t id, uint64_t
         begin_use(inference, use, false);
         wly_map_put(&inference->use_by_id, id, subkey, (uint64_t)(use - inference->uses.items) + 1);
     }
+    use->idle_records = found ? inference->records - use->touched_at : 0;
     use->touched_at = inference->records;
     if (use->is_witness && !use->is_repeat) {
         inference->news_at = inference->records;
     }
     return use;
+}
+
+/* Among stages with given times, a link or a drop that was stamped "now" can lie anywhere. */
+static void note_straggler(struct wly_inference *inference, const struct use *use)
+{
+    inference->straggle_records = WLY_MAX(inference->straggle_records, use->idle_records);
 }
 
 static bool begins_again(const struct wly_inference *inference, const struct use *use,
@@ -191,6 +200,9 @@ static void take_stage(struct wly_inference *inference, const struct wly_term *t
         begins_again(inference, use, record, stage)) {
         begin_next_use(inference, use);
         use->touched_at = inference->records;
+    }
+    if (use->is_dropped && record->flags & WHYLATE_RECORD_BACKDATED) {
+        note_straggler(inference, use);
     }
     if (use->opener == WLY_NO_STAGE) {
         use->opener = stage;
@@ -219,6 +231,9 @@ static void take_link(struct wly_inference *inference, const struct wly_term *te
     if (child->is_linked && child->has_record_since_link && !term->has_child_generation) {
         begin_next_use(inference, child);
     }
+    if (child->opener != WLY_NO_STAGE && !child->is_linked) {
+        note_straggler(inference, child);
+    }
     if (child->kind != inference->from || inference->from == WLY_NO_STAGE) {
         child->was_linked_late |= child->opener != WLY_NO_STAGE;
         child->is_linked = true;
@@ -236,6 +251,7 @@ static void take_record(struct wly_inference *inference, const struct whylate_re
         break;
     case WHYLATE_KIND_LINK:
         take_link(inference, term, record);
+        inference->has_seen_link = true;
         break;
     case WHYLATE_KIND_DROP:
         use_of(inference, record->id, wly_subkey(term, record))->is_dropped = true;
@@ -248,6 +264,7 @@ static void take_record(struct wly_inference *inference, const struct whylate_re
         break;
     case WHYLATE_KIND_RANGE_CARRIED:
         use_of(inference, record->id, wly_subkey(term, record))->is_linked = true;
+        inference->has_seen_link = true;
         break;
     default:
         break;
@@ -288,7 +305,8 @@ void wly_inference_feed(struct wly_inference *inference, const struct whylate_ba
 bool wly_inference_is_settled(const struct wly_inference *inference)
 {
     if (inference->is_lossy || inference->records - inference->news_at < QUIET_RECORDS ||
-        inference->sightings.count < inference->vocabulary->stages.count) {
+        inference->sightings.count < inference->vocabulary->stages.count ||
+        (inference->vocabulary->has_links && !inference->has_seen_link)) {
         return false;
     }
     for (size_t stage = 0; stage < inference->sightings.count; stage++) {
@@ -322,6 +340,7 @@ void wly_inference_conclude(struct wly_inference *inference, bool has_ended,
     }
     shape->successions = copy_map(&inference->successions);
     shape->ids_repeat = inference->ids_repeat;
+    shape->straggle_records = inference->straggle_records;
     wly_shape_from_evidence(shape, &table);
     free(table.items.items);
     wly_map_free(&table.index);

@@ -288,6 +288,19 @@ static bool is_message(const struct wly_builder *builder, const struct survey *s
            shape->from != WLY_NO_STAGE;
 }
 
+/* One that the program stamped, rather than one that a reader inferred. */
+static bool has_own_link(const struct wly_builder *builder, const struct wly_node *node)
+{
+    for (size_t i = 0; i < node->steps.count; i++) {
+        const struct wly_step *step = &node->steps.items[i];
+        if (term_of(builder, step)->kind == WHYLATE_KIND_LINK &&
+            !(step->record.flags & WHYLATE_RECORD_DERIVED)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Most journeys are one id passing the same events on the same streams as the one before. Their
  * status and path need not be worked out again. */
 static bool repeats_last(const struct wly_builder *builder, const struct wly_node *root)
@@ -349,6 +362,7 @@ static void describe(struct wly_builder *builder, const struct survey *survey)
     const struct wly_waypoint *last = first ? first + builder->path.count - 1 : NULL;
     journey->id = root->id;
     journey->first_stage_missing = !root->has_first_stage;
+    journey->kind = root->has_first_stage ? root->kind : WLY_NO_STAGE;
     if (survey->end && root->has_first_stage && builder->hops.count) {
         journey->status = WHYLATE_COMPLETE;
     } else {
@@ -392,6 +406,7 @@ struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wl
     }
     survey.flags |= builder->nodes.count > MAX_NODES ? WHYLATE_JOURNEY_AMBIGUOUS : 0;
     if (!is_message(builder, &survey)) {
+        builder->stray_links += !survey.latest && has_own_link(builder, root);
         return NULL;
     }
     if (survey.end_node) {

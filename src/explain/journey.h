@@ -36,6 +36,7 @@ struct wly_builder {
     WLY_ARRAY(struct whylate_evidence) evidence;
     WLY_ARRAY(struct wly_pattern_step) pattern; /* empty unless the next journey may repeat it */
     uint32_t pattern_kind;
+    uint64_t stray_links; /* ids that were linked on, where no id of the lot had a stage */
     bool are_hops_numbered; /* the caller sets it; it lasts while journeys repeat */
 };
 

@@ -29,6 +29,7 @@ struct wly_shape {
     struct wly_map traits_by_kind; /* (kind, stage), where they differ from the stage's own */
     struct wly_map successions;    /* (stage, next stage) that have been seen on one id */
     uint32_t from, to;             /* given by the user, or WLY_NO_STAGE */
+    uint64_t straggle_records; /* the furthest that a link or a drop lay from its id's stages */
     bool ids_repeat;
     bool goes_on_after_end;
 };
@@ -58,7 +59,7 @@ struct wly_inference;
 struct wly_inference *wly_inference_new(const struct wly_vocabulary *vocabulary, const char *from);
 void wly_inference_feed(struct wly_inference *inference, const struct whylate_batch *batch);
 
-/* Whether it has seen every known stage, and has learnt nothing new for a long while. */
+/* Whether it has seen every known stage and a link, and has learnt nothing new for a long while. */
 bool wly_inference_is_settled(const struct wly_inference *inference);
 
 /* With `has_ended`, it has seen all of the input, so an id's last stage is really its last. */

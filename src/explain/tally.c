@@ -151,8 +151,7 @@ void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journe
         return;
     }
     summary->complete++;
-    uint32_t kind = stage_of(tally, hops->from_record);
-    struct whylate_histogram **peers = WLY_AT(&tally->total_by_kind, kind);
+    struct whylate_histogram **peers = WLY_AT(&tally->total_by_kind, journey->kind);
     *peers = *peers ? *peers : whylate_histogram_new();
     whylate_histogram_add(*peers, journey->total_ns);
     unsigned class = wly_class_of(journey->total_ns);
@@ -165,7 +164,7 @@ void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journe
 const struct whylate_histogram *wly_tally_peers(const struct wly_tally *tally,
                                                 const struct whylate_journey *journey)
 {
-    uint32_t kind = journey->hop_count ? stage_of(tally, journey->hops->from_record) : WLY_NO_STAGE;
+    uint32_t kind = journey->kind;
     return kind < tally->total_by_kind.count && tally->total_by_kind.items[kind]
                ? tally->total_by_kind.items[kind]
                : tally->total;

@@ -5,6 +5,7 @@
  * until this many more records have come. */
 #define BRIEFLY_LINGERING_JOURNEYS 256U
 #define LINGERING_RECORDS (1U << 17)
+#define STRAGGLE_MARGIN 4U /* they stay this many times longer than any straggler was seen to need */
 #define MAX_LIVE_STEPS (1U << 20)
 #define MAX_GAPS (1U << 20)
 
@@ -61,6 +62,22 @@ static bool has_passed(const struct wly_tracker *tracker, const struct wly_node 
     return false;
 }
 
+/* A stage with a given time may come after a drop that its thread stamped later. */
+static bool was_stamped_before_drop(const struct wly_tracker *tracker, const struct wly_node *node,
+                                    const struct whylate_record *stage)
+{
+    for (size_t i = 0; i < node->steps.count; i++) {
+        const struct whylate_record *other = &node->steps.items[i].record;
+        enum whylate_kind kind = tracker->vocabulary->terms.items[other->event].kind;
+        if ((kind == WHYLATE_KIND_DROP || kind == WHYLATE_KIND_DISCARD) &&
+            stage->flags & WHYLATE_RECORD_BACKDATED && other->stream == stage->stream &&
+            other->ordinal > stage->ordinal) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* With --from, what comes before that stage is no part of any journey. */
 static bool is_before_from(const struct wly_tracker *tracker, const struct wly_node *node)
 {
@@ -89,7 +106,8 @@ static bool first_stage_begins_again(const struct wly_tracker *tracker, const st
         return node->opener != WLY_NO_STAGE || node->parents.count;
     }
     if (node->opener == WLY_NO_STAGE) {
-        return node->is_dropped || node->is_discarded;
+        return (node->is_dropped || node->is_discarded) &&
+               !was_stamped_before_drop(tracker, node, record);
     }
     if (record->generation) {
         return false;
@@ -178,7 +196,7 @@ static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
         tracker->shape->from != WLY_NO_STAGE || stage == tracker->shape->to) {
         node->has_end |= (traits & WLY_TRAIT_ENDS) != 0;
         node->has_completed |= stage == tracker->shape->to;
-        node->is_dropped = false;
+        node->is_dropped = node->is_dropped && was_stamped_before_drop(tracker, node, record);
         wly_node_reconsider(tracker, node);
     }
 }
@@ -280,12 +298,13 @@ static void take_other(struct wly_tracker *tracker, const struct wly_term *term,
 
 static bool lingers_too_long(const struct wly_tracker *tracker)
 {
-    bool is_brief = !tracker->vocabulary->has_links && !tracker->shape->goes_on_after_end;
     if (tracker->lingering_count <= BRIEFLY_LINGERING_JOURNEYS) {
         return false;
     }
-    return is_brief ||
-           tracker->records - tracker->lingering_roots.first->listed_at > LINGERING_RECORDS;
+    const struct wly_shape *shape = tracker->shape;
+    bool is_brief = !tracker->vocabulary->has_links && !shape->goes_on_after_end;
+    uint64_t records = (is_brief ? 0 : LINGERING_RECORDS) + STRAGGLE_MARGIN * shape->straggle_records;
+    return tracker->records - tracker->lingering_roots.first->listed_at >= records;
 }
 
 static void take_record(struct wly_tracker *tracker, const struct whylate_record *record)

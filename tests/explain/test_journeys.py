@@ -345,3 +345,33 @@ def test_names_cannot_steer_the_terminal(whylate, run):
     capture = run(routine(["a\x1b[2J", 'b"\\']))
     assert "\x1b" not in whylate("explain", capture).stdout + whylate("info", capture).stdout
     assert path_of(only(whylate, capture, 1)) == ["a\x1b[2J", 'b"\\']
+
+
+def test_links_far_from_their_stages_still_join(whylate, run):
+    """As when a program replays old times, and stamps its links now."""
+    count = 50_000
+    lines = []
+    for i in range(count):
+        lines += chain(i, START + i * MS, "ab")
+        lines.append(("b", 100 * START + i, "link", "-", i, count + i))
+        lines += chain(count + i, START + i * MS + 2000, "cd")
+    assert counts(whylate.json("summary", run(lines))) == [count, count, 0, 0]
+
+
+def test_links_between_ids_without_stages_get_a_warning(whylate, run):
+    capture = run([*routine("ab"), ("a", START, "link", "-", 500, 501)])
+    assert "no stage near the link's time (1 in all)" in whylate("summary", capture).stderr
+
+
+def test_a_drop_holds_though_given_times_put_stages_after_it(whylate, run):
+    lines = []
+    for i in range(3000):
+        stages = "ab" if i % 3 == 0 else "abc"
+        lines += chain(i, 2 * START + i * MS, stages, threads=dict.fromkeys("abc", "main"))
+        lines += [("main", START + i, "drop", "full", i)] * (i % 3 == 0)
+    assert counts(whylate.json("summary", run(lines))) == [3000, 2000, 1000, 0]
+
+
+def test_a_message_whose_first_stage_lost_a_race_is_compared_with_the_others(whylate, run):
+    overtaken = chain(99, 2 * START, "bac", gaps={"c": 40 * MS})
+    assert only(whylate, run([*routine("abc"), *overtaken]), 99)["typical_ns"] == 2000

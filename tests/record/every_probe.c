@@ -38,6 +38,8 @@ int main(int argc, char **argv)
     WHYLATE_CAUSE_IN("layer", "cause.in", next());
     WHYLATE_RANGE_HELD(next(), 1, 0, 100);
     WHYLATE_RANGE_CARRIED(next(), 1, 0, 50);
+    WHYLATE_LINK_AT(3000, next(), 1);
+    WHYLATE_DROP_AT(4000, "drop.at", next());
     WHYLATE_TRIGGER(counted("why"));
     WHYLATE_NOTE("note", 16, WHYLATE_U64("u", only_used_in_a_probe, "B", "a size"),
                  WHYLATE_I64("i", next() ? -1 : 0, "ns"), WHYLATE_F64("f", 0.5),
