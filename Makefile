@@ -11,9 +11,10 @@ build = cmake -S . -B $(1) $(2) >/dev/null && cmake --build $(1) -j $(JOBS) $(3)
 CHECKED = -G Ninja -DWHYLATE_TESTS=ON -DWHYLATE_WERROR=ON
 CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 SANITIZERS = address,undefined
+SANITIZED = $(CHECKED) $(CLANG) -DWHYLATE_SANITIZE=$(SANITIZERS) -DWHYLATE_FUZZ=ON
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 
-.PHONY: all setup demo test lint unit packages sanitized threaded bench clean
+.PHONY: all setup demo test lint unit packages sanitized threaded aarch64 fuzz bench clean
 .NOTPARALLEL:
 
 all: setup
@@ -28,7 +29,7 @@ demo: all
 	    build/examples/slot_pipeline --seconds 2 --stall send:1501:20
 	build/bin/whylate explain build/demo
 
-test: unit packages lint sanitized threaded
+test: unit packages lint sanitized threaded aarch64
 
 unit:
 	@scripts/setup test
@@ -47,7 +48,7 @@ lint:
 
 sanitized:
 	@scripts/setup test
-	$(call build,build-asan,$(CHECKED) $(CLANG) -DWHYLATE_SANITIZE=$(SANITIZERS) -DWHYLATE_FUZZ=ON)
+	$(call build,build-asan,$(SANITIZED) -DWHYLATE_FUZZ_SECONDS=2)
 	$(CTEST) build-asan
 	WHYLATE_BUILD=build-asan pytest -q -n $(JOBS) -m sanitized
 
@@ -55,6 +56,17 @@ threaded:
 	@scripts/setup test
 	$(call build,build-tsan,$(CHECKED) $(CLANG) -DWHYLATE_SANITIZE=thread,--target unit-tests)
 	$(CTEST) build-tsan
+
+aarch64:
+	@scripts/setup test
+	scripts/test-aarch64 $(JOBS)
+
+# Every fuzz target for ten minutes. What they find is left in build-asan/parts/tests/.
+FUZZ_SECONDS ?= 600
+fuzz:
+	@scripts/setup test
+	$(call build,build-asan,$(SANITIZED) -DWHYLATE_FUZZ_SECONDS=$(FUZZ_SECONDS))
+	$(CTEST) build-asan -R '^fuzz'
 
 # `make bench ONLY=record` runs one of the directories in bench/.
 ONLY ?= *
@@ -65,4 +77,4 @@ bench:
 	    python $$script build-bench || exit 1; done
 
 clean:
-	rm -rf build build-test build-asan build-tsan build-bench build-lint
+	rm -rf build build-test build-asan build-tsan build-aarch64 build-bench build-lint

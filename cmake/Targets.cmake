@@ -92,7 +92,7 @@ function(whylate_test name)
 endfunction()
 
 # whylate_fuzz_target(NAME [SEEDS directory] SOURCES file... LINKS library...): a libFuzzer program,
-# which CTest runs briefly with a fixed seed.
+# which CTest runs with a fixed seed.
 function(whylate_fuzz_target name)
     cmake_parse_arguments(arg "" "SEEDS" "SOURCES;LINKS" ${ARGN})
     if(NOT WHYLATE_FUZZ)
@@ -105,7 +105,8 @@ function(whylate_fuzz_target name)
     if(arg_SEEDS)
         get_filename_component(arg_SEEDS "${arg_SEEDS}" ABSOLUTE)
     endif()
-    add_test(NAME ${name} COMMAND tests-${name} -seed=1 -max_total_time=2 "${corpus}" ${arg_SEEDS})
+    add_test(NAME ${name} COMMAND tests-${name} -seed=1 -max_total_time=${WHYLATE_FUZZ_SECONDS}
+                                  "${corpus}" ${arg_SEEDS})
 endfunction()
 
 # whylate_registry(KIND DIRECTORY HEADER OUT): each DIRECTORY/NAME.c defines
