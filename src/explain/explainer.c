@@ -1,11 +1,12 @@
-/* The explainer: infers the shape, tracks journeys, and keeps those that were asked for. */
+/* The explainer: infers the shape, and passes the tracker's journeys to the tally and the
+ * shortlist. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/error.h"
 #include "base/units.h"
 #include "explain/diagnosis.h"
-#include "explain/journey.h"
+#include "explain/shortlist.h"
 #include "explain/warm_up.h"
 #include "read/ahead.h"
 #include "read/reader.h"
@@ -24,81 +25,9 @@ struct whylate_explainer {
     struct wly_builder builder;
     struct wly_tally tally;
     struct wly_diagnosis diagnosis;
-
-    uint64_t wanted_id;
-    bool has_wanted_number;
-    size_t slowest_limit;
-    struct wly_journeys slowest, with_id, with_branch_id, sample;
-    struct wly_journeys one_per_class; /* by class; most places are empty */
-    uint64_t random_state;
+    struct wly_shortlist shortlist;
     WLY_ARRAY(const char *) first_stages, end_stages;
 };
-
-static struct whylate_journey *copy_built_journey(struct whylate_explainer *explainer)
-{
-    if (explainer->builder.hops.count && !explainer->builder.hops.items->evidence) {
-        wly_build_hops(&explainer->builder, true);
-    }
-    return wly_journey_copy(&explainer->builder.journey, &explainer->vocabulary);
-}
-
-static bool is_wanted_id(const struct whylate_explainer *explainer, uint64_t id)
-{
-    if (!wly_reader_catalog(explainer->reader)->id_names.texts.count) {
-        return explainer->has_wanted_number && id == explainer->wanted_id;
-    }
-    char buffer[WHYLATE_ID_TEXT_BYTES];
-    return strcmp(whylate_reader_id_text(explainer->reader, id, buffer),
-                  explainer->options.keep_id) == 0;
-}
-
-/* An id that no message has may be a branch's, which is what the user saw further down. */
-static void keep_if_wanted(struct whylate_explainer *explainer,
-                           const struct whylate_journey *journey)
-{
-    if (is_wanted_id(explainer, journey->id)) {
-        *WLY_APPEND(&explainer->with_id.all) = copy_built_journey(explainer);
-        return;
-    }
-    for (size_t i = 0; i < explainer->builder.nodes.count && !explainer->with_id.all.count; i++) {
-        if (is_wanted_id(explainer, explainer->builder.nodes.items[i]->id)) {
-            *WLY_APPEND(&explainer->with_branch_id.all) = copy_built_journey(explainer);
-            return;
-        }
-    }
-}
-
-/* Reservoir sampling, with a fixed seed so that a summary is repeatable. */
-static void keep_if_sampled(struct whylate_explainer *explainer)
-{
-    uint64_t seen = explainer->tally.summary.complete;
-    explainer->random_state = explainer->random_state * 6364136223846793005U + 1442695040888963407U;
-    uint64_t place = seen <= WLY_SAMPLED_JOURNEYS
-                         ? seen - 1
-                         : (uint64_t)((unsigned __int128)explainer->random_state * seen >> 64);
-    if (place < WLY_SAMPLED_JOURNEYS) {
-        struct whylate_journey **slot = WLY_AT(&explainer->sample.all, place);
-        free(*slot);
-        *slot = copy_built_journey(explainer);
-    }
-}
-
-static void keep_if_notable(struct whylate_explainer *explainer,
-                            const struct whylate_journey *journey)
-{
-    if (wly_slowest_admits(&explainer->slowest, explainer->slowest_limit, journey)) {
-        wly_slowest_add(&explainer->slowest, explainer->slowest_limit,
-                        copy_built_journey(explainer));
-    }
-    unsigned class = wly_class_of(journey->total_ns);
-    struct whylate_journey **example = WLY_AT(&explainer->one_per_class.all, class);
-    if (!*example) {
-        *example = copy_built_journey(explainer);
-    }
-    if (explainer->options.diagnose) {
-        keep_if_sampled(explainer);
-    }
-}
 
 static void take_journey(void *context, struct wly_node *root)
 {
@@ -119,12 +48,7 @@ static void take_journey(void *context, struct wly_node *root)
     if (options->on_journey) {
         options->on_journey(journey, options->context);
     }
-    if (options->keep_id) {
-        keep_if_wanted(explainer, journey);
-    }
-    if (journey->status == WHYLATE_COMPLETE) {
-        keep_if_notable(explainer, journey);
-    }
+    wly_shortlist_consider(&explainer->shortlist);
 }
 
 static int refuse_stage(const struct whylate_explainer *explainer, const char *name,
@@ -227,10 +151,7 @@ struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader,
         explainer->options.keep_id = copy_if_given(options->keep_id);
     }
     options = &explainer->options;
-    explainer->has_wanted_number =
-        options->keep_id && wly_parse_u64(options->keep_id, &explainer->wanted_id);
-    explainer->slowest_limit =
-        WLY_MAX(options->keep_worst, options->diagnose ? WLY_DIAGNOSED_JOURNEYS : 0);
+    wly_shortlist_init(&explainer->shortlist, options, &explainer->builder, &explainer->tally);
     wly_vocabulary_init(&explainer->vocabulary, reader);
     wly_tally_init(&explainer->tally, &explainer->vocabulary);
     explainer->timelines.vocabulary = &explainer->vocabulary;
@@ -292,15 +213,6 @@ int whylate_explainer_feed(struct whylate_explainer *explainer, const struct why
     return 0;
 }
 
-static void judge_all(const struct whylate_explainer *explainer, const struct wly_journeys *set)
-{
-    for (size_t i = 0; i < set->all.count; i++) {
-        if (set->all.items[i]) {
-            wly_journey_judge(set->all.items[i], &explainer->tally);
-        }
-    }
-}
-
 /* After loss they are to be expected, and the journeys around them are flagged. */
 static void warn_of_stray_links(struct whylate_explainer *explainer)
 {
@@ -310,7 +222,8 @@ static void warn_of_stray_links(struct whylate_explainer *explainer)
     char text[300];
     snprintf(text, sizeof text,
              "links tie ids that have no stage near the link's time (%" PRIu64 " in all), so a "
-             "message may count as several. Check their ids and spaces; among stages with given times, use "
+             "message may count as several. Check their ids and spaces; among stages with given "
+             "times, use "
              "WHYLATE_LINK_AT",
              explainer->builder.stray_links);
     wly_catalog_warn(&explainer->reader->catalog, text);
@@ -325,18 +238,13 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
     wly_tracker_finish(&explainer->tracker);
     warn_of_stray_links(explainer);
     whylate_explainer_summary(explainer);
-    wly_journeys_sort_slowest_first(&explainer->slowest);
-    wly_journeys_sort_by_start(&explainer->with_id);
-    wly_journeys_sort_by_start(&explainer->with_branch_id);
-    judge_all(explainer, &explainer->slowest);
-    judge_all(explainer, &explainer->with_id);
-    judge_all(explainer, &explainer->with_branch_id);
-    judge_all(explainer, &explainer->one_per_class);
+    struct wly_shortlist *shortlist = &explainer->shortlist;
+    wly_shortlist_finish(shortlist);
     if (explainer->options.diagnose) {
-        wly_find_incidents(&explainer->diagnosis, &explainer->tally, &explainer->slowest,
+        wly_find_incidents(&explainer->diagnosis, &explainer->tally, &shortlist->slowest,
                            explainer->options.late_ns);
-        wly_find_telling_fields(&explainer->diagnosis, &explainer->tally, &explainer->slowest,
-                                &explainer->sample);
+        wly_find_telling_fields(&explainer->diagnosis, &explainer->tally, &shortlist->slowest,
+                                &shortlist->sample);
     }
     return check_given_stages(explainer, error);
 }
@@ -412,21 +320,12 @@ const struct whylate_summary *whylate_explainer_summary(struct whylate_explainer
 const struct whylate_journey *whylate_explainer_kept(const struct whylate_explainer *explainer,
                                                      size_t index)
 {
-    if (explainer->options.keep_id) {
-        const struct wly_journeys *set =
-            explainer->with_id.all.count ? &explainer->with_id : &explainer->with_branch_id;
-        return index < set->all.count ? set->all.items[index] : NULL;
-    }
-    return index < explainer->slowest.all.count && index < explainer->options.keep_worst
-               ? explainer->slowest.all.items[index]
-               : NULL;
+    return wly_shortlist_asked_for(&explainer->shortlist, index);
 }
 
 const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer)
 {
-    unsigned class = wly_class_of(explainer->tally.summary.total.p50_ns);
-    return class < explainer->one_per_class.all.count ? explainer->one_per_class.all.items[class]
-                                                      : NULL;
+    return wly_shortlist_typical(&explainer->shortlist);
 }
 
 bool whylate_journey_is_late(const struct whylate_explainer *explainer,
@@ -466,11 +365,7 @@ void whylate_explainer_free(struct whylate_explainer *explainer)
     if (!explainer) {
         return;
     }
-    wly_journeys_free(&explainer->slowest);
-    wly_journeys_free(&explainer->with_id);
-    wly_journeys_free(&explainer->with_branch_id);
-    wly_journeys_free(&explainer->sample);
-    wly_journeys_free(&explainer->one_per_class);
+    wly_shortlist_free(&explainer->shortlist);
     free(explainer->diagnosis.incidents.items);
     free(explainer->diagnosis.findings.items);
     wly_names_free(&explainer->diagnosis.texts);

@@ -1,4 +1,4 @@
-/* A journey's status and critical path. */
+/* A journey's status and flags, from a walk over its nodes. */
 #include "explain/journey.h"
 
 /* Messages that each link to the next would otherwise each hold all the rest. */
@@ -27,23 +27,12 @@ void wly_builder_free(struct wly_builder *builder)
     free(builder->evidence.items);
 }
 
-static const struct wly_term *term_of(const struct wly_builder *builder,
-                                      const struct wly_step *step)
-{
-    return &builder->tracker->vocabulary->terms.items[step->record.event];
-}
-
-static bool is_stage(const struct wly_builder *builder, const struct wly_step *step)
-{
-    return term_of(builder, step)->kind == WHYLATE_KIND_STAGE;
-}
-
 /* The time of the node's last stage among its first `steps`, or else of what came before it. */
 static uint64_t ready_ns(const struct wly_builder *builder, const struct wly_node *node,
                          size_t steps)
 {
     while (steps-- > 0) {
-        if (is_stage(builder, &node->steps.items[steps])) {
+        if (wly_step_is_stage(builder, &node->steps.items[steps])) {
             return node->steps.items[steps].record.time_ns;
         }
     }
@@ -107,7 +96,7 @@ static void survey_node(struct wly_builder *builder, struct wly_node *node, stru
     WLY_RESERVE(&builder->records, builder->records.count + node->steps.count);
     for (size_t i = 0; i < node->steps.count; i++) {
         struct wly_step *step = &node->steps.items[i];
-        const struct wly_term *term = term_of(builder, step);
+        const struct wly_term *term = wly_step_term(builder, step);
         step->record.values = node->words.items ? node->words.items + step->words_at : NULL;
         builder->records.items[builder->records.count++] = &step->record;
         survey->record_flags |= step->record.flags;
@@ -140,101 +129,6 @@ static void survey_node(struct wly_builder *builder, struct wly_node *node, stru
     bool is_branch = latest || !node->is_carrier;
     survey->has_open_leaf |= is_branch && !has_branch && !end && !node->is_dropped;
     survey->flags |= node->flags;
-}
-
-static bool has_earlier_stage(const struct wly_builder *builder, const struct wly_node *node,
-                              size_t steps, uint64_t limit_ns)
-{
-    for (size_t i = 0; i < steps; i++) {
-        if (is_stage(builder, &node->steps.items[i]) &&
-            node->steps.items[i].record.time_ns <= limit_ns) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The sender may stamp "send returned" after the receiver has stamped. Such a record is off the
- * path: it is back on the thread that handed over, and at other times comes before the hand-over.
- */
-static bool lost_a_race(const struct wly_builder *builder, const struct wly_node *node,
-                        const struct wly_step *step)
-{
-    const struct wly_waypoint *path = builder->path.items;
-    size_t at = builder->path.count;
-    while (at > 0 && path[at - 1].step->record.stream != step->record.stream) {
-        at--;
-    }
-    if (at == 0 || at == builder->path.count || path[at - 1].node != node) {
-        return false;
-    }
-    const struct wly_map *successions = &builder->tracker->shape->successions;
-    uint32_t stage = term_of(builder, step)->stage;
-    return stage != path[at - 1].term->stage &&
-           wly_map_get(successions, path[at - 1].term->stage, stage) &&
-           wly_map_get(successions, stage, path[at].term->stage);
-}
-
-/* Adds the node's first `steps`, up to a time. From a stage to its repetition is a retry. */
-static void add_waypoints(struct wly_builder *builder, const struct wly_node *node, size_t steps,
-                          uint64_t limit_ns, const struct wly_step *terminal)
-{
-    uint64_t node_visit = ++builder->tracker->visits;
-    WLY_RESERVE(&builder->path, builder->path.count + steps);
-    for (size_t i = 0; i < steps && node->steps.items[i].record.time_ns <= limit_ns; i++) {
-        const struct wly_step *step = &node->steps.items[i];
-        const struct wly_term *term = term_of(builder, step);
-        if (term->kind == WHYLATE_KIND_STAGE) {
-            struct wly_stage_mark *mark = &builder->marks.items[term->stage];
-            bool is_repeat = mark->node_visit == node_visit;
-            if (!is_repeat && step != terminal && i >= 2 && lost_a_race(builder, node, step)) {
-                continue;
-            }
-            for (size_t at = mark->waypoint + 1; is_repeat && at < builder->path.count; at++) {
-                builder->path.items[at].ends_retry = true;
-            }
-            *mark = (struct wly_stage_mark){node_visit, builder->path.count};
-            builder->path.items[builder->path.count++] =
-                (struct wly_waypoint){step, term, node, is_repeat};
-        } else if (term->kind == WHYLATE_KIND_CAUSE && builder->path.count) {
-            builder->path.items[builder->path.count++] =
-                (struct wly_waypoint){step, term, node, false};
-        }
-    }
-}
-
-static uint64_t first_waypoint_ns(const struct wly_builder *builder, const struct wly_node *node,
-                                  uint64_t limit_ns)
-{
-    for (size_t i = 0; i < node->steps.count; i++) {
-        enum whylate_kind kind = term_of(builder, &node->steps.items[i])->kind;
-        if (kind == WHYLATE_KIND_STAGE || kind == WHYLATE_KIND_CAUSE) {
-            return WLY_MIN(node->steps.items[i].record.time_ns, limit_ns);
-        }
-    }
-    return limit_ns;
-}
-
-/* The path leaves a parent at the link, or sooner if the child had begun by then. So no hop is
- * negative. On the way up, each node's `via_ns` becomes the latest time that it may contribute. */
-static void trace_path(struct wly_builder *builder, struct wly_node *last_node,
-                       const struct wly_step *terminal)
-{
-    builder->route.count = 0;
-    uint64_t limit_ns = terminal->record.time_ns;
-    for (struct wly_node *node = last_node; node; node = node->via) {
-        *WLY_APPEND(&builder->route) = node;
-        node->via_ns = limit_ns;
-        limit_ns = node->via ? first_waypoint_ns(builder, node, limit_ns) : 0;
-    }
-    for (size_t i = builder->route.count; i-- > 1;) {
-        const struct wly_node *node = builder->route.items[i];
-        size_t steps = builder->route.items[i - 1]->via_steps;
-        steps = has_earlier_stage(builder, node, steps, node->via_ns) ? steps : node->steps.count;
-        add_waypoints(builder, node, steps, node->via_ns, NULL);
-    }
-    add_waypoints(builder, last_node, (size_t)(terminal - last_node->steps.items) + 1, UINT64_MAX,
-                  terminal);
 }
 
 static bool spans_clocks(const struct wly_builder *builder)
@@ -293,7 +187,7 @@ static bool has_own_link(const struct wly_builder *builder, const struct wly_nod
 {
     for (size_t i = 0; i < node->steps.count; i++) {
         const struct wly_step *step = &node->steps.items[i];
-        if (term_of(builder, step)->kind == WHYLATE_KIND_LINK &&
+        if (wly_step_term(builder, step)->kind == WHYLATE_KIND_LINK &&
             !(step->record.flags & WHYLATE_RECORD_DERIVED)) {
             return true;
         }
@@ -342,7 +236,7 @@ static struct whylate_journey *build_repeat(struct wly_builder *builder, struct 
         survey.record_flags |= step->record.flags;
         builder->records.items[i] = &step->record;
         builder->path.items[i].step = step;
-        builder->path.items[i].term = term_of(builder, step);
+        builder->path.items[i].term = wly_step_term(builder, step);
         builder->path.items[i].node = root;
     }
     wly_build_hops(builder, false);
@@ -377,7 +271,7 @@ static void describe(struct wly_builder *builder, const struct survey *survey)
     journey->total_ns = first ? last->step->record.time_ns - journey->start_ns : 0;
     journey->first_stage = first ? first->term->event->name : NULL;
     journey->last_stage = first ? last->term->event->name : NULL;
-    journey->drop_reason = survey->drop ? term_of(builder, survey->drop)->event->name : NULL;
+    journey->drop_reason = survey->drop ? wly_step_term(builder, survey->drop)->event->name : NULL;
     journey->records = builder->records.items;
     journey->record_count = builder->records.count;
     journey->flags = flags_of(builder, survey);
@@ -410,9 +304,9 @@ struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wl
         return NULL;
     }
     if (survey.end_node) {
-        trace_path(builder, survey.end_node, survey.end);
+        wly_trace_path(builder, survey.end_node, survey.end);
     } else if (survey.latest_node) {
-        trace_path(builder, survey.latest_node, survey.latest);
+        wly_trace_path(builder, survey.latest_node, survey.latest);
     }
     wly_build_hops(builder, false);
     describe(builder, &survey);

@@ -36,12 +36,27 @@ struct wly_builder {
     WLY_ARRAY(struct whylate_evidence) evidence;
     WLY_ARRAY(struct wly_pattern_step) pattern; /* empty unless the next journey may repeat it */
     uint32_t pattern_kind;
-    uint64_t stray_links; /* ids that were linked on, where no id of the lot had a stage */
+    uint64_t stray_links;   /* ids that were linked on, where no id of the lot had a stage */
     bool are_hops_numbered; /* the caller sets it; it lasts while journeys repeat */
 };
 
+static inline const struct wly_term *wly_step_term(const struct wly_builder *builder,
+                                                   const struct wly_step *step)
+{
+    return &builder->tracker->vocabulary->terms.items[step->record.event];
+}
+
+static inline bool wly_step_is_stage(const struct wly_builder *builder, const struct wly_step *step)
+{
+    return wly_step_term(builder, step)->kind == WHYLATE_KIND_STAGE;
+}
+
 /* Returns NULL if the root is no message. The hops have no number yet, and no evidence. */
 struct whylate_journey *wly_build_journey(struct wly_builder *builder, struct wly_node *root);
+
+/* Fills `builder->path`, from the root to the step `terminal` of `last_node`. */
+void wly_trace_path(struct wly_builder *builder, struct wly_node *last_node,
+                    const struct wly_step *terminal);
 
 /* Makes the hops of `builder->path`. Evidence costs more, so it is added only for journeys that are
  * kept, by making them again; their numbers stay. */
