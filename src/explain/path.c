@@ -79,6 +79,7 @@ static uint64_t first_waypoint_ns(const struct wly_builder *builder, const struc
 void wly_trace_path(struct wly_builder *builder, struct wly_node *last_node,
                     const struct wly_step *terminal)
 {
+    size_t last_steps = (size_t)(terminal - last_node->steps.items) + 1;
     builder->route.count = 0;
     uint64_t limit_ns = terminal->record.time_ns;
     for (struct wly_node *node = last_node; node; node = node->via) {
@@ -92,6 +93,5 @@ void wly_trace_path(struct wly_builder *builder, struct wly_node *last_node,
         steps = has_earlier_stage(builder, node, steps, node->via_ns) ? steps : node->steps.count;
         add_waypoints(builder, node, steps, node->via_ns, NULL);
     }
-    add_waypoints(builder, last_node, (size_t)(terminal - last_node->steps.items) + 1, UINT64_MAX,
-                  terminal);
+    add_waypoints(builder, last_node, last_steps, UINT64_MAX, terminal);
 }
