@@ -8,8 +8,10 @@
 
 #define STALE_HEARTBEAT_NS (5 * WLY_NS_PER_SECOND)
 #define YIELDS_BEFORE_SLEEPING 16
-#define WAIT_SLEEP_NS 50000
-#define SLEEPS_BETWEEN_LOCK_CHECKS 100
+#define SHORTEST_SLEEP_NS 50000
+#define LONGEST_SLEEP_NS WLY_NS_PER_MS
+#define SLEEP_PER_BLOCK_NS 1000 /* a collector takes longer than this to drain one */
+#define LOCK_CHECK_NS (10 * WLY_NS_PER_MS)
 
 uint64_t wly_ring_next_ordinal(const struct whylate_writer *writer)
 {
@@ -85,13 +87,21 @@ static bool wait_for_block(struct wly_ring *ring)
     struct wly_guard guard;
     wly_guard_begin(&guard);
     uint64_t start_ns = wly_now_ns();
-    for (unsigned round = 1; !has_free_block(ring) && collector_is_beating(ring->recorder->area);
-         round++) {
-        if (round <= YIELDS_BEFORE_SLEEPING) {
+    uint64_t checked_ns = start_ns;
+    /* A large ring keeps its collector busy for long. Going on as soon as one block is free would
+     * cost the writer a wait for each block, so it sleeps while a good part of the ring drains. */
+    uint64_t sleep_ns = ring->block_count * SLEEP_PER_BLOCK_NS;
+    unsigned yields = sleep_ns < SHORTEST_SLEEP_NS ? YIELDS_BEFORE_SLEEPING : 0;
+    sleep_ns = sleep_ns < SHORTEST_SLEEP_NS ? SHORTEST_SLEEP_NS : sleep_ns;
+    sleep_ns = sleep_ns > LONGEST_SLEEP_NS ? LONGEST_SLEEP_NS : sleep_ns;
+    while (!has_free_block(ring) && collector_is_beating(ring->recorder->area)) {
+        if (yields > 0) {
+            yields--;
             sched_yield();
-        } else if (round % SLEEPS_BETWEEN_LOCK_CHECKS) {
-            wly_sleep_ns(WAIT_SLEEP_NS);
+        } else if (wly_now_ns() - checked_ns < LOCK_CHECK_NS) {
+            wly_sleep_ns(sleep_ns);
         } else {
+            checked_ns = wly_now_ns();
             check_collector_lock(ring->recorder);
             /* A long wait must not keep Ctrl-C out. */
             wly_guard_end(&guard);
