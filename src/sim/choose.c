@@ -17,7 +17,10 @@
 
 /* Below this, passing cache lines between cores eats the gain. */
 #define DEAR_TICK_NS 200.0
-#define DEAR_STRETCHES 2 /* one can be a cold start or a preemption */
+
+/* One dear stretch can be a preemption, and a few short ones a cold start. Those that follow the
+ * first must together last this long. */
+#define DEAR_PROOF_NS 100000
 
 #define SHORTEST_PARALLEL_RUN_NS 300000.0
 #define SHORTEST_PARALLEL_SIMULATION_NS 20000000.0
@@ -63,7 +66,9 @@ static uint64_t run_timed_stretch(struct whylate_sim *sim, uint64_t max_batches)
     if (batches >= FIRST_STRETCH_BATCHES) {
         choice->tick_ns = (double)elapsed_ns / (ticks_so_far(sim) - ticks_before);
         choice->batch_ns = (double)elapsed_ns / (double)batches;
-        choice->dear_stretches = choice->tick_ns < DEAR_TICK_NS ? 0 : choice->dear_stretches + 1;
+        const bool is_dear = choice->tick_ns >= DEAR_TICK_NS;
+        choice->dear_ns = is_dear && choice->was_dear ? choice->dear_ns + elapsed_ns : 0;
+        choice->was_dear = is_dear;
         if (batches == choice->stretch_batches && elapsed_ns < STRETCH_NS) {
             choice->stretch_batches *= 2;
         }
@@ -86,8 +91,8 @@ static double batches_to_come(const struct whylate_sim *sim, uint64_t max_batche
 static enum wly_reason weigh(const struct whylate_sim *sim, uint64_t max_batches)
 {
     const struct wly_choice *choice = &sim->choice;
-    if (choice->dear_stretches < DEAR_STRETCHES) {
-        const bool is_cheap = choice->dear_stretches == 0 && choice->tick_ns > 0;
+    if (choice->dear_ns < DEAR_PROOF_NS) {
+        const bool is_cheap = !choice->was_dear && choice->tick_ns > 0;
         return is_cheap ? WLY_REASON_CHEAP_TICKS : WLY_REASON_NOT_MEASURED;
     }
     if (choice->serial_ns < choice->retry_at_serial_ns) {

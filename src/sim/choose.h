@@ -28,7 +28,8 @@ struct wly_choice {
 
     /* From serial stretches. */
     uint64_t stretch_batches;
-    uint32_t dear_stretches; /* in a row */
+    bool was_dear;
+    uint64_t dear_ns; /* of the dear stretches in a row, but for the first */
     double tick_ns;
     double batch_ns;
     uint64_t serial_ns; /* all of them together */
