@@ -107,4 +107,6 @@ bool whylate_fifo_diagnose(const struct whylate_fifo *fifo,
 }
 #endif
 
+#include <whylate/detail/fifo.h>
+
 #endif

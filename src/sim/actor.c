@@ -103,8 +103,8 @@ static void list_dependencies(const struct whylate_sim *sim)
     }
     for (size_t i = 0; i < sim->fifos.count; i++) {
         const struct whylate_fifo *fifo = sim->fifos.items[i];
-        depend(fifo->reader.unit, fifo->writer.unit, fifo->reader.stages);
-        depend(fifo->writer.unit, fifo->reader.unit, fifo->writer.stages);
+        depend(fifo->reader.unit, fifo->writer.unit, fifo->reader.circuit.stages);
+        depend(fifo->writer.unit, fifo->reader.unit, fifo->writer.circuit.stages);
     }
 }
 
@@ -136,7 +136,7 @@ bool wly_actors_build(struct whylate_sim *sim)
 static inline void sample_before(struct wly_fifo_side *side, const struct whylate_sim_clock *clock,
                                  uint64_t end)
 {
-    const uint32_t slot_mask = side->pointer_mask / 2;
+    const uint32_t slot_mask = side->circuit.pointer_mask / 2;
     for (; side->sampled_until < end; side->sampled_until++) {
         const struct whylate_sim_time instant = wly_edge_time(clock, side->sampled_until);
         for (;;) {
@@ -151,8 +151,8 @@ static inline void sample_before(struct wly_fifo_side *side, const struct whylat
             side->remote_until = until;
             side->remote_count++;
         }
-        side->samples[side->sampled_until % WLY_SAMPLE_RING] =
-            wly_side_gray_of(side, side->remote_count);
+        wly_side_set_sample(side, side->sampled_until,
+                            whylate_fifo_gray_of_(&side->circuit, side->remote_count));
     }
 }
 
@@ -165,7 +165,7 @@ void wly_actors_enter(struct wly_actors *actors)
         for (const struct whylate_unit *unit = actor->units; unit; unit = unit->next_in_actor) {
             for (struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
                 side->sampled_until = unit->cycle;
-                side->remote_count = side->remote->count;
+                side->remote_count = side->remote->circuit.count;
                 side->remote_until = side->remote->unit->cycle;
             }
         }
@@ -204,13 +204,13 @@ static inline void commit(struct wly_fifo_side *side, const struct whylate_sim_c
                           uint64_t cycle)
 {
     if (wly_side_acted_at(side, cycle)) {
-        const uint64_t slot = (side->count - 1) & (side->pointer_mask / 2);
+        const uint64_t slot = (side->circuit.count - 1) & (side->circuit.pointer_mask / 2);
         atomic_store_explicit(&side->notes[slot], cycle + 1, memory_order_release);
     }
-    if (cycle >= side->stages) {
-        sample_before(side, clock, cycle - side->stages + 1);
+    if (cycle >= side->circuit.stages) {
+        sample_before(side, clock, cycle - side->circuit.stages + 1);
     }
-    if (side->trace) {
+    if (side->circuit.trace) {
         wly_trace_commit(side, cycle);
     }
 }

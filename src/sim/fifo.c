@@ -1,8 +1,6 @@
 /* Building asynchronous FIFOs, and what units and the host can do with them. */
 #include "sim/fifo.h"
 
-#include "sim/trace.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -36,14 +34,16 @@ struct whylate_fifo *whylate_sim_add_fifo(struct whylate_sim *sim, uint32_t id, 
         return NULL;
     }
     const struct wly_fifo_side side = {
-        .unit = &nobody, .pointer_mask = 2 * depth - 1, .stages = stages, .fifo = fifo};
+        .circuit = {.cycle = &nobody.cycle, .pointer_mask = 2 * depth - 1, .stages = stages},
+        .unit = &nobody,
+        .fifo = fifo};
     *fifo =
         (struct whylate_fifo){.depth = depth, .id = id, .sim = sim, .writer = side, .reader = side};
     fifo->writer.remote = &fifo->reader;
-    fifo->writer.blocking_difference = depth | depth / 2;
+    fifo->writer.circuit.blocking_difference = depth | depth / 2;
     fifo->reader.remote = &fifo->writer;
     fifo->reader.is_reader = true;
-    fifo->reader.acted_until = WLY_OUTPUT_FREE;
+    fifo->reader.circuit.acted_until = WHYLATE_FIFO_OUTPUT_FREE_;
     snprintf(fifo->name, sizeof fifo->name, "%s", name);
     *WLY_APPEND(&sim->fifos) = fifo;
     return fifo;
@@ -60,6 +60,23 @@ struct whylate_fifo *whylate_sim_find_fifo(struct whylate_sim *sim, const char *
     return NULL;
 }
 
+static bool is_connected(const struct whylate_fifo *fifo)
+{
+    return fifo->writer.unit != &nobody;
+}
+
+static void connect_side(struct wly_fifo_side *side, struct whylate_unit *unit, uint64_t *entries,
+                         size_t entry_words, size_t payload_bytes)
+{
+    struct whylate_fifo_side *circuit = &side->circuit;
+    side->unit = unit;
+    circuit->cycle = &unit->cycle;
+    circuit->first_entry = entries;
+    circuit->entry = circuit->last_entry = entries + side->fifo->depth * entry_words;
+    circuit->entry_words = entry_words;
+    circuit->payload_bytes = payload_bytes;
+}
+
 bool whylate_fifo_connect(struct whylate_fifo *fifo, struct whylate_unit *writer,
                           struct whylate_unit *reader, size_t payload_bytes)
 {
@@ -73,22 +90,20 @@ bool whylate_fifo_connect(struct whylate_fifo *fifo, struct whylate_unit *writer
         !wly_sim_check_payload(sim, fifo->name, payload_bytes)) {
         return false;
     }
-    if (fifo->ram) {
+    if (is_connected(fifo)) {
         return wly_sim_fail(sim, "FIFO %s is connected twice; it has one writer and one reader",
                             fifo->name);
     }
     const size_t word_bytes = sizeof(uint64_t);
-    fifo->payload_bytes = payload_bytes;
-    fifo->entry_bytes = word_bytes + (payload_bytes + word_bytes - 1) / word_bytes * word_bytes;
-    fifo->ram = wly_sim_allocate(sim, fifo->depth * fifo->entry_bytes);
-    fifo->output = wly_sim_allocate(sim, fifo->entry_bytes);
+    const size_t entry_words = 1 + (payload_bytes + word_bytes - 1) / word_bytes;
+    uint64_t *entries = wly_sim_allocate(sim, ((size_t)fifo->depth + 1) * entry_words * word_bytes);
     fifo->writer.notes = wly_sim_allocate(sim, fifo->depth * word_bytes);
     fifo->reader.notes = wly_sim_allocate(sim, fifo->depth * word_bytes);
     if (sim->failed) {
         return false;
     }
-    fifo->writer.unit = writer;
-    fifo->reader.unit = reader;
+    connect_side(&fifo->writer, writer, entries, entry_words, payload_bytes);
+    connect_side(&fifo->reader, reader, entries, entry_words, payload_bytes);
     return true;
 }
 
@@ -136,7 +151,7 @@ bool wly_fifos_start(struct whylate_sim *sim)
     }
     for (size_t i = sim->fifos.count; i-- > 0;) {
         struct whylate_fifo *fifo = sim->fifos.items[i];
-        if (!fifo->ram) {
+        if (!is_connected(fifo)) {
             return wly_sim_fail(
                 sim, "FIFO %s has no ends; call whylate_fifo_connect() or remove it", fifo->name);
         }
@@ -147,15 +162,17 @@ bool wly_fifos_start(struct whylate_sim *sim)
     return true;
 }
 
-static bool is_foreign(const struct wly_fifo_side *side)
+void whylate_fifo_fail_on_misuse(const struct whylate_fifo_side *side)
 {
-    return WLY_UNLIKELY(side->unit != wly_ticking_unit);
+    const struct wly_fifo_side *misused = (const struct wly_fifo_side *)side;
+    const struct whylate_fifo *fifo = misused->fifo;
+    wly_sim_fail(fifo->sim, "FIFO %s: only the tick of unit %s may use its %s side", fifo->name,
+                 misused->unit->path, misused->is_reader ? "read" : "write");
 }
 
-__attribute__((cold, noinline)) static bool fail_on_misuse(const struct wly_fifo_side *side)
+void whylate_fifo_copy_slow(void *to, const void *from, size_t bytes)
 {
-    return wly_sim_fail(side->fifo->sim, "FIFO %s: only the tick of unit %s may use its %s side",
-                        side->fifo->name, side->unit->path, side->is_reader ? "read" : "write");
+    wly_copy_payload(to, from, bytes);
 }
 
 static bool is_blocked(const struct wly_fifo_side *side)
@@ -166,132 +183,60 @@ static bool is_blocked(const struct wly_fifo_side *side)
 
 static bool can_take(const struct wly_fifo_side *reader)
 {
-    return reader->acted_until <= reader->unit->cycle;
-}
-
-/* Moves the pointer on, and returns the entry that it stood at. */
-static struct wly_fifo_entry *act(struct whylate_fifo *fifo, struct wly_fifo_side *side,
-                                  uint64_t cycle)
-{
-    struct wly_fifo_entry *entry = wly_fifo_entry(fifo, side->count);
-    side->gray = wly_side_gray_of(side, ++side->count);
-    side->acted_until = cycle + 1;
-    return entry;
-}
-
-/* Out of line and last in its callers, so that the path of a one-word payload saves no registers.
- */
-__attribute__((noinline)) static bool copy_other_size(void *to, const void *from, size_t bytes)
-{
-    wly_copy_payload(to, from, bytes);
-    return true;
-}
-
-static bool copy_and_accept(void *to, const void *from, size_t payload_bytes)
-{
-    if (WLY_UNLIKELY(payload_bytes != sizeof(uint64_t))) {
-        return copy_other_size(to, from, payload_bytes);
-    }
-    memcpy(to, from, sizeof(uint64_t));
-    return true;
+    return reader->circuit.acted_until <= reader->unit->cycle;
 }
 
 bool whylate_fifo_full(struct whylate_fifo *fifo)
 {
-    return is_foreign(&fifo->writer) ? !fail_on_misuse(&fifo->writer) : is_blocked(&fifo->writer);
+    return !whylate_fifo_may_use_(&fifo->writer.circuit) || is_blocked(&fifo->writer);
 }
 
 bool whylate_fifo_empty(struct whylate_fifo *fifo)
 {
-    return is_foreign(&fifo->reader) ? !fail_on_misuse(&fifo->reader) : is_blocked(&fifo->reader);
+    return !whylate_fifo_may_use_(&fifo->reader.circuit) || is_blocked(&fifo->reader);
 }
 
 bool whylate_fifo_output_valid(struct whylate_fifo *fifo)
 {
-    return is_foreign(&fifo->reader) ? fail_on_misuse(&fifo->reader) : can_take(&fifo->reader);
+    return whylate_fifo_may_use_(&fifo->reader.circuit) && can_take(&fifo->reader);
 }
 
-bool whylate_fifo_write(struct whylate_fifo *fifo, uint64_t transaction, const void *payload)
+/* The parentheses keep the macros of these names away. */
+bool(whylate_fifo_write)(struct whylate_fifo *fifo, uint64_t transaction, const void *payload)
 {
-    struct wly_fifo_side *writer = &fifo->writer;
-    if (is_foreign(writer)) {
-        return fail_on_misuse(writer);
-    }
-    const uint64_t cycle = writer->unit->cycle;
-    if (WLY_UNLIKELY(writer->acted_until > cycle || wly_side_blocked_after(writer, cycle - 1))) {
-        return writer->trace ? wly_trace_refuse_write(writer, transaction) : false;
-    }
-    struct wly_fifo_entry *entry = act(fifo, writer, cycle);
-    entry->transaction = transaction;
-    return copy_and_accept(entry->payload, payload, fifo->payload_bytes);
+    return whylate_fifo_write_(fifo, transaction, payload);
 }
 
-bool whylate_fifo_read(struct whylate_fifo *fifo)
+bool(whylate_fifo_read)(struct whylate_fifo *fifo)
 {
-    struct wly_fifo_side *reader = &fifo->reader;
-    if (is_foreign(reader)) {
-        return fail_on_misuse(reader);
-    }
-    const uint64_t cycle = reader->unit->cycle;
-    if (WLY_UNLIKELY(reader->acted_until != WLY_OUTPUT_FREE ||
-                     wly_side_blocked_after(reader, cycle - 1))) {
-        return false;
-    }
-    const struct wly_fifo_entry *entry = act(fifo, reader, cycle);
-    fifo->output->transaction = entry->transaction;
-    return copy_and_accept(fifo->output->payload, entry->payload, fifo->payload_bytes);
+    return whylate_fifo_read_(fifo);
 }
 
-static bool hand_over(struct whylate_fifo *fifo, uint64_t *transaction, void *payload)
+bool(whylate_fifo_take)(struct whylate_fifo *fifo, uint64_t *transaction, void *payload)
 {
-    fifo->reader.acted_until = WLY_OUTPUT_FREE;
-    if (transaction) {
-        *transaction = fifo->output->transaction;
-    }
-    return !payload || copy_and_accept(payload, fifo->output->payload, fifo->payload_bytes);
-}
-
-__attribute__((noinline)) static bool hand_over_traced(struct whylate_fifo *fifo,
-                                                       uint64_t *transaction, void *payload)
-{
-    wly_trace_consume(&fifo->reader);
-    return hand_over(fifo, transaction, payload);
-}
-
-bool whylate_fifo_take(struct whylate_fifo *fifo, uint64_t *transaction, void *payload)
-{
-    if (is_foreign(&fifo->reader)) {
-        return fail_on_misuse(&fifo->reader);
-    }
-    if (WLY_UNLIKELY(!can_take(&fifo->reader))) {
-        return false;
-    }
-    if (WLY_UNLIKELY(fifo->reader.trace)) {
-        return hand_over_traced(fifo, transaction, payload);
-    }
-    return hand_over(fifo, transaction, payload);
+    return whylate_fifo_take_(fifo, transaction, payload);
 }
 
 static uint32_t chain_stage(const struct wly_fifo_side *side, uint32_t stage)
 {
-    return side->samples[(side->unit->cycle - 1 - stage) % WLY_SAMPLE_RING];
+    return side->circuit.samples[(side->unit->cycle - 1 - stage) % WHYLATE_FIFO_SAMPLES_];
 }
 
 bool whylate_fifo_diagnose(const struct whylate_fifo *fifo,
                            struct whylate_fifo_diagnostics *diagnostics)
 {
-    if (fifo->sim->running || !fifo->ram) {
+    if (fifo->sim->running || !is_connected(fifo)) {
         return wly_sim_refuse(fifo->sim, "FIFO %s: diagnose it once connected, and between runs",
                               fifo->name);
     }
     *diagnostics = (struct whylate_fifo_diagnostics){
-        .writes = fifo->writer.count,
-        .reads = fifo->reader.count,
-        .takes = fifo->reader.count - can_take(&fifo->reader),
+        .writes = fifo->writer.circuit.count,
+        .reads = fifo->reader.circuit.count,
+        .takes = fifo->reader.circuit.count - can_take(&fifo->reader),
         .depth = fifo->depth,
-        .stages = fifo->writer.stages,
-        .write_gray = fifo->writer.gray,
-        .read_gray = fifo->reader.gray,
+        .stages = fifo->writer.circuit.stages,
+        .write_gray = fifo->writer.circuit.gray,
+        .read_gray = fifo->reader.circuit.gray,
         .full = is_blocked(&fifo->writer),
         .empty = is_blocked(&fifo->reader),
         .output_valid = can_take(&fifo->reader),
@@ -307,13 +252,13 @@ static bool is_drained(const struct whylate_fifo *fifo)
 {
     const struct wly_fifo_side *writer = &fifo->writer;
     const struct wly_fifo_side *reader = &fifo->reader;
-    if (writer->count != reader->count || can_take(reader) || is_blocked(writer) ||
+    if (writer->circuit.count != reader->circuit.count || can_take(reader) || is_blocked(writer) ||
         !is_blocked(reader)) {
         return false;
     }
-    for (uint32_t stage = 0; stage < writer->stages; stage++) {
-        if (chain_stage(writer, stage) != reader->gray ||
-            chain_stage(reader, stage) != writer->gray) {
+    for (uint32_t stage = 0; stage < writer->circuit.stages; stage++) {
+        if (chain_stage(writer, stage) != reader->circuit.gray ||
+            chain_stage(reader, stage) != writer->circuit.gray) {
             return false;
         }
     }

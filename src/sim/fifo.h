@@ -17,21 +17,13 @@
 
 #include "sim/model.h"
 
-#define WLY_SAMPLE_RING (2 * WHYLATE_FIFO_MAX_STAGES)
-
-#define WLY_OUTPUT_FREE UINT64_MAX
+_Static_assert(WHYLATE_FIFO_SAMPLES_ >= 2 * WHYLATE_FIFO_MAX_STAGES, "the longest chain fits");
 
 struct wly_fifo_side {
-    _Alignas(WLY_CACHE_LINE) struct whylate_unit *unit;
+    _Alignas(WLY_CACHE_LINE) struct whylate_fifo_side circuit; /* what ticks use inline */
     struct wly_fifo_side *next_in_unit;
     struct wly_fifo_side *remote;
-    uint64_t count; /* of writes or reads; its low bits are the binary pointer */
-    /* The edge after the latest write or read. Taking the output resets it to WLY_OUTPUT_FREE. */
-    uint64_t acted_until;
-    uint32_t gray;
-    uint32_t pointer_mask;
-    uint32_t blocking_difference; /* between the two Gray pointers: the top two bits, or none */
-    uint32_t stages;
+    struct whylate_unit *unit;
     bool is_reader;
     struct whylate_fifo *fifo;
 
@@ -42,63 +34,35 @@ struct wly_fifo_side {
     uint64_t remote_count;  /* as of the latest sample */
     uint64_t remote_until;  /* one past the edge of the last action in remote_count */
     uint64_t sampled_until; /* the first edge that has no sample yet */
-
-    struct wly_side_trace *trace; /* NULL unless traced */
-    uint32_t samples[WLY_SAMPLE_RING];
-};
-
-struct wly_fifo_entry {
-    uint64_t transaction;
-    char payload[];
 };
 
 struct whylate_fifo {
-    char *ram;
-    struct wly_fifo_entry *output;
-    size_t entry_bytes;
-    size_t payload_bytes;
+    struct wly_fifo_side writer;
+    struct wly_fifo_side reader;
     uint32_t depth;
     uint32_t id;
     struct whylate_sim *sim;
     char name[WLY_SIM_NAME_BYTES];
-    struct wly_fifo_side writer;
-    struct wly_fifo_side reader;
 };
+_Static_assert(offsetof(struct whylate_fifo, reader) == WHYLATE_FIFO_READER_OFFSET_,
+               "compiled ticks rely on it");
 
 /* Checks the FIFOs and hands each side to its unit. */
 bool wly_fifos_start(struct whylate_sim *sim);
 
-static inline struct wly_fifo_entry *wly_fifo_entry(const struct whylate_fifo *fifo, uint64_t count)
+static inline void wly_side_set_sample(struct wly_fifo_side *side, uint64_t cycle, uint32_t gray)
 {
-    return (struct wly_fifo_entry *)(fifo->ram + (count & (fifo->depth - 1)) * fifo->entry_bytes);
+    side->circuit.samples[cycle % WHYLATE_FIFO_SAMPLES_] = gray;
 }
 
-static inline uint32_t wly_side_gray_of(const struct wly_fifo_side *side, uint64_t count)
-{
-    const uint32_t pointer = (uint32_t)count & side->pointer_mask;
-    return pointer ^ (pointer >> 1);
-}
-
-/* Before edge `stages` this finds a slot that is still zero, like a chain after reset. */
-static inline uint32_t wly_side_last_stage(const struct wly_fifo_side *side, uint64_t cycle)
-{
-    return side->samples[(cycle - side->stages) % WLY_SAMPLE_RING];
-}
-
-static inline void wly_side_sample(struct wly_fifo_side *side, uint64_t cycle)
-{
-    side->samples[cycle % WLY_SAMPLE_RING] = side->remote->gray;
-}
-
-/* The flag as registered at edge `cycle`, provided that the side has not acted since. */
 static inline bool wly_side_blocked_after(const struct wly_fifo_side *side, uint64_t cycle)
 {
-    return (side->gray ^ wly_side_last_stage(side, cycle)) == side->blocking_difference;
+    return whylate_fifo_blocked_after_(&side->circuit, cycle);
 }
 
 static inline bool wly_side_acted_at(const struct wly_fifo_side *side, uint64_t cycle)
 {
-    return side->acted_until == cycle + 1;
+    return side->circuit.acted_until == cycle + 1;
 }
 
 /* Whether the previous edge gave a sleeping unit something new to do at this one. */

@@ -12,7 +12,7 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
-_Thread_local struct whylate_unit *wly_ticking_unit __attribute__((tls_model("initial-exec")));
+__thread const uint64_t *whylate_ticking_cycle __attribute__((tls_model("initial-exec")));
 
 static const struct {
     const char *name;

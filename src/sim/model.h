@@ -31,9 +31,9 @@ struct whylate_domain {
 };
 
 struct whylate_unit {
+    uint64_t cycle; /* first, so that its address costs nothing to find */
     whylate_tick_function *tick;
     void *state;
-    uint64_t cycle;
     uint64_t wake_cycle;
     struct wly_fifo_side *sides; /* in order of FIFO id */
     struct whylate_unit *next_in_domain;
@@ -87,9 +87,10 @@ struct whylate_sim {
     struct whylate_error error;
 };
 
-/* The unit whose tick this thread is in, or was last in during a run. */
-extern _Thread_local struct whylate_unit *wly_ticking_unit
-    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+static inline bool wly_unit_is_ticking(const struct whylate_unit *unit)
+{
+    return &unit->cycle == whylate_ticking_cycle;
+}
 
 /* Both set the message and return false. After a failure the simulation never runs again. */
 bool wly_sim_fail(struct whylate_sim *sim, const char *format, ...)

@@ -30,7 +30,7 @@ struct whylate_register {
 
 static bool is_ticking(const struct whylate_unit *owner, const char *call)
 {
-    return owner == wly_ticking_unit ||
+    return wly_unit_is_ticking(owner) ||
            wly_sim_fail(owner->sim, "%s: only the tick of unit %s may do this", call, owner->path);
 }
 

@@ -68,7 +68,7 @@ static void request_stop(struct whylate_sim *sim, struct whylate_sim_termination
 
 void whylate_unit_stop(struct whylate_unit *unit, int code, const char *message)
 {
-    if (unit != wly_ticking_unit) {
+    if (!wly_unit_is_ticking(unit)) {
         wly_sim_fail(unit->sim, "%s: only the tick of unit %s may do this; see whylate_sim_stop()",
                      __func__, unit->path);
         return;
@@ -165,12 +165,12 @@ static enum whylate_sim_status run_to_limits(struct whylate_sim *sim, uint64_t m
                                              bool limits_cut_short)
 {
     /* This thread may be inside a tick of another simulation. */
-    struct whylate_unit *outer = wly_ticking_unit;
+    const uint64_t *outer = whylate_ticking_cycle;
     sim->running = true;
     const uint64_t batches_before = sim->batches;
     wly_choose_and_run(sim, max_batches);
     sim->running = false;
-    wly_ticking_unit = outer;
+    whylate_ticking_cycle = outer;
     wly_trace_advance_all(sim);
 
     if (!sim->halt && sim->batches - batches_before < max_batches && limits_cut_short) {

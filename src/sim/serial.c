@@ -7,7 +7,7 @@ WLY_ALWAYS_INLINE void sample_sides(const struct whylate_unit *unit)
 {
     const uint64_t cycle = unit->cycle;
     for (struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
-        wly_side_sample(side, cycle);
+        wly_side_set_sample(side, cycle, side->remote->circuit.gray);
     }
 }
 

@@ -154,7 +154,7 @@ struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
 void whylate_unit_record(struct whylate_unit *unit, const struct whylate_sim_event *event,
                          uint64_t transaction, const uint64_t *values)
 {
-    if (WLY_UNLIKELY(unit != wly_ticking_unit)) {
+    if (WLY_UNLIKELY(!wly_unit_is_ticking(unit))) {
         wly_sim_fail(unit->sim, "%s: only the tick of unit %s may do this", __func__, unit->path);
     } else if (unit->stream) {
         whylate_stream_write(unit->stream, &event->probe, unit->cycle, transaction, values,
@@ -200,7 +200,8 @@ static bool open_stream(struct whylate_sim *sim, struct whylate_unit *unit, size
     };
     unit->stream = whylate_stream_open(sim->trace->recorder, &options);
     for (struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
-        side->trace->stream = unit->stream;
+        struct wly_side_trace *trace = side->circuit.trace;
+        trace->stream = unit->stream;
     }
     return unit->stream ||
            wly_sim_fail(sim, "unit %s: no ring of %zu bytes for its trace: %s; try smaller rings",
@@ -238,9 +239,10 @@ static bool trace_fifo(struct whylate_sim *sim, struct whylate_fifo *fifo)
     }
     writer->fifo_id = reader->fifo_id = fifo->id;
     reader->blocked = true;
+    reader->visible_entry = fifo->reader.circuit.entry;
     reader->visible_cycles = visible_cycles;
-    fifo->writer.trace = writer;
-    fifo->reader.trace = reader;
+    fifo->writer.circuit.trace = writer;
+    fifo->reader.circuit.trace = reader;
     for (enum wly_fifo_event which = 0; which < WLY_FIFO_EVENT_COUNT && !sim->failed; which++) {
         define_fifo_event(fifo, which, which < WLY_FIFO_VISIBLE ? writer : reader);
     }
@@ -293,6 +295,15 @@ uint64_t wly_trace_waited_ns(const struct whylate_sim *sim)
     return waited_ns;
 }
 
+void wly_trace_put_slow(const struct wly_side_trace *trace, enum wly_fifo_event event,
+                        uint64_t cycle, uint64_t transaction, uint64_t second_field)
+{
+    if (whylate_probe_is_on(&trace->probes[event])) {
+        whylate_stream_write_slow(trace->stream, &trace->probes[event], cycle, transaction,
+                                  (const uint64_t[]){trace->fifo_id, second_field});
+    }
+}
+
 static size_t find_refusal(const struct wly_side_trace *trace, uint64_t transaction)
 {
     size_t index = 0;
@@ -315,7 +326,7 @@ bool wly_trace_forget_refusal(struct wly_side_trace *trace, uint64_t transaction
     return true;
 }
 
-bool wly_trace_refuse_write(struct wly_fifo_side *writer, uint64_t transaction)
+void whylate_fifo_record_refusal(const struct whylate_fifo_side *writer, uint64_t transaction)
 {
     struct wly_side_trace *trace = writer->trace;
     if (find_refusal(trace, transaction) == trace->refused_count) {
@@ -323,9 +334,21 @@ bool wly_trace_refuse_write(struct wly_fifo_side *writer, uint64_t transaction)
             wly_trace_forget_refusal(trace, trace->refused[0]);
         }
         trace->refused[trace->refused_count++] = transaction;
-        wly_trace_put(trace, WLY_FIFO_REFUSED, writer->unit->cycle, transaction, 0, 1);
+        wly_trace_put(trace, WLY_FIFO_REFUSED, *writer->cycle, transaction, 0, 1);
     }
-    return false;
+}
+
+void whylate_fifo_record_take(const struct whylate_fifo_side *reader)
+{
+    struct wly_side_trace *trace = reader->trace;
+    const uint64_t cycle = *reader->cycle;
+    trace->taken_cycle = cycle;
+    trace->taken_transaction = *reader->entry;
+    if (cycle == reader->acted_until) {
+        wly_trace_put(trace, WLY_FIFO_CONSUME_AT_ONCE, cycle, trace->taken_transaction, 0, 1);
+    } else {
+        wly_trace_put(trace, WLY_FIFO_CONSUME_LATE, cycle, trace->taken_transaction, 0, 1);
+    }
 }
 
 static void set_count(struct whylate_recorder *recorder, const char *key, uint64_t count)
@@ -340,8 +363,8 @@ static uint64_t close_streams(struct whylate_sim *sim)
 {
     struct whylate_stream_counts total = {0};
     for (size_t i = 0; i < sim->fifos.count; i++) {
-        sim->fifos.items[i]->writer.trace = NULL;
-        sim->fifos.items[i]->reader.trace = NULL;
+        sim->fifos.items[i]->writer.circuit.trace = NULL;
+        sim->fifos.items[i]->reader.circuit.trace = NULL;
     }
     for (size_t i = 0; i < sim->units.count; i++) {
         struct whylate_unit *unit = sim->units.items[i];

@@ -35,6 +35,7 @@ struct wly_side_trace {
     /* The reader's. */
     uint64_t visible_count;
     uint32_t visible_gray;
+    uint64_t *visible_entry;  /* the latest */
     uint64_t *visible_cycles; /* for each RAM slot */
     uint64_t taken_cycle;
     uint64_t taken_transaction;
@@ -51,39 +52,36 @@ void wly_trace_advance_all(struct whylate_sim *sim);
 /* How long full rings have held up the host. No worker may be running. */
 uint64_t wly_trace_waited_ns(const struct whylate_sim *sim);
 
-/* Returns false, the result of the refused write. */
-bool wly_trace_refuse_write(struct wly_fifo_side *writer, uint64_t transaction);
-
 /* Whether the transaction was refused before; it then is no longer remembered. */
 bool wly_trace_forget_refusal(struct wly_side_trace *trace, uint64_t transaction);
 
-/* Every FIFO event has the FIFO's id as its first field, and some have a second. */
+/* For a full block, or an event that is switched off or narrowed. */
+__attribute__((cold)) void wly_trace_put_slow(const struct wly_side_trace *trace,
+                                              enum wly_fifo_event event, uint64_t cycle,
+                                              uint64_t transaction, uint64_t second_field);
+
+/* Every FIFO event has the FIFO's id as its first field, and some have a second. Unlike
+ * whylate_stream_write(), this needs no array in memory for the sake of its slow path. */
 WLY_ALWAYS_INLINE void wly_trace_put(const struct wly_side_trace *trace, enum wly_fifo_event event,
                                      uint64_t cycle, uint64_t transaction, uint64_t second_field,
                                      unsigned field_count)
 {
-    const uint64_t values[] = {trace->fifo_id, second_field};
-    whylate_stream_write(trace->stream, &trace->probes[event], cycle, transaction, values,
-                         field_count);
-}
-
-WLY_ALWAYS_INLINE void wly_trace_consume(const struct wly_fifo_side *reader)
-{
-    struct wly_side_trace *trace = reader->trace;
-    const uint64_t cycle = reader->unit->cycle;
-    trace->taken_cycle = cycle;
-    trace->taken_transaction = reader->fifo->output->transaction;
-    if (cycle == reader->acted_until) {
-        wly_trace_put(trace, WLY_FIFO_CONSUME_AT_ONCE, cycle, trace->taken_transaction, 0, 1);
-    } else {
-        wly_trace_put(trace, WLY_FIFO_CONSUME_LATE, cycle, trace->taken_transaction, 0, 1);
+    const struct whylate_probe *probe = &trace->probes[event];
+    const unsigned gate = whylate_gate_of(probe);
+    struct whylate_writer *writer = &trace->stream->writer;
+    if (WLY_UNLIKELY(gate != WHYLATE_GATE_ON || !whylate_writer_has_room(writer, field_count))) {
+        wly_trace_put_slow(trace, event, cycle, transaction, second_field);
+        return;
     }
+    const uint64_t values[] = {trace->fifo_id, second_field};
+    whylate_writer_put_unchecked(writer, probe->header | WHYLATE_HEADER_GIVEN_TIME, cycle,
+                                 transaction, values, field_count);
 }
 
 WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, uint64_t cycle)
 {
-    struct wly_side_trace *trace = writer->trace;
-    const uint64_t transaction = wly_fifo_entry(writer->fifo, writer->count - 1)->transaction;
+    struct wly_side_trace *trace = writer->circuit.trace;
+    const uint64_t transaction = *writer->circuit.entry;
     if (WLY_UNLIKELY(trace->refused_count > 0) && wly_trace_forget_refusal(trace, transaction)) {
         wly_trace_put(trace, WLY_FIFO_WRITE_AFTER_REFUSAL, cycle, transaction, 0, 1);
     } else {
@@ -93,10 +91,11 @@ WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, uint6
 
 WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, uint64_t cycle)
 {
-    struct wly_side_trace *trace = reader->trace;
+    struct wly_side_trace *trace = reader->circuit.trace;
     const struct whylate_fifo *fifo = reader->fifo;
-    const uint64_t transaction = fifo->output->transaction;
-    const uint64_t earliest = trace->visible_cycles[(reader->count - 1) & (fifo->depth - 1)] + 1;
+    const uint64_t transaction = *reader->circuit.entry;
+    const uint64_t earliest =
+        trace->visible_cycles[(reader->circuit.count - 1) & (fifo->depth - 1)] + 1;
     if (trace->taken_cycle > earliest) {
         wly_trace_put(trace, WLY_FIFO_READ_QUEUED, cycle, transaction, trace->taken_transaction, 2);
     } else if (cycle == earliest) {
@@ -110,22 +109,22 @@ WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, uint64
 /* An entry becomes visible at the edge whose empty flag is the first to account for it. */
 WLY_ALWAYS_INLINE void wly_trace_visible(const struct wly_fifo_side *reader, uint64_t cycle)
 {
-    struct wly_side_trace *trace = reader->trace;
+    struct wly_side_trace *trace = reader->circuit.trace;
     const struct whylate_fifo *fifo = reader->fifo;
-    const uint32_t written = wly_side_last_stage(reader, cycle);
+    const uint32_t written = whylate_fifo_last_stage_(&reader->circuit, cycle);
     while (trace->visible_gray != written) {
         const uint64_t count = trace->visible_count++;
-        trace->visible_gray = wly_side_gray_of(reader, count + 1);
+        trace->visible_gray = whylate_fifo_gray_of_(&reader->circuit, count + 1);
         trace->visible_cycles[count & (fifo->depth - 1)] = cycle;
-        wly_trace_put(trace, WLY_FIFO_VISIBLE, cycle, wly_fifo_entry(fifo, count)->transaction, 0,
-                      1);
+        trace->visible_entry = whylate_fifo_entry_after_(&reader->circuit, trace->visible_entry);
+        wly_trace_put(trace, WLY_FIFO_VISIBLE, cycle, *trace->visible_entry, 0, 1);
     }
 }
 
 WLY_ALWAYS_INLINE void wly_trace_flag(const struct wly_fifo_side *side, enum wly_fifo_event event,
                                       uint64_t cycle)
 {
-    struct wly_side_trace *trace = side->trace;
+    struct wly_side_trace *trace = side->circuit.trace;
     if (wly_side_blocked_after(side, cycle) != trace->blocked) {
         trace->blocked = !trace->blocked;
         wly_trace_put(trace, event, cycle, 0, trace->blocked, 2);

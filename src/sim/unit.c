@@ -25,7 +25,7 @@ void whylate_unit_sleep_until(struct whylate_unit *unit, uint64_t cycle)
     if (!unit) {
         return;
     }
-    if (unit != wly_ticking_unit && unit->sim->running) {
+    if (!wly_unit_is_ticking(unit) && unit->sim->running) {
         wly_sim_fail(unit->sim, "unit %s: others cannot change its sleep; send it a message",
                      unit->path);
         return;

@@ -10,7 +10,7 @@ bool wly_unit_wakes(struct whylate_unit *unit);
 WLY_ALWAYS_INLINE void wly_unit_tick(struct whylate_unit *unit)
 {
     if (__builtin_expect(unit->cycle >= unit->wake_cycle, 1) || wly_unit_wakes(unit)) {
-        wly_ticking_unit = unit;
+        whylate_ticking_cycle = &unit->cycle;
         unit->tick(unit, unit->state);
     }
 }

@@ -247,6 +247,49 @@ static void a_fifo_inside_one_unit_has_the_same_latency(void **unused)
     whylate_sim_destroy(sim);
 }
 
+struct relay {
+    struct whylate_fifo *fifo;
+    size_t payload_bytes;
+    uint8_t writes, takes;
+};
+
+/* The compiler knows the size of `bytes`, which need not be the payload's. Taking is rare, so the
+ * output register has to outlast a full RAM. Every other take is by the library's function. */
+static void relay_tick(struct whylate_unit *unit, void *state)
+{
+    struct relay *relay = state;
+    uint8_t bytes[20];
+    memset(bytes, relay->writes + 1, sizeof bytes);
+    relay->writes += whylate_fifo_write(relay->fifo, relay->writes, bytes);
+    memset(bytes, 0, sizeof bytes);
+    uint64_t transaction;
+    if (whylate_unit_cycle(unit) % 16 == 15) {
+        assert_true(relay->takes % 2 ? (whylate_fifo_take)(relay->fifo, &transaction, bytes)
+                                     : whylate_fifo_take(relay->fifo, &transaction, bytes));
+        assert_int_equal(transaction, relay->takes++);
+        for (size_t i = 0; i < sizeof bytes; i++) {
+            assert_int_equal(bytes[i], i < relay->payload_bytes ? relay->takes : 0);
+        }
+    }
+    whylate_fifo_read(relay->fifo);
+}
+
+static void payloads_of_any_size_arrive_whole(void **unused)
+{
+    (void)unused;
+    for (size_t payload_bytes = 0; payload_bytes <= 20; payload_bytes++) {
+        struct whylate_sim *sim = whylate_sim_create();
+        struct relay relay = {.fifo = whylate_sim_add_fifo(sim, 0, "relay", 2, 2),
+                              .payload_bytes = payload_bytes};
+        struct whylate_unit *unit =
+            whylate_sim_add_unit(sim, add_domain(sim, 0, GHZ, 0), "u", relay_tick, &relay);
+        whylate_fifo_connect(relay.fifo, unit, unit, payload_bytes);
+        run_batches(sim, 160);
+        assert_int_equal(relay.takes, 10);
+        whylate_sim_destroy(sim);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +300,7 @@ int main(void)
         cmocka_unit_test(sides_that_run_apart_agree_with_the_oracle),
         cmocka_unit_test(draining_waits_for_pointers_to_settle),
         cmocka_unit_test(a_fifo_inside_one_unit_has_the_same_latency),
+        cmocka_unit_test(payloads_of_any_size_arrive_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
