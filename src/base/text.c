@@ -1,28 +1,17 @@
-/* Text in three steps: the stored bytes are unpacked, then decoded, then split into lines. */
+/* A file's unpacked bytes are decoded to UTF-8, and then split into lines. */
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <iconv.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
-#include <zstd.h>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/unpacker.h"
 
 #define CHUNK_BYTES ((size_t)64 << 10)
 #define DECODED_BYTES (2 * CHUNK_BYTES) /* UTF-16 grows by half at most */
-
-enum packing {
-    PLAIN,
-    GZIP,
-    ZSTD
-};
 
 /* The bytes in [start, end) are waiting to be used. */
 struct buffer {
@@ -32,18 +21,9 @@ struct buffer {
 
 struct wly_text {
     char *path;
-    int file;
-    uint64_t bytes_read, file_bytes;
-    int read_errno;
-    char damage[160];
+    struct wly_unpacker *file;
 
-    enum packing packing;
-    struct buffer stored;
-    z_stream gzip;
-    ZSTD_DStream *zstd;
-    bool in_frame;
-
-    bool is_wide;
+    bool is_wide, lacks_decoder;
     iconv_t decoder;
     size_t unit_bytes;
     struct buffer wide;
@@ -72,101 +52,12 @@ static void make_room(struct buffer *buffer, size_t more)
     }
 }
 
-static size_t read_file(struct wly_text *text, char *out, size_t capacity)
-{
-    ssize_t count;
-    do {
-        count = read(text->file, out, capacity);
-    } while (count < 0 && errno == EINTR);
-    if (count < 0) {
-        text->read_errno = errno;
-        return 0;
-    }
-    text->bytes_read += (size_t)count;
-    return (size_t)count;
-}
-
-static void note_damage(struct wly_text *text, const char *what)
-{
-    snprintf(text->damage, sizeof text->damage,
-             "the %s data %s at byte %" PRIu64 "; the text before that is used",
-             text->packing == GZIP ? "gzip" : "zstd", what,
-             text->bytes_read - waiting(&text->stored));
-}
-
-static size_t inflate_some(struct wly_text *text, char *out, size_t capacity)
-{
-    z_stream *gzip = &text->gzip;
-    gzip->next_in = (Bytef *)text->stored.bytes + text->stored.start;
-    gzip->avail_in = (uInt)waiting(&text->stored);
-    gzip->next_out = (Bytef *)out;
-    gzip->avail_out = (uInt)capacity;
-    int status = inflate(gzip, Z_NO_FLUSH);
-    text->stored.start = text->stored.end - gzip->avail_in;
-    text->in_frame = status != Z_STREAM_END;
-    if (status == Z_STREAM_END) {
-        inflateReset(gzip); /* another member may follow */
-    } else if (status != Z_OK && status != Z_BUF_ERROR) {
-        note_damage(text, "is damaged");
-    }
-    return capacity - gzip->avail_out;
-}
-
-static size_t decompress_some(struct wly_text *text, char *out, size_t capacity)
-{
-    ZSTD_inBuffer input = {text->stored.bytes, text->stored.end, text->stored.start};
-    ZSTD_outBuffer output = {out, capacity, 0};
-    size_t status = ZSTD_decompressStream(text->zstd, &output, &input);
-    text->stored.start = input.pos;
-    text->in_frame = status != 0;
-    if (ZSTD_isError(status)) {
-        note_damage(text, "is damaged");
-    }
-    return output.pos;
-}
-
-/* Some unpacked bytes, or none at the end. */
-static size_t unpack_some(struct wly_text *text, char *out, size_t capacity)
-{
-    if (text->packing == PLAIN) {
-        return read_file(text, out, capacity);
-    }
-    while (!text->damage[0]) {
-        if (!waiting(&text->stored)) {
-            text->stored.start = 0;
-            text->stored.end = read_file(text, text->stored.bytes, CHUNK_BYTES);
-        }
-        bool file_ended = !waiting(&text->stored);
-        if (file_ended && !text->in_frame) {
-            break;
-        }
-        size_t count = text->packing == GZIP ? inflate_some(text, out, capacity)
-                                             : decompress_some(text, out, capacity);
-        if (count > 0) {
-            return count;
-        }
-        if (file_ended && text->in_frame) {
-            note_damage(text, "is cut off");
-        }
-    }
-    return 0;
-}
-
-static size_t unpack(struct wly_text *text, char *out, size_t capacity)
-{
-    size_t total = 0;
-    for (size_t count = 1; count > 0 && total < capacity; total += count) {
-        count = unpack_some(text, out + total, capacity - total);
-    }
-    return total;
-}
-
 /* Converts UTF-16 or UTF-32. A character that a chunk cuts in two waits for the next. */
 static size_t decode_wide(struct wly_text *text, char *out)
 {
     struct buffer *wide = &text->wide;
     make_room(wide, CHUNK_BYTES);
-    wide->end += unpack(text, wide->bytes + wide->end, CHUNK_BYTES - wide->end);
+    wide->end += wly_unpack(text->file, wide->bytes + wide->end, CHUNK_BYTES - wide->end);
     char *in = wide->bytes;
     size_t in_left = wide->end;
     char *end = out;
@@ -198,14 +89,14 @@ static size_t decode_first(struct wly_text *text, char *out)
                  {"\xFF\xFE", 2, "UTF-16LE"},
                  {"\xFE\xFF", 2, "UTF-16BE"}};
 
-    size_t count = unpack(text, out, CHUNK_BYTES);
+    size_t count = wly_unpack(text->file, out, CHUNK_BYTES);
     for (size_t i = 0; i < WLY_COUNT_OF(marks); i++) {
         if (!begins_with(out, count, marks[i].mark, marks[i].bytes)) {
             continue;
         }
         text->decoder = iconv_open("UTF-8", marks[i].encoding);
         if ((intptr_t)text->decoder == -1) {
-            text->read_errno = EILSEQ;
+            text->lacks_decoder = true;
             return 0;
         }
         text->is_wide = true;
@@ -256,10 +147,11 @@ static int fill(struct wly_text *text, struct whylate_error *error)
     if (!text->started) {
         count = decode_first(text, out);
     } else {
-        count = text->is_wide ? decode_wide(text, out) : unpack(text, out, CHUNK_BYTES);
+        count = text->is_wide ? decode_wide(text, out) : wly_unpack(text->file, out, CHUNK_BYTES);
     }
-    if (text->read_errno) {
-        return wly_fail(error, "%s: cannot read it: %s", text->path, strerror(text->read_errno));
+    int read_errno = text->lacks_decoder ? EILSEQ : wly_unpacker_errno(text->file);
+    if (read_errno) {
+        return wly_fail(error, "%s: cannot read it: %s", text->path, strerror(read_errno));
     }
     text->started = true;
     text->ended = count == 0;
@@ -267,50 +159,17 @@ static int fill(struct wly_text *text, struct whylate_error *error)
     return 0;
 }
 
-static bool start_unpacking(struct wly_text *text)
-{
-    char magic[4] = {0};
-    if (pread(text->file, magic, sizeof magic, 0) < (ssize_t)sizeof magic) {
-        return true;
-    }
-    bool is_skippable_frame =
-        (magic[0] & 0xF0) == 0x50 && memcmp(magic + 1, "\x2A\x4D\x18", 3) == 0;
-    if (memcmp(magic, "\x1F\x8B", 2) == 0) {
-        text->packing = GZIP;
-        make_room(&text->stored, CHUNK_BYTES);
-        return inflateInit2(&text->gzip, 16 + MAX_WBITS) == Z_OK;
-    }
-    if (memcmp(magic, "\x28\xB5\x2F\xFD", 4) == 0 || is_skippable_frame) {
-        text->packing = ZSTD;
-        make_room(&text->stored, CHUNK_BYTES);
-        text->zstd = ZSTD_createDStream();
-        return text->zstd != NULL;
-    }
-    return true;
-}
-
 struct wly_text *wly_text_open(const char *path, struct whylate_error *error)
 {
+    struct wly_unpacker *file = wly_unpacker_open(path, error);
+    if (!file) {
+        return NULL;
+    }
     struct wly_text *text = wly_allocate(1, sizeof *text);
     text->path = wly_copy_text(path);
-    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
-    text->file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
-    if (text->file < 0 || fstat(text->file, &status) < 0) {
-        wly_error_set(error, "%s: cannot open it: %s", path, strerror(errno));
-    } else if (S_ISDIR(status.st_mode)) {
-        wly_error_set(error, "%s: this is a directory; name a file", path);
-    } else if (!S_ISREG(status.st_mode)) {
-        wly_error_set(error, "%s: a pipe or device cannot be read twice; save it to a file", path);
-    } else if (!start_unpacking(text)) {
-        wly_error_set(error, "%s: there is no memory to decompress it", path);
-    } else {
-        text->file_bytes = (uint64_t)status.st_size;
-        make_room(&text->text, DECODED_BYTES);
-        return text;
-    }
-    wly_text_close(text);
-    return NULL;
+    text->file = file;
+    make_room(&text->text, DECODED_BYTES);
+    return text;
 }
 
 void wly_text_close(struct wly_text *text)
@@ -318,17 +177,10 @@ void wly_text_close(struct wly_text *text)
     if (!text) {
         return;
     }
-    if (text->file >= 0) {
-        close(text->file);
-    }
-    if (text->packing == GZIP) {
-        inflateEnd(&text->gzip);
-    }
+    wly_unpacker_close(text->file);
     if (text->is_wide) {
         iconv_close(text->decoder);
     }
-    ZSTD_freeDStream(text->zstd);
-    free(text->stored.bytes);
     free(text->wide.bytes);
     free(text->text.bytes);
     free(text->path);
@@ -404,13 +256,12 @@ bool wly_text_line_is_open(const struct wly_text *text)
 
 const char *wly_text_damage(const struct wly_text *text)
 {
-    return text->damage[0] ? text->damage : NULL;
+    return wly_unpacker_damage(text->file);
 }
 
 void wly_text_progress(const struct wly_text *text, uint64_t *done, uint64_t *total)
 {
-    *done = text->bytes_read - waiting(&text->stored);
-    *total = WLY_MAX(text->file_bytes, *done);
+    wly_unpacker_progress(text->file, done, total);
 }
 
 void wly_text_head(const char *path, char *buffer, size_t capacity, size_t *bytes)
