@@ -277,6 +277,43 @@ bool wly_output_would_replace(const char *path, const char *input_path)
            output.st_dev == input.st_dev && output.st_ino == input.st_ino;
 }
 
+/* The path with its directory resolved, if that exists. The caller frees it. */
+static char *place_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *directory =
+        slash ? wly_format_text("%.*s/", (int)(slash - path), path) : wly_copy_text(".");
+    char *resolved = realpath(directory, NULL);
+    char *place =
+        wly_format_text("%s/%s", resolved ? resolved : directory, slash ? slash + 1 : path);
+    free(resolved);
+    free(directory);
+    return place;
+}
+
+bool wly_output_is_same(const char *path, const char *other_path)
+{
+    char *place = place_of(path);
+    char *other_place = place_of(other_path);
+    bool is_same = strcmp(place, other_place) == 0 || wly_output_would_replace(path, other_path);
+    free(other_place);
+    free(place);
+    return is_same;
+}
+
+bool wly_has_ending(const char *path, const char *endings)
+{
+    const char *ending = strrchr(path, '.');
+    while (ending && endings && *endings) {
+        size_t length = strcspn(endings, " ");
+        if (length == strlen(ending) && strncasecmp(endings, ending, length) == 0) {
+            return true;
+        }
+        endings += length + (endings[length] == ' ');
+    }
+    return false;
+}
+
 int wly_make_directories(const char *path, struct whylate_error *error)
 {
     char *prefix = wly_copy_text(path);

@@ -53,6 +53,12 @@ void wly_output_discard(struct wly_output *output);
 /* Whether the two paths name one regular file. */
 bool wly_output_would_replace(const char *path, const char *input_path);
 
+/* Whether two outputs would go to one place, though neither need exist yet. */
+bool wly_output_is_same(const char *path, const char *other_path);
+
+/* Whether the name ends in one of `endings`, such as ".csv .json", in any letter case. */
+bool wly_has_ending(const char *path, const char *endings);
+
 /* Makes a directory and its parents, unless they exist. */
 int wly_make_directories(const char *path, struct whylate_error *error);
 

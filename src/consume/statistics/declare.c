@@ -4,9 +4,16 @@
 #include "base/bytes.h"
 #include "consume/statistics/statistic.h"
 
-/* A list of patterns is the same as the patterns between commas. The caller frees `*patterns`. */
+/* A list of patterns is the same as the patterns between commas. The caller frees `*patterns`,
+ * which stays as it is if the key is absent. */
 static int read_patterns(const struct wly_yaml *node, char **patterns, struct whylate_error *error)
 {
+    if (node && wly_yaml_length(node) == 0) {
+        return wly_yaml_fail(node, error, "%s is empty; give a pattern, or remove it", node->key);
+    }
+    if (!node) {
+        return 0;
+    }
     struct wly_bytes joined = {0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < wly_yaml_length(node); i++) {
@@ -189,8 +196,8 @@ int wly_statistics_declare(struct wly_statistics *statistics, struct whylate_err
     if (wly_yaml_check_keys(root, keys, error) < 0 ||
         wly_yaml_duration(wly_yaml_get(root, "period"), &statistics->period_ns, error) < 0 ||
         wly_yaml_bool(wly_yaml_get(root, "reset"), &statistics->reset, error) < 0 ||
-        wly_yaml_text(wly_yaml_get(root, "dump_on"), &statistics->dump_on, error) < 0 ||
-        wly_yaml_text(wly_yaml_get(root, "reset_on"), &statistics->reset_on, error) < 0) {
+        read_patterns(wly_yaml_get(root, "dump_on"), &statistics->dump_on, error) < 0 ||
+        read_patterns(wly_yaml_get(root, "reset_on"), &statistics->reset_on, error) < 0) {
         return -1;
     }
     const struct wly_yaml *list = wly_yaml_get(root, "statistics");

@@ -39,12 +39,10 @@ static const struct whylate_column columns[] = {
 
 static enum whylate_statistics_format format_of(const char *path)
 {
-    const char *ending = strrchr(path, '.');
-    if (ending && strcasecmp(ending, ".json") == 0) {
+    if (wly_has_ending(path, ".json")) {
         return WHYLATE_STATISTICS_JSON;
     }
-    return ending && strcasecmp(ending, ".csv") == 0 ? WHYLATE_STATISTICS_CSV
-                                                     : WHYLATE_STATISTICS_GEM5;
+    return wly_has_ending(path, ".csv") ? WHYLATE_STATISTICS_CSV : WHYLATE_STATISTICS_GEM5;
 }
 
 struct wly_dumper *wly_dumper_open(const char *path, enum whylate_statistics_format format,

@@ -58,5 +58,7 @@ void wly_statistics_free(struct wly_statistics *statistics)
         free(statistic);
     }
     free(statistics->all.items);
+    free(statistics->dump_on);
+    free(statistics->reset_on);
     wly_yaml_free(statistics->file);
 }

@@ -49,7 +49,7 @@ struct wly_statistics {
     struct wly_yaml *file; /* NULL without declarations */
     uint64_t period_ns;
     bool reset;
-    const char *dump_on, *reset_on; /* patterns of events, or NULL */
+    char *dump_on, *reset_on; /* patterns of events, or NULL */
 };
 
 struct wly_statistic *wly_statistics_add(struct wly_statistics *statistics, const char *name,
