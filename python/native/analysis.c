@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "explain/advice.h"
 
 int wly_job_explain_options(struct wly_job *job, struct whylate_explain_options *options)
 {
@@ -60,25 +61,41 @@ static int explain(struct wly_job *job, struct wly_analysis *analysis)
     return 0;
 }
 
-/* The sentences with which `whylate explain` opens each journey. */
-static void write_sentences(struct wly_json *json, const struct wly_analysis *analysis)
+/* Takes over `line`, which may be NULL. */
+static void add_line(struct wly_json *json, char *line)
+{
+    if (line) {
+        wly_json_text(json, NULL, line);
+        free(line);
+    }
+}
+
+/* The words of `whylate explain`, as paragraphs of lines. */
+static void write_paragraphs(struct wly_json *json, const struct wly_analysis *analysis)
 {
     wly_json_begin_array(json, NULL);
     const struct whylate_journey *journey;
     for (size_t i = 0; (journey = whylate_explainer_kept(analysis->explainer, i)); i++) {
-        char *sentences[] = {wly_word_journey(analysis, journey),
-                             wly_word_verdict(analysis, journey)};
         wly_json_begin_array(json, NULL);
-        for (size_t k = 0; k < WLY_COUNT_OF(sentences); k++) {
-            wly_json_text(json, NULL, sentences[k]);
-            free(sentences[k]);
-        }
+        add_line(json, wly_word_journey(analysis, journey));
+        add_line(json, wly_word_verdict(analysis, journey));
         for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-            if (journey->flags >> bit & 1) {
-                wly_json_text(json, NULL, wly_word_flag(bit));
-            }
+            add_line(json, wly_word_journey_flag(journey, bit));
         }
         wly_json_end_array(json);
+    }
+    wly_json_end_array(json);
+}
+
+/* What follows a ranking: what it leaves out, or why it is empty. It may have no line. */
+static void write_closing(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    wly_json_begin_array(json, NULL);
+    if (analysis->summary->complete) {
+        add_line(json, wly_word_unranked(analysis->summary));
+    } else {
+        struct wly_why_empty why = wly_why_empty(analysis->summary);
+        add_line(json, wly_format_text("%s. %s", why.finding, why.advice));
     }
     wly_json_end_array(json);
 }
@@ -90,9 +107,10 @@ static PyObject *analyse(PyObject *module WLY_UNUSED, PyObject *request)
     PyObject *result = NULL;
     int status = wly_job_begin(&job, request);
     if (wly_job_resume(&job, status < 0 ? status : explain(&job, &analysis))) {
-        result = Py_BuildValue("NNN", wly_python_json(wly_json_summary, &analysis),
+        result = Py_BuildValue("NNNN", wly_python_json(wly_json_summary, &analysis),
                                wly_python_json(wly_json_explanation, &analysis),
-                               wly_python_json(write_sentences, &analysis));
+                               wly_python_json(write_paragraphs, &analysis),
+                               wly_python_json(write_closing, &analysis));
     }
     whylate_explainer_free(analysis.explainer);
     return wly_job_end(&job, result);

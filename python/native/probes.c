@@ -6,6 +6,7 @@
 #include <Python.h>
 
 #include <errno.h>
+#include <math.h>
 #include <stdbool.h>
 
 #include <whylate/record.h>
@@ -55,6 +56,26 @@ static bool get_word(PyObject *integer, uint64_t *word)
     return *word != UINT64_MAX || !PyErr_Occurred();
 }
 
+/* For an integer outside int64_t. One outside uint64_t too is rounded to a float, as its low bits
+ * would be another number, and an exception that depends on a value could end the program. */
+static enum whylate_type get_large_integer(PyObject *value, int sign, uint64_t *word)
+{
+    PyObject *integer = PyNumber_Index(value);
+    if (!integer) {
+        return WHYLATE_TYPE_U64;
+    }
+    *word = PyLong_AsUnsignedLongLong(integer);
+    bool fits = !PyErr_Occurred();
+    if (!fits) {
+        PyErr_Clear();
+        double rounded = PyLong_AsDouble(integer);
+        *word = whylate_word_of_f64(PyErr_Occurred() ? sign * HUGE_VAL : rounded);
+        PyErr_Clear();
+    }
+    Py_DECREF(integer);
+    return fits ? WHYLATE_TYPE_U64 : WHYLATE_TYPE_F64;
+}
+
 static bool add_field(struct call *call, PyObject *name, PyObject *value)
 {
     if (call->count == WHYLATE_MAX_FIELDS) {
@@ -70,8 +91,7 @@ static bool add_field(struct call *call, PyObject *name, PyObject *value)
     } else if (PyIndex_Check(value)) {
         int overflow;
         *word = (uint64_t)PyLong_AsLongLongAndOverflow(value, &overflow);
-        *type = overflow ? WHYLATE_TYPE_U64 : WHYLATE_TYPE_I64;
-        return overflow ? get_word(value, word) : !PyErr_Occurred();
+        *type = overflow ? get_large_integer(value, overflow, word) : WHYLATE_TYPE_I64;
     } else if (PyNumber_Check(value)) {
         *type = WHYLATE_TYPE_F64;
         *word = whylate_word_of_f64(PyFloat_AsDouble(value));

@@ -12,36 +12,11 @@ struct gathering {
     struct wly_job *job;
 };
 
-static int add_records(void *state, const struct whylate_record *records, size_t count,
-                       struct whylate_error *error)
-{
-    struct wly_table_export *table = state;
-    for (size_t i = 0; i < count; i++) {
-        if (wly_records_table_add(table->records, &records[i], error) < 0) {
-            return -1;
-        }
-    }
-    return 0;
-}
-
-static int add_journey(void *state, const struct whylate_journey *journey,
-                       struct whylate_error *error)
-{
-    struct wly_table_export *table = state;
-    return wly_journeys_table_add(table->journeys, table->scope.explainer, journey, error);
-}
-
 static int begin(void *state, struct whylate_reader *reader, struct whylate_error *error)
 {
     struct wly_table_export *table = state;
-    const char *name = wly_export_setting(&table->export, "table");
-    if (name) {
-        table->scope.calls.journey = add_journey;
-        table->journeys = wly_journeys_table_new(&table->rows, reader, strcmp(name, "hops") == 0);
-    } else {
-        table->scope.shows_loss = wly_export_setting(&table->export, "all-records") != NULL;
-        table->scope.calls.records = add_records;
-        table->records = wly_records_table_new(&table->rows, reader, table->scope.shows_loss);
+    if (wly_table_export_choose(table, reader, error) < 0) {
+        return -1;
     }
     return wly_scope_begin(&table->scope, &table->export, reader, error);
 }
@@ -56,13 +31,8 @@ static int take_batch(void *state, const struct whylate_batch *batch, struct why
 static int finish(void *state, struct whylate_error *error)
 {
     struct wly_table_export *table = state;
-    if (wly_scope_finish(&table->scope, error) < 0) {
+    if (wly_table_export_end_rows(table, error) < 0) {
         return -1;
-    }
-    if (table->records) {
-        wly_records_table_end(table->records);
-    } else {
-        wly_journeys_table_end(table->journeys);
     }
     return wly_rows_flush(&table->rows, error);
 }

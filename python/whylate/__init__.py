@@ -48,5 +48,11 @@ __all__ = [
     "stamp_at",
     "start",
     "thread_begin",
+    "trigger",
     "unique_id",
 ]
+
+
+def trigger(reason: str, /) -> None:
+    """Under `whylate watch`, saves the history around this moment."""
+    note("whylate.trigger", 0, reason=str(reason))

@@ -9,8 +9,8 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypeVar
 
 from ._errors import Error, InputWarning
 from ._results import Explanation, Summary
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Path: TypeAlias = str | os.PathLike[str]
 Time: TypeAlias = int | str  # nanoseconds, or text with a unit, such as "1.5s"
+Patterns: TypeAlias = str | Iterable[str]  # "a.*,b", or ["a.*", "b"]
 Request: TypeAlias = tuple[tuple[bytes, ...], tuple[tuple[bytes, bytes], ...]]
 T = TypeVar("T")
 
@@ -34,6 +35,12 @@ def after_warning(answer: tuple[T, list[str]]) -> T:
     for message in messages:
         warnings.warn(message, InputWarning, stacklevel=level)
     return result
+
+
+def _join(patterns: Patterns | None) -> str | None:
+    if patterns is None or isinstance(patterns, str):
+        return patterns
+    return ",".join(patterns) or "!*"  # an empty list chooses nothing, and empty text everything
 
 
 class Table:
@@ -171,23 +178,22 @@ class Capture:
         explanation: Explanation = self._choose(id, worst, late)[1]
         return explanation
 
-    def why(self, id: int | str | None = None, *, worst: int | None = None) -> str:
+    def why(
+        self, id: int | str | None = None, *, worst: int | None = None, late: Time | None = None
+    ) -> str:
         """The verdicts of `explain` in words."""
-        summary, _, journeys = self._choose(id, worst, None)
-        if not journeys:
-            return (
-                f"No journey is complete in {summary['records']:,} records; "
-                "`whylate summary` says what to try."
-            )
-        return "\n\n".join("\n".join(filter(None, sentences)) for sentences in journeys)
+        _, _, paragraphs, closing = self._choose(id, worst, late)
+        if id is None and closing:
+            paragraphs.append(closing)
+        return "\n\n".join("\n".join(lines) for lines in paragraphs)
 
     def records(
         self,
         *,
         since: Time | None = None,
         until: Time | None = None,
-        events: str | None = None,
-        streams: str | None = None,
+        events: Patterns | None = None,
+        streams: Patterns | None = None,
         where: str | None = None,
         id: int | str | None = None,
         worst: int | None = None,
@@ -197,12 +203,12 @@ class Capture:
         return self._table(
             since=since,
             until=until,
-            events=events,
-            streams=streams,
+            events=_join(events),
+            streams=_join(streams),
             where=where,
             id=id,
             worst=worst,
-            all_records=all_records,
+            all_records=bool(all_records),
         )
 
     def journeys(
@@ -233,35 +239,44 @@ class Capture:
         id: int | str | None = None,
         worst: int | None = None,
         late: Time | None = None,
-        since: Time | None = None,
-        until: Time | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        hops: int | None = None,
         ue: int | str | None = None,
         direction: str | None = None,
         run: int | None = None,
         theme: str | None = None,
         width: int | None = None,
+        no_title: bool = False,
     ) -> Figures:
-        """Every figure, from one reading. The arguments are the flags of `whylate plot`."""
+        """Every figure, from one reading. The arguments are the flags of `whylate plot`.
+
+        `since` and `until` count from the first record, and are text such as "1.5s".
+        """
         from . import _native
 
         request = self._request(
             id=id,
             worst=worst,
-            late=f"{late}ns" if isinstance(late, int) else late,
+            late=f"{late}ns" if isinstance(late, SupportsIndex) else late,
             since=since,
             until=until,
+            hops=hops,
             ue=ue,
             direction=direction,
             run=run,
             theme=theme,
             width=width,
+            no_title=bool(no_title),
         )
         return Figures(*after_warning(_native.read_figures(request)))
 
     def plot(self, name: str | None = None, **settings: Any) -> Figure:
         """One of `figures(**settings)`; without a name, the most telling."""
         figures = self.figures(**settings)
-        return figures[name or next(iter(figures), "waterfall")]
+        if not figures:
+            raise Error(f"{self.paths[0]} has no complete journey to draw; why() says what to try")
+        return figures[name or next(iter(figures))]
 
 
 def open(

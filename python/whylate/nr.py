@@ -53,6 +53,13 @@ def _direction_number(direction: str) -> int:
     return int(direction == "dl")
 
 
+def _index_or_all(index: int | None) -> int:
+    """To the model -1 is all of them, whereas in Python it would be expected to be the last."""
+    if index is not None and index < 0:
+        raise Error(f"envs and UEs are numbered from 0, so there is no {index}")
+    return _ALL if index is None else index
+
+
 def _as_yaml(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=lambda a: a.tolist())
 
@@ -87,8 +94,11 @@ class Network:
         sizes = self._spread("frame_bytes", frame_bytes)
         if sizes.dtype.kind not in "iu" or sizes.min() < 0 or sizes.max() > _MAX_FRAME_BYTES:
             raise Error("frame_bytes takes whole numbers of bytes, with 0 for no frame")
+        tags = self._spread("tags", tags)
+        if tags.dtype.kind not in "iu" or tags.min() < 0:
+            raise Error("tags takes whole numbers from 0")
         requests = numpy.empty((*sizes.shape, 2), numpy.uint64)
-        requests[..., 0], requests[..., 1] = sizes, self._spread("tags", tags)
+        requests[..., 0], requests[..., 1] = sizes, tags
         with self._lock:
             queued = _native.nr_submit(
                 self._handle, _direction_number(direction), requests.tobytes()
@@ -119,7 +129,7 @@ class Network:
     def reset(self, env: int | None = None) -> None:
         """Starts one env afresh while the clock runs on, or all of them and the clock."""
         with self._lock:
-            _native.nr_reset(self._handle, _ALL if env is None else env)
+            _native.nr_reset(self._handle, _index_or_all(env))
 
     def counters(
         self, *, env: int | None = None, ue: int | None = None, direction: Direction = "ul"
@@ -127,7 +137,7 @@ class Network:
         """Totals since the network was made, such as "delivered" and "nack"."""
         if not (0 <= (env or 0) < self.envs and 0 <= (ue or 0) < self.ues):
             raise Error(f"there are {self.envs} envs of {self.ues} UEs, numbered from 0")
-        env, ue = (_ALL if index is None else index for index in (env, ue))
+        env, ue = _index_or_all(env), _index_or_all(ue)
         with self._lock:
             return dict(_native.nr_counters(self._handle, env, ue, _direction_number(direction)))
 
@@ -159,12 +169,16 @@ class SlotTrace:
         """
         trace = cls()
         trace._path = os.path.abspath(capture or trace._path)
-        if pairs is None:
-            pairs = [(env, robot) for robot in ([_ALL] if robots is None else robots)]
+        if pairs is not None:
+            chosen = [(_index_or_all(one), _index_or_all(robot)) for one, robot in pairs]
+        elif robots is not None:
+            chosen = [(_index_or_all(env), _index_or_all(robot)) for robot in robots]
+        else:
+            chosen = [(_index_or_all(env), _ALL)]
         with network._lock:
             _native.nr_trace(network._handle, os.fsencode(trace._path))
             try:
-                for pair in pairs:
+                for pair in chosen:
                     _native.nr_attach(network._handle, *pair)
             except BaseException:
                 _native.nr_trace(network._handle, b"")

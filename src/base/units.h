@@ -14,6 +14,12 @@ struct wly_words wly_duration(uint64_t ns); /* "41.7 ms" */
 struct wly_words wly_size(uint64_t bytes);  /* "8 MiB" */
 struct wly_words wly_count(uint64_t count); /* "120,000" */
 
+/* "" for one, otherwise "s". */
+static inline const char *wly_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* "250us", "1.5 ms", "2s", "10min", "1h". A unit is required, except after 0. */
 bool wly_parse_duration(const char *text, uint64_t *ns);
 

@@ -1,7 +1,9 @@
 #include "cli/analysis.h"
 
 #include "base/units.h"
+#include "cli/inventory.h"
 #include "cli/terminal.h"
+#include "explain/advice.h"
 #include "read/rules/suggest.h"
 
 bool wly_analyse(struct wly_analysis *analysis, const struct wly_arguments *arguments, size_t first,
@@ -30,28 +32,32 @@ void wly_analysis_close(struct wly_analysis *analysis)
 void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file)
 {
     const struct whylate_summary *summary = analysis->summary;
-    const char *path = whylate_reader_path(analysis->reader);
-    if (!summary->records) {
-        wly_print(
-            file,
-            "%s holds no records: recording was never on, or no probe ran.\nCheck that the program "
-            "has probes, is built without -DWHYLATE_DISABLE, and runs under `whylate record`.\n",
-            path);
-    } else if (summary->hop_count) {
-        wly_print(file,
-                  "No journey in %s is complete: %s dropped, %s incomplete.\nIf they begin or end "
-                  "elsewhere than was assumed, give --from and --to.\n",
-                  path, wly_count(summary->dropped).text, wly_count(summary->incomplete).text);
-    } else {
-        wly_print(file,
-                  "Nothing matched: no two stages in the %s records of %s have the same id.\nStamp "
-                  "one id at every stage, tie differing ids with WHYLATE_LINK or --rules, or check "
-                  "--from and --to.\n",
-                  wly_count(summary->records).text, path);
+    struct wly_why_empty why = wly_why_empty(summary);
+    wly_print(file, "%s in %s", why.finding, whylate_reader_path(analysis->reader));
+    if (why.lacks_shared_ids) {
+        fprintf(file, ", among %s record%s", wly_count(summary->records).text,
+                wly_plural(summary->records));
+    } else if (summary->records) {
+        fprintf(file, ": %s dropped, %s incomplete", wly_count(summary->dropped).text,
+                wly_count(summary->incomplete).text);
+    }
+    fprintf(file, ".\n%s\n", why.advice);
+    if (why.lacks_shared_ids) {
         char *hints = wly_describe_possible_ids(analysis->reader);
         wly_print(file, "\n%s", hints ? hints : "");
         free(hints);
     }
+}
+
+void wly_print_doubts(const struct wly_analysis *analysis)
+{
+    struct wly_names doubts = {0};
+    wly_word_doubts(analysis, &doubts);
+    for (size_t i = 0; i < doubts.texts.count; i++) {
+        wly_print(stdout, "  %s\n", doubts.texts.items[i]);
+    }
+    wly_names_free(&doubts);
+    wly_print_loss_advice(analysis->reader, stdout);
 }
 
 void wly_print_why_unknown(const struct wly_analysis *analysis)

@@ -57,21 +57,65 @@ struct wly_option *wly_command_options(const struct wly_command *command)
     return list.options.items;
 }
 
+/* Whether `word` is "--NAME" or "--NAME=VALUE". */
+static bool spells(const char *word, const char *name)
+{
+    size_t length = strcspn(word, "=");
+    return length == strlen("--") + strlen(name) && strncmp(word, "--", 2) == 0 &&
+           strncmp(word + 2, name, length - 2) == 0;
+}
+
+/* Such as "explain, export, plot", or NULL if no command has the flag. The caller frees it. */
+static char *commands_with_flag(const char *word)
+{
+    char *list = NULL;
+    for (const struct wly_command *const *command = wly_commands; *command; command++) {
+        for (const struct wly_option *option = (*command)->options; option && option->name;
+             option++) {
+            if (spells(word, option->name)) {
+                char *before = list;
+                list = wly_format_text("%s%s%s", before ? before : "", before ? ", " : "",
+                                       (*command)->name);
+                free(before);
+            }
+        }
+    }
+    return list;
+}
+
 static void complain_of_flag(const struct wly_command *command, const struct wly_option *options,
                              size_t count, const char *word)
 {
     const char **names = wly_allocate(count, sizeof *names);
     for (size_t i = 0; i < count; i++) {
         names[i] = options[i].name;
+        if (spells(word, names[i])) {
+            wly_complain("--%s takes no value; give it alone, or leave it out", names[i]);
+            free(names);
+            return;
+        }
     }
-    const char *nearest = wly_nearest_name(word + strspn(word, "-"), names, count);
-    if (nearest) {
-        wly_complain("%s has no flag %s; did you mean --%s?", command->name, word, nearest);
+    char *flag = wly_format_text("%.*s", (int)strcspn(word, "="), word);
+    char *others = commands_with_flag(word);
+    const char *nearest = wly_nearest_name(flag + strspn(flag, "-"), names, count);
+    if (others) {
+        wly_complain("%s has no flag %s, which is for %s; see `whylate %s --help`", command->name,
+                     flag, others, command->name);
+    } else if (nearest) {
+        wly_complain("%s has no flag %s; did you mean --%s?", command->name, flag, nearest);
     } else {
-        wly_complain("%s has no flag %s; see `whylate %s --help`", command->name, word,
+        wly_complain("%s has no flag %s; see `whylate %s --help`", command->name, flag,
                      command->name);
     }
+    free(others);
+    free(flag);
     free(names);
+}
+
+/* The last value of a flag wins, but whoever repeats one of these expects both to count. */
+static bool is_wrongly_repeated(const struct wly_arguments *arguments, const char *name)
+{
+    return (strcmp(name, "id") == 0 || strcmp(name, "counters") == 0) && wly_flag(arguments, name);
 }
 
 static const struct wly_option *option_of_code(const struct wly_option *options, int code)
@@ -107,8 +151,16 @@ static bool parse_flags(struct wly_arguments *arguments, const struct wly_option
             wly_complain("%s needs a value; see `whylate %s --help`", argv[optind - 1], argv[0]);
             break;
         }
-        if (!option) {
-            complain_of_flag(arguments->command, options, count, argv[optind - 1]);
+        bool has_own_word_for_value = option && option->value && optarg == argv[optind - 1];
+        const char *word = argv[optind - 1 - has_own_word_for_value];
+        /* getopt takes any prefix of a name, so that --id would pass for --id-column. */
+        if (!option || (code >= FIRST_LONG_CODE && !spells(word, option->name))) {
+            complain_of_flag(arguments->command, options, count, word);
+            break;
+        }
+        if (is_wrongly_repeated(arguments, option->name)) {
+            wly_complain("--%s is given twice, and only one would count; give it once",
+                         option->name);
             break;
         }
         *WLY_APPEND(&arguments->flags) =

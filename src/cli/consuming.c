@@ -79,6 +79,11 @@ int wly_add_text(struct whylate_pass *pass, const struct wly_arguments *argument
     if (wly_flag(arguments, "limit") && options.limit == 0) {
         return wly_complain("--limit takes a number from 1; leave it out to print every line");
     }
+    if (!options.line && wly_has_ending(path, ".csv .json .jsonl .ndjson .parquet")) {
+        return wly_complain("%s: these are lines for people, not a table; use `whylate export`, or "
+                            "end the name in .txt",
+                            path);
+    }
     if (strcmp(path, "-") == 0) {
         wly_progress_enable(false); /* the lines, or a pager, have the terminal */
     }
@@ -102,6 +107,11 @@ int wly_add_statistics(struct whylate_pass *pass, const struct wly_arguments *ar
         if (++options.format == WLY_COUNT_OF(formats)) {
             return wly_complain("statistics have no format '%s'; use gem5, json or csv", format);
         }
+    }
+    if (!format && wly_has_ending(path, ".jsonl .ndjson .parquet .tsv .xlsx")) {
+        return wly_complain("%s: statistics are not written in that format; end the name in .txt, "
+                            ".json or .csv",
+                            path);
     }
     if (!wly_flag_duration(arguments, "period", &options.period_ns) ||
         !spares_inputs(arguments, path)) {

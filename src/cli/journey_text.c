@@ -4,6 +4,7 @@
 #include "cli/journey.h"
 #include "cli/terminal.h"
 #include "explain/digest.h"
+#include "explain/journey_times.h"
 
 #define BAR_CELLS 20
 #define FIELD_LINE_BYTES 160
@@ -48,7 +49,7 @@ static void add_hop_row(struct wly_columns *columns, const struct wly_analysis *
         wly_cell(columns, "%s%s%s", wly_duration(hop->ns).text, uncertainty_ns ? " ± " : "",
                  uncertainty_ns ? wly_duration(uncertainty_ns).text : "");
     }
-    bool is_rare = journey->verdict.hop == hop && journey->verdict.unusual_hop;
+    bool is_rare = wly_hop_is_rare(analysis->summary, journey, hop);
     wly_cell(columns, "%s", is_rare ? "rare" : wly_duration(hop->typical_ns).text);
     add_bar(columns, hop->ns, longest_ns);
     const struct whylate_cause_time *cause = main_cause(hop);
@@ -165,18 +166,17 @@ void wly_print_journey(const struct wly_analysis *analysis, const struct whylate
     }
     putchar('\n');
     for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        if (journey->flags >> bit & 1) {
-            bool has_reason = 1U << bit == WHYLATE_JOURNEY_PARTIAL;
-            wly_print(stdout, "Flagged %s: %s%s%s.\n", whylate_journey_flag_name(bit),
-                      wly_word_flag(bit), has_reason ? ", for " : "",
-                      has_reason ? journey->drop_reason : "");
-        }
+        wly_print_sentence(wly_word_journey_flag(journey, bit), "\n");
+    }
+    char *verdict = wly_word_verdict(analysis, journey);
+    if (verdict) {
+        putchar('\n');
+        wly_print_sentence(verdict, "\n");
     }
     if (!journey->hop_count) {
         return;
     }
     putchar('\n');
-    wly_print_sentence(wly_word_verdict(analysis, journey), "\n\n");
     print_hops(analysis, journey);
     print_causes(analysis, journey, journey->verdict.hop);
     print_fields(analysis, journey);

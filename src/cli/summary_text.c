@@ -1,7 +1,6 @@
 #include "cli/summary.h"
 
 #include "base/units.h"
-#include "cli/inventory.h"
 #include "cli/terminal.h"
 
 #define MAX_LISTED 5
@@ -37,17 +36,7 @@ static void print_counts(const struct wly_analysis *analysis)
         fputs("  ", stdout);
         wly_print_sentence(wly_word_outcome(analysis, &summary->outcomes[i]), "\n");
     }
-    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        if (summary->flagged[bit]) {
-            printf("  %s flagged %s: %s\n", wly_count(summary->flagged[bit]).text,
-                   whylate_journey_flag_name(bit), wly_word_flag(bit));
-        }
-    }
-    if (whylate_reader_property(analysis->reader, "switched.1")) {
-        puts("  Recording was narrowed, so these are not all of the program's messages; see "
-             "`whylate info`.");
-    }
-    wly_print_loss_advice(analysis->reader, stdout);
+    wly_print_doubts(analysis);
 }
 
 static void add_distribution(struct wly_columns *columns, const struct whylate_distribution *time)
@@ -113,20 +102,9 @@ static void print_tail_causes(const struct wly_analysis *analysis)
 static void print_incidents(const struct wly_analysis *analysis)
 {
     const struct whylate_summary *summary = analysis->summary;
-    if (!summary->incident_count) {
-        printf("\nNothing was late: no message took more than %s. If you have a deadline, give it "
-               "with --late.\n",
-               wly_duration(WLY_MAX(summary->late_ns, summary->total.max_ns)).text);
-        return;
-    }
-    printf("\n%s message%s late (over %s)", wly_count(summary->late).text,
-           summary->late == 1 ? " was" : "s were", wly_duration(summary->late_ns).text);
-    if (summary->late_examined < summary->late) {
-        printf(", the slowest %s of them", wly_count(summary->late_examined).text);
-    }
-    printf(" in %s incident%s%s:\n", wly_count(summary->incident_count).text,
-           wly_plural(summary->incident_count),
-           summary->incident_count > MAX_LISTED ? ". The worst" : "");
+    const char *ending = summary->incident_count > MAX_LISTED ? ". The worst:\n" : ":\n";
+    putchar('\n');
+    wly_print_sentence(wly_word_lateness(summary), summary->incident_count ? ending : "\n");
     for (size_t i = 0; i < summary->incident_count && i < MAX_LISTED; i++) {
         fputs("  ", stdout);
         wly_print_sentence(wly_word_incident(analysis, &summary->incidents[i]), "\n");

@@ -34,10 +34,4 @@ struct wly_shell_word {
 };
 struct wly_shell_word wly_shell_word(const char *text);
 
-/* "" for one, otherwise "s". */
-static inline const char *wly_plural(unsigned long long count)
-{
-    return count == 1 ? "" : "s";
-}
-
 #endif

@@ -92,7 +92,7 @@ void wly_lay_out_distribution(struct wly_picture *picture, const struct whylate_
 {
     const struct whylate_distribution *total = &figures->analysis.summary->total;
     wly_heading(picture, "The distribution of %s total%s, and its tail",
-                wly_count(total->count).text, total->count == 1 ? "" : "s");
+                wly_count(total->count).text, wly_plural(total->count));
     struct wly_axis time =
         wly_log_time_axis(total->min_ns, total->max_ns, PLOT_LEFT, picture->width - WLY_MARGIN);
     double top = picture->height + 8;

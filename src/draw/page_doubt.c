@@ -1,6 +1,7 @@
 /* The report's box of loss and doubt. It is never folded away, and says so when there is none. */
 #include "base/units.h"
 #include "draw/page.h"
+#include "explain/advice.h"
 
 #define MAX_LISTED 6
 
@@ -32,28 +33,13 @@ static void add_rest(struct list *list, size_t count, const char *what)
 
 static void add_losses(struct list *list)
 {
-    const struct whylate_reader *reader = list->page->analysis->reader;
-    size_t count = 0;
-    for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
-        const struct whylate_stream_info *stream = whylate_reader_stream(reader, i);
-        if ((!stream->lost && !stream->loss_unknown) || ++count > MAX_LISTED) {
-            continue;
-        }
-        if (!stream->lost) {
-            add_item(list, wly_format_text("%s may have lost records", stream->role));
-            continue;
-        }
-        char *remedy = stream->sufficient_ring_bytes > stream->ring_bytes
-                           ? wly_format_text("; a ring of %s would have sufficed",
-                                             wly_size(stream->sufficient_ring_bytes).text)
-                           : wly_copy_text(stream->is_kernel ? ", so some causes are unknown" : "");
-        add_item(list, wly_format_text("%s lost %s%s of %s records%s", stream->role,
-                                       stream->loss_unknown ? "at least " : "",
-                                       wly_count(stream->lost).text,
-                                       wly_count(stream->records + stream->lost).text, remedy));
-        free(remedy);
+    struct wly_names losses = {0};
+    wly_word_losses(list->page->analysis->reader, &losses);
+    for (size_t i = 0; i < losses.texts.count && i < MAX_LISTED; i++) {
+        add_item(list, wly_copy_text(losses.texts.items[i]));
     }
-    add_rest(list, count, "streams with loss");
+    add_rest(list, losses.texts.count, "roles with loss");
+    wly_names_free(&losses);
 }
 
 static void add_journeys(struct list *list)
@@ -64,13 +50,12 @@ static void add_journeys(struct list *list)
         add_item(list, wly_word_outcome(analysis, &summary->outcomes[i]));
     }
     add_rest(list, summary->outcome_count, "ways in which messages did not complete");
-    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        if (summary->flagged[bit]) {
-            add_item(list,
-                     wly_format_text("%s flagged %s: %s", wly_count(summary->flagged[bit]).text,
-                                     whylate_journey_flag_name(bit), wly_word_flag(bit)));
-        }
+    struct wly_names doubts = {0};
+    wly_word_doubts(analysis, &doubts);
+    for (size_t i = 0; i < doubts.texts.count; i++) {
+        add_item(list, wly_copy_text(doubts.texts.items[i]));
     }
+    wly_names_free(&doubts);
 }
 
 static void add_warnings(struct list *list)

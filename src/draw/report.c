@@ -3,6 +3,7 @@
 #include "base/output.h"
 #include "base/units.h"
 #include "draw/page.h"
+#include "explain/advice.h"
 #include "explain/digest.h"
 
 #define MAX_INCIDENTS 6
@@ -54,19 +55,12 @@ static void write_incidents(const struct wly_page *page)
 {
     const struct whylate_summary *summary = page->analysis->summary;
     if (!summary->incident_count) {
-        wly_page_text(page, "<p>", " If you have a deadline, give it with <code>--late</code>.</p>",
-                      "Nothing was late: no message took more than %s.",
-                      wly_duration(WLY_MAX(summary->late_ns, summary->total.max_ns)).text);
+        wly_page_sentence(page, "<p>", "</p>\n", wly_word_lateness(summary));
         return;
     }
-    wly_page_text(page, "<p>", "", "%s message%s late (over %s)", wly_count(summary->late).text,
-                  summary->late == 1 ? " was" : "s were", wly_duration(summary->late_ns).text);
-    if (summary->late_examined < summary->late) {
-        fprintf(page->file, ", the slowest %s of them", wly_count(summary->late_examined).text);
-    }
-    fprintf(page->file, " in %s incident%s.%s</p>\n", wly_count(summary->incident_count).text,
-            summary->incident_count == 1 ? "" : "s",
-            summary->incident_count > MAX_INCIDENTS ? " The worst:" : "");
+    wly_page_sentence(page, "<p>",
+                      summary->incident_count > MAX_INCIDENTS ? ". The worst:</p>\n" : ".</p>\n",
+                      wly_word_lateness(summary));
     for (size_t i = 0; i < summary->incident_count && i < MAX_INCIDENTS; i++) {
         const struct whylate_incident *incident = &summary->incidents[i];
         wly_page_sentence(page, "<details><summary>", "</summary>\n",
@@ -177,21 +171,13 @@ static bool has_section(const struct wly_page *page, const struct section *secti
 static void write_why_empty(const struct wly_page *page)
 {
     const struct whylate_summary *summary = page->analysis->summary;
-    const char *finding = "Nothing matched";
-    const char *advice = "No two stages have the same id. Stamp one id at every stage, tie "
-                         "differing ids with WHYLATE_LINK or --rules, or check --from and --to.";
-    if (!summary->records) {
-        finding = "There are no records";
-        advice = "Recording was never on, or no probe ran. Check that the program has probes, and "
-                 "runs under whylate record.";
-    } else if (!summary->messages && page->figures->settings.has_window) {
-        finding = "No message began in this time";
-        advice = "Widen --since and --until.";
-    } else if (summary->hop_count || summary->dropped) {
-        finding = "No journey is complete";
-        advice = "If they begin or end elsewhere than was assumed, give --from and --to.";
+    struct wly_why_empty why = wly_why_empty(summary);
+    if (summary->records && !summary->messages && page->figures->settings.has_window) {
+        why.finding = "No message began in this time";
+        why.advice = "Widen --since and --until.";
     }
-    fprintf(page->file, "<h1>%s</h1><p class=\"verdict\">%s</p>\n", finding, advice);
+    wly_page_text(page, "<h1>", "</h1>", "%s", why.finding);
+    wly_page_text(page, "<p class=\"verdict\">", "</p>\n", "%s", why.advice);
 }
 
 static void write_verdict(const struct wly_page *page)

@@ -3,12 +3,15 @@
 
 #include "base/units.h"
 #include "draw/figures.h"
+#include "explain/journey_times.h"
 
 #define ROW_HEIGHT 21
 #define BAR_HEIGHT 13
 #define THIN_BAR 3
 #define VALUE_WIDTH 58
 #define MAX_LEGEND_CAUSES 12
+
+static const struct wly_paint until_drop_paint = {.ink = WLY_INK_RED, .is_hollow = true};
 
 struct row {
     const struct whylate_hop *hops;
@@ -21,6 +24,7 @@ struct waterfall {
     struct wly_picture *picture;
     const struct wly_analysis *analysis;
     const struct whylate_journey *journey;
+    uint64_t until_drop_ns; /* from its last stage, if it was dropped */
     WLY_ARRAY(struct row) rows;
     struct wly_name_column names;
     struct wly_axis own, typical;
@@ -64,7 +68,7 @@ static void make_rows(struct waterfall *waterfall, size_t limit)
         }
         row->count++;
         row->ns += journey->hops[i].ns;
-        bool is_rare = &journey->hops[i] == journey->verdict.hop && journey->verdict.unusual_hop;
+        bool is_rare = wly_hop_is_rare(waterfall->analysis->summary, journey, &journey->hops[i]);
         row->typical_ns += is_rare ? 0 : journey->hops[i].typical_ns;
     }
     free(is_unfolded);
@@ -73,20 +77,6 @@ static void make_rows(struct waterfall *waterfall, size_t limit)
         row->name = row->count > 1 ? wly_format_text("%s shorter hops", wly_count(row->count).text)
                                    : wly_format_text("%s → %s", row->hops->from, row->hops->to);
     }
-}
-
-/* The time of each cause in these hops. The caller frees it. */
-static uint64_t *sum_causes(const struct waterfall *waterfall, const struct whylate_hop *hops,
-                            size_t count)
-{
-    uint64_t *sums = wly_allocate(waterfall->analysis->summary->cause_count, sizeof *sums);
-    for (const struct whylate_hop *hop = hops; hop < hops + count; hop++) {
-        sums[WHYLATE_CAUSE_UNKNOWN] += hop->cause_count ? 0 : hop->ns;
-        for (uint32_t i = 0; i < hop->cause_count; i++) {
-            sums[hop->causes[i].cause] += hop->causes[i].ns;
-        }
-    }
-    return sums;
 }
 
 static struct wly_box bar_box(const struct wly_axis *axis, uint64_t start_ns, uint64_t ns, double y)
@@ -114,7 +104,7 @@ static void draw_cause(const struct waterfall *waterfall, uint32_t cause, uint64
 static void draw_causes(const struct waterfall *waterfall, const struct whylate_hop *hops,
                         size_t count, uint64_t start_ns, double y)
 {
-    uint64_t *sums = sum_causes(waterfall, hops, count);
+    uint64_t *sums = wly_sum_causes(waterfall->analysis->summary, hops, count);
     uint32_t cause_count = waterfall->analysis->summary->cause_count;
     uint32_t largest = WHYLATE_CAUSE_UNKNOWN;
     uint64_t total_ns = 0;
@@ -170,6 +160,17 @@ static void draw_name_and_time(const struct waterfall *waterfall, const char *na
              "%s", wly_duration(ns).text);
 }
 
+static void draw_this_message(const struct waterfall *waterfall, double y)
+{
+    uint64_t total_ns = waterfall->journey->total_ns;
+    draw_name_and_time(waterfall, "this message", total_ns + waterfall->until_drop_ns, y, false);
+    draw_whole(waterfall, waterfall->journey, y);
+    if (waterfall->until_drop_ns) {
+        wly_bar(waterfall->picture, bar_box(&waterfall->own, total_ns, waterfall->until_drop_ns, y),
+                until_drop_paint);
+    }
+}
+
 static void draw_rows(const struct waterfall *waterfall, double top)
 {
     struct wly_picture *picture = waterfall->picture;
@@ -182,7 +183,8 @@ static void draw_rows(const struct waterfall *waterfall, double top)
     for (size_t i = 0; i < waterfall->rows.count; i++) {
         const struct row *row = &waterfall->rows.items[i];
         bool is_blamed = row->hops == verdict->hop;
-        bool is_rare = is_blamed && verdict->unusual_hop;
+        bool is_rare = row->count == 1 &&
+                       wly_hop_is_rare(waterfall->analysis->summary, waterfall->journey, row->hops);
         double y = top + ((double)i + 0.5) * waterfall->names.row_height;
         draw_name_and_time(waterfall, row->name, row->ns, y, is_blamed);
         draw_causes(waterfall, row->hops, row->count, start_ns, y);
@@ -230,7 +232,8 @@ static void highlight_verdict(const struct waterfall *waterfall, double top)
 static void draw_legend(const struct waterfall *waterfall)
 {
     const struct whylate_journey *journey = waterfall->journey;
-    uint64_t *sums = sum_causes(waterfall, journey->hops, journey->hop_count);
+    uint64_t *sums =
+        wly_sum_causes(waterfall->analysis->summary, journey->hops, journey->hop_count);
     struct wly_legend legend = {.picture = waterfall->picture};
     for (int shown = 0; shown < MAX_LEGEND_CAUSES; shown++) {
         uint32_t next = UINT32_MAX;
@@ -248,6 +251,12 @@ static void draw_legend(const struct waterfall *waterfall)
         wly_legend_bar(&legend, wly_cause_paint(next), text);
         free(text);
         waterfall->is_drawn[next] = false;
+    }
+    if (waterfall->until_drop_ns) {
+        char *text =
+            wly_format_text("until the drop %s", wly_duration(waterfall->until_drop_ns).text);
+        wly_legend_bar(&legend, until_drop_paint, text);
+        free(text);
     }
     free(sums);
 }
@@ -268,7 +277,8 @@ static void set_axes(struct waterfall *waterfall, const struct whylate_journey *
     double left = WLY_MARGIN + waterfall->names.width + VALUE_WIDTH + 8;
     double right = width - WLY_MARGIN;
     double split = left + (right - left - VALUE_WIDTH - 12) * 0.7;
-    uint64_t longest_ns = WLY_MAX(waterfall->journey->total_ns, typical ? typical->total_ns : 0);
+    uint64_t lived_ns = waterfall->journey->total_ns + waterfall->until_drop_ns;
+    uint64_t longest_ns = WLY_MAX(lived_ns, typical ? typical->total_ns : 0);
     waterfall->own = (struct wly_axis){.high = fmax((double)longest_ns, 1),
                                        .from = left,
                                        .to = waterfall->rows.count ? split : right};
@@ -295,6 +305,7 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     const struct wly_analysis *analysis = &figures->analysis;
     struct waterfall waterfall = {.picture = picture, .analysis = analysis, .journey = journey};
     const struct whylate_journey *typical = whylate_explainer_typical(analysis->explainer);
+    waterfall.until_drop_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
     waterfall.is_drawn = wly_allocate(analysis->summary->cause_count, sizeof(bool));
     draw_words(&waterfall);
     if (journey->hop_count > 1) {
@@ -316,8 +327,7 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
         wly_line(picture, (struct wly_pen){.stroke = WLY_INK_GREY}, WLY_MARGIN, rule,
                  waterfall.own.to, rule);
     }
-    draw_name_and_time(&waterfall, "this message", journey->total_ns, y, false);
-    draw_whole(&waterfall, journey, y);
+    draw_this_message(&waterfall, y);
     if (typical) {
         draw_name_and_time(&waterfall, "a typical message", typical->total_ns, y + ROW_HEIGHT,
                            false);
@@ -326,9 +336,10 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     wly_x_axis(picture, &waterfall.own, bottom, NULL);
     draw_legend(&waterfall);
     for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        if (journey->flags >> bit & 1) {
-            wly_note(picture, "Flagged %s: %s.", whylate_journey_flag_name(bit),
-                     wly_word_flag(bit));
+        char *flag = wly_word_journey_flag(journey, bit);
+        if (flag) {
+            wly_note(picture, "%s", flag);
+            free(flag);
         }
     }
     for (size_t i = 0; i < waterfall.rows.count; i++) {

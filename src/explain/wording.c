@@ -4,6 +4,9 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "explain/journey_times.h"
+
+#define MAX_NAMED_CAUSES 4
 
 struct id_text {
     char buffer[WHYLATE_ID_TEXT_BYTES];
@@ -33,11 +36,6 @@ static char *end(struct sentence *sentence)
     return sentence->text;
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 char *wly_word_journey(const struct wly_analysis *analysis, const struct whylate_journey *journey)
 {
     struct sentence sentence;
@@ -49,12 +47,17 @@ char *wly_word_journey(const struct wly_analysis *analysis, const struct whylate
     } else if (journey->status == WHYLATE_DROPPED) {
         fprintf(out, "was dropped (%s)", journey->drop_reason);
         if (journey->last_stage) {
-            fprintf(out, " after %s, which it reached in %s", journey->last_stage,
-                    wly_duration(journey->total_ns).text);
+            uint64_t lived_ns =
+                journey->total_ns + wly_last_stage_to_drop_ns(analysis->reader, journey);
+            fprintf(out, " after %s, %s after it %s", journey->last_stage,
+                    wly_duration(lived_ns).text,
+                    journey->first_stage_missing ? "was first seen" : "began");
         }
     } else if (journey->first_stage_missing && journey->first_stage) {
         fprintf(out, "is incomplete: its beginning is missing, and it was seen from %s to %s",
                 journey->first_stage, journey->last_stage);
+    } else if (journey->last_stage && !journey->hop_count) {
+        fprintf(out, "is incomplete: it was seen only at %s", journey->last_stage);
     } else {
         fprintf(out, "is incomplete: it was last seen at %s, %s after it began",
                 journey->last_stage ? journey->last_stage : "a link",
@@ -153,7 +156,7 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
         fprintf(out, "%s of its %s went to %s", wly_duration(verdict->cause_ns).text,
                 wly_duration(hop->ns).text,
                 whylate_cause_name(analysis->explainer, verdict->cause));
-    } else if (verdict->unusual_hop) {
+    } else if (verdict->unusual_hop || !analysis->summary->hops[hop->number].time.count) {
         fprintf(out, "it took %s, on a path that most messages do not take",
                 wly_duration(hop->ns).text);
     } else {
@@ -162,19 +165,65 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
     }
 }
 
-char *wly_word_verdict(const struct wly_analysis *analysis, const struct whylate_journey *journey)
+/* "queued 3 ms, running 1 ms": the journey's largest causes over all its hops. */
+static void write_largest_causes(FILE *out, const struct wly_analysis *analysis,
+                                 const struct whylate_journey *journey)
+{
+    uint32_t cause_count = analysis->summary->cause_count;
+    uint64_t *sums_ns = wly_sum_causes(analysis->summary, journey->hops, journey->hop_count);
+    uint64_t rest_ns = journey->total_ns;
+    for (int named = 0; rest_ns && named < MAX_NAMED_CAUSES; named++) {
+        uint32_t largest = 0;
+        for (uint32_t cause = 1; cause < cause_count; cause++) {
+            largest = sums_ns[cause] > sums_ns[largest] ? cause : largest;
+        }
+        fprintf(
+            out, "%s%s%s %s", named ? ", " : "", largest == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
+            whylate_cause_name(analysis->explainer, largest), wly_duration(sums_ns[largest]).text);
+        rest_ns -= sums_ns[largest];
+        sums_ns[largest] = 0;
+    }
+    if (rest_ns) {
+        fprintf(out, ", others %s", wly_duration(rest_ns).text);
+    }
+    free(sums_ns);
+}
+
+/* What filled a dropped journey's life. */
+static void write_life(FILE *out, const struct wly_analysis *analysis,
+                       const struct whylate_journey *journey)
+{
+    uint64_t last_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
+    if (journey->total_ns) {
+        fprintf(out, "It took %s to reach %s: ", wly_duration(journey->total_ns).text,
+                journey->last_stage);
+        write_largest_causes(out, analysis, journey);
+        fputc('.', out);
+    }
+    if (last_ns) {
+        const struct whylate_record *drop = wly_final_drop(analysis->reader, journey);
+        fprintf(out, "%sAfter %s, %s passed until %s dropped it.", journey->total_ns ? "\n" : "",
+                journey->last_stage, wly_duration(last_ns).text,
+                whylate_reader_stream(analysis->reader, drop->stream)->role);
+    }
+    if (last_ns > journey->total_ns) {
+        fputs(" To see what filled that time, stamp a stage just before the drop.", out);
+    }
+}
+
+static void write_verdict(FILE *out, const struct wly_analysis *analysis,
+                          const struct whylate_journey *journey)
 {
     const struct whylate_verdict *verdict = &journey->verdict;
-    if (!verdict->hop) {
-        return NULL;
-    }
-    struct sentence sentence;
-    FILE *out = begin(&sentence);
     if (whylate_journey_is_late(analysis->explainer, journey)) {
         fprintf(out, "Late between %s and %s: ", verdict->from, verdict->to);
     } else {
-        fprintf(out, "%s. Its %s hop is from %s to %s:\n",
-                journey->status == WHYLATE_COMPLETE ? "It was not late" : "It was not late so far",
+        static const char *const openings[] = {
+            [WHYLATE_COMPLETE] = "It was not late. ",
+            [WHYLATE_DROPPED] = "",
+            [WHYLATE_INCOMPLETE] = "It was not late as far as it was seen. ",
+        };
+        fprintf(out, "%sIts %s hop is from %s to %s:\n", openings[journey->status],
                 verdict->excess_ns ? "least typical" : "longest", verdict->from, verdict->to);
     }
     write_cause(out, analysis, verdict);
@@ -183,6 +232,48 @@ char *wly_word_verdict(const struct wly_analysis *analysis, const struct whylate
         fprintf(out, "\nThat hop ends in a merge, whose last input was %s.",
                 ID(analysis, verdict->hop->last_input_id));
     }
+}
+
+char *wly_word_verdict(const struct wly_analysis *analysis, const struct whylate_journey *journey)
+{
+    uint64_t last_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
+    bool has_life = journey->status == WHYLATE_DROPPED && (journey->total_ns || last_ns);
+    if (!has_life && !journey->verdict.hop) {
+        return NULL;
+    }
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    if (has_life) {
+        write_life(out, analysis, journey);
+    }
+    /* Hops that are the lesser part of its life, and not late, would only distract. */
+    if (journey->verdict.hop &&
+        (last_ns <= journey->total_ns || whylate_journey_is_late(analysis->explainer, journey))) {
+        fputs(has_life ? "\n" : "", out);
+        write_verdict(out, analysis, journey);
+    }
+    return end(&sentence);
+}
+
+char *wly_word_lateness(const struct whylate_summary *summary)
+{
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    if (!summary->incident_count) {
+        fprintf(out,
+                "Nothing was late: no %smessage took more than %s. If you have a deadline, give "
+                "it with --late.",
+                summary->complete < summary->messages ? "complete " : "",
+                wly_duration(WLY_MAX(summary->late_ns, summary->total.max_ns)).text);
+        return end(&sentence);
+    }
+    fprintf(out, "%s message%s late (over %s)", wly_count(summary->late).text,
+            summary->late == 1 ? " was" : "s were", wly_duration(summary->late_ns).text);
+    if (summary->late_examined < summary->late) {
+        fprintf(out, ", the slowest %s of them", wly_count(summary->late_examined).text);
+    }
+    fprintf(out, " in %s incident%s", wly_count(summary->incident_count).text,
+            wly_plural(summary->incident_count));
     return end(&sentence);
 }
 
@@ -196,7 +287,7 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     struct sentence sentence;
     FILE *out = begin(&sentence);
     fprintf(out, "%s late message%s: ", wly_count(incident->late_count).text,
-            plural(incident->late_count));
+            wly_plural(incident->late_count));
     if (incident->is_pile_up) {
         fprintf(out, "work piled up at %s from message %s on", stream->role,
                 ID(analysis, origin->id));
@@ -254,6 +345,17 @@ char *wly_word_outcome(const struct wly_analysis *analysis, const struct whylate
     }
     fprintf(out, ", such as message %s", ID(analysis, outcome->example_id));
     return end(&sentence);
+}
+
+char *wly_word_journey_flag(const struct whylate_journey *journey, unsigned bit)
+{
+    if (!(journey->flags >> bit & 1)) {
+        return NULL;
+    }
+    bool has_reason = 1U << bit == WHYLATE_JOURNEY_PARTIAL;
+    return wly_format_text("Flagged %s: %s%s%s.", whylate_journey_flag_name(bit),
+                           wly_word_flag(bit), has_reason ? ", for " : "",
+                           has_reason ? journey->drop_reason : "");
 }
 
 const char *wly_word_flag(unsigned bit)

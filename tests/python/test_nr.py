@@ -82,3 +82,14 @@ def test_bad_requests_say_what_to_do():
     ]:
         with pytest.raises(wl.Error, match=words):
             call()
+
+
+def test_negative_numbers_do_not_stand_for_everything():
+    net = nr.Network(envs=2, ues=2)
+    for call in (
+        lambda: net.reset(-1),
+        lambda: nr.SlotTrace.attach(net, robots=[-1]),
+        lambda: net.submit(100, tags=-1),
+    ):
+        with pytest.raises(wl.Error, match="from 0"):
+            call()

@@ -1,5 +1,7 @@
 """Stamping from Python."""
 
+import sys
+
 import pytest
 import whylate as wl
 
@@ -81,3 +83,27 @@ def test_names_past_the_limit_count_as_lost(record, whylate):
 def test_a_wrong_call_fails_also_while_recording_is_off(call):
     with pytest.raises(TypeError):
         call()
+
+
+def test_an_integer_beyond_64_bits_keeps_its_size(record):
+    run = record("import whylate; whylate.note('n', 0, a=2**70, b=-(2**63) - 1, c=-(10**400))")
+    [row] = wl.open(run).records().to_arrow().to_pylist()
+    assert (row["a"], row["b"], row["c"]) == (2.0**70, -(2.0**63), float("-inf"))
+
+
+def test_a_call_and_a_late_drop_are_triggers(whylate, build, tmp_path):
+    source = """
+import time, whylate
+now = time.monotonic_ns()
+whylate.stamp_at(now - 60_000_000, "rx", 1)
+whylate.drop("timeout", 1)
+whylate.stamp_at(now + 50_000_000, "rx", 2)
+whylate.stamp_at(now + 50_000_001, "tx", 2)
+time.sleep(0.1)
+whylate.trigger("the robot stopped")
+"""
+    flags = ["--deadline", "20ms", "--before", "0", "--after", "0"]
+    program = ["--", sys.executable, "-c", source]
+    environment = {"PYTHONPATH": build / "python"}
+    said = whylate("watch", "-o", tmp_path / "kept", *flags, *program, env=environment).stderr
+    assert "message 1 was dropped (timeout) after" in said and "the robot stopped" in said

@@ -127,3 +127,14 @@ def test_figures_show_and_save(run, whylate, tmp_path):
     assert str(SLOW) in (tmp_path / "report.html").read_text()
     with pytest.raises(KeyError, match="waterfall"):
         figures["timeline"]
+
+
+def test_patterns_may_be_a_list(times):
+    capture = wl.open(times)
+    names = sorted(set(capture.records().to_pandas()["event"]))
+    assert [len(capture.records(events=names[:count])) for count in (1, 2)] == [9, 18]
+
+
+def test_why_tells_what_the_ranking_leaves_out(times):
+    times.write_text(times.read_text() + "m10,10000,\n")
+    assert "Not ranked: 0 dropped and 1 incomplete" in wl.open(times).why()

@@ -119,7 +119,7 @@ static void print_text(const struct wly_analysis *analysis, const struct checks 
                  check->is_time ? wly_duration(check->limit).text : wly_count(check->limit).text);
     }
     wly_print_columns(&columns, stdout);
-    wly_print_loss_advice(analysis->reader, stdout);
+    wly_print_doubts(analysis);
     if (!summary->complete && has_failed) {
         wly_print_why_empty(analysis, stdout);
     }

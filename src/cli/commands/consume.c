@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/output.h"
 #include "cli/consuming.h"
 #include "consume/export/exporter.h"
 
@@ -22,6 +23,32 @@ static bool is_selection(const char *flag)
 {
     return strcmp(flag, "events") == 0 || strcmp(flag, "streams") == 0 ||
            strcmp(flag, "where") == 0;
+}
+
+/* As for `whylate export`, such a flag is on by being there, so "=false" would turn it on. */
+static bool takes_no_value(const char *setting)
+{
+    for (const struct wly_option *option = wly_export_options; option->name; option++) {
+        if (strcmp(option->name, setting) == 0) {
+            return !option->value;
+        }
+    }
+    return strcmp(setting, "no-causes") == 0;
+}
+
+static int check_setting(const struct wly_exporter *exporter,
+                         const struct whylate_property *setting, const char *path,
+                         struct whylate_error *error)
+{
+    if (!wly_exporter_takes(exporter, setting->key)) {
+        return wly_fail(error, "%s: the format %s has no setting '%s'; it has: %s", path,
+                        exporter->name, setting->key, exporter->flags);
+    }
+    if (takes_no_value(setting->key) && *setting->value) {
+        return wly_fail(error, "%s: %s takes no value; give --set %s, or leave it out", path,
+                        setting->key, setting->key);
+    }
+    return 0;
 }
 
 static int add_export(struct whylate_pass *pass, const struct wly_arguments *arguments,
@@ -47,10 +74,7 @@ static int add_export(struct whylate_pass *pass, const struct wly_arguments *arg
     const struct wly_exporter *exporter = wly_exporter_find(format, path, &error);
     int status = exporter ? 0 : -1;
     for (size_t i = 0; status == 0 && i < settings.count; i++) {
-        if (!wly_exporter_takes(exporter, settings.items[i].key)) {
-            status = wly_fail(&error, "%s: the format %s has no setting '%s'; it has: %s", path,
-                              exporter->name, settings.items[i].key, exporter->flags);
-        }
+        status = check_setting(exporter, &settings.items[i], path, &error);
     }
     status = status < 0 ? wly_complain("%s", error.message)
                         : wly_add_export(pass, arguments, format, path, &options);
@@ -99,6 +123,21 @@ static int check_place(const struct kind *kind, const char *flag)
     return WLY_EXIT_DONE;
 }
 
+/* A flag before the first consumer must be of use to one of them. */
+static int check_shared(const struct wly_arguments *arguments, const char *flag)
+{
+    const struct kind *absent_owner = NULL;
+    for (const struct kind *kind = kinds; kind < kinds + WLY_COUNT_OF(kinds); kind++) {
+        if (owns(kind, flag) && wly_flag(arguments, kind->flag)) {
+            return WLY_EXIT_DONE;
+        }
+        absent_owner = owns(kind, flag) ? kind : absent_owner;
+    }
+    return absent_owner ? wly_complain("--%s is for --%s; add that, or leave it out", flag,
+                                       absent_owner->flag)
+                        : WLY_EXIT_DONE;
+}
+
 /* `shared` flags come before the first consumer, and this one is flag number `at`. */
 static int add_one(struct whylate_pass *pass, const struct wly_arguments *arguments, size_t shared,
                    size_t at)
@@ -118,7 +157,7 @@ static int add_one(struct whylate_pass *pass, const struct wly_arguments *argume
         *WLY_APPEND(&own.flags) = flags[i];
     }
     for (size_t i = shared; !status && kind->add != add_plugin && i < at; i++) {
-        if (kind_named(flags[i].key) && strcmp(flags[i].value, flags[at].value) == 0) {
+        if (kind_named(flags[i].key) && wly_output_is_same(flags[i].value, flags[at].value)) {
             status = wly_complain("two consumers write to %s; give each a path of its own",
                                   flags[at].value);
         }
@@ -140,6 +179,9 @@ static int add_all(struct whylate_pass *pass, const struct wly_arguments *argume
         return wly_complain("consume needs a consumer: --plugin, --stats, --text or --export");
     }
     int status = WLY_EXIT_DONE;
+    for (size_t i = 0; status == WLY_EXIT_DONE && i < shared; i++) {
+        status = check_shared(arguments, arguments->flags.items[i].key);
+    }
     for (size_t i = shared; status == WLY_EXIT_DONE && i < arguments->flags.count; i++) {
         if (kind_named(arguments->flags.items[i].key)) {
             status = add_one(pass, arguments, shared, i);

@@ -1,19 +1,6 @@
-#include "base/units.h"
 #include "cli/journey.h"
 #include "cli/terminal.h"
-
-/* The slowest message may be among those that never ended, or whose records were lost. */
-static void print_left_out(const struct whylate_summary *summary)
-{
-    if (summary->dropped || summary->incomplete || summary->lost) {
-        printf("Not ranked: %s dropped and %s incomplete messages",
-               wly_count(summary->dropped).text, wly_count(summary->incomplete).text);
-        if (summary->lost) {
-            printf(", and whatever %s lost records held", wly_count(summary->lost).text);
-        }
-        puts(". `whylate summary` tells more.");
-    }
-}
+#include "explain/advice.h"
 
 static void print_text(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
                        bool is_ranked)
@@ -30,7 +17,7 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
              "deadline, give it with --late.");
     }
     if (is_ranked) {
-        print_left_out(analysis->summary);
+        wly_print_sentence(wly_word_unranked(analysis->summary), "\n");
     }
     if (verdict->hop &&
         (verdict->behind ? verdict->behind->cause : verdict->cause) == WHYLATE_CAUSE_UNKNOWN &&

@@ -1,3 +1,4 @@
+#include "base/output.h"
 #include "cli/drawing.h"
 
 static int write_report(const struct whylate_figures *figures,
@@ -17,6 +18,11 @@ static int run(const struct wly_arguments *arguments)
     const char *path = wly_flag(arguments, "output");
     if (!path) {
         return wly_complain("report needs -o PATH, such as -o report.html, or -o - to print");
+    }
+    if (wly_has_ending(path, ".pdf .png .svg")) {
+        return wly_complain("%s: the report is a web page; end the name in .html, or draw pictures "
+                            "with `whylate plot`",
+                            path);
     }
     return wly_draw(arguments, path, write_report);
 }

@@ -40,10 +40,16 @@ static bool read_options(const struct wly_arguments *arguments, struct wly_keepe
         wly_complain("--from and --to say what --deadline applies to; give that too");
         return false;
     }
+    if (!wly_flag_duration(arguments, "deadline", &options->deadline_ns)) {
+        return false;
+    }
+    if (wly_flag(arguments, "deadline") && !options->deadline_ns) {
+        wly_complain("--deadline takes a duration above 0; leave it out to have none");
+        return false;
+    }
     return wly_flag_duration(arguments, "after", &rules->after_ns) &&
            wly_flag_duration(arguments, "warm-up", &rules->warm_up_ns) &&
-           wly_flag_duration(arguments, "hold-off", &rules->hold_off_ns) &&
-           wly_flag_duration(arguments, "deadline", &options->deadline_ns);
+           wly_flag_duration(arguments, "hold-off", &rules->hold_off_ns);
 }
 
 static void report(const struct wly_keeper_report *kept)

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/output.h"
 #include "format/clock.h"
 
 #define FLUSH_INTERVAL_NS 200000000U
@@ -34,11 +35,11 @@ const struct wly_option wly_export_options[] = {
     {"wall", NULL, "latrec-csv: give times on the wall clock", 0},
     {0}};
 
-static bool has_word(const char *words, const char *word)
+bool wly_exporter_takes(const struct wly_exporter *exporter, const char *flag)
 {
-    while (words && *words) {
+    for (const char *words = exporter->flags; words && *words;) {
         size_t length = strcspn(words, " ");
-        if (length == strlen(word) && strncasecmp(words, word, length) == 0) {
+        if (length == strlen(flag) && strncmp(words, flag, length) == 0) {
             return true;
         }
         words += length + (words[length] == ' ');
@@ -46,18 +47,12 @@ static bool has_word(const char *words, const char *word)
     return false;
 }
 
-bool wly_exporter_takes(const struct wly_exporter *exporter, const char *flag)
-{
-    return has_word(exporter->flags, flag);
-}
-
 const struct wly_exporter *wly_exporter_find(const char *format, const char *path,
                                              struct whylate_error *error)
 {
-    const char *ending = strrchr(path, '.');
     for (const struct wly_exporter *const *each = wly_exporters; *each; each++) {
         if (format ? strcasecmp((*each)->name, format) == 0
-                   : ending && has_word((*each)->endings, ending)) {
+                   : wly_has_ending(path, (*each)->endings)) {
             return *each;
         }
     }

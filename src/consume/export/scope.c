@@ -275,7 +275,7 @@ int wly_scope_finish(struct wly_scope *scope, struct whylate_error *error)
         wly_export_warn(scope->export,
                         "records were lost in %s place%s, where `ordinal` jumps; `whylate info` "
                         "counts them",
-                        wly_count(scope->gaps).text, scope->gaps == 1 ? "" : "s");
+                        wly_count(scope->gaps).text, wly_plural(scope->gaps));
     }
     return 0;
 }

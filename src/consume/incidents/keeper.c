@@ -15,6 +15,7 @@
 #include "collect/capture.h"
 #include "collect/excerpt.h"
 #include "consume/incidents/shelf.h"
+#include "explain/journey_times.h"
 
 #define TRIGGER_EVENT "whylate.trigger"
 #define CHORE_PERIOD_NS (20 * WLY_NS_PER_MS)
@@ -49,25 +50,37 @@ void wly_keeper_signal(void)
     __atomic_store_n(&signals_pending, 1, __ATOMIC_RELAXED);
 }
 
+/* The caller frees it. */
+static char *word_miss(const struct wly_keeper *keeper, const struct whylate_journey *journey,
+                       uint64_t lived_ns)
+{
+    char buffer[WHYLATE_ID_TEXT_BYTES];
+    const char *id = whylate_reader_id_text(keeper->reader, journey->id, buffer);
+    if (journey->is_given_up) {
+        return wly_format_text("message %s had not got past %s after %s", id,
+                               journey->last_stage ? journey->last_stage : "a link",
+                               wly_duration(keeper->give_up_ns).text);
+    }
+    if (journey->status == WHYLATE_DROPPED) {
+        return wly_format_text("message %s was dropped (%s) after %s", id, journey->drop_reason,
+                               wly_duration(lived_ns).text);
+    }
+    return wly_format_text("message %s took %s", id, wly_duration(lived_ns).text);
+}
+
 static void on_journey(const struct whylate_journey *journey, void *context)
 {
     struct wly_keeper *keeper = context;
     uint64_t deadline_ns = keeper->options.deadline_ns;
+    uint64_t lived_ns = journey->total_ns + wly_last_stage_to_drop_ns(keeper->reader, journey);
     /* With a mistyped stage every message would seem stuck, and push out real incidents. */
-    if ((journey->total_ns <= deadline_ns && !journey->is_given_up) || keeper->unseen_stages[0] ||
+    if ((lived_ns <= deadline_ns && !journey->is_given_up) || keeper->unseen_stages[0] ||
         keeper->unseen_stages[1]) {
         return;
     }
-    char buffer[WHYLATE_ID_TEXT_BYTES];
-    const char *id = whylate_reader_id_text(keeper->reader, journey->id, buffer);
-    char *reason =
-        journey->is_given_up
-            ? wly_format_text("message %s had not got past %s after %s", id,
-                              journey->last_stage ? journey->last_stage : "a link",
-                              wly_duration(keeper->give_up_ns).text)
-            : wly_format_text("message %s took %s", id, wly_duration(journey->total_ns).text);
+    char *reason = word_miss(keeper, journey, lived_ns);
     wly_trigger_fire(&keeper->policy, journey->start_ns,
-                     journey->start_ns + WLY_MAX(journey->total_ns, deadline_ns), false, reason);
+                     journey->start_ns + WLY_MAX(lived_ns, deadline_ns), false, reason);
     free(reason);
 }
 

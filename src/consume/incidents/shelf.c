@@ -138,7 +138,7 @@ char *wly_shelf_advice(const char *directory)
         advice = wly_format_text("%s is the directory of a watch, with %s incident%s; give one of "
                                  "them, such as the latest: %s",
                                  directory, wly_count(shelf.incidents.count).text,
-                                 shelf.incidents.count == 1 ? "" : "s", path);
+                                 wly_plural(shelf.incidents.count), path);
     } else if (wly_is_capture(path)) {
         advice = wly_format_text("%s is the directory of a watch that has saved no incident; its "
                                  "last seconds are in %s",
