@@ -43,7 +43,6 @@ def show(title: str, seconds: dict[str, float], scale: float, unit: str) -> None
 
 def load(path: str) -> object:
     import pyarrow.parquet
-
     import whylate
 
     if path.endswith(".parquet"):

@@ -200,7 +200,17 @@ def test_time_off_the_cpu_and_gaps(trace, tmp_path):
 
 
 def test_real_context_switches_become_time_off_the_cpu(whylate, build, trace, tmp_path):
-    flags = "--pairs 2 --work 4000 --batches 1000 --workers 4 --record-scheduler".split()
+    flags = [
+        "--pairs",
+        "2",
+        "--work",
+        "4000",
+        "--batches",
+        "1000",
+        "--workers",
+        "4",
+        "--record-scheduler",
+    ]
     capture = tmp_path / "run"
     whylate("record", "-o", capture, "--", build / "examples/cdc", *flags)
     text = whylate("export", capture, "--all-records", "--format", "jsonl", "-o", "-").stdout
