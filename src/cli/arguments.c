@@ -129,6 +129,36 @@ static const struct wly_option *option_of_code(const struct wly_option *options,
     return options->name ? options : NULL;
 }
 
+/* Checks the flag that getopt_long() has just returned as `code`, and prints what is wrong. */
+static bool is_well_given(const struct wly_arguments *arguments, const struct wly_option *options,
+                          size_t count, int code, char **argv)
+{
+    const struct wly_option *option = option_of_code(options, code);
+    const char *word = argv[optind - 1];
+    if (code == ':') {
+        wly_complain("%s needs a value; see `whylate %s --help`", word, argv[0]);
+        return false;
+    }
+    if (!option) {
+        /* An unknown letter may be amid others, and optind has then not moved past its word. */
+        const char letter[] = {'-', (char)optopt, '\0'};
+        bool is_letter = optopt > 0 && optopt < FIRST_LONG_CODE;
+        complain_of_flag(arguments->command, options, count, is_letter ? letter : word);
+        return false;
+    }
+    /* getopt takes any prefix of a name, so that --id would pass for --id-column. */
+    word = option->value && optarg == word ? argv[optind - 2] : word;
+    if (code >= FIRST_LONG_CODE && !spells(word, option->name)) {
+        complain_of_flag(arguments->command, options, count, word);
+        return false;
+    }
+    if (is_wrongly_repeated(arguments, option->name)) {
+        wly_complain("--%s is given twice, and only one would count; give it once", option->name);
+        return false;
+    }
+    return true;
+}
+
 static bool parse_flags(struct wly_arguments *arguments, const struct wly_option *options,
                         size_t count, int argc, char **argv)
 {
@@ -147,20 +177,7 @@ static bool parse_flags(struct wly_arguments *arguments, const struct wly_option
     int code;
     while ((code = getopt_long(argc, argv, letters, long_options, NULL)) != -1) {
         const struct wly_option *option = option_of_code(options, code);
-        if (code == ':') {
-            wly_complain("%s needs a value; see `whylate %s --help`", argv[optind - 1], argv[0]);
-            break;
-        }
-        bool has_own_word_for_value = option && option->value && optarg == argv[optind - 1];
-        const char *word = argv[optind - 1 - has_own_word_for_value];
-        /* getopt takes any prefix of a name, so that --id would pass for --id-column. */
-        if (!option || (code >= FIRST_LONG_CODE && !spells(word, option->name))) {
-            complain_of_flag(arguments->command, options, count, word);
-            break;
-        }
-        if (is_wrongly_repeated(arguments, option->name)) {
-            wly_complain("--%s is given twice, and only one would count; give it once",
-                         option->name);
+        if (!is_well_given(arguments, options, count, code, argv)) {
             break;
         }
         *WLY_APPEND(&arguments->flags) =

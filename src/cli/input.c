@@ -1,6 +1,8 @@
 /* From a command's arguments to a reader and an explainer's options. */
 #include <stdio.h>
+#include <sys/stat.h>
 
+#include "base/map.h"
 #include "cli/command.h"
 #include "collect/capture.h"
 #include "consume/incidents/shelf.h"
@@ -9,12 +11,34 @@
 #define PAUSE_NS (20 * WLY_NS_PER_MS)
 #define MAX_PAUSES 100
 
+/* As overlapping globs may give. Every record of that input would count twice. */
+static const char *repeated_input(char *const *paths, size_t count)
+{
+    struct wly_map seen = {0};
+    const char *repeated = NULL;
+    for (size_t i = 0; !repeated && i < count; i++) {
+        struct stat status;
+        if (stat(paths[i], &status) == 0) {
+            repeated = wly_map_get(&seen, status.st_ino, status.st_dev) ? paths[i] : NULL;
+            wly_map_put(&seen, status.st_ino, status.st_dev, 1);
+        }
+    }
+    wly_map_free(&seen);
+    return repeated;
+}
+
 struct whylate_reader *wly_open_operands(const struct wly_arguments *arguments, size_t first,
                                          size_t count, bool follow)
 {
     if (!count || first + count > arguments->operand_count) {
         wly_complain("%s needs an input: a capture, a table or a trace; see `whylate %s --help`",
                      arguments->command->name, arguments->command->name);
+        return NULL;
+    }
+    const char *repeated = repeated_input(arguments->operands + first, count);
+    if (repeated) {
+        wly_complain("%s is given twice, and its records would count twice; give it once",
+                     repeated);
         return NULL;
     }
     struct whylate_read_options options = {

@@ -80,6 +80,8 @@ def test_a_filter_that_holds_back_the_reset_is_told_of(whylate, run, tmp_path):
         ("print --id 3", "no flag --id, which is for explain"),
         ("summary --id=3", "no flag --id, which is for explain"),
         ("summary --json=false", "--json takes no value"),
+        ("print -xn 3", "no flag -x"),
+        ("stats . ./", "./ is given twice"),
         ("explain --id 3 --id 4", "--id is given twice"),
         ("report -o r.pdf", "the report is a web page"),
         ("stats -o s.parquet", "end the name in .txt, .json or .csv"),

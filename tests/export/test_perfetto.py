@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -172,7 +173,8 @@ def test_times_past_what_perfetto_holds(whylate, trace, new_script, replay, tmp_
 
 
 def test_two_runs_with_one_pid_stay_apart(trace, run, tmp_path):
-    sql = trace(run[0], run[0], "--layout", "records", "--events", "send")
+    copy = shutil.copytree(run[0], tmp_path / "copy")
+    sql = trace(run[0], copy, "--layout", "records", "--events", "send")
     assert sql("select count(*) from slice group by track_id") == [(len(TIMES),)] * 2
 
 

@@ -107,3 +107,17 @@ whylate.trigger("the robot stopped")
     environment = {"PYTHONPATH": build / "python"}
     said = whylate("watch", "-o", tmp_path / "kept", *flags, *program, env=environment).stderr
     assert "message 1 was dropped (timeout) after" in said and "the robot stopped" in said
+
+
+def test_following_gives_the_first_hops_their_causes(record, whylate):
+    """The interpreter's start fills batches with context switches, before any record of its own."""
+    run = record("""
+import time, whylate
+for _ in range(20):
+    time.sleep(0.002)
+for i in range(50):
+    whylate.stamp("rx", i)
+    whylate.stamp("tx", i)
+""")
+    flags = ["export", run, "--table", "hops", "-o", "-"]
+    assert whylate(*flags, "--follow").stdout == whylate(*flags).stdout

@@ -6,6 +6,7 @@
 #include "consume/selection.h"
 
 #define MAX_WORST 1000000U
+#define MAX_EARLY_RECORDS (1U << 18) /* past this, the older ones are forgotten */
 
 static int parse_edge(const struct wly_export *export, const char *flag,
                       struct wly_window_edge *edge, struct whylate_error *error)
@@ -190,28 +191,45 @@ static int report(const struct wly_scope *scope, int result, struct whylate_erro
     return scope->has_failed ? wly_fail(error, "%s", scope->failure.message) : result;
 }
 
-int wly_scope_feed(struct wly_scope *scope, const struct whylate_batch *batch,
-                   struct whylate_error *error)
+static int hand_on_batch(struct wly_scope *scope, const struct whylate_batch *batch,
+                         struct whylate_error *error)
 {
-    if (!scope->has_started) {
-        /* Live, a gap before the first record has to stand in for it, or it would go unseen. */
-        const struct whylate_record *first = first_of(scope, batch);
-        for (size_t i = 0; !first && i < batch->count; i++) {
-            first = batch->records[i].event == WHYLATE_EVENT_LOSS ? &batch->records[i] : NULL;
-        }
-        if (!first || !whylate_reader_is_live(scope->reader)) {
-            return 0;
-        }
-        if (start(scope, first, error) < 0) {
-            return -1;
-        }
-    }
     if (scope->calls.records && !wly_scope_chooses(scope) &&
         hand_on_records(scope, batch, error) < 0) {
         return -1;
     }
     int result = scope->explainer ? whylate_explainer_feed(scope->explainer, batch, error) : 0;
     return report(scope, result, error);
+}
+
+/* Live, the kernel's records come before the program's first, and give its first hops their causes.
+ * So they wait for it. A gap stands in for that record, as it would otherwise go unseen. */
+static int start_or_hold(struct wly_scope *scope, const struct whylate_batch *batch,
+                         struct whylate_error *error)
+{
+    const struct whylate_record *first = first_of(scope, batch);
+    for (size_t i = 0; !first && i < batch->count; i++) {
+        first = batch->records[i].event == WHYLATE_EVENT_LOSS ? &batch->records[i] : NULL;
+    }
+    if (!first) {
+        if (scope->early.records.count > MAX_EARLY_RECORDS) {
+            wly_release_records(&scope->early);
+        }
+        wly_hold_records(&scope->early, scope->reader, batch);
+        return 0;
+    }
+    struct whylate_batch early = wly_release_records(&scope->early);
+    return start(scope, first, error) < 0 ? -1 : hand_on_batch(scope, &early, error);
+}
+
+int wly_scope_feed(struct wly_scope *scope, const struct whylate_batch *batch,
+                   struct whylate_error *error)
+{
+    if (!scope->has_started && whylate_reader_is_live(scope->reader) &&
+        start_or_hold(scope, batch, error) < 0) {
+        return -1;
+    }
+    return scope->has_started ? hand_on_batch(scope, batch, error) : 0;
 }
 
 /* Journeys that merge share records. One that the reader made has no ordinal to tell it by. */
@@ -285,5 +303,6 @@ void wly_scope_free(struct wly_scope *scope)
     if (scope->explainer) {
         whylate_explainer_free(scope->explainer);
     }
+    wly_held_records_free(&scope->early);
     wly_map_free(&scope->seen);
 }

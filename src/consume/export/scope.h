@@ -9,6 +9,7 @@
 #include <whylate/explain.h>
 
 #include "consume/export/exporter.h"
+#include "read/held.h"
 
 #define WLY_WINDOW_FLAGS "since until events streams where"
 #define WLY_SCOPE_FLAGS WLY_WINDOW_FLAGS " worst id from to no-causes"
@@ -39,6 +40,7 @@ struct wly_scope {
     struct whylate_explain_options options;
     struct whylate_explainer *explainer;
     bool has_started, has_handed_on;
+    struct wly_held_records early; /* live: what came before the program's first record */
     uint64_t gaps;
     struct wly_map seen; /* the records of chosen journeys, by ordinal and stream */
     bool has_failed;     /* inside the explainer's callback */
