@@ -10,8 +10,8 @@
 #include "sim/actor.h"
 
 #include "sim/fifo.h"
+#include "sim/fifo_trace.h"
 #include "sim/port.h"
-#include "sim/trace.h"
 #include "sim/unit.h"
 
 #define UNKNOWN_TICK_NS 1000.0

@@ -1,5 +1,5 @@
 /* The serial scheduler: walks the calendar and runs each batch to its end. */
-#include "sim/fifo.h"
+#include "sim/fifo_trace.h"
 #include "sim/trace.h"
 #include "sim/unit.h"
 

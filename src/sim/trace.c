@@ -1,15 +1,14 @@
-/* Opening and closing a simulation's recording, and its event definitions. */
+/* Opening and closing a simulation's recording, and the model's own events. */
 #include "sim/trace.h"
 
 #include <whylate/collect.h>
 #include <whylate/counter.h>
 
+#include "sim/fifo_trace.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-
-#define PHASE_EVALUATE 0
-#define PHASE_COMMIT 1
 
 /* Unless told otherwise, the units share this much, within bounds for each. */
 #define ALL_RINGS_BYTES ((size_t)32 << 20)
@@ -26,40 +25,6 @@ struct whylate_sim_event {
     struct whylate_probe probe;
     unsigned field_count;
     bool may_be_counted;
-};
-
-static const struct whylate_field stage_fields[] = {
-    {.name = "fifo_id", .type = WHYLATE_TYPE_U64},
-    {.name = "behind", .type = WHYLATE_TYPE_U64, .description = "the transaction ahead of it"},
-};
-
-static const struct whylate_field flag_fields[] = {
-    {.name = "fifo_id", .type = WHYLATE_TYPE_U64},
-    {.name = "value", .type = WHYLATE_TYPE_U64, .description = "the flag's new state"},
-};
-
-#define WRITTEN "the FIFO accepted the write"
-#define READ "the FIFO accepted the read"
-#define TAKEN "the reader took it from the output register"
-
-static const struct {
-    const char *name;
-    uint32_t phase;
-    const char *cause;
-    const char *description;
-} fifo_events[WLY_FIFO_EVENT_COUNT] = {
-    [WLY_FIFO_REFUSED] = {"refused", PHASE_EVALUATE, "running", "its first write was refused"},
-    [WLY_FIFO_WRITE] = {"write", PHASE_COMMIT, "running", WRITTEN},
-    [WLY_FIFO_WRITE_AFTER_REFUSAL] = {"write", PHASE_COMMIT, "backpressure", WRITTEN},
-    [WLY_FIFO_FULL] = {"full", PHASE_COMMIT, NULL, "the full flag changed"},
-    [WLY_FIFO_VISIBLE] = {"visible", PHASE_COMMIT, "synchronizer", "the reader can see it"},
-    [WLY_FIFO_READ_AT_ONCE] = {"read", PHASE_COMMIT, "running", READ},
-    [WLY_FIFO_READ_QUEUED] = {"read", PHASE_COMMIT, "queued", READ},
-    [WLY_FIFO_READ_LATE] = {"read", PHASE_COMMIT, "backpressure", READ},
-    [WLY_FIFO_OUTPUT] = {"output", PHASE_COMMIT, "running", "it is in the output register"},
-    [WLY_FIFO_CONSUME_AT_ONCE] = {"consume", PHASE_EVALUATE, "running", TAKEN},
-    [WLY_FIFO_CONSUME_LATE] = {"consume", PHASE_EVALUATE, "backpressure", TAKEN},
-    [WLY_FIFO_EMPTY] = {"empty", PHASE_COMMIT, NULL, "the empty flag changed"},
 };
 
 static bool can_begin(struct whylate_sim *sim, const char *call)
@@ -122,8 +87,8 @@ bool whylate_sim_trace(struct whylate_sim *sim, const char *capture_directory,
     return true;
 }
 
-static bool define(struct whylate_sim *sim, struct whylate_probe *probe,
-                   const struct whylate_event *event)
+bool wly_trace_define(struct whylate_sim *sim, struct whylate_probe *probe,
+                      const struct whylate_event *event)
 {
     const int result = whylate_probe_define(sim->trace ? sim->trace->recorder : NULL, probe, event);
     if (result == -ENOSPC) {
@@ -143,7 +108,7 @@ struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
         return NULL;
     }
     struct whylate_sim_event *added = wly_sim_allocate(sim, sizeof *added);
-    if (!added || !define(sim, &added->probe, event)) {
+    if (!added || !wly_trace_define(sim, &added->probe, event)) {
         return NULL;
     }
     added->field_count = event->field_count;
@@ -208,47 +173,6 @@ static bool open_stream(struct whylate_sim *sim, struct whylate_unit *unit, size
                         unit->path, ring_bytes, strerror(errno));
 }
 
-/* The name starts with the FIFO's, so that a journey through several has distinct stages. */
-static void define_fifo_event(const struct whylate_fifo *fifo, enum wly_fifo_event which,
-                              struct wly_side_trace *trace)
-{
-    char name[2 * WLY_SIM_NAME_BYTES];
-    snprintf(name, sizeof name, "%s.%s", fifo->name, fifo_events[which].name);
-    const bool is_flag = which == WLY_FIFO_FULL || which == WLY_FIFO_EMPTY;
-    const bool is_entrance = which < WLY_FIFO_FULL;
-    const struct whylate_event event = {
-        .name = name,
-        .kind = is_flag ? WHYLATE_KIND_NOTE : WHYLATE_KIND_STAGE,
-        .fields = is_flag ? flag_fields : stage_fields,
-        .field_count = is_flag || which == WLY_FIFO_READ_QUEUED ? 2 : 1,
-        .description = fifo_events[which].description,
-        .cause = fifo_events[which].cause,
-        .place = is_entrance ? WHYLATE_PLACE_MAY_BEGIN : WHYLATE_PLACE_INFERRED,
-        .phase = fifo_events[which].phase,
-    };
-    define(fifo->sim, &trace->probes[which], &event);
-}
-
-static bool trace_fifo(struct whylate_sim *sim, struct whylate_fifo *fifo)
-{
-    struct wly_side_trace *writer = wly_sim_allocate(sim, sizeof *writer);
-    struct wly_side_trace *reader = wly_sim_allocate(sim, sizeof *reader);
-    uint64_t *visible_cycles = wly_sim_allocate(sim, fifo->depth * sizeof *visible_cycles);
-    if (sim->failed) {
-        return false;
-    }
-    writer->fifo_id = reader->fifo_id = fifo->id;
-    reader->blocked = true;
-    reader->visible_entry = fifo->reader.circuit.entry;
-    reader->visible_cycles = visible_cycles;
-    fifo->writer.circuit.trace = writer;
-    fifo->reader.circuit.trace = reader;
-    for (enum wly_fifo_event which = 0; which < WLY_FIFO_EVENT_COUNT && !sim->failed; which++) {
-        define_fifo_event(fifo, which, which < WLY_FIFO_VISIBLE ? writer : reader);
-    }
-    return !sim->failed;
-}
-
 static size_t ring_bytes_of(const struct whylate_sim *sim)
 {
     if (sim->trace->options.ring_bytes != 0) {
@@ -269,7 +193,7 @@ bool wly_trace_start(struct whylate_sim *sim)
     const size_t ring_bytes = ring_bytes_of(sim);
     bool ok = true;
     for (size_t i = 0; ok && i < sim->fifos.count; i++) {
-        ok = trace_fifo(sim, sim->fifos.items[i]);
+        ok = wly_fifo_trace_open(sim->fifos.items[i]);
     }
     for (size_t i = 0; ok && i < sim->units.count; i++) {
         ok = open_stream(sim, sim->units.items[i], ring_bytes);
@@ -295,62 +219,6 @@ uint64_t wly_trace_waited_ns(const struct whylate_sim *sim)
     return waited_ns;
 }
 
-void wly_trace_put_slow(const struct wly_side_trace *trace, enum wly_fifo_event event,
-                        uint64_t cycle, uint64_t transaction, uint64_t second_field)
-{
-    if (whylate_probe_is_on(&trace->probes[event])) {
-        whylate_stream_write_slow(trace->stream, &trace->probes[event], cycle, transaction,
-                                  (const uint64_t[]){trace->fifo_id, second_field});
-    }
-}
-
-static size_t find_refusal(const struct wly_side_trace *trace, uint64_t transaction)
-{
-    size_t index = 0;
-    while (index < trace->refused_count && trace->refused[index] != transaction) {
-        index++;
-    }
-    return index;
-}
-
-bool wly_trace_forget_refusal(struct wly_side_trace *trace, uint64_t transaction)
-{
-    const size_t index = find_refusal(trace, transaction);
-    if (index == trace->refused_count) {
-        return false;
-    }
-    trace->refused_count--;
-    for (size_t i = index; i < trace->refused_count; i++) {
-        trace->refused[i] = trace->refused[i + 1];
-    }
-    return true;
-}
-
-void whylate_fifo_record_refusal(const struct whylate_fifo_side *writer, uint64_t transaction)
-{
-    struct wly_side_trace *trace = writer->trace;
-    if (find_refusal(trace, transaction) == trace->refused_count) {
-        if (trace->refused_count == WLY_COUNT_OF(trace->refused)) {
-            wly_trace_forget_refusal(trace, trace->refused[0]);
-        }
-        trace->refused[trace->refused_count++] = transaction;
-        wly_trace_put(trace, WLY_FIFO_REFUSED, *writer->cycle, transaction, 0, 1);
-    }
-}
-
-void whylate_fifo_record_take(const struct whylate_fifo_side *reader)
-{
-    struct wly_side_trace *trace = reader->trace;
-    const uint64_t cycle = *reader->cycle;
-    trace->taken_cycle = cycle;
-    trace->taken_transaction = *reader->entry;
-    if (cycle == reader->acted_until) {
-        wly_trace_put(trace, WLY_FIFO_CONSUME_AT_ONCE, cycle, trace->taken_transaction, 0, 1);
-    } else {
-        wly_trace_put(trace, WLY_FIFO_CONSUME_LATE, cycle, trace->taken_transaction, 0, 1);
-    }
-}
-
 static void set_count(struct whylate_recorder *recorder, const char *key, uint64_t count)
 {
     char text[24];
@@ -363,8 +231,7 @@ static uint64_t close_streams(struct whylate_sim *sim)
 {
     struct whylate_stream_counts total = {0};
     for (size_t i = 0; i < sim->fifos.count; i++) {
-        sim->fifos.items[i]->writer.circuit.trace = NULL;
-        sim->fifos.items[i]->reader.circuit.trace = NULL;
+        wly_fifo_trace_close(sim->fifos.items[i]);
     }
     for (size_t i = 0; i < sim->units.count; i++) {
         struct whylate_unit *unit = sim->units.items[i];

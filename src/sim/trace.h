@@ -1,47 +1,14 @@
-/* What the schedulers and FIFOs record. docs/simulation.md lists the events. */
+/* A simulation's recording, as the schedulers and the FIFOs see it. */
 #ifndef WLY_SIM_TRACE_H
 #define WLY_SIM_TRACE_H
 
 #include <whylate/stream.h>
 
-#include "sim/fifo.h"
+#include "sim/model.h"
 
-/* A stage has one probe for each cause that can fill the hop before it. */
-enum wly_fifo_event {
-    WLY_FIFO_REFUSED,
-    WLY_FIFO_WRITE,
-    WLY_FIFO_WRITE_AFTER_REFUSAL,
-    WLY_FIFO_FULL,
-    WLY_FIFO_VISIBLE, /* the reader's events start here */
-    WLY_FIFO_READ_AT_ONCE,
-    WLY_FIFO_READ_QUEUED,
-    WLY_FIFO_READ_LATE,
-    WLY_FIFO_OUTPUT,
-    WLY_FIFO_CONSUME_AT_ONCE,
-    WLY_FIFO_CONSUME_LATE,
-    WLY_FIFO_EMPTY,
-    WLY_FIFO_EVENT_COUNT
-};
-
-struct wly_side_trace {
-    struct whylate_stream *stream;
-    uint64_t fifo_id;
-    bool blocked; /* the flag, as last recorded */
-
-    /* The writer's: transactions that have been refused and not yet written, oldest first. */
-    uint64_t refused[8];
-    size_t refused_count;
-
-    /* The reader's. */
-    uint64_t visible_count;
-    uint32_t visible_gray;
-    uint64_t *visible_entry;  /* the latest */
-    uint64_t *visible_cycles; /* for each RAM slot */
-    uint64_t taken_cycle;
-    uint64_t taken_transaction;
-
-    struct whylate_probe probes[WLY_FIFO_EVENT_COUNT]; /* only this side's are defined */
-};
+/* Fails the simulation if it cannot. Without a trace the probe is off. */
+bool wly_trace_define(struct whylate_sim *sim, struct whylate_probe *probe,
+                      const struct whylate_event *event);
 
 /* Opens the streams, if a trace was asked for. */
 bool wly_trace_start(struct whylate_sim *sim);
@@ -51,101 +18,5 @@ void wly_trace_advance_all(struct whylate_sim *sim);
 
 /* How long full rings have held up the host. No worker may be running. */
 uint64_t wly_trace_waited_ns(const struct whylate_sim *sim);
-
-/* Whether the transaction was refused before; it then is no longer remembered. */
-bool wly_trace_forget_refusal(struct wly_side_trace *trace, uint64_t transaction);
-
-/* For a full block, or an event that is switched off or narrowed. */
-__attribute__((cold)) void wly_trace_put_slow(const struct wly_side_trace *trace,
-                                              enum wly_fifo_event event, uint64_t cycle,
-                                              uint64_t transaction, uint64_t second_field);
-
-/* Every FIFO event has the FIFO's id as its first field, and some have a second. Unlike
- * whylate_stream_write(), this needs no array in memory for the sake of its slow path. */
-WLY_ALWAYS_INLINE void wly_trace_put(const struct wly_side_trace *trace, enum wly_fifo_event event,
-                                     uint64_t cycle, uint64_t transaction, uint64_t second_field,
-                                     unsigned field_count)
-{
-    const struct whylate_probe *probe = &trace->probes[event];
-    const unsigned gate = whylate_gate_of(probe);
-    struct whylate_writer *writer = &trace->stream->writer;
-    if (WLY_UNLIKELY(gate != WHYLATE_GATE_ON || !whylate_writer_has_room(writer, field_count))) {
-        wly_trace_put_slow(trace, event, cycle, transaction, second_field);
-        return;
-    }
-    const uint64_t values[] = {trace->fifo_id, second_field};
-    whylate_writer_put_unchecked(writer, probe->header | WHYLATE_HEADER_GIVEN_TIME, cycle,
-                                 transaction, values, field_count);
-}
-
-WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, uint64_t cycle)
-{
-    struct wly_side_trace *trace = writer->circuit.trace;
-    const uint64_t transaction = *writer->circuit.entry;
-    if (WLY_UNLIKELY(trace->refused_count > 0) && wly_trace_forget_refusal(trace, transaction)) {
-        wly_trace_put(trace, WLY_FIFO_WRITE_AFTER_REFUSAL, cycle, transaction, 0, 1);
-    } else {
-        wly_trace_put(trace, WLY_FIFO_WRITE, cycle, transaction, 0, 1);
-    }
-}
-
-WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, uint64_t cycle)
-{
-    struct wly_side_trace *trace = reader->circuit.trace;
-    const struct whylate_fifo *fifo = reader->fifo;
-    const uint64_t transaction = *reader->circuit.entry;
-    const uint64_t earliest =
-        trace->visible_cycles[(reader->circuit.count - 1) & (fifo->depth - 1)] + 1;
-    if (trace->taken_cycle > earliest) {
-        wly_trace_put(trace, WLY_FIFO_READ_QUEUED, cycle, transaction, trace->taken_transaction, 2);
-    } else if (cycle == earliest) {
-        wly_trace_put(trace, WLY_FIFO_READ_AT_ONCE, cycle, transaction, 0, 1);
-    } else {
-        wly_trace_put(trace, WLY_FIFO_READ_LATE, cycle, transaction, 0, 1);
-    }
-    wly_trace_put(trace, WLY_FIFO_OUTPUT, cycle, transaction, 0, 1);
-}
-
-/* An entry becomes visible at the edge whose empty flag is the first to account for it. */
-WLY_ALWAYS_INLINE void wly_trace_visible(const struct wly_fifo_side *reader, uint64_t cycle)
-{
-    struct wly_side_trace *trace = reader->circuit.trace;
-    const struct whylate_fifo *fifo = reader->fifo;
-    const uint32_t written = whylate_fifo_last_stage_(&reader->circuit, cycle);
-    while (trace->visible_gray != written) {
-        const uint64_t count = trace->visible_count++;
-        trace->visible_gray = whylate_fifo_gray_of_(&reader->circuit, count + 1);
-        trace->visible_cycles[count & (fifo->depth - 1)] = cycle;
-        trace->visible_entry = whylate_fifo_entry_after_(&reader->circuit, trace->visible_entry);
-        wly_trace_put(trace, WLY_FIFO_VISIBLE, cycle, *trace->visible_entry, 0, 1);
-    }
-}
-
-WLY_ALWAYS_INLINE void wly_trace_flag(const struct wly_fifo_side *side, enum wly_fifo_event event,
-                                      uint64_t cycle)
-{
-    struct wly_side_trace *trace = side->circuit.trace;
-    if (wly_side_blocked_after(side, cycle) != trace->blocked) {
-        trace->blocked = !trace->blocked;
-        wly_trace_put(trace, event, cycle, 0, trace->blocked, 2);
-    }
-}
-
-/* Records what the side has done at this edge, once its unit has ticked. */
-WLY_ALWAYS_INLINE void wly_trace_commit(const struct wly_fifo_side *side, uint64_t cycle)
-{
-    if (side->is_reader) {
-        if (wly_side_acted_at(side, cycle)) {
-            wly_trace_read(side, cycle);
-        }
-        wly_trace_visible(side, cycle);
-        wly_trace_flag(side, WLY_FIFO_EMPTY, cycle);
-    } else {
-        if (wly_side_acted_at(side, cycle)) {
-            wly_trace_write(side, cycle);
-        }
-        wly_trace_flag(side, WLY_FIFO_FULL, cycle);
-    }
-}
 
 #endif

@@ -334,10 +334,63 @@ static void a_failing_consumer_frees_the_run_and_is_reported(void **unused)
     whylate_sim_destroy(serial.sim);
 }
 
+enum {
+    CONTENDERS = 100
+};
+
+struct arbiter {
+    struct whylate_fifo *fifo;
+    bool written[CONTENDERS];
+};
+
+static void arbiter_tick(struct whylate_unit *unit, void *state)
+{
+    (void)unit;
+    struct arbiter *arbiter = state;
+    for (uint64_t i = 0; i < CONTENDERS; i++) {
+        arbiter->written[i] = arbiter->written[i] || whylate_fifo_write(arbiter->fifo, i, NULL);
+    }
+    whylate_fifo_take(arbiter->fifo, NULL, NULL);
+    whylate_fifo_read(arbiter->fifo);
+}
+
+/* All try from the first edge on, so all but one are refused there and then held back. */
+static void many_waiting_writes_all_meet_backpressure(void **unused)
+{
+    (void)unused;
+    struct whylate_sim *sim = whylate_sim_create();
+    struct arbiter arbiter = {.fifo = whylate_sim_add_fifo(sim, 0, "fifo", 4, 2)};
+    struct whylate_unit *unit =
+        whylate_sim_add_unit(sim, add_domain(sim, 0, GHZ, 0), "u", arbiter_tick, &arbiter);
+    whylate_fifo_connect(arbiter.fifo, unit, unit, 0);
+    whylate_sim_trace(sim, new_capture(), NULL);
+    run_batches(sim, 1000);
+    close_trace(sim);
+    whylate_sim_destroy(sim);
+
+    struct whylate_reader *reader = open_capture(NULL);
+    unsigned refused = 0;
+    unsigned held_back = 0;
+    struct whylate_batch batch;
+    while (whylate_reader_next(reader, &batch, NULL) > 0) {
+        for (size_t i = 0; i < batch.count; i++) {
+            const struct whylate_event *event =
+                whylate_reader_event(reader, batch.records[i].event);
+            refused += strcmp(event->name, "fifo.refused") == 0;
+            held_back +=
+                strcmp(event->name, "fifo.write") == 0 && strcmp(event->cause, "backpressure") == 0;
+        }
+    }
+    whylate_reader_close(reader);
+    assert_int_equal(refused, CONTENDERS - 1);
+    assert_int_equal(held_back, CONTENDERS - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_and_causes_agree_with_the_oracle),
+        cmocka_unit_test(many_waiting_writes_all_meet_backpressure),
         cmocka_unit_test(merged_traces_are_the_same_however_they_are_run),
         cmocka_unit_test(a_lossy_trace_is_a_counted_part_of_the_lossless_one),
         cmocka_unit_test(a_failing_consumer_frees_the_run_and_is_reported),
