@@ -252,7 +252,12 @@ int whylate_nr_scenario_load(struct whylate_nr_scenario *scenario, const char *p
                              struct whylate_error *error)
 {
     struct wly_yaml *root = wly_yaml_load(path, error);
-    int status = root != NULL ? update(scenario, root, error) : -1;
+    if (root == NULL) {
+        return -1;
+    }
+    int status = root->kind == WLY_YAML_NULL
+                     ? wly_fail(error, "%s: it is empty; give keys, or {} for the defaults", path)
+                     : update(scenario, root, error);
     wly_yaml_free(root);
     return status;
 }

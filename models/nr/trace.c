@@ -173,6 +173,12 @@ static bool is_watched(const struct nr_env_trace *trace, size_t place, int ue)
     return place < trace->watches.count && trace->watches.items[place].ue == ue;
 }
 
+static int64_t refused_frames(const struct nr_env *env, int ue)
+{
+    return env->links[WHYLATE_NR_UL][ue].counters[NR_COUNT_REFUSED] +
+           env->links[WHYLATE_NR_DL][ue].counters[NR_COUNT_REFUSED];
+}
+
 static void watch_ue(const struct whylate_nr *nr, struct nr_env *env, struct nr_env_trace *trace,
                      int ue)
 {
@@ -183,8 +189,10 @@ static void watch_ue(const struct whylate_nr *nr, struct nr_env *env, struct nr_
     WLY_APPEND(&trace->watches);
     struct nr_watch *watch = &trace->watches.items[place];
     memmove(watch + 1, watch, (trace->watches.count - 1 - place) * sizeof *watch);
-    *watch = (struct nr_watch){
-        .ue = ue, .preambles = env->links[WHYLATE_NR_UL][ue].counters[NR_COUNT_RACH_PREAMBLES]};
+    *watch = (struct nr_watch){.ue = ue,
+                               .refused = refused_frames(env, ue),
+                               .preambles =
+                                   env->links[WHYLATE_NR_UL][ue].counters[NR_COUNT_RACH_PREAMBLES]};
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
         watch->links[direction].story =
             (struct nr_story){.teller = &trace->teller,
@@ -323,6 +331,20 @@ static void stop_if_truncated(struct whylate_nr *nr)
     }
 }
 
+/* A refused frame has no event, so a summary of the trace alone would look too good. */
+static void warn_of_refusals(struct nr_trace *trace, const struct nr_env *env)
+{
+    for (size_t i = 0; !trace->has_refusals && i < env->trace->watches.count; i++) {
+        const struct nr_watch *watch = &env->trace->watches.items[i];
+        if (refused_frames(env, watch->ue) > watch->refused) {
+            trace->has_refusals = true;
+            whylate_recorder_set(trace->recorder, WHYLATE_PROPERTY_WARNING,
+                                 "the queue of a traced UE refused frames, which are not in the "
+                                 "trace; the model's `refused` counter has their number");
+        }
+    }
+}
+
 void wly_nr_trace_end_step(struct whylate_nr *nr)
 {
     bool was_truncated = nr->trace->truncated;
@@ -334,6 +356,7 @@ void wly_nr_trace_end_step(struct whylate_nr *nr)
         whylate_stream_advance(trace->stream, ticks_now(nr, trace));
         if (nr->envs[i].trace != NULL) {
             count_rows(nr->trace, trace);
+            warn_of_refusals(nr->trace, &nr->envs[i]);
         }
     }
     if (!was_truncated) {

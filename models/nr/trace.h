@@ -24,6 +24,7 @@ struct nr_watch {
     int cell, access;
     bool in_rlf;
     int64_t preambles;
+    int64_t refused; /* frames, when it was attached */
     struct nr_link_watch links[NR_DIRECTIONS];
 };
 
@@ -45,7 +46,7 @@ struct nr_trace {
     struct whylate_exact_clock clock;
     struct nr_env_trace **envs; /* NULL for an env that was never traced */
     int64_t stream_count, frames, rows;
-    bool truncated;
+    bool truncated, has_refusals;
 };
 
 static inline uint64_t nr_ticks(const struct nr_env_trace *trace, int64_t run_ns)

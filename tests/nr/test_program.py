@@ -49,6 +49,8 @@ def test_an_error_in_a_file_names_its_line(nr, tmp_path):
     path.write_text("mu: 1\nschedular: rr\n")
     message = nr(path, status=2).stderr
     assert "scenario.yaml:2" in message and "schedular" in message and "scheduler" in message
+    path.write_text("# nothing was exported\n")
+    assert "scenario.yaml: it is empty" in nr(path, status=2).stderr
     path.write_text("traffic:\n  - model: poisson\n    rate_hz: -1\n")
     assert "scenario.yaml:3: rate_hz cannot be -1" in nr(path, status=2).stderr
 

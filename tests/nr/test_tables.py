@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import math
+import re
 import shutil
 from pathlib import Path
 
@@ -278,6 +279,22 @@ def test_damaged_tables(reference, nr, whylate, tmp_path):
     path = tmp_path / "cut.parquet"
     path.write_bytes(path.read_bytes()[:-20])
     assert "cut short" in whylate("summary", path, status=2).stderr
+
+
+def test_a_table_without_its_blocks_is_doubted(reference, whylate, tmp_path):
+    lines = reference.path.read_text().splitlines(keepends=True)
+    path = tmp_path / "filtered.csv"
+    for left_out in ("tb_retx", "tb_|grant|ack"):
+        path.write_text("".join(line for line in lines if not re.search(left_out, line)))
+        assert "cannot be trusted" in whylate("explain", path).stderr
+    assert whylate("explain", reference.path).stderr == ""
+
+
+def test_refused_frames_are_not_passed_over_in_silence(trace, reference, whylate):
+    tables = trace(frame_buffer=2, snr_db=0, message_bytes=30000, steps=3, timeout_steps=3)
+    assert tables.result["ul"]["refused"] == 1
+    assert "refused frames" in whylate("info", tables.capture).stderr
+    assert whylate("info", reference.capture).stderr == ""
 
 
 def test_truncation_is_saved(trace, whylate):

@@ -295,6 +295,22 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, const
     return 0;
 }
 
+/* Causes are worked out from the blocks, so with those filtered away they would be wrong. */
+static void warn_of_missing_blocks(const struct wly_nr_saved *saved, struct wly_source *source)
+{
+    size_t counts[WHYLATE_NR_EVENT_KINDS] = {0};
+    for (size_t i = 0; i < saved->events.count; i++) {
+        counts[saved->events.items[i].event]++;
+    }
+    size_t blocks = counts[WHYLATE_NR_EVENT_TB_NEW] + counts[WHYLATE_NR_EVENT_TB_RETX];
+    size_t results = counts[WHYLATE_NR_EVENT_ACK] + counts[WHYLATE_NR_EVENT_NACK];
+    if (blocks < results || blocks < counts[WHYLATE_NR_EVENT_GRANT] ||
+        (blocks == 0 && counts[WHYLATE_NR_EVENT_DELIVERED] > 0)) {
+        wly_source_warn(source, "rows of tb_new or tb_retx are missing, so the causes of delays "
+                                "cannot be trusted; save the whole table");
+    }
+}
+
 static int read_tables(struct wly_nr_saved *saved, struct wly_source *source, char *const *paths,
                        struct whylate_error *error)
 {
@@ -335,6 +351,7 @@ int wly_nr_saved_load(struct wly_nr_saved *saved, struct wly_source *source,
     }
     int status = read_tables(saved, source, paths, error);
     if (status == 0) {
+        warn_of_missing_blocks(saved, source);
         status = describe(saved, source, paths[WLY_NR_META], error);
     }
     for (int part = WLY_NR_EVENTS; part <= WLY_NR_META; part++) {
