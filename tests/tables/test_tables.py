@@ -347,3 +347,54 @@ def test_exported_loss_and_switches_read_back(read, request):
     assert link["fields"] == {"child": 2}
     assert loss["fields"] == {"count": 3, "until_ns": 9}
     assert switch["fields"] == {"state": 2, "cpu": 0, "faults": 0, "other": "sh"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "hours"),
+    [
+        ("%Y%m%dT%H%M%S.%NZ", 0),
+        ("%Y%m%d-%H:%M:%S.%N", 0),
+        ("%Y-%m-%d %H:%M:%S.%N +0530 IST m=+0.25", 5.5),
+        ("%Y-%m-%dT%H:%M:%S.%N+02:00[Europe/Paris]", 2),
+        ('"%b %d, %Y %H:%M:%S.%N PDT"', -7),
+    ],
+)
+def test_dates_as_tools_dress_them(pattern, hours, read, save):
+    rows = messages()
+    assert stamps_in(read(save(wide(rows, dated(pattern, hours))))) == stamps(rows)
+
+
+def test_picoseconds_and_elapsed_days(read, save):
+    rows = messages(start_ns=0)
+    names = [f"{name}_ps" for name in STAGES]
+    assert stamps_in(read(save(wide(rows, "{}000".format, names=names)))) == stamps(rows, names)
+    assert stamps_in(read(save(wide(rows, dated("0 days %H:%M:%S.%N"))))) == stamps(rows)
+
+
+@pytest.mark.parametrize(("unit", "unit_ns"), [("nanosec", 1), ("usec", 1000), ("ms", 10**6)])
+def test_seconds_and_their_fraction_in_two_columns(unit, unit_ns, read, save):
+    rows = messages(start_ns=EPOCH_NS + 700 * 10**6, step_ns=max(unit_ns, 1000))
+    names = [f"{name}.sec,{name}.{unit}" for name in STAGES]
+    text = wide(rows, lambda ns: f"{ns // 10**9},{ns % 10**9 // unit_ns}", names=names)
+    assert stamps_in(read(save(text))) == stamps(rows, [f"{name}.sec" for name in STAGES])
+
+
+def test_a_duration_stands_for_an_end(read, save):
+    rows = messages()
+    lines = [f"{n},{seconds(a)},{(c - a) // 1000}\n" for n, (a, _, c) in enumerate(rows)]
+    expected = stamps([[a, c] for a, _, c in rows], ["time", "end"])
+    assert stamps_in(read(save("id,time,latency_us\n" + "".join(lines)))) == expected
+    lines = [
+        f"{n},{name},{seconds(start)},{end - start}\n"
+        for n, (a, b, c) in enumerate(rows)
+        for name, start, end in (("tx", a, b), ("rx", b, c))
+    ]
+    names = ["tx.start", "tx.end", "rx.start", "rx.end"]
+    expected = stamps([[a, b, b, c] for a, b, c in rows], names)
+    assert stamps_in(read(save("id,span,start,duration_ns\n" + "".join(lines)))) == expected
+
+
+def test_a_transposed_table_gets_a_warning(whylate, save):
+    columns = zip(STAGES, zip(*messages(), strict=True), strict=True)
+    text = "".join(",".join([name, *map(seconds, times)]) + "\n" for name, times in columns)
+    assert "transposed" in whylate("info", save(text)).stderr

@@ -306,7 +306,8 @@ static int parse_text(struct parser *parser, struct wly_text *text, struct whyla
     if (!parser->events && (!parser->found_events || parser->has_restarted)) {
         return wly_fail(error,
                         "%s: this JSON holds no trace event; a Chrome trace is an array of objects "
-                        "with \"ph\" and \"ts\", alone or under \"traceEvents\"",
+                        "with \"ph\" and \"ts\", alone or under \"traceEvents\". Save other "
+                        "records as a CSV table",
                         wly_source_path(parser->source));
     }
     return 0;

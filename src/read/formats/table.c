@@ -7,7 +7,7 @@ static const struct wly_option options[] = {
     {"id-column", "NAME", "the column that names the message, or none for the row's number", 0},
     {"time-columns", "A,B", "the columns that hold times; * is a wildcard", 0},
     {"stage-column", "NAME", "the column that names the stage, if a row is an event, or none", 0},
-    {"time-unit", "UNIT", "the unit of times that are numbers: days, s, ms, us or ns", 0},
+    {"time-unit", "UNIT", "the unit of times that are numbers: days, s, ms, us, ns or ps", 0},
     {"decimal-mark", "MARK", "point or comma, where 1,234 could mean either", 0},
     {"date-order", "ORDER", "dmy or mdy, where 01/02/2024 could mean either", 0},
     {0},
@@ -47,6 +47,7 @@ static void close_table(void *state)
     wly_names_free(&table->names);
     free(table->columns.items);
     free(table->cells.items);
+    free(table->split_times.items);
     free(table->stages.items);
     free(table->promises.items);
     free(table->title);

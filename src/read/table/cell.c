@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "read/table/dates.h"
 #include "read/table/words.h"
 
 #define MAX_NUMBER_BYTES 64
@@ -12,14 +13,15 @@
 int wly_unit_power(const char *word)
 {
     static const char *const units[] = {
+        "ps psec picos picosec picosecond picoseconds",
         "ns nsec nsecs nano nanos nanosec nanosecond nanoseconds",
         "us µs μs \xB5s usec usecs µsec micro micros microsec microsecond microseconds",
         "ms msec msecs milli millis millisec millisecond milliseconds",
         "s sec secs second seconds",
     };
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < 5; i++) {
         if (wly_is_one_of(word, units[i])) {
-            return 3 * i;
+            return 3 * i - 3;
         }
     }
     return WLY_NO_UNIT;
@@ -27,8 +29,8 @@ int wly_unit_power(const char *word)
 
 const char *wly_unit_name(int power)
 {
-    static const char *const names[] = {"ns", "us", "ms", "s"};
-    return names[power / 3];
+    static const char *const names[] = {"ps", "ns", "us", "ms", "s"};
+    return names[power / 3 + 1];
 }
 
 static size_t count_digits(const char *text)
@@ -176,12 +178,12 @@ static bool read_date(const char *text, struct wly_dialect dialect, struct wly_c
 {
     struct wly_date date;
     struct wly_date other;
-    if (!wly_date_read(text, dialect.day_first, &date)) {
-        if (!date.order_matters || !wly_date_read(text, !dialect.day_first, &date)) {
+    if (!wly_table_date_read(text, dialect.day_first, &date)) {
+        if (!date.order_matters || !wly_table_date_read(text, !dialect.day_first, &date)) {
             return false;
         }
         cell->clues = dialect.day_first ? WLY_CLUE_MONTH_FIRST : WLY_CLUE_DAY_FIRST;
-    } else if (date.order_matters && wly_date_read(text, !dialect.day_first, &other)) {
+    } else if (date.order_matters && wly_table_date_read(text, !dialect.day_first, &other)) {
         cell->clues = WLY_CLUE_EITHER_ORDER;
     } else if (date.order_matters) {
         cell->clues = dialect.day_first ? WLY_CLUE_DAY_FIRST : WLY_CLUE_MONTH_FIRST;

@@ -293,7 +293,8 @@ static int infer_shape(struct wly_table *table, bool id_given, bool stage_given,
     }
     /* Among several inputs, a table may well hold just one stage. */
     bool is_alone = !wly_source_options(table->source)->more_path_count;
-    if (!table->stage_name && table->stages.count == 1 && is_alone) {
+    if (!table->stage_name && table->stages.count == 1 && is_alone &&
+        !wly_table_find_duration(table)) {
         char *problem = wly_format_text("only \"%.80s\" looks like a time, and no column like the "
                                         "name of a stage",
                                         table->stages.items[0].time->name);
@@ -313,6 +314,23 @@ static int infer_shape(struct wly_table *table, bool id_given, bool stage_given,
                               "give --id-column NAME", error);
     }
     return 0;
+}
+
+static void warn_of_doubts(const struct wly_table *table)
+{
+    if (table->id && (table->id->clues & WLY_CLUE_ROUNDED) && table->id->most > 1e11) {
+        wly_source_warn(table->source,
+                        "ids under \"%s\" are rounded to a few digits, as "
+                        "spreadsheets do, so messages may be mixed up",
+                        table->id->name);
+    }
+    const struct wly_column *first = table->columns.items;
+    if (!table->stage_name && first->texts == table->row_count &&
+        table->stages.count > table->row_count && table->row_count > 1 &&
+        (!table->header_line || first->hints.stage_rank >= 3)) {
+        wly_source_warn(table->source, "it has more time columns than rows; a row is read as a "
+                                       "message, so if a row is a stage, save it transposed");
+    }
 }
 
 int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
@@ -339,13 +357,13 @@ int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
     if (wly_table_settle_times(table, error) < 0) {
         return -1;
     }
-    assign_fields(table);
-    if (table->id && (table->id->clues & WLY_CLUE_ROUNDED) && table->id->most > 1e11) {
-        wly_source_warn(table->source,
-                        "ids under \"%s\" are rounded to a few digits, as "
-                        "spreadsheets do, so messages may be mixed up",
-                        table->id->name);
-    }
     publish(table);
+    bool is_one_stage = !table->stage_name && wly_source_options(table->source)->more_path_count;
+    struct wly_column *duration = is_one_stage ? NULL : wly_table_find_duration(table);
+    if (duration) {
+        wly_table_add_end(table, duration);
+    }
+    assign_fields(table);
+    warn_of_doubts(table);
     return 0;
 }

@@ -52,6 +52,22 @@ static bool read_time(struct wly_table *table, const struct wly_column *column,
     return false;
 }
 
+static bool read_stage_time(struct wly_table *table, const struct wly_stage *stage,
+                            const struct wly_row *row, uint64_t *time_ns)
+{
+    if (!stage->duration) {
+        return read_time(table, stage->time, row, time_ns);
+    }
+    uint64_t duration_ns;
+    return table->has_begun && wly_table_read_duration(table, stage->duration, row, &duration_ns) &&
+           !__builtin_add_overflow(table->begin_ns, duration_ns, time_ns) && *time_ns < UINT64_MAX;
+}
+
+static const char *name_of(const struct wly_stage *stage)
+{
+    return stage->duration ? "end" : stage->time->name;
+}
+
 static uint64_t field_word(const struct wly_column *column, const struct wly_cell *cell)
 {
     __int128 whole = 0;
@@ -119,7 +135,7 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
     event.field_count = filled->count;
     char *joined = NULL;
     if (table->stage_name && table->stages.count > 1) {
-        event.name = joined = wly_format_text("%s.%s", event.name, stage->time->name);
+        event.name = joined = wly_format_text("%s.%s", event.name, name_of(stage));
     }
     uint32_t number = wly_source_event(table->source, &event);
     free(joined);
@@ -175,7 +191,7 @@ static bool knows_all_events(const struct wly_table *table)
 
 static const char *wide_stage_name(const struct wly_table *table, const struct wly_stage *stage)
 {
-    return table->stages.count > 1 ? stage->time->name : table->title;
+    return table->stages.count > 1 ? name_of(stage) : table->title;
 }
 
 void wly_table_declare_events(struct wly_table *table)
@@ -268,7 +284,7 @@ static bool push_stage(struct wly_table *table, const struct wly_stage *stage,
                        const struct wly_row *row, struct whylate_event *event, uint64_t event_key,
                        struct whylate_record record)
 {
-    if (!read_time(table, stage->time, row, &record.time_ns)) {
+    if (!read_stage_time(table, stage, row, &record.time_ns)) {
         return false;
     }
     struct wly_filled filled;
@@ -290,6 +306,7 @@ static bool push_stage(struct wly_table *table, const struct wly_stage *stage,
     record.values = filled.values;
     if (stage == table->stages.items) {
         table->begin_ns = record.time_ns;
+        table->has_begun = true;
     } else if (stage == &table->stages.items[table->stages.count - 1] &&
                record.time_ns < table->begin_ns) {
         table->backward_line = table->backward_rows++ ? table->backward_line : row->line;
@@ -325,6 +342,7 @@ static void push_row(struct wly_table *table, const struct wly_row *row)
     }
     bool is_used = false;
     table->begin_ns = 0;
+    table->has_begun = false;
     for (size_t i = 0; i < table->stages.count; i++) {
         is_used |= push_stage(table, &table->stages.items[i], row, &event, event_key, record);
     }

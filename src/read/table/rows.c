@@ -321,6 +321,9 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
         }
         row->cells = table->cells.items;
     }
+    if (status > 0) {
+        wly_table_join_fractions(table, row);
+    }
     table->rows += status > 0;
     return status;
 }

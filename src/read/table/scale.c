@@ -19,7 +19,7 @@ static int given_power(struct wly_table *table, int *power, struct whylate_error
         *power = 11;
     }
     if (unit && *power == WLY_NO_UNIT) {
-        return wly_fail(error, "%s: --time-unit cannot be \"%s\"; give days, s, ms, us or ns",
+        return wly_fail(error, "%s: --time-unit cannot be \"%s\"; give days, s, ms, us, ns or ps",
                         table->path, unit);
     }
     return 0;

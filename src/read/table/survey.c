@@ -259,5 +259,10 @@ int wly_table_survey(struct wly_table *table, struct whylate_error *error)
             return -1;
         }
     } while (settle_dialect(table, mark, order));
-    return 0;
+    if (!wly_table_pair_fractions(table)) {
+        return 0;
+    }
+    int status = survey_once(table, error);
+    settle_dialect(table, mark, order);
+    return status;
 }

@@ -1,8 +1,8 @@
 /* A timestamp table, read in three steps.
  *
  * rows.c finds the header and the rows that hold data. survey.c reads them all once, to learn what
- * each column holds. times.c, scale.c and layout.c infer each column's part from that. records.c
- * then reads the rows again, in each pass, and pushes their records.
+ * each column holds. times.c, parts.c, scale.c and layout.c infer each column's part from that.
+ * records.c then reads the rows again, in each pass, and pushes their records.
  */
 #ifndef WLY_READ_TABLE_TABLE_H
 #define WLY_READ_TABLE_TABLE_H
@@ -52,7 +52,14 @@ struct wly_column {
 
 struct wly_stage {
     struct wly_column *time;
+    struct wly_column *duration; /* to add to it, or NULL */
     WLY_ARRAY(struct wly_column *) fields;
+};
+
+/* A time whose fraction of a second is in the column after its seconds. */
+struct wly_split_time {
+    size_t seconds; /* a column's number */
+    char text[40];  /* both as one cell, for the latest row */
 };
 
 /* The fields that one row fills for one stage. */
@@ -77,6 +84,7 @@ struct wly_table {
     uint64_t header_line; /* the last line before the data; 0 if there is none */
     uint64_t cut_line;    /* a last line that was cut short, or 0 */
     WLY_ARRAY(char *) cells;
+    WLY_ARRAY(struct wly_split_time) split_times;
     uint64_t rows, skipped_rows; /* so far in this pass */
     uint64_t row_count;
 
@@ -96,6 +104,7 @@ struct wly_table {
     uint64_t last_id, last_time_ns, bad_cells;
     uint64_t begin_ns, backward_rows, backward_line; /* of rows that end before they begin */
     uint32_t repeats, last_stream, phase;
+    bool has_begun; /* the row has its first stage */
     bool has_unread_fields;
 };
 
@@ -128,6 +137,18 @@ int wly_table_find_times(struct wly_table *table, struct whylate_error *error);
 /* Settles the stages' units and order, and the promises. */
 int wly_table_settle_times(struct wly_table *table, struct whylate_error *error);
 int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error);
+
+/* Finds the split times from a survey, and returns whether there are any. From then on, rows have
+ * each in the cell of its seconds. */
+bool wly_table_pair_fractions(struct wly_table *table);
+void wly_table_join_fractions(struct wly_table *table, struct wly_row *row);
+
+/* The column that says how long after the table's one time a row ends, or NULL. */
+struct wly_column *wly_table_find_duration(struct wly_table *table);
+/* Adds that end as a stage, once the times are settled. */
+void wly_table_add_end(struct wly_table *table, struct wly_column *duration);
+bool wly_table_read_duration(const struct wly_table *table, const struct wly_column *column,
+                             const struct wly_row *row, uint64_t *ns);
 
 /* Declares every event now, if that can be done, which spares the explainer a pass. */
 void wly_table_declare_events(struct wly_table *table);

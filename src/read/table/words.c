@@ -106,6 +106,24 @@ bool wly_name_has_word(const char *name, const char *list)
     return has_word(&words, list);
 }
 
+/* The bytes before a name's last word. */
+static size_t stem_bytes(const char *name)
+{
+    struct words words;
+    split(name, &words);
+    size_t at = strlen(name);
+    const char *last = words.count ? words.items[words.count - 1] : "";
+    while (at && strncmp(name + at, last, strlen(last)) != 0) {
+        at--;
+    }
+    return at;
+}
+
+bool wly_names_differ_in_unit(const char *a, const char *b)
+{
+    return stem_bytes(a) == stem_bytes(b) && strncasecmp(a, b, stem_bytes(a)) == 0;
+}
+
 static bool ends_with(const char *word, const char *end)
 {
     size_t length = strlen(word);

@@ -27,4 +27,7 @@ bool wly_name_has_word(const char *name, const char *list);
 /* Whether two names differ only in letter case, blanks and punctuation. */
 bool wly_names_alike(const char *a, const char *b);
 
+/* Whether two names are the same up to their last words, as "stamp.sec" and "stamp.nanosec" are. */
+bool wly_names_differ_in_unit(const char *a, const char *b);
+
 #endif
