@@ -137,6 +137,18 @@ def test_a_flow_from_one_file_to_another(tmp_path, counts):
     assert counts(tmp_path / "s", tmp_path / "f") == (5, 0, 0)
 
 
+def test_launches_of_two_ranks_stay_apart(data, trace, counts):
+    path = data / "chrome/kineto_alexnet.json"
+    assert counts(path, trace(path.read_text())) == (2 * 139, 0, 2 * 16)
+
+
+def test_a_lost_end_hides_no_later_use_of_the_id(trace, counts, journeys):
+    events = [event(phase, 10 * n + n * (phase == "e"), id=1) for n in range(5) for phase in "be"]
+    del events[3]
+    assert counts(trace(events)) == (4, 0, 1)
+    assert [message["total_ns"] for message in journeys(trace(events))] == [4000, 3000, 2000, 0]
+
+
 def test_flows_that_slices_carry(trace, journeys):
     events = [
         event("X", 0, "post", dur=2, bind_id="0x9", flow_out=True),

@@ -1,6 +1,7 @@
 """Every text format gives the same records however its file was saved."""
 
 import gzip
+import shutil
 import subprocess
 
 import foreign_traces as traces
@@ -46,3 +47,32 @@ def test_cut_off_compression_keeps_the_prefix(write, tmp_path, info):
     described = info(path)
     assert whole / 4 < described["records"] < whole
     assert "cut" in described["warnings"]
+
+
+@pytest.mark.parametrize("source", ["ctf", "latrec"])
+def test_directories_of_compressed_binary_files(source, tmp_path, data, whylate):
+    path = tmp_path / "input"
+    if source == "ctf":
+        traces.write_ros2(path, 3000)
+    else:
+        path.mkdir()
+        for ring in (data / "latrec/b_full_path/rings").iterdir():
+            shutil.copyfile(ring, path / ring.name)
+    clean = whylate("summary", path, "--json").stdout
+    files = sorted(path.iterdir())
+    for keeps in (["--keep"], []):
+        for number, file in enumerate(files):
+            tool = ["gzip"] if number % 2 else ["zstd", "--rm"]
+            subprocess.run([*tool, "-qf", *keeps, file], check=True)
+        saved = whylate("summary", path, "--json")
+        assert (saved.stdout, saved.stderr) == (clean, "")
+    assert not any(file.exists() for file in files)
+
+
+def test_near_misses_say_what_to_give(tmp_path, whylate):
+    path = tmp_path / "trace"
+    traces.write_ros2(path, 30)
+    assert f"did you mean {path}?" in whylate("info", path / "stream_0", status=2).stderr
+    archive = shutil.make_archive(tmp_path / "trace", "gztar", path)
+    assert "tar archive" in whylate("info", archive, status=2).stderr
+    assert "give it once" in whylate("info", path, f"{path}/", status=2).stderr

@@ -398,3 +398,9 @@ def test_a_transposed_table_gets_a_warning(whylate, save):
     columns = zip(STAGES, zip(*messages(), strict=True), strict=True)
     text = "".join(",".join([name, *map(seconds, times)]) + "\n" for name, times in columns)
     assert "transposed" in whylate("info", save(text)).stderr
+
+
+def test_a_stage_that_is_spelt_in_two_ways_gets_a_warning(whylate, save):
+    lines = [f"{seconds(time)},{name},{id}\n" for time, name, id in stamps(messages())]
+    text = "time,stage,id\n" + "".join(lines).replace("decode", "Decode", 1)
+    assert '"Decode" and "decode"' in whylate("info", save(text)).stderr

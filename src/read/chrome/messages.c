@@ -30,13 +30,14 @@ struct tally {
 
 struct matcher {
     struct wly_chrome_trace *trace;
-    bool has_other_inputs;
-    uint32_t generation;
+    uint32_t input_count;
+    uint32_t generation; /* the latest; no two inputs give the same */
     struct wly_map event_by_stage;
     struct tally flows, operations;
 
     /* For the id and key at hand. */
     bool overlaps;
+    size_t missing_ends; /* of async operations */
     WLY_ARRAY(struct message) messages;
     struct wly_map message_by_process; /* or ANY_PROCESS */
     struct wly_map repeats;            /* by message and stage */
@@ -45,6 +46,18 @@ struct matcher {
 static bool is_flow(const struct wly_chrome_point *point)
 {
     return point->kind >= WLY_CHROME_FLOW_START && point->kind <= WLY_CHROME_FLOW_FINISH;
+}
+
+/* PyTorch's flow from a launch call to its GPU kernel. */
+static bool is_launch(const struct matcher *matcher, const struct wly_chrome_point *point)
+{
+    return is_flow(point) && strcmp(wly_chrome_name(matcher->trace, point->name), "ac2g") == 0;
+}
+
+/* Each process of a training job numbers its launches alike, so those stay within their input. */
+static bool may_cross_inputs(const struct matcher *matcher, const struct wly_chrome_point *point)
+{
+    return matcher->input_count > 1 && is_flow(point) && !is_launch(matcher, point);
 }
 
 static uint32_t declare(struct matcher *matcher, const struct wly_chrome_point *point,
@@ -135,8 +148,8 @@ static struct message *find_open(const struct matcher *matcher, uint64_t process
 
 static void begin_message(struct matcher *matcher, struct wly_chrome_point *point, bool is_doubtful)
 {
-    uint32_t generation = ++matcher->generation;
-    if (matcher->has_other_inputs && is_flow(point) && !matcher->overlaps) {
+    uint32_t generation = matcher->generation += matcher->input_count;
+    if (may_cross_inputs(matcher, point) && !matcher->overlaps) {
         generation = 0; /* it may finish in another input, whose reader cannot know the number */
     }
     struct message *message = WLY_APPEND(&matcher->messages);
@@ -160,8 +173,7 @@ static void add_wait(struct matcher *matcher, struct wly_chrome_point *from,
                                     .stream = to->stream,
                                     .kind = WLY_CHROME_WAIT};
     wly_chrome_spool_by_time(matcher->trace->by_time, &wait);
-    if (from->kind == WLY_CHROME_FLOW_START &&
-        strcmp(wly_chrome_name(matcher->trace, from->name), "ac2g") == 0) {
+    if (from->kind == WLY_CHROME_FLOW_START && is_launch(matcher, from)) {
         from->launches = to->order;
     }
 }
@@ -173,7 +185,7 @@ static void continue_flow(struct matcher *matcher, struct message *message,
     if (!message) {
         matcher->flows.unmatched++;
         add_stage(matcher, NULL, point, point->name,
-                  matcher->has_other_inputs ? part : PART_UNMATCHED);
+                  may_cross_inputs(matcher, point) ? part : PART_UNMATCHED);
         return;
     }
     if (message->latest->time_ns < point->time_ns) {
@@ -228,14 +240,23 @@ static void end_operation(struct matcher *matcher, struct message *message,
     }
 }
 
+/* If an operation's end is lost, all later uses of its id would seem to be inside it. */
+static bool is_next_use(const struct matcher *matcher, const struct message *open,
+                        const struct wly_chrome_point *begin)
+{
+    return !begin->can_nest || open->nested.count == MAX_NESTING ||
+           (matcher->missing_ends && begin->name == open->name);
+}
+
 /* Ids are global, but processes often count alike, so an operation of the same process wins. */
 static void match_operation(struct matcher *matcher, struct wly_chrome_point *point)
 {
     bool is_begin = point->kind == WLY_CHROME_ASYNC_BEGIN;
     struct message *open = find_open(matcher, point->process);
     open = open || is_begin ? open : find_open(matcher, ANY_PROCESS);
-    if (is_begin && (!open || !point->can_nest || open->nested.count == MAX_NESTING)) {
+    if (is_begin && (!open || is_next_use(matcher, open, point))) {
         if (open) {
+            matcher->missing_ends -= WLY_MIN(matcher->missing_ends, 1 + open->nested.count);
             open->is_open = false;
         }
         begin_message(matcher, point, open || matcher->overlaps);
@@ -272,12 +293,23 @@ static bool operations_overlap(const struct wly_chrome_point *points, size_t cou
     return false;
 }
 
+static size_t count_missing_ends(const struct wly_chrome_point *points, size_t count)
+{
+    size_t open = 0;
+    for (size_t i = 0; i < count; i++) {
+        open += points[i].kind == WLY_CHROME_ASYNC_BEGIN;
+        open -= open && points[i].kind == WLY_CHROME_ASYNC_END;
+    }
+    return open;
+}
+
 static void match_key(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
 {
     if (is_flow(points)) {
         match_flows(matcher, points, count);
     } else {
         matcher->overlaps = operations_overlap(points, count);
+        matcher->missing_ends = count_missing_ends(points, count);
         for (size_t i = 0; i < count; i++) {
             match_operation(matcher, &points[i]);
         }
@@ -326,7 +358,8 @@ int wly_chrome_match(struct wly_chrome_trace *trace, struct whylate_error *error
 {
     struct matcher matcher = {
         .trace = trace,
-        .has_other_inputs = wly_source_options(trace->source)->more_path_count > 0,
+        .input_count = 1 + (uint32_t)wly_source_options(trace->source)->more_path_count,
+        .generation = (uint32_t)wly_source_input(trace->source),
     };
     struct wly_chrome_points points = {0};
     int status = wly_spool_rewind(trace->by_id, error);

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "read/foreign/scratch.h"
+
 #define MAX_CUTS_TRIED 64
 
 struct job {
@@ -82,37 +84,70 @@ static void cut_file(const struct job *job, const char *name, const char *origin
                     name, kept, size);
 }
 
-/* Returns whether the stand-in still opens. */
+/* The path of the file's content: its own, or that of a copy beside the stand-in. NULL if there is
+ * no room for that. */
+static char *find_content(const struct job *job, const char *name)
+{
+    char *path = wly_format_text("%s/%s", job->original, name);
+    int packed = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (packed >= 0 && wly_is_packed(packed)) {
+        free(path);
+        path = wly_format_text("%s.%s", job->stand_in, name);
+        int plain = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        int status = plain < 0 ? -1 : wly_unpack(packed, plain);
+        if (status == 0) {
+            wly_source_warn(job->source, "%s is damaged or cut off; what comes before is read",
+                            name);
+        }
+        if (plain < 0 || close(plain) != 0 || status < 0) {
+            free(path);
+            path = NULL;
+        }
+    }
+    if (packed >= 0) {
+        close(packed);
+    }
+    return path;
+}
+
+/* Returns whether the stand-in still opens. A file that is there plain and compressed counts once.
+ */
 static bool add_file(const struct job *job, const char *name)
 {
-    char *original = wly_format_text("%s/%s", job->original, name);
-    char *copy = wly_format_text("%s/%s", job->stand_in, name);
+    char *copy =
+        wly_format_text("%s/%.*s", job->stand_in, (int)wly_unpacked_name_bytes(name), name);
+    if (access(copy, F_OK) == 0) {
+        free(copy);
+        return true;
+    }
+    char *content = find_content(job, name);
     struct stat status;
-    bool is_sound = true;
-    if (stat(original, &status) == 0 && S_ISREG(status.st_mode)) {
-        is_sound = symlink(original, copy) == 0;
+    bool is_sound = content != NULL;
+    if (content && stat(content, &status) == 0 && S_ISREG(status.st_mode)) {
+        is_sound = symlink(content, copy) == 0;
         if (is_sound && !wly_ctf_trace_opens(job->plugins, job->stand_in)) {
-            is_sound = unlink(copy) == 0 && strcmp(name, "metadata") != 0;
+            is_sound = unlink(copy) == 0 && strcmp(basename(copy), "metadata") != 0;
             if (is_sound) {
-                cut_file(job, name, original, (size_t)status.st_size, copy);
+                cut_file(job, name, content, (size_t)status.st_size, copy);
             }
         }
     }
-    free(original);
+    free(content);
     free(copy);
     return is_sound;
 }
 
-static int is_stream_file(const struct dirent *entry)
+static int is_visible(const struct dirent *entry)
 {
-    return *entry->d_name != '.' && strcmp(entry->d_name, "metadata") != 0;
+    return *entry->d_name != '.';
 }
 
 static bool make_stand_in(const struct job *job)
 {
-    bool is_sound = mkdir(job->stand_in, S_IRWXU) == 0 && add_file(job, "metadata");
+    bool is_sound = mkdir(job->stand_in, S_IRWXU) == 0 && add_file(job, "metadata") &&
+                    add_file(job, "metadata.gz") && add_file(job, "metadata.zst");
     struct dirent **entries = NULL;
-    int count = scandir(job->original, &entries, is_stream_file, alphasort);
+    int count = scandir(job->original, &entries, is_visible, alphasort);
     for (int i = 0; i < count; i++) {
         is_sound = is_sound && add_file(job, entries[i]->d_name);
         free(entries[i]);
@@ -124,8 +159,7 @@ static bool make_stand_in(const struct job *job)
 static bool make_directory(struct wly_ctf_salvage *salvage)
 {
     if (!salvage->directory) {
-        const char *parent = getenv("TMPDIR");
-        char *pattern = wly_format_text("%s/whylate-XXXXXX", parent && *parent ? parent : "/tmp");
+        char *pattern = wly_format_text("%s/whylate-XXXXXX", wly_scratch_directory());
         salvage->directory = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
         free(pattern);
     }

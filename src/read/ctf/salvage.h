@@ -1,5 +1,5 @@
 /* libbabeltrace2 refuses a whole trace if one file of it is cut short, as when its writer was
- * killed. This makes a temporary stand-in that has the whole packets of such files. */
+ * killed, or compressed. This makes a temporary stand-in that has their whole packets. */
 #ifndef WLY_READ_CTF_SALVAGE_H
 #define WLY_READ_CTF_SALVAGE_H
 

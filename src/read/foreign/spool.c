@@ -2,11 +2,11 @@
 #include "read/foreign/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "read/foreign/scratch.h"
 
 #define RUN_BYTES (2U << 20)
 #define READ_BYTES (16U << 10)
@@ -96,25 +96,13 @@ static uint64_t take_word(const uint8_t **at)
     }
 }
 
-static const char *temporary_directory(void)
-{
-    const char *directory = getenv("TMPDIR");
-    return directory && *directory ? directory : "/tmp";
-}
-
 static void write_bytes(struct wly_spool *spool, const uint8_t *bytes, size_t count)
 {
-    if (spool->file < 0 && !spool->failure) {
-        char *path = wly_format_text("%s/whylate-XXXXXX", temporary_directory());
-        spool->file = mkostemp(path, O_CLOEXEC);
-        spool->failure = spool->file < 0 || unlink(path) < 0 ? errno : 0;
-        free(path);
+    if (spool->failure) {
+        return;
     }
-    for (size_t done = 0; done < count && !spool->failure;) {
-        ssize_t written = write(spool->file, bytes + done, count - done);
-        spool->failure = written < 0 && errno != EINTR ? errno : 0;
-        done += (size_t)WLY_MAX(written, 0);
-    }
+    spool->file = spool->file < 0 ? wly_scratch_file() : spool->file;
+    spool->failure = spool->file < 0 || !wly_write_all(spool->file, bytes, count) ? errno : 0;
     spool->file_bytes += count;
 }
 
@@ -213,7 +201,7 @@ static int check_file(const struct wly_spool *spool, struct whylate_error *error
                ? wly_fail(error,
                           "%s: it is sorted in a temporary file, which fails in %s: %s; set TMPDIR "
                           "to a directory with room",
-                          wly_source_path(spool->source), temporary_directory(),
+                          wly_source_path(spool->source), wly_scratch_directory(),
                           strerror(spool->failure))
                : 0;
 }

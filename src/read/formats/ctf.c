@@ -1,31 +1,34 @@
 /* Recognises CTF traces, as LTTng, ROS 2 and barectf write them. src/read/ctf/ reads them. */
 #include <dirent.h>
-#include <stdio.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "read/ctf/ctf.h"
 
 #define MAX_DEPTH 6
 #define MAX_DIRECTORIES 2000 /* so that a wrong path, such as a home directory, fails quickly */
 
-static bool has_metadata(const char *directory)
+static bool is_metadata(const char *directory, const char *name)
 {
     static const char *const beginnings[] = {"\x57\x1D\xD1\x75", "\x75\xD1\x1D\x57", "/* C",
                                              "\x1E{"};
-    char *path = wly_format_text("%s/metadata", directory);
-    FILE *file = fopen(path, "rbe");
+    char *path = wly_format_text("%s/%s", directory, name);
+    char head[8] = "";
+    size_t bytes;
+    wly_text_head(path, head, sizeof head, &bytes);
     free(path);
-    char head[5] = "";
-    bool is_read = file && fread(head, 1, sizeof head - 1, file) > 0;
-    if (file) {
-        fclose(file);
-    }
-    for (size_t i = 0; is_read && i < WLY_COUNT_OF(beginnings); i++) {
+    for (size_t i = 0; i < WLY_COUNT_OF(beginnings); i++) {
         if (strncmp(head, beginnings[i], strlen(beginnings[i])) == 0) {
             return true;
         }
     }
     return false;
+}
+
+static bool has_metadata(const char *directory)
+{
+    return is_metadata(directory, "metadata") || is_metadata(directory, "metadata.gz") ||
+           is_metadata(directory, "metadata.zst");
 }
 
 static int may_be_directory(const struct dirent *entry)

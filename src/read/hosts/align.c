@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -340,8 +341,32 @@ static void finish(const struct alignment *alignment)
     }
 }
 
+/* Shell patterns that overlap easily name an input twice, and its records would join each other. */
+static int check_distinct(const struct whylate_reader *reader, struct whylate_error *error)
+{
+    struct wly_map seen = {0};
+    int result = 0;
+    for (size_t i = 0; i < reader->source_count && result == 0; i++) {
+        const char *path = reader->sources[i].path;
+        struct stat status;
+        if (stat(path, &status) != 0) {
+            continue;
+        }
+        const char *earlier = wly_map_get_pointer(&seen, status.st_ino, status.st_dev);
+        if (earlier) {
+            result = wly_fail(error, "%s: it is the same input as %s; give it once", path, earlier);
+        }
+        wly_map_put(&seen, status.st_ino, status.st_dev, (uintptr_t)path);
+    }
+    wly_map_free(&seen);
+    return result;
+}
+
 int wly_align_inputs(struct whylate_reader *reader, struct whylate_error *error)
 {
+    if (check_distinct(reader, error) < 0) {
+        return -1;
+    }
     struct alignment alignment = {.reader = reader};
     const char *clock_error = wly_source_setting(reader->sources, "clock-error");
     alignment.has_clock_error = clock_error != NULL;

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "read/foreign/scratch.h"
 
 _Static_assert(sizeof(struct wly_latrec_header) == 128, "the layout on disk");
 _Static_assert(sizeof(struct wly_latrec_slot) == 32, "the layout on disk");
@@ -234,6 +235,23 @@ static void decide_loss(struct wly_latrec_file *file, const struct survey *surve
     file->first_may_be_torn = file->wrapped && !closed && file->valid && first_may_be_torn(file);
 }
 
+/* Puts a temporary file with its content in place of a compressed one. Returns as wly_unpack(). */
+static int unpack(int *descriptor, const char *path, struct whylate_error *error)
+{
+    int packed = *descriptor;
+    int plain = wly_scratch_file();
+    int status = plain < 0 ? -1 : wly_unpack(packed, plain);
+    if (status < 0) {
+        wly_error_set(error, "%s: cannot unpack it in %s: %s; set TMPDIR to a directory with room",
+                      path, wly_scratch_directory(), strerror(errno));
+    }
+    if (plain >= 0) {
+        close(packed);
+        *descriptor = plain;
+    }
+    return status;
+}
+
 int wly_latrec_file_open(struct wly_latrec_file *file, const char *path,
                          struct whylate_error *error)
 {
@@ -242,11 +260,16 @@ int wly_latrec_file_open(struct wly_latrec_file *file, const char *path,
     if (descriptor < 0) {
         return wly_fail(error, "%s: %s; check its permissions", path, strerror(errno));
     }
-    bool failed = read_header(file, descriptor, path, error) != 0 ||
+    int unpacked = wly_is_packed(descriptor) ? unpack(&descriptor, path, error) : 1;
+    bool failed = unpacked < 0 || read_header(file, descriptor, path, error) != 0 ||
                   map_slots(file, descriptor, path, error) != 0;
     close(descriptor);
     if (failed) {
         return -1;
+    }
+    if (!unpacked && !wly_latrec_is_cut_short(file)) {
+        wly_latrec_file_close(file);
+        return wly_fail(error, "%s: its compressed data fails its check; copy it again", path);
     }
     struct survey survey = survey_slots(file);
     decide_loss(file, &survey);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "read/foreign/scratch.h"
 #include "read/reader.h"
 
 #define STREAM_BYTES_PER_STAMP 48U
@@ -15,9 +16,10 @@ extern const struct wly_format wly_format_capture;
 
 static bool has_suffix(const char *name)
 {
-    size_t bytes = strlen(name);
+    size_t bytes = wly_unpacked_name_bytes(name);
     size_t suffix_bytes = strlen(WLY_LATREC_SUFFIX);
-    return bytes > suffix_bytes && strcmp(name + bytes - suffix_bytes, WLY_LATREC_SUFFIX) == 0;
+    return bytes > suffix_bytes &&
+           strncmp(name + bytes - suffix_bytes, WLY_LATREC_SUFFIX, suffix_bytes) == 0;
 }
 
 static int is_ring_entry(const struct dirent *entry)
@@ -105,7 +107,8 @@ static void add_file(struct wly_latrec_input *input, const char *path, uint32_t 
     struct wly_latrec_ring *ring = add_ring(input, path_index);
     const char *slash = strrchr(path, '/');
     ring->file = file;
-    ring->file_name = wly_copy_text(slash ? slash + 1 : path);
+    const char *name = slash ? slash + 1 : path;
+    ring->file_name = wly_format_text("%.*s", (int)wly_unpacked_name_bytes(name), name);
     ring->name = wly_format_text("%.*s", (int)sizeof file.header.name, file.header.name);
     split_name(ring);
     wly_latrec_merge_add_file(input->merge, ring->process);
@@ -118,11 +121,17 @@ static int add_directory(struct wly_latrec_input *input, const char *path, uint3
     int count = scandir(path, &entries, is_ring_entry, compare_bytewise);
     bool fits = count >= 0 && input->rings.count + count <= WLY_LATREC_MAX_FILES;
     for (int i = 0; i < count; i++) {
-        if (fits) {
+        /* Of a ring that is there both plain and compressed, the plain one comes just before. */
+        size_t name_bytes = wly_unpacked_name_bytes(entries[i]->d_name);
+        bool is_copy = i > 0 && wly_unpacked_name_bytes(entries[i - 1]->d_name) == name_bytes &&
+                       strncmp(entries[i - 1]->d_name, entries[i]->d_name, name_bytes) == 0;
+        if (fits && !is_copy) {
             char *file_path = wly_format_text("%s/%s", path, entries[i]->d_name);
             add_file(input, file_path, path_index);
             free(file_path);
         }
+    }
+    for (int i = 0; i < count; i++) {
         free(entries[i]);
     }
     free(entries);

@@ -7,6 +7,7 @@
 #include "read/table/table.h"
 
 #define NAMES_SHOWN 12
+#define STAGES_COMPARED 200U
 
 int wly_table_fail(const struct wly_table *table, const char *problem, const char *remedy,
                    struct whylate_error *error)
@@ -316,8 +317,28 @@ static int infer_shape(struct wly_table *table, bool id_given, bool stage_given,
     return 0;
 }
 
+static void warn_of_twin_stages(const struct wly_table *table)
+{
+    char *const *names = table->stage_name->distinct.texts.items;
+    size_t count = WLY_MIN(table->stage_name->distinct.texts.count, STAGES_COMPARED);
+    for (size_t i = 1; i < count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            if (wly_names_alike(names[i], names[j])) {
+                wly_source_warn(
+                    table->source,
+                    "\"%s\" and \"%s\" are read as two stages; if they are one, spell them alike",
+                    names[j], names[i]);
+                return;
+            }
+        }
+    }
+}
+
 static void warn_of_doubts(const struct wly_table *table)
 {
+    if (table->stage_name && !table->own_columns) {
+        warn_of_twin_stages(table);
+    }
     if (table->id && (table->id->clues & WLY_CLUE_ROUNDED) && table->id->most > 1e11) {
         wly_source_warn(table->source,
                         "ids under \"%s\" are rounded to a few digits, as "

@@ -25,16 +25,18 @@ static bool is_fraction_of(const struct wly_column *fraction, const struct wly_c
 
 bool wly_table_pair_fractions(struct wly_table *table)
 {
-    bool found = false;
-    for (size_t i = 0; i + 1 < table->columns.count; i++) {
-        struct wly_column *seconds = &table->columns.items[i];
-        if (seconds->hints.unit_power == SECONDS_POWER && holds_counts(seconds) &&
-            is_fraction_of(seconds + 1, seconds)) {
-            WLY_APPEND(&table->split_times)->seconds = i;
-            found = true;
+    const struct wly_column *columns = table->columns.items;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        bool is_wanted = columns[i].hints.unit_power == SECONDS_POWER && holds_counts(&columns[i]);
+        for (size_t j = 0; is_wanted && j < table->columns.count; j++) {
+            if (is_fraction_of(&columns[j], &columns[i])) {
+                *WLY_APPEND(&table->split_times) =
+                    (struct wly_split_time){.seconds = i, .fraction = j};
+                is_wanted = false;
+            }
         }
     }
-    return found;
+    return table->split_times.count > 0;
 }
 
 static bool read_count(const struct wly_table *table, const char *text, uint64_t *count)
@@ -53,19 +55,20 @@ void wly_table_join_fractions(struct wly_table *table, struct wly_row *row)
     static char nothing[1];
     for (size_t i = 0; i < table->split_times.count; i++) {
         struct wly_split_time *split = &table->split_times.items[i];
-        char **cells = &row->cells[split->seconds];
-        int power = table->columns.items[split->seconds + 1].hints.unit_power;
+        char **cells = row->cells;
+        int power = table->columns.items[split->fraction].hints.unit_power;
         uint64_t seconds;
         uint64_t fraction;
-        if (read_count(table, cells[0], &seconds) && read_count(table, cells[1], &fraction)) {
+        bool has_seconds = read_count(table, cells[split->seconds], &seconds);
+        if (has_seconds && read_count(table, cells[split->fraction], &fraction)) {
             snprintf(split->text, sizeof split->text, "%" PRIu64 "%c%0*" PRIu64 "%.*s", seconds,
                      table->dialect.decimal_comma ? ',' : '.', SECONDS_POWER - power, fraction,
                      power, "000000");
-            cells[0] = split->text;
-        } else if (read_count(table, cells[0], &seconds)) {
-            cells[0] = nothing; /* half a time is no time */
+            cells[split->seconds] = split->text;
+        } else if (has_seconds) {
+            cells[split->seconds] = nothing; /* half a time is no time */
         }
-        cells[1] = nothing;
+        cells[split->fraction] = nothing;
     }
 }
 

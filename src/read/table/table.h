@@ -56,10 +56,10 @@ struct wly_stage {
     WLY_ARRAY(struct wly_column *) fields;
 };
 
-/* A time whose fraction of a second is in the column after its seconds. */
+/* A time whose fraction of a second is in a column of its own. */
 struct wly_split_time {
-    size_t seconds; /* a column's number */
-    char text[40];  /* both as one cell, for the latest row */
+    size_t seconds, fraction; /* the columns' numbers */
+    char text[40];            /* both as one cell, for the latest row */
 };
 
 /* The fields that one row fills for one stage. */
