@@ -149,6 +149,18 @@ def test_a_lost_end_hides_no_later_use_of_the_id(trace, counts, journeys):
     assert [message["total_ns"] for message in journeys(trace(events))] == [4000, 3000, 2000, 0]
 
 
+def test_names_part_flows_unless_they_differ_by_stage(trace, journeys):
+    events = [event("s", 1, "a", id=1), event("s", 2, "b", id=1), event("f", 4, "b", id=1)]
+    events += [event("f", 9, "a", id=1), event("s", 1, "send", id=2), event("f", 6, "take", id=2)]
+    found = [(message["total_ns"], message["flags"]) for message in journeys(trace(events))]
+    assert found == [(8000, []), (5000, ["ambiguous"]), (2000, [])]
+
+
+def test_an_event_on_each_line(trace, info):
+    described = info(trace("".join(json.dumps(item) + "\n" for item in flows(3))))
+    assert (described["flows_matched"], described["warnings"]) == ("3", "")
+
+
 def test_flows_that_slices_carry(trace, journeys):
     events = [
         event("X", 0, "post", dur=2, bind_id="0x9", flow_out=True),

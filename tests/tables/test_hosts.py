@@ -196,3 +196,26 @@ def test_a_hop_without_a_bound_is_flagged(whylate, save):
     received = save("seq,time_ms\n1,12\n2,23\n", "received.csv")
     assert whylate.json("explain", sent, received)["messages"][0]["flags"] == ["skewed"]
     assert whylate.json("explain", sent, received, "--clock-error", 0)["messages"][0]["flags"] == []
+
+
+def test_two_ends_whose_columns_have_the_same_names(whylate, save):
+    starts = [EPOCH_NS + 10**6 * number for number in range(30)]
+    client = "".join(f"{n},{at},{at + 900 + n}\n" for n, at in enumerate(starts))
+    server = "".join(f"{n},{at + 300},{at + 500}\n" for n, at in enumerate(starts))
+    paths = save("id,send,recv\n" + client, "near.csv"), save("id,recv,send\n" + server, "far.csv")
+    assert "--stages-by-file" in whylate("summary", *paths).stderr
+    worst = whylate.json("explain", *paths, "--stages-by-file")["messages"][0]
+    assert [(hop["to"], hop["ns"]) for hop in worst["hops"]] == [
+        ("far.recv", 300),
+        ("far.send", 200),
+        ("near.recv", 429),
+    ]
+
+
+def test_ids_that_wrap_survive_a_lost_row(whylate, save):
+    rows = [(number % 8, EPOCH_NS + 10**6 * number) for number in range(100)]
+    sent = "".join(f"{id},{at}\n" for id, at in rows)
+    received = "".join(f"{id},{at + 700}\n" for id, at in rows[:20] + rows[21:])
+    paths = save("seq,time\n" + sent, "sent.csv"), save("seq,time\n" + received, "received.csv")
+    summary = whylate.json("summary", *paths, "--clock-error", "0")
+    assert (summary["complete"], summary["incomplete"], summary["total"]["max_ns"]) == (99, 1, 700)

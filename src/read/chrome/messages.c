@@ -196,14 +196,15 @@ static void continue_flow(struct matcher *matcher, struct message *message,
     matcher->flows.matched += part == PART_END;
 }
 
-static void match_flows(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
+static void match_flows(struct matcher *matcher, struct wly_chrome_point *points, size_t count,
+                        bool is_doubtful)
 {
     struct wly_chrome_pairing *pairings = wly_chrome_pair_flows(points, count, &matcher->overlaps);
     for (size_t i = 0; i < count; i++) {
         struct wly_chrome_pairing *pairing = &pairings[i];
         if (pairing->start == i) {
             pairing->start = (uint32_t)matcher->messages.count; /* from here on, its message */
-            begin_message(matcher, &points[i], pairing->is_doubtful);
+            begin_message(matcher, &points[i], is_doubtful || pairing->is_doubtful);
         } else if (pairing->start == WLY_CHROME_NO_START) {
             continue_flow(matcher, NULL, &points[i]);
         } else {
@@ -303,22 +304,36 @@ static size_t count_missing_ends(const struct wly_chrome_point *points, size_t c
     return open;
 }
 
-static void match_key(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
+static void forget_messages(struct matcher *matcher)
 {
-    if (is_flow(points)) {
-        match_flows(matcher, points, count);
-    } else {
-        matcher->overlaps = operations_overlap(points, count);
-        matcher->missing_ends = count_missing_ends(points, count);
-        for (size_t i = 0; i < count; i++) {
-            match_operation(matcher, &points[i]);
-        }
-    }
     for (; matcher->messages.count; matcher->messages.count--) {
         free(matcher->messages.items[matcher->messages.count - 1].nested.items);
     }
     wly_map_free(&matcher->message_by_process);
     wly_map_free(&matcher->repeats);
+}
+
+static void match_operations(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
+{
+    matcher->overlaps = operations_overlap(points, count);
+    matcher->missing_ends = count_missing_ends(points, count);
+    for (size_t i = 0; i < count; i++) {
+        match_operation(matcher, &points[i]);
+    }
+}
+
+/* What sets a point's message apart from others with its id and key. */
+static uint32_t own_name(const struct wly_chrome_point *point)
+{
+    return is_flow(point) && !point->is_own_slice ? point->name : WLY_NO_NAME;
+}
+
+static int compare_by_time(const void *left, const void *right)
+{
+    const struct wly_chrome_point *a = left;
+    const struct wly_chrome_point *b = right;
+    return a->time_ns != b->time_ns ? WLY_COMPARE(a->time_ns, b->time_ns)
+                                    : WLY_COMPARE(a->order, b->order);
 }
 
 static int compare_by_key(const void *left, const void *right)
@@ -328,8 +343,44 @@ static int compare_by_key(const void *left, const void *right)
     if (a->key != b->key) {
         return WLY_COMPARE(a->key, b->key);
     }
-    return a->time_ns != b->time_ns ? WLY_COMPARE(a->time_ns, b->time_ns)
-                                    : WLY_COMPARE(a->order, b->order);
+    return own_name(a) != own_name(b) ? WLY_COMPARE(own_name(a), own_name(b))
+                                      : compare_by_time(a, b);
+}
+
+/* Whether flows with several names would join nothing by name, as when a writer calls the start
+ * "send" and the finish "receive". The points are sorted by name. */
+static bool names_differ_by_stage(const struct wly_chrome_point *points, size_t count)
+{
+    size_t starts = points->kind == WLY_CHROME_FLOW_START;
+    for (size_t i = 1; i < count; i++) {
+        if (own_name(&points[i]) == own_name(&points[i - 1]) &&
+            points[i].kind != points[i - 1].kind) {
+            return false;
+        }
+        starts += points[i].kind == WLY_CHROME_FLOW_START;
+    }
+    return starts > 0 && starts < count;
+}
+
+static void match_key(struct matcher *matcher, struct wly_chrome_point *points, size_t count)
+{
+    if (names_differ_by_stage(points, count)) {
+        qsort(points, count, sizeof *points, compare_by_time);
+        match_flows(matcher, points, count, true);
+        forget_messages(matcher);
+        return;
+    }
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && own_name(&points[end]) == own_name(&points[first])) {
+            end++;
+        }
+        if (is_flow(points)) {
+            match_flows(matcher, &points[first], end - first, false);
+        } else {
+            match_operations(matcher, &points[first], end - first);
+        }
+        forget_messages(matcher);
+    }
 }
 
 static void match_id(struct matcher *matcher, struct wly_chrome_point *points, size_t count)

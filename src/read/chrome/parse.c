@@ -286,12 +286,24 @@ static void check_end(struct parser *parser)
     }
 }
 
+/* Whether the text begins with a line that is an event, as if the array's "[" were left out. */
+static bool begins_with_event(const char *bytes, size_t length)
+{
+    const char *end = memchr(bytes, '\n', length);
+    length = end ? (size_t)(end - bytes) : length;
+    return length && *bytes == '{' && memmem(bytes, length, "\"ph\"", strlen("\"ph\"")) &&
+           !memmem(bytes, length, "\"traceEvents\"", strlen("\"traceEvents\""));
+}
+
 static int parse_text(struct parser *parser, struct wly_text *text, struct whylate_error *error)
 {
     const char *bytes;
     size_t length;
     int status;
     while ((status = wly_text_bytes(text, &bytes, &length, error)) > 0) {
+        if (!parser->counted && begins_with_event(bytes, length)) {
+            yajl_parse(parser->yajl, (const unsigned char *)"[", 1);
+        }
         parser->counted = bytes;
         parse_stretch(parser, bytes, bytes + length);
         count_up_to(parser, bytes + length);

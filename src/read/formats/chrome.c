@@ -203,8 +203,8 @@ static void add_point(struct chrome *chrome, struct wly_chrome_point point,
     }
 }
 
-/* Points belong together if family, category, scope and id agree; and the name, unless they nest.
- */
+/* Points belong together if family, category, scope and id agree. Those of the older async events
+ * need one name too, and messages.c sees to the names of flows. */
 static void identify(struct chrome *chrome, const struct wly_chrome_event *event,
                      const char *family, struct wly_chrome_point *point)
 {
@@ -214,7 +214,7 @@ static void identify(struct chrome *chrome, const struct wly_chrome_event *event
     add_part(&key, family, '\n');
     add_part(&key, event->cat, '\n');
     add_part(&key, event->scope, '\n');
-    add_part(&key, point->can_nest ? NULL : event->name, '\n');
+    add_part(&key, strcmp(family, "async") == 0 ? event->name : NULL, '\n');
     add_part(&key, event->local_id ? event->pid : NULL, '\n');
     point->key = wly_names_add_bytes(&chrome->trace.names, key.text, key.length);
     point->id = wly_source_named_id(chrome->trace.source, id);

@@ -10,6 +10,7 @@ static const struct wly_option options[] = {
     {"time-unit", "UNIT", "the unit of times that are numbers: days, s, ms, us, ns or ps", 0},
     {"decimal-mark", "MARK", "point or comma, where 1,234 could mean either", 0},
     {"date-order", "ORDER", "dmy or mdy, where 01/02/2024 could mean either", 0},
+    {"stages-by-file", NULL, "put each table's file name before the names of its stages", 0},
     {0},
 };
 
@@ -51,6 +52,7 @@ static void close_table(void *state)
     free(table->stages.items);
     free(table->promises.items);
     free(table->title);
+    free(table->stage_prefix);
     free(table->own_columns);
     free(table->key.items);
     free(table);
@@ -63,6 +65,25 @@ static int rewind_table(void *state, struct whylate_error *error)
     table->repeats = table->last_stream = table->phase = 0;
     table->bad_cells = table->backward_rows = 0;
     return wly_table_restart(table, error);
+}
+
+static int title_bytes(const char *name)
+{
+    return *name ? 1 + (int)strcspn(name + 1, ".") : 0;
+}
+
+/* The file's name without its endings; with the input's number if an earlier one has that too. */
+static char *title_of(const struct wly_source *source)
+{
+    const char *name = basename(wly_source_path(source));
+    int bytes = title_bytes(name);
+    for (size_t i = 0; i < wly_source_input(source); i++) {
+        const char *other = basename(wly_reader_path_at(wly_source_reader(source), i));
+        if (title_bytes(other) == bytes && strncmp(other, name, (size_t)bytes) == 0) {
+            return wly_format_text("%.*s#%zu", bytes, name, wly_source_input(source) + 1);
+        }
+    }
+    return wly_format_text("%.*s", bytes, name);
 }
 
 static void *open_table(struct wly_source *source, struct whylate_error *error)
@@ -78,8 +99,10 @@ static void *open_table(struct wly_source *source, struct whylate_error *error)
     struct wly_table *table = wly_allocate(1, sizeof *table);
     table->source = source;
     table->path = wly_source_path(source);
-    table->title = wly_copy_text(basename(table->path));
-    table->title[1 + strcspn(table->title + 1, ".")] = '\0';
+    table->title = title_of(source);
+    table->stage_prefix = wly_source_setting(source, "stages-by-file")
+                              ? wly_format_text("%s.", table->title)
+                              : wly_copy_text("");
     if (wly_table_read_header(table, error) < 0 || wly_table_survey(table, error) < 0 ||
         wly_table_infer_layout(table, error) < 0 || rewind_table(table, error) < 0) {
         close_table(table);

@@ -341,6 +341,23 @@ static void finish(const struct alignment *alignment)
     }
 }
 
+/* Two tables with columns "send" and "recv" may be two runs, or the two ends of one. */
+static void warn_of_shared_stages(const struct alignment *alignment)
+{
+    for (size_t i = 0; i < alignment->routes.routes.count; i++) {
+        const struct wly_route *route = &alignment->routes.routes.items[i];
+        struct wly_source *sources = alignment->reader->sources;
+        const char *name = wly_route_shared_stage(route);
+        if (name && strcmp(sources[route->inputs[1]].format->name, "table") == 0) {
+            wly_source_warn(&sources[route->inputs[1]],
+                            "it has the same ids at \"%s\" as %s, which is taken as one stage; if "
+                            "they are two places on a message's way, give --stages-by-file",
+                            name, sources[route->inputs[0]].path);
+            return;
+        }
+    }
+}
+
 /* Shell patterns that overlap easily name an input twice, and its records would join each other. */
 static int check_distinct(const struct whylate_reader *reader, struct whylate_error *error)
 {
@@ -381,6 +398,7 @@ int wly_align_inputs(struct whylate_reader *reader, struct whylate_error *error)
         status = wly_crossings_find(&alignment.routes, given, &alignment.crossings, error);
     }
     if (status == 0) {
+        warn_of_shared_stages(&alignment);
         place_all(&alignment);
         finish(&alignment);
     }

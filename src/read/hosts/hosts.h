@@ -41,6 +41,9 @@ int wly_routes_find(struct whylate_reader *reader, struct wly_routes *routes,
                     struct whylate_error *error);
 void wly_routes_free(struct wly_routes *routes);
 
+/* The name of a stage that both sides have, or NULL. */
+const char *wly_route_shared_stage(const struct wly_route *route);
+
 static inline uint64_t wly_route_time(const struct wly_route *route, size_t message, int side,
                                       uint32_t stage)
 {

@@ -229,6 +229,18 @@ int wly_routes_find(struct whylate_reader *reader, struct wly_routes *routes,
     return status;
 }
 
+const char *wly_route_shared_stage(const struct wly_route *route)
+{
+    for (uint32_t i = 0; i < route->stage_counts[0]; i++) {
+        for (uint32_t j = 0; j < route->stage_counts[1]; j++) {
+            if (route->stages[0][i].name == route->stages[1][j].name) {
+                return route->stages[0][i].name;
+            }
+        }
+    }
+    return NULL;
+}
+
 void wly_routes_free(struct wly_routes *routes)
 {
     for (size_t i = 0; i < routes->routes.count; i++) {

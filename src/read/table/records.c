@@ -133,10 +133,10 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
     }
     event.fields = fields;
     event.field_count = filled->count;
-    char *joined = NULL;
-    if (table->stage_name && table->stages.count > 1) {
-        event.name = joined = wly_format_text("%s.%s", event.name, name_of(stage));
-    }
+    bool is_span = table->stage_name && table->stages.count > 1;
+    char *joined = wly_format_text("%s%s%s%s", table->stage_prefix, event.name, is_span ? "." : "",
+                                   is_span ? name_of(stage) : "");
+    event.name = joined;
     uint32_t number = wly_source_event(table->source, &event);
     free(joined);
     return number;
@@ -232,6 +232,10 @@ bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id)
 /* How many earlier rows had this id. Sorted ids need no memory for that. */
 static uint32_t next_generation(struct wly_table *table, uint64_t id)
 {
+    /* Another input's count would be out of step after one lost row, so time must tell instead. */
+    if (wly_source_options(table->source)->more_path_count) {
+        return 0;
+    }
     const struct wly_column *column = table->id;
     if (!column->texts && (!column->falls || !column->rises) && column->most < 0x1p53) {
         table->repeats = table->last_id == id ? table->repeats + 1 : 1;

@@ -74,7 +74,8 @@ struct wly_filled {
 struct wly_table {
     struct wly_source *source;
     const char *path;
-    char *title; /* the file's name, without its endings */
+    char *title;        /* the file's name, without its endings */
+    char *stage_prefix; /* the title and a dot with --stages-by-file, else empty */
     struct wly_csv *csv;
     char delimiter;
     struct wly_dialect dialect;
