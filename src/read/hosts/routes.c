@@ -1,4 +1,5 @@
 /* Finding the messages that two inputs share, without knowing how their clocks relate. */
+#include "read/foreign/hash.h"
 #include "read/hosts/hosts.h"
 
 #define MAX_STAMPS (1U << 19) /* beyond this, a sample of the ids is kept */
@@ -26,21 +27,10 @@ struct collection {
     uint64_t sample_mask, order;
 };
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
-    return hash ^ hash >> 32;
-}
-
 /* By its text and not its address, so that the sample is the same in every run. */
 static uint64_t message_of(const char *space, uint64_t id, uint64_t generation)
 {
-    uint64_t hash = mix(mix(1, id), generation);
-    for (; *space; space++) {
-        hash = mix(hash, (unsigned char)*space);
-    }
-    return hash;
+    return wly_mix_text(wly_mix(wly_mix(1, id), generation), space);
 }
 
 static void keep(struct collection *collection, struct stamp stamp, uint64_t message)
@@ -134,9 +124,9 @@ static void add_to_route(struct wly_routes *routes, struct wly_map *numbers,
 {
     uint64_t keys[2];
     for (int side = 0; side < 2; side++) {
-        keys[side] = mix(sides[side].count, (uint64_t)sides[side].stamps->input << 32);
+        keys[side] = wly_mix(sides[side].count, (uint64_t)sides[side].stamps->input << 32);
         for (uint32_t i = 0; i < sides[side].count; i++) {
-            keys[side] = mix(keys[side], (uintptr_t)sides[side].stamps[i].event->name);
+            keys[side] = wly_mix(keys[side], (uintptr_t)sides[side].stamps[i].event->name);
         }
     }
     uint64_t number = wly_map_get(numbers, keys[0], keys[1]);

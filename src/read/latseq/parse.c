@@ -1,9 +1,10 @@
-/* Reads the lines of a LatSeq log, converts their times and sorts them. */
+/* Reads the lines of a LatSeq log, sorts them, and gives them a window at a time. */
 #include <ctype.h>
 
 #include "base/decimal.h"
 #include "base/error.h"
 #include "read/foreign/lines.h"
+#include "read/latseq/clock.h"
 #include "read/latseq/log.h"
 
 #define BROADCAST_RNTI 65535
@@ -18,19 +19,13 @@ enum line_word {
     WORD_VALUES
 };
 
-struct clock_pair {
-    uint64_t cycles, wall_ns;
-};
-
 struct wly_latseq_parser {
     struct wly_latseq_log *log;
     struct wly_lines lines;
     struct wly_names signatures; /* numbered like the shapes */
     struct wly_spool *spool;
     uint64_t line_count, raw_count;
-    uint64_t rate_ns, rate_cycles; /* 0 unless times are raw */
-    struct clock_pair first_pair, last_pair;
-    uint64_t pair_count;
+    struct wly_latseq_clock clock;
 };
 
 /* A line's DATA. The signature is the line without its time and values. */
@@ -167,7 +162,7 @@ static void add_line(struct wly_latseq_parser *parser, uint64_t time, bool is_ra
 static const char *add_clock_pair(struct wly_latseq_parser *parser, uint64_t time, bool is_raw,
                                   const char *data)
 {
-    struct clock_pair pair = {.cycles = time};
+    struct wly_latseq_pair pair = {.cycles = time};
     const char *end = wly_decimal_read_ns(data, 9, &pair.wall_ns);
     /* Cut short, it would still be a number, and would tilt every time. */
     bool may_be_cut = wly_text_line_is_open(parser->lines.text) &&
@@ -176,12 +171,7 @@ static const char *add_clock_pair(struct wly_latseq_parser *parser, uint64_t tim
         return "an S line must end in wall-clock seconds";
     }
     if (is_raw) {
-        if (!parser->pair_count++ || time < parser->first_pair.cycles) {
-            parser->first_pair = pair;
-        }
-        if (time >= parser->last_pair.cycles) {
-            parser->last_pair = pair;
-        }
+        wly_latseq_clock_add(&parser->clock, pair);
     }
     return NULL;
 }
@@ -270,42 +260,6 @@ static int read_lines(struct wly_latseq_parser *parser, struct whylate_error *er
     return status;
 }
 
-/* Wall time is first_pair's plus (cycles since it) * `ns` / `cycles`. */
-static int find_rate(struct wly_latseq_parser *parser, uint64_t *ns, uint64_t *cycles,
-                     struct whylate_error *error)
-{
-    struct wly_source *source = parser->log->source;
-    const char *hertz = wly_source_setting(source, "counter-hz");
-    if (hertz) {
-        *ns = 1000000000;
-        const char *end = wly_decimal_read_ns(hertz, 0, cycles);
-        return end && !*end && *cycles
-                   ? 0
-                   : wly_fail(error, "--counter-hz: \"%s\" is no frequency; give one such as 2.4e9",
-                              hertz);
-    }
-    *ns = parser->last_pair.wall_ns - parser->first_pair.wall_ns;
-    *cycles = parser->last_pair.cycles - parser->first_pair.cycles;
-    if (!*cycles || parser->last_pair.wall_ns <= parser->first_pair.wall_ns) {
-        return wly_fail(error,
-                        "%s: its times are counter cycles, and it lacks two S lines that tie them "
-                        "to the wall clock; give the counter's frequency with --counter-hz",
-                        wly_source_path(source));
-    }
-    return 0;
-}
-
-static bool convert_cycles(struct clock_pair origin, uint64_t ns, uint64_t cycles, uint64_t *time)
-{
-    if (*time >= origin.cycles) {
-        unsigned __int128 after = (unsigned __int128)(*time - origin.cycles) * ns / cycles;
-        return !__builtin_add_overflow(origin.wall_ns, after, time);
-    }
-    unsigned __int128 before =
-        ((unsigned __int128)(origin.cycles - *time) * ns + cycles - 1) / cycles;
-    return !__builtin_sub_overflow(origin.wall_ns, before, time);
-}
-
 int wly_latseq_parse(struct wly_latseq_log *log, struct whylate_error *error)
 {
     struct wly_latseq_parser *parser = log->parser = wly_allocate(1, sizeof *parser);
@@ -317,12 +271,9 @@ int wly_latseq_parse(struct wly_latseq_log *log, struct whylate_error *error)
     }
     wly_source_set_count(log->source, "lines_read", parser->lines.count);
     /* Most lines decide whether times are cycles; one that differs has lost its beginning. */
-    if (parser->raw_count * 2 > parser->line_count) {
-        if (find_rate(parser, &parser->rate_ns, &parser->rate_cycles, error) < 0) {
-            return -1;
-        }
-        wly_source_set(log->source, "counter_hz", "%.0f",
-                       1e9 * (double)parser->rate_cycles / (double)parser->rate_ns);
+    if (parser->raw_count * 2 > parser->line_count &&
+        wly_latseq_clock_settle(&parser->clock, log->source, error) < 0) {
+        return -1;
     }
     return wly_spool_rewind(parser->spool, error);
 }
@@ -351,10 +302,9 @@ static void append_item(struct wly_latseq_parser *parser, const struct wly_spool
         .number = (uint32_t)item->words[WORD_NUMBER],
         .shape = (uint16_t)item->words[WORD_SHAPE],
     };
-    bool is_raw = parser->rate_cycles > 0;
+    bool is_raw = parser->clock.rate_cycles > 0;
     if (item->words[WORD_IS_RAW] != is_raw ||
-        (is_raw && !convert_cycles(parser->first_pair, parser->rate_ns, parser->rate_cycles,
-                                   &line.time_ns))) {
+        (is_raw && !wly_latseq_clock_convert(&parser->clock, &line.time_ns))) {
         wly_lines_damaged_at(&parser->lines, line.number,
                              "its time is not on the clock of the other lines");
     } else {

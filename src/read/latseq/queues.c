@@ -1,6 +1,7 @@
 #include "read/latseq/queues.h"
 
 #include "base/error.h"
+#include "read/foreign/hash.h"
 
 #define MAX_RULES_PER_SHAPE 8
 
@@ -33,13 +34,6 @@ struct builder {
     WLY_ARRAY(struct lane) lanes;
 };
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
-    return (hash ^ hash >> 29) + 1;
-}
-
 static bool is_one_of(const char *name, const char *const *names)
 {
     while (*names && strcmp(*names, name) != 0) {
@@ -70,7 +64,7 @@ static void share_name(struct rule *rule, const struct wly_latseq_shape *shape, 
     rule->items[0][rule->count] = (uint8_t)last;
     rule->items[1][rule->count++] = (uint8_t)first;
     rule->choice_count = first != last ? 2 : rule->choice_count;
-    rule->meeting += mix(1, (uintptr_t)name); /* a sum, since the order of names may differ */
+    rule->meeting += wly_mix(1, (uintptr_t)name); /* a sum, since the order of names may differ */
     rule->by_frame |= is_one_of(name, frames);
     rule->by_packet |= is_one_of(name, packets);
     if (is_one_of(name, bearers) || shape->groups[last] == WLY_LATSEQ_GLOBAL_ID) {
@@ -83,7 +77,7 @@ static bool add_rule(struct rules *rules, const struct wly_latseq_shape *shape,
                      const struct wly_latseq_shape *before, const struct wly_latseq_shape *after)
 {
     struct rule rule = {
-        .meeting = mix((uint64_t)after->kind, (uintptr_t)after->from),
+        .meeting = wly_mix((uint64_t)after->kind, (uintptr_t)after->from),
         .choice_count = 1,
         .reassembles = after->kind == 'U' && before->rsn >= 0 && after->rsn >= 0 &&
                        before->psn < 0 && after->psn >= 0,
@@ -134,8 +128,8 @@ static uint64_t hash_ids(const struct wly_latseq_log *log, uint32_t line, const 
     for (uint32_t i = 0; i < rule->count; i++) {
         int item = rule->items[choice][i];
         if (item_bits >> item & 1) {
-            hash += mix((uintptr_t)shape->names[item],
-                        (uint64_t)wly_latseq_value(log, line, item) * 0xD6E8FEB86659FD93U);
+            hash += wly_mix((uintptr_t)shape->names[item],
+                            (uint64_t)wly_latseq_value(log, line, item) * 0xD6E8FEB86659FD93U);
         }
     }
     return hash;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/units.h"
+#include "read/foreign/hash.h"
 #include "read/rules/rule.h"
 
 /* Ids that nobody reads, or that must not meet the input's own, count from here. */
@@ -180,17 +181,6 @@ bool wly_term_value(struct wly_scope *scope, const struct wly_term *term, uint64
     return exists;
 }
 
-/* Without its top bit, it is neither a hidden id nor one that stands for a name. */
-static uint64_t hash_id(const char *text)
-{
-    uint64_t hash = 1;
-    for (; *text; text++) {
-        hash = (hash ^ (unsigned char)*text) * 0x9E3779B97F4A7C15U;
-        hash ^= hash >> 32;
-    }
-    return hash & INT64_MAX;
-}
-
 bool wly_relative_id(struct wly_scope *scope, const struct wly_relative *relative, uint64_t *id)
 {
     if (!relative->id || !relative->is_hashed) {
@@ -203,7 +193,8 @@ bool wly_relative_id(struct wly_scope *scope, const struct wly_relative *relativ
     } else if (!wly_term_spell(scope, relative->id, "/", buffer, sizeof buffer)) {
         text = NULL;
     }
-    *id = text ? hash_id(text) : 0;
+    /* Without its top bit, it is neither a hidden id nor one that stands for a name. */
+    *id = text ? wly_mix_text(0, text) & INT64_MAX : 0;
     return text != NULL;
 }
 

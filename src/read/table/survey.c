@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "read/foreign/hash.h"
 #include "read/table/table.h"
 
 #define SAMPLES_PER_COLUMN 256
@@ -17,15 +18,6 @@ struct survey {
     size_t fewest_cells;
     size_t shortest_end, longest_end; /* of the rows' last cells */
 };
-
-static uint64_t hash_text(const char *text)
-{
-    uint64_t hash = 0;
-    for (; *text; text++) {
-        hash = (hash ^ (unsigned char)*text) * 0x100000001B3U;
-    }
-    return hash;
-}
 
 static void note_value(struct wly_column *column, double value, size_t block)
 {
@@ -89,7 +81,7 @@ static void sample_row(struct wly_table *table, const struct wly_row *row, struc
             value = cell.number.negative ? -value : value;
         }
         *WLY_APPEND(&table->columns.items[i].samples) =
-            (struct wly_sample){table->rows, value, hash_text(row->cells[i])};
+            (struct wly_sample){table->rows, value, wly_mix_text(0, row->cells[i])};
         survey->samples++;
     }
 }
