@@ -267,6 +267,9 @@ static const struct whylate_event *event_of(const struct wly_spool *spool, uint3
 
 void wly_spool_add_record(struct wly_spool *spool, const struct whylate_record *record)
 {
+    if (record->event == WHYLATE_EVENT_LOSS) {
+        return; /* there was no room for its event, and the reader is about to say so */
+    }
     const struct whylate_event *event = event_of(spool, record->event);
     size_t count = WORD_VALUES + event->field_count;
     WLY_RESERVE(&spool->words, count);
