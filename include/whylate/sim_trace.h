@@ -15,6 +15,7 @@
 extern "C" {
 #endif
 
+struct whylate_fifo;
 struct whylate_probe;
 struct whylate_recorder;
 struct whylate_sim;
@@ -23,7 +24,7 @@ struct whylate_unit;
 
 /* All zero is lossless: a full ring makes the host wait, and simulated time does not notice. */
 struct whylate_sim_trace_options {
-    size_t ring_bytes; /* of each unit; 0 chooses by the number of units */
+    size_t ring_bytes; /* of each unit; 0: as WHYLATE_RING_SIZE says, or by the number of units */
     bool lossy;        /* drop and count records when a ring is full */
     bool replace;      /* a capture that is already in the directory */
 };
@@ -44,6 +45,10 @@ bool whylate_sim_trace_into(struct whylate_sim *sim, struct whylate_recorder *re
  * be written, or a lossless one lost records. whylate_sim_destroy() closes too, but cannot report.
  */
 bool whylate_sim_close_trace(struct whylate_sim *sim);
+
+/* Before the start: keeps the FIFO's own events out of the trace, which has room for those of
+ * about 800 FIFOs. */
+bool whylate_fifo_leave_untraced(struct whylate_fifo *fifo);
 
 /* Before the start, and after whylate_sim_trace() if there is to be a trace. */
 struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,

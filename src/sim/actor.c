@@ -210,9 +210,7 @@ static inline void commit(struct wly_fifo_side *side, const struct whylate_sim_c
     if (cycle >= side->circuit.stages) {
         sample_before(side, clock, cycle - side->circuit.stages + 1);
     }
-    if (side->circuit.trace) {
-        wly_trace_commit(side, cycle);
-    }
+    wly_trace_commit(side, cycle);
 }
 
 static void run_edge(struct wly_actor *actor, uint64_t cycle)

@@ -41,6 +41,7 @@ struct whylate_fifo {
     struct wly_fifo_side reader;
     uint32_t depth;
     uint32_t id;
+    bool is_left_untraced;
     struct whylate_sim *sim;
     char name[WLY_SIM_NAME_BYTES];
 };

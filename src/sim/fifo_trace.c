@@ -66,6 +66,15 @@ static void define_fifo_event(const struct whylate_fifo *fifo, enum wly_fifo_eve
     wly_trace_define(fifo->sim, &trace->probes[which], &event);
 }
 
+bool whylate_fifo_leave_untraced(struct whylate_fifo *fifo)
+{
+    if (!fifo || !wly_sim_is_open(fifo->sim, __func__)) {
+        return false;
+    }
+    fifo->is_left_untraced = true;
+    return true;
+}
+
 bool wly_fifo_trace_open(struct whylate_fifo *fifo)
 {
     struct whylate_sim *sim = fifo->sim;

@@ -130,6 +130,9 @@ WLY_ALWAYS_INLINE void wly_trace_flag(const struct wly_fifo_side *side, enum wly
 /* Records what the side has done at this edge, once its unit has ticked. */
 WLY_ALWAYS_INLINE void wly_trace_commit(const struct wly_fifo_side *side, uint64_t cycle)
 {
+    if (!side->circuit.trace) {
+        return;
+    }
     if (side->is_reader) {
         if (wly_side_acted_at(side, cycle)) {
             wly_trace_read(side, cycle);

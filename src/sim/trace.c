@@ -94,7 +94,7 @@ bool wly_trace_define(struct whylate_sim *sim, struct whylate_probe *probe,
     if (result == -ENOSPC) {
         return wly_sim_fail(sim,
                             "event %s: the trace is out of room for definitions, of which about "
-                            "800 FIFOs take all; trace a smaller model",
+                            "800 FIFOs take all; leave some out with whylate_fifo_leave_untraced()",
                             event->name);
     }
     return result == 0 || wly_sim_fail(sim, "event %s: cannot define it: %s",
@@ -166,17 +166,24 @@ static bool open_stream(struct whylate_sim *sim, struct whylate_unit *unit, size
     unit->stream = whylate_stream_open(sim->trace->recorder, &options);
     for (struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
         struct wly_side_trace *trace = side->circuit.trace;
-        trace->stream = unit->stream;
+        if (trace) {
+            trace->stream = unit->stream;
+        }
     }
     return unit->stream ||
-           wly_sim_fail(sim, "unit %s: no ring of %zu bytes for its trace: %s; try smaller rings",
-                        unit->path, ring_bytes, strerror(errno));
+           wly_sim_fail(sim, "unit %s: no ring for its trace: %s; try smaller rings", unit->path,
+                        strerror(errno));
 }
 
 static size_t ring_bytes_of(const struct whylate_sim *sim)
 {
     if (sim->trace->options.ring_bytes != 0) {
         return sim->trace->options.ring_bytes;
+    }
+    /* That is the remedy which a lossy trace's summary gives. The probe library reads it. */
+    const char *asked = secure_getenv("WHYLATE_RING_SIZE");
+    if (asked && *asked) {
+        return 0;
     }
     size_t bytes = LARGEST_RING_BYTES;
     while (bytes > SMALLEST_RING_BYTES && bytes * sim->units.count > ALL_RINGS_BYTES) {
@@ -193,7 +200,7 @@ bool wly_trace_start(struct whylate_sim *sim)
     const size_t ring_bytes = ring_bytes_of(sim);
     bool ok = true;
     for (size_t i = 0; ok && i < sim->fifos.count; i++) {
-        ok = wly_fifo_trace_open(sim->fifos.items[i]);
+        ok = sim->fifos.items[i]->is_left_untraced || wly_fifo_trace_open(sim->fifos.items[i]);
     }
     for (size_t i = 0; ok && i < sim->units.count; i++) {
         ok = open_stream(sim, sim->units.items[i], ring_bytes);

@@ -51,3 +51,10 @@ def test_the_scheduler_records_itself_apart(build, whylate, tmp_path):
     assert whylate.json("summary", tmp_path / "host", *waits)["complete"] > 0
     steps = ["--from", "sim.step.admit", "--to", "sim.step.retire"]
     assert whylate.json("summary", tmp_path / "host", *steps)["complete"] == 16
+
+
+def test_the_remedy_for_loss_sets_the_size_of_rings(cdc, whylate, tmp_path):
+    flags = ["--batches", 1000, "--lossy", "--trace", tmp_path / "run"]
+    cdc(*flags, env={"WHYLATE_RING_SIZE": "16M"})
+    streams = whylate.json("info", tmp_path / "run")["streams"]
+    assert [stream["ring_bytes"] for stream in streams] == [16 << 20] * 2

@@ -386,11 +386,45 @@ static void many_waiting_writes_all_meet_backpressure(void **unused)
     assert_int_equal(held_back, CONTENDERS - 1);
 }
 
+static void a_model_too_large_to_trace_can_be_traced_in_part(void **unused)
+{
+    (void)unused;
+    struct whylate_sim *sim = whylate_sim_create();
+    struct arbiter arbiters[2] = {0};
+    struct whylate_domain *domain = add_domain(sim, 0, GHZ, 0);
+    struct whylate_unit *units[] = {
+        whylate_sim_add_unit(sim, domain, "a", arbiter_tick, &arbiters[0]),
+        whylate_sim_add_unit(sim, domain, "b", arbiter_tick, &arbiters[1]),
+    };
+    for (uint32_t id = 0; id < 2000; id++) {
+        char name[16];
+        snprintf(name, sizeof name, "f%u", id);
+        struct whylate_fifo *fifo = whylate_sim_add_fifo(sim, id, name, 4, 2);
+        whylate_fifo_connect(fifo, units[id % 2], units[id % 2], 0);
+        arbiters[id % 2].fifo = fifo;
+        assert_true(id == 1999 || whylate_fifo_leave_untraced(fifo));
+    }
+    whylate_sim_trace(sim, new_capture(), NULL);
+    run_batches(sim, 20);
+    close_trace(sim);
+    whylate_sim_destroy(sim);
+    assert_memory_equal(arbiters[0].written, arbiters[1].written, sizeof arbiters[0].written);
+
+    struct whylate_reader *reader = open_capture(NULL);
+    struct whylate_batch batch;
+    assert_true(whylate_reader_next(reader, &batch, NULL) > 0);
+    for (size_t i = 0; i < batch.count; i++) {
+        assert_int_equal(batch.records[i].values[0], 1999);
+    }
+    whylate_reader_close(reader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_and_causes_agree_with_the_oracle),
         cmocka_unit_test(many_waiting_writes_all_meet_backpressure),
+        cmocka_unit_test(a_model_too_large_to_trace_can_be_traced_in_part),
         cmocka_unit_test(merged_traces_are_the_same_however_they_are_run),
         cmocka_unit_test(a_lossy_trace_is_a_counted_part_of_the_lossless_one),
         cmocka_unit_test(a_failing_consumer_frees_the_run_and_is_reported),
