@@ -5,6 +5,7 @@
 #define MAX_BLOCKS 32U
 #define FIRST_BLOCK_JOURNEYS 4U
 #define LEAST_BLOCKS 8U
+#define LEAST_FOR_TAIL 500U
 #define T_BEYOND_NOISE 4.5
 
 /* Within a block, place 0 is the total and place n + 1 is hop n. */
@@ -181,10 +182,18 @@ static void compare_percentiles(struct comparison *comparison, struct wly_differ
         difference.before_ns = is_tail ? before->p99_ns : before->p50_ns;
         difference.after_ns = is_tail ? after->p99_ns : after->p50_ns;
         double between_ns = ((double)difference.before_ns + (double)difference.after_ns) / 2;
+        double least_ns = comparison->least_change * (double)difference.before_ns;
         judge(comparison, difference,
               (struct question){.place = before_place, .threshold_ns = between_ns},
-              (struct question){.place = after_place, .threshold_ns = between_ns},
-              comparison->least_change * (double)difference.before_ns);
+              (struct question){.place = after_place, .threshold_ns = between_ns}, least_ns);
+        /* Such a p99 rests on a handful of values, which says nothing either way. */
+        struct wly_difference *judged =
+            &comparison->differences.all.items[comparison->differences.all.count - 1];
+        if (is_tail && judged->change == WLY_WITHIN_NOISE &&
+            WLY_MIN(before->count, after->count) < LEAST_FOR_TAIL &&
+            fabs((double)difference.after_ns - (double)difference.before_ns) > least_ns) {
+            judged->change = WLY_TOO_FEW;
+        }
     }
 }
 

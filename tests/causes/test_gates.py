@@ -110,6 +110,13 @@ def test_a_longer_tail_moves_p99_alone(whylate, table):
     }
 
 
+def test_the_tail_of_a_short_run_is_not_called_noise(whylate, table):
+    before = [(1000, 1000)] * 43
+    after = [*before[1:], (1000, 10**8)]
+    differences = whylate.json("diff", table(before), table(after))["differences"]
+    assert [each["change"] for each in differences[:2]] == ["within noise", "too few to tell"]
+
+
 def test_the_cause_that_moved_is_named(whylate, scripted):
     pauses = [("t", id * 10 + 3, "cause", "gc_pause", id) for id in range(200)]
     changes = moved(whylate, scripted(journeys(200)), scripted(journeys(200) + pauses))
