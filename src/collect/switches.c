@@ -244,7 +244,11 @@ static const char *name_of(struct wly_switches *switches, uint32_t tid)
 
 static const char *name_if_seen(struct wly_switches *switches, uint32_t tid)
 {
-    return tid && wly_perf_sees_all_tasks(switches->perf) ? name_of(switches, tid) : "";
+    if (!tid || !wly_perf_sees_all_tasks(switches->perf)) {
+        return "";
+    }
+    /* The kernel gives -1 for a task that has already been reaped. */
+    return tid == UINT32_MAX ? "an ending task" : name_of(switches, tid);
 }
 
 /* The end of a block that was really a wait for a CPU is stored as a preemption. */
