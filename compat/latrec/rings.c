@@ -301,10 +301,7 @@ void latrec_write_(latrec_t *r, uint64_t seq, uint8_t stage, uint64_t aux, uint6
         return;
     }
     struct whylate_probe *probe = &thread_probes[stage];
-    unsigned gate = whylate_gate_of(probe);
-    if (LATREC_UNLIKELY(gate & WHYLATE_GATE_UNDEFINED)) {
-        gate = whylate_probe_resolve(probe);
-    }
+    unsigned gate = whylate_resolved_gate_of(probe);
     const uint64_t words[1 + FIELD_COUNT] = {seq & SEQ_MASK, aux, aux2, (uint8_t)r->cpu};
     if (gate & WHYLATE_GATE_ON) {
         whylate_stamp_inline(probe, gate, t_ns ? WHYLATE_HEADER_GIVEN_TIME : 0, t_ns, words,

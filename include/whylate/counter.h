@@ -44,6 +44,14 @@ struct whylate_counter *whylate_counter_new(void);
 int whylate_counter_select(struct whylate_counter *counter, struct whylate_probe *probe,
                            const struct whylate_event *event, const char *filter,
                            const char *weight);
+
+/* The same for the macros of <whylate/record.h> that have this name, wherever they are in the
+ * process. Meanwhile every macro takes a few nanoseconds more. Fields are known only when a macro
+ * runs: one that does not suit the filter or the weight is left out, with one line on standard
+ * error and whylate_counter_problem(). Do not select or free during a stamp of that name. */
+int whylate_counter_select_named(struct whylate_counter *counter, const char *name,
+                                 const char *filter, const char *weight);
+
 const char *whylate_counter_problem(const struct whylate_counter *counter);
 
 /* Calls back whenever the count reaches or passes a multiple of `period`; 0 stops that. The call

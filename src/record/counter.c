@@ -6,9 +6,17 @@
 #include <string.h>
 
 #include "format/filter.h"
+#include "record/host.h"
 
-#define MAX_COUNTERS_OF_PROBE 64
+#define MAX_NAME_BYTES 127
+#define PROBLEM_BYTES 256
 #define NO_WEIGHT (-1)
+
+/* What a counter's filter and weight mean for one event. */
+struct binding {
+    struct wly_bound_filter filter;
+    int weight;
+};
 
 struct whylate_counter {
     struct whylate_event hook; /* first: what the probe's `event` points at */
@@ -16,15 +24,18 @@ struct whylate_counter {
     struct whylate_probe *probe;
     const uint8_t *recording_gate;
     struct wly_filter filter;
-    struct wly_bound_filter bound;
-    int weight;
+    struct binding binding;
+
+    /* By name. Each macro has fields of its own, so there the binding is made for each record. */
+    char name[MAX_NAME_BYTES + 1], weight_name[MAX_NAME_BYTES + 1];
+    bool has_misfit;
 
     uint64_t count;
     uint64_t latest_ticks, count_before_latest;
     uint64_t period;
     void (*callback)(const struct whylate_overflow *overflow, void *context);
     void *context;
-    char problem[256];
+    char problem[PROBLEM_BYTES];
 };
 
 static const uint8_t counted_gate = WHYLATE_GATE_ON | WHYLATE_GATE_SLOW | WLY_GATE_COUNTED;
@@ -46,6 +57,10 @@ struct whylate_counter *whylate_counter_new(void)
 
 static void unhook(struct whylate_counter *counter)
 {
+    if (counter->name[0]) {
+        wly_counter_unlist(counter);
+        counter->name[0] = '\0';
+    }
     struct whylate_probe *probe = counter->probe;
     if (!probe) {
         return;
@@ -79,31 +94,40 @@ static void hook(struct whylate_counter *counter, struct whylate_probe *probe)
     last->next = counter;
 }
 
-#define REFUSE(counter, ...) \
-    (snprintf((counter)->problem, sizeof(counter)->problem, __VA_ARGS__), -EINVAL)
+#define REFUSE(problem, ...) (snprintf(problem, PROBLEM_BYTES, __VA_ARGS__), -EINVAL)
 
-/* A name that matches nothing would count 0 for ever, so it is refused. */
-static int bind_filter(struct whylate_counter *counter, const struct whylate_event *event,
-                       const char *text, struct wly_filter *filter, struct wly_bound_filter *bound)
+static int parse_filter(const char *text, struct wly_filter *filter, char *problem)
 {
     const char *stop;
     const char *expected = wly_filter_parse(filter, text, &stop);
-    if (expected) {
-        return REFUSE(counter, "filter \"%.100s\": expected %s at \"%.40s\"", text, expected, stop);
+    return expected ? REFUSE(problem, "filter \"%.100s\": expected %s at \"%.40s\"", text, expected,
+                             stop)
+                    : 0;
+}
+
+/* A name that matches nothing would count 0 for ever, so it is refused. */
+static int bind_to(const struct wly_filter *filter, const char *weight,
+                   const struct whylate_event *event, struct binding *binding, char *problem)
+{
+    binding->weight = weight ? wly_subject_named(event, weight) : NO_WEIGHT;
+    if (weight &&
+        (binding->weight < 0 || event->fields[binding->weight].type != WHYLATE_TYPE_U64)) {
+        return REFUSE(problem, "%.60s has no u64 field \"%.60s\"; give one as the weight, or NULL",
+                      event->name, weight);
     }
-    const struct wly_condition *misfit = wly_filter_bind(filter, event, bound);
+    const struct wly_condition *misfit = wly_filter_bind(filter, event, &binding->filter);
     if (misfit) {
-        return REFUSE(counter, "field \"%.60s\" of %.60s is not text; compare it with a number",
+        return REFUSE(problem, "field \"%.60s\" of %.60s is not text; compare it with a number",
                       misfit->field, event->name);
     }
     for (unsigned i = 0; i < filter->count; i++) {
-        int subject = bound->conditions[i].subject;
+        int subject = binding->filter.conditions[i].subject;
         if (subject == WLY_SUBJECT_ABSENT || subject == WLY_SUBJECT_TIME_NS) {
-            return REFUSE(counter, "%.60s has no field \"%.60s\"; use one of its own, id or ticks",
+            return REFUSE(problem, "%.60s has no field \"%.60s\"; use one of its own, id or ticks",
                           event->name, filter->conditions[i].field);
         }
-        if (bound->conditions[i].is_unknown_label) {
-            return REFUSE(counter, "%.60s has no label \"%.60s\"; use one of %.80s", event->name,
+        if (binding->filter.conditions[i].is_unknown_label) {
+            return REFUSE(problem, "%.60s has no label \"%.60s\"; use one of %.80s", event->name,
                           filter->conditions[i].value, event->fields[subject].labels);
         }
     }
@@ -122,25 +146,43 @@ int whylate_counter_select(struct whylate_counter *counter, struct whylate_probe
     for (const struct whylate_counter *other = first_counter(probe); other; other = other->next) {
         others += other != counter;
     }
-    if (others == MAX_COUNTERS_OF_PROBE) {
-        return REFUSE(counter, "%.60s has 64 counters already; free one", event->name);
-    }
-    int weight_field = weight ? wly_subject_named(event, weight) : NO_WEIGHT;
-    if (weight && (weight_field < 0 || event->fields[weight_field].type != WHYLATE_TYPE_U64)) {
-        return REFUSE(counter, "%.60s has no u64 field \"%.60s\"; give one as the weight, or NULL",
-                      event->name, weight);
+    if (others == WLY_MAX_COUNTERS) {
+        return REFUSE(counter->problem, "%.60s has 64 counters already; free one", event->name);
     }
     struct wly_filter parsed;
-    struct wly_bound_filter bound = {0};
-    if (bind_filter(counter, event, filter, &parsed, &bound) < 0) {
+    struct binding binding = {0};
+    if (parse_filter(filter, &parsed, counter->problem) < 0 ||
+        bind_to(&parsed, weight, event, &binding, counter->problem) < 0) {
         return -EINVAL;
     }
     unhook(counter);
     counter->filter = parsed;
-    counter->bound = bound;
-    counter->weight = weight_field;
+    counter->binding = binding;
     hook(counter, probe);
     return 0;
+}
+
+int whylate_counter_select_named(struct whylate_counter *counter, const char *name,
+                                 const char *filter, const char *weight)
+{
+    weight = weight ? weight : "";
+    if (!name || !*name || strlen(name) > MAX_NAME_BYTES || strlen(weight) > MAX_NAME_BYTES) {
+        return REFUSE(counter->problem, "give a name, and any weight, of 1 to %d bytes",
+                      MAX_NAME_BYTES);
+    }
+    struct wly_filter parsed;
+    if (parse_filter(filter, &parsed, counter->problem) < 0) {
+        return -EINVAL;
+    }
+    unhook(counter);
+    counter->filter = parsed;
+    counter->has_misfit = false;
+    counter->problem[0] = '\0';
+    memcpy(counter->name, name, strlen(name) + 1);
+    memcpy(counter->weight_name, weight, strlen(weight) + 1);
+    return wly_counter_enlist(counter, counter->name)
+               ? 0
+               : REFUSE(counter->problem, "64 counters select by name already; free one");
 }
 
 const char *whylate_counter_problem(const struct whylate_counter *counter)
@@ -185,21 +227,42 @@ void whylate_counter_free(struct whylate_counter *counter)
     }
 }
 
-/* Returns the new count if it overflowed, otherwise 0. */
-static uint64_t count_record(struct whylate_counter *counter,
-                             const struct wly_filtered_record *record)
+/* The counters that one record has made overflow. */
+struct overflows {
+    struct whylate_counter *counters[WLY_MAX_COUNTERS];
+    uint64_t counts[WLY_MAX_COUNTERS];
+    size_t count;
+};
+
+static void count_record(struct whylate_counter *counter, const struct binding *binding,
+                         const struct wly_filtered_record *record, struct overflows *overflows)
 {
-    if (!wly_filter_passes(&counter->filter, &counter->bound, record)) {
-        return 0;
+    if (!wly_filter_passes(&counter->filter, &binding->filter, record)) {
+        return;
     }
-    uint64_t amount = counter->weight == NO_WEIGHT ? 1 : record->values[counter->weight];
+    uint64_t amount = binding->weight == NO_WEIGHT ? 1 : record->values[binding->weight];
     uint64_t before = __atomic_fetch_add(&counter->count, amount, __ATOMIC_RELAXED);
     if (__atomic_load_n(&counter->latest_ticks, __ATOMIC_RELAXED) != record->ticks) {
         __atomic_store_n(&counter->latest_ticks, record->ticks, __ATOMIC_RELAXED);
         __atomic_store_n(&counter->count_before_latest, before, __ATOMIC_RELAXED);
     }
     uint64_t period = counter->period;
-    return period && amount >= period - before % period ? before + amount : 0;
+    if (period && amount >= period - before % period) {
+        overflows->counters[overflows->count] = counter;
+        overflows->counts[overflows->count++] = before + amount;
+    }
+}
+
+static void call_back(const struct overflows *overflows, const struct wly_filtered_record *record)
+{
+    for (size_t i = 0; i < overflows->count; i++) {
+        struct whylate_counter *counter = overflows->counters[i];
+        const struct whylate_overflow overflow = {counter, overflows->counts[i], record->ticks,
+                                                  record->id, record->values};
+        if (counter->period) {
+            counter->callback(&overflow, counter->context);
+        }
+    }
 }
 
 void whylate_count(const struct whylate_probe *probe, uint64_t ticks, uint64_t id,
@@ -207,21 +270,32 @@ void whylate_count(const struct whylate_probe *probe, uint64_t ticks, uint64_t i
 {
     const struct wly_filtered_record record = {
         .id = id, .ticks = ticks, .values = values, .text_is_pointer = true};
-    struct {
-        struct whylate_counter *counter;
-        uint64_t count;
-    } overflowed[MAX_COUNTERS_OF_PROBE];
-    size_t overflows = 0;
+    struct overflows overflows;
+    overflows.count = 0;
     for (struct whylate_counter *counter = first_counter(probe); counter; counter = counter->next) {
-        overflowed[overflows].counter = counter;
-        overflowed[overflows].count = count_record(counter, &record);
-        overflows += overflowed[overflows].count != 0;
+        count_record(counter, &counter->binding, &record, &overflows);
     }
-    for (size_t i = 0; i < overflows; i++) {
-        struct whylate_counter *counter = overflowed[i].counter;
-        const struct whylate_overflow overflow = {counter, overflowed[i].count, ticks, id, values};
-        if (counter->period) {
-            counter->callback(&overflow, counter->context);
+    call_back(&overflows, &record);
+}
+
+void wly_count_by_name(const struct whylate_event *event, uint64_t time_ns, uint64_t id,
+                       const uint64_t *values)
+{
+    const struct wly_filtered_record record = {
+        .id = id, .ticks = time_ns, .values = values, .text_is_pointer = true};
+    struct overflows overflows;
+    overflows.count = 0;
+    struct whylate_counter *counter;
+    for (unsigned place = 0; (counter = wly_next_counter_named(event->name, &place));) {
+        const char *weight = counter->weight_name[0] ? counter->weight_name : NULL;
+        struct binding binding;
+        char problem[PROBLEM_BYTES];
+        if (bind_to(&counter->filter, weight, event, &binding, problem) == 0) {
+            count_record(counter, &binding, &record, &overflows);
+        } else if (!__atomic_exchange_n(&counter->has_misfit, true, __ATOMIC_RELAXED)) {
+            memcpy(counter->problem, problem, strlen(problem) + 1);
+            wly_report(WLY_TROUBLE_COUNTER, "a counter leaves out stamps: %s", problem);
         }
     }
+    call_back(&overflows, &record);
 }

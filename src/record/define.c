@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "format/area.h"
+#include "record/counter.h"
 #include "record/host.h"
 #include "record/recorder.h"
 
@@ -90,12 +91,15 @@ static int bind_probe(struct whylate_recorder *recorder, struct whylate_probe *p
 
 unsigned whylate_probe_resolve(struct whylate_probe *probe)
 {
-    struct whylate_recorder *recorder = wly_default_recorder();
-    if (!recorder) {
-        return 0;
+    unsigned gate = whylate_gate_of(probe);
+    if (gate & WHYLATE_GATE_UNDEFINED) {
+        struct whylate_recorder *recorder = wly_default_recorder();
+        if (recorder) {
+            bind_probe(recorder, probe, probe->event);
+        }
+        gate = recorder ? whylate_gate_of(probe) : 0;
     }
-    bind_probe(recorder, probe, probe->event);
-    return whylate_gate_of(probe);
+    return wly_is_counted_by_name(probe->event) ? WHYLATE_GATE_ON | WHYLATE_GATE_SLOW : gate;
 }
 
 /* After a fork, the default recorder must get its own area before anything is added to it. */

@@ -1,5 +1,5 @@
 whylate_test(live-pass THREADED SOURCES live_pass.c LINKS whylate whylate-read)
-whylate_test(counters THREADED SOURCES counters.c LINKS whylate)
+whylate_test(counters THREADED SOURCES counters.c LINKS whylate whylate-read)
 whylate_fuzz_target(fuzz-filters SEEDS seeds SOURCES fuzz_filters.c LINKS whylate-read)
 if(WHYLATE_TESTS)
     whylate_program(scripted-producer tests SOURCES scripted_producer.c LINKS whylate)

@@ -6,8 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <whylate/counter.h>
+#include <whylate/read.h>
+#include <whylate/record.h>
 #include <whylate/switch.h>
 
 #include <cmocka.h>
@@ -80,6 +84,13 @@ static void counts_with_recording_off(void **state)
     check_counts(NULL, NULL);
 }
 
+static void remove_capture(const char *directory)
+{
+    char command[64];
+    snprintf(command, sizeof command, "rm -r %s", directory);
+    assert_int_equal(system(command), 0);
+}
+
 /* Returns how many records were written. */
 static uint64_t record_with(const char *setting, const char *value)
 {
@@ -92,9 +103,7 @@ static uint64_t record_with(const char *setting, const char *value)
     check_counts(recorder, stream);
     uint64_t written = whylate_stream_counts(stream).written;
     assert_int_equal(whylate_recorder_close(recorder), 0);
-    char command[64];
-    snprintf(command, sizeof command, "rm -r %s", directory);
-    assert_int_equal(system(command), 0);
+    remove_capture(directory);
     return written;
 }
 
@@ -154,10 +163,73 @@ static void resetting_loses_no_record_of_other_threads(void **state)
     whylate_counter_free(counter);
 }
 
+static void stamp_macros(uint64_t count)
+{
+    for (uint64_t id = 0; id < count; id++) {
+        WHYLATE_STAMP("decode.begin", id);
+        WHYLATE_STAMP("decode.done", id, WHYLATE_U64("bytes", id));
+        WHYLATE_STAMP_AT(id, "decode.done", id, WHYLATE_F64("snr", 0), WHYLATE_U64("bytes", 1000));
+    }
+}
+
+static void check_macro_counts(void)
+{
+    struct whylate_counter *large = whylate_counter_new(), *traffic = whylate_counter_new();
+    struct whylate_counter *misfit = whylate_counter_new();
+    struct overflows overflows = {0};
+    stamp_macros(10);
+    assert_int_equal(whylate_counter_select_named(large, "decode.done", "bytes >= 900", NULL), 0);
+    assert_int_equal(whylate_counter_select_named(traffic, "decode.done", NULL, "bytes"), 0);
+    assert_int_equal(whylate_counter_select_named(misfit, "decode.begin", "bytes > 0", NULL), 0);
+    whylate_counter_on_overflow(large, 1100, note_overflow, &overflows);
+    stamp_macros(1000);
+    assert_int_equal(whylate_counter_reset(large), 100 + 1000);
+    assert_int_equal(whylate_counter_value(traffic), 999 * 1000 / 2 + 1000 * 1000);
+    assert_int_equal(overflows.count, 1);
+    assert_int_equal(overflows.latest_ticks, 999);
+    assert_non_null(strstr(whylate_counter_problem(misfit), "has no field \"bytes\""));
+
+    assert_int_equal(whylate_counter_select_named(large, "decode.begin", NULL, NULL), 0);
+    whylate_counter_free(traffic);
+    whylate_counter_free(misfit);
+    stamp_macros(7);
+    assert_int_equal(whylate_counter_value(large), 7);
+    whylate_counter_free(large);
+}
+
+static void counts_macros_by_name_with_recording_off_and_on(void **state)
+{
+    (void)state;
+    check_macro_counts();
+    char directory[] = "/tmp/whylate-counters-XXXXXX";
+    assert_non_null(mkdtemp(directory));
+    pid_t child = fork();
+    if (child == 0) {
+        setenv("CMOCKA_TEST_ABORT", "1", true);
+        assert_int_equal(whylate_start(directory), 0);
+        check_macro_counts();
+        exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
+    struct whylate_reader *reader = whylate_reader_open(directory, NULL, NULL);
+    assert_non_null(reader);
+    size_t records = 0;
+    for (struct whylate_batch batch; whylate_reader_next(reader, &batch, NULL) > 0;) {
+        records += batch.count;
+    }
+    whylate_reader_close(reader);
+    assert_int_equal(records, 3 * (10 + 1000 + 7));
+    remove_capture(directory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(counts_with_recording_off), cmocka_unit_test(counts_whatever_is_recorded),
+        cmocka_unit_test(counts_with_recording_off),
+        cmocka_unit_test(counts_macros_by_name_with_recording_off_and_on),
+        cmocka_unit_test(counts_whatever_is_recorded),
         cmocka_unit_test(refuses_what_could_never_count),
         cmocka_unit_test(resetting_loses_no_record_of_other_threads)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -71,10 +71,7 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
                                                             0};                                    \
         static struct whylate_probe whylate_probe_ = {&whylate_undefined_gate, 0, &whylate_event_, \
                                                       0};                                          \
-        unsigned whylate_gate_ = whylate_gate_of(&whylate_probe_);                                 \
-        if (WHYLATE_UNLIKELY_(whylate_gate_ & WHYLATE_GATE_UNDEFINED)) {                           \
-            whylate_gate_ = whylate_probe_resolve(&whylate_probe_);                                \
-        }                                                                                          \
+        unsigned whylate_gate_ = whylate_resolved_gate_of(&whylate_probe_);                        \
         if (whylate_gate_ & WHYLATE_GATE_ON) {                                                     \
             whylate_stamp_inline(&whylate_probe_, whylate_gate_, flags, WHYLATE_WORD_U64(time),    \
                                  WHYLATE_WORDS_(WHYLATE_WORD_U64(WHYLATE_FIRST_(__VA_ARGS__, ~))   \

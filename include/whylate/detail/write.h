@@ -35,7 +35,7 @@ extern "C" {
 struct whylate_probe {
     const uint8_t *gate;
     uint64_t header;
-    const struct whylate_event *event; /* a macro's, until it is defined */
+    const struct whylate_event *event; /* a macro's */
     uint64_t text_fields;              /* a bit for each */
 };
 
@@ -53,6 +53,7 @@ struct whylate_writer {
 extern __thread struct whylate_writer whylate_thread_writer
     __attribute__((tls_model("initial-exec")));
 extern uint8_t whylate_undefined_gate;
+extern uint8_t whylate_counting_gate; /* WHYLATE_GATE_UNDEFINED while a counter selects by name */
 
 unsigned whylate_probe_resolve(struct whylate_probe *probe);
 void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
@@ -91,6 +92,14 @@ WHYLATE_INLINE_ uint64_t whylate_word_of_text(const char *text)
 WHYLATE_INLINE_ unsigned whylate_gate_of(const struct whylate_probe *probe)
 {
     return __atomic_load_n(__atomic_load_n(&probe->gate, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
+}
+
+/* The same for a probe that begins at whylate_undefined_gate, and is defined when it first runs. */
+WHYLATE_INLINE_ unsigned whylate_resolved_gate_of(struct whylate_probe *probe)
+{
+    unsigned gate =
+        whylate_gate_of(probe) | __atomic_load_n(&whylate_counting_gate, __ATOMIC_RELAXED);
+    return WHYLATE_UNLIKELY_(gate & WHYLATE_GATE_UNDEFINED) ? whylate_probe_resolve(probe) : gate;
 }
 
 WHYLATE_INLINE_ int whylate_writer_has_room(const struct whylate_writer *writer, unsigned count)
