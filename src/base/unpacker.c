@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -130,26 +129,37 @@ size_t wly_unpack(struct wly_unpacker *unpacker, char *out, size_t capacity)
     return total;
 }
 
-static bool start_unpacking(struct wly_unpacker *unpacker)
+static enum packing packing_of(int file)
 {
     char magic[4] = {0};
-    if (pread(unpacker->file, magic, sizeof magic, 0) < (ssize_t)sizeof magic) {
-        return true;
+    if (pread(file, magic, sizeof magic, 0) < (ssize_t)sizeof magic) {
+        return PLAIN;
     }
     bool is_skippable_frame =
         (magic[0] & 0xF0) == 0x50 && memcmp(magic + 1, "\x2A\x4D\x18", 3) == 0;
-    if (memcmp(magic, "\x1F\x8B", 2) == 0) {
-        unpacker->packing = GZIP;
-        unpacker->stored = wly_allocate(CHUNK_BYTES, 1);
+    if (memcmp(magic, "\x28\xB5\x2F\xFD", 4) == 0 || is_skippable_frame) {
+        return ZSTD;
+    }
+    return memcmp(magic, "\x1F\x8B", 2) == 0 ? GZIP : PLAIN;
+}
+
+bool wly_is_packed(int file)
+{
+    return packing_of(file) != PLAIN;
+}
+
+static bool start_unpacking(struct wly_unpacker *unpacker)
+{
+    unpacker->packing = packing_of(unpacker->file);
+    if (unpacker->packing == PLAIN) {
+        return true;
+    }
+    unpacker->stored = wly_allocate(CHUNK_BYTES, 1);
+    if (unpacker->packing == GZIP) {
         return inflateInit2(&unpacker->gzip, 16 + MAX_WBITS) == Z_OK;
     }
-    if (memcmp(magic, "\x28\xB5\x2F\xFD", 4) == 0 || is_skippable_frame) {
-        unpacker->packing = ZSTD;
-        unpacker->stored = wly_allocate(CHUNK_BYTES, 1);
-        unpacker->zstd = ZSTD_createDStream();
-        return unpacker->zstd != NULL;
-    }
-    return true;
+    unpacker->zstd = ZSTD_createDStream();
+    return unpacker->zstd != NULL;
 }
 
 struct wly_unpacker *wly_unpacker_open(const char *path, struct whylate_error *error)

@@ -2,12 +2,16 @@
 #ifndef WLY_BASE_UNPACKER_H
 #define WLY_BASE_UNPACKER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <whylate/error.h>
 
 struct wly_unpacker;
+
+/* Whether the open file begins like gzip or zstd. */
+bool wly_is_packed(int file);
 
 struct wly_unpacker *wly_unpacker_open(const char *path, struct whylate_error *error);
 void wly_unpacker_close(struct wly_unpacker *unpacker);

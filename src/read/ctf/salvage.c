@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/unpacker.h"
 #include "read/foreign/scratch.h"
 
 #define MAX_CUTS_TRIED 64
@@ -91,10 +92,11 @@ static char *find_content(const struct job *job, const char *name)
     char *path = wly_format_text("%s/%s", job->original, name);
     int packed = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (packed >= 0 && wly_is_packed(packed)) {
-        free(path);
+        char *original = path;
         path = wly_format_text("%s.%s", job->stand_in, name);
         int plain = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-        int status = plain < 0 ? -1 : wly_unpack(packed, plain);
+        int status = plain < 0 ? -1 : wly_unpack_into(original, plain);
+        free(original);
         if (status == 0) {
             wly_source_warn(job->source, "%s is damaged or cut off; what comes before is read",
                             name);

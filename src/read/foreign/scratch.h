@@ -17,11 +17,8 @@ bool wly_write_all(int descriptor, const void *bytes, size_t count);
 /* The bytes of a file's name without its .gz or .zst. */
 size_t wly_unpacked_name_bytes(const char *name);
 
-/* Whether the file begins like gzip or zstd. */
-bool wly_is_packed(int descriptor);
-
 /* Writes the content of a packed file to `out`. Returns 1; 0 if it is damaged or cut off, after
  * writing what comes before; or -1 with errno if `out` cannot be written. */
-int wly_unpack(int descriptor, int out);
+int wly_unpack_into(const char *path, int out);
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/unpacker.h"
 #include "read/foreign/scratch.h"
 
 _Static_assert(sizeof(struct wly_latrec_header) == 128, "the layout on disk");
@@ -235,12 +236,13 @@ static void decide_loss(struct wly_latrec_file *file, const struct survey *surve
     file->first_may_be_torn = file->wrapped && !closed && file->valid && first_may_be_torn(file);
 }
 
-/* Puts a temporary file with its content in place of a compressed one. Returns as wly_unpack(). */
+/* Puts a temporary file with its content in place of a compressed one. Returns as
+ * wly_unpack_into(). */
 static int unpack(int *descriptor, const char *path, struct whylate_error *error)
 {
     int packed = *descriptor;
     int plain = wly_scratch_file();
-    int status = plain < 0 ? -1 : wly_unpack(packed, plain);
+    int status = plain < 0 ? -1 : wly_unpack_into(path, plain);
     if (status < 0) {
         wly_error_set(error, "%s: cannot unpack it in %s: %s; set TMPDIR to a directory with room",
                       path, wly_scratch_directory(), strerror(errno));
