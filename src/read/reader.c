@@ -49,6 +49,34 @@ static int start_source(struct wly_source *source, struct whylate_error *error)
     return source->state ? check_limits(source, error) : -1;
 }
 
+static bool has_option(const struct wly_format *format, const char *name)
+{
+    for (const struct wly_option *option = format->options; option && option->name; option++) {
+        if (strcmp(option->name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void warn_if_for_another_format(struct whylate_reader *reader, const char *setting)
+{
+    for (size_t i = 0; i < reader->source_count; i++) {
+        if (has_option(reader->sources[i].format, setting)) {
+            return;
+        }
+    }
+    for (const struct wly_format *const *format = wly_formats; *format; format++) {
+        if (has_option(*format, setting)) {
+            wly_source_warn(
+                reader->sources,
+                "--%s is for %s input and this is %s, so it has no effect; leave it out", setting,
+                (*format)->name, reader->sources->format->name);
+            return;
+        }
+    }
+}
+
 /* Running programs share this host's clock. */
 static int align_inputs(struct whylate_reader *reader, struct whylate_error *error)
 {
@@ -98,6 +126,9 @@ struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const
             return NULL;
         }
         reader->catalog.events_complete &= source->events_complete;
+    }
+    for (size_t i = 0; !is_inner && i < options->setting_count; i++) {
+        warn_if_for_another_format(reader, options->settings[i].key);
     }
     if ((!is_inner && wly_rewriter_attach(reader, error) < 0) || align_inputs(reader, error) < 0) {
         whylate_reader_close(reader);

@@ -375,3 +375,8 @@ def test_a_drop_holds_though_given_times_put_stages_after_it(whylate, run):
 def test_a_message_whose_first_stage_lost_a_race_is_compared_with_the_others(whylate, run):
     overtaken = chain(99, 2 * START, "bac", gaps={"c": 40 * MS})
     assert only(whylate, run([*routine("abc"), *overtaken]), 99)["typical_ns"] == 2000
+
+
+def test_a_flag_of_another_format_gets_a_warning(whylate, run):
+    result = whylate("summary", run(routine("ab")), "--id-column", "seq")
+    assert "--id-column is for table input" in result.stderr
