@@ -22,6 +22,7 @@ struct buffer {
 struct wly_text {
     char *path;
     struct wly_unpacker *file;
+    uint64_t unpacked_bytes;
 
     bool is_wide, lacks_decoder;
     iconv_t decoder;
@@ -138,6 +139,14 @@ static size_t unify_line_ends(struct wly_text *text, char *bytes, size_t count)
     return (size_t)(out - bytes);
 }
 
+static bool exceeds_expansion(const struct wly_text *text)
+{
+    uint64_t stored_bytes;
+    uint64_t file_bytes;
+    wly_unpacker_progress(text->file, &stored_bytes, &file_bytes);
+    return text->unpacked_bytes / WLY_MAX_EXPANSION > stored_bytes;
+}
+
 /* Appends to the waiting text, or sets `ended`. */
 static int fill(struct wly_text *text, struct whylate_error *error)
 {
@@ -152,6 +161,13 @@ static int fill(struct wly_text *text, struct whylate_error *error)
     int read_errno = text->lacks_decoder ? EILSEQ : wly_unpacker_errno(text->file);
     if (read_errno) {
         return wly_fail(error, "%s: cannot read it: %s", text->path, strerror(read_errno));
+    }
+    text->unpacked_bytes += count;
+    if (text->unpacked_bytes > WLY_FREELY_UNPACKED_BYTES && exceeds_expansion(text)) {
+        return wly_fail(error,
+                        "%s: it unpacks to over %u times its size, which no trace does; if it is "
+                        "one, unpack it first",
+                        text->path, WLY_MAX_EXPANSION);
     }
     text->started = true;
     text->ended = count == 0;

@@ -15,6 +15,10 @@
 
 #define WLY_MAX_LINE_BYTES (4U << 20)
 
+/* Compressed text may expand this many times, once it is past the first bytes. */
+#define WLY_MAX_EXPANSION 500U
+#define WLY_FREELY_UNPACKED_BYTES (16U << 20)
+
 struct wly_text;
 
 struct wly_text *wly_text_open(const char *path, struct whylate_error *error);

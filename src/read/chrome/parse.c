@@ -11,6 +11,7 @@
 
 #define EVENT_TEXT_BYTES 65536
 #define MAX_DEPTH 1000
+#define MAX_VALUE_BYTES (128U << 20)
 
 struct parser {
     struct wly_source *source;
@@ -34,6 +35,10 @@ struct parser {
     const char *counted;     /* the place in it that `line` and `column` describe */
     uint64_t line, column;
     uint64_t events, skipped;
+
+    bool has_met_value;      /* or a key, in the last stretch */
+    size_t unfinished_bytes; /* of the stretches since one was met */
+    WLY_ARRAY(char) stretch;
 };
 
 /* Positions are only needed for damage, so lines are counted on demand, and always forward. */
@@ -98,6 +103,7 @@ static int add_scalar(struct parser *parser, const char *text, size_t length, bo
     struct wly_chrome_event *event = &parser->event;
     int level = parser->array_depth && *parser->key ? parser->depth - parser->array_depth : 0;
     const char **member = NULL;
+    parser->has_met_value = true;
     if (level == 1) {
         member = member_of(event, parser->key);
     } else if (level == 2 && strcmp(parser->event_key, "id2") == 0) {
@@ -141,6 +147,7 @@ static void copy_key(char *key, size_t capacity, const unsigned char *text, size
 static int on_key(void *context, const unsigned char *text, size_t length)
 {
     struct parser *parser = context;
+    parser->has_met_value = true;
     copy_key(parser->key, sizeof parser->key, text, length);
     if (parser->depth == parser->array_depth + 1) {
         copy_key(parser->event_key, sizeof parser->event_key, text, length);
@@ -241,7 +248,8 @@ static const char *give_up(struct parser *parser, const char *end)
     const char *fault = WLY_MIN(parser->parsed_from + consumed - (consumed > 0), end - 1);
     count_up_to(parser, fault);
     if (!parser->is_in_damage && !is_harmless(parser, *fault)) {
-        skip_event(parser, "it is not valid JSON");
+        skip_event(parser,
+                   parser->depth >= MAX_DEPTH ? "it nests 1,000 deep" : "it is not valid JSON");
     }
     parser->is_in_damage |= !parser->array_depth || !is_harmless(parser, *fault);
     yajl_free(parser->yajl);
@@ -295,18 +303,48 @@ static bool begins_with_event(const char *bytes, size_t length)
            !memmem(bytes, length, "\"traceEvents\"", strlen("\"traceEvents\""));
 }
 
+/* yajl reads an unfinished value again with each stretch. Stretches that double keep that linear.
+ */
+static int next_stretch(struct parser *parser, struct wly_text *text, const char **bytes,
+                        size_t *length, struct whylate_error *error)
+{
+    if (!parser->unfinished_bytes) {
+        return wly_text_bytes(text, bytes, length, error);
+    }
+    if (parser->unfinished_bytes >= MAX_VALUE_BYTES) {
+        return wly_fail(
+            error, "%s: the value at line %" PRIu64 " has over 128 MiB; take it out of the trace",
+            wly_source_path(parser->source), parser->line);
+    }
+    size_t wanted = WLY_MIN(parser->unfinished_bytes, MAX_VALUE_BYTES - parser->unfinished_bytes);
+    int status = 1;
+    parser->stretch.count = 0;
+    while (parser->stretch.count < wanted &&
+           (status = wly_text_bytes(text, bytes, length, error)) > 0) {
+        WLY_RESERVE(&parser->stretch, parser->stretch.count + *length);
+        memcpy(parser->stretch.items + parser->stretch.count, *bytes, *length);
+        parser->stretch.count += *length;
+    }
+    *bytes = parser->stretch.items;
+    *length = parser->stretch.count;
+    return status < 0 ? -1 : *length > 0;
+}
+
 static int parse_text(struct parser *parser, struct wly_text *text, struct whylate_error *error)
 {
     const char *bytes;
     size_t length;
     int status;
-    while ((status = wly_text_bytes(text, &bytes, &length, error)) > 0) {
+    while ((status = next_stretch(parser, text, &bytes, &length, error)) > 0) {
         if (!parser->counted && begins_with_event(bytes, length)) {
             yajl_parse(parser->yajl, (const unsigned char *)"[", 1);
         }
         parser->counted = bytes;
+        parser->has_met_value = false;
         parse_stretch(parser, bytes, bytes + length);
         count_up_to(parser, bytes + length);
+        bool is_unfinished = parser->yajl && !parser->has_met_value;
+        parser->unfinished_bytes = is_unfinished ? parser->unfinished_bytes + length : 0;
     }
     if (status < 0) {
         return -1;
@@ -344,6 +382,7 @@ int wly_chrome_parse(struct wly_source *source, wly_chrome_handler *handler, voi
     if (parser->yajl) {
         yajl_free(parser->yajl);
     }
+    free(parser->stretch.items);
     free(parser);
     wly_text_close(text);
     return status;

@@ -9,6 +9,7 @@
 #include "base/unpacker.h"
 
 #define CHUNK_BYTES (64U << 10)
+#define MAX_UNPACKED_BYTES (UINT64_C(8) << 30)
 
 const char *wly_scratch_directory(void)
 {
@@ -54,8 +55,11 @@ int wly_unpack_into(const char *path, int out)
     }
     char *buffer = wly_allocate(CHUNK_BYTES, 1);
     bool is_written = true;
+    uint64_t total = 0;
     for (size_t count; is_written && (count = wly_unpack(unpacker, buffer, CHUNK_BYTES)) > 0;) {
-        is_written = wly_write_all(out, buffer, count);
+        total += count;
+        errno = EFBIG;
+        is_written = total <= MAX_UNPACKED_BYTES && wly_write_all(out, buffer, count);
     }
     int write_errno = errno;
     bool is_whole = !wly_unpacker_damage(unpacker) && !wly_unpacker_errno(unpacker);

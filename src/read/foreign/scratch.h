@@ -18,7 +18,7 @@ bool wly_write_all(int descriptor, const void *bytes, size_t count);
 size_t wly_unpacked_name_bytes(const char *name);
 
 /* Writes the content of a packed file to `out`. Returns 1; 0 if it is damaged or cut off, after
- * writing what comes before; or -1 with errno if `out` cannot be written. */
+ * writing what comes before; or -1 with errno if `out` cannot be written, or would exceed 8 GiB. */
 int wly_unpack_into(const char *path, int out);
 
 #endif

@@ -244,7 +244,7 @@ static int unpack(int *descriptor, const char *path, struct whylate_error *error
     int plain = wly_scratch_file();
     int status = plain < 0 ? -1 : wly_unpack_into(path, plain);
     if (status < 0) {
-        wly_error_set(error, "%s: cannot unpack it in %s: %s; set TMPDIR to a directory with room",
+        wly_error_set(error, "%s: cannot unpack it in %s: %s; unpack it yourself, or set TMPDIR",
                       path, wly_scratch_directory(), strerror(errno));
     }
     if (plain >= 0) {
