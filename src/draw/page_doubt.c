@@ -61,7 +61,7 @@ static void add_journeys(struct list *list)
 static void add_warnings(struct list *list)
 {
     const struct whylate_reader *reader = list->page->analysis->reader;
-    const struct whylate_nr_tables *tables = list->page->figures->radio.tables;
+
     const char *refusal = whylate_reader_property(reader, "switches_refused");
     const char *warning;
     size_t count = 0;
@@ -73,9 +73,6 @@ static void add_warnings(struct list *list)
     add_rest(list, count, "warnings");
     if (refusal) {
         add_item(list, wly_format_text("Causes are unknown: %s", refusal));
-    }
-    if (tables && tables->truncated) {
-        add_item(list, wly_copy_text("The slot trace is truncated: it reached its cap on events"));
     }
 }
 

@@ -15,10 +15,12 @@ struct wly_why_empty wly_why_empty(const struct whylate_summary *summary)
                 "Either recording was never on, or no probe ran. Check that the program has "
                 "probes, is built without -DWHYLATE_DISABLE, and runs under `whylate record`."};
     }
-    if (summary->hop_count || summary->dropped) {
-        return (struct wly_why_empty){
-            .finding = "No journey is complete",
-            .advice = "If they begin or end elsewhere than was assumed, give --from and --to."};
+    bool knows_an_end = summary->incomplete && summary->end_stages[0];
+    if (summary->hop_count || summary->dropped || knows_an_end) {
+        return (struct wly_why_empty){.finding = "No journey is complete",
+                                      .advice =
+                                          "--id shows how far one came. If they begin or end "
+                                          "elsewhere than was assumed, give --from and --to."};
     }
     return (struct wly_why_empty){
         .finding = "Nothing matched",

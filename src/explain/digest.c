@@ -69,7 +69,9 @@ static void write_range(FILE *out, const struct records *records, int index)
     if (greatest > least) {
         fprintf(out, " to %.*Lg", digits, greatest);
     }
-    fprintf(out, "%s%s", *field->unit ? " " : "", field->unit);
+    if (*field->unit && strcmp(field->unit, field->name) != 0) {
+        fprintf(out, " %s", field->unit);
+    }
 }
 
 static void write_fields(FILE *out, const struct records *records)
