@@ -46,7 +46,7 @@ int whylate_counter_select(struct whylate_counter *counter, struct whylate_probe
                            const char *weight);
 
 /* The same for the macros of <whylate/record.h> that have this name, wherever they are in the
- * process. Meanwhile every macro takes a few nanoseconds more. Fields are known only when a macro
+ * process. Fields are known only when a macro
  * runs: one that does not suit the filter or the weight is left out, with one line on standard
  * error and whylate_counter_problem(). Do not select or free during a stamp of that name. */
 int whylate_counter_select_named(struct whylate_counter *counter, const char *name,

@@ -61,7 +61,6 @@ static void add_journeys(struct list *list)
 static void add_warnings(struct list *list)
 {
     const struct whylate_reader *reader = list->page->analysis->reader;
-
     const char *refusal = whylate_reader_property(reader, "switches_refused");
     const char *warning;
     size_t count = 0;

@@ -70,3 +70,12 @@ int wly_area_define(struct wly_area *area, const struct wly_definition *definiti
                                 __ATOMIC_RELEASE, __ATOMIC_RELAXED);
     return (int)number;
 }
+
+bool wly_area_event(const struct wly_area *area, uint32_t number, struct wly_definition *definition,
+                    struct whylate_field fields[WHYLATE_MAX_FIELDS])
+{
+    struct wly_area_definition head;
+    const uint8_t *bytes = wly_area_definition(area, number, &head);
+    return bytes && wly_definition_decode(bytes, head.bytes, definition, fields) &&
+           definition->type == WLY_DEFINES_EVENT;
+}

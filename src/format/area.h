@@ -9,6 +9,10 @@
  * the inline path. It makes no system call and takes no lock. */
 int wly_area_define(struct wly_area *area, const struct wly_definition *definition, bool is_slow);
 
+/* Decodes a definition, with room for its fields. False unless it is whole, and an event's. */
+bool wly_area_event(const struct wly_area *area, uint32_t number, struct wly_definition *definition,
+                    struct whylate_field fields[WHYLATE_MAX_FIELDS]);
+
 /* The word that lies before a definition, for the rules' use; NULL until the definition is whole.
  */
 static inline uint64_t *wly_area_facts(struct wly_area *area, uint32_t number)

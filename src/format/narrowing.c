@@ -155,12 +155,16 @@ static void apply(struct wly_area *area, const struct wly_narrowing *rules, uint
         __atomic_store_n(place, facts.word, __ATOMIC_RELAXED);
     }
 
-    uint8_t gate = __atomic_load_n(&area->gates[number], __ATOMIC_RELAXED) & WHYLATE_GATE_SLOW;
     bool is_narrowed = event->kind == WHYLATE_KIND_NOTE ? facts.entity != WLY_ENTITY_ABSENT
                                                         : rules->range_count || rules->one_in > 1;
-    gate |= is_switched_on(rules, event) ? WHYLATE_GATE_ON : 0;
-    gate |= is_narrowed ? WHYLATE_GATE_FILTERED : 0;
-    __atomic_store_n(&area->gates[number], gate, __ATOMIC_SEQ_CST);
+    uint8_t ruled = is_switched_on(rules, event) ? WHYLATE_GATE_ON : 0;
+    ruled |= is_narrowed ? WHYLATE_GATE_FILTERED : 0;
+    /* The other bits are the program's, which may be setting one now. */
+    const uint8_t kept = WHYLATE_GATE_SLOW | WHYLATE_GATE_UNDEFINED;
+    uint8_t gate = __atomic_load_n(&area->gates[number], __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(&area->gates[number], &gate, (gate & kept) | ruled, true,
+                                        __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)) {
+    }
 }
 
 /* The definition is published before the generation is read, and a change stores the generation
@@ -208,13 +212,9 @@ void wly_narrowing_publish(struct wly_area *area, const struct wly_narrowing *ru
 
     uint32_t count = __atomic_load_n(&area->definition_count, __ATOMIC_SEQ_CST);
     for (uint32_t number = 0; number < count && number < WLY_MAX_DEFINITIONS; number++) {
-        struct wly_area_definition head;
         struct wly_definition definition;
         struct whylate_field fields[WHYLATE_MAX_FIELDS];
-        const uint8_t *bytes =
-            wly_area_facts(area, number) ? wly_area_definition(area, number, &head) : NULL;
-        if (bytes && wly_definition_decode(bytes, head.bytes, &definition, fields) &&
-            definition.type == WLY_DEFINES_EVENT) {
+        if (wly_area_facts(area, number) && wly_area_event(area, number, &definition, fields)) {
             apply(area, rules, number, &definition.event);
         }
     }

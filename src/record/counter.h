@@ -1,8 +1,8 @@
 /* How counters hook into probes.
  *
  * A selected probe's gate points at a byte that sends every record down the slow path, and its
- * `event` points at its first counter. The probes of macros cannot be reached from outside, so
- * while a counter selects by name, whylate_counting_gate makes each of them ask.
+ * `event` points at its first counter. The probes of macros cannot be reached from outside, but
+ * their gates can: WHYLATE_GATE_UNDEFINED there makes them ask whether their name is counted.
  */
 #ifndef WLY_RECORD_COUNTER_H
 #define WLY_RECORD_COUNTER_H
@@ -25,6 +25,7 @@ bool wly_counter_enlist(struct whylate_counter *counter, const char *name);
 void wly_counter_unlist(const struct whylate_counter *counter);
 /* Start with `*place` at 0. NULL after the last. */
 struct whylate_counter *wly_next_counter_named(const char *name, unsigned *place);
+bool wly_has_counted_by_name(void); /* ever, in this process */
 bool wly_is_counted_by_name(const struct whylate_event *event);
 
 #endif

@@ -2,11 +2,12 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "format/area.h"
 #include "record/counter.h"
+#include "record/recorder.h"
 
-uint8_t whylate_counting_gate;
-
-/* Every macro looks at the hashes, on any thread. Only one whose name fits touches the counter. */
+/* With recording off every macro looks at the hashes, on any thread. Only one whose name fits
+ * touches the counter. */
 static struct {
     pthread_mutex_t lock;
     unsigned places_used;              /* never falls */
@@ -28,17 +29,34 @@ static uint64_t hash_of(const char *name)
 void wly_counter_unlist(const struct whylate_counter *counter)
 {
     pthread_mutex_lock(&by_name.lock);
-    bool has_others = false;
     for (unsigned place = 0; place < by_name.places_used; place++) {
         if (by_name.counters[place] == counter) {
             __atomic_store_n(&by_name.hashes[place], 0, __ATOMIC_RELAXED);
             by_name.counters[place] = NULL;
         }
-        has_others |= by_name.counters[place] != NULL;
     }
-    __atomic_store_n(&whylate_counting_gate, has_others ? WHYLATE_GATE_UNDEFINED : 0,
-                     __ATOMIC_RELAXED);
     pthread_mutex_unlock(&by_name.lock);
+}
+
+/* The marks stay, since a probe that asks in vain loses only a few nanoseconds. */
+static void mark_gates(const char *name)
+{
+    struct whylate_recorder *recorder = wly_default_recorder();
+    if (!recorder) {
+        __atomic_store_n(&whylate_undefined_gate, WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED,
+                         __ATOMIC_RELAXED);
+        return;
+    }
+    struct wly_area *area = recorder->area;
+    uint32_t count = __atomic_load_n(&area->definition_count, __ATOMIC_SEQ_CST);
+    for (uint32_t number = 0; number < count && number < WLY_MAX_DEFINITIONS; number++) {
+        struct wly_definition definition;
+        struct whylate_field fields[WHYLATE_MAX_FIELDS];
+        if (wly_area_event(area, number, &definition, fields) &&
+            strcmp(definition.event.name, name) == 0) {
+            __atomic_fetch_or(&area->gates[number], WHYLATE_GATE_UNDEFINED, __ATOMIC_RELAXED);
+        }
+    }
 }
 
 bool wly_counter_enlist(struct whylate_counter *counter, const char *name)
@@ -56,9 +74,9 @@ bool wly_counter_enlist(struct whylate_counter *counter, const char *name)
         if (place == by_name.places_used) {
             __atomic_store_n(&by_name.places_used, place + 1, __ATOMIC_RELAXED);
         }
-        __atomic_store_n(&whylate_counting_gate, WHYLATE_GATE_UNDEFINED, __ATOMIC_RELAXED);
     }
     pthread_mutex_unlock(&by_name.lock);
+    mark_gates(name);
     return place < WLY_MAX_COUNTERS;
 }
 
@@ -75,9 +93,13 @@ struct whylate_counter *wly_next_counter_named(const char *name, unsigned *place
     return NULL;
 }
 
+bool wly_has_counted_by_name(void)
+{
+    return __atomic_load_n(&by_name.places_used, __ATOMIC_RELAXED) != 0;
+}
+
 bool wly_is_counted_by_name(const struct whylate_event *event)
 {
     unsigned place = 0;
-    return __atomic_load_n(&whylate_counting_gate, __ATOMIC_RELAXED) &&
-           wly_next_counter_named(event->name, &place);
+    return wly_has_counted_by_name() && wly_next_counter_named(event->name, &place);
 }

@@ -91,15 +91,19 @@ static int bind_probe(struct whylate_recorder *recorder, struct whylate_probe *p
 
 unsigned whylate_probe_resolve(struct whylate_probe *probe)
 {
-    unsigned gate = whylate_gate_of(probe);
-    if (gate & WHYLATE_GATE_UNDEFINED) {
-        struct whylate_recorder *recorder = wly_default_recorder();
-        if (recorder) {
-            bind_probe(recorder, probe, probe->event);
+    bool is_counted = wly_is_counted_by_name(probe->event);
+    unsigned gate = 0;
+    struct whylate_recorder *recorder = wly_default_recorder();
+    if (recorder) {
+        if (__atomic_load_n(&probe->gate, __ATOMIC_ACQUIRE) == &whylate_undefined_gate &&
+            bind_probe(recorder, probe, probe->event) == 0 && is_counted) {
+            uint32_t number = WLY_HEADER_EVENT(__atomic_load_n(&probe->header, __ATOMIC_RELAXED));
+            __atomic_fetch_or(&recorder->area->gates[number], WHYLATE_GATE_UNDEFINED,
+                              __ATOMIC_RELAXED);
         }
-        gate = recorder ? whylate_gate_of(probe) : 0;
+        gate = whylate_gate_of(probe) & ~WHYLATE_GATE_UNDEFINED;
     }
-    return wly_is_counted_by_name(probe->event) ? WHYLATE_GATE_ON | WHYLATE_GATE_SLOW : gate;
+    return is_counted ? WHYLATE_GATE_ON | WHYLATE_GATE_SLOW : gate;
 }
 
 /* After a fork, the default recorder must get its own area before anything is added to it. */

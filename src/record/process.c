@@ -5,6 +5,7 @@
 
 #include <whylate/record.h>
 
+#include "record/counter.h"
 #include "record/host.h"
 #include "record/thread.h"
 
@@ -70,7 +71,8 @@ static int settle(const char *directory)
         result = -EIO;
     } else if (before != ON) {
         enum state after = start_from(before, directory, &result);
-        uint8_t gate = after == ON ? WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED : 0;
+        bool must_ask = after == ON || wly_has_counted_by_name();
+        uint8_t gate = must_ask ? WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED : 0;
         __atomic_store_n(&whylate_undefined_gate, gate, __ATOMIC_RELAXED);
         __atomic_store_n(&state, after, __ATOMIC_RELEASE);
     }

@@ -150,7 +150,7 @@ static inline bool is_recorded(const struct whylate_probe *probe, uint64_t id,
                                             : __atomic_load_n(&probe->gate, __ATOMIC_ACQUIRE);
     unsigned state = __atomic_load_n(gate, __ATOMIC_RELAXED);
     uint32_t event = WLY_HEADER_EVENT(__atomic_load_n(&probe->header, __ATOMIC_RELAXED));
-    return (state & (WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED)) == WHYLATE_GATE_ON &&
+    return (state & WHYLATE_GATE_ON) && gate != &whylate_undefined_gate &&
            (!(state & WHYLATE_GATE_FILTERED) || wly_is_record_chosen(gate, event, id, values));
 }
 

@@ -193,7 +193,9 @@ static void check_macro_counts(void)
     whylate_counter_free(traffic);
     whylate_counter_free(misfit);
     stamp_macros(7);
-    assert_int_equal(whylate_counter_value(large), 7);
+    whylate_switch(whylate_recorder_default(), "events", "!*");
+    stamp_macros(5);
+    assert_int_equal(whylate_counter_value(large), 7 + 5);
     whylate_counter_free(large);
 }
 

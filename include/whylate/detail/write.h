@@ -23,7 +23,7 @@ extern "C" {
 #define WHYLATE_GATE_ON 0x01U        /* alone, it admits the inline path */
 #define WHYLATE_GATE_SLOW 0x02U      /* text fields, or no usable cycle counter */
 #define WHYLATE_GATE_FILTERED 0x04U  /* only chosen ids are recorded */
-#define WHYLATE_GATE_UNDEFINED 0x80U /* the probe has not run yet */
+#define WHYLATE_GATE_UNDEFINED 0x80U /* it has not run yet, or a counter has selected its name */
 
 /* A record is 64-bit words: header, time, id, then one for each field. */
 #define WHYLATE_RECORD_HEAD_WORDS 3U
@@ -53,7 +53,6 @@ struct whylate_writer {
 extern __thread struct whylate_writer whylate_thread_writer
     __attribute__((tls_model("initial-exec")));
 extern uint8_t whylate_undefined_gate;
-extern uint8_t whylate_counting_gate; /* WHYLATE_GATE_UNDEFINED while a counter selects by name */
 
 unsigned whylate_probe_resolve(struct whylate_probe *probe);
 void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
@@ -97,8 +96,7 @@ WHYLATE_INLINE_ unsigned whylate_gate_of(const struct whylate_probe *probe)
 /* The same for a probe that begins at whylate_undefined_gate, and is defined when it first runs. */
 WHYLATE_INLINE_ unsigned whylate_resolved_gate_of(struct whylate_probe *probe)
 {
-    unsigned gate =
-        whylate_gate_of(probe) | __atomic_load_n(&whylate_counting_gate, __ATOMIC_RELAXED);
+    unsigned gate = whylate_gate_of(probe);
     return WHYLATE_UNLIKELY_(gate & WHYLATE_GATE_UNDEFINED) ? whylate_probe_resolve(probe) : gate;
 }
 

@@ -5,7 +5,7 @@
 #include "base/names.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
-#include "format/definition.h"
+#include "format/area.h"
 #include "format/directory.h"
 #include "format/narrowing.h"
 #include "format/pattern.h"
@@ -70,12 +70,9 @@ struct census {
 static void add_to_census(struct census *census, const struct wly_area *area)
 {
     for (uint32_t number = 0; number < WLY_MAX_DEFINITIONS; number++) {
-        struct wly_area_definition head;
         struct wly_definition definition;
         struct whylate_field fields[WHYLATE_MAX_FIELDS];
-        const uint8_t *bytes = wly_area_definition(area, number, &head);
-        if (!bytes || !wly_definition_decode(bytes, head.bytes, &definition, fields) ||
-            definition.type != WLY_DEFINES_EVENT) {
+        if (!wly_area_event(area, number, &definition, fields)) {
             continue;
         }
         uint32_t event = wly_names_add(&census->events, definition.event.name);
