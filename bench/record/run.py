@@ -125,6 +125,7 @@ def main() -> None:
     # In the build directory, since the latrec-style ring belongs on a disk and /tmp may not be one.
     with tempfile.TemporaryDirectory(dir=build) as folder:
         compare_stamps(build, Path(folder), cpu)
+        os.sync()  # or the peers' gigabytes are still being written, and hold up the collector's
         load_collector(build, Path(folder), cpu)
 
 

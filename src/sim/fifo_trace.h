@@ -56,21 +56,6 @@ __attribute__((cold)) void wly_trace_put_slow(const struct wly_side_trace *trace
                                               enum wly_fifo_event event, uint64_t cycle,
                                               uint64_t transaction, uint64_t second_field);
 
-#define WLY_PREFETCH_AHEAD_BYTES 1024
-
-/* The collector's core read this part of the ring last, and is slow to give it up. */
-WLY_ALWAYS_INLINE void wly_trace_prefetch(const struct whylate_writer *writer)
-{
-    const uintptr_t ahead =
-        (uintptr_t)(writer->block + (uint32_t)writer->fill) + WLY_PREFETCH_AHEAD_BYTES;
-#if defined(__x86_64__)
-    /* The builtin would prefetch for reading, unless built for a particular processor. */
-    __asm__("prefetchw (%0)" : : "r"(ahead));
-#else
-    __builtin_prefetch((const void *)ahead, 1);
-#endif
-}
-
 /* Every FIFO event has the FIFO's id as its first field, and some have a second. Unlike
  * whylate_stream_write(), this needs no array in memory for the sake of its slow path. */
 WLY_ALWAYS_INLINE void wly_trace_put(const struct wly_side_trace *trace, enum wly_fifo_event event,
@@ -84,7 +69,6 @@ WLY_ALWAYS_INLINE void wly_trace_put(const struct wly_side_trace *trace, enum wl
         wly_trace_put_slow(trace, event, cycle, transaction, second_field);
         return;
     }
-    wly_trace_prefetch(writer);
     const uint64_t values[] = {trace->fifo_id, second_field};
     whylate_writer_put_unchecked(writer, probe->header | WHYLATE_HEADER_GIVEN_TIME, cycle,
                                  transaction, values, field_count);

@@ -30,6 +30,7 @@ extern "C" {
 #define WHYLATE_HEADER_WORDS_SHIFT 16
 #define WHYLATE_HEADER_GIVEN_TIME (UINT64_C(1) << 32) /* the caller's time, not a counter read */
 #define WHYLATE_FILL_ONE_RECORD (UINT64_C(1) << 32)
+#define WHYLATE_PREFETCHED_WORDS 256
 
 /* An event as one recorder knows it. */
 struct whylate_probe {
@@ -106,6 +107,17 @@ WHYLATE_INLINE_ int whylate_writer_has_room(const struct whylate_writer *writer,
     return used_words + WHYLATE_RECORD_HEAD_WORDS + count <= writer->limit_words;
 }
 
+/* The collector's core read that part of the ring last, and is slow to give it up. */
+WHYLATE_INLINE_ void whylate_prefetch_ring(const uint64_t *record)
+{
+#if defined(__x86_64__)
+    /* The builtin would prefetch for reading, unless built for a particular processor. */
+    __asm__("prefetchw %0" : : "m"(record[WHYLATE_PREFETCHED_WORDS]));
+#else
+    __builtin_prefetch(&record[WHYLATE_PREFETCHED_WORDS], 1);
+#endif
+}
+
 /* The caller has checked for room. The stores are atomic because a reader may be copying the block
  * while it is overwritten; the reader notices that and discards its copy. */
 WHYLATE_INLINE_ void whylate_writer_put_unchecked(struct whylate_writer *writer, uint64_t header,
@@ -115,6 +127,7 @@ WHYLATE_INLINE_ void whylate_writer_put_unchecked(struct whylate_writer *writer,
     uint64_t *block = writer->block;
     uint64_t fill = writer->fill;
     uint64_t *record = block + WHYLATE_CAST_(uint32_t, fill);
+    whylate_prefetch_ring(record);
     __atomic_store_n(&record[0], header, __ATOMIC_RELAXED);
     __atomic_store_n(&record[1], time, __ATOMIC_RELAXED);
     __atomic_store_n(&record[2], id, __ATOMIC_RELAXED);
