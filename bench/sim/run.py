@@ -2,8 +2,8 @@
 
 usage: run.py BUILD [serial] [recording] [parallel]
 
-Every table comes from interleaved rounds. Times leave out building the model, and are the best of
-their rounds, since whatever else the machine does can only add to them.
+Every table comes from interleaved rounds. Times leave out building the model, and are medians. A
+ratio or a difference is taken within each round, since the machine's pace may change between them.
 """
 
 import json
@@ -15,6 +15,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 Result = dict[str, Any]
@@ -41,8 +42,16 @@ def interleave(arms: dict[str, Arm], rounds: int) -> dict[str, list[Result]]:
     return results
 
 
-def best(results: list[Result], key: str = "seconds") -> float:
-    return min(float(result[key]) for result in results)
+def seconds(results: list[Result], key: str = "seconds") -> list[float]:
+    return [float(result[key]) for result in results]
+
+
+def ratio(above: list[Result], below: list[Result]) -> float:
+    return median(a / b for a, b in zip(seconds(above), seconds(below), strict=True))
+
+
+def difference(more: list[Result], less: list[Result], key: str) -> float:
+    return median(a - b for a, b in zip(seconds(more, key), seconds(less, key), strict=True))
 
 
 def peer(path: Path, *arguments: object) -> Arm:
@@ -68,10 +77,12 @@ def serial(build: Path) -> None:
         sys.exit("the simulators disagree on the checksum")
 
     print(f"\n{'One FIFO for each two clocks':<30}{'M edges/s':>10}{'ns/edge':>9}{'ratio':>7}")
-    own_ns = best(results["whylate, 2 domains"]) * 1e9 / edges
+    own = results["whylate, 2 domains"]
     for name, runs in results.items():
-        ns = best(runs) * 1e9 / runs[0].get("ticks", edges)
-        print(f"{name:<30}{1e3 / ns:>10.1f}{ns:>9.2f}{ns / own_ns:>7.2f}")
+        ticks = runs[0].get("ticks", edges)
+        ns = median(seconds(runs)) * 1e9 / ticks
+        per_edge = ratio(runs, own) * edges / ticks
+        print(f"{name:<30}{1e3 / ns:>10.1f}{ns:>9.2f}{per_edge:>7.2f}")
 
 
 def recording(build: Path) -> None:
@@ -99,8 +110,7 @@ def recording(build: Path) -> None:
     for name, runs in results.items():
         events = runs[0]["records"] + runs[0]["lost"]
         thread_ns, total_ns = (
-            (best(runs, key) - best(off, key)) * 1e9 / events
-            for key in ("thread_seconds", "seconds")
+            difference(runs, off, key) * 1e9 / events for key in ("thread_seconds", "seconds")
         )
         lost = max(run["lost"] for run in runs) / events
         print(f"{name:<16}{thread_ns:>18.2f}{total_ns:>12.2f}{lost:>11.0%}")
@@ -140,11 +150,11 @@ def parallel(build: Path) -> None:
     print("pairs domains  work skew  serial ms  default  2 workers  4 workers  default chose")
     for row in ROWS:
         arms = {str(n): cdc(build, f"{row.flags()} --workers {n}") for n in (1, 0, 2, 4)}
-        results = interleave(arms, rounds=3 if row.work else 15)
+        results = interleave(arms, rounds=3 if row.work else 41)
         if len({run["checksum"] for runs in results.values() for run in runs}) != 1:
             sys.exit(f"{row}: the checksum depends on the number of workers")
-        serial_s = best(results["1"])
-        default, two, four = (serial_s / best(results[n]) for n in "024")
+        serial_s = median(seconds(results["1"]))
+        default, two, four = (ratio(results["1"], results[n]) for n in "024")
         print(
             f"{row.pairs:>5}{row.domains:>8}{row.work:>6}{row.skew:>5}{serial_s * 1e3:>11.2f}"
             f"{default:>9.2f}{two:>11.2f}{four:>11.2f}  {results['0'][-1]['reason'].split(':')[0]}"
