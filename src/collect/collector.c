@@ -2,6 +2,7 @@
 #include "collect/collector.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -163,9 +164,19 @@ static void run_round(struct whylate_collector *collector, struct round *round)
     __atomic_store_n(&collector->recorder_count, collector->recorders.count, __ATOMIC_RELAXED);
 }
 
+/* It wakes every millisecond. As a batch task it then waits for a CPU, where it would otherwise
+ * push one of the program's threads off. A real-time policy is the user's choice, and stays. */
+static void give_way_to_the_program(void)
+{
+    if (sched_getscheduler(0) == SCHED_OTHER) {
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    }
+}
+
 static void *collect(void *argument)
 {
     struct whylate_collector *collector = argument;
+    give_way_to_the_program();
     uint64_t life_check_ns = 0;
     uint64_t flush_ns = 0;
     for (bool is_last = false; !is_last && !collector->error;) {
