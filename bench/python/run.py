@@ -2,7 +2,7 @@
 
 load:    10 M records into a DataFrame, beside pyarrow reading the same table from Parquet.
 stamp:   a stamp under `whylate record`, beside a `logging` call to a file.
-cluster: the summary of one capture on two Dask workers, beside one.
+cluster: the summary of a capture on two Dask workers, beside one; then of a longer capture.
 The contenders take turns, and each figure is a median.
 """
 
@@ -19,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 MESSAGES = 2_000_000  # of five records each
+LONG_MESSAGES = 8_000_000
 ROUNDS = 3
 STAMPS = 50_000
 
@@ -113,7 +114,7 @@ def pin_process(core: int) -> None:
         os.sched_setaffinity(int(thread), {core})
 
 
-def time_cluster(capture: Path) -> None:
+def time_cluster(capture: Path, messages: int) -> None:
     import whylate
     from distributed import Client, LocalCluster
     from whylate.cluster import Fleet
@@ -135,7 +136,7 @@ def time_cluster(capture: Path) -> None:
             "two workers": lambda: Fleet(two, capture).summary(),
             "one worker": lambda: Fleet(one, capture).summary(),
         }
-        show(f"Summary of {5 * MESSAGES:,} records", take_turns(contenders, ROUNDS), 1, "s")
+        show(f"Summary of {5 * messages:,} records", take_turns(contenders, ROUNDS), 1, "s")
 
 
 def main() -> None:
@@ -147,7 +148,7 @@ def main() -> None:
     os.environ["PYTHONPATH"] = str(build / "python")
     os.environ["WHYLATE_WHEN_FULL"] = "wait"
     sys.path.insert(0, str(build / "python"))
-    record = [str(build / "bin/whylate"), "record", "--force", "-o"]
+    record = [str(build / "bin/whylate"), "record", "--quiet", "--force", "-o"]
     with tempfile.TemporaryDirectory() as folder:
         capture = Path(folder, "run")
         if "stamp" in parts:
@@ -159,7 +160,10 @@ def main() -> None:
         if "load" in parts:
             time_loading(build, capture)
         if "cluster" in parts:
-            time_cluster(capture)
+            time_cluster(capture, MESSAGES)
+            program = [str(build / "bench/export-pipeline"), str(LONG_MESSAGES)]
+            subprocess.run([*record, capture, "--", *program], check=True)
+            time_cluster(capture, LONG_MESSAGES)
 
 
 if __name__ == "__main__":
