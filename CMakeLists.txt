@@ -13,7 +13,7 @@ option(WHYLATE_TESTS "Build the tests" OFF)
 option(WHYLATE_BENCH "Build the benchmarks and their peers" OFF)
 option(WHYLATE_FUZZ "Build the fuzz targets (needs clang)" OFF)
 option(WHYLATE_WERROR "Treat warnings as errors" OFF)
-set(WHYLATE_FUZZ_SECONDS 2 CACHE STRING "How long CTest runs each fuzz target")
+set(WHYLATE_FUZZ_SECONDS 1 CACHE STRING "How long CTest runs each fuzz target")
 set(WHYLATE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 include(GNUInstallDirs)

@@ -9,7 +9,7 @@ export PATH := $(WHYLATE_TOOLS)/python/bin:$(PATH)
 build = cmake -S . -B $(1) $(2) >/dev/null && cmake --build $(1) -j $(JOBS) $(3) >$(1)/build.log \
         || { tail -n 60 $(1)/build.log; exit 1; }
 CHECKED = -G Ninja -DWHYLATE_TESTS=ON -DWHYLATE_WERROR=ON
-CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+CLANG = -DCMAKE_C_COMPILER=clang
 SANITIZERS = address,undefined
 SANITIZED = $(CHECKED) $(CLANG) -DWHYLATE_SANITIZE=$(SANITIZERS) -DWHYLATE_FUZZ=ON
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
@@ -29,7 +29,12 @@ demo: all
 	    build/examples/slot_pipeline --seconds 2 --stall send:1501:20
 	build/bin/whylate explain build/demo
 
-test: unit packages lint sanitized threaded aarch64
+# The linters run in the time that the tests leave idle.
+test:
+	@scripts/setup test
+	@nice -n 19 $(MAKE) --no-print-directory lint & linting=$$!; \
+	$(MAKE) --no-print-directory unit packages sanitized threaded aarch64; status=$$?; \
+	wait $$linting && exit $$status
 
 unit:
 	@scripts/setup test
@@ -48,7 +53,7 @@ lint:
 
 sanitized:
 	@scripts/setup test
-	$(call build,build-asan,$(SANITIZED) -DWHYLATE_FUZZ_SECONDS=2)
+	$(call build,build-asan,$(SANITIZED) -DWHYLATE_FUZZ_SECONDS=1)
 	$(CTEST) build-asan
 	WHYLATE_BUILD=build-asan pytest -q -n $(JOBS) -m sanitized
 

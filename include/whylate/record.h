@@ -28,8 +28,9 @@
 #define WHYLATE_DROP(reason, ...) WHYLATE_NOW_(DROP, WHYLATE_NULL_, reason, __VA_ARGS__)
 
 /* A link and a drop at a given time, to go with stages whose times are given. */
-#define WHYLATE_LINK_AT(monotonic_ns, parent_id, child_id) \
-    WHYLATE_PROBE_(WHYLATE_HEADER_GIVEN_TIME, monotonic_ns, LINK, "", "", WHYLATE_NULL_, "link", parent_id, WHYLATE_U64("child", child_id))
+#define WHYLATE_LINK_AT(monotonic_ns, parent_id, child_id)                                       \
+    WHYLATE_PROBE_(WHYLATE_HEADER_GIVEN_TIME, monotonic_ns, LINK, "", "", WHYLATE_NULL_, "link", \
+                   parent_id, WHYLATE_U64("child", child_id))
 #define WHYLATE_DROP_AT(monotonic_ns, reason, ...) \
     WHYLATE_AT_(monotonic_ns, DROP, WHYLATE_NULL_, reason, __VA_ARGS__)
 

@@ -29,7 +29,7 @@ struct wly_shape {
     struct wly_map traits_by_kind; /* (kind, stage), where they differ from the stage's own */
     struct wly_map successions;    /* (stage, next stage) that have been seen on one id */
     uint32_t from, to;             /* given by the user, or WLY_NO_STAGE */
-    uint64_t straggle_records; /* the furthest that a link or a drop lay from its id's stages */
+    uint64_t straggle_records;     /* the furthest that a link or a drop lay from its id's stages */
     bool ids_repeat;
     bool goes_on_after_end;
 };

@@ -5,7 +5,7 @@
  * until this many more records have come. */
 #define BRIEFLY_LINGERING_JOURNEYS 256U
 #define LINGERING_RECORDS (1U << 17)
-#define STRAGGLE_MARGIN 4U /* they stay this many times longer than any straggler was seen to need */
+#define STRAGGLE_MARGIN 4U /* and longer, by this many times the furthest straggler */
 #define MAX_LIVE_STEPS (1U << 20)
 #define MAX_GAPS (1U << 20)
 
@@ -303,7 +303,8 @@ static bool lingers_too_long(const struct wly_tracker *tracker)
     }
     const struct wly_shape *shape = tracker->shape;
     bool is_brief = !tracker->vocabulary->has_links && !shape->goes_on_after_end;
-    uint64_t records = (is_brief ? 0 : LINGERING_RECORDS) + STRAGGLE_MARGIN * shape->straggle_records;
+    uint64_t records =
+        (is_brief ? 0 : LINGERING_RECORDS) + STRAGGLE_MARGIN * shape->straggle_records;
     return tracker->records - tracker->lingering_roots.first->listed_at >= records;
 }
 

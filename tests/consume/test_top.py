@@ -57,8 +57,13 @@ def test_frames_follow_the_program(whylate, build, tmp_path):
     ]
     assert frames[early - 1]["hops"][1]["all"]["max_ns"] == 300
     assert sum(frame["total"]["recent"]["count"] for frame in frames) == 2000
-    counted = [f["roles"][0]["records_per_s"] * f["recent_ns"] / 1e9 for f in frames if f["roles"]]
-    assert sum(counted) == pytest.approx(6000)
+    records_before = 0
+    for frame in (frame for frame in frames if frame["roles"]):
+        (role,) = frame["roles"]
+        if frame["recent_ns"]:  # the records of one instant have no rate
+            counted = role["records_per_s"] * frame["recent_ns"] / 1e9
+            assert counted == pytest.approx(role["records"] - records_before)
+        records_before = role["records"]
 
 
 def test_the_screen_shows_loss_and_hops(whylate, build, tmp_path):

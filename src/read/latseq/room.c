@@ -28,8 +28,8 @@ void wly_latseq_doubt_short_packets(struct wly_latseq_log *log, const struct wly
                                     size_t edge_count)
 {
     struct filling *fillings = wly_allocate(log->lines.count, sizeof *fillings);
-    for (const struct wly_latseq_edge *edge = edges + edge_count; edge != edges;) {
-        edge--;
+    for (size_t i = edge_count; i-- > 0;) {
+        const struct wly_latseq_edge *edge = &edges[i];
         if (has_rsn(log, edge->after) && wly_latseq_length(log, edge->after) > 0) {
             fillings[edge->before].unit = edge->after + 1;
         }
