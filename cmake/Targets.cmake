@@ -58,6 +58,13 @@ function(whylate_library name)
     install(TARGETS ${name} ${name}-shared EXPORT whylate)
 endfunction()
 
+# whylate_copy_hidden(NAME PATTERN): the shared reading library hides its internal names, so the
+# shared library NAME gets its own copy of the objects that match. The histogram's are public.
+function(whylate_copy_hidden name pattern)
+    set(objects "$<FILTER:$<TARGET_OBJECTS:whylate-read-objects>,INCLUDE,${pattern}>")
+    target_sources(${name}-shared PRIVATE "$<FILTER:${objects},EXCLUDE,/histogram[^/]*$>")
+endfunction()
+
 # whylate_program(NAME DIRECTORY SOURCES file... LINKS library...): built as DIRECTORY/NAME, where
 # DIRECTORY is bin (installed), examples, tests or bench.
 function(whylate_program name directory)

@@ -13,9 +13,7 @@ whylate_library(whylate-nr SOURCES ${sources} USES whylate-read whylate
                 LINKS zstd z yaml yajl m Threads::Threads)
 # Fused multiply-adds round differently, and would make results depend on the processor.
 target_compile_options(whylate-nr-objects PRIVATE -ffp-contract=off -fno-math-errno)
-# The reading library has the helpers of src/base and the files of trace/, but hides them when shared.
-set(helpers "$<FILTER:$<TARGET_OBJECTS:whylate-read-objects>,INCLUDE,/(base|nr/trace)/[^/]*$>")
-target_sources(whylate-nr-shared PRIVATE "$<FILTER:${helpers},EXCLUDE,/histogram[^/]*$>")
+whylate_copy_hidden(whylate-nr "/(base|nr/trace)/[^/]*$")
 
 whylate_program(whylate-nr bin SOURCES cli/main.c cli/report.c LINKS whylate-nr)
 target_include_directories(bin-whylate-nr PRIVATE "${PROJECT_SOURCE_DIR}/src")

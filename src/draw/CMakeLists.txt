@@ -6,10 +6,7 @@ option(WHYLATE_CAIRO "Draw PNG and PDF files, if cairo's headers are found" ON)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 whylate_library(whylate-draw SOURCES ${sources} USES whylate-nr whylate-read
                 LINKS zstd z yaml yajl m Threads::Threads ${CMAKE_DL_LIBS})
-# The reading library has these helpers, but hides them when shared.
-set(helpers "/base/[^/]*$|/explain/(wording|advice|digest|journey_times)[^/]*$")
-set(helpers "$<FILTER:$<TARGET_OBJECTS:whylate-read-objects>,INCLUDE,${helpers}>")
-target_sources(whylate-draw-shared PRIVATE "$<FILTER:${helpers},EXCLUDE,/histogram[^/]*$>")
+whylate_copy_hidden(whylate-draw "/base/[^/]*$|/explain/(wording|advice|digest|journey_times)[^/]*$")
 
 if(WHYLATE_CAIRO)
     find_path(WHYLATE_CAIRO_HEADERS cairo-pdf.h PATH_SUFFIXES cairo)
