@@ -1,5 +1,6 @@
 """Stored times against the clock itself, and against times that the program gave."""
 
+import os
 import platform
 
 import pytest
@@ -7,13 +8,15 @@ import pytest
 from record import stored_format
 
 CLOCK_SOURCES = "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+CLOCKED_STAMPS = int(os.environ.get("WHYLATE_TEST_CLOCKED_STAMPS", 20))  # 50 a second
 
 
 @pytest.mark.parametrize("clock", ["", "monotonic"])
 def test_a_stamp_lies_within_a_microsecond_of_readings_around_it(rig, run, clock):
-    run("clocked", 20, env={"WHYLATE_CLOCK": clock})
+    variables = {"WHYLATE_CLOCK": clock, "WHYLATE_RING_SIZE": "16M"}
+    run("clocked", CLOCKED_STAMPS, env=variables, timeout=120 + CLOCKED_STAMPS)
     records = rig.streams()[0].records
-    assert len(records) == 40
+    assert len(records) == 2 * CLOCKED_STAMPS
     for stamp, after in zip(records[::2], records[1::2], strict=True):
         assert stamp.id - 1000 < stamp.time_ns < after.id + 1000
     assert not clock or rig.info()["streams"][0]["clock"] == "monotonic"
