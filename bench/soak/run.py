@@ -1,7 +1,7 @@
 """Whether counts hold and memory stays flat in a long recording. Usage: run.py BUILD [RECORDS]
 
 Four processes stamp RECORDS in all under `whylate record`, and before that a tenth as many. The
-default takes seconds; 1e9 takes minutes and about 6 GB in the temporary directory.
+default takes seconds; 1e9 takes minutes and about 5 GB in the temporary directory.
 """
 
 import json

@@ -12,7 +12,7 @@ static uint64_t noise(void)
 {
     static uint64_t state;
     state = state * 6364136223846793005U + 1442695040888963407U;
-    return state >> 40;
+    return state >> 32;
 }
 
 static void stamp_messages(uint64_t count)

@@ -51,29 +51,41 @@ static void close_capture(void *state)
     free(capture);
 }
 
-static int compare_ends(const void *left, const void *right)
+struct ending {
+    uint64_t time_ns, records;
+};
+
+static int compare_endings(const void *left, const void *right)
 {
-    return WLY_COMPARE(((const struct wly_entry *)left)->latest_ns,
-                       ((const struct wly_entry *)right)->latest_ns);
+    return WLY_COMPARE(((const struct ending *)left)->time_ns,
+                       ((const struct ending *)right)->time_ns);
+}
+
+static uint64_t records_of(const struct wly_entry *entry)
+{
+    return entry->file ? entry->count : 0;
 }
 
 /* The most records that are in memory at once if entries are decoded when they are due. */
 static uint64_t peak_overlap(const struct wly_capture *capture)
 {
     size_t count = capture->entries.count;
-    struct wly_entry *by_end = wly_copy(capture->entries.items, count * sizeof *by_end);
-    qsort(by_end, count, sizeof *by_end, compare_ends);
+    const struct wly_entry *entries = capture->entries.items;
+    struct ending *endings = wly_allocate(count, sizeof *endings);
+    for (size_t i = 0; i < count; i++) {
+        endings[i] = (struct ending){entries[i].latest_ns, records_of(&entries[i])};
+    }
+    qsort(endings, count, sizeof *endings, compare_endings);
     int64_t held = 0;
     int64_t peak = 0;
     for (size_t begun = 0, ended = 0; begun < count; begun++) {
-        const struct wly_entry *entry = &capture->entries.items[begun];
-        for (; ended < count && by_end[ended].latest_ns < entry->due_ns; ended++) {
-            held -= by_end[ended].file ? (int64_t)by_end[ended].count : 0;
+        for (; ended < count && endings[ended].time_ns < entries[begun].due_ns; ended++) {
+            held -= (int64_t)endings[ended].records;
         }
-        held += entry->file ? (int64_t)entry->count : 0;
+        held += (int64_t)records_of(&entries[begun]);
         peak = WLY_MAX(peak, held);
     }
-    free(by_end);
+    free(endings);
     return (uint64_t)peak;
 }
 
