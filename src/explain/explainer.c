@@ -264,13 +264,52 @@ static int feed_all(struct whylate_explainer *explainer, struct whylate_error *e
     return result;
 }
 
+/* Where ids repeat or records were lost, a late record may be another message's. And what a user's
+ * callback has been given cannot be taken back. */
+static bool may_join_stragglers(const struct whylate_explainer *explainer)
+{
+    const struct wly_tracker *tracker = &explainer->tracker;
+    return !explainer->shape.ids_repeat && !tracker->gaps.count && !tracker->is_live &&
+           !explainer->options.on_journey && !explainer->options.from;
+}
+
+/* Frees `first`, and returns the explainer of the second pass. */
+static struct whylate_explainer *explain_again(struct whylate_explainer *first,
+                                               struct whylate_error *error)
+{
+    struct whylate_explainer *second =
+        whylate_reader_rewind(first->reader, error) == 0
+            ? whylate_explainer_new(first->reader, &first->options, error)
+            : NULL;
+    if (second) {
+        second->tracker.kept_open = first->tracker.stragglers.ids;
+        first->tracker.stragglers.ids = (struct wly_map){0};
+    }
+    whylate_explainer_free(first);
+    if (second && feed_all(second, error) < 0) {
+        whylate_explainer_free(second);
+        return NULL;
+    }
+    return second;
+}
+
 struct whylate_explainer *whylate_explain(struct whylate_reader *reader,
                                           const struct whylate_explain_options *options,
                                           struct whylate_error *error)
 {
     struct whylate_explainer *explainer = whylate_explainer_new(reader, options, error);
-    if (!explainer || feed_all(explainer, error) < 0 ||
-        whylate_explainer_finish(explainer, error) < 0) {
+    if (!explainer) {
+        return NULL;
+    }
+    explainer->tracker.finds_stragglers = may_join_stragglers(explainer);
+    int status = feed_all(explainer, error);
+    if (status == 0 && may_join_stragglers(explainer)) {
+        wly_tracker_finish(&explainer->tracker);
+        if (explainer->tracker.stragglers.ids.count) {
+            explainer = explain_again(explainer, error);
+        }
+    }
+    if (!explainer || status < 0 || whylate_explainer_finish(explainer, error) < 0) {
         whylate_explainer_free(explainer);
         return NULL;
     }

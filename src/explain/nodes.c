@@ -50,6 +50,7 @@ struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t
     node->serial = node->journey = ++tracker->serials;
     node->kind = node->opener = node->last_stage = WLY_NO_STAGE;
     node->is_current = node->is_open = true;
+    node->is_kept_open = wly_map_get(&tracker->kept_open, id, subkey);
     wly_map_put(&tracker->node_by_id, id, subkey, (uintptr_t)node);
     enlist_root(tracker, node);
     return node;
@@ -110,7 +111,7 @@ bool wly_node_awaits_more(const struct wly_tracker *tracker, const struct wly_no
 
 static bool update_openness(struct wly_tracker *tracker, struct wly_node *node)
 {
-    bool is_open = node->open_children || wly_node_awaits_more(tracker, node);
+    bool is_open = node->open_children || node->is_kept_open || wly_node_awaits_more(tracker, node);
     if (is_open == node->is_open) {
         return false;
     }
@@ -234,6 +235,9 @@ static void recycle(struct wly_tracker *tracker, struct wly_node *node)
     if (node->is_current) {
         wly_map_remove(&tracker->node_by_id, node->id, node->subkey);
     }
+    if (tracker->finds_stragglers) {
+        wly_stragglers_note_handed_on(&tracker->stragglers, node->id, node->subkey);
+    }
     for (size_t i = 0; i < node->steps.count; i++) {
         tracker->timelines->by_stream.items[node->steps.items[i].record.stream].open_steps--;
     }
@@ -259,9 +263,22 @@ static void remove_parent(struct wly_node *child, const struct wly_node *parent)
             (child->parents.count - at) * sizeof(struct wly_node *));
 }
 
+/* If it is a link that came late, its children have been handed on too. */
+static void suspect_straggler(struct wly_tracker *tracker, const struct wly_node *root)
+{
+    wly_stragglers_suspect(&tracker->stragglers, root->id, root->subkey);
+    for (size_t i = 0; i < root->children.count; i++) {
+        const struct wly_node *child = root->children.items[i].child;
+        wly_stragglers_suspect(&tracker->stragglers, child->id, child->subkey);
+    }
+}
+
 void wly_node_retire(struct wly_tracker *tracker, struct wly_node *root)
 {
     delist_root(tracker, root);
+    if (tracker->finds_stragglers && !root->has_first_stage) {
+        suspect_straggler(tracker, root);
+    }
     tracker->hand_on(tracker->context, root);
     size_t base = tracker->stack.count;
     for (struct wly_node *node = root; node;
@@ -290,4 +307,6 @@ void wly_tracker_free(struct wly_tracker *tracker)
     free(tracker->gaps.items);
     wly_map_free(&tracker->node_by_id);
     wly_ranges_free(tracker->ranges);
+    wly_stragglers_free(&tracker->stragglers);
+    wly_map_free(&tracker->kept_open);
 }

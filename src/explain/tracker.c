@@ -133,8 +133,11 @@ static bool later_stage_begins_again(const struct wly_tracker *tracker, const st
     if (stage == node->opener && (!node->parents.count || node->was_linked_late)) {
         return true; /* its link is yet to come */
     }
-    return wly_tracker_lost_between(tracker, node->last_ns, record->time_ns) &&
-           has_passed(tracker, node, stage);
+    /* An id that is kept open for a straggler may instead have wrapped, and lack its first stage.
+     */
+    bool may_lack_start =
+        node->is_kept_open || wly_tracker_lost_between(tracker, node->last_ns, record->time_ns);
+    return may_lack_start && has_passed(tracker, node, stage);
 }
 
 static struct wly_node *node_for_stage(struct wly_tracker *tracker, const struct wly_term *term,

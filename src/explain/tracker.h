@@ -8,6 +8,7 @@
 #define WLY_EXPLAIN_TRACKER_H
 
 #include "explain/shape.h"
+#include "explain/stragglers.h"
 #include "explain/timeline.h"
 
 struct wly_step {
@@ -37,6 +38,7 @@ struct wly_node {
     bool has_first_stage;
     bool has_completed; /* it has passed the stage of --to, or has been linked on */
     bool is_dropped, is_discarded, is_carrier, was_linked_late, was_merged;
+    bool is_kept_open;
     bool is_current; /* it is the one that its id names now */
     bool is_open;    /* it, or something linked from it */
     WLY_ARRAY(struct wly_step) steps;
@@ -81,6 +83,9 @@ struct wly_tracker {
     uint64_t serials, visits, evicted;
     WLY_ARRAY(struct wly_gap) gaps; /* ascending and apart */
     struct wly_ranges *ranges;
+    bool finds_stragglers;
+    struct wly_stragglers stragglers;
+    struct wly_map kept_open; /* the stragglers of an earlier pass */
 };
 
 void wly_tracker_feed(struct wly_tracker *tracker, const struct whylate_batch *batch);

@@ -380,3 +380,32 @@ def test_a_message_whose_first_stage_lost_a_race_is_compared_with_the_others(why
 def test_a_flag_of_another_format_gets_a_warning(whylate, run):
     result = whylate("summary", run(routine("ab")), "--id-column", "seq")
     assert "--id-column is for table input" in result.stderr
+
+
+@pytest.mark.parametrize("straggler", ["stage", "link"])
+def test_a_branch_that_comes_long_after_its_message_closed_is_joined(whylate, run, straggler):
+    count, slow = 100_000, 60_000
+    late = START + 2 * count * MS
+
+    def go_on(id_, time_ns):
+        if straggler == "stage":
+            return [("c", time_ns, "stage", "c", id_)]
+        return [("b", time_ns, "link", "-", id_, count + id_), *chain(count + id_, time_ns, "c")]
+
+    lines = []
+    for i in range(count + 70_000):
+        id_ = i if i < count else count + i
+        lines += chain(id_, START + i * MS, "ab")
+        lines += go_on(id_, START + i * MS + 2000) if i < 1000 and i % 50 == 0 else []
+    answer = whylate.json("explain", run([*lines, *go_on(slow, late)]))
+    (worst,) = answer["messages"]
+    assert (worst["id"], worst["total_ns"]) == (str(slow), late - START - slow * MS)
+    assert (answer["complete"], answer["incomplete"]) == (count + 70_000, 0)
+
+
+def test_an_id_that_wraps_late_and_lacks_its_start_is_no_straggler(whylate, run):
+    lines = routine("abc", count=90_000)
+    lines += chain(40_000, START + 90_000 * MS, "bc")
+    summary = whylate.json("summary", run(lines))
+    assert counts(summary) == [90_001, 90_000, 0, 1]
+    assert summary["total"]["max_ns"] == 2000
