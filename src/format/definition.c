@@ -4,6 +4,8 @@
 
 #include "format/columns.h"
 
+#define EMPTY_HASH 0xCBF29CE484222325U
+
 struct output {
     uint8_t *bytes;
     size_t length;
@@ -56,7 +58,7 @@ static void put_event(struct output *out, const struct whylate_event *event)
 
 size_t wly_definition_encode(const struct wly_definition *definition, uint8_t *out, uint64_t *hash)
 {
-    struct output output = {.bytes = out, .hash = 0xCBF29CE484222325U};
+    struct output output = {.bytes = out, .hash = EMPTY_HASH};
     put_number(&output, definition->type);
     if (definition->type == WLY_DEFINES_EVENT) {
         put_event(&output, &definition->event);
@@ -73,6 +75,13 @@ size_t wly_definition_encode(const struct wly_definition *definition, uint8_t *o
     }
     *hash = output.hash;
     return output.length;
+}
+
+uint64_t wly_definition_hash(const uint8_t *bytes, size_t length)
+{
+    struct output output = {.hash = EMPTY_HASH};
+    put_bytes(&output, bytes, length);
+    return output.hash;
 }
 
 /* After a failure it gives zeros and empty text, so that one check at the end is enough. */

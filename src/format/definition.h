@@ -29,6 +29,7 @@ struct wly_definition {
 
 /* Returns the length, and a hash of the bytes. With a NULL `out` it only measures. */
 size_t wly_definition_encode(const struct wly_definition *definition, uint8_t *out, uint64_t *hash);
+uint64_t wly_definition_hash(const uint8_t *bytes, size_t length);
 
 /* Its text points into `bytes`. Returns false if they are no definition. */
 bool wly_definition_decode(const uint8_t *bytes, size_t length, struct wly_definition *definition,

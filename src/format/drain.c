@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "format/definition.h"
 #include "format/ring_reader.h"
 
 #define WALL_CLOCK_PERIOD_NS (10 * WLY_NS_PER_SECOND)
@@ -42,6 +43,15 @@ static void write_wall_clock(struct wly_drain *drain)
     drain->wall_clock_due_ns = pair.monotonic_ns + WALL_CLOCK_PERIOD_NS;
 }
 
+/* One that the program wrote over is left out. That costs its own records, where a reader would
+ * misname them or refuse the capture. */
+static const uint8_t *intact_definition(const struct wly_area *area, uint32_t number,
+                                        struct wly_area_definition *head)
+{
+    const uint8_t *bytes = wly_area_definition(area, number, head);
+    return bytes && wly_definition_hash(bytes, head->bytes) == head->hash ? bytes : NULL;
+}
+
 void wly_drain_write_definitions(struct wly_drain *drain)
 {
     const struct wly_area *area = drain->shared.area;
@@ -51,7 +61,7 @@ void wly_drain_write_definitions(struct wly_drain *drain)
          number++) {
         struct wly_area_definition head;
         const uint8_t *bytes =
-            drain->definition_is_written[number] ? NULL : wly_area_definition(area, number, &head);
+            drain->definition_is_written[number] ? NULL : intact_definition(area, number, &head);
         uint32_t prefix[] = {number, bytes ? (uint32_t)head.bytes : 0};
         if (bytes && body_bytes + sizeof prefix + head.bytes <= sizeof drain->body) {
             memcpy(drain->body + body_bytes, prefix, sizeof prefix);
