@@ -97,7 +97,7 @@ def conversion(build: Path, scratch: Path) -> None:
 
 def deliveries(whylate: Path, capture: Path) -> Counter[tuple[int, str]]:
     """How often each slot reached each dApp's handler, by following the links from its source."""
-    command = [whylate, "export", capture, "--format", "jsonl", "-o", "-"]
+    command = [whylate, "export", capture, "--all-records", "--format", "jsonl", "-o", "-"]
     slot_of: dict[int, int] = {}
     counts: Counter[tuple[int, str]] = Counter()
     with subprocess.Popen(

@@ -2,6 +2,8 @@
 #include "explain/tracker.h"
 
 #define SLAB_NODES 256
+#define CACHE_LINE_BYTES 64U
+#define PREFETCHED_STEPS 8U
 #define KEPT_STEP_CAPACITY 64 /* a freed node keeps arrays up to this size for its next use */
 
 static void list_append(struct wly_node_list *list, struct wly_node *node)
@@ -32,6 +34,18 @@ static void delist_root(struct wly_tracker *tracker, const struct wly_node *root
     tracker->lingering_count -= !root->is_open;
 }
 
+static void join_cohort(struct wly_tracker *tracker, struct wly_node *node)
+{
+    if (!tracker->cohorts[!tracker->young_cohort].alive) {
+        tracker->young_cohort = !tracker->young_cohort;
+        tracker->cohorts[tracker->young_cohort].since_ns = tracker->now_ns;
+    }
+    struct wly_cohort *young = &tracker->cohorts[tracker->young_cohort];
+    young->alive++;
+    young->since_ns = WLY_MIN(young->since_ns, tracker->now_ns);
+    node->cohort = (uint8_t)tracker->young_cohort;
+}
+
 struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t subkey)
 {
     if (!tracker->free_nodes) {
@@ -53,6 +67,7 @@ struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t
     node->is_kept_open = wly_map_get(&tracker->kept_open, id, subkey);
     wly_map_put(&tracker->node_by_id, id, subkey, (uintptr_t)node);
     enlist_root(tracker, node);
+    join_cohort(tracker, node);
     return node;
 }
 
@@ -242,6 +257,7 @@ static void recycle(struct wly_tracker *tracker, struct wly_node *node)
         tracker->timelines->by_stream.items[node->steps.items[i].record.stream].open_steps--;
     }
     tracker->timelines->open_steps -= node->steps.count;
+    tracker->cohorts[node->cohort].alive--;
     if (node->steps.capacity > KEPT_STEP_CAPACITY) {
         free_arrays(node);
         *node = (struct wly_node){0};
@@ -273,9 +289,28 @@ static void suspect_straggler(struct wly_tracker *tracker, const struct wly_node
     }
 }
 
+/* Journeys linger for long enough to leave the cache. */
+static void prefetch_next_to_retire(const struct wly_tracker *tracker)
+{
+    const struct wly_node *next = tracker->lingering_roots.first;
+    if (!next || !next->next) {
+        return;
+    }
+    for (size_t at = 0; at < sizeof *next; at += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const char *)next->next + at);
+    }
+    size_t step_bytes = WLY_MIN(next->steps.count, PREFETCHED_STEPS) * sizeof *next->steps.items;
+    for (size_t at = 0; at < step_bytes; at += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const char *)next->steps.items + at);
+    }
+    const struct wly_map *map = &tracker->node_by_id;
+    __builtin_prefetch(&map->slots[wly_map_home(map, next->id, next->subkey)]);
+}
+
 void wly_node_retire(struct wly_tracker *tracker, struct wly_node *root)
 {
     delist_root(tracker, root);
+    prefetch_next_to_retire(tracker);
     if (tracker->finds_stragglers && !root->has_first_stage) {
         suspect_straggler(tracker, root);
     }

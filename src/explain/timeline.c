@@ -1,40 +1,36 @@
 #include "explain/timeline.h"
 
-/* A history holds this many items, and more while many records are in open journeys. */
+/* A history holds up to this many items, and more while many records are in open journeys. */
 #define KEPT_SPELLS 16384U
 #define KEPT_SWITCHES 65536U
+#define LEAST_SPELLS 16U
 #define PREFETCHED_SPELLS 4U
 #define MAX_BACKLOGS_SEARCHED 256U
 #define MAX_SWITCHES_SEARCHED 256U
 
 #define ITEM(history, index) (&(history)->items[(index) & ((history)->capacity - 1)])
 
-static void *doubled(void *items, uint64_t oldest, uint64_t count, uint64_t *capacity,
-                     size_t item_bytes)
+static void *moved(void *items, uint64_t oldest, uint64_t count, uint64_t capacity,
+                   uint64_t new_capacity, size_t item_bytes)
 {
-    uint64_t larger = *capacity ? 2 * *capacity : 4;
-    char *grown = wly_resize(NULL, larger, item_bytes);
+    char *new_items = wly_resize(NULL, new_capacity, item_bytes);
     for (uint64_t i = oldest; i < count; i++) {
-        memcpy(grown + (i & (larger - 1)) * item_bytes,
-               (char *)items + (i & (*capacity - 1)) * item_bytes, item_bytes);
+        memcpy(new_items + (i & (new_capacity - 1)) * item_bytes,
+               (char *)items + (i & (capacity - 1)) * item_bytes, item_bytes);
     }
     free(items);
-    *capacity = larger;
-    return grown;
+    return new_items;
 }
 
-#define MAKE_ROOM(history, kept)                                                              \
-    do {                                                                                      \
-        if ((history)->count - (history)->oldest < (history)->capacity) {                     \
-            break;                                                                            \
-        }                                                                                     \
-        if ((history)->capacity >= (kept)) {                                                  \
-            (history)->oldest++;                                                              \
-        } else {                                                                              \
-            (history)->items = doubled((history)->items, (history)->oldest, (history)->count, \
-                                       &(history)->capacity, sizeof *(history)->items);       \
-        }                                                                                     \
+/* The items from `oldest` on must fit. */
+#define RESIZE(history, new_capacity)                                                          \
+    do {                                                                                       \
+        (history)->items = moved((history)->items, (history)->oldest, (history)->count,        \
+                                 (history)->capacity, new_capacity, sizeof *(history)->items); \
+        (history)->capacity = (new_capacity);                                                  \
     } while (0)
+
+#define IS_FULL(history) ((history)->count - (history)->oldest == (history)->capacity)
 
 static struct wly_schedule *schedule_of(struct wly_timelines *timelines, uint32_t input,
                                         uint64_t tid)
@@ -90,7 +86,11 @@ static void add_switch(const struct wly_timelines *timelines, struct wly_schedul
             last->migrations + (next.cpu != last->cpu && next.cpu >= 0 && last->cpu >= 0);
         next.page_faults += last->page_faults;
     }
-    MAKE_ROOM(&schedule->switches, KEPT_SWITCHES + timelines->open_steps);
+    if (IS_FULL(&schedule->switches) &&
+        schedule->switches.capacity < KEPT_SWITCHES + timelines->open_steps) {
+        RESIZE(&schedule->switches, WLY_MAX(2 * schedule->switches.capacity, 4));
+    }
+    schedule->switches.oldest += IS_FULL(&schedule->switches);
     *ITEM(&schedule->switches, schedule->switches.count++) = next;
 }
 
@@ -217,9 +217,42 @@ static void join_backlog(struct wly_timeline *timeline, struct wly_spell *spell,
     }
 }
 
-void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop)
+/* Whether open journeys can need only the last `kept` spells: to have waited for, or to blame. */
+static bool last_spells_suffice(const struct wly_timeline *timeline, uint64_t kept,
+                                uint64_t open_since_ns)
 {
-    MAKE_ROOM(&timeline->spells, KEPT_SPELLS + 2 * timeline->open_steps);
+    const struct wly_spell *middle = ITEM(&timeline->spells, timeline->spells.count - kept / 2);
+    return middle->end_ns < open_since_ns && middle->culprit_distance < kept / 2;
+}
+
+/* Decides whether the next quarter of the history may be overwritten. One that is no longer than
+ * it need be stays in the cache, which speeds up the whole explainer. */
+static void fit_spells(struct wly_timeline *timeline, uint64_t open_since_ns)
+{
+    uint64_t capacity = timeline->spells.capacity;
+    if (!capacity) {
+        RESIZE(&timeline->spells, LEAST_SPELLS);
+    } else if (timeline->spells.count - timeline->spells.oldest <= capacity / 4 * 3) {
+        return;
+    } else if (!last_spells_suffice(timeline, capacity / 4 * 3, open_since_ns)) {
+        if (capacity < KEPT_SPELLS + 2 * timeline->open_steps) {
+            RESIZE(&timeline->spells, 2 * capacity);
+        }
+    } else if (capacity > LEAST_SPELLS &&
+               last_spells_suffice(timeline, capacity / 8, open_since_ns)) {
+        timeline->spells.oldest = timeline->spells.count - capacity / 2;
+        RESIZE(&timeline->spells, capacity / 2);
+    }
+}
+
+void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop,
+                            uint64_t open_since_ns)
+{
+    if (!timeline->spells.capacity ||
+        !(timeline->spells.count & (timeline->spells.capacity / 4 - 1))) {
+        fit_spells(timeline, open_since_ns);
+    }
+    timeline->spells.oldest += IS_FULL(&timeline->spells);
     static const struct wly_spell none;
     const struct wly_spell *previous =
         timeline->spells.count ? ITEM(&timeline->spells, timeline->spells.count - 1) : &none;

@@ -78,7 +78,9 @@ struct wly_ended_hop {
     uint32_t from_stage, to_stage, cause;
 };
 
-void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop);
+/* No journey that is still to be handed on began before `open_since_ns`. */
+void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop,
+                            uint64_t open_since_ns);
 
 static inline bool wly_timeline_has_switches(const struct wly_timeline *timeline)
 {

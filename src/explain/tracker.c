@@ -7,6 +7,7 @@
 #define LINGERING_RECORDS (1U << 17)
 #define STRAGGLE_MARGIN 4U /* and longer, by this many times the furthest straggler */
 #define MAX_LIVE_STEPS (1U << 20)
+#define PREFETCHED_RECORDS 16U /* another core may have written them */
 #define MAX_GAPS (1U << 20)
 
 bool wly_tracker_lost_between(const struct wly_tracker *tracker, uint64_t since_ns,
@@ -181,7 +182,8 @@ static void take_stage(struct wly_tracker *tracker, const struct wly_term *term,
             .cause = term->cause == WLY_NO_CAUSE && stage == node->last_stage ? WHYLATE_CAUSE_RETRY
                                                                               : term->cause,
         };
-        wly_timeline_add_spell(timeline, &hop);
+        wly_timeline_add_spell(timeline, &hop,
+                               WLY_MIN(tracker->cohorts[0].since_ns, tracker->cohorts[1].since_ns));
     }
     if (!node->has_first_stage && !node->parents.count &&
         tracker->shape->stages.items[stage].start != WLY_STARTS_NEVER) {
@@ -335,6 +337,7 @@ void wly_tracker_feed(struct wly_tracker *tracker, const struct whylate_batch *b
 {
     /* After each record, not each batch, so that results do not depend on where batches end. */
     for (size_t i = 0; i < batch->count; i++) {
+        __builtin_prefetch(&batch->records[WLY_MIN(i + PREFETCHED_RECORDS, batch->count)]);
         tracker->records++;
         tracker->now_ns = batch->records[i].time_ns;
         take_record(tracker, &batch->records[i]);

@@ -39,6 +39,7 @@ struct wly_node {
     bool has_completed; /* it has passed the stage of --to, or has been linked on */
     bool is_dropped, is_discarded, is_carrier, was_linked_late, was_merged;
     bool is_kept_open;
+    uint8_t cohort;
     bool is_current; /* it is the one that its id names now */
     bool is_open;    /* it, or something linked from it */
     WLY_ARRAY(struct wly_step) steps;
@@ -64,6 +65,12 @@ struct wly_gap {
     uint64_t since_ns, until_ns;
 };
 
+/* Nodes are born into one of two cohorts. When the older has died out, the two change places. That
+ * bounds the age of the oldest node without keeping them in order. */
+struct wly_cohort {
+    uint64_t alive, since_ns;
+};
+
 struct wly_tracker {
     const struct wly_vocabulary *vocabulary;
     const struct wly_shape *shape;
@@ -76,6 +83,8 @@ struct wly_tracker {
     struct wly_map node_by_id;
     struct wly_node_list open_roots, lingering_roots;
     uint64_t lingering_count;
+    struct wly_cohort cohorts[2];
+    unsigned young_cohort;
     struct wly_node *free_nodes;
     WLY_ARRAY(struct wly_node *) slabs;
     WLY_ARRAY(struct wly_node *) stack;
