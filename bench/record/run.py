@@ -83,9 +83,11 @@ def print_table(title: str, samples: dict[str, list[float]], faults: dict[str, i
             continue
         doubt = resolution(samples[arm]) + resolution(samples["two_fields"])
         is_same = arm != "two_fields" and abs(cost[arm] - cost["two_fields"]) <= doubt
+        # Cold, a counter read hides behind the cache misses around it, and is no yardstick.
+        by_counter = "" if faults else f"{cost[arm] / cost['counter']:.2f}"
         print(
             f"{name:40} {cost[arm]:8.2f} {resolution(samples[arm]):6.2f}"
-            f" {cost[arm] / cost['counter']:10.2f} {cost[arm] / cost['two_fields']:10.2f}"
+            f" {by_counter:>10} {cost[arm] / cost['two_fields']:10.2f}"
             f" {faults.get(arm, ''):>7}"
             + ("  inside the resolution of whylate's" if is_same else "")
         )
