@@ -258,8 +258,10 @@ static int feed_all(struct whylate_explainer *explainer, struct whylate_error *e
     int result;
     while ((result = ahead ? wly_read_ahead_next(ahead, &batch, error)
                            : whylate_reader_next(explainer->reader, &batch, error)) > 0) {
+        explainer->tally.additions = ahead ? wly_read_ahead_additions(ahead) : NULL;
         whylate_explainer_feed(explainer, &batch, error);
     }
+    explainer->tally.additions = NULL;
     wly_read_ahead_stop(ahead);
     return result;
 }

@@ -101,9 +101,18 @@ struct wly_hop_tally *wly_tally_hop(struct wly_tally *tally, uint32_t from, uint
     return hop;
 }
 
-static void add_time(struct wly_hop_tally *tally, const struct whylate_hop *hop, unsigned class)
+static void add_time(const struct wly_tally *tally, struct whylate_histogram *histogram,
+                     uint64_t ns)
 {
-    whylate_histogram_add(tally->time, hop->ns);
+    if (tally->additions) {
+        *WLY_APPEND(&tally->additions->all) = (struct wly_addition){histogram, ns};
+    } else {
+        whylate_histogram_add(histogram, ns);
+    }
+}
+
+static void add_causes(struct wly_hop_tally *tally, const struct whylate_hop *hop, unsigned class)
+{
     struct wly_class_sums *sums = wly_hop_class(tally, class);
     sums->count++;
     tally->journeys += !hop->is_retry;
@@ -153,11 +162,13 @@ void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journe
     summary->complete++;
     struct whylate_histogram **peers = WLY_AT(&tally->total_by_kind, journey->kind);
     *peers = *peers ? *peers : whylate_histogram_new();
-    whylate_histogram_add(*peers, journey->total_ns);
+    add_time(tally, *peers, journey->total_ns);
     unsigned class = wly_class_of(journey->total_ns);
     for (size_t i = 0; i < journey->hop_count; i++) {
-        tally->hops.items[hops[i].number]->position_sum += i;
-        add_time(tally->hops.items[hops[i].number], &hops[i], class);
+        struct wly_hop_tally *hop = tally->hops.items[hops[i].number];
+        hop->position_sum += i;
+        add_time(tally, hop->time, hops[i].ns);
+        add_causes(hop, &hops[i], class);
     }
 }
 

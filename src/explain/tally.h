@@ -3,6 +3,7 @@
 #define WLY_EXPLAIN_TALLY_H
 
 #include "explain/vocabulary.h"
+#include "read/ahead.h"
 
 /* Journeys are classed by their total, in steps of 3%. */
 #define WLY_CLASSES_PER_PAGE 32U
@@ -63,6 +64,7 @@ struct wly_tally {
     struct wly_map hop_by_stages;
     WLY_ARRAY(struct whylate_outcome) outcomes;
     struct wly_map outcome_by_names;
+    struct wly_additions *additions; /* while another thread fills the histograms */
 
     /* What the summary points to. */
     WLY_ARRAY(struct whylate_hop_summary) hop_summaries;

@@ -3,11 +3,11 @@
 
 /* Closed journeys linger briefly where nothing has been seen to follow an end. Otherwise they stay
  * until this many more records have come. */
-#define BRIEFLY_LINGERING_JOURNEYS 256U
+#define BRIEFLY_LINGERING_JOURNEYS 64U
 #define LINGERING_RECORDS (1U << 17)
 #define STRAGGLE_MARGIN 4U /* and longer, by this many times the furthest straggler */
 #define MAX_LIVE_STEPS (1U << 20)
-#define PREFETCHED_RECORDS 16U /* another core may have written them */
+#define PREFETCHED_RECORDS 16U /* another core wrote them, and they are read once */
 #define MAX_GAPS (1U << 20)
 
 bool wly_tracker_lost_between(const struct wly_tracker *tracker, uint64_t since_ns,
@@ -337,7 +337,7 @@ void wly_tracker_feed(struct wly_tracker *tracker, const struct whylate_batch *b
 {
     /* After each record, not each batch, so that results do not depend on where batches end. */
     for (size_t i = 0; i < batch->count; i++) {
-        __builtin_prefetch(&batch->records[WLY_MIN(i + PREFETCHED_RECORDS, batch->count)]);
+        __builtin_prefetch(&batch->records[WLY_MIN(i + PREFETCHED_RECORDS, batch->count)], 0, 0);
         tracker->records++;
         tracker->now_ns = batch->records[i].time_ns;
         take_record(tracker, &batch->records[i]);

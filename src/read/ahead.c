@@ -13,6 +13,7 @@
 struct slot {
     struct wly_held_records held;
     struct whylate_batch batch;
+    struct wly_additions additions; /* left by the caller, while it had the slot */
 };
 
 struct wly_read_ahead {
@@ -27,8 +28,17 @@ struct wly_read_ahead {
     struct slot slots[SLOTS];
 };
 
+static void make_additions(struct wly_additions *additions)
+{
+    for (size_t i = 0; i < additions->all.count; i++) {
+        whylate_histogram_add(additions->all.items[i].histogram, additions->all.items[i].value);
+    }
+    additions->all.count = 0;
+}
+
 static int fill(struct wly_read_ahead *ahead, struct slot *slot)
 {
+    make_additions(&slot->additions);
     struct whylate_batch batch = {0};
     int result = 1;
     while (slot->held.records.count < SLOT_RECORDS &&
@@ -101,6 +111,11 @@ int wly_read_ahead_next(struct wly_read_ahead *ahead, struct whylate_batch *batc
     return result;
 }
 
+struct wly_additions *wly_read_ahead_additions(struct wly_read_ahead *ahead)
+{
+    return &ahead->slots[ahead->released % SLOTS].additions;
+}
+
 void wly_read_ahead_stop(struct wly_read_ahead *ahead)
 {
     if (!ahead) {
@@ -108,6 +123,8 @@ void wly_read_ahead_stop(struct wly_read_ahead *ahead)
     }
     pthread_join(ahead->thread, NULL);
     for (unsigned i = 0; i < SLOTS; i++) {
+        make_additions(&ahead->slots[i].additions);
+        free(ahead->slots[i].additions.all.items);
         wly_held_records_free(&ahead->slots[i].held);
     }
     pthread_cond_destroy(&ahead->changed);

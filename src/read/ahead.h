@@ -2,7 +2,10 @@
 #ifndef WLY_READ_AHEAD_H
 #define WLY_READ_AHEAD_H
 
+#include <whylate/histogram.h>
 #include <whylate/read.h>
+
+#include "base/memory.h"
 
 struct wly_read_ahead;
 
@@ -16,5 +19,18 @@ int wly_read_ahead_next(struct wly_read_ahead *ahead, struct whylate_batch *batc
 
 /* After `next` has returned 0 or -1. */
 void wly_read_ahead_stop(struct wly_read_ahead *ahead);
+
+struct wly_addition {
+    struct whylate_histogram *histogram;
+    uint64_t value;
+};
+
+struct wly_additions {
+    WLY_ARRAY(struct wly_addition) all;
+};
+
+/* The reading thread has time to spare, so the caller may leave it values to add to histograms.
+ * The list is for the last batch only. Those histograms must be left alone until the stop. */
+struct wly_additions *wly_read_ahead_additions(struct wly_read_ahead *ahead);
 
 #endif
