@@ -23,6 +23,7 @@ void wly_hold_records(struct wly_held_records *held, const struct whylate_reader
 
 struct whylate_batch wly_release_records(struct wly_held_records *held)
 {
+    WLY_RESERVE(&held->records, 1); /* so that even an empty batch points somewhere */
     WLY_RESERVE(&held->words, 1);
     for (size_t i = 0; i < held->records.count; i++) {
         struct whylate_record *record = &held->records.items[i];

@@ -106,6 +106,7 @@ def from_git(commit, tmp_path_factory):
     """The wheel that pip builds on the way is kept, so that two tests share one compilation."""
     directory = tmp_path_factory.mktemp("pip")
     flags = ["--no-build-isolation", "--no-index", "--no-cache-dir", "--no-clean"]
+    flags += ["--config-settings=cmake.build-type=None"]  # unoptimised, which halves its time
     place = ["--ignore-installed", "--prefix", directory / "prefix"]
     url = f"git+{ROOT.as_uri()}@{commit}"
     run(
