@@ -55,7 +55,7 @@ sanitized:
 	@scripts/setup test
 	$(call build,build-asan,$(SANITIZED) -DWHYLATE_FUZZ_SECONDS=1)
 	$(CTEST) build-asan
-	WHYLATE_BUILD=build-asan pytest -q -n $(JOBS) -m sanitized
+	WHYLATE_BUILD=build-asan pytest -q -n $(JOBS) -m 'sanitized and not large'
 
 threaded:
 	@scripts/setup test

@@ -121,7 +121,7 @@ void wly_lane_deliver(struct wly_lane *lane, struct whylate_batch batch)
     }
     struct wly_sieve *sieve = &lane->accepted;
     if (sieve->refuses_some) {
-        WLY_RESERVE(&sieve->kept, batch.count);
+        WLY_RESERVE(&sieve->kept, batch.count + 1); /* an empty batch has an address too */
         size_t count = 0;
         for (size_t i = 0; i < batch.count; i++) {
             sieve->kept.items[count] = batch.records[i];
@@ -217,7 +217,7 @@ void wly_lane_feed(struct wly_lane *lane, struct whylate_batch batch)
     }
     struct wly_sieve *sieve = &lane->subscribed;
     if (sieve->refuses_some || lane->looks_at_records || holds_unasked(lane, &batch)) {
-        WLY_RESERVE(&sieve->kept, batch.count);
+        WLY_RESERVE(&sieve->kept, batch.count + 1); /* an empty batch has an address too */
         size_t count = 0;
         for (size_t i = 0; i < batch.count; i++) {
             if (is_subscribed(lane, &batch.records[i])) {

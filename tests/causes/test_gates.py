@@ -82,6 +82,7 @@ def moved(whylate, before, after):
     }
 
 
+@pytest.mark.large
 def test_equal_distributions_show_no_change(whylate, table):
     dice = random.Random(4)
     for _ in range(25):

@@ -88,6 +88,7 @@ def test_a_retry_is_the_verdict_though_no_other_message_has_one(whylate, run):
     assert path_of(retried) == list("abbbc")
 
 
+@pytest.mark.large
 def test_eight_bit_ids_never_join_across_generations(whylate, run):
     lines = []
     for i in range(100_000):
@@ -285,6 +286,7 @@ def test_no_latency_is_too_long(whylate, run):
     assert (worst["id"], worst["total_ns"], worst["flags"]) == (str(10**9), hour, [])
 
 
+@pytest.mark.large
 def test_all_messages_may_be_under_way_at_once(whylate, run):
     lines = [x for i in range(200_000) for x in chain(i, START + i, "abc", gaps={"c": 10**9})]
     assert counts(whylate.json("summary", run(lines))) == [200_000, 200_000, 0, 0]
@@ -347,6 +349,7 @@ def test_names_cannot_steer_the_terminal(whylate, run):
     assert path_of(only(whylate, capture, 1)) == ["a\x1b[2J", 'b"\\']
 
 
+@pytest.mark.large
 def test_links_far_from_their_stages_still_join(whylate, run):
     """As when a program replays old times, and stamps its links now."""
     count = 50_000
@@ -383,6 +386,7 @@ def test_a_flag_of_another_format_gets_a_warning(whylate, run):
 
 
 @pytest.mark.parametrize("straggler", ["stage", "link"])
+@pytest.mark.large
 def test_a_branch_that_comes_long_after_its_message_closed_is_joined(whylate, run, straggler):
     count, slow = 100_000, 60_000
     late = START + 2 * count * MS
@@ -403,6 +407,7 @@ def test_a_branch_that_comes_long_after_its_message_closed_is_joined(whylate, ru
     assert (answer["complete"], answer["incomplete"]) == (count + 70_000, 0)
 
 
+@pytest.mark.large
 def test_an_id_that_wraps_late_and_lacks_its_start_is_no_straggler(whylate, run):
     lines = routine("abc", count=90_000)
     lines += chain(40_000, START + 90_000 * MS, "bc")

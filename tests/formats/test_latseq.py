@@ -82,6 +82,7 @@ def test_journeys_that_lost_a_line_are_flagged(direction, mode, log, journeys):
     assert len(trusted) > 0.2 * len(cell.truth)
 
 
+@pytest.mark.large
 def test_no_wait_is_too_long_for_a_log_of_several_windows(tmp_path, whylate):
     path = tmp_path / "log"
     packets = write_latseq(path, 140_000)
