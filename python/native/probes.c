@@ -213,8 +213,7 @@ static PyObject *record(enum whylate_kind kind, const uint64_t *time_ns, PyObjec
     if (!probe) {
         return NULL;
     }
-    unsigned gate = whylate_gate_of(probe);
-    gate = gate & WHYLATE_GATE_UNDEFINED ? whylate_probe_resolve(probe) : gate;
+    unsigned gate = whylate_resolved_gate_of(probe);
     if (gate & WHYLATE_GATE_ON && time_ns) {
         whylate_stamp_at(probe, *time_ns, id, call.values);
     } else if (gate & WHYLATE_GATE_ON) {

@@ -16,14 +16,10 @@ static struct {
     struct whylate_counter *counters[WLY_MAX_COUNTERS];
 } by_name = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* FNV-1a, and never 0. */
+/* Never 0. */
 static uint64_t hash_of(const char *name)
 {
-    uint64_t hash = 0xCBF29CE484222325U;
-    for (; *name; name++) {
-        hash = (hash ^ (uint8_t)*name) * 0x100000001B3U;
-    }
-    return hash | 1;
+    return wly_definition_hash((const uint8_t *)name, strlen(name)) | 1;
 }
 
 void wly_counter_unlist(const struct whylate_counter *counter)

@@ -1,4 +1,4 @@
-/* An item is stored as its key, its number of words and its words, each in 7-bit groups. */
+/* An item is stored as its key, its number of words and its words, each as a varint. */
 #include "read/foreign/spool.h"
 
 #include <errno.h>
@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "format/columns.h"
 #include "read/foreign/scratch.h"
 
 #define RUN_BYTES (2U << 20)
 #define READ_BYTES (16U << 10)
-#define MAX_WORD_BYTES 10
 #define RECORDS_PER_READ 4096
 
 /* The words of a record. Its values follow, and then its texts. */
@@ -75,27 +75,6 @@ void wly_spool_free(struct wly_spool *spool)
     free(spool);
 }
 
-static uint8_t *put_word(uint8_t *at, uint64_t word)
-{
-    for (; word >= 0x80; word >>= 7) {
-        *at++ = (uint8_t)(word | 0x80);
-    }
-    *at = (uint8_t)word;
-    return at + 1;
-}
-
-static uint64_t take_word(const uint8_t **at)
-{
-    uint64_t word = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        uint8_t byte = *(*at)++;
-        word |= (uint64_t)(byte & 0x7F) << shift;
-        if (byte < 0x80) {
-            return word;
-        }
-    }
-}
-
 static void write_bytes(struct wly_spool *spool, const uint8_t *bytes, size_t count)
 {
     if (spool->failure) {
@@ -139,14 +118,15 @@ static void end_run(struct wly_spool *spool, bool is_last)
 
 void wly_spool_add(struct wly_spool *spool, uint64_t key, const uint64_t *words, size_t count)
 {
-    if (spool->bytes.count + (count + 2) * MAX_WORD_BYTES > RUN_BYTES && spool->entries.count) {
+    if (spool->bytes.count + (count + 2) * WLY_MAX_VARINT_BYTES > RUN_BYTES &&
+        spool->entries.count) {
         end_run(spool, false);
     }
-    WLY_RESERVE(&spool->bytes, spool->bytes.count + (count + 2) * MAX_WORD_BYTES);
+    WLY_RESERVE(&spool->bytes, spool->bytes.count + (count + 2) * WLY_MAX_VARINT_BYTES);
     uint8_t *start = spool->bytes.items + spool->bytes.count;
-    uint8_t *end = put_word(put_word(start, key), count);
+    uint8_t *end = wly_put_varint(wly_put_varint(start, key), count);
     for (size_t i = 0; i < count; i++) {
-        end = put_word(end, words[i]);
+        end = wly_put_varint(end, words[i]);
     }
     size_t bytes = (size_t)(end - start);
     *WLY_APPEND(&spool->entries) =
@@ -172,7 +152,7 @@ static bool advance(struct wly_spool *spool, struct run *run)
         run->at = run->buffer.items;
         run->buffer.count = left += wanted;
     }
-    run->key = left ? take_word(&run->at) : 0;
+    run->key = left ? wly_take_varint_unchecked(&run->at) : 0;
     return left > 0;
 }
 
@@ -241,10 +221,10 @@ int wly_spool_next(struct wly_spool *spool, struct wly_spool_item *item,
         return check_file(spool, error) < 0 ? -1 : 0;
     }
     struct run *run = spool->heap.items[0];
-    size_t count = take_word(&run->at);
+    size_t count = wly_take_varint_unchecked(&run->at);
     WLY_RESERVE(&spool->words, count);
     for (size_t i = 0; i < count; i++) {
-        spool->words.items[i] = take_word(&run->at);
+        spool->words.items[i] = wly_take_varint_unchecked(&run->at);
     }
     *item = (struct wly_spool_item){run->key, spool->words.items, count};
     if (!advance(spool, run)) {
