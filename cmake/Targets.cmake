@@ -116,14 +116,16 @@ function(whylate_fuzz_target name)
                                   "${corpus}" ${arg_SEEDS})
 endfunction()
 
-# whylate_registry(KIND DIRECTORY HEADER OUT): each DIRECTORY/NAME.c defines
-# `const struct wly_KIND wly_KIND_NAME`. Generates the table wly_KINDs, and puts its file in OUT.
-function(whylate_registry kind directory header out)
-    file(GLOB files CONFIGURE_DEPENDS "${directory}/*.c")
+# whylate_registry(KIND PATTERN HEADER OUT): each NAME.c or NAME_KIND.c that matches, at any depth,
+# defines `const struct wly_KIND wly_KIND_NAME`. Generates the table wly_KINDs, in order of name, and
+# puts its file in OUT.
+function(whylate_registry kind pattern header out)
+    file(GLOB_RECURSE names CONFIGURE_DEPENDS "${pattern}")
+    list(TRANSFORM names REPLACE "^.*/|(_${kind})?\\.c$" "")
+    list(SORT names)
     set(declarations "")
     set(entries "")
-    foreach(file IN LISTS files)
-        get_filename_component(name "${file}" NAME_WE)
+    foreach(name IN LISTS names)
         string(APPEND declarations "extern const struct wly_${kind} wly_${kind}_${name};\n")
         string(APPEND entries "&wly_${kind}_${name}, ")
     endforeach()

@@ -16,11 +16,13 @@ foreach(dependency zstd z yaml yajl)
 endforeach()
 set(read_libraries zstd z yaml yajl m Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB_RECURSE read_sources CONFIGURE_DEPENDS base/*.c collect/*.c read/*.c consume/*.c explain/*.c)
-whylate_registry(format read/formats read/source.h format_registry)
+file(GLOB_RECURSE read_sources CONFIGURE_DEPENDS base/*.c collect/*.c nr_trace/*.c stream/*.c
+     import/*.c journey/*.c cause/*.c analysis/*.c present/*.c export/*.c live/*.c)
+list(FILTER read_sources EXCLUDE REGEX "/present/draw/[^/]*$")
+whylate_registry(format "*_format.c" stream/source.h format_registry)
 list(APPEND read_sources ${format_sources} ${format_registry})
 # A part with an optional dependency or a registry of its own changes the two lists above.
-file(GLOB parts CONFIGURE_DEPENDS read/*.cmake consume/*.cmake)
+file(GLOB parts CONFIGURE_DEPENDS import/*.cmake export/*.cmake)
 foreach(part IN LISTS parts)
     include("${part}")
 endforeach()

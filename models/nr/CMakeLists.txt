@@ -13,7 +13,7 @@ whylate_library(whylate-nr SOURCES ${sources} USES whylate-read whylate
                 LINKS zstd z yaml yajl m Threads::Threads)
 # Fused multiply-adds round differently, and would make results depend on the processor.
 target_compile_options(whylate-nr-objects PRIVATE -ffp-contract=off -fno-math-errno)
-whylate_copy_hidden(whylate-nr "/(base|nr/trace)/[^/]*$")
+whylate_copy_hidden(whylate-nr "/(base|nr_trace)/[^/]*$")
 
 whylate_program(whylate-nr bin SOURCES cli/main.c cli/report.c LINKS whylate-nr)
 target_include_directories(bin-whylate-nr PRIVATE "${PROJECT_SOURCE_DIR}/src")

@@ -1,7 +1,7 @@
 /* Block error curves from a file of measured points: one row for each MCS table, MCS and block
  * size, with points p0, p1, ... evenly spaced from snr_first_db to snr_last_db. */
+#include "nr_trace/columns.h"
 #include "phy.h"
-#include "trace/columns.h"
 
 #include "base/csv.h"
 #include "base/error.h"

@@ -7,8 +7,8 @@
 #define WHYLATE_NR_MODEL_H
 
 #include "carrier.h"
+#include "nr_trace/vocabulary.h"
 #include "random.h"
-#include "trace/vocabulary.h"
 
 #define NR_NEVER INT64_MAX
 

@@ -2,7 +2,7 @@
 #ifndef WHYLATE_NR_TABLES_INTERNAL_H
 #define WHYLATE_NR_TABLES_INTERNAL_H
 
-#include "trace/columns.h"
+#include "nr_trace/columns.h"
 
 #include "base/memory.h"
 

@@ -3,7 +3,7 @@
 #define WHYLATE_NR_TRACE_H
 
 #include "model.h"
-#include "trace/story.h"
+#include "nr_trace/story.h"
 
 #include <whylate/collect.h>
 #include <whylate/stream.h>

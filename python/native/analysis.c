@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "explain/advice.h"
+#include "present/advice.h"
 
 int wly_job_explain_options(struct wly_job *job, struct whylate_explain_options *options)
 {

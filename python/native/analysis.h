@@ -4,7 +4,7 @@
 
 #include "binding.h"
 
-#include "explain/json.h"
+#include "present/json.h"
 
 /* From the settings from, to, no-causes, worst, id, late and diagnose. */
 int wly_job_explain_options(struct wly_job *job, struct whylate_explain_options *options);

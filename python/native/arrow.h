@@ -6,7 +6,7 @@
 #ifndef WLY_PYTHON_ARROW_H
 #define WLY_PYTHON_ARROW_H
 
-#include "consume/tables/rows.h"
+#include "export/tables/rows.h"
 
 /* These three are fixed by the Arrow specification. */
 struct ArrowSchema {

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "read/source.h"
+#include "stream/source.h"
 
 #define BATCHES_PER_SIGNAL_CHECK 2048U
 

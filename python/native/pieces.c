@@ -7,8 +7,8 @@
 
 #include <whylate/export.h>
 
-#include "explain/tally.h"
-#include "read/capture/seek.h"
+#include "analysis/tally.h"
+#include "stream/capture/seek.h"
 
 struct piece {
     unsigned long long since_ns, until_ns;           /* what it owns */

@@ -2,7 +2,7 @@
 #include "binding.h"
 
 #include "arrow.h"
-#include "consume/export/table_export.h"
+#include "export/table_export.h"
 
 #define TABLE_CAPSULE "whylate.table"
 #define STREAM_CAPSULE "arrow_array_stream"

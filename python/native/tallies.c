@@ -8,7 +8,7 @@
  */
 #include "analysis.h"
 
-#include "explain/tally.h"
+#include "analysis/tally.h"
 
 #define CLASS_COUNT (WLY_CLASS_PAGES * WLY_CLASSES_PER_PAGE)
 #define CLASS_HEAD_WORDS 2U

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-whylate_registry(command commands cli/command.h command_registry)
+whylate_registry(command "commands/*.c" cli/command.h command_registry)
 whylate_program(whylate bin SOURCES ${sources} ${command_registry} LINKS whylate-read)
 target_include_directories(bin-whylate PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(bin-whylate PRIVATE WHYLATE_VERSION="${PROJECT_VERSION}")

@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "cli/inventory.h"
 #include "cli/terminal.h"
-#include "explain/advice.h"
-#include "read/rules/suggest.h"
+#include "present/advice.h"
+#include "stream/rules/suggest.h"
 
 bool wly_analyse(struct wly_analysis *analysis, const struct wly_arguments *arguments, size_t first,
                  size_t count, const struct whylate_explain_options *options)

@@ -3,7 +3,7 @@
 #define WLY_CLI_ANALYSIS_H
 
 #include "cli/command.h"
-#include "explain/json.h"
+#include "present/json.h"
 
 /* Reads `count` operands from `first` as one input. Prints why not. Close it in either case. */
 bool wly_analyse(struct wly_analysis *analysis, const struct wly_arguments *arguments, size_t first,

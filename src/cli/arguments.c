@@ -6,7 +6,7 @@
 #include "base/names.h"
 #include "base/units.h"
 #include "cli/recording.h"
-#include "read/source.h"
+#include "stream/source.h"
 
 #define FIRST_LONG_CODE 256
 

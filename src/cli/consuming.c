@@ -7,7 +7,7 @@
 
 #include "base/output.h"
 #include "base/progress.h"
-#include "consume/pass.h"
+#include "live/pass.h"
 
 static struct whylate_pass *running_pass;
 

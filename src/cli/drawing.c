@@ -5,7 +5,7 @@
 #include "base/output.h"
 #include "cli/analysis.h"
 #include "cli/terminal.h"
-#include "draw/figures.h"
+#include "present/draw/figures.h"
 
 int wly_draw(const struct wly_arguments *arguments, const char *path,
              int (*write)(const struct whylate_figures *figures,

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "cli/command.h"
 #include "collect/capture.h"
-#include "consume/incidents/shelf.h"
+#include "live/incidents/shelf.h"
 
 /* A follower waits this long for the first program, whose records decide the format. */
 #define PAUSE_NS (20 * WLY_NS_PER_MS)

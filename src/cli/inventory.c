@@ -1,7 +1,7 @@
 #include "cli/inventory.h"
 
 #include "cli/terminal.h"
-#include "explain/advice.h"
+#include "present/advice.h"
 
 struct wly_inventory wly_inventory_of(const struct whylate_reader *reader)
 {

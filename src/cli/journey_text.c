@@ -1,10 +1,10 @@
 #include <inttypes.h>
 
+#include "analysis/journey_times.h"
 #include "base/units.h"
 #include "cli/journey.h"
 #include "cli/terminal.h"
-#include "explain/digest.h"
-#include "explain/journey_times.h"
+#include "present/digest.h"
 
 #define BAR_CELLS 20
 #define FIELD_LINE_BYTES 160

@@ -1,8 +1,8 @@
 /* Any text is refused with a message, or is a budget that spells the text's own hop. */
 #include <string.h>
 
+#include "analysis/budget.h"
 #include "base/memory.h"
-#include "explain/budget.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

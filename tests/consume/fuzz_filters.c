@@ -4,9 +4,9 @@
 
 #include <whylate/builtin.h>
 
-#include "consume/schema.h"
 #include "format/narrowing.h"
 #include "format/pattern.h"
+#include "live/schema.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -9,8 +9,8 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "draw/letters.h"
-#include "draw/series.h"
+#include "present/draw/letters.h"
+#include "present/draw/series.h"
 
 #define TIMES 3000
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "draw/writers.h"
+#include "present/draw/writers.h"
 
 static void it_says_what_is_missing(void **state)
 {

@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "consume/perfetto/blocks.h"
-#include "consume/perfetto/proto.h"
+#include "export/perfetto/blocks.h"
+#include "export/perfetto/proto.h"
 
 enum {
     BLOCK_COUNT = 60,

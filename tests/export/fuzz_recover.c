@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "consume/perfetto/recover.h"
+#include "export/perfetto/recover.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "../text/memory_file.h"
-#include "read/source.h"
+#include "stream/source.h"
 
 extern const struct wly_format FORMAT;
 

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "read/latrec/file.h"
-#include "read/source.h"
+#include "import/latrec/file.h"
+#include "stream/source.h"
 
 #define RINGS 3U
 #define STAMP_BYTES 6U

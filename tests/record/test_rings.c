@@ -15,7 +15,7 @@
 #include <whylate/record.h>
 #include <whylate/stream.h>
 
-#include "read/capture/capture.h"
+#include "stream/capture/capture.h"
 
 #define WRITERS 3
 #define RECORDS 40000

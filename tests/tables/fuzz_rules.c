@@ -1,6 +1,6 @@
 /* Any bytes as rules for a small table. */
 #include "../text/memory_file.h"
-#include "read/rules/rules.h"
+#include "stream/rules/rules.h"
 
 static const char table[] = "t_ns,event,id,thread,n,word,x\n1,a,1,m,7,p,-1\n2,b,1,w,7,q,0.5\n"
                             "3,a,2,m,8,,2\n4,b,,w,8,p,\n";

@@ -1,6 +1,6 @@
 /* Any bytes as a table. Whatever it makes of them, its records must come in time order. */
 #include "../text/memory_file.h"
-#include "read/source.h"
+#include "stream/source.h"
 
 extern const struct wly_format wly_format_table;
 

@@ -1,8 +1,8 @@
+#include "analysis/budget.h"
 #include "base/units.h"
 #include "cli/analysis.h"
 #include "cli/inventory.h"
 #include "cli/terminal.h"
-#include "explain/budget.h"
 
 struct check {
     const char *name;

@@ -7,7 +7,7 @@
 #include "base/names.h"
 #include "base/output.h"
 #include "cli/consuming.h"
-#include "consume/export/exporter.h"
+#include "export/exporter.h"
 
 static int add_plugin(struct whylate_pass *pass, const struct wly_arguments *arguments,
                       const char *path)

@@ -1,7 +1,7 @@
+#include "analysis/comparison.h"
 #include "base/units.h"
 #include "cli/analysis.h"
 #include "cli/terminal.h"
-#include "explain/comparison.h"
 
 static const char *const change_names[] = {
     [WLY_WITHIN_NOISE] = "within noise",

@@ -1,6 +1,6 @@
 #include "cli/journey.h"
 #include "cli/terminal.h"
-#include "explain/advice.h"
+#include "present/advice.h"
 
 static void print_text(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
                        bool is_ranked)

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/consuming.h"
-#include "consume/export/exporter.h"
+#include "export/exporter.h"
 
 static bool is_for_some_exporter(const char *flag)
 {

@@ -3,7 +3,7 @@
 
 #include "base/output.h"
 #include "cli/drawing.h"
-#include "draw/figures.h"
+#include "present/draw/figures.h"
 
 static bool names_directory(const char *path)
 {

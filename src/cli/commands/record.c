@@ -2,7 +2,7 @@
 #include "cli/inventory.h"
 #include "cli/recording.h"
 #include "cli/terminal.h"
-#include "read/capture/census.h"
+#include "stream/capture/census.h"
 
 static void report(const char *path, const char *program)
 {

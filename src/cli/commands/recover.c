@@ -3,7 +3,7 @@
 #include "base/output.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "consume/perfetto/recover.h"
+#include "export/perfetto/recover.h"
 
 static void report(const char *path, const struct wly_recovery *recovery)
 {

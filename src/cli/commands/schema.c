@@ -1,5 +1,5 @@
 /* whylate schema: lists an input's events and fields, or checks that a later input keeps them. */
-#include "consume/schema.h"
+#include "live/schema.h"
 
 #include "base/json.h"
 #include "cli/command.h"

@@ -1,5 +1,5 @@
 /* whylate top: rates, loss and hops of a running program. */
-#include "consume/top.h"
+#include "live/top.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

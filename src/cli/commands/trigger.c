@@ -2,8 +2,8 @@
 
 #include "base/output.h"
 #include "cli/command.h"
-#include "consume/incidents/keeper.h"
 #include "format/directory.h"
+#include "live/incidents/keeper.h"
 
 static bool is_watched(const char *recent_path)
 {

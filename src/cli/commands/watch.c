@@ -1,9 +1,9 @@
 #include "base/units.h"
 #include "cli/recording.h"
 #include "cli/terminal.h"
-#include "consume/incidents/keeper.h"
 #include "format/clock.h"
 #include "format/ring_options.h"
+#include "live/incidents/keeper.h"
 
 static void say_saved(const char *path, const char *reason)
 {

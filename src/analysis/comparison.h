@@ -1,0 +1,54 @@
+/* Comparing two runs, and telling a change from noise.
+ *
+ * Neighbouring journeys are not independent: one stall slows hundreds. So each run is cut into 16
+ * to 32 consecutive blocks, and a difference counts only if it is large beside the differences
+ * between the blocks of one run (Welch's t on the blocks' means).
+ */
+#ifndef WLY_ANALYSIS_COMPARISON_H
+#define WLY_ANALYSIS_COMPARISON_H
+
+#include <whylate/explain.h>
+
+#include "base/memory.h"
+
+struct wly_run_blocks;
+
+struct wly_run_blocks *wly_run_blocks_new(void);
+void wly_run_blocks_free(struct wly_run_blocks *blocks);
+
+/* An `on_journey`, with the blocks as its context. */
+void wly_run_blocks_add(const struct whylate_journey *journey, void *context);
+
+enum wly_change {
+    WLY_WITHIN_NOISE,
+    WLY_SLOWER,
+    WLY_FASTER,
+    WLY_TOO_FEW,
+    WLY_ONLY_BEFORE,
+    WLY_ONLY_AFTER
+};
+
+struct wly_difference {
+    const char *from, *to; /* NULL for the total */
+    uint32_t occurrence;
+    const char *measure; /* "p50", "p99", or a cause, for its mean time in the hop */
+    bool is_cause;
+    uint64_t before_ns, after_ns;
+    enum wly_change change;
+};
+
+struct wly_differences {
+    WLY_ARRAY(struct wly_difference) all;
+};
+
+struct wly_compared_run {
+    struct whylate_explainer *explainer;
+    const struct whylate_summary *summary;
+    const struct wly_run_blocks *blocks;
+};
+
+/* A change below `least_change`, a fraction, is noise however steady it is. */
+struct wly_differences wly_compare_runs(const struct wly_compared_run *before,
+                                        const struct wly_compared_run *after, double least_change);
+
+#endif

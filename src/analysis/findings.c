@@ -1,0 +1,316 @@
+/* Looks for fields whose values differ between slow journeys and the rest.
+ *
+ * A number is compared by ranks (Mann-Whitney), a label by its two shares. Slow journeys that
+ * overlap in time, or queued behind another, are not independent, and are left out. Since many
+ * fields are tried, and people act on what they are told, only a large difference that chance can
+ * hardly give is reported.
+ */
+#include <math.h>
+#include <stdio.h>
+
+#include "analysis/diagnosis.h"
+
+#define LEAST_SLOW_JOURNEYS 8U
+#define CHANCE_ALLOWED 1e-3  /* of any false finding in a summary */
+#define LEAST_SEPARATION 0.3 /* between shares, or of the rank statistic from one half */
+#define LARGEST_EXACT_LABEL 1e15
+
+struct observation {
+    double value; /* for a label, its number in the diagnosis's texts */
+    bool is_slow;
+};
+
+struct feature {
+    const char *event, *field, *unit;
+    bool is_label;
+    const struct whylate_journey *last_journey;
+    WLY_ARRAY(struct observation) observations;
+};
+
+struct study {
+    struct wly_diagnosis *diagnosis;
+    const struct wly_vocabulary *vocabulary;
+    WLY_ARRAY(struct feature) features;
+    struct wly_map feature_by_names;
+    const struct whylate_journey *journey;
+    bool is_slow;
+};
+
+static void observe(struct study *study, const char *event, const struct whylate_field *field,
+                    bool is_label, double value)
+{
+    uint64_t found =
+        wly_map_get(&study->feature_by_names, (uintptr_t)event, (uintptr_t)field->name);
+    if (!found) {
+        *WLY_APPEND(&study->features) = (struct feature){
+            .event = event, .field = field->name, .unit = field->unit, .is_label = is_label};
+        found = study->features.count;
+        wly_map_put(&study->feature_by_names, (uintptr_t)event, (uintptr_t)field->name, found);
+    }
+    struct feature *feature = &study->features.items[found - 1];
+    if (feature->last_journey != study->journey && feature->is_label == is_label &&
+        isfinite(value)) {
+        feature->last_journey = study->journey;
+        *WLY_APPEND(&feature->observations) = (struct observation){value, study->is_slow};
+    }
+}
+
+static void observe_label(struct study *study, const char *event, const struct whylate_field *field,
+                          const char *label, size_t length)
+{
+    observe(study, event, field, true,
+            wly_names_add_bytes(&study->diagnosis->texts, label, length));
+}
+
+static void observe_field(struct study *study, const struct whylate_event *event,
+                          const struct whylate_record *record, int index)
+{
+    const struct whylate_field *field = &event->fields[index];
+    uint64_t word = record->values[index];
+    size_t length = 0;
+    const char *label = field->type == WHYLATE_TYPE_ENUM
+                            ? whylate_field_label(field, (int64_t)word, &length)
+                            : NULL;
+    if (field->type == WHYLATE_TYPE_TEXT) {
+        observe_label(study, event->name, field, whylate_record_text(record, index), SIZE_MAX);
+    } else if (label) {
+        observe_label(study, event->name, field, label, length);
+    } else if (field->type == WHYLATE_TYPE_F64) {
+        observe(study, event->name, field, false, whylate_record_f64(record, index));
+    } else {
+        observe(study, event->name, field, false,
+                field->type == WHYLATE_TYPE_U64 ? (double)word : (double)(int64_t)word);
+    }
+}
+
+static void observe_stage(struct study *study, const struct whylate_record *record,
+                          const struct whylate_evidence *evidence)
+{
+    static const struct whylate_field stream_field = {.name = "stream", .unit = ""};
+    static const struct whylate_field cpu_field = {.name = "CPU", .unit = ""};
+    const struct whylate_event *event = study->vocabulary->terms.items[record->event].event;
+    for (uint32_t i = 0; i < event->field_count; i++) {
+        observe_field(study, event, record, (int)i);
+    }
+    observe_label(study, event->name, &stream_field,
+                  whylate_reader_stream(study->vocabulary->reader, record->stream)->role, SIZE_MAX);
+    if (evidence && evidence->cpu >= 0) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", evidence->cpu);
+        observe_label(study, event->name, &cpu_field, number, SIZE_MAX);
+    }
+}
+
+static void observe_journey(struct study *study, const struct whylate_journey *journey,
+                            bool is_slow)
+{
+    if (!journey->hop_count) {
+        return;
+    }
+    study->journey = journey;
+    study->is_slow = is_slow;
+    observe_stage(study, journey->hops->from_record, NULL);
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        observe_stage(study, journey->hops[i].to_record, journey->hops[i].evidence);
+    }
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return WLY_COMPARE(((const struct observation *)left)->value,
+                       ((const struct observation *)right)->value);
+}
+
+static double two_sided_chance(double z)
+{
+    return erfc(fabs(z) / M_SQRT2);
+}
+
+/* A run of equal values. */
+struct tie {
+    double value;
+    uint64_t slow, others;
+};
+
+static struct tie next_tie(const struct feature *feature, size_t *at)
+{
+    struct tie tie = {.value = feature->observations.items[*at].value};
+    for (; *at < feature->observations.count && feature->observations.items[*at].value == tie.value;
+         ++*at) {
+        tie.slow += feature->observations.items[*at].is_slow;
+        tie.others += !feature->observations.items[*at].is_slow;
+    }
+    return tie;
+}
+
+static void compare_ranks(const struct feature *feature, struct whylate_finding *finding)
+{
+    double slow = (double)finding->slow_count;
+    double others = (double)finding->other_count;
+    double wins = 0;
+    uint64_t slow_below = 0;
+    uint64_t others_below = 0;
+    for (size_t at = 0; at < feature->observations.count;) {
+        struct tie tie = next_tie(feature, &at);
+        wins += (double)tie.slow * ((double)others_below + (double)tie.others / 2);
+        finding->slow_value =
+            slow_below * 2 < finding->slow_count ? tie.value : finding->slow_value;
+        finding->other_value =
+            others_below * 2 < finding->other_count ? tie.value : finding->other_value;
+        slow_below += tie.slow;
+        others_below += tie.others;
+    }
+    /* The variance has no correction for ties, which errs towards saying nothing. */
+    double z = (wins - slow * others / 2) / sqrt(slow * others * (slow + others + 1) / 12);
+    bool is_large = fabs(wins / (slow * others) - 0.5) >= LEAST_SEPARATION &&
+                    finding->slow_value != finding->other_value;
+    finding->chance = is_large ? two_sided_chance(z) : 1;
+}
+
+static double log_choose(double n, double k)
+{
+    int sign;
+    return lgamma_r(n + 1, &sign) - lgamma_r(k + 1, &sign) - lgamma_r(n - k + 1, &sign);
+}
+
+/* Fisher's exact test, one-sided: the chance that at least so many slow journeys have the value. */
+static double chance_of_at_least(struct tie tie, uint64_t slow_count, uint64_t other_count)
+{
+    uint64_t having = tie.slow + tie.others;
+    double chance = 0;
+    for (uint64_t slow = tie.slow; slow <= WLY_MIN(having, slow_count); slow++) {
+        chance += exp(log_choose((double)slow_count, (double)slow) +
+                      log_choose((double)other_count, (double)(having - slow)) -
+                      log_choose((double)(slow_count + other_count), (double)having));
+    }
+    return chance;
+}
+
+/* Finds the value that is most telling. Returns how many values there are. */
+static size_t compare_shares(const struct feature *feature, struct whylate_finding *finding,
+                             double *value)
+{
+    size_t values = 0;
+    finding->chance = 1;
+    for (size_t at = 0; at < feature->observations.count; values++) {
+        struct tie tie = next_tie(feature, &at);
+        double slow_share = (double)tie.slow / (double)finding->slow_count;
+        double other_share = (double)tie.others / (double)finding->other_count;
+        double chance = slow_share - other_share >= LEAST_SEPARATION
+                            ? chance_of_at_least(tie, finding->slow_count, finding->other_count)
+                            : 1;
+        if (chance < finding->chance) {
+            finding->chance = chance;
+            finding->slow_value = slow_share;
+            finding->other_value = other_share;
+            *value = tie.value;
+        }
+    }
+    finding->chance *= (double)values;
+    return values;
+}
+
+static const char *label_of(struct study *study, const struct feature *feature, double value)
+{
+    struct wly_names *texts = &study->diagnosis->texts;
+    char number[32];
+    snprintf(number, sizeof number, "%.15g", value);
+    uint32_t label = feature->is_label ? (uint32_t)value : wly_names_add(texts, number);
+    return texts->texts.items[label];
+}
+
+static void examine(struct study *study, struct feature *feature)
+{
+    struct whylate_finding finding = {
+        .event = feature->event, .field = feature->field, .unit = feature->unit};
+    for (size_t i = 0; i < feature->observations.count; i++) {
+        finding.slow_count += feature->observations.items[i].is_slow;
+    }
+    finding.other_count = feature->observations.count - finding.slow_count;
+    if (finding.slow_count < LEAST_SLOW_JOURNEYS ||
+        finding.other_count < finding.slow_count / 8 + LEAST_SLOW_JOURNEYS) {
+        return;
+    }
+    qsort(feature->observations.items, feature->observations.count, sizeof(struct observation),
+          by_value);
+    struct whylate_finding by_rank = finding;
+    double value = 0;
+    size_t values = compare_shares(feature, &finding, &value);
+    /* A number may be a quantity, such as a size, or a name, such as a subscriber's. */
+    by_rank.chance = 1;
+    if (!feature->is_label && values > 2) {
+        compare_ranks(feature, &by_rank);
+    }
+    if (by_rank.chance < finding.chance || fabs(value) > LARGEST_EXACT_LABEL) {
+        finding = by_rank;
+    } else if (finding.chance < 1) {
+        finding.label = label_of(study, feature, value);
+    }
+    finding.chance *= (double)study->features.count * (feature->is_label ? 1 : 2);
+    if (finding.chance < CHANCE_ALLOWED) {
+        *WLY_APPEND(&study->diagnosis->findings) = finding;
+    }
+}
+
+static int least_chance_first(const void *left, const void *right)
+{
+    const struct whylate_finding *a = left;
+    const struct whylate_finding *b = right;
+    return a->chance != b->chance ? WLY_COMPARE(a->chance, b->chance) : strcmp(a->event, b->event);
+}
+
+static bool overlaps_a_slower(const struct wly_journeys *slowest, size_t index)
+{
+    const struct whylate_journey *journey = slowest->all.items[index];
+    for (size_t i = 0; i < index; i++) {
+        const struct whylate_journey *slower = slowest->all.items[i];
+        if (!slower->verdict.behind && slower->start_ns < journey->start_ns + journey->total_ns &&
+            journey->start_ns < slower->start_ns + slower->total_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The slowest 1%, or a few dozen of a short run. Returns the least total among them. */
+static uint64_t observe_slow(struct study *study, const struct wly_journeys *slowest,
+                             uint64_t complete)
+{
+    uint64_t wanted = WLY_MAX(complete / 100, WLY_MIN(complete / 10, 30));
+    uint64_t least_slow_ns = UINT64_MAX;
+    for (size_t i = 0; i < wanted && i < slowest->all.count && i < WLY_SAMPLED_JOURNEYS; i++) {
+        const struct whylate_journey *journey = slowest->all.items[i];
+        if (journey->total_ns <= journey->typical_ns + journey->typical_ns / 10) {
+            break;
+        }
+        least_slow_ns = journey->total_ns;
+        if (!journey->verdict.behind && !overlaps_a_slower(slowest, i)) {
+            observe_journey(study, journey, true);
+        }
+    }
+    return least_slow_ns;
+}
+
+void wly_find_telling_fields(struct wly_diagnosis *diagnosis, struct wly_tally *tally,
+                             const struct wly_journeys *slowest, const struct wly_journeys *sample)
+{
+    struct study study = {.diagnosis = diagnosis, .vocabulary = tally->vocabulary};
+    uint64_t least_slow_ns = observe_slow(&study, slowest, tally->summary.complete);
+    for (size_t i = 0; i < sample->all.count; i++) {
+        if (sample->all.items[i]->total_ns < least_slow_ns) {
+            observe_journey(&study, sample->all.items[i], false);
+        }
+    }
+    for (size_t i = 0; i < study.features.count; i++) {
+        examine(&study, &study.features.items[i]);
+        free(study.features.items[i].observations.items);
+    }
+    free(study.features.items);
+    wly_map_free(&study.feature_by_names);
+    if (diagnosis->findings.count) {
+        qsort(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct whylate_finding),
+              least_chance_first);
+    }
+    tally->summary.findings = diagnosis->findings.items;
+    tally->summary.finding_count = diagnosis->findings.count;
+}

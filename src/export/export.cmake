@@ -1,0 +1,12 @@
+whylate_registry(exporter "export/*_exporter.c" export/exporter.h exporter_registry)
+list(APPEND read_sources ${exporter_registry})
+
+option(WHYLATE_ISAL "Compress Perfetto traces with ISA-L if it is installed" ON)
+find_library(WHYLATE_LIBRARY_isal isal)
+find_path(WHYLATE_INCLUDE_isal isa-l/igzip_lib.h)
+if(WHYLATE_ISAL AND WHYLATE_LIBRARY_isal AND WHYLATE_INCLUDE_isal)
+    list(APPEND read_libraries isal)
+    set_property(SOURCE export/perfetto/deflate.c PROPERTY COMPILE_DEFINITIONS WHYLATE_HAVE_ISAL)
+else()
+    message(STATUS "Without ISA-L (libisal-dev), Perfetto export is slower")
+endif()

@@ -1,0 +1,42 @@
+/* A saved slot trace in memory: its events and samples tables, and its meta file. */
+#ifndef WLY_IMPORT_NR_SAVED_H
+#define WLY_IMPORT_NR_SAVED_H
+
+#include "base/memory.h"
+#include "nr_trace/columns.h"
+#include "stream/source.h"
+
+#define WLY_NR_MAX_ROWS 50000000U
+#define WLY_NR_MAX_INDEX 65535     /* of an env or a UE */
+#define WLY_NR_MAX_RESETS 50000000 /* runs, or episodes */
+#define WLY_NR_MAX_MS 1e11
+
+struct wly_nr_saved {
+    WLY_ARRAY(struct whylate_nr_event) events;
+    WLY_ARRAY(struct whylate_nr_sample) samples;
+    WLY_ARRAY(struct whylate_nr_pair) pairs;
+    int64_t slot_ns, slots_per_step;
+    int64_t offset_ns; /* -1 if the meta file does not say */
+    int64_t interruption_ns;
+};
+
+enum wly_nr_part {
+    WLY_NR_NO_PART,
+    WLY_NR_EVENTS,
+    WLY_NR_SAMPLES,
+    WLY_NR_META
+};
+
+/* Which of a trace's files this is, by its content. */
+enum wly_nr_part wly_nr_part_of(const struct wly_glimpse *glimpse);
+
+/* Reads the source's file and those beside it, and sets the source's properties. */
+int wly_nr_saved_load(struct wly_nr_saved *saved, struct wly_source *source,
+                      struct whylate_error *error);
+void wly_nr_saved_free(struct wly_nr_saved *saved);
+
+/* rows.c: one table, as CSV or Parquet. `*rows` must be freed, also after a failure. */
+int wly_nr_read_rows(struct wly_source *source, const char *path, const struct nr_columns *columns,
+                     void **rows, size_t *count, struct whylate_error *error);
+
+#endif

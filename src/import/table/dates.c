@@ -1,0 +1,95 @@
+/* Dates in the dress of some tools, which is taken off for the one reader of dates. */
+#include "import/table/dates.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/words.h"
+
+#define MAX_DATE_BYTES 96
+#define DIGITS "0123456789"
+#define MAX_ELAPSED_DAYS 10000
+
+/* The offset of a zone whose short name has one meaning, or NULL. */
+static const char *offset_of(const char *zone)
+{
+    static const char *const zones[][2] = {
+        {"WET", "+0000"},      {"CET WEST BST", "+0100"}, {"CEST EET", "+0200"},
+        {"EEST MSK", "+0300"}, {"HKT SGT", "+0800"},      {"JST KST", "+0900"},
+        {"AEST", "+1000"},     {"AEDT", "+1100"},         {"EDT", "-0400"},
+        {"EST CDT", "-0500"},  {"MDT", "-0600"},          {"MST PDT", "-0700"},
+        {"PST", "-0800"},
+    };
+    for (size_t i = 0; i < sizeof zones / sizeof *zones; i++) {
+        if (wly_is_one_of(zone, zones[i][0])) {
+            return zones[i][1];
+        }
+    }
+    return NULL;
+}
+
+/* Java's "+02:00[Europe/Paris]", Go's "+0200 CEST m=+0.25" and Wireshark's "CEST". */
+static void plain_zone(char *text)
+{
+    char *tail = strchr(text, '[');
+    tail = tail ? tail : strstr(text, " m=");
+    if (tail) {
+        *tail = '\0';
+    }
+    char *name = strrchr(text, ' ');
+    if (!name || !isalpha((unsigned char)name[1])) {
+        return;
+    }
+    size_t offset_bytes = strlen("+0200");
+    if ((size_t)(name - text) > offset_bytes && strchr("+-", *(name - offset_bytes))) {
+        *name = '\0';
+    } else if (offset_of(name + 1)) {
+        memcpy(name + 1, offset_of(name + 1), offset_bytes + 1);
+    }
+}
+
+/* ISO's basic "20240726T174600.47Z", and FIX's "20240726-17:46:00.47". */
+static void part_digits(const char *text, char *plain, size_t capacity)
+{
+    if (strspn(text, DIGITS) != 8 || !text[8] || !strchr("T-_ ", text[8])) {
+        snprintf(plain, capacity, "%s", text);
+        return;
+    }
+    const char *time = text + 9;
+    size_t used = (size_t)snprintf(plain, capacity, "%.4s-%.2s-%.2sT", text, text + 4, text + 6);
+    if (strspn(time, DIGITS) == 6) {
+        used += (size_t)snprintf(plain + used, capacity - used, "%.2s:%.2s:", time, time + 2);
+        time += 4;
+    }
+    snprintf(plain + used, capacity - used, "%s", time);
+}
+
+/* "0 days 00:00:01.47", as pandas writes the time since a start. */
+static bool read_elapsed(const char *text, struct wly_date *date)
+{
+    char *rest;
+    unsigned long days = strtoul(text, &rest, 10);
+    if (rest == text || days > MAX_ELAPSED_DAYS || strncmp(rest, " days ", strlen(" days ")) != 0 ||
+        !wly_date_read(rest + strlen(" days "), false, date) || date->has_date) {
+        return false;
+    }
+    date->ns += (int64_t)days * WLY_DAY_NS;
+    date->has_date = true;
+    return true;
+}
+
+bool wly_table_date_read(const char *text, bool day_first, struct wly_date *date)
+{
+    if (wly_date_read(text, day_first, date) || read_elapsed(text, date)) {
+        return true;
+    }
+    if (strlen(text) > MAX_DATE_BYTES) {
+        return false;
+    }
+    char plain[MAX_DATE_BYTES + 16]; /* with room for marks and an offset */
+    part_digits(text, plain, sizeof plain);
+    plain_zone(plain);
+    return strcmp(plain, text) != 0 && wly_date_read(plain, day_first, date);
+}

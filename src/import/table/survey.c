@@ -1,0 +1,260 @@
+/* One pass over the whole table, so that neither a column that is filled late nor rows that are out
+ * of order can surprise the passes that follow. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/progress.h"
+#include "import/table/table.h"
+
+#define SAMPLES_PER_COLUMN 256
+#define MAX_SAMPLES (1U << 20)
+#define HOUR_NS (WLY_DAY_NS / 24)
+#define UNCLEAR (WLY_CLUE_EITHER_COMMA | WLY_CLUE_EITHER_ORDER)
+
+struct survey {
+    size_t samples;
+    size_t fewest_cells;
+    size_t shortest_end, longest_end; /* of the rows' last cells */
+};
+
+static void note_value(struct wly_column *column, double value, size_t block)
+{
+    column->rises += value > column->last;
+    column->falls += value < column->last;
+    column->unit_steps += fabs(value - column->last) == 1;
+    column->last = value;
+    double *least = &column->block_least.items[2 * block];
+    least[0] = WLY_MIN(least[0], value);
+    if (value > 0) {
+        least[1] = WLY_MIN(least[1], value);
+    } else {
+        column->zeros += value == 0;
+        column->minus_ones += value == -1;
+        column->negatives += value < 0;
+    }
+    column->most = WLY_MAX(column->most, value);
+}
+
+/* Returns whether the cell is filled. */
+static bool note_cell(struct wly_table *table, struct wly_column *column, const struct wly_row *row)
+{
+    const char *text = row->cells[column->number];
+    struct wly_cell cell;
+    wly_cell_read(text, table->dialect, &cell);
+    if (cell.kind == WLY_CELL_MISSING) {
+        return false;
+    }
+    if (cell.kind == WLY_CELL_TEXT) {
+        column->texts++;
+        if (column->distinct.texts.count <= WLY_MAX_DISTINCT) {
+            wly_names_add_bytes(&column->distinct, text, WHYLATE_MAX_TEXT_BYTES);
+        }
+        return true;
+    }
+    column->numbers += cell.kind == WLY_CELL_NUMBER;
+    column->dates += cell.kind == WLY_CELL_DATE;
+    column->clues |= cell.clues;
+    if ((cell.clues & UNCLEAR) && !column->unclear_text) {
+        column->unclear_text = wly_copy_text(text);
+        column->unclear_line = row->line;
+    }
+    if (cell.clues & WLY_CLUE_NO_DATE) {
+        column->hours |= 1U << (cell.number.digits / HOUR_NS % 24);
+    }
+    note_value(column, wly_cell_value(&cell), (table->rows - 1) / WLY_BLOCK_ROWS);
+    return true;
+}
+
+static void sample_row(struct wly_table *table, const struct wly_row *row, struct survey *survey)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_cell cell;
+        wly_cell_read(row->cells[i], table->dialect, &cell);
+        if (cell.kind == WLY_CELL_MISSING) {
+            continue;
+        }
+        long double value = NAN;
+        if (cell.kind != WLY_CELL_TEXT) {
+            value = (long double)cell.number.digits * powl(10, cell.number.exponent);
+            value = cell.number.negative ? -value : value;
+        }
+        *WLY_APPEND(&table->columns.items[i].samples) =
+            (struct wly_sample){table->rows, value, wly_mix_text(0, row->cells[i])};
+        survey->samples++;
+    }
+}
+
+static void begin_block(struct wly_table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        *WLY_APPEND(&table->columns.items[i].block_least) = INFINITY;
+        *WLY_APPEND(&table->columns.items[i].block_least) = INFINITY;
+    }
+    uint64_t done;
+    uint64_t total;
+    wly_text_progress(wly_csv_text(table->csv), &done, &total);
+    wly_progress_show(table->path, (double)done / (double)WLY_MAX(total, 1U));
+}
+
+/* A last line without a line end is whole if it looks like the others. */
+static bool is_cut_short(const struct wly_table *table, const struct wly_row *row,
+                         const struct survey *survey)
+{
+    const struct wly_text *text = wly_csv_text(table->csv);
+    if (!wly_text_line_is_open(text) || table->rows < 3) {
+        return false;
+    }
+    if (wly_text_damage(text) || row->count < survey->fewest_cells) {
+        return true;
+    }
+    const struct wly_column *column = &table->columns.items[table->columns.count - 1];
+    const char *end = row->cells[column->number];
+    if (!*end || column->texts || strlen(end) >= survey->shortest_end || survey->shortest_end < 6) {
+        return false;
+    }
+    struct wly_cell cell;
+    wly_cell_read(end, table->dialect, &cell);
+    bool has_one_width = survey->shortest_end == survey->longest_end && table->rows > 20;
+    return has_one_width || cell.kind == WLY_CELL_TEXT || wly_cell_value(&cell) < column->last / 5;
+}
+
+static void note_row(struct wly_table *table, const struct wly_row *row, struct survey *survey)
+{
+    if ((table->rows - 1) % WLY_BLOCK_ROWS == 0) {
+        begin_block(table);
+    }
+    bool is_wanted = false;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        is_wanted |= note_cell(table, column, row) && column->samples.count < SAMPLES_PER_COLUMN;
+    }
+    if (is_wanted && survey->samples < MAX_SAMPLES) {
+        sample_row(table, row, survey);
+    }
+    survey->fewest_cells = WLY_MIN(survey->fewest_cells, row->count);
+    size_t end_bytes = strlen(row->cells[table->columns.count - 1]);
+    if (end_bytes) {
+        survey->shortest_end = WLY_MIN(survey->shortest_end, end_bytes);
+        survey->longest_end = WLY_MAX(survey->longest_end, end_bytes);
+    }
+}
+
+void wly_column_forget(struct wly_column *column)
+{
+    wly_names_free(&column->distinct);
+    free(column->samples.items);
+    free(column->block_least.items);
+    free(column->unclear_text);
+    *column = (struct wly_column){.name = column->name,
+                                  .number = column->number,
+                                  .hints = column->hints,
+                                  .least = INFINITY,
+                                  .least_positive = INFINITY,
+                                  .most = -INFINITY,
+                                  .last = NAN};
+}
+
+static int survey_once(struct wly_table *table, struct whylate_error *error)
+{
+    if (wly_table_restart(table, error) < 0) {
+        return -1;
+    }
+    for (size_t i = 0; i < table->columns.count; i++) {
+        wly_column_forget(&table->columns.items[i]);
+    }
+    struct survey survey = {.fewest_cells = SIZE_MAX, .shortest_end = SIZE_MAX};
+    struct wly_row row;
+    int status;
+    while ((status = wly_table_row(table, &row, error)) > 0) {
+        if (survey.longest_end && is_cut_short(table, &row, &survey)) {
+            table->cut_line = row.line;
+            table->rows--;
+        } else {
+            note_row(table, &row, &survey);
+        }
+    }
+    table->row_count = table->rows;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        for (size_t at = 0; at < column->block_least.count; at += 2) {
+            column->least = fmin(column->least, column->block_least.items[at]);
+            column->least_positive =
+                fmin(column->least_positive, column->block_least.items[at + 1]);
+        }
+    }
+    return status;
+}
+
+static int choose(const struct wly_table *table, const char *flag, const char *no, const char *yes,
+                  bool *choice, struct whylate_error *error)
+{
+    const char *value = wly_source_setting(table->source, flag);
+    if (!value) {
+        return 0;
+    }
+    *choice = wly_is_one_of(value, yes);
+    if (!*choice && !wly_is_one_of(value, no)) {
+        return wly_fail(error, "%s: --%s cannot be \"%s\"; give %.*s or %.*s", table->path, flag,
+                        value, (int)strcspn(no, " "), no, (int)strcspn(yes, " "), yes);
+    }
+    return 1;
+}
+
+/* Takes the dialect that the clear cells show, and forgets the doubts that this settles. Returns
+ * whether any cell now reads differently. */
+static bool settle_dialect(struct wly_table *table, bool mark_given, bool order_given)
+{
+    unsigned clues = 0;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *column = &table->columns.items[i];
+        clues |= column->numbers + column->dates > column->texts ? column->clues : 0;
+    }
+    table->clues = clues;
+    unsigned marks = clues & (WLY_CLUE_DECIMAL_POINT | WLY_CLUE_DECIMAL_COMMA);
+    unsigned orders = clues & (WLY_CLUE_DAY_FIRST | WLY_CLUE_MONTH_FIRST);
+    if (!marks && table->delimiter == ';' && !(clues & WLY_CLUE_EITHER_POINT)) {
+        marks = WLY_CLUE_DECIMAL_COMMA; /* which is why such files have semicolons */
+    }
+    bool mark_shown = marks == WLY_CLUE_DECIMAL_POINT || marks == WLY_CLUE_DECIMAL_COMMA;
+    bool order_shown = orders == WLY_CLUE_DAY_FIRST || orders == WLY_CLUE_MONTH_FIRST;
+    unsigned changed = 0;
+    if (!mark_given && marks == WLY_CLUE_DECIMAL_COMMA && !table->dialect.decimal_comma) {
+        table->dialect.decimal_comma = true;
+        changed |= WLY_CLUE_EITHER_POINT | WLY_CLUE_EITHER_COMMA;
+    }
+    if (!order_given && orders == WLY_CLUE_DAY_FIRST && !table->dialect.day_first) {
+        table->dialect.day_first = true;
+        changed |= WLY_CLUE_EITHER_ORDER;
+    }
+    unsigned settled =
+        (mark_given || mark_shown ? WLY_CLUE_EITHER_COMMA | WLY_CLUE_EITHER_POINT : 0U) |
+        (order_given || order_shown ? WLY_CLUE_EITHER_ORDER : 0U);
+    for (size_t i = 0; i < table->columns.count; i++) {
+        table->columns.items[i].clues &= ~settled;
+    }
+    return clues & changed;
+}
+
+int wly_table_survey(struct wly_table *table, struct whylate_error *error)
+{
+    struct wly_dialect *dialect = &table->dialect;
+    int mark = choose(table, "decimal-mark", "point .", "comma ,", &dialect->decimal_comma, error);
+    int order = choose(table, "date-order", "mdy", "dmy", &dialect->day_first, error);
+    if (mark < 0 || order < 0) {
+        return -1;
+    }
+    /* Each of the dialect's two choices changes at most once. */
+    do {
+        if (survey_once(table, error) < 0) {
+            return -1;
+        }
+    } while (settle_dialect(table, mark, order));
+    if (!wly_table_pair_fractions(table)) {
+        return 0;
+    }
+    int status = survey_once(table, error);
+    settle_dialect(table, mark, order);
+    return status;
+}

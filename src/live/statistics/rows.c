@@ -1,0 +1,223 @@
+#include "live/statistics/rows.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/bytes.h"
+
+static struct wly_figure whole(__int128 value)
+{
+    return (struct wly_figure){.whole = value};
+}
+
+static struct wly_figure real(long double value)
+{
+    return (struct wly_figure){.is_real = true, .real = (double)value};
+}
+
+struct wly_figure_text wly_figure_text(struct wly_figure figure)
+{
+    struct wly_figure_text spelt = {""};
+    if (figure.is_real) {
+        *wly_put_f64(spelt.text, figure.real) = '\0';
+        return spelt;
+    }
+    char *end = spelt.text + sizeof spelt.text;
+    char *at = end - 1;
+    unsigned __int128 rest = figure.whole < 0 ? -figure.whole : figure.whole;
+    do {
+        *--at = (char)('0' + (int)(rest % 10));
+        rest /= 10;
+    } while (rest);
+    if (figure.whole < 0) {
+        *--at = '-';
+    }
+    memmove(spelt.text, at, (size_t)(end - at));
+    return spelt;
+}
+
+static struct wly_row *add_row(struct wly_rows *rows, const char *key, const char *part,
+                               struct wly_figure value)
+{
+    struct wly_row *row = WLY_APPEND(&rows->list);
+    *row = (struct wly_row){.key = key, .value = value, .share = NAN, .cumulative_share = NAN};
+    snprintf(row->part, sizeof row->part, "%s", part);
+    return row;
+}
+
+static struct wly_figure sum_of(const struct wly_tally *tally)
+{
+    return tally->has_real ? real(wly_tally_total(tally)) : whole(tally->whole_sum);
+}
+
+static long double amount_of(const struct wly_statistic *statistic, const struct wly_tally *tally)
+{
+    return statistic->measure == WLY_COUNT ? tally->count : wly_tally_total(tally);
+}
+
+struct bucket_writer {
+    struct wly_rows *rows;
+    const char *key;
+    uint64_t samples, so_far;
+};
+
+static void add_bucket(struct bucket_writer *writer, const char *label, uint64_t count)
+{
+    struct wly_row *row = add_row(writer->rows, writer->key, label, whole(count));
+    writer->so_far += count;
+    row->is_bucket = true;
+    row->share = (double)count / (double)writer->samples;
+    row->cumulative_share = (double)writer->so_far / (double)writer->samples;
+}
+
+/* Integers are labelled with their last value, as gem5 does, and reals with the next one's first.
+ */
+static void add_range(struct bucket_writer *writer, long double low, long double width,
+                      long double max, bool is_whole, uint64_t count)
+{
+    char label[sizeof writer->rows->list.items->part];
+    long double high = WLY_MIN(low + (width - is_whole), max);
+    if (!is_whole && fabsl(low) < width * 1e-9L) {
+        low = 0; /* what -0.3 + 3 * 0.1 leaves */
+    }
+    if (!is_whole && fabsl(high) < width * 1e-9L) {
+        high = 0;
+    }
+    int digits = is_whole ? 21 : 9;
+    int length = snprintf(label, sizeof label, "%.*Lg", digits, low + 0.0L);
+    if (high - low > width * 1e-9L) {
+        snprintf(label + length, sizeof label - (size_t)length, "-%.*Lg", digits, high);
+    }
+    add_bucket(writer, label, count);
+}
+
+static void add_buckets(struct wly_rows *rows, const char *key, const struct wly_bucket_plan *plan,
+                        const struct wly_tally *tally)
+{
+    const struct wly_spread *spread = tally->spread;
+    struct bucket_writer writer = {rows, key, tally->count, 0};
+    if (plan->bucketing == WLY_FIXED_BUCKETS) {
+        bool is_whole =
+            !tally->has_real && plan->min == floor(plan->min) && plan->width == floor(plan->width);
+        add_bucket(&writer, "underflows", spread ? spread->underflows : 0);
+        for (size_t i = 0; i < plan->count; i++) {
+            add_range(&writer, plan->min + (long double)i * plan->width, plan->width, plan->max,
+                      is_whole, spread ? spread->buckets[i] : 0);
+        }
+        add_bucket(&writer, "overflows", spread ? spread->overflows : 0);
+    } else if (plan->bucketing == WLY_DOUBLING_BUCKETS && spread) {
+        bool is_all_zero = spread->min == 0 && spread->max == 0;
+        long double width = is_all_zero ? 1 : ldexpl(1, spread->width_exponent);
+        for (int i = 0; writer.so_far < tally->count; i++) {
+            add_range(&writer, (spread->first_bucket + i) * width, width, INFINITY,
+                      !tally->has_real, spread->buckets[i]);
+        }
+    }
+}
+
+static void add_distribution(struct wly_rows *rows, const char *key,
+                             const struct wly_bucket_plan *plan, const struct wly_tally *tally)
+{
+    const struct wly_spread *spread = tally->spread;
+    add_row(rows, key, "samples", whole(tally->count));
+    add_row(rows, key, "mean", real(tally->count ? wly_tally_total(tally) / tally->count : NAN));
+    add_row(rows, key, "stdev", real(wly_tally_deviation(tally)));
+    add_buckets(rows, key, plan, tally);
+    if (tally->count == 0 || tally->has_real) {
+        add_row(rows, key, "min_value", real(tally->count ? spread->min : NAN));
+        add_row(rows, key, "max_value", real(tally->count ? spread->max : NAN));
+    } else {
+        add_row(rows, key, "min_value", whole((__int128)spread->min));
+        add_row(rows, key, "max_value", whole((__int128)spread->max));
+        add_row(rows, key, "p50", whole(wly_tally_percentile(tally, 50)));
+        add_row(rows, key, "p90", whole(wly_tally_percentile(tally, 90)));
+        add_row(rows, key, "p99", whole(wly_tally_percentile(tally, 99)));
+    }
+    if (spread && spread->not_finite) {
+        add_row(rows, key, "not_finite", whole(spread->not_finite));
+    }
+    add_row(rows, key, "sum", sum_of(tally));
+    add_row(rows, key, "total", whole(tally->count));
+}
+
+/* A statistic's amount for a key. One without keys has the same amount for all. */
+static long double amount_at(const struct wly_statistic *statistic, const char *key)
+{
+    if (!key || !statistic->by) {
+        return amount_of(statistic, &statistic->total);
+    }
+    uint32_t cell = wly_names_find(&statistic->keys, key);
+    return cell == WLY_NO_NAME ? 0 : amount_of(statistic, &statistic->cells.items[cell].tally);
+}
+
+static void add_rows_of_key(struct wly_rows *rows, const struct wly_statistic *statistic,
+                            const char *key, const struct wly_tally *tally, uint64_t span_ns)
+{
+    if (statistic->measure == WLY_COUNT) {
+        add_row(rows, key, "", whole(tally->count));
+    } else if (statistic->measure == WLY_SUM) {
+        add_row(rows, key, "", sum_of(tally));
+    } else if (statistic->measure == WLY_DISTRIBUTION) {
+        add_distribution(rows, key, &statistic->buckets, tally);
+    } else {
+        long double below =
+            statistic->denominator ? amount_at(statistic->denominator, key) : span_ns / 1e9L;
+        add_row(rows, key, "",
+                real(below != 0 ? amount_at(statistic->numerator, key) / below : NAN));
+    }
+}
+
+struct entry {
+    const char *key;
+    const struct wly_cell *cell;
+};
+
+/* Numbers first, by value; then text. */
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    int order = WLY_COMPARE(b->cell->is_number, a->cell->is_number);
+    order = order ? order : WLY_COMPARE(a->cell->number, b->cell->number);
+    return order ? order : strcmp(a->key, b->key);
+}
+
+struct entries {
+    WLY_ARRAY(struct entry) list;
+};
+
+/* Adds the keys of `from` that `except` lacks. */
+static void add_entries(struct entries *entries, const struct wly_statistic *from,
+                        const struct wly_statistic *except)
+{
+    for (size_t i = 0; from && i < from->cells.count; i++) {
+        const char *key = from->keys.texts.items[i];
+        if (!except || wly_names_find(&except->keys, key) == WLY_NO_NAME) {
+            *WLY_APPEND(&entries->list) = (struct entry){key, &from->cells.items[i]};
+        }
+    }
+}
+
+void wly_rows_of(struct wly_rows *rows, const struct wly_statistic *statistic, uint64_t span_ns)
+{
+    struct entries entries = {0};
+    if (statistic->by) {
+        add_entries(&entries, statistic->numerator ? statistic->numerator : statistic, NULL);
+        add_entries(&entries, statistic->denominator, statistic->numerator);
+    }
+    if (entries.list.count > 0) {
+        qsort(entries.list.items, entries.list.count, sizeof(struct entry), compare_entries);
+    }
+    rows->list.count = 0;
+    long double total = amount_of(statistic, &statistic->total), so_far = 0;
+    for (size_t i = 0; i < entries.list.count; i++) {
+        const struct wly_tally *tally = &entries.list.items[i].cell->tally;
+        add_rows_of_key(rows, statistic, entries.list.items[i].key, tally, span_ns);
+        if (statistic->measure <= WLY_SUM && total > 0) {
+            so_far += amount_of(statistic, tally);
+            rows->list.items[i].share = (double)(amount_of(statistic, tally) / total);
+            rows->list.items[i].cumulative_share = (double)(so_far / total);
+        }
+    }
+    add_rows_of_key(rows, statistic, NULL, &statistic->total, span_ns);
+    free(entries.list.items);
+}

@@ -1,0 +1,63 @@
+/* Turns what happens on one link into the causes of its frames' delays.
+ *
+ * A cause record explains the time since the frame's previous one, so each is written when the wait
+ * ends: a new block ends `access`, `queued` or `transmit`, and a retransmission ends `retry`. While
+ * the UE cannot be scheduled at all, the reason for that takes the time instead. Times are ticks.
+ */
+#ifndef WHYLATE_NR_STORY_H
+#define WHYLATE_NR_STORY_H
+
+#include "nr_trace/vocabulary.h"
+
+#include "base/memory.h"
+
+struct nr_teller {
+    void (*write)(void *context, int record, uint64_t ticks, uint64_t id, const uint64_t *values);
+    void *context;
+    uint64_t slot_ticks;
+};
+
+struct nr_open_frame {
+    int64_t number, lo, hi;
+    int64_t ahead; /* the frame before it in the queue, or -1 */
+    uint64_t told_ticks;
+    bool queued, started, in_order;
+};
+
+/* All zero, with `teller` and `channel`, is a link with an empty queue. */
+struct nr_story {
+    const struct nr_teller *teller;
+    uint64_t channel;
+    WLY_ARRAY(struct nr_open_frame) frames;
+    int64_t sent;
+    uint64_t after_block_ticks; /* one past the latest transmission */
+    enum nr_wait wait;
+};
+
+struct nr_sent_block {
+    int64_t lo, hi, rbgs, mcs, transmission;
+    enum nr_limit limit;
+    bool is_new;
+};
+
+/* Tells apart the byte streams of all links. `resets` is the env's run plus its episode. */
+static inline uint64_t nr_channel(int64_t env, int64_t robot, int64_t direction, int64_t resets)
+{
+    return (uint64_t)resets << 37 | (uint64_t)env << 17 | (uint64_t)robot << 1 |
+           (uint64_t)direction;
+}
+
+/* Call it after writing the frame's arrival. */
+void wly_nr_story_arrive(struct nr_story *story, uint64_t ticks, int64_t number, int64_t lo,
+                         int64_t hi);
+void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block);
+void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait);
+void wly_nr_story_in_order(struct nr_story *story, uint64_t ticks, int64_t number);
+
+/* Call it before writing the frame's end. */
+void wly_nr_story_leave(struct nr_story *story, uint64_t ticks, int64_t number);
+
+/* Drops the open frames, and starts on a new channel. */
+void wly_nr_story_reset(struct nr_story *story, uint64_t ticks, uint64_t channel);
+
+#endif

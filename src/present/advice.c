@@ -1,0 +1,123 @@
+#include "present/advice.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+
+#define MEBIBYTE (UINT64_C(1) << 20)
+
+struct wly_why_empty wly_why_empty(const struct whylate_summary *summary)
+{
+    if (!summary->records) {
+        return (struct wly_why_empty){
+            .finding = "There are no records",
+            .advice =
+                "Either recording was never on, or no probe ran. Check that the program has "
+                "probes, is built without -DWHYLATE_DISABLE, and runs under `whylate record`."};
+    }
+    bool knows_an_end = summary->incomplete && summary->end_stages[0];
+    if (summary->hop_count || summary->dropped || knows_an_end) {
+        return (struct wly_why_empty){.finding = "No journey is complete",
+                                      .advice =
+                                          "--id shows how far one came. If they begin or end "
+                                          "elsewhere than was assumed, give --from and --to."};
+    }
+    return (struct wly_why_empty){
+        .finding = "Nothing matched",
+        .advice = "No two stages have the same id. Stamp one id at every stage, tie differing ids "
+                  "with WHYLATE_LINK or --rules, or check --from and --to.",
+        .lacks_shared_ids = true};
+}
+
+static void add_sentence(struct wly_names *sentences, char *sentence)
+{
+    wly_names_add(sentences, sentence);
+    free(sentence);
+}
+
+struct role_loss {
+    uint64_t records, lost, ring_bytes, sufficient_ring_bytes;
+    bool loss_unknown, is_kernel;
+};
+
+static char *word_remedy(const struct role_loss *loss)
+{
+    if (loss->is_kernel) {
+        return wly_copy_text(", so some causes are unknown");
+    }
+    if (loss->sufficient_ring_bytes <= loss->ring_bytes) {
+        return wly_copy_text("");
+    }
+    uint64_t mebibytes = (loss->sufficient_ring_bytes - 1) / MEBIBYTE + 1;
+    return wly_format_text(" from a ring of %s; %" PRIu64 " MiB would have sufficed (--ring-size "
+                           "%" PRIu64 "M, or WHYLATE_RING_SIZE=%" PRIu64 "M)",
+                           wly_size(loss->ring_bytes).text, mebibytes, mebibytes, mebibytes);
+}
+
+static char *word_loss(const char *role, const struct role_loss *loss)
+{
+    if (!loss->lost) {
+        return wly_format_text("%s may have lost records", role);
+    }
+    char *remedy = word_remedy(loss);
+    char *sentence = wly_format_text(
+        "%s lost %s%s of %s records%s", role, loss->loss_unknown ? "at least " : "",
+        wly_count(loss->lost).text, wly_count(loss->records + loss->lost).text, remedy);
+    free(remedy);
+    return sentence;
+}
+
+void wly_word_losses(const struct whylate_reader *reader, struct wly_names *sentences)
+{
+    struct wly_names roles = {0};
+    WLY_ARRAY(struct role_loss) losses = {0};
+    for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
+        const struct whylate_stream_info *stream = whylate_reader_stream(reader, i);
+        uint32_t role = wly_names_add(&roles, stream->role);
+        struct role_loss *loss = WLY_AT(&losses, role);
+        loss->records += stream->records;
+        loss->loss_unknown |= stream->loss_unknown;
+        if (stream->lost) {
+            loss->lost += stream->lost;
+            loss->is_kernel = stream->is_kernel;
+            loss->ring_bytes = WLY_MAX(loss->ring_bytes, stream->ring_bytes);
+            loss->sufficient_ring_bytes =
+                WLY_MAX(loss->sufficient_ring_bytes, stream->sufficient_ring_bytes);
+        }
+    }
+    for (size_t i = 0; i < losses.count; i++) {
+        if (losses.items[i].lost || losses.items[i].loss_unknown) {
+            add_sentence(sentences, word_loss(roles.texts.items[i], &losses.items[i]));
+        }
+    }
+    free(losses.items);
+    wly_names_free(&roles);
+}
+
+void wly_word_doubts(const struct wly_analysis *analysis, struct wly_names *sentences)
+{
+    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
+        uint64_t count = analysis->summary->flagged[bit];
+        if (count) {
+            add_sentence(sentences,
+                         wly_format_text("%s flagged %s: %s", wly_count(count).text,
+                                         whylate_journey_flag_name(bit), wly_word_flag(bit)));
+        }
+    }
+    if (whylate_reader_property(analysis->reader, "switched.1")) {
+        wly_names_add(sentences, "Recording was narrowed, so these are not all of the program's "
+                                 "messages; see `whylate info`");
+    }
+}
+
+char *wly_word_unranked(const struct whylate_summary *summary)
+{
+    if (!summary->dropped && !summary->incomplete && !summary->lost) {
+        return NULL;
+    }
+    return wly_format_text(
+        "Not ranked: %s dropped and %s incomplete messages%s%s%s. `whylate summary` tells more.",
+        wly_count(summary->dropped).text, wly_count(summary->incomplete).text,
+        summary->lost ? ", and whatever " : "", summary->lost ? wly_count(summary->lost).text : "",
+        summary->lost ? " lost records held" : "");
+}

@@ -1,0 +1,21 @@
+# Figures and the report page. SVG and HTML need no other library. Cairo, for PNG and PDF, is loaded
+# when it is first used, so that other commands neither need it nor wait for it to load.
+
+option(WHYLATE_CAIRO "Draw PNG and PDF files, if cairo's headers are found" ON)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+whylate_library(whylate-draw SOURCES ${sources} USES whylate-nr whylate-read
+                LINKS zstd z yaml yajl m Threads::Threads ${CMAKE_DL_LIBS})
+whylate_copy_hidden(whylate-draw "/base/[^/]*$|/(present/(wording|advice|digest)|analysis/journey_times)[^/]*$")
+
+if(WHYLATE_CAIRO)
+    find_path(WHYLATE_CAIRO_HEADERS cairo-pdf.h PATH_SUFFIXES cairo)
+endif()
+if(WHYLATE_CAIRO AND WHYLATE_CAIRO_HEADERS)
+    target_include_directories(whylate-draw-objects SYSTEM PRIVATE "${WHYLATE_CAIRO_HEADERS}")
+    target_compile_definitions(whylate-draw-objects PRIVATE WLY_HAS_CAIRO)
+else()
+    message(STATUS "Without cairo (libcairo2-dev), `whylate plot` writes SVG but not PNG or PDF")
+endif()
+
+target_link_libraries(bin-whylate PRIVATE whylate-draw)

@@ -1,0 +1,84 @@
+#include "present/draw/hop_rows.h"
+
+#include <math.h>
+
+#include "present/draw/letters.h"
+
+#define ONE_LINE_ROW 20
+#define TWO_LINE_ROW 29
+#define NAMES_PART 0.42
+
+char *wly_hop_name(const struct whylate_hop_summary *hop)
+{
+    return hop->occurrence
+               ? wly_format_text("%s → %s (%u)", hop->from, hop->to, hop->occurrence + 1)
+               : wly_format_text("%s → %s", hop->from, hop->to);
+}
+
+static double weight_of(const struct whylate_hop_summary *hop,
+                        const struct whylate_summary *summary)
+{
+    double all_ns = fmax(summary->total.mean_ns * (double)summary->total.count, 1);
+    return hop->tail_share + hop->time.mean_ns * (double)hop->time.count / all_ns;
+}
+
+static int heaviest_first(const void *left, const void *right, void *summary)
+{
+    const struct whylate_hop_summary *a = *(const struct whylate_hop_summary *const *)left;
+    const struct whylate_hop_summary *b = *(const struct whylate_hop_summary *const *)right;
+    int order = WLY_COMPARE(weight_of(b, summary), weight_of(a, summary));
+    return order ? order : WLY_COMPARE(a, b);
+}
+
+static int along_the_path(const void *left, const void *right)
+{
+    const struct whylate_hop_summary *a = *(const struct whylate_hop_summary *const *)left;
+    const struct whylate_hop_summary *b = *(const struct whylate_hop_summary *const *)right;
+    int order = WLY_COMPARE(a->position, b->position);
+    return order ? order : WLY_COMPARE(a, b);
+}
+
+struct wly_hop_choice wly_choose_hops(const struct whylate_summary *summary, size_t limit)
+{
+    struct wly_hop_choice choice = {.items = wly_allocate(summary->hop_count, sizeof(void *))};
+    for (size_t i = 0; i < summary->hop_count; i++) {
+        if (summary->hops[i].time.count) {
+            choice.items[choice.count++] = &summary->hops[i];
+        }
+    }
+    qsort_r(choice.items, choice.count, sizeof(void *), heaviest_first, (void *)summary);
+    choice.left_out = choice.count - WLY_MIN(choice.count, limit);
+    choice.count -= choice.left_out;
+    qsort(choice.items, choice.count, sizeof(void *), along_the_path);
+    return choice;
+}
+
+struct wly_name_column wly_name_column(const struct wly_picture *picture)
+{
+    return (struct wly_name_column){0, picture->width * NAMES_PART, ONE_LINE_ROW};
+}
+
+void wly_fit_name(struct wly_name_column *column, const char *name, bool is_bold)
+{
+    double width = wly_text_width(name, WLY_TEXT_SIZE, is_bold);
+    if (width > column->max_width) {
+        column->row_height = TWO_LINE_ROW;
+    }
+    column->width = fmax(column->width, fmin(width, column->max_width));
+}
+
+void wly_draw_name(struct wly_picture *picture, const struct wly_name_column *column,
+                   const char *name, double y, bool is_bold)
+{
+    struct wly_label label = {WLY_MARGIN, y, .max_width = column->width, .is_bold = is_bold};
+    const char *arrow = strstr(name, " → ");
+    if (!arrow || wly_text_width(name, WLY_TEXT_SIZE, is_bold) <= column->max_width) {
+        wly_text(picture, label, "%s", name);
+        return;
+    }
+    label.size = WLY_SMALL_TEXT_SIZE;
+    label.y = y - 6;
+    wly_text(picture, label, "%.*s", (int)(arrow - name), name);
+    label.y = y + 6;
+    wly_text(picture, label, "%s", arrow + 1);
+}

@@ -1,0 +1,154 @@
+/* A summary as JSON. */
+#include <stdlib.h>
+
+#include "present/json.h"
+
+static void write_distribution(struct wly_json *json,
+                               const struct whylate_distribution *distribution)
+{
+    wly_json_u64(json, "count", distribution->count);
+    wly_json_u64(json, "min_ns", distribution->min_ns);
+    wly_json_u64(json, "p50_ns", distribution->p50_ns);
+    wly_json_u64(json, "p90_ns", distribution->p90_ns);
+    wly_json_u64(json, "p99_ns", distribution->p99_ns);
+    wly_json_u64(json, "p999_ns", distribution->p999_ns);
+    wly_json_u64(json, "max_ns", distribution->max_ns);
+    wly_json_f64(json, "mean_ns", distribution->mean_ns);
+}
+
+static void write_hop(struct wly_json *json, const struct wly_analysis *analysis,
+                      const struct whylate_hop_summary *hop)
+{
+    wly_json_begin_object(json, NULL);
+    wly_json_text(json, "from", hop->from);
+    wly_json_text(json, "to", hop->to);
+    wly_json_u64(json, "occurrence", hop->occurrence);
+    write_distribution(json, &hop->time);
+    wly_json_f64(json, "tail_share", hop->tail_share);
+    wly_json_begin_array(json, "causes");
+    for (uint32_t cause = 0; cause < analysis->summary->cause_count; cause++) {
+        if (hop->cause_ns[cause]) {
+            wly_json_begin_object(json, NULL);
+            wly_json_text(json, "cause", whylate_cause_name(analysis->explainer, cause));
+            wly_json_u64(json, "ns", hop->cause_ns[cause]);
+            wly_json_end_object(json);
+        }
+    }
+    wly_json_end_array(json);
+    wly_json_end_object(json);
+}
+
+static void write_hops(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    size_t count;
+    uint32_t *numbers = wly_hops_in_order(analysis->summary, &count);
+    wly_json_begin_array(json, "hops");
+    for (size_t i = 0; i < count; i++) {
+        write_hop(json, analysis, &analysis->summary->hops[numbers[i]]);
+    }
+    wly_json_end_array(json);
+    free(numbers);
+
+    numbers = wly_tail_causes_in_order(analysis->summary, &count);
+    wly_json_begin_array(json, "tail_causes");
+    for (size_t i = 0; i < count; i++) {
+        wly_json_begin_object(json, NULL);
+        wly_json_text(json, "cause", whylate_cause_name(analysis->explainer, numbers[i]));
+        wly_json_f64(json, "share", analysis->summary->cause_tail_shares[numbers[i]]);
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
+    free(numbers);
+}
+
+static void write_names(struct wly_json *json, const char *key, const char *const *names)
+{
+    wly_json_begin_array(json, key);
+    for (; *names; names++) {
+        wly_json_text(json, NULL, *names);
+    }
+    wly_json_end_array(json);
+}
+
+static void write_outcomes(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    wly_json_begin_array(json, "unfinished");
+    for (size_t i = 0; i < analysis->summary->outcome_count; i++) {
+        const struct whylate_outcome *outcome = &analysis->summary->outcomes[i];
+        wly_json_begin_object(json, NULL);
+        wly_json_text(json, "status", whylate_status_name(outcome->status));
+        wly_json_text(json, "last_stage", outcome->last_stage);
+        wly_json_text(json, "drop_reason", outcome->drop_reason);
+        wly_json_bool(json, "first_stage_missing", outcome->first_stage_missing);
+        wly_json_u64(json, "count", outcome->count);
+        wly_json_id(json, "example", analysis, outcome->example_id);
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
+}
+
+static void write_incidents(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    wly_json_u64(json, "late_ns", summary->late_ns);
+    wly_json_u64(json, "late", summary->late);
+    wly_json_u64(json, "late_examined", summary->late_examined);
+    wly_json_begin_array(json, "incidents");
+    for (const struct whylate_incident *incident = summary->incidents;
+         incident && incident < summary->incidents + summary->incident_count; incident++) {
+        wly_json_begin_object(json, NULL);
+        wly_json_u64(json, "late", incident->late_count);
+        wly_json_id(json, "slowest", analysis, incident->slowest->id);
+        wly_json_u64(json, "max_ns", incident->slowest->total_ns);
+        wly_json_bool(json, "pile_up", incident->is_pile_up);
+        wly_json_backlog(json, "origin", analysis, &incident->origin);
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
+}
+
+static void write_findings(struct wly_json *json, const struct whylate_summary *summary)
+{
+    wly_json_begin_array(json, "telling_fields");
+    for (size_t i = 0; i < summary->finding_count; i++) {
+        const struct whylate_finding *finding = &summary->findings[i];
+        wly_json_begin_object(json, NULL);
+        wly_json_text(json, "event", finding->event);
+        wly_json_text(json, "field", finding->field);
+        wly_json_text(json, "value", finding->label);
+        wly_json_f64(json, finding->label ? "slow_share" : "slow_median", finding->slow_value);
+        wly_json_f64(json, finding->label ? "other_share" : "other_median", finding->other_value);
+        wly_json_u64(json, "slow_count", finding->slow_count);
+        wly_json_u64(json, "other_count", finding->other_count);
+        wly_json_f64(json, "chance", finding->chance);
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
+}
+
+void wly_json_summary(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    wly_json_begin_object(json, NULL);
+    wly_json_u64(json, "messages", summary->messages);
+    wly_json_u64(json, "complete", summary->complete);
+    wly_json_u64(json, "dropped", summary->dropped);
+    wly_json_u64(json, "incomplete", summary->incomplete);
+    wly_json_u64(json, "records", summary->records);
+    wly_json_u64(json, "lost", summary->lost);
+    wly_json_begin_object(json, "flagged");
+    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
+        wly_json_u64(json, whylate_journey_flag_name(bit), summary->flagged[bit]);
+    }
+    wly_json_end_object(json);
+    write_names(json, "first_stages", summary->first_stages);
+    write_names(json, "end_stages", summary->end_stages);
+    wly_json_begin_object(json, "total");
+    write_distribution(json, &summary->total);
+    wly_json_end_object(json);
+    write_hops(json, analysis);
+    write_outcomes(json, analysis);
+    write_incidents(json, analysis);
+    write_findings(json, summary);
+    wly_json_end_object(json);
+}

@@ -1,0 +1,372 @@
+#include "present/wording.h"
+
+#include <stdio.h>
+
+#include "analysis/journey_times.h"
+#include "base/memory.h"
+#include "base/units.h"
+
+#define MAX_NAMED_CAUSES 4
+
+struct id_text {
+    char buffer[WHYLATE_ID_TEXT_BYTES];
+};
+
+#define ID(analysis, id) \
+    whylate_reader_id_text((analysis)->reader, id, (struct id_text){{0}}.buffer)
+
+struct sentence {
+    FILE *file;
+    char *text;
+    size_t bytes;
+};
+
+static FILE *begin(struct sentence *sentence)
+{
+    sentence->file = open_memstream(&sentence->text, &sentence->bytes);
+    if (!sentence->file) {
+        abort();
+    }
+    return sentence->file;
+}
+
+static char *end(struct sentence *sentence)
+{
+    fclose(sentence->file);
+    return sentence->text;
+}
+
+char *wly_word_journey(const struct wly_analysis *analysis, const struct whylate_journey *journey)
+{
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    fprintf(out, "message %s ", ID(analysis, journey->id));
+    if (journey->status == WHYLATE_COMPLETE) {
+        fprintf(out, "took %s; typical is %s", wly_duration(journey->total_ns).text,
+                wly_duration(journey->typical_ns).text);
+    } else if (journey->status == WHYLATE_DROPPED) {
+        fprintf(out, "was dropped (%s)", journey->drop_reason);
+        if (journey->last_stage) {
+            uint64_t lived_ns =
+                journey->total_ns + wly_last_stage_to_drop_ns(analysis->reader, journey);
+            fprintf(out, " after %s, %s after it %s", journey->last_stage,
+                    wly_duration(lived_ns).text,
+                    journey->first_stage_missing ? "was first seen" : "began");
+        }
+    } else if (journey->first_stage_missing && journey->first_stage) {
+        fprintf(out, "is incomplete: its beginning is missing, and it was seen from %s to %s",
+                journey->first_stage, journey->last_stage);
+    } else if (journey->last_stage && !journey->hop_count) {
+        fprintf(out, "is incomplete: it was seen only at %s", journey->last_stage);
+    } else {
+        fprintf(out, "is incomplete: it was last seen at %s, %s after it began",
+                journey->last_stage ? journey->last_stage : "a link",
+                wly_duration(journey->total_ns).text);
+    }
+    return end(&sentence);
+}
+
+static void write_thread(FILE *out, const struct wly_analysis *analysis,
+                         const struct whylate_backlog *episode)
+{
+    fprintf(out, "(%s", whylate_reader_stream(analysis->reader, episode->stream)->role);
+    if (episode->cpu >= 0) {
+        fprintf(out, ", CPU %d", episode->cpu);
+    }
+    fputc(')', out);
+}
+
+/* What a thread did: "was preempted by cc1 for 82.4 ms". */
+static void write_doing(FILE *out, const struct wly_analysis *analysis,
+                        const struct whylate_backlog *episode)
+{
+    struct wly_words time = wly_duration(episode->cause_ns);
+    if (episode->cause == WHYLATE_CAUSE_PREEMPTED) {
+        fprintf(out, "was preempted%s%s for %s", episode->preempted_by ? " by " : "",
+                episode->preempted_by ? episode->preempted_by : "", time.text);
+    } else if (episode->cause == WHYLATE_CAUSE_BLOCKED) {
+        fprintf(out, "was blocked for %s", time.text);
+    } else if (episode->cause == WHYLATE_CAUSE_RUNNING) {
+        fprintf(out, "was running for %s", time.text);
+    } else if (episode->cause == WHYLATE_CAUSE_UNKNOWN) {
+        fprintf(out, "took %s", time.text);
+    } else {
+        fprintf(out, "spent %s on %s", time.text,
+                whylate_cause_name(analysis->explainer, episode->cause));
+    }
+}
+
+static void write_queueing(FILE *out, const struct wly_analysis *analysis,
+                           const struct whylate_verdict *verdict)
+{
+    const struct whylate_backlog *behind = verdict->behind;
+    fprintf(out, "it waited %s", wly_duration(verdict->cause_ns).text);
+    if (!behind) {
+        fputs(" in a queue", out);
+    } else if (!behind->from) {
+        fprintf(out, " behind message %s", ID(analysis, behind->id));
+    } else if (behind->end_ns - behind->start_ns < verdict->excess_ns / 2) {
+        fprintf(out,
+                " behind %s hops of other messages, in a backlog that began with message %s.\nNone "
+                "of them was very long: work came faster than its thread ",
+                wly_count(verdict->hop->evidence->ahead_count).text, ID(analysis, behind->id));
+        write_thread(out, analysis, behind);
+        fputs(" did it", out);
+    } else {
+        fprintf(out, " behind message %s,\nwhile that message's thread ", ID(analysis, behind->id));
+        write_thread(out, analysis, behind);
+        fputc(' ', out);
+        write_doing(out, analysis, behind);
+        fprintf(out, " between %s and %s", behind->from, behind->to);
+    }
+}
+
+static void write_cause(FILE *out, const struct wly_analysis *analysis,
+                        const struct whylate_verdict *verdict)
+{
+    const struct whylate_hop *hop = verdict->hop;
+    const struct whylate_evidence *evidence = hop->evidence;
+    struct whylate_backlog own = {
+        .stream = hop->to_record->stream,
+        .cause = verdict->cause,
+        .cause_ns = verdict->cause_ns,
+        .cpu = evidence ? evidence->cpu : -1,
+        .preempted_by = evidence ? evidence->preempted_by : NULL,
+    };
+    if (verdict->other_branch) {
+        fputs("the thread ", out);
+        write_thread(out, analysis, verdict->other_branch);
+        fputc(' ', out);
+        write_doing(out, analysis, verdict->other_branch);
+        fprintf(out,
+                " on another branch of this message,\nand the last branch waited for it between %s "
+                "and %s",
+                hop->from, hop->to);
+    } else if (verdict->cause == WHYLATE_CAUSE_QUEUED) {
+        write_queueing(out, analysis, verdict);
+    } else if (verdict->cause == WHYLATE_CAUSE_RETRY) {
+        fprintf(out, "%s went to retries", wly_duration(verdict->cause_ns).text);
+    } else if (verdict->cause < WHYLATE_CAUSE_UNKNOWN &&
+               whylate_reader_stream(analysis->reader, own.stream)->is_thread) {
+        fputs("its thread ", out);
+        write_thread(out, analysis, &own);
+        fputc(' ', out);
+        write_doing(out, analysis, &own);
+    } else if (verdict->cause != WHYLATE_CAUSE_UNKNOWN) {
+        fprintf(out, "%s of its %s went to %s", wly_duration(verdict->cause_ns).text,
+                wly_duration(hop->ns).text,
+                whylate_cause_name(analysis->explainer, verdict->cause));
+    } else if (verdict->unusual_hop || !analysis->summary->hops[hop->number].time.count) {
+        fprintf(out, "it took %s, on a path that most messages do not take",
+                wly_duration(hop->ns).text);
+    } else {
+        fprintf(out, "it took %s, against a typical %s", wly_duration(hop->ns).text,
+                wly_duration(hop->typical_ns).text);
+    }
+}
+
+/* "queued 3 ms, running 1 ms": the journey's largest causes over all its hops. */
+static void write_largest_causes(FILE *out, const struct wly_analysis *analysis,
+                                 const struct whylate_journey *journey)
+{
+    uint32_t cause_count = analysis->summary->cause_count;
+    uint64_t *sums_ns = wly_sum_causes(analysis->summary, journey->hops, journey->hop_count);
+    uint64_t rest_ns = journey->total_ns;
+    for (int named = 0; rest_ns && named < MAX_NAMED_CAUSES; named++) {
+        uint32_t largest = 0;
+        for (uint32_t cause = 1; cause < cause_count; cause++) {
+            largest = sums_ns[cause] > sums_ns[largest] ? cause : largest;
+        }
+        fprintf(
+            out, "%s%s%s %s", named ? ", " : "", largest == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
+            whylate_cause_name(analysis->explainer, largest), wly_duration(sums_ns[largest]).text);
+        rest_ns -= sums_ns[largest];
+        sums_ns[largest] = 0;
+    }
+    if (rest_ns) {
+        fprintf(out, ", others %s", wly_duration(rest_ns).text);
+    }
+    free(sums_ns);
+}
+
+/* What filled a dropped journey's life. */
+static void write_life(FILE *out, const struct wly_analysis *analysis,
+                       const struct whylate_journey *journey)
+{
+    uint64_t last_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
+    if (journey->total_ns) {
+        fprintf(out, "It took %s to reach %s: ", wly_duration(journey->total_ns).text,
+                journey->last_stage);
+        write_largest_causes(out, analysis, journey);
+        fputc('.', out);
+    }
+    if (last_ns) {
+        const struct whylate_record *drop = wly_final_drop(analysis->reader, journey);
+        fprintf(out, "%sAfter %s, %s passed until %s dropped it.", journey->total_ns ? "\n" : "",
+                journey->last_stage, wly_duration(last_ns).text,
+                whylate_reader_stream(analysis->reader, drop->stream)->role);
+    }
+    if (last_ns > journey->total_ns) {
+        fputs(" To see what filled that time, stamp a stage just before the drop.", out);
+    }
+}
+
+static void write_verdict(FILE *out, const struct wly_analysis *analysis,
+                          const struct whylate_journey *journey)
+{
+    const struct whylate_verdict *verdict = &journey->verdict;
+    if (whylate_journey_is_late(analysis->explainer, journey)) {
+        fprintf(out, "Late between %s and %s: ", verdict->from, verdict->to);
+    } else {
+        static const char *const openings[] = {
+            [WHYLATE_COMPLETE] = "It was not late. ",
+            [WHYLATE_DROPPED] = "",
+            [WHYLATE_INCOMPLETE] = "It was not late as far as it was seen. ",
+        };
+        fprintf(out, "%sIts %s hop is from %s to %s:\n", openings[journey->status],
+                verdict->excess_ns ? "least typical" : "longest", verdict->from, verdict->to);
+    }
+    write_cause(out, analysis, verdict);
+    fputc('.', out);
+    if (verdict->hop->is_merge && verdict->hop->last_input_id != journey->id) {
+        fprintf(out, "\nThat hop ends in a merge, whose last input was %s.",
+                ID(analysis, verdict->hop->last_input_id));
+    }
+}
+
+char *wly_word_verdict(const struct wly_analysis *analysis, const struct whylate_journey *journey)
+{
+    uint64_t last_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
+    bool has_life = journey->status == WHYLATE_DROPPED && (journey->total_ns || last_ns);
+    if (!has_life && !journey->verdict.hop) {
+        return NULL;
+    }
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    if (has_life) {
+        write_life(out, analysis, journey);
+    }
+    /* Hops that are the lesser part of its life, and not late, would only distract. */
+    if (journey->verdict.hop &&
+        (last_ns <= journey->total_ns || whylate_journey_is_late(analysis->explainer, journey))) {
+        fputs(has_life ? "\n" : "", out);
+        write_verdict(out, analysis, journey);
+    }
+    return end(&sentence);
+}
+
+char *wly_word_lateness(const struct whylate_summary *summary)
+{
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    if (!summary->incident_count) {
+        fprintf(out,
+                "Nothing was late: no %smessage took more than %s. If you have a deadline, give "
+                "it with --late.",
+                summary->complete < summary->messages ? "complete " : "",
+                wly_duration(WLY_MAX(summary->late_ns, summary->total.max_ns)).text);
+        return end(&sentence);
+    }
+    fprintf(out, "%s message%s late (over %s)", wly_count(summary->late).text,
+            summary->late == 1 ? " was" : "s were", wly_duration(summary->late_ns).text);
+    if (summary->late_examined < summary->late) {
+        fprintf(out, ", the slowest %s of them", wly_count(summary->late_examined).text);
+    }
+    fprintf(out, " in %s incident%s", wly_count(summary->incident_count).text,
+            wly_plural(summary->incident_count));
+    return end(&sentence);
+}
+
+char *wly_word_incident(const struct wly_analysis *analysis,
+                        const struct whylate_incident *incident)
+{
+    const struct whylate_backlog *origin = &incident->origin;
+    const struct whylate_stream_info *stream =
+        whylate_reader_stream(analysis->reader, origin->stream);
+    struct wly_words time = wly_duration(origin->cause_ns);
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    fprintf(out, "%s late message%s: ", wly_count(incident->late_count).text,
+            wly_plural(incident->late_count));
+    if (incident->is_pile_up) {
+        fprintf(out, "work piled up at %s from message %s on", stream->role,
+                ID(analysis, origin->id));
+    } else if (origin->cause == WHYLATE_CAUSE_PREEMPTED) {
+        fprintf(out, "one %s preemption of %s%s%s", time.text, stream->role,
+                origin->preempted_by ? " by " : "",
+                origin->preempted_by ? origin->preempted_by : "");
+    } else if (origin->cause < WHYLATE_CAUSE_UNKNOWN && stream->is_thread) {
+        fprintf(out, "%s ", stream->role);
+        write_doing(out, analysis, origin);
+    } else if (origin->cause == WHYLATE_CAUSE_UNKNOWN) {
+        fprintf(out, "%s of unknown cause", time.text);
+    } else {
+        fprintf(out, "%s %s", whylate_cause_name(analysis->explainer, origin->cause), time.text);
+    }
+    if (!incident->is_pile_up) {
+        fprintf(out, ", in %s → %s of message %s", origin->from, origin->to,
+                ID(analysis, origin->id));
+    }
+    fprintf(out, " (up to %s)", wly_duration(incident->slowest->total_ns).text);
+    return end(&sentence);
+}
+
+char *wly_word_finding(const struct whylate_finding *finding)
+{
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    const char *space = *finding->unit ? " " : "";
+    fprintf(out, "%s at %s ", finding->field, finding->event);
+    if (finding->label) {
+        fprintf(out, "is %s%s%s in %.0f%% of the slow, and in %.0f%% of the others", finding->label,
+                space, finding->unit, 100 * finding->slow_value, 100 * finding->other_value);
+    } else {
+        fprintf(out, "has a median of %.6g%s%s in the slow, and of %.6g in the others",
+                finding->slow_value, space, finding->unit, finding->other_value);
+    }
+    fprintf(out, " (%s against %s messages)", wly_count(finding->slow_count).text,
+            wly_count(finding->other_count).text);
+    return end(&sentence);
+}
+
+char *wly_word_outcome(const struct wly_analysis *analysis, const struct whylate_outcome *outcome)
+{
+    struct sentence sentence;
+    FILE *out = begin(&sentence);
+    fprintf(out, "%s ", wly_count(outcome->count).text);
+    if (outcome->status == WHYLATE_DROPPED) {
+        fprintf(out, "dropped (%s) %s%s", outcome->drop_reason,
+                outcome->last_stage ? "after " : "before any stage",
+                outcome->last_stage ? outcome->last_stage : "");
+    } else {
+        fprintf(out, "incomplete, %slast seen at %s",
+                outcome->first_stage_missing ? "without a first stage and " : "",
+                outcome->last_stage ? outcome->last_stage : "a link");
+    }
+    fprintf(out, ", such as message %s", ID(analysis, outcome->example_id));
+    return end(&sentence);
+}
+
+char *wly_word_journey_flag(const struct whylate_journey *journey, unsigned bit)
+{
+    if (!(journey->flags >> bit & 1)) {
+        return NULL;
+    }
+    bool has_reason = 1U << bit == WHYLATE_JOURNEY_PARTIAL;
+    return wly_format_text("Flagged %s: %s%s%s.", whylate_journey_flag_name(bit),
+                           wly_word_flag(bit), has_reason ? ", for " : "",
+                           has_reason ? journey->drop_reason : "");
+}
+
+const char *wly_word_flag(unsigned bit)
+{
+    static const char *const meanings[WHYLATE_JOURNEY_FLAG_COUNT] = {
+        "records were lost meanwhile, so stages may be missing",
+        "it spans clocks with no known relation, so hops between them may be wrong",
+        "an id was used again while it was still open, or a link is not certain",
+        "another branch was dropped",
+        "a record came too late to be put in order; try a longer --window",
+        "its writer moved a time, so it may have taken longer",
+    };
+    return meanings[bit];
+}

@@ -1,9 +1,0 @@
-#ifndef WLY_READ_TABLE_DATES_H
-#define WLY_READ_TABLE_DATES_H
-
-#include "base/date.h"
-
-/* Like wly_date_read(), but also with a zone's name, without marks, or as days since a start. */
-bool wly_table_date_read(const char *text, bool day_first, struct wly_date *date);
-
-#endif

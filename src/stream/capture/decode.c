@@ -1,0 +1,233 @@
+/* From an index entry to a run of records. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "format/columns.h"
+#include "stream/capture/capture.h"
+
+#define MAX_OPEN_FILES 200
+
+/* Zeros behind the body end any varint, so one check for each record keeps reads within bounds. */
+#define PADDING_BYTES (1024 + WLY_MAX_VARINT_BYTES)
+
+int wly_capture_file(struct wly_capture *capture, struct wly_chunk_file *file)
+{
+    if (file->file >= 0) {
+        return file->file;
+    }
+    for (size_t i = 0; capture->open_files >= MAX_OPEN_FILES && i < capture->parts.count; i++) {
+        struct wly_chunk_file *other =
+            &capture->parts.items[(file->part->number + i) % capture->parts.count]->stored;
+        if (other->file >= 0) {
+            close(other->file);
+            other->file = -1;
+            capture->open_files--;
+        }
+    }
+    int descriptor =
+        wly_open_file(capture->directory, wly_chunks_name(file->part->number).text, O_RDONLY);
+    if (descriptor >= 0) {
+        file->file = descriptor;
+        capture->open_files++;
+    }
+    return descriptor;
+}
+
+void wly_capture_warn_of_damage(struct wly_capture *capture, const struct wly_chunk_file *file,
+                                uint64_t offset)
+{
+    wly_source_warn(capture->source,
+                    "%s has a damaged chunk at byte %" PRIu64
+                    "; the rest was read, and any records in it count as lost",
+                    wly_chunks_name(file->part->number).text, offset);
+}
+
+const uint8_t *wly_capture_body(struct wly_capture *capture, struct wly_chunk_file *file,
+                                uint64_t offset, const struct wly_frame *frame)
+{
+    WLY_RESERVE(&capture->stored, frame->stored_bytes + PADDING_BYTES);
+    uint8_t *body = capture->stored.items;
+    off_t body_offset = (off_t)(offset + sizeof *frame + frame->head_bytes);
+    if (pread(wly_capture_file(capture, file), body, frame->stored_bytes, body_offset) !=
+            frame->stored_bytes ||
+        wly_crc32c(0, body, frame->stored_bytes) != frame->body_crc) {
+        return NULL;
+    }
+    size_t bytes = frame->stored_bytes;
+    if (frame->codec == WLY_CODEC_ZSTD) {
+        WLY_RESERVE(&capture->body, frame->body_bytes + PADDING_BYTES);
+        body = capture->body.items;
+        bytes = ZSTD_decompressDCtx(capture->decompressor, body, frame->body_bytes,
+                                    capture->stored.items, frame->stored_bytes);
+    }
+    if (frame->codec > WLY_CODEC_ZSTD || bytes != frame->body_bytes) {
+        return NULL;
+    }
+    memset(body + bytes, 0, PADDING_BYTES);
+    return body;
+}
+
+static bool text_is_sound(const struct wly_meaning *meaning, const uint64_t *values, uint32_t words)
+{
+    for (uint32_t left = meaning->text_fields; left; left &= left - 1) {
+        uint64_t word = values[__builtin_ctz(left)];
+        uint64_t terminator = (word >> 32) + (uint32_t)word;
+        if (terminator >= words * sizeof word || ((const char *)values)[terminator]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+struct meanings {
+    const struct wly_meaning *items;
+    size_t count;
+};
+
+static bool decode_columns(struct meanings meanings, const struct wly_records_head *head,
+                           const uint8_t *body, const uint8_t *body_end,
+                           const struct wly_entry *entry, struct wly_run *run)
+{
+    const uint8_t *heads = body;
+    const uint8_t *times = heads + head->column_bytes[WLY_COLUMN_HEADS];
+    const uint8_t *ids = times + head->column_bytes[WLY_COLUMN_TIMES];
+    const uint8_t *coded_values = ids + head->column_bytes[WLY_COLUMN_IDS];
+    uint64_t predicted[WLY_PREDICTED_EVENTS][WLY_PREDICTED_WORDS] = {{0}};
+    uint64_t *values = run->words.items;
+    const uint64_t *values_end = values + head->value_words;
+    struct whylate_record record = {.ordinal = entry->ordinal - entry->skipped,
+                                    .stream = entry->stream};
+
+    for (uint32_t i = 0; i < head->count; i++, record.ordinal++) {
+        if (heads >= body_end || times >= body_end || ids >= body_end || coded_values > body_end) {
+            return false;
+        }
+        uint64_t record_head = wly_take_varint_unchecked(&heads);
+        uint64_t number = record_head >> WLY_HEAD_EVENT_SHIFT;
+        uint32_t words = WLY_HEAD_VALUE_WORDS(record_head);
+        if (number >= meanings.count || words > values_end - values) {
+            return false;
+        }
+        const struct wly_meaning *meaning = &meanings.items[number];
+        uint64_t *last = predicted[number % WLY_PREDICTED_EVENTS];
+        for (uint32_t word = 0; word < words; word++) {
+            values[word] = wly_take_measurement_unchecked(&coded_values);
+            if (word < WLY_PREDICTED_WORDS) {
+                values[word] = last[word] += wly_unzigzag(values[word]);
+            }
+        }
+        if (!meaning->event || words < meaning->field_count ||
+            !text_is_sound(meaning, values, words)) {
+            return false;
+        }
+        record.time_ns += wly_unzigzag(wly_take_measurement_unchecked(&times));
+        record.id += wly_unzigzag(wly_take_varint_unchecked(&ids));
+        record.values = values;
+        record.event = meaning->event;
+        record.flags = record_head & 1 && !head->clock ? WHYLATE_RECORD_BACKDATED : 0;
+        run->records.items[i] = record;
+        values += words;
+    }
+    return true;
+}
+
+static void convert_edges(const struct wly_clock *clock, struct wly_run *run)
+{
+    uint64_t ticks = 0;
+    uint64_t time_ns = wly_edge_ns(&clock->scale, 0);
+    for (struct whylate_record *record = run->records.items;
+         record < run->records.items + run->records.count; record++) {
+        if (record->time_ns != ticks) {
+            ticks = record->time_ns;
+            time_ns = wly_edge_ns(&clock->scale, ticks);
+        }
+        record->ticks = ticks;
+        record->time_ns = time_ns;
+    }
+}
+
+static void keep_between(struct wly_run *run, uint64_t since_ns, uint64_t until_ns)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < run->records.count; i++) {
+        if (run->records.items[i].time_ns >= since_ns &&
+            run->records.items[i].time_ns <= until_ns) {
+            run->records.items[kept++] = run->records.items[i];
+        }
+    }
+    run->records.count = kept;
+}
+
+static bool decode_chunk(struct wly_capture *capture, const struct wly_entry *entry,
+                         struct wly_run *run)
+{
+    struct wly_chunk chunk;
+    const struct wly_records_head *head = &chunk.head.records;
+    if (wly_chunk_read(wly_capture_file(capture, entry->file), entry->offset, UINT64_MAX, &chunk) !=
+            WLY_CHUNK_WHOLE ||
+        head->count != entry->count + entry->skipped ||
+        head->value_words > WLY_MAX_CHUNK_VALUE_WORDS ||
+        (uint64_t)head->column_bytes[0] + head->column_bytes[1] + head->column_bytes[2] >
+            chunk.frame.body_bytes) {
+        return false;
+    }
+    const uint8_t *body = wly_capture_body(capture, entry->file, entry->offset, &chunk.frame);
+    const struct wly_part *part = entry->file->part;
+    bool is_kernel = head->flags & WLY_RECORDS_KERNEL;
+    struct meanings meanings = is_kernel
+                                   ? (struct meanings){&capture->switch_meaning, 1}
+                                   : (struct meanings){part->meanings.items, part->meanings.count};
+    WLY_RESERVE(&run->records, head->count);
+    WLY_RESERVE(&run->words, head->value_words + 1);
+    if (!body || !decode_columns(meanings, head, body, body + chunk.frame.body_bytes, entry, run)) {
+        return false;
+    }
+    run->records.count = entry->count;
+    if (entry->skipped) {
+        memmove(run->records.items, run->records.items + entry->skipped,
+                entry->count * sizeof *run->records.items);
+    }
+    const struct wly_catalog *catalog = capture->source->catalog;
+    const struct wly_clock *clock = catalog->streams.items[entry->stream]->clock;
+    if (clock) {
+        convert_edges(clock, run);
+    }
+    if (part->excerpt.until_ns) {
+        keep_between(run, is_kernel ? 0 : part->excerpt.since_ns, part->excerpt.until_ns);
+    }
+    run->is_sorted = head->flags & WLY_RECORDS_SORTED && !catalog->has_phases;
+    return true;
+}
+
+static void describe_gap(const struct wly_entry *entry, struct wly_run *run)
+{
+    WLY_RESERVE(&run->words, 2);
+    run->words.items[WHYLATE_LOSS_COUNT] = entry->count;
+    run->words.items[WHYLATE_LOSS_UNTIL_NS] = entry->latest_ns;
+    *WLY_APPEND(&run->records) = (struct whylate_record){
+        .time_ns = entry->due_ns,
+        .values = run->words.items,
+        .ordinal = entry->ordinal,
+        .ticks = entry->file ? 0 : entry->ticks,
+        .stream = entry->stream,
+        .event = WHYLATE_EVENT_LOSS,
+    };
+}
+
+void wly_capture_decode(struct wly_capture *capture, const struct wly_entry *entry)
+{
+    struct whylate_stream_info *stream = wly_source_stream_info(capture->source, entry->stream);
+    struct wly_run *run = wly_merge_new_run(capture->source->merge);
+    if (entry->file && decode_chunk(capture, entry, run)) {
+        stream->records += run->records.count;
+    } else {
+        if (entry->file) {
+            wly_capture_warn_of_damage(capture, entry->file, entry->offset);
+        }
+        describe_gap(entry, run);
+        stream->lost += entry->count;
+        stream->loss_unknown |= entry->count == 0;
+    }
+    wly_source_add_run(capture->source, run);
+}
