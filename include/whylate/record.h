@@ -17,7 +17,12 @@
 /* WHYLATE_STAMP(stage, id, fields...): message `id` passes `stage` now. */
 #define WHYLATE_STAMP(stage, ...) WHYLATE_NOW_(STAGE, WHYLATE_NULL_, stage, __VA_ARGS__)
 
-/* The same at a time on CLOCK_MONOTONIC, which is kept as given. */
+/* WHYLATE_BEGIN(stage, id, fields...) declares that a journey begins at this stage, and
+ * WHYLATE_END that it ends here. Without them, both are inferred from what messages usually do. */
+#define WHYLATE_BEGIN(stage, ...) WHYLATE_STAGE_(FIRST, WHYLATE_NULL_, stage, __VA_ARGS__)
+#define WHYLATE_END(stage, ...) WHYLATE_STAGE_(END, WHYLATE_NULL_, stage, __VA_ARGS__)
+
+/* A stamp at a time on CLOCK_MONOTONIC, which is kept as given. */
 #define WHYLATE_STAMP_AT(monotonic_ns, stage, ...) \
     WHYLATE_AT_(monotonic_ns, STAGE, WHYLATE_NULL_, stage, __VA_ARGS__)
 
@@ -49,6 +54,8 @@
 
 /* For programs with one counter per layer: equal ids in different spaces are different ids. */
 #define WHYLATE_STAMP_IN(space, stage, ...) WHYLATE_NOW_(STAGE, "" space, stage, __VA_ARGS__)
+#define WHYLATE_BEGIN_IN(space, stage, ...) WHYLATE_STAGE_(FIRST, "" space, stage, __VA_ARGS__)
+#define WHYLATE_END_IN(space, stage, ...) WHYLATE_STAGE_(END, "" space, stage, __VA_ARGS__)
 #define WHYLATE_STAMP_AT_IN(space, monotonic_ns, stage, ...) \
     WHYLATE_AT_(monotonic_ns, STAGE, "" space, stage, __VA_ARGS__)
 #define WHYLATE_DROP_IN(space, reason, ...) WHYLATE_NOW_(DROP, "" space, reason, __VA_ARGS__)

@@ -26,6 +26,7 @@ struct variant {
 
 struct call {
     enum whylate_kind kind;
+    enum whylate_place place;
     PyObject *name, *keywords, *space, *child_space; /* all but the name may be NULL */
     uint32_t count;
     PyObject *field_names[WHYLATE_MAX_FIELDS]; /* NULL for a link's child */
@@ -119,7 +120,8 @@ static bool add_keywords(struct call *call, PyObject *const *values)
 
 static bool matches(const struct variant *variant, const struct call *call)
 {
-    if (!is_same(variant->keywords, call->keywords) || !is_same(variant->space, call->space) ||
+    if (variant->event.place != call->place || !is_same(variant->keywords, call->keywords) ||
+        !is_same(variant->space, call->space) ||
         !is_same(variant->child_space, call->child_space)) {
         return false;
     }
@@ -149,6 +151,7 @@ static struct whylate_probe *add_variant(const struct call *call, struct variant
         .fields = variant->fields,
         .field_count = call->count,
         .cause = call->kind == WHYLATE_KIND_CAUSE ? text_of(call->name) : NULL,
+        .place = call->place,
     };
     PyObject *capsule = PyErr_Occurred() ? NULL : PyCapsule_New(variant, NULL, NULL);
     if (!capsule || PyDict_SetItem(variants_by_name[call->kind], call->name, capsule) < 0) {
@@ -187,8 +190,8 @@ static struct whylate_probe *find_probe(const struct call *call)
 
 /* `arguments` is the name and the id, or a link's two ids, and then the keywords' values. They are
  * checked also while recording is off, so that turning it on cannot make a program fail. */
-static PyObject *record(enum whylate_kind kind, const uint64_t *time_ns, PyObject *const *arguments,
-                        Py_ssize_t count, PyObject *keywords)
+static PyObject *record(enum whylate_kind kind, enum whylate_place place, const uint64_t *time_ns,
+                        PyObject *const *arguments, Py_ssize_t count, PyObject *keywords)
 {
     bool is_link = kind == WHYLATE_KIND_LINK;
     if (count != 2) {
@@ -198,6 +201,7 @@ static PyObject *record(enum whylate_kind kind, const uint64_t *time_ns, PyObjec
     }
     struct call call; /* zeroing its arrays would cost as much as the stamp */
     call.kind = kind;
+    call.place = place;
     call.name = is_link ? link_word : arguments[0];
     call.keywords = keywords;
     call.space = call.child_space = call.field_names[0] = NULL;
@@ -222,20 +226,23 @@ static PyObject *record(enum whylate_kind kind, const uint64_t *time_ns, PyObjec
     Py_RETURN_NONE;
 }
 
-#define DEFINE_PROBE(function, kind)                                                          \
+#define DEFINE_PROBE(function, kind, place)                                                   \
     static PyObject *function(PyObject *module, PyObject *const *arguments, Py_ssize_t count, \
                               PyObject *keywords)                                             \
     {                                                                                         \
         (void)module;                                                                         \
-        return record(kind, NULL, arguments, count, keywords);                                \
+        return record(WHYLATE_KIND_##kind, WHYLATE_PLACE_##place, NULL, arguments, count,     \
+                      keywords);                                                              \
     }
 
-DEFINE_PROBE(record_stamp, WHYLATE_KIND_STAGE)
-DEFINE_PROBE(record_link, WHYLATE_KIND_LINK)
-DEFINE_PROBE(record_drop, WHYLATE_KIND_DROP)
-DEFINE_PROBE(record_discard, WHYLATE_KIND_DISCARD)
-DEFINE_PROBE(record_note, WHYLATE_KIND_NOTE)
-DEFINE_PROBE(record_cause, WHYLATE_KIND_CAUSE)
+DEFINE_PROBE(record_stamp, STAGE, INFERRED)
+DEFINE_PROBE(record_begin, STAGE, FIRST)
+DEFINE_PROBE(record_end, STAGE, END)
+DEFINE_PROBE(record_link, LINK, INFERRED)
+DEFINE_PROBE(record_drop, DROP, INFERRED)
+DEFINE_PROBE(record_discard, DISCARD, INFERRED)
+DEFINE_PROBE(record_note, NOTE, INFERRED)
+DEFINE_PROBE(record_cause, CAUSE, INFERRED)
 
 static PyObject *record_stamp_at(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
                                  PyObject *keywords)
@@ -246,9 +253,9 @@ static PyObject *record_stamp_at(PyObject *module, PyObject *const *arguments, P
         PyErr_SetString(PyExc_TypeError, "give a time from time.monotonic_ns(), a name and an id");
         return NULL;
     }
-    return get_word(arguments[0], &time_ns)
-               ? record(WHYLATE_KIND_STAGE, &time_ns, arguments + 1, count - 1, keywords)
-               : NULL;
+    return get_word(arguments[0], &time_ns) ? record(WHYLATE_KIND_STAGE, WHYLATE_PLACE_INFERRED,
+                                                     &time_ns, arguments + 1, count - 1, keywords)
+                                            : NULL;
 }
 
 static PyObject *thread_begin(PyObject *module, PyObject *arguments)
@@ -295,6 +302,8 @@ static PyObject *unique_id(PyObject *module, PyObject *nothing)
 
 static PyMethodDef methods[] = {
     PROBE(stamp, "(stage, id, /, **fields)\n--\n\nMessage `id` passes `stage` now."),
+    PROBE(begin, "(stage, id, /, **fields)\n--\n\nA stamp at which a journey begins."),
+    PROBE(end, "(stage, id, /, **fields)\n--\n\nA stamp at which a journey ends."),
     PROBE(stamp_at, "(monotonic_ns, stage, id, /, **fields)\n--\n\nA back-dated stamp."),
     PROBE(link, "(parent_id, child_id, /, *, space='', child_space='')\n--\n\n"
                 "`child_id` carries `parent_id` on."),

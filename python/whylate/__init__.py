@@ -14,9 +14,11 @@
 from ._capture import Capture, Figure, Figures, Table, open
 from ._errors import Error, InputWarning
 from ._probes import (
+    begin,
     cause,
     discard,
     drop,
+    end,
     link,
     note,
     stamp,
@@ -38,9 +40,11 @@ __all__ = [
     "Summary",
     "Table",
     "__version__",
+    "begin",
     "cause",
     "discard",
     "drop",
+    "end",
     "link",
     "note",
     "open",

@@ -5,6 +5,25 @@ import sys
 import pytest
 import whylate as wl
 
+from record import stored_format
+
+
+def test_a_stage_is_declared_first_or_an_end_by_the_call_that_stamps_it(record):
+    run = record("""
+import whylate
+whylate.begin("request", 1, size=3)
+whylate.stamp("reply", 1)
+whylate.end("reply", 1)
+whylate.end("reply", 2, space="mac")
+""")
+    (stream,) = stored_format.streams(run)
+    assert [(r.event, r.id, r.place, r.fields) for r in stream.records] == [
+        ("request", 1, "first", {"size": 3}),
+        ("reply", 1, "inferred", {}),
+        ("reply", 1, "end", {}),
+        ("reply", 2, "end", {}),
+    ]
+
 
 def test_every_probe_is_recorded_with_its_fields(record):
     run = record("""

@@ -40,6 +40,10 @@ int main(int argc, char **argv)
     WHYLATE_RANGE_CARRIED(next(), 1, 0, 50);
     WHYLATE_LINK_AT(3000, next(), 1);
     WHYLATE_DROP_AT(4000, "drop.at", next());
+    WHYLATE_BEGIN("begin", next(), WHYLATE_U64("u", 1));
+    WHYLATE_BEGIN_IN("layer", "begin.in", next());
+    WHYLATE_END("end", next());
+    WHYLATE_END_IN("layer", "end.in", next(), WHYLATE_U64("u", 1));
     WHYLATE_TRIGGER(counted("why"));
     WHYLATE_NOTE("note", 16, WHYLATE_U64("u", only_used_in_a_probe, "B", "a size"),
                  WHYLATE_I64("i", next() ? -1 : 0, "ns"), WHYLATE_F64("f", 0.5),

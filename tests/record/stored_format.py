@@ -12,6 +12,7 @@ FRAME = struct.Struct("<4sHBBIIIII")
 RECORDS_HEAD = struct.Struct("<4I7Q6I")
 PROCESS, DEFINITIONS, RECORDS, WALL_CLOCK, END, SKIP, EXCERPT = range(1, 8)
 KINDS = ["stage", "link", "drop", "discard", "note", "cause", "range_held", "range_carried"]
+PLACES = ["inferred", "first", "middle", "end", "may_begin"]
 UNSIGNED, SIGNED, DOUBLE, ENUM, TEXT = range(1, 6)
 WORD = 2**64
 
@@ -21,8 +22,8 @@ Head = namedtuple(
     "ring tenant tid clock tenant_first first begin_ns least greatest ring_bytes sufficient "
     "count flags heads_bytes times_bytes ids_bytes value_words",
 )
-Event = namedtuple("Event", "name kind space fields")
-Record = namedtuple("Record", "time_ns event id ordinal is_given fields")
+Event = namedtuple("Event", "name kind space fields place", defaults=["inferred"])
+Record = namedtuple("Record", "time_ns event id ordinal is_given fields place")
 SWITCH = Event(
     "whylate.switch",
     "switch",
@@ -183,14 +184,14 @@ class Recorder:
             at += 8 + length
             sort = entry.varint()
             if sort == 1:
-                kind, _, _ = (entry.varint() for _ in range(3))
+                kind, place, _ = (entry.varint() for _ in range(3))
                 name, space, _, _, _ = (entry.text() for _ in range(5))
                 fields = []
                 for _ in range(entry.varint()):
                     field_type = entry.varint()
                     field_name, _, _, labels = (entry.text() for _ in range(4))
                     fields.append((field_name, field_type, labels))
-                self._definitions[number] = Event(name, KINDS[kind], space, fields)
+                self._definitions[number] = Event(name, KINDS[kind], space, fields, PLACES[place])
             elif sort == 2:
                 entry.text()
                 self._definitions[number] = [entry.varint() for _ in range(5)][1:]
@@ -252,6 +253,7 @@ class Recorder:
                     ordinal - head.tenant_first,
                     bool(rest % 2),
                     field_values(event, words),
+                    event.place,
                 )
             )
         assert values.at == len(body)

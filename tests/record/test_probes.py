@@ -100,10 +100,16 @@ def test_every_probe_builds_strictly_and_records(rig, shell, compiler):
     source = ROOT / "tests/record/every_probe.c"
     shell(f"{compiler} {STRICT} '{source}' $(pkg-config --cflags --libs whylate)")
     assert shell("./a.out") == "0\n", "a probe that is off evaluated an argument"
-    assert shell("./a.out", WHYLATE_DIR=str(rig.capture)) == "19\n"
+    assert shell("./a.out", WHYLATE_DIR=str(rig.capture)) == "23\n"
     (stream,) = rig.streams()
-    assert [r.id for r in stream.records] == [*range(1, 17), 0, 16]
+    assert [r.id for r in stream.records] == [*range(1, 21), 0, 16]
     assert [r.time_ns for r in stream.records if r.is_given] == [1000, 2000, 3000, 4000]
+    assert {r.event: r.place for r in stream.records if r.place != "inferred"} == {
+        "begin": "first",
+        "begin.in": "first",
+        "end": "end",
+        "end.in": "end",
+    }
     assert stream.records[-2].fields == {"reason": "why"}
     assert stream.records[-1].fields == {"u": 1, "i": -1, "f": 0.5, "t": "text", "e": "b"}
     events = {(e["name"], e["kind"], e["space"]) for e in rig.info()["events"]}

@@ -18,6 +18,10 @@
 #define WHYLATE_ENUM_FIELD_(name, value, labels, description, ...) \
     (ENUM, name, value, WHYLATE_NULL_, description, "" labels)
 
+#define WHYLATE_PROBE_(...) WHYLATE_PLACED_PROBE_(INFERRED, __VA_ARGS__)
+#define WHYLATE_STAGE_(place, space, name, ...)                                          \
+    WHYLATE_PLACED_PROBE_(place, 0, 0, STAGE, space, WHYLATE_NULL_, WHYLATE_NULL_, name, \
+                          __VA_ARGS__)
 #define WHYLATE_NOW_(kind, space, name, ...) \
     WHYLATE_PROBE_(0, 0, kind, space, WHYLATE_NULL_, WHYLATE_NULL_, name, __VA_ARGS__)
 #define WHYLATE_AT_(time, kind, space, name, ...)                                              \
@@ -55,7 +59,7 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
 #endif
 
 /* The variable arguments are the id and then the fields. */
-#define WHYLATE_PROBE_(flags, time, kind, space, child_space, cause, name, ...)                    \
+#define WHYLATE_PLACED_PROBE_(place, flags, time, kind, space, child_space, cause, name, ...)      \
     do {                                                                                           \
         static const struct whylate_field whylate_fields_[] = {                                    \
             WHYLATE_EACH_(WHYLATE_DESCRIBE_, __VA_ARGS__){"", WHYLATE_TYPE_U64, "", "", ""}};      \
@@ -67,7 +71,7 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
                                                             WHYLATE_COUNT_(__VA_ARGS__),           \
                                                             WHYLATE_NULL_,                         \
                                                             cause,                                 \
-                                                            WHYLATE_PLACE_INFERRED,                \
+                                                            WHYLATE_PLACE_##place,                 \
                                                             0};                                    \
         static struct whylate_probe whylate_probe_ = {&whylate_undefined_gate, 0, &whylate_event_, \
                                                       0};                                          \
@@ -90,11 +94,11 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
         0;                      \
     })
 #define WHYLATE_MENTION_(type, name, value, unit, description, labels) WHYLATE_UNUSED_(value);
-#define WHYLATE_PROBE_(flags, time, kind, space, child_space, cause, name, ...) \
-    do {                                                                        \
-        WHYLATE_UNUSED_(time);                                                  \
-        WHYLATE_UNUSED_(WHYLATE_FIRST_(__VA_ARGS__, ~));                        \
-        WHYLATE_EACH_(WHYLATE_MENTION_, __VA_ARGS__)                            \
+#define WHYLATE_PLACED_PROBE_(place, flags, time, kind, space, child_space, cause, name, ...) \
+    do {                                                                                      \
+        WHYLATE_UNUSED_(time);                                                                \
+        WHYLATE_UNUSED_(WHYLATE_FIRST_(__VA_ARGS__, ~));                                      \
+        WHYLATE_EACH_(WHYLATE_MENTION_, __VA_ARGS__)                                          \
     } while (0)
 
 #endif
