@@ -5,8 +5,8 @@
 
 #include "base/csv.h"
 #include "base/error.h"
-#include "import/nr/parquet.h"
 #include "import/nr/saved.h"
+#include "import/parquet/parquet.h"
 
 enum {
     MAX_COLUMNS = 32,

@@ -10,7 +10,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "import/nr/parquet.h"
+#include "import/parquet/parquet.h"
 
 enum {
     HEAD_BYTES = 65536,

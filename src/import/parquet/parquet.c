@@ -1,5 +1,5 @@
 /* Parquet's footer, column chunks and pages. Field numbers are those of parquet.thrift. */
-#include "import/nr/parquet.h"
+#include "import/parquet/parquet.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "import/nr/parquet_decode.h"
+#include "import/parquet/decode.h"
 
 #define MAGIC "PAR1"
 #define DAMAGED "is damaged or cut short; save the table again"

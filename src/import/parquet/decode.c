@@ -1,5 +1,5 @@
 /* The byte-level parts of Parquet. */
-#include "import/nr/parquet_decode.h"
+#include "import/parquet/decode.h"
 
 #include <string.h>
 

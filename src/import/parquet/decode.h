@@ -1,8 +1,8 @@
 /* The byte-level parts of Parquet: Thrift's compact protocol, the integer encodings, and Snappy.
  *
  * Reading past the end of a cursor gives zeros and marks it damaged, so callers check once. */
-#ifndef WLY_IMPORT_NR_PARQUET_DECODE_H
-#define WLY_IMPORT_NR_PARQUET_DECODE_H
+#ifndef WLY_IMPORT_PARQUET_DECODE_H
+#define WLY_IMPORT_PARQUET_DECODE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* Reading the columns of a flat Parquet table, for saved slot traces. */
-#ifndef WLY_IMPORT_NR_PARQUET_H
-#define WLY_IMPORT_NR_PARQUET_H
+#ifndef WLY_IMPORT_PARQUET_PARQUET_H
+#define WLY_IMPORT_PARQUET_PARQUET_H
 
 #include <stdbool.h>
 #include <stddef.h>
