@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "analysis/journey_times.h"
 #include "base/units.h"
@@ -40,11 +41,15 @@ static void add_hop_row(struct wly_columns *columns, const struct wly_analysis *
     uint64_t uncertainty_ns = wly_hop_uncertainty_ns(analysis->reader, hop);
     uint64_t cycles;
     wly_cell(columns, "%s → %s", hop->from, hop->to);
-    if (wly_hop_cycles(analysis->reader, hop, &cycles) && cycles) {
+    double slots;
+    if (wly_hop_slots(analysis->reader, hop, &slots) && hop->ns) {
+        wly_cell(columns, "%s (%.12g slot%s)", wly_duration(hop->ns).text, round(slots * 100) / 100,
+                 slots == 1 ? "" : "s");
+    } else if (wly_hop_cycles(analysis->reader, hop, &cycles) && cycles) {
         const char *clock =
             whylate_reader_stream(analysis->reader, hop->to_record->stream)->clock->name;
-        wly_cell(columns, "%s (%" PRIu64 " %s%s%s)", wly_duration(hop->ns).text, cycles, clock,
-                 strcmp(clock, "slot") == 0 ? "" : " cycle", wly_plural(cycles));
+        wly_cell(columns, "%s (%" PRIu64 " %s cycle%s)", wly_duration(hop->ns).text, cycles, clock,
+                 wly_plural(cycles));
     } else {
         wly_cell(columns, "%s%s%s", wly_duration(hop->ns).text, uncertainty_ns ? " ± " : "",
                  uncertainty_ns ? wly_duration(uncertainty_ns).text : "");

@@ -1,7 +1,23 @@
 /* Journeys as JSON. */
+#include "base/units.h"
 #include "present/digest.h"
 #include "present/json.h"
 #include "stream/catalog.h"
+
+bool wly_hop_slots(const struct whylate_reader *reader, const struct whylate_hop *hop,
+                   double *slots)
+{
+    const struct whylate_exact_clock *clock =
+        whylate_reader_stream(reader, hop->to_record->stream)->clock;
+    const char *text = whylate_reader_property(reader, "nr.slot_ns");
+    uint64_t slot_ns;
+    if (!clock || strcmp(clock->name, "slot") != 0 || !text || !wly_parse_u64(text, &slot_ns) ||
+        !slot_ns) {
+        return false;
+    }
+    *slots = (double)hop->ns / (double)slot_ns;
+    return true;
+}
 
 bool wly_hop_cycles(const struct whylate_reader *reader, const struct whylate_hop *hop,
                     uint64_t *cycles)
@@ -94,7 +110,11 @@ static void write_hop(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_id(json, "branch", analysis, hop->to_record->id);
     wly_json_text(json, "stream", stream->role);
     uint64_t cycles;
-    if (wly_hop_cycles(analysis->reader, hop, &cycles)) {
+    double slots;
+    if (wly_hop_slots(analysis->reader, hop, &slots)) {
+        wly_json_f64(json, "cycles", slots);
+        wly_json_text(json, "clock", stream->clock->name);
+    } else if (wly_hop_cycles(analysis->reader, hop, &cycles)) {
         wly_json_u64(json, "cycles", cycles);
         wly_json_text(json, "clock", stream->clock->name);
     }

@@ -17,6 +17,11 @@ void wly_json_journey(struct wly_json *json, const struct wly_analysis *analysis
 bool wly_hop_cycles(const struct whylate_reader *reader, const struct whylate_hop *hop,
                     uint64_t *cycles);
 
+/* The hop's length in radio slots, which need not be whole. False unless it is of a slot trace,
+ * whose clock may tick many times in a slot. */
+bool wly_hop_slots(const struct whylate_reader *reader, const struct whylate_hop *hop,
+                   double *slots);
+
 /* How far the hop may be off because its ends are on different hosts. */
 uint64_t wly_hop_uncertainty_ns(const struct whylate_reader *reader, const struct whylate_hop *hop);
 

@@ -319,3 +319,11 @@ def test_frames_stay_open_while_many_records_pass(nr, whylate, tmp_path):
     summary = whylate.json("summary", tmp_path / "run")
     assert result["delivered"] > 0
     assert (summary["messages"], summary["complete"]) == (result["frames"], result["delivered"])
+
+
+def test_slots_are_counted_in_slots_when_the_clock_ticks_faster(trace, whylate):
+    tables = trace(snr_db=30, message_bytes=10, steps=1, fading="false", proc_offset_ms=0.3)
+    for path in (tables.capture, tables.path):
+        assert "5.3 ms (10.6 slots)" in whylate("explain", path, "--id", 0).stdout
+        (message,) = whylate.json("explain", path, "--id", 0)["messages"]
+        assert message["hops"][0]["cycles"] == 10.6
