@@ -54,6 +54,14 @@ bool whylate_port_send(struct whylate_port *port, const void *payload); /* false
 const void *whylate_port_peek(struct whylate_port *port); /* NULL when nothing has arrived */
 bool whylate_port_receive(struct whylate_port *port, void *payload); /* payload may be NULL */
 
+/* A send that names the payload in traces. Keep the id when forwarding, and give each thing that is
+ * under way an id of its own. */
+bool whylate_port_send_as(struct whylate_port *port, uint64_t transaction_id, const void *payload);
+
+/* Tells a trace that the transaction wants the port at this edge, and that the unit itself keeps it
+ * back: another has won the port, or there is no credit. It counts as a refused send. */
+void whylate_port_hold_back(struct whylate_port *port, uint64_t transaction_id);
+
 /*
  * An asynchronous FIFO: Gray pointers, synchronizers of 2 to 64 stages, registered flags and a
  * registered read. The depth is a power of two from 2 to 2^30. The id and the name must be unique;

@@ -1,7 +1,7 @@
 /*
  * Recording a simulation. Part of <whylate/sim.h>.
  *
- * Each unit is a stream on its domain's exact clock, and FIFOs record their own events. Recording
+ * Each unit is a stream on its domain's exact clock, and links record their own events. Recording
  * changes no result, and the merged records are the same however the simulation is scheduled.
  */
 #ifndef WHYLATE_SIM_TRACE_H
@@ -16,6 +16,7 @@ extern "C" {
 #endif
 
 struct whylate_fifo;
+struct whylate_port;
 struct whylate_probe;
 struct whylate_recorder;
 struct whylate_sim;
@@ -46,9 +47,9 @@ bool whylate_sim_trace_into(struct whylate_sim *sim, struct whylate_recorder *re
  */
 bool whylate_sim_close_trace(struct whylate_sim *sim);
 
-/* Before the start: keeps the FIFO's own events out of the trace, which has room for those of
- * about 800 FIFOs. */
+/* Before the start: keeps the link's own events out of the trace. */
 bool whylate_fifo_leave_untraced(struct whylate_fifo *fifo);
+bool whylate_port_leave_untraced(struct whylate_port *port);
 
 /* Before the start, and after whylate_sim_trace() if there is to be a trace. */
 struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
@@ -57,6 +58,14 @@ struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
 /* In the unit's tick. `values` has a word for each field, as in <whylate/stream.h>. */
 void whylate_unit_record(struct whylate_unit *unit, const struct whylate_sim_event *event,
                          uint64_t transaction, const uint64_t *values);
+
+/*
+ * In the unit's tick: from this edge on it is busy with work that belongs to no transaction, such
+ * as "refresh". Whatever it keeps waiting meanwhile names that. The end is at the first edge that
+ * is no part of it. Activities may nest, and the end is that of the innermost.
+ */
+void whylate_unit_begin_activity(struct whylate_unit *unit, const char *name);
+void whylate_unit_end_activity(struct whylate_unit *unit);
 
 /*
  * For whylate_counter_select() of <whylate/counter.h>, which counts with or without a trace. Free

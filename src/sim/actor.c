@@ -217,6 +217,9 @@ static void run_edge(struct wly_actor *actor, uint64_t cycle)
 {
     for (struct whylate_unit *unit = actor->units; unit; unit = unit->next_in_actor) {
         wly_unit_tick(unit);
+        if (unit->waits) {
+            wly_trace_waits(unit);
+        }
         for (struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
             commit(side, &actor->clock, cycle);
         }

@@ -1,6 +1,8 @@
 /* Building asynchronous FIFOs, and what units and the host can do with them. */
 #include "sim/fifo.h"
 
+#include "sim/fifo_trace.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -188,7 +190,15 @@ static bool can_take(const struct wly_fifo_side *reader)
 
 bool whylate_fifo_full(struct whylate_fifo *fifo)
 {
-    return !whylate_fifo_may_use_(&fifo->writer.circuit) || is_blocked(&fifo->writer);
+    if (!whylate_fifo_may_use_(&fifo->writer.circuit)) {
+        return true;
+    }
+    const bool is_full = is_blocked(&fifo->writer);
+    struct wly_side_trace *trace = fifo->writer.circuit.trace;
+    if (is_full && trace && fifo->writer.unit->waits->is_active) {
+        wly_waits_find_full(fifo->writer.unit->waits, &trace->output);
+    }
+    return is_full;
 }
 
 bool whylate_fifo_empty(struct whylate_fifo *fifo)

@@ -1,6 +1,7 @@
 /* The definitions of a FIFO's events, and what is not recorded inline. */
 #include "sim/fifo_trace.h"
 
+#include "sim/reasons.h"
 #include "sim/trace.h"
 
 #include <stdio.h>
@@ -8,16 +9,13 @@
 #define PHASE_EVALUATE 0
 #define PHASE_COMMIT 1
 
-/* A unit may discard what is refused, so the oldest refusals have to be forgotten in the end. */
-#define KEPT_REFUSALS 4096
-
 static const struct whylate_field stage_fields[] = {
-    {.name = "fifo_id", .type = WHYLATE_TYPE_U64},
+    {.name = WLY_FIFO_FIELD, .type = WHYLATE_TYPE_U64},
     {.name = "behind", .type = WHYLATE_TYPE_U64, .description = "the transaction ahead of it"},
 };
 
 static const struct whylate_field flag_fields[] = {
-    {.name = "fifo_id", .type = WHYLATE_TYPE_U64},
+    {.name = WLY_FIFO_FIELD, .type = WHYLATE_TYPE_U64},
     {.name = "value", .type = WHYLATE_TYPE_U64, .description = "the flag's new state"},
 };
 
@@ -31,26 +29,28 @@ static const struct {
     const char *cause;
     const char *description;
 } fifo_events[WLY_FIFO_EVENT_COUNT] = {
-    [WLY_FIFO_REFUSED] = {"refused", PHASE_EVALUATE, "running", "its first write was refused"},
-    [WLY_FIFO_WRITE] = {"write", PHASE_COMMIT, "running", WRITTEN},
+    [WLY_FIFO_REFUSED] = {"refused", PHASE_EVALUATE, NULL, "its first write was refused"},
+    [WLY_FIFO_WRITE] = {"write", PHASE_COMMIT, NULL, WRITTEN},
     [WLY_FIFO_WRITE_AFTER_REFUSAL] = {"write", PHASE_COMMIT, "backpressure", WRITTEN},
     [WLY_FIFO_FULL] = {"full", PHASE_COMMIT, NULL, "the full flag changed"},
     [WLY_FIFO_VISIBLE] = {"visible", PHASE_COMMIT, "synchronizer", "the reader can see it"},
-    [WLY_FIFO_READ_AT_ONCE] = {"read", PHASE_COMMIT, "running", READ},
+    [WLY_FIFO_READ_AT_ONCE] = {"read", PHASE_COMMIT, "in_flight", READ},
     [WLY_FIFO_READ_QUEUED] = {"read", PHASE_COMMIT, "queued", READ},
     [WLY_FIFO_READ_LATE] = {"read", PHASE_COMMIT, "backpressure", READ},
-    [WLY_FIFO_OUTPUT] = {"output", PHASE_COMMIT, "running", "it is in the output register"},
-    [WLY_FIFO_CONSUME_AT_ONCE] = {"consume", PHASE_EVALUATE, "running", TAKEN},
+    [WLY_FIFO_OUTPUT] = {"output", PHASE_COMMIT, "in_flight", "it is in the output register"},
+    [WLY_FIFO_CONSUME_AT_ONCE] = {"consume", PHASE_EVALUATE, "in_flight", TAKEN},
     [WLY_FIFO_CONSUME_LATE] = {"consume", PHASE_EVALUATE, "backpressure", TAKEN},
     [WLY_FIFO_EMPTY] = {"empty", PHASE_COMMIT, NULL, "the empty flag changed"},
 };
 
 /* The name starts with the FIFO's, so that a journey through several has distinct stages. */
-static void define_fifo_event(const struct whylate_fifo *fifo, enum wly_fifo_event which,
-                              struct wly_side_trace *trace)
+static void define_fifo_event(const struct whylate_fifo *fifo, const char *fifo_name,
+                              enum wly_fifo_event which)
 {
+    const struct wly_fifo_side *side = which < WLY_FIFO_VISIBLE ? &fifo->writer : &fifo->reader;
+    struct wly_side_trace *trace = side->circuit.trace;
     char name[2 * WLY_SIM_NAME_BYTES];
-    snprintf(name, sizeof name, "%s.%s", fifo->name, fifo_events[which].name);
+    snprintf(name, sizeof name, "%s.%s", fifo_name, fifo_events[which].name);
     const bool is_flag = which == WLY_FIFO_FULL || which == WLY_FIFO_EMPTY;
     const bool is_entrance = which < WLY_FIFO_FULL;
     const struct whylate_event event = {
@@ -61,7 +61,7 @@ static void define_fifo_event(const struct whylate_fifo *fifo, enum wly_fifo_eve
         .description = fifo_events[which].description,
         .cause = fifo_events[which].cause,
         .place = is_entrance ? WHYLATE_PLACE_MAY_BEGIN : WHYLATE_PLACE_INFERRED,
-        .phase = fifo_events[which].phase,
+        .phase = side->unit->first_phase + fifo_events[which].phase,
     };
     wly_trace_define(fifo->sim, &trace->probes[which], &event);
 }
@@ -75,7 +75,7 @@ bool whylate_fifo_leave_untraced(struct whylate_fifo *fifo)
     return true;
 }
 
-bool wly_fifo_trace_open(struct whylate_fifo *fifo)
+bool wly_fifo_trace_open(struct whylate_fifo *fifo, const char *name)
 {
     struct whylate_sim *sim = fifo->sim;
     struct wly_side_trace *writer = wly_sim_allocate(sim, sizeof *writer);
@@ -88,21 +88,22 @@ bool wly_fifo_trace_open(struct whylate_fifo *fifo)
     reader->blocked = true;
     reader->visible_entry = fifo->reader.circuit.entry;
     reader->visible_cycles = visible_cycles;
+    writer->output =
+        (struct wly_output){.link = fifo->id, .receiver = fifo->reader.unit, .side = &fifo->writer};
+    reader->input =
+        (struct wly_input){.link = fifo->id, .sender = fifo->writer.unit, .side = &fifo->reader};
+    *WLY_APPEND(&fifo->writer.unit->waits->outputs) = &writer->output;
+    *WLY_APPEND(&fifo->reader.unit->waits->inputs) = &reader->input;
     fifo->writer.circuit.trace = writer;
     fifo->reader.circuit.trace = reader;
     for (enum wly_fifo_event which = 0; which < WLY_FIFO_EVENT_COUNT && !sim->failed; which++) {
-        define_fifo_event(fifo, which, which < WLY_FIFO_VISIBLE ? writer : reader);
+        define_fifo_event(fifo, name, which);
     }
     return !sim->failed;
 }
 
 void wly_fifo_trace_close(struct whylate_fifo *fifo)
 {
-    struct wly_side_trace *writer = fifo->writer.circuit.trace;
-    if (writer) {
-        wly_map_free(&writer->refused);
-        wly_map_free(&writer->refused_earlier);
-    }
     fifo->writer.circuit.trace = NULL;
     fifo->reader.circuit.trace = NULL;
 }
@@ -116,44 +117,85 @@ void wly_trace_put_slow(const struct wly_side_trace *trace, enum wly_fifo_event 
     }
 }
 
-static bool was_refused(const struct wly_side_trace *trace, uint64_t transaction)
-{
-    return wly_map_get(&trace->refused, transaction, 0) ||
-           wly_map_get(&trace->refused_earlier, transaction, 0);
-}
-
-bool wly_trace_forget_refusal(struct wly_side_trace *trace, uint64_t transaction)
-{
-    if (!was_refused(trace, transaction)) {
-        return false;
-    }
-    const bool is_recent = wly_map_get(&trace->refused, transaction, 0);
-    wly_map_remove(is_recent ? &trace->refused : &trace->refused_earlier, transaction, 0);
-    trace->refused_count--;
-    return true;
-}
-
 void whylate_fifo_record_refusal(const struct whylate_fifo_side *writer, uint64_t transaction)
 {
     struct wly_side_trace *trace = writer->trace;
-    if (was_refused(trace, transaction)) {
+    struct wly_waits *waits = trace->output.side->unit->waits;
+    waits->is_active = true;
+    struct wly_wait *wait = wly_waits_need(waits, transaction);
+    const bool is_first = wait->wanted != &trace->output;
+    wly_waits_refuse(waits, &trace->output, wait);
+    /* One that is still in its port has yet to pass that port's last stage. */
+    if (is_first && !(wait->is_head && wait->naming == WLY_NAMED)) {
+        wly_waits_cut(waits, wait);
+        wait->is_new = false;
+        wly_trace_put(trace, WLY_FIFO_REFUSED, *writer->cycle, transaction, 0, 1);
+    }
+}
+
+static void commit_write(struct wly_waits *waits, struct wly_side_trace *trace)
+{
+    const uint64_t transaction = *trace->output.side->circuit.entry;
+    struct wly_wait *wait = wly_waits_need(waits, transaction);
+    trace->was_refused = wait->wanted == &trace->output;
+    wly_waits_accept(waits, &trace->output, wait);
+    wly_waits_forget(waits, transaction);
+}
+
+void wly_fifo_trace_commit_waits(const struct wly_fifo_side *side)
+{
+    struct wly_side_trace *trace = side->circuit.trace;
+    if (!trace || !wly_side_acted_at(side, side->unit->cycle)) {
         return;
     }
-    if (trace->refused.count == KEPT_REFUSALS) {
-        trace->refused_count -= trace->refused_earlier.count;
-        wly_map_free(&trace->refused_earlier);
-        trace->refused_earlier = trace->refused;
-        trace->refused = (struct wly_map){0};
+    if (!side->is_reader) {
+        commit_write(side->unit->waits, trace);
+    } else if (trace->input.has_head) { /* it has been read at last */
+        if (trace->input.head.reason.cause != WLY_WAIT_IN_FLIGHT &&
+            trace->input.head.reason.on != trace->input.link) {
+            wly_waits_cut(side->unit->waits, &trace->input.head);
+        }
+        trace->input.has_head = false;
     }
-    wly_map_put(&trace->refused, transaction, 0, true);
-    trace->refused_count++;
-    wly_trace_put(trace, WLY_FIFO_REFUSED, *writer->cycle, transaction, 0, 1);
+}
+
+bool wly_fifo_trace_find_head(struct wly_input *input)
+{
+    const struct wly_fifo_side *reader = input->side;
+    const struct whylate_fifo_side *circuit = &reader->circuit;
+    const struct wly_side_trace *trace = circuit->trace;
+    if (!wly_reader_has_head(reader, reader->unit->cycle)) {
+        return false;
+    }
+    struct wly_wait *head = &input->head;
+    *head = (struct wly_wait){.id = *circuit->entry,
+                              .naming = WLY_NAMED,
+                              .since = circuit->acted_until - 1,
+                              .reason = wly_plain_reason(WLY_WAIT_IN_FLIGHT),
+                              .input = input,
+                              .is_head = true};
+    if (circuit->acted_until == WHYLATE_FIFO_OUTPUT_FREE_) {
+        head->id = *whylate_fifo_entry_after_(circuit, circuit->entry);
+        head->since = trace->visible_cycles[circuit->count & (reader->fifo->depth - 1)];
+        input->taken_until = circuit->count ? trace->taken_cycle + 1 : 0;
+        input->taken_id = trace->taken_transaction;
+        input->taken_has_id = true;
+        if (trace->taken_cycle > head->since + 1) {
+            head->reason = wly_queued_reason(input);
+        }
+    }
+    input->has_head = true;
+    return true;
 }
 
 void whylate_fifo_record_take(const struct whylate_fifo_side *reader)
 {
     struct wly_side_trace *trace = reader->trace;
     const uint64_t cycle = *reader->cycle;
+    struct wly_waits *waits = ((const struct wly_fifo_side *)reader)->unit->waits;
+    if (waits->is_active) {
+        wly_waits_take(waits, &trace->input);
+    }
     trace->taken_cycle = cycle;
     trace->taken_transaction = *reader->entry;
     if (cycle == reader->acted_until) {

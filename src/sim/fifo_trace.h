@@ -1,11 +1,11 @@
-/* What FIFOs record. docs/simulation.md lists the events. */
+/* What FIFOs record. docs/hardware.md lists the events. */
 #ifndef WLY_SIM_FIFO_TRACE_H
 #define WLY_SIM_FIFO_TRACE_H
 
 #include <whylate/stream.h>
 
-#include "base/map.h"
 #include "sim/fifo.h"
+#include "sim/waits.h"
 
 /* A stage has one probe for each cause that can fill the hop before it. */
 enum wly_fifo_event {
@@ -29,9 +29,8 @@ struct wly_side_trace {
     uint64_t fifo_id;
     bool blocked; /* the flag, as last recorded */
 
-    /* The writer's: transactions that have been refused and not yet written. */
-    size_t refused_count; /* in both */
-    struct wly_map refused, refused_earlier;
+    /* The writer's. */
+    bool was_refused; /* what it wrote at this edge */
 
     /* The reader's. */
     uint64_t visible_count;
@@ -42,14 +41,40 @@ struct wly_side_trace {
     uint64_t taken_transaction;
 
     struct whylate_probe probes[WLY_FIFO_EVENT_COUNT]; /* only this side's are defined */
+    struct wly_output output;
+    struct wly_input input;
 };
 
-/* Defines the FIFO's events. Each side gets its stream when its unit does. */
-bool wly_fifo_trace_open(struct whylate_fifo *fifo);
+/* Defines the FIFO's events, under its own name or the one that FIFOs share. Each side gets its
+ * stream when its unit does. */
+bool wly_fifo_trace_open(struct whylate_fifo *fifo, const char *name);
 void wly_fifo_trace_close(struct whylate_fifo *fifo);
 
-/* Whether the transaction was refused before; it then is no longer remembered. */
-bool wly_trace_forget_refusal(struct wly_side_trace *trace, uint64_t transaction);
+/* For waits.c. The head is the output register, or else the oldest entry that could be read. */
+bool wly_fifo_trace_find_head(struct wly_input *input);
+void wly_fifo_trace_commit_waits(const struct wly_fifo_side *side);
+
+static inline bool wly_fifo_trace_has_written(const struct wly_fifo_side *writer, uint64_t id)
+{
+    return wly_side_acted_at(writer, writer->unit->cycle) && *writer->circuit.entry == id;
+}
+
+WLY_ALWAYS_INLINE bool wly_reader_has_head(const struct wly_fifo_side *reader, uint64_t cycle)
+{
+    return reader->circuit.acted_until == WHYLATE_FIFO_OUTPUT_FREE_
+               ? !wly_side_blocked_after(reader, cycle - 1)
+               : reader->circuit.acted_until <= cycle;
+}
+
+/* Once the unit has ticked, and before its sides commit. */
+WLY_ALWAYS_INLINE void wly_trace_waits(const struct whylate_unit *unit)
+{
+    const struct wly_fifo_side *only = unit->sides;
+    if (unit->waits->is_active ||
+        (only && only->is_reader && wly_reader_has_head(only, unit->cycle))) {
+        wly_waits_commit(unit->waits);
+    }
+}
 
 /* For a full block, or an event that is switched off or narrowed. */
 __attribute__((cold)) void wly_trace_put_slow(const struct wly_side_trace *trace,
@@ -78,7 +103,8 @@ WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, uint6
 {
     struct wly_side_trace *trace = writer->circuit.trace;
     const uint64_t transaction = *writer->circuit.entry;
-    if (WLY_UNLIKELY(trace->refused_count > 0) && wly_trace_forget_refusal(trace, transaction)) {
+    if (WLY_UNLIKELY(trace->was_refused)) {
+        trace->was_refused = false;
         wly_trace_put(trace, WLY_FIFO_WRITE_AFTER_REFUSAL, cycle, transaction, 0, 1);
     } else {
         wly_trace_put(trace, WLY_FIFO_WRITE, cycle, transaction, 0, 1);

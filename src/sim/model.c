@@ -52,6 +52,7 @@ void whylate_sim_destroy(struct whylate_sim *sim)
     free(sim->units.items);
     free(sim->ports.items);
     free(sim->fifos.items);
+    free(sim->events.items);
     pthread_mutex_destroy(&sim->lock);
     free(sim);
 }

@@ -39,13 +39,16 @@ struct whylate_unit {
     struct whylate_unit *next_in_domain;
     struct whylate_unit *next_in_actor;
     struct whylate_stream *stream; /* NULL unless traced */
+    struct wly_waits *waits;       /* likewise */
 
     struct whylate_sim *sim;
     struct whylate_domain *domain;
     struct whylate_port *inputs;
     struct whylate_port *outputs;
     struct wly_actor *actor;
-    size_t rank;         /* its place in the canonical order, from the start on */
+    size_t rank;          /* its place in the canonical order, from the start on */
+    uint32_t first_phase; /* of its records: see links.c */
+    uint32_t activity_depth;
     double seed_cost_ns; /* 0 if unknown */
     char path[WLY_SIM_NAME_BYTES];
 };
@@ -62,12 +65,12 @@ struct whylate_sim {
     WLY_ARRAY(struct whylate_unit *) units;
     WLY_ARRAY(struct whylate_port *) ports;
     WLY_ARRAY(struct whylate_fifo *) fifos;
+    WLY_ARRAY(struct whylate_sim_event *) events;
     WLY_ARRAY(void *) allocations;
     uint64_t options[WLY_SIM_OPTION_COUNT];
     bool started;
     bool running;
     bool has_fifo_inside_domain;
-    bool has_events;
 
     struct wly_calendar calendar;      /* between runs, its cycles count the completed edges */
     struct whylate_unit **first_units; /* for each clock of the calendar */

@@ -7,17 +7,12 @@
  */
 #include "sim/port.h"
 
+#include "sim/port_trace.h"
+
 #include <inttypes.h>
 
 #define NEVER UINT64_MAX
 #define MAX_CAPACITY (UINT32_C(1) << 30)
-
-/* A slot of zeros is free from edge 0 and holds nothing. */
-struct slot {
-    _Atomic uint64_t free_from;
-    _Atomic uint64_t inverted_arrival; /* ~edge */
-    _Alignas(max_align_t) char payload[];
-};
 
 struct whylate_register {
     struct whylate_unit *owner;
@@ -53,7 +48,7 @@ struct whylate_port *whylate_sim_add_port(struct whylate_sim *sim, struct whylat
                      sender->path, receiver->path, capacity);
         return NULL;
     }
-    const size_t slot_bytes = sizeof(struct slot) + wly_padded_payload(payload_bytes);
+    const size_t slot_bytes = sizeof(struct wly_slot) + wly_padded_payload(payload_bytes);
     struct whylate_port *port = wly_sim_allocate(sim, sizeof *port);
     char *slots = wly_sim_allocate(sim, capacity * slot_bytes);
     if (!port || !slots) {
@@ -69,91 +64,165 @@ struct whylate_port *whylate_sim_add_port(struct whylate_sim *sim, struct whylat
         .payload_bytes = payload_bytes,
         .delay = delay,
         .capacity = capacity,
+        .serial = sim->ports.count,
     };
+    wly_port_set_trace(port, NULL);
     sender->outputs = port;
     receiver->inputs = port;
     *WLY_APPEND(&sim->ports) = port;
     return port;
 }
 
-static struct slot *slot_at(const struct whylate_port *port, uint32_t index)
+bool whylate_port_leave_untraced(struct whylate_port *port)
 {
-    return (struct slot *)(port->slots + index * port->slot_bytes);
-}
-
-static uint32_t wrapped(const struct whylate_port *port, uint32_t index)
-{
-    return index < port->capacity ? index : index - port->capacity;
-}
-
-/* Acquire: the other end's use of the payload comes before what these two report. */
-static uint64_t free_from(const struct whylate_port *port, uint32_t index)
-{
-    return atomic_load_explicit(&slot_at(port, index)->free_from, memory_order_acquire);
-}
-
-static uint64_t arrival(const struct whylate_port *port, uint32_t index)
-{
-    return ~atomic_load_explicit(&slot_at(port, index)->inverted_arrival, memory_order_acquire);
-}
-
-static bool has_room(const struct whylate_port *port)
-{
-    return free_from(port, port->tail) <= port->sender->cycle;
-}
-
-static bool has_message(const struct whylate_port *port)
-{
-    return arrival(port, port->head) <= port->receiver->cycle;
-}
-
-bool whylate_port_can_send(struct whylate_port *port)
-{
-    return is_ticking(port->sender, __func__) && has_room(port);
-}
-
-bool whylate_port_send(struct whylate_port *port, const void *payload)
-{
-    if (!is_ticking(port->sender, __func__) || !has_room(port)) {
+    if (!port || !wly_sim_is_open(port->sender->sim, __func__)) {
         return false;
     }
-    struct slot *slot = slot_at(port, port->tail);
-    wly_copy_payload(slot->payload, payload, port->payload_bytes);
-    atomic_store_explicit(&slot->free_from, NEVER, memory_order_relaxed);
-    atomic_store_explicit(&slot->inverted_arrival, ~(port->sender->cycle + port->delay),
-                          memory_order_release);
-    port->tail = wrapped(port, port->tail + 1);
+    port->is_left_untraced = true;
     return true;
 }
 
-const void *whylate_port_peek(struct whylate_port *port)
+void wly_port_set_trace(struct whylate_port *port, struct wly_port_trace *trace)
 {
-    if (!is_ticking(port->receiver, __func__) || !has_message(port)) {
-        return NULL;
-    }
-    return slot_at(port, port->head)->payload;
+    static const uint64_t nobodys_cycle;
+    port->trace = trace;
+    port->plain_sender = trace ? &nobodys_cycle : &port->sender->cycle;
+    port->plain_receiver = trace ? &nobodys_cycle : &port->receiver->cycle;
 }
 
-bool whylate_port_receive(struct whylate_port *port, void *payload)
+WLY_ALWAYS_INLINE uint32_t slot_after(const struct whylate_port *port, uint32_t index)
 {
-    if (!is_ticking(port->receiver, __func__) || !has_message(port)) {
+    return index + 1 < port->capacity ? index + 1 : 0;
+}
+
+WLY_ALWAYS_INLINE bool send(struct whylate_port *port, const void *payload)
+{
+    const uint64_t cycle = *whylate_ticking_cycle;
+    struct wly_slot *slot = wly_slot_at(port, port->tail);
+    if (wly_slot_free_from(slot) > cycle) {
         return false;
     }
-    struct slot *slot = slot_at(port, port->head);
+    const uint64_t arrival = cycle + port->delay;
+    port->tail = slot_after(port, port->tail);
+    wly_copy_payload(slot->payload, payload, port->payload_bytes);
+    atomic_store_explicit(&slot->free_from, NEVER, memory_order_relaxed);
+    atomic_store_explicit(&slot->inverted_arrival, ~arrival, memory_order_release);
+    return true;
+}
+
+WLY_ALWAYS_INLINE struct wly_slot *arrived_slot(const struct whylate_port *port)
+{
+    struct wly_slot *slot = wly_slot_at(port, port->head);
+    return wly_slot_arrival(slot) <= *whylate_ticking_cycle ? slot : NULL;
+}
+
+WLY_ALWAYS_INLINE bool receive(struct whylate_port *port, void *payload)
+{
+    const uint64_t cycle = *whylate_ticking_cycle;
+    struct wly_slot *slot = wly_slot_at(port, port->head);
+    if (wly_slot_arrival(slot) > cycle) {
+        return false;
+    }
+    port->head = slot_after(port, port->head);
+    port->noticed -= port->noticed > 0;
     if (payload) {
         wly_copy_payload(payload, slot->payload, port->payload_bytes);
     }
     atomic_store_explicit(&slot->inverted_arrival, ~NEVER, memory_order_relaxed);
-    atomic_store_explicit(&slot->free_from, port->receiver->cycle + 1, memory_order_release);
-    port->head = wrapped(port, port->head + 1);
-    port->noticed -= port->noticed > 0;
+    atomic_store_explicit(&slot->free_from, cycle + 1, memory_order_release);
     return true;
+}
+
+/* Each slow path is for a traced port, or a misuse. */
+#define SLOW_PATH __attribute__((noinline)) static
+
+SLOW_PATH bool can_send_slow(struct whylate_port *port)
+{
+    if (!is_ticking(port->sender, "whylate_port_can_send")) {
+        return false;
+    }
+    const bool has_room = wly_port_has_room(port);
+    if (!has_room) {
+        wly_waits_find_full(port->sender->waits, &port->trace->output);
+    }
+    return has_room;
+}
+
+SLOW_PATH bool send_slow(struct whylate_port *port, uint64_t transaction, const void *payload,
+                         bool is_named)
+{
+    if (!is_ticking(port->sender, is_named ? "whylate_port_send_as" : "whylate_port_send")) {
+        return false;
+    }
+    const bool has_room = wly_port_has_room(port);
+    wly_port_trace_send(port, is_named ? &transaction : NULL, payload, has_room);
+    return has_room && send(port, payload);
+}
+
+SLOW_PATH const void *peek_slow(struct whylate_port *port)
+{
+    const struct wly_slot *slot =
+        is_ticking(port->receiver, "whylate_port_peek") ? arrived_slot(port) : NULL;
+    if (slot) {
+        wly_port_trace_peek(port);
+    }
+    return slot ? slot->payload : NULL;
+}
+
+SLOW_PATH bool receive_slow(struct whylate_port *port, void *payload)
+{
+    if (!is_ticking(port->receiver, "whylate_port_receive") || !arrived_slot(port)) {
+        return false;
+    }
+    wly_port_trace_receive(port);
+    return receive(port, payload);
+}
+
+bool whylate_port_can_send(struct whylate_port *port)
+{
+    return port->plain_sender == whylate_ticking_cycle ? wly_port_has_room(port)
+                                                       : can_send_slow(port);
+}
+
+bool whylate_port_send(struct whylate_port *port, const void *payload)
+{
+    return port->plain_sender == whylate_ticking_cycle ? send(port, payload)
+                                                       : send_slow(port, 0, payload, false);
+}
+
+bool whylate_port_send_as(struct whylate_port *port, uint64_t transaction_id, const void *payload)
+{
+    return port->plain_sender == whylate_ticking_cycle
+               ? send(port, payload)
+               : send_slow(port, transaction_id, payload, true);
+}
+
+void whylate_port_hold_back(struct whylate_port *port, uint64_t transaction_id)
+{
+    if (is_ticking(port->sender, __func__) && port->trace) {
+        wly_port_trace_send(port, &transaction_id, NULL, false);
+    }
+}
+
+const void *whylate_port_peek(struct whylate_port *port)
+{
+    if (WLY_UNLIKELY(port->plain_receiver != whylate_ticking_cycle)) {
+        return peek_slow(port);
+    }
+    const struct wly_slot *slot = wly_slot_at(port, port->head);
+    return wly_slot_arrival(slot) <= *whylate_ticking_cycle ? slot->payload : NULL;
+}
+
+bool whylate_port_receive(struct whylate_port *port, void *payload)
+{
+    return port->plain_receiver == whylate_ticking_cycle ? receive(port, payload)
+                                                         : receive_slow(port, payload);
 }
 
 static bool message_arrives(struct whylate_port *port, uint64_t cycle)
 {
     for (; port->noticed < port->capacity; port->noticed++) {
-        const uint64_t edge = arrival(port, wrapped(port, port->head + port->noticed));
+        const uint64_t edge = wly_port_arrival(port, port->noticed);
         if (edge >= cycle) {
             return edge == cycle;
         }
@@ -169,7 +238,7 @@ bool wly_ports_wake(const struct whylate_unit *unit)
         }
     }
     for (const struct whylate_port *port = unit->outputs; port; port = port->next_output) {
-        if (unit->cycle > 0 && free_from(port, port->tail) == unit->cycle) {
+        if (unit->cycle > 0 && wly_slot_free_from(wly_slot_at(port, port->tail)) == unit->cycle) {
             return true;
         }
     }

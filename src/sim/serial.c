@@ -14,6 +14,9 @@ WLY_ALWAYS_INLINE void sample_sides(const struct whylate_unit *unit)
 WLY_ALWAYS_INLINE void run_unit(struct whylate_unit *unit, bool traced)
 {
     wly_unit_tick(unit);
+    if (traced) {
+        wly_trace_waits(unit);
+    }
     for (struct wly_fifo_side *side = unit->sides; traced && side; side = side->next_in_unit) {
         wly_trace_commit(side, unit->cycle);
     }

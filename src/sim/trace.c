@@ -1,10 +1,10 @@
-/* Opening and closing a simulation's recording, and the model's own events. */
+/* Opening and closing a simulation's recording. */
 #include "sim/trace.h"
 
 #include <whylate/collect.h>
-#include <whylate/counter.h>
 
 #include "sim/fifo_trace.h"
+#include "sim/links.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,18 +21,12 @@ struct wly_trace {
     struct whylate_sim_trace_options options;
 };
 
-struct whylate_sim_event {
-    struct whylate_probe probe;
-    unsigned field_count;
-    bool may_be_counted;
-};
-
 static bool can_begin(struct whylate_sim *sim, const char *call)
 {
     if (!wly_sim_is_open(sim, call)) {
         return false;
     }
-    if (sim->trace || sim->has_events) {
+    if (sim->trace || sim->events.count > 0) {
         return wly_sim_fail(sim, "%s: call it once, before whylate_sim_add_event()", call);
     }
     return true;
@@ -93,49 +87,12 @@ bool wly_trace_define(struct whylate_sim *sim, struct whylate_probe *probe,
     const int result = whylate_probe_define(sim->trace ? sim->trace->recorder : NULL, probe, event);
     if (result == -ENOSPC) {
         return wly_sim_fail(sim,
-                            "event %s: the trace is out of room for definitions, of which about "
-                            "800 FIFOs take all; leave some out with whylate_fifo_leave_untraced()",
+                            "event %s: the trace is out of room for definitions; move what varies "
+                            "from the names of the model's events into their fields",
                             event->name);
     }
     return result == 0 || wly_sim_fail(sim, "event %s: cannot define it: %s",
                                        event->name ? event->name : "(no name)", strerror(-result));
-}
-
-struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
-                                                const struct whylate_event *event)
-{
-    if (!wly_sim_is_open(sim, __func__)) {
-        return NULL;
-    }
-    struct whylate_sim_event *added = wly_sim_allocate(sim, sizeof *added);
-    if (!added || !wly_trace_define(sim, &added->probe, event)) {
-        return NULL;
-    }
-    added->field_count = event->field_count;
-    sim->has_events = true;
-    return added;
-}
-
-void whylate_unit_record(struct whylate_unit *unit, const struct whylate_sim_event *event,
-                         uint64_t transaction, const uint64_t *values)
-{
-    if (WLY_UNLIKELY(!wly_unit_is_ticking(unit))) {
-        wly_sim_fail(unit->sim, "%s: only the tick of unit %s may do this", __func__, unit->path);
-    } else if (unit->stream) {
-        whylate_stream_write(unit->stream, &event->probe, unit->cycle, transaction, values,
-                             event->field_count);
-    } else if (event->may_be_counted) {
-        whylate_count(&event->probe, unit->cycle, transaction, values);
-    }
-}
-
-struct whylate_probe *whylate_sim_event_probe(struct whylate_sim_event *event)
-{
-    if (!event) {
-        return NULL;
-    }
-    event->may_be_counted = true;
-    return &event->probe;
 }
 
 bool whylate_unit_is_traced(const struct whylate_unit *unit)
@@ -198,10 +155,7 @@ bool wly_trace_start(struct whylate_sim *sim)
         return true;
     }
     const size_t ring_bytes = ring_bytes_of(sim);
-    bool ok = true;
-    for (size_t i = 0; ok && i < sim->fifos.count; i++) {
-        ok = sim->fifos.items[i]->is_left_untraced || wly_fifo_trace_open(sim->fifos.items[i]);
-    }
+    bool ok = wly_links_open(sim);
     for (size_t i = 0; ok && i < sim->units.count; i++) {
         ok = open_stream(sim, sim->units.items[i], ring_bytes);
     }
@@ -237,9 +191,7 @@ static void set_count(struct whylate_recorder *recorder, const char *key, uint64
 static uint64_t close_streams(struct whylate_sim *sim)
 {
     struct whylate_stream_counts total = {0};
-    for (size_t i = 0; i < sim->fifos.count; i++) {
-        wly_fifo_trace_close(sim->fifos.items[i]);
-    }
+    wly_links_close(sim);
     for (size_t i = 0; i < sim->units.count; i++) {
         struct whylate_unit *unit = sim->units.items[i];
         if (unit->stream) {

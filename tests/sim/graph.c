@@ -11,8 +11,10 @@ static void see(struct graph_node *node, uint64_t value)
 static void send_on(struct graph_node *node, const struct graph_link *link)
 {
     const uint64_t payload = node->digest;
-    if (link->port) {
+    if (link->port && payload % 3 == 0) {
         see(node, whylate_port_send(link->port, &payload));
+    } else if (link->port) {
+        node->transactions += whylate_port_send_as(link->port, node->transactions, &payload);
     } else if (whylate_fifo_write(link->fifo, node->transactions, &payload)) {
         see(node, ++node->transactions);
     }

@@ -68,7 +68,7 @@ static const char *expected_cause(const char *name, uint64_t n)
         return "synchronizer";
     }
     if (strcmp(name, "fifo.consume") == 0) {
-        return oracle.take_cycle[n] > oracle.read_cycle[n] + 1 ? "backpressure" : "running";
+        return oracle.take_cycle[n] > oracle.read_cycle[n] + 1 ? "backpressure" : "in_flight";
     }
     if (strcmp(name, "fifo.write") == 0) {
         for (uint64_t cycle = n > 0 ? oracle.write_cycle[n - 1] + 1 : 0;
@@ -77,12 +77,13 @@ static const char *expected_cause(const char *name, uint64_t n)
                 return "backpressure";
             }
         }
+        return "";
     }
     if (strcmp(name, "fifo.read") == 0 && oracle.read_cycle[n] > oracle.visible_cycle[n] + 1) {
         return n > 0 && oracle.take_cycle[n - 1] > oracle.visible_cycle[n] + 1 ? "queued"
                                                                                : "backpressure";
     }
-    return "running";
+    return "in_flight";
 }
 
 struct stage {
@@ -386,7 +387,7 @@ static void many_waiting_writes_all_meet_backpressure(void **unused)
     assert_int_equal(held_back, CONTENDERS - 1);
 }
 
-static void a_model_too_large_to_trace_can_be_traced_in_part(void **unused)
+static void a_model_can_be_traced_in_part(void **unused)
 {
     (void)unused;
     struct whylate_sim *sim = whylate_sim_create();
@@ -414,7 +415,8 @@ static void a_model_too_large_to_trace_can_be_traced_in_part(void **unused)
     struct whylate_batch batch;
     assert_true(whylate_reader_next(reader, &batch, NULL) > 0);
     for (size_t i = 0; i < batch.count; i++) {
-        assert_int_equal(batch.records[i].values[0], 1999);
+        const struct whylate_event *event = whylate_reader_event(reader, batch.records[i].event);
+        assert_true(event->kind == WHYLATE_KIND_CAUSE || batch.records[i].values[0] == 1999);
     }
     whylate_reader_close(reader);
 }
@@ -424,7 +426,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_and_causes_agree_with_the_oracle),
         cmocka_unit_test(many_waiting_writes_all_meet_backpressure),
-        cmocka_unit_test(a_model_too_large_to_trace_can_be_traced_in_part),
+        cmocka_unit_test(a_model_can_be_traced_in_part),
         cmocka_unit_test(merged_traces_are_the_same_however_they_are_run),
         cmocka_unit_test(a_lossy_trace_is_a_counted_part_of_the_lossless_one),
         cmocka_unit_test(a_failing_consumer_frees_the_run_and_is_reported),

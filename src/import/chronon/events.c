@@ -21,7 +21,7 @@ static const char *const fifo_names[FIFO_NAME_COUNT] = {"fifo.write",  "fifo.vis
 enum meaning {
     NOTE,
     NO_CAUSE,
-    RUNNING,
+    IN_FLIGHT,
     SYNCHRONIZER,
     QUEUED,
     BACKPRESSURE
@@ -44,7 +44,7 @@ static enum meaning explain_wait(struct wly_chronon_events *events,
 {
     uint64_t earliest = wly_map_get(&events->waiting_since, row->transaction, row->fifo);
     wly_map_remove(&events->waiting_since, row->transaction, row->fifo);
-    enum meaning meaning = !earliest ? NO_CAUSE : row->cycle <= earliest ? RUNNING : BACKPRESSURE;
+    enum meaning meaning = !earliest ? NO_CAUSE : row->cycle <= earliest ? IN_FLIGHT : BACKPRESSURE;
     if (name == READ) {
         struct wly_chronon_fifo *fifo = find_fifo(events, row->fifo);
         if (meaning == BACKPRESSURE && fifo->read_cycle >= earliest) {
@@ -64,7 +64,7 @@ static enum meaning find_meaning(struct wly_chronon_events *events,
     }
     if (name == VISIBLE || name == OUTPUT) {
         wly_map_put(&events->waiting_since, row->transaction, row->fifo, row->cycle + 1);
-        return name == VISIBLE ? SYNCHRONIZER : RUNNING;
+        return name == VISIBLE ? SYNCHRONIZER : IN_FLIGHT;
     }
     /* The logs do not show a refused write, so what came before a write is not known. */
     return name == READ || name == CONSUME ? explain_wait(events, row, name, behind) : NO_CAUSE;
@@ -73,7 +73,7 @@ static enum meaning find_meaning(struct wly_chronon_events *events,
 static uint32_t declare(const struct wly_chronon_events *events, const struct wly_chronon_row *row,
                         bool is_numbered, enum meaning meaning)
 {
-    static const char *const causes[] = {[RUNNING] = "running",
+    static const char *const causes[] = {[IN_FLIGHT] = "in_flight",
                                          [SYNCHRONIZER] = "synchronizer",
                                          [QUEUED] = "queued",
                                          [BACKPRESSURE] = "backpressure"};

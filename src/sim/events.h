@@ -1,0 +1,13 @@
+/* The model's own events. */
+#ifndef WLY_SIM_EVENTS_H
+#define WLY_SIM_EVENTS_H
+
+#include "sim/model.h"
+
+/* About what their definitions take of the trace's room, with units of up to that first phase. */
+size_t wly_events_bytes(const struct whylate_sim *sim, uint32_t last_phase);
+
+/* Defines each event again for the units whose phases begin later. */
+bool wly_events_define_phases(struct whylate_sim *sim, uint32_t last_phase);
+
+#endif
