@@ -147,7 +147,7 @@ void whylate_nr_set_sinr_hook(struct whylate_nr *nr,
                               void (*hook)(const struct whylate_nr_sinr *sinr, void *context),
                               void *context);
 
-/* The slot trace. <whylate/nr_tables.h> turns a closed one into tables. */
+/* The slot trace. <whylate/nr_tables.h> turns a flushed or closed one into tables. */
 
 /* Starts a capture in the directory, in place of an earlier capture there. With NULL the records
  * join the process's own recording, as under `whylate record`. The key max_events caps it. */
@@ -160,6 +160,10 @@ int whylate_nr_trace_detach(struct whylate_nr *nr, int env, int ue, struct whyla
 
 /* Whether the cap stopped the open trace. */
 bool whylate_nr_trace_truncated(const struct whylate_nr *nr);
+
+/* Makes the capture whole, so that it can be read until the next step, reset or attach adds to it.
+ * It does nothing to the process's own recording. */
+int whylate_nr_trace_flush(struct whylate_nr *nr, struct whylate_error *error);
 
 int whylate_nr_trace_close(struct whylate_nr *nr, struct whylate_error *error);
 

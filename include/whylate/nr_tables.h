@@ -89,6 +89,13 @@ struct whylate_nr_pair {
     int64_t env, robot;
 };
 
+/* A time that a frame spent on something that no row of the events shows. */
+struct whylate_nr_span {
+    int64_t frame;
+    const char *cause; /* as `explain` names it, such as "buffer_report" or "edge_queue" */
+    double since_ms, until_ms;
+};
+
 /* The library makes it, and may add members at the end. */
 struct whylate_nr_tables {
     double slot_ms, step_ms, proc_offset_ms, ho_interruption_ms;
@@ -106,6 +113,11 @@ struct whylate_nr_tables {
     size_t frame_count;
     const struct whylate_nr_summary *summaries; /* by direction and pair */
     size_t summary_count;
+
+    int64_t refused; /* frames that the queues of traced UEs did not take; -1 if unknown */
+    const char *ul_grant_model;
+    const struct whylate_nr_span *spans; /* by frame and time; they are not saved */
+    size_t span_count;
 };
 
 /* Whether the input is a slot trace. Ask right after opening it. */

@@ -335,6 +335,7 @@ int wly_nr_select(const struct whylate_nr *nr, int env, int ue, struct nr_select
                   struct whylate_error *error);
 
 /* trace.c and observe.c. An env's state is const to them: a trace cannot change a run. */
+bool wly_nr_trace_go_on(struct whylate_nr *nr);
 void wly_nr_trace_begin_step(struct whylate_nr *nr);
 void wly_nr_trace_end_step(struct whylate_nr *nr);
 void wly_nr_trace_reset(struct whylate_nr *nr, const struct nr_env *env);

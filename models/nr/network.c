@@ -300,6 +300,9 @@ int whylate_nr_reset(struct whylate_nr *nr, int env, struct whylate_error *error
     if (wly_nr_select(nr, env, WHYLATE_NR_ALL, &chosen, error) < 0) {
         return -1;
     }
+    if (nr->trace != NULL) {
+        wly_nr_trace_go_on(nr);
+    }
     if (env == WHYLATE_NR_ALL) {
         nr->earlier_runs_ns += nr_first_slot(nr) * nr->carrier.slot_ns;
         nr->info.step = 0;

@@ -236,6 +236,9 @@ static void write_transmission(const struct sighting *at, const struct nr_grant 
     if (grant->is_new || *block == 0) {
         *block = ++trace->last_block;
     }
+    struct nr_sent_block sent = {process->lo,         process->hi,  grant->rbgs,  process->mcs,
+                                 grant->transmission, grant->limit, grant->is_new};
+    wly_nr_story_send(&seen->story, at->ticks, &sent);
     NR_WRITE(trace, WHYLATE_NR_EVENT_GRANT, at->ticks, 0, grant->ue, at->direction, grant->process,
              grant->transmission, process->mcs, grant->rbgs, grant->prbs);
     NR_WRITE(trace, grant->is_new ? WHYLATE_NR_EVENT_TB_NEW : WHYLATE_NR_EVENT_TB_RETX, at->ticks,
@@ -248,9 +251,6 @@ static void write_transmission(const struct sighting *at, const struct nr_grant 
     NR_WRITE(trace, NR_RECORD_SAMPLE, at->ticks, 0, grant->ue, at->direction, at->queue_bytes,
              at->watch->cell, at->watch->access, grant->is_new ? 1 : 2, granted,
              real(mean_db(sinr_db, at->nr->carrier.rbgs)), process->mcs, grant->rbgs);
-    struct nr_sent_block sent = {process->lo,         process->hi,  grant->rbgs,  process->mcs,
-                                 grant->transmission, grant->limit, grant->is_new};
-    wly_nr_story_send(&seen->story, at->ticks, &sent);
     write_aftermath(at, grant, process);
 }
 

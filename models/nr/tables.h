@@ -6,22 +6,28 @@
 
 #include "base/memory.h"
 
-/* An event's row, with what orders it and joins it to frames. */
+/* A row, and its place in the input, which keeps the mini-slots of a slot in order. */
 struct nr_event_row {
     struct whylate_nr_event row;
-    uint64_t block; /* of a transmission */
     size_t read_order;
 };
 
-/* The explainer found that this block carried bytes of this frame. */
-struct nr_carriage {
-    uint64_t frame, block;
+struct nr_sample_row {
+    struct whylate_nr_sample row;
+    size_t read_order;
+};
+
+/* The bytes that a frame held when the first of them were sent. */
+struct nr_holding {
+    int64_t frame, lo, hi;
 };
 
 struct nr_tables {
     struct whylate_nr_tables view; /* first, so that its address is the whole's */
     WLY_ARRAY(struct nr_event_row) rows;
-    WLY_ARRAY(struct nr_carriage) carriages;
+    WLY_ARRAY(struct nr_sample_row) sample_rows;
+    WLY_ARRAY(struct nr_holding) holdings;
+    WLY_ARRAY(struct whylate_nr_span) spans;
     WLY_ARRAY(struct whylate_nr_pair) pairs;
     WLY_ARRAY(struct whylate_nr_event) events;
     WLY_ARRAY(struct whylate_nr_sample) samples;
@@ -33,7 +39,7 @@ struct nr_tables {
 
 int wly_nr_compare_pairs(const void *left, const void *right);
 
-/* In this order, once `rows`, `samples` and `pairs` are sorted. */
+/* In this order, once `events`, `samples` and `pairs` are sorted. */
 void wly_nr_join_frames(struct nr_tables *tables);
 void wly_nr_summarise(struct nr_tables *tables);
 

@@ -1,8 +1,9 @@
-/* The table of frames: each arrival with its end, and with every transmission of the blocks that
- * the explainer linked to it. */
+/* The table of frames: each arrival with its end, and with every transmission whose bytes overlap
+ * those that it finally held. */
 #include "tables.h"
 
 #include "base/map.h"
+#include "nr_trace/story.h"
 
 #include <math.h>
 
@@ -38,6 +39,8 @@ static void add_frames(struct nr_tables *tables)
             frame->status = WHYLATE_NR_DELIVERED + (event->event - WHYLATE_NR_EVENT_DELIVERED);
             frame->end_ms = event->t_ms;
             frame->delay_ms = event->delay_ms;
+            frame->lo = event->lo >= 0 ? event->lo : frame->lo;
+            frame->hi = event->lo >= 0 ? event->hi : frame->hi;
         }
     }
     wly_map_free(&by_number);
@@ -53,55 +56,64 @@ static int compare_frames(const void *left, const void *right)
     return WLY_COMPARE(a->frame, b->frame);
 }
 
-static int compare_carriages(const void *left, const void *right)
-{
-    const struct nr_carriage *a = left;
-    const struct nr_carriage *b = right;
-    NR_ORDER_BY(a, b, frame)
-    return WLY_COMPARE(a->block, b->block);
-}
-
 static int compare_indexes(const void *left, const void *right)
 {
     return WLY_COMPARE(*(const size_t *)left, *(const size_t *)right);
 }
 
-/* Chains through the events: from a block to its last transmission, and from each to the one
- * before. Indexes are stored plus one. */
-struct transmissions {
-    struct wly_map last;
-    size_t *previous;
+struct transmission {
+    uint64_t channel;
+    int64_t lo, hi;
+    size_t event;
 };
 
-static struct transmissions chain_transmissions(const struct nr_tables *tables)
+typedef WLY_ARRAY(struct transmission) transmissions;
+
+static int compare_transmissions(const void *left, const void *right)
 {
-    struct transmissions chains = {.previous =
-                                       wly_allocate(tables->rows.count + 1, sizeof(size_t))};
-    for (size_t i = 0; i < tables->rows.count; i++) {
-        const struct nr_event_row *row = &tables->rows.items[i];
-        if (row->row.event == WHYLATE_NR_EVENT_TB_NEW ||
-            row->row.event == WHYLATE_NR_EVENT_TB_RETX) {
-            chains.previous[i] = wly_map_get(&chains.last, row->block, 0);
-            wly_map_put(&chains.last, row->block, 0, i + 1);
-        }
-    }
-    return chains;
+    const struct transmission *a = left;
+    const struct transmission *b = right;
+    NR_ORDER_BY(a, b, channel)
+    return WLY_COMPARE(a->hi, b->hi);
 }
 
-/* A block that outlives the frame, in the next one's bytes, still counts all its transmissions. */
-static void list_blocks(struct nr_tables *tables, const struct transmissions *chains,
-                        struct whylate_nr_frame *frame, size_t first_carriage)
+static transmissions sort_transmissions(const struct nr_tables *tables)
 {
-    const struct nr_carriage *carriages = tables->carriages.items;
-    size_t first = tables->frame_blocks.count;
-    for (size_t i = first_carriage;
-         i < tables->carriages.count && carriages[i].frame == (uint64_t)frame->frame; i++) {
-        if (i > first_carriage && carriages[i].block == carriages[i - 1].block) {
-            continue;
+    transmissions sent = {0};
+    for (size_t i = 0; i < tables->events.count; i++) {
+        const struct whylate_nr_event *row = &tables->events.items[i];
+        if ((row->event == WHYLATE_NR_EVENT_TB_NEW || row->event == WHYLATE_NR_EVENT_TB_RETX) &&
+            row->hi > row->lo) {
+            *WLY_APPEND(&sent) = (struct transmission){nr_channel_of(row), row->lo, row->hi, i};
         }
-        for (size_t at = wly_map_get(&chains->last, carriages[i].block, 0); at != 0;
-             at = chains->previous[at - 1]) {
-            *WLY_APPEND(&tables->frame_blocks) = at - 1;
+    }
+    NR_SORT(&sent, compare_transmissions);
+    return sent;
+}
+
+/* Two blocks of a link have the same bytes or none in common, so a frame's lie side by side. A
+ * block that outlives the frame, in the next one's bytes, still counts all its transmissions. */
+static void list_blocks(struct nr_tables *tables, const transmissions *sent,
+                        struct whylate_nr_frame *frame)
+{
+    struct transmission start = {
+        .channel = nr_channel(frame->env, frame->robot, frame->dir, frame->run + frame->episode),
+        .hi = frame->lo};
+    size_t low = 0;
+    for (size_t high = sent->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_transmissions(&sent->items[middle], &start) <= 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    size_t first = tables->frame_blocks.count;
+    for (; low < sent->count && sent->items[low].channel == start.channel &&
+           sent->items[low].lo < frame->hi;
+         low++) {
+        if (tables->events.items[sent->items[low].event].t_ms >= frame->arrival_ms) {
+            *WLY_APPEND(&tables->frame_blocks) = sent->items[low].event;
         }
     }
     frame->tb_count = tables->frame_blocks.count - first;
@@ -114,16 +126,19 @@ void wly_nr_join_frames(struct nr_tables *tables)
 {
     add_frames(tables);
     NR_SORT(&tables->frames, compare_frames);
-    NR_SORT(&tables->carriages, compare_carriages);
-    struct wly_map first_carriage = {0};
-    for (size_t i = tables->carriages.count; i > 0; i--) {
-        wly_map_put(&first_carriage, tables->carriages.items[i - 1].frame, 0, i);
+    struct wly_map holdings = {0};
+    for (size_t i = 0; i < tables->holdings.count; i++) {
+        const struct nr_holding *holding = &tables->holdings.items[i];
+        wly_map_put(&holdings, holding->frame, 0, (uintptr_t)holding);
     }
-    struct transmissions chains = chain_transmissions(tables);
+    transmissions sent = sort_transmissions(tables);
     for (size_t i = 0; i < tables->frames.count; i++) {
-        uint64_t found = wly_map_get(&first_carriage, tables->frames.items[i].frame, 0);
-        if (found != 0) {
-            list_blocks(tables, &chains, &tables->frames.items[i], found - 1);
+        struct whylate_nr_frame *frame = &tables->frames.items[i];
+        const struct nr_holding *holding = wly_map_get_pointer(&holdings, frame->frame, 0);
+        if (holding != NULL) {
+            frame->lo = holding->lo;
+            frame->hi = holding->hi;
+            list_blocks(tables, &sent, frame);
         }
     }
     size_t listed = 0;
@@ -131,7 +146,6 @@ void wly_nr_join_frames(struct nr_tables *tables)
         tables->frames.items[i].tbs = tables->frame_blocks.items + listed;
         listed += tables->frames.items[i].tb_count;
     }
-    wly_map_free(&first_carriage);
-    wly_map_free(&chains.last);
-    free(chains.previous);
+    wly_map_free(&holdings);
+    free(sent.items);
 }

@@ -1,11 +1,9 @@
-/* From the event stream to the rows of the events and samples tables. The same pass feeds the
- * explainer, whose byte-range links say which blocks carried which frames. */
+/* From the event stream to the rows of the events and samples tables. */
 #include "tables.h"
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/units.h"
-
-#include <whylate/explain.h>
 
 enum {
     NOT_OURS = -1
@@ -31,6 +29,7 @@ struct reading {
     struct nr_tables *tables;
     WLY_ARRAY(struct meaning) meanings;
     WLY_ARRAY(struct env_stream) streams;
+    struct wly_map told_ns; /* by frame: the time of its latest stage or cause, plus one */
     int64_t slot_ns, step_ns;
     struct whylate_nr_event blank_event;
     struct whylate_nr_sample blank_sample;
@@ -69,10 +68,15 @@ static const struct meaning *meaning_of(struct reading *reading, uint32_t number
     }
     const struct whylate_event *event = whylate_reader_event(reading->reader, number);
     *meaning = (struct meaning){.known = true, .record = NOT_OURS, .event = event};
-    for (int record = NR_RECORD_ATTACH; record >= 0; record--) {
+    for (int record = NR_RECORDS - 1; record >= 0; record--) {
         if (strcmp(event->name, wly_nr_records[record].name) == 0) {
             meaning->record = record;
         }
+    }
+    if (meaning->record == NR_RECORD_EDGE_ARRIVE) {
+        meaning->record = WHYLATE_NR_EVENT_DELIVERED;
+    } else if (meaning->record == NR_RECORD_COMMAND_QUEUED) {
+        meaning->record = WHYLATE_NR_EVENT_ARRIVAL;
     }
     bool is_sample = meaning->record == NR_RECORD_SAMPLE;
     for (uint32_t i = 0; i < event->field_count; i++) {
@@ -114,7 +118,7 @@ static void add_event(struct reading *reading, const struct meaning *meaning,
     bool ends_step = kind >= WHYLATE_NR_EVENT_RACH_PREAMBLE && run_ns > 0;
     bool has_slot = kind >= WHYLATE_NR_EVENT_SR && kind <= WHYLATE_NR_EVENT_ACCESS;
     bool is_frame = kind == WHYLATE_NR_EVENT_ARRIVAL || kind >= WHYLATE_NR_EVENT_DELIVERED;
-    struct nr_event_row added = {reading->blank_event, record->id, reading->tables->rows.count};
+    struct nr_event_row added = {reading->blank_event, reading->tables->rows.count};
     struct whylate_nr_event *row = &added.row;
     fill(meaning, record, row);
     row->run = stream->run;
@@ -132,8 +136,9 @@ static void add_sample(struct reading *reading, const struct meaning *meaning,
                        const struct env_stream *stream, const struct whylate_record *record)
 {
     int64_t run_ns = (int64_t)(record->time_ns - stream->origin_ns);
-    struct whylate_nr_sample *row = WLY_APPEND(&reading->tables->samples);
-    *row = reading->blank_sample;
+    struct nr_sample_row *added = WLY_APPEND(&reading->tables->sample_rows);
+    *added = (struct nr_sample_row){reading->blank_sample, reading->tables->sample_rows.count};
+    struct whylate_nr_sample *row = &added->row;
     fill(meaning, record, row);
     row->run = stream->run;
     row->episode = stream->episode;
@@ -141,6 +146,24 @@ static void add_sample(struct reading *reading, const struct meaning *meaning,
     row->g = run_ns / reading->slot_ns;
     row->t_ms = (double)run_ns / 1e6;
     row->env = stream->env;
+}
+
+/* A cause fills the time since its frame's previous stage or cause. */
+static void add_span(struct reading *reading, const struct meaning *meaning,
+                     const struct env_stream *stream, const struct whylate_record *record)
+{
+    const struct whylate_event *event = &wly_nr_records[meaning->record];
+    if (event->kind != WHYLATE_KIND_STAGE && event->kind != WHYLATE_KIND_CAUSE) {
+        return;
+    }
+    uint64_t told = wly_map_get(&reading->told_ns, record->id, 0);
+    wly_map_put(&reading->told_ns, record->id, 0, record->time_ns + 1);
+    if (meaning->record >= NR_RECORD_WAIT_REPORT && event->cause != NULL && told != 0 &&
+        told <= record->time_ns) {
+        *WLY_APPEND(&reading->tables->spans) = (struct whylate_nr_span){
+            (int64_t)record->id, event->cause, (double)(told - 1 - stream->origin_ns) / 1e6,
+            (double)(record->time_ns - stream->origin_ns) / 1e6};
+    }
 }
 
 static void take_record(struct reading *reading, const struct whylate_record *record)
@@ -152,6 +175,9 @@ static void take_record(struct reading *reading, const struct whylate_record *re
     reading->tables->view.truncated |= record->event == WHYLATE_EVENT_LOSS;
     const struct meaning *meaning = meaning_of(reading, record->event);
     uint32_t fields = meaning->event->field_count;
+    if (meaning->record != NOT_OURS) {
+        add_span(reading, meaning, stream, record);
+    }
     if (meaning->record == NR_RECORD_SAMPLE) {
         add_sample(reading, meaning, stream, record);
     } else if (meaning->record == NR_RECORD_EPISODE && fields >= 3) {
@@ -161,44 +187,23 @@ static void take_record(struct reading *reading, const struct whylate_record *re
     } else if (meaning->record == NR_RECORD_ATTACH && fields >= 1) {
         *WLY_APPEND(&reading->tables->pairs) =
             (struct whylate_nr_pair){stream->env, (int64_t)record->values[0]};
+    } else if (meaning->record == NR_RECORD_FRAME_BYTES && fields >= 3) {
+        *WLY_APPEND(&reading->tables->holdings) = (struct nr_holding){
+            (int64_t)record->id, (int64_t)record->values[1], (int64_t)record->values[2]};
     } else if (meaning->record >= 0 && meaning->record < WHYLATE_NR_EVENT_KINDS) {
         add_event(reading, meaning, stream, record);
     }
 }
 
-static void take_journey(const struct whylate_journey *journey, void *context)
-{
-    struct reading *reading = context;
-    for (size_t i = 0; i < journey->record_count; i++) {
-        int record = meaning_of(reading, journey->records[i]->event)->record;
-        if (record == WHYLATE_NR_EVENT_TB_NEW || record == WHYLATE_NR_EVENT_TB_RETX) {
-            *WLY_APPEND(&reading->tables->carriages) =
-                (struct nr_carriage){journey->id, journey->records[i]->id};
-        }
-    }
-}
-
 static int read_all(struct reading *reading, struct whylate_error *error)
 {
-    struct whylate_explain_options options = {
-        .without_causes = true, .on_journey = take_journey, .context = reading};
-    struct whylate_explainer *explainer = whylate_explainer_new(reading->reader, &options, error);
-    if (explainer == NULL) {
-        return -1;
-    }
     struct whylate_batch batch;
     int status;
     while ((status = whylate_reader_next(reading->reader, &batch, error)) > 0) {
         for (size_t i = 0; i < batch.count; i++) {
             take_record(reading, &batch.records[i]);
         }
-        if (whylate_explainer_feed(explainer, &batch, error) < 0) {
-            status = -1;
-            break;
-        }
     }
-    status = status == 0 ? whylate_explainer_finish(explainer, error) : -1;
-    whylate_explainer_free(explainer);
     return status;
 }
 
@@ -219,13 +224,22 @@ static int compare_rows(const void *left, const void *right)
 
 static int compare_samples(const void *left, const void *right)
 {
-    const struct whylate_nr_sample *a = left;
-    const struct whylate_nr_sample *b = right;
-    NR_ORDER_BY(a, b, run)
-    NR_ORDER_BY(a, b, t_ms)
-    NR_ORDER_BY(b, a, dir)
-    NR_ORDER_BY(a, b, env)
-    return WLY_COMPARE(a->robot, b->robot);
+    const struct nr_sample_row *a = left;
+    const struct nr_sample_row *b = right;
+    NR_ORDER_BY(a, b, row.run)
+    NR_ORDER_BY(a, b, row.t_ms)
+    NR_ORDER_BY(b, a, row.dir)
+    NR_ORDER_BY(a, b, row.env)
+    NR_ORDER_BY(a, b, row.robot)
+    return WLY_COMPARE(a->read_order, b->read_order);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct whylate_nr_span *a = left;
+    const struct whylate_nr_span *b = right;
+    NR_ORDER_BY(a, b, frame)
+    return WLY_COMPARE(a->since_ms, b->since_ms);
 }
 
 int wly_nr_compare_pairs(const void *left, const void *right)
@@ -239,7 +253,8 @@ int wly_nr_compare_pairs(const void *left, const void *right)
 static void sort_rows(struct nr_tables *tables)
 {
     NR_SORT(&tables->rows, compare_rows);
-    NR_SORT(&tables->samples, compare_samples);
+    NR_SORT(&tables->sample_rows, compare_samples);
+    NR_SORT(&tables->spans, compare_spans);
     NR_SORT(&tables->pairs, wly_nr_compare_pairs);
     struct whylate_nr_pair *pairs = tables->pairs.items;
     size_t distinct = 0;
@@ -252,6 +267,10 @@ static void sort_rows(struct nr_tables *tables)
     WLY_RESERVE(&tables->events, tables->rows.count);
     for (size_t i = 0; i < tables->rows.count; i++) {
         *WLY_APPEND(&tables->events) = tables->rows.items[i].row;
+    }
+    WLY_RESERVE(&tables->samples, tables->sample_rows.count);
+    for (size_t i = 0; i < tables->sample_rows.count; i++) {
+        *WLY_APPEND(&tables->samples) = tables->sample_rows.items[i].row;
     }
 }
 
@@ -272,6 +291,10 @@ static void describe(const struct reading *reading)
     tables->harq_fail =
         wly_copy_text(whylate_reader_property(reading->reader, NR_PROPERTY_HARQ_FAIL));
     view->harq_fail = tables->harq_fail;
+    bool is_counted = whylate_reader_property(reading->reader, NR_PROPERTY_REFUSED) != NULL;
+    view->refused = is_counted ? number_property(reading->reader, NR_PROPERTY_REFUSED) : -1;
+    const char *grants = whylate_reader_property(reading->reader, NR_PROPERTY_GRANT_MODEL);
+    view->ul_grant_model = grants != NULL && strcmp(grants, "bsr") == 0 ? "bsr" : "lumped";
 }
 
 static void publish(struct nr_tables *tables)
@@ -287,6 +310,8 @@ static void publish(struct nr_tables *tables)
     view->frame_count = tables->frames.count;
     view->summaries = tables->summaries.items;
     view->summary_count = tables->summaries.count;
+    view->spans = tables->spans.items;
+    view->span_count = tables->spans.count;
 }
 
 static void release(struct nr_tables *tables)
@@ -297,6 +322,7 @@ static void release(struct nr_tables *tables)
     free(tables->frames.items);
     free(tables->frame_blocks.items);
     free(tables->summaries.items);
+    free(tables->spans.items);
     free(tables->harq_fail);
     free(tables);
 }
@@ -320,6 +346,7 @@ struct whylate_nr_tables *whylate_nr_tables_read(struct whylate_reader *reader,
     int status = read_all(&reading, error);
     free(reading.meanings.items);
     free(reading.streams.items);
+    wly_map_free(&reading.told_ns);
     if (status == 0) {
         describe(&reading);
         sort_rows(tables);
@@ -328,7 +355,8 @@ struct whylate_nr_tables *whylate_nr_tables_read(struct whylate_reader *reader,
         publish(tables);
     }
     free(tables->rows.items);
-    free(tables->carriages.items);
+    free(tables->sample_rows.items);
+    free(tables->holdings.items);
     if (status < 0) {
         release(tables);
         return NULL;

@@ -130,6 +130,10 @@ static int save_meta(const struct saving *saving)
     wly_json_bool(&json, "truncated", tables->truncated);
     wly_json_f64(&json, "proc_offset_ms", tables->proc_offset_ms);
     wly_json_f64(&json, "ho_interruption_ms", tables->ho_interruption_ms);
+    wly_json_text(&json, "ul_grant_model", tables->ul_grant_model);
+    if (tables->refused >= 0) {
+        wly_json_i64(&json, "refused", tables->refused);
+    }
     wly_json_end_object(&json);
     return wly_output_commit(output, saving->error);
 }

@@ -30,6 +30,7 @@ static void describe_run(const struct whylate_nr *nr, struct whylate_recorder *r
     whylate_recorder_set(recorder, NR_PROPERTY_HARQ_FAIL,
                          scenario->harq_fail == NR_RLC_AM ? "rlc_am" : "drop");
     whylate_recorder_set(recorder, NR_PROPERTY_TRUNCATED, "false");
+    whylate_recorder_set(recorder, NR_PROPERTY_GRANT_MODEL, "lumped");
     char *seed = whylate_nr_scenario_get(scenario, "seed");
     whylate_recorder_set(recorder, "nr.seed", seed);
     free(seed);
@@ -43,7 +44,7 @@ static int define_probes(struct nr_trace *trace, struct whylate_error *error)
                                    WHYLATE_NR_EVENT_GRANT,   WHYLATE_NR_EVENT_TB_NEW,
                                    WHYLATE_NR_EVENT_TB_RETX, WHYLATE_NR_EVENT_ACK,
                                    WHYLATE_NR_EVENT_NACK,    WHYLATE_NR_EVENT_CQI};
-    for (size_t i = 0; i < WLY_COUNT_OF(frequent) + NR_RECORDS; i++) {
+    for (size_t i = 0; i < WLY_COUNT_OF(frequent) + NR_RADIO_RECORDS; i++) {
         int record = i < WLY_COUNT_OF(frequent) ? frequent[i] : (int)(i - WLY_COUNT_OF(frequent));
         struct whylate_probe *probe = &trace->probes[record];
         int status = probe->gate == NULL
@@ -57,27 +58,54 @@ static int define_probes(struct nr_trace *trace, struct whylate_error *error)
     return 0;
 }
 
-static int start_recording(struct nr_trace *trace, const char *directory,
-                           struct whylate_error *error)
+/* Begins the capture, or after a flush a further part of it. */
+static int start_recording(const struct whylate_nr *nr, bool is_first, struct whylate_error *error)
 {
-    if (directory == NULL) {
+    struct nr_trace *trace = nr->trace;
+    if (trace->directory == NULL) {
         trace->recorder = whylate_recorder_default();
         if (trace->recorder == NULL) {
             return wly_fail(error, "this process is not being recorded; name a capture directory");
         }
     } else {
-        struct whylate_collect_options options = {.replace = true, .without_switches = true};
-        trace->collector = whylate_collector_start(directory, &options, error);
+        struct whylate_collect_options options = {
+            .replace = is_first, .append = !is_first, .without_switches = true};
+        trace->collector = whylate_collector_start(trace->directory, &options, error);
         if (trace->collector == NULL) {
             return -1;
         }
-        trace->recorder = whylate_recorder_open(directory);
+        trace->recorder = whylate_recorder_open(trace->directory);
         if (trace->recorder == NULL) {
-            return wly_fail(error, "%s: cannot record: %s; choose another directory", directory,
-                            strerror(errno));
+            return wly_fail(error, "%s: cannot record: %s; choose another directory",
+                            trace->directory, strerror(errno));
         }
     }
+    memset(trace->probes, 0, sizeof trace->probes);
+    describe_run(nr, trace->recorder);
     return define_probes(trace, error);
+}
+
+static int stop_recording(const struct whylate_nr *nr, struct whylate_error *error)
+{
+    struct nr_trace *trace = nr->trace;
+    for (int i = 0; i < nr->info.envs; i++) {
+        if (trace->envs[i] != NULL) {
+            whylate_stream_close(trace->envs[i]->stream);
+            trace->envs[i]->stream = NULL;
+        }
+    }
+    if (trace->recorder != NULL) {
+        set_number(trace->recorder, NR_PROPERTY_REFUSED, trace->refused);
+    }
+    int closed = trace->directory != NULL ? whylate_recorder_close(trace->recorder) : 0;
+    int status = trace->collector != NULL ? whylate_collector_stop(trace->collector, error) : 0;
+    trace->recorder = NULL;
+    trace->collector = NULL;
+    if (status == 0 && closed < 0) {
+        return wly_fail(error, "cannot save the trace: %s; check the free space",
+                        strerror(-closed));
+    }
+    return status;
 }
 
 int whylate_nr_trace_open(struct whylate_nr *nr, const char *capture_directory,
@@ -86,14 +114,20 @@ int whylate_nr_trace_open(struct whylate_nr *nr, const char *capture_directory,
     if (nr->trace != NULL) {
         return wly_fail(error, "a trace is already open; close it first");
     }
-    nr->trace = wly_allocate(1, sizeof *nr->trace);
-    nr->trace->envs = wly_allocate(nr->info.envs, sizeof(struct nr_env_trace *));
-    nr->trace->clock = wly_nr_clock(nr->carrier.slot_ns, nr->carrier.proc_offset_ns);
-    if (start_recording(nr->trace, capture_directory, error) < 0) {
+    struct nr_trace *trace = nr->trace = wly_allocate(1, sizeof *trace);
+    trace->directory = capture_directory != NULL ? wly_copy_text(capture_directory) : NULL;
+    trace->envs = wly_allocate(nr->info.envs, sizeof(struct nr_env_trace *));
+    trace->clock = wly_nr_clock(nr->carrier.slot_ns, nr->carrier.proc_offset_ns);
+    if (start_recording(nr, true, error) < 0) {
         whylate_nr_trace_close(nr, NULL);
         return -1;
     }
-    describe_run(nr, nr->trace->recorder);
+    /* The program may change its directory before a flush. */
+    char *whole_path = trace->directory != NULL ? realpath(trace->directory, NULL) : NULL;
+    if (whole_path != NULL) {
+        free(trace->directory);
+        trace->directory = whole_path;
+    }
     return 0;
 }
 
@@ -120,8 +154,8 @@ static void begin_episode(const struct whylate_nr *nr, const struct nr_env *env,
              nr->earlier_runs_ns);
 }
 
-static struct nr_env_trace *open_stream(const struct whylate_nr *nr, const struct nr_env *env,
-                                        int envs, struct whylate_error *error)
+static int open_stream(const struct whylate_nr *nr, const struct nr_env *env, int64_t envs,
+                       struct whylate_error *error)
 {
     /* Rings are large enough for a collector that looks in now and then, unless they are many. */
     const size_t all_rings_bytes = 32 << 20;
@@ -135,20 +169,24 @@ static struct nr_env_trace *open_stream(const struct whylate_nr *nr, const struc
                                              .clock = &nr->trace->clock,
                                              .ring_bytes = ring_bytes,
                                              .when_full = WHYLATE_FULL_WAIT};
-    struct whylate_stream *stream = whylate_stream_open(nr->trace->recorder, &options);
-    if (stream == NULL) {
-        wly_error_set(error,
-                      "cannot make a ring for env %d: %s; trace fewer envs, or free shared memory",
-                      env->index, strerror(errno));
-        return NULL;
+    struct nr_env_trace *trace = nr->trace->envs[env->index];
+    trace->stream = whylate_stream_open(nr->trace->recorder, &options);
+    if (trace->stream == NULL) {
+        return wly_fail(
+            error, "cannot make a ring for env %d: %s; trace fewer envs, or free shared memory",
+            env->index, strerror(errno));
     }
+    begin_episode(nr, env, trace);
+    return 0;
+}
+
+static struct nr_env_trace *new_env_trace(const struct whylate_nr *nr, const struct nr_env *env)
+{
     struct nr_env_trace *trace = wly_allocate(1, sizeof *trace);
-    trace->stream = stream;
     trace->probes = nr->trace->probes;
     trace->tick_ns = (int64_t)nr->trace->clock.period_num;
     trace->teller = (struct nr_teller){write_story, trace, nr->carrier.slot_ns / trace->tick_ns};
     trace->last_block = (uint64_t)env->index << 40;
-    begin_episode(nr, env, trace);
     return trace;
 }
 
@@ -231,6 +269,34 @@ static void unwatch_all(struct whylate_nr *nr)
     }
 }
 
+/* Whether the trace is recording, after starting it again if it was flushed. */
+bool wly_nr_trace_go_on(struct whylate_nr *nr)
+{
+    struct nr_trace *trace = nr->trace;
+    if (trace->recorder != NULL || trace->truncated || trace->has_failed) {
+        return trace->recorder != NULL;
+    }
+    int status = start_recording(nr, false, &trace->failure);
+    for (int i = 0; status == 0 && i < nr->info.envs; i++) {
+        if (trace->envs[i] != NULL) {
+            status = open_stream(nr, &nr->envs[i], trace->stream_count, &trace->failure);
+        }
+    }
+    if (status < 0) {
+        trace->has_failed = true;
+        unwatch_all(nr);
+        stop_recording(nr, NULL);
+    }
+    return status == 0;
+}
+
+static int report_failure(const struct nr_trace *trace, struct whylate_error *error)
+{
+    return trace->has_failed
+               ? wly_fail(error, "the trace stopped early: %s", trace->failure.message)
+               : 0;
+}
+
 static int select_traced(const struct whylate_nr *nr, int env, int ue, struct nr_selection *chosen,
                          struct whylate_error *error)
 {
@@ -247,11 +313,16 @@ int whylate_nr_trace_attach(struct whylate_nr *nr, int env, int ue, struct whyla
         return -1;
     }
     struct nr_trace *trace = nr->trace;
+    if (!wly_nr_trace_go_on(nr)) {
+        return report_failure(trace, error);
+    }
     for (int i = chosen.first_env; !trace->truncated && i < chosen.end_env; i++) {
         if (trace->envs[i] == NULL) {
-            int envs = (int)nr_max(chosen.end_env - chosen.first_env, trace->stream_count * 8);
-            trace->envs[i] = open_stream(nr, &nr->envs[i], envs, error);
-            if (trace->envs[i] == NULL) {
+            int64_t envs = nr_max(chosen.end_env - chosen.first_env, trace->stream_count * 8);
+            trace->envs[i] = new_env_trace(nr, &nr->envs[i]);
+            if (open_stream(nr, &nr->envs[i], envs, error) < 0) {
+                free(trace->envs[i]);
+                trace->envs[i] = NULL;
                 return -1;
             }
             trace->stream_count++;
@@ -298,6 +369,7 @@ void wly_nr_trace_begin_step(struct whylate_nr *nr)
 {
     struct nr_env *end = nr->envs + nr->info.envs;
     int64_t watched = 0;
+    wly_nr_trace_go_on(nr);
     for (struct nr_env *env = nr->envs; env < end; env++) {
         if (env->trace != NULL) {
             watched += (int64_t)env->trace->watches.count;
@@ -332,16 +404,19 @@ static void stop_if_truncated(struct whylate_nr *nr)
 }
 
 /* A refused frame has no event, so a summary of the trace alone would look too good. */
-static void warn_of_refusals(struct nr_trace *trace, const struct nr_env *env)
+static void count_refusals(struct nr_trace *trace, const struct nr_env *env)
 {
-    for (size_t i = 0; !trace->has_refusals && i < env->trace->watches.count; i++) {
-        const struct nr_watch *watch = &env->trace->watches.items[i];
-        if (refused_frames(env, watch->ue) > watch->refused) {
-            trace->has_refusals = true;
-            whylate_recorder_set(trace->recorder, WHYLATE_PROPERTY_WARNING,
-                                 "the queue of a traced UE refused frames, which are not in the "
-                                 "trace; the model's `refused` counter has their number");
+    for (size_t i = 0; i < env->trace->watches.count; i++) {
+        struct nr_watch *watch = &env->trace->watches.items[i];
+        int64_t refused = refused_frames(env, watch->ue) - watch->refused;
+        if (refused > 0 && trace->refused == 0) {
+            whylate_recorder_set(
+                trace->recorder, WHYLATE_PROPERTY_WARNING,
+                "the queue of a traced UE refused frames, which are not in the "
+                "trace; `whylate info` gives their number as " NR_PROPERTY_REFUSED);
         }
+        trace->refused += refused;
+        watch->refused += refused;
     }
 }
 
@@ -350,13 +425,13 @@ void wly_nr_trace_end_step(struct whylate_nr *nr)
     bool was_truncated = nr->trace->truncated;
     for (int i = 0; i < nr->info.envs; i++) {
         const struct nr_env_trace *trace = nr->trace->envs[i];
-        if (trace == NULL) {
+        if (trace == NULL || trace->stream == NULL) {
             continue;
         }
         whylate_stream_advance(trace->stream, ticks_now(nr, trace));
         if (nr->envs[i].trace != NULL) {
             count_rows(nr->trace, trace);
-            warn_of_refusals(nr->trace, &nr->envs[i]);
+            count_refusals(nr->trace, &nr->envs[i]);
         }
     }
     if (!was_truncated) {
@@ -368,7 +443,7 @@ void wly_nr_trace_end_step(struct whylate_nr *nr)
 void wly_nr_trace_reset(struct whylate_nr *nr, const struct nr_env *env)
 {
     struct nr_env_trace *trace = nr->trace->envs[env->index];
-    if (trace == NULL) {
+    if (trace == NULL || trace->stream == NULL) {
         return;
     }
     begin_episode(nr, env, trace);
@@ -397,6 +472,14 @@ bool whylate_nr_trace_truncated(const struct whylate_nr *nr)
     return nr->trace != NULL && nr->trace->truncated;
 }
 
+int whylate_nr_trace_flush(struct whylate_nr *nr, struct whylate_error *error)
+{
+    if (nr->trace == NULL || nr->trace->directory == NULL) {
+        return 0;
+    }
+    return stop_recording(nr, error) < 0 ? -1 : report_failure(nr->trace, error);
+}
+
 int whylate_nr_trace_close(struct whylate_nr *nr, struct whylate_error *error)
 {
     struct nr_trace *trace = nr->trace;
@@ -404,23 +487,15 @@ int whylate_nr_trace_close(struct whylate_nr *nr, struct whylate_error *error)
         return 0;
     }
     unwatch_all(nr);
+    int status = stop_recording(nr, error) < 0 ? -1 : report_failure(trace, error);
     for (int i = 0; i < nr->info.envs; i++) {
         if (trace->envs[i] != NULL) {
-            whylate_stream_close(trace->envs[i]->stream);
             free(trace->envs[i]->watches.items);
             free(trace->envs[i]);
         }
     }
-    int status = 0;
-    if (trace->collector != NULL) {
-        int closed = trace->recorder != NULL ? whylate_recorder_close(trace->recorder) : 0;
-        status = whylate_collector_stop(trace->collector, error);
-        if (status == 0 && closed < 0) {
-            status = wly_fail(error, "cannot save the trace: %s; check the free space",
-                              strerror(-closed));
-        }
-    }
     free(trace->envs);
+    free(trace->directory);
     free(trace);
     nr->trace = NULL;
     return status;

@@ -24,7 +24,7 @@ struct nr_watch {
     int cell, access;
     bool in_rlf;
     int64_t preambles;
-    int64_t refused; /* frames, when it was attached */
+    int64_t refused; /* frames, when the trace last counted them */
     struct nr_link_watch links[NR_DIRECTIONS];
 };
 
@@ -40,13 +40,15 @@ struct nr_env_trace {
 };
 
 struct nr_trace {
-    struct whylate_collector *collector; /* NULL with the process's own recorder */
-    struct whylate_recorder *recorder;
+    char *directory; /* NULL with the process's own recorder */
+    struct whylate_collector *collector;
+    struct whylate_recorder *recorder; /* NULL from a flush until there is more to record */
+    struct whylate_error failure;      /* of going on after a flush, in a call that cannot fail */
     struct whylate_probe probes[NR_RECORDS];
     struct whylate_exact_clock clock;
     struct nr_env_trace **envs; /* NULL for an env that was never traced */
-    int64_t stream_count, frames, rows;
-    bool truncated, has_refusals;
+    int64_t stream_count, frames, rows, refused;
+    bool truncated, has_failed;
 };
 
 static inline uint64_t nr_ticks(const struct nr_env_trace *trace, int64_t run_ns)

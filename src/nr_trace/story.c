@@ -19,8 +19,14 @@ static int current_wait(const struct nr_story *story, const struct nr_open_frame
     if (story->wait != NR_WAIT_NONE) {
         return of_wait[story->wait];
     }
+    if (story->hold != NR_HOLD_NONE && story->sent < frame->hi) {
+        return story->hold == NR_HOLD_TAIL ? NR_RECORD_WAIT_TAIL : NR_RECORD_WAIT_REPORT;
+    }
     if (frame->started) {
         return story->sent < frame->hi ? NR_RECORD_WAIT_GRANT : NR_RECORD_WAIT_HARQ;
+    }
+    if (frame->passed_by >= 0) {
+        return NR_RECORD_WAIT_OVERTAKEN;
     }
     bool passed_over = story->after_block_ticks > frame->told_ticks;
     if (frame->queued || passed_over) {
@@ -33,7 +39,8 @@ static int current_wait(const struct nr_story *story, const struct nr_open_frame
 static void catch_up(const struct nr_story *story, struct nr_open_frame *frame, uint64_t ticks)
 {
     if (!frame->in_order && ticks > frame->told_ticks) {
-        tell(story, frame, current_wait(story, frame), ticks, (const uint64_t[]){frame->ahead});
+        int64_t behind = frame->passed_by >= 0 ? frame->passed_by : frame->ahead;
+        tell(story, frame, current_wait(story, frame), ticks, (const uint64_t[]){behind});
     }
 }
 
@@ -47,32 +54,106 @@ static struct nr_open_frame *find(const struct nr_story *story, int64_t number)
     return NULL;
 }
 
+/* Moves the frame at `place` forward to where its bytes lie. */
+static void sort_in(struct nr_story *story, size_t place)
+{
+    struct nr_open_frame *frames = story->frames.items;
+    struct nr_open_frame frame = frames[place];
+    for (; place > 0 && frames[place - 1].lo > frame.lo; place--) {
+        frames[place] = frames[place - 1];
+        story->is_reordered = true;
+    }
+    frames[place] = frame;
+}
+
+/* Frames that came later are not ahead of it, wherever they lie: they overtake it. */
+static void look_ahead(const struct nr_story *story, struct nr_open_frame *frame)
+{
+    for (const struct nr_open_frame *other = frame; other > story->frames.items;) {
+        other--;
+        if (other->number < frame->number) {
+            frame->ahead = other->number;
+            frame->queued = other->hi > story->sent;
+            return;
+        }
+    }
+    frame->queued = false;
+}
+
 void wly_nr_story_arrive(struct nr_story *story, uint64_t ticks, int64_t number, int64_t lo,
                          int64_t hi)
 {
-    struct nr_open_frame frame = {.number = number, .lo = lo, .hi = hi, .ahead = -1};
-    if (story->frames.count > 0) {
-        const struct nr_open_frame *previous = &story->frames.items[story->frames.count - 1];
-        frame.ahead = previous->number;
-        frame.queued = previous->hi > story->sent;
+    story->is_reordered &= story->frames.count > 0;
+    struct nr_open_frame *frame = WLY_APPEND(&story->frames);
+    *frame = (struct nr_open_frame){
+        .number = number, .lo = lo, .hi = hi, .ahead = -1, .passed_by = -1, .told_ticks = ticks};
+    sort_in(story, story->frames.count - 1);
+    while (frame->number != number) {
+        frame--;
     }
-    tell(story, &frame, NR_RECORD_FRAME_BYTES, ticks, (const uint64_t[]){story->channel, lo, hi});
-    *WLY_APPEND(&story->frames) = frame;
+    story->is_reordered |= frame > story->frames.items && frame[-1].number > number;
+    look_ahead(story, frame);
+}
+
+void wly_nr_story_move(struct nr_story *story, int64_t number, int64_t lo, int64_t hi)
+{
+    struct nr_open_frame *frame = find(story, number);
+    if (frame != NULL) {
+        frame->lo = lo;
+        frame->hi = hi;
+    }
+}
+
+void wly_nr_story_reorder(struct nr_story *story)
+{
+    struct nr_open_frame *frames = story->frames.items;
+    for (size_t i = 0; i < story->frames.count; i++) {
+        sort_in(story, i);
+    }
+    /* One that has seen a block go by since it was last told of has been queueing in any case. */
+    for (size_t i = 0; story->is_reordered && i < story->frames.count; i++) {
+        if (!frames[i].started && story->after_block_ticks <= frames[i].told_ticks) {
+            look_ahead(story, &frames[i]);
+        }
+    }
+}
+
+/* A frame is overtaken from the first block of a later one. With frames 0, 2 and 1 in that order,
+ * and blocks of them at 4.5, 7 and 9.5 ms, frame 1 is queued until 7 ms and overtaken until 9.5. */
+static void note_overtaking(struct nr_story *story, uint64_t ticks, size_t first_waiting,
+                            int64_t latest_sent)
+{
+    for (size_t i = first_waiting; i < story->frames.count; i++) {
+        struct nr_open_frame *frame = &story->frames.items[i];
+        int64_t passed_by = latest_sent > frame->number ? latest_sent : -1;
+        if (passed_by != frame->passed_by) {
+            catch_up(story, frame, ticks);
+            frame->passed_by = passed_by;
+        }
+    }
 }
 
 static void send_new(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block)
 {
     const uint64_t values[] = {block->hi - block->lo, block->rbgs, block->mcs, block->limit};
     struct nr_open_frame *frames = story->frames.items;
-    for (size_t i = 0; i < story->frames.count && frames[i].lo < block->hi; i++) {
+    int64_t latest_sent = -1;
+    size_t i = 0;
+    for (; i < story->frames.count && frames[i].lo < block->hi; i++) {
         if (frames[i].hi <= block->lo || frames[i].in_order) {
             continue;
         }
         if (!frames[i].started) {
             catch_up(story, &frames[i], ticks);
+            tell(story, &frames[i], NR_RECORD_FRAME_BYTES, ticks,
+                 (const uint64_t[]){story->channel, frames[i].lo, frames[i].hi});
             frames[i].started = true;
         }
         tell(story, &frames[i], NR_RECORD_WAIT_BLOCK, ticks, values);
+        latest_sent = WLY_MAX(latest_sent, frames[i].number);
+    }
+    if (story->is_reordered) {
+        note_overtaking(story, ticks, i, latest_sent);
     }
     story->sent = block->hi;
 }
@@ -92,6 +173,9 @@ static void send_again(struct nr_story *story, uint64_t ticks, const struct nr_s
 
 void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block)
 {
+    if (block->hi == block->lo) {
+        return; /* an empty block belongs to no frame */
+    }
     if (block->is_new) {
         send_new(story, ticks, block);
     } else {
@@ -106,6 +190,16 @@ void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait
         catch_up(story, &story->frames.items[i], ticks);
     }
     story->wait = wait;
+}
+
+void wly_nr_story_hold(struct nr_story *story, uint64_t ticks, enum nr_hold hold)
+{
+    for (size_t i = 0; hold != story->hold && i < story->frames.count; i++) {
+        if (story->frames.items[i].hi > story->sent) {
+            catch_up(story, &story->frames.items[i], ticks);
+        }
+    }
+    story->hold = hold;
 }
 
 void wly_nr_story_in_order(struct nr_story *story, uint64_t ticks, int64_t number)
@@ -150,4 +244,5 @@ void wly_nr_story_reset(struct nr_story *story, uint64_t ticks, uint64_t channel
     story->sent = 0;
     story->after_block_ticks = 0;
     story->wait = NR_WAIT_NONE;
+    story->hold = NR_HOLD_NONE;
 }

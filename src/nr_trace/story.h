@@ -19,7 +19,8 @@ struct nr_teller {
 
 struct nr_open_frame {
     int64_t number, lo, hi;
-    int64_t ahead; /* the frame before it in the queue, or -1 */
+    int64_t ahead;     /* the frame before it in the queue, or -1 */
+    int64_t passed_by; /* the later frame that is being sent before it, or -1 */
     uint64_t told_ticks;
     bool queued, started, in_order;
 };
@@ -28,10 +29,12 @@ struct nr_open_frame {
 struct nr_story {
     const struct nr_teller *teller;
     uint64_t channel;
-    WLY_ARRAY(struct nr_open_frame) frames;
+    WLY_ARRAY(struct nr_open_frame) frames; /* by their bytes */
     int64_t sent;
     uint64_t after_block_ticks; /* one past the latest transmission */
     enum nr_wait wait;
+    enum nr_hold hold;
+    bool is_reordered; /* some frame may lie before one with a lower number */
 };
 
 struct nr_sent_block {
@@ -47,11 +50,24 @@ static inline uint64_t nr_channel(int64_t env, int64_t robot, int64_t direction,
            (uint64_t)direction;
 }
 
+static inline uint64_t nr_channel_of(const struct whylate_nr_event *row)
+{
+    return nr_channel(row->env, row->robot, row->dir, row->run + row->episode);
+}
+
 /* Call it after writing the frame's arrival. */
 void wly_nr_story_arrive(struct nr_story *story, uint64_t ticks, int64_t number, int64_t lo,
                          int64_t hi);
+
+/* For frames that have not begun: give each its new bytes, and then settle their order. */
+void wly_nr_story_move(struct nr_story *story, int64_t number, int64_t lo, int64_t hi);
+void wly_nr_story_reorder(struct nr_story *story);
+
+/* Call it before writing the block. A frame says which bytes it holds when the first are sent, as
+ * until then they may move. */
 void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block);
 void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait);
+void wly_nr_story_hold(struct nr_story *story, uint64_t ticks, enum nr_hold hold);
 void wly_nr_story_in_order(struct nr_story *story, uint64_t ticks, int64_t number);
 
 /* Call it before writing the frame's end. */

@@ -19,6 +19,7 @@
 #define SIZE INTEGER("size", "bytes", "of the block's data")
 #define FRAME LINK, INTEGER("fidx", NULL, "place in the queue"), BYTES, RANGE
 #define PROCESS INTEGER("pid", NULL, "HARQ process"), INTEGER("ntx", NULL, "transmission, from 1")
+#define BEHIND {.name = "behind", .type = WHYLATE_TYPE_U64}
 #define MCS INTEGER("mcs", NULL, NULL)
 #define RBGS INTEGER("n_rbg", NULL, NULL)
 #define GRANT LINK, PROCESS, MCS, RBGS, INTEGER("n_prb", NULL, NULL)
@@ -32,6 +33,8 @@
 #define NOTE(key, words, ...) RECORD(key, NOTE, words, FIELDS(__VA_ARGS__))
 #define CARRIER(key, words) RECORD(key, RANGE_CARRIED, words, .space = "block", FIELDS(BLOCK))
 #define DROP(key, words) RECORD(key, DROP, words, FIELDS(FRAME))
+#define STAGE(key, where, words, ...) \
+    RECORD(key, STAGE, words, .place = WHYLATE_PLACE_##where, __VA_ARGS__)
 #define CAUSE(key, why, words, ...) RECORD(key, CAUSE, words, .cause = (why), __VA_ARGS__)
 /* clang-format on */
 
@@ -109,16 +112,14 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
 
     [NR_RECORD_IN_ORDER] = CAUSE("in_order", "transmit", "The last block takes its own slot", ),
     [NR_RECORD_WAIT_ACCESS] = CAUSE("wait.access", "access", "waiting for its first grant", ),
-    [NR_RECORD_WAIT_BEHIND] = CAUSE("wait.queued", "queued", "earlier frames were being sent",
-                                    FIELDS({.name = "behind", .type = WHYLATE_TYPE_U64})),
+    [NR_RECORD_WAIT_BEHIND] =
+        CAUSE("wait.queued", "queued", "earlier frames were being sent", FIELDS(BEHIND)),
     [NR_RECORD_WAIT_QUEUED] = CAUSE("wait.queued", "queued", "earlier bytes were in the way", ),
-    [NR_RECORD_WAIT_BLOCK] = CAUSE(
-        "block", "transmit", "new transport block",
-        FIELDS(
-            SIZE, RBGS, MCS,
-            LABELLED(
-                "capped_by",
-                "nothing,power_headroom,buffer_report,other_ues,carrier,rate_estimate,unknown"))),
+    [NR_RECORD_WAIT_BLOCK] =
+        CAUSE("block", "transmit", "new transport block",
+              FIELDS(SIZE, RBGS, MCS,
+                     LABELLED("capped_by", "nothing,power_headroom,buffer_report,other_ues,carrier,"
+                                           "rate_estimate,unknown,higher_priority,rlc_tail"))),
     [NR_RECORD_WAIT_GRANT] = CAUSE("wait.grant", "transmit", "waiting for its next grant", ),
     [NR_RECORD_WAIT_RESEND] = CAUSE("retransmission", "retry", "a failed block was sent again",
                                     FIELDS(SIZE, INTEGER("ntx", NULL, "transmission, from 1"))),
@@ -127,6 +128,39 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
     [NR_RECORD_WAIT_RLF] = CAUSE("wait.rlf", "rlf", "the radio link had failed", ),
     [NR_RECORD_WAIT_RACH] = CAUSE("wait.rach", "rach", "the UE was idle or in random access", ),
     [NR_RECORD_WAIT_DRX] = CAUSE("wait.drx", "drx", "the UE was asleep", ),
+    [NR_RECORD_WAIT_REPORT] =
+        CAUSE("wait.report", "buffer_report", "the gNB did not yet know of its bytes", ),
+    [NR_RECORD_WAIT_TAIL] = CAUSE("wait.tail", "buffer_report",
+                                  "its last bytes waited for the RLC timer and a new request", ),
+    [NR_RECORD_WAIT_OVERTAKEN] =
+        CAUSE("wait.overtaken", "overtaken", "later frames of a more urgent class went first",
+              FIELDS(BEHIND)),
+
+    [NR_RECORD_EDGE_ARRIVE] =
+        STAGE("edge.arrive", MIDDLE, "the frame reached the edge", .cause = "processing",
+              FIELDS(FRAME, REAL("delay_ms", "ms", NULL))),
+    [NR_RECORD_EDGE_START] = STAGE("edge.start", MIDDLE, "a server took the job", ),
+    [NR_RECORD_EDGE_DONE] = STAGE("edge.done", MIDDLE, "the result is ready", ),
+    [NR_RECORD_COMMAND_LINK] = RECORD("command", LINK, "the downlink frame that carries the result",
+                                      FIELDS(FIELD("frame", U64, ))),
+    [NR_RECORD_COMMAND_QUEUED] =
+        STAGE("command.queued", MIDDLE, "the command entered the downlink queue", FIELDS(FRAME)),
+    [NR_RECORD_COMMAND_ARRIVED] = STAGE("command.arrived", END, "the command reached the UE", ),
+    [NR_RECORD_EDGE_FULL] = RECORD("edge.full", DROP, "the edge had no room for the job", ),
+    [NR_RECORD_EDGE_DEADLINE] = RECORD("edge.deadline", DROP, "the job missed its deadline", ),
+    [NR_RECORD_SUPERSEDED] = RECORD("superseded", DROP, "a newer result took its place", ),
+    [NR_RECORD_COMMAND_REFUSED] =
+        RECORD("command.refused", DROP, "the downlink queue refused the command", ),
+    [NR_RECORD_WAIT_JOB] =
+        CAUSE("wait.edge", "edge_queue", "earlier jobs had the servers", FIELDS(BEHIND)),
+    [NR_RECORD_WAIT_SERVER] =
+        CAUSE("wait.edge", "edge_queue", "jobs that are not traced had the servers", ),
+    [NR_RECORD_WAIT_SHARED] =
+        CAUSE("wait.shared", "edge_queue", "it shared the servers with other jobs", ),
+    [NR_RECORD_SERVICE] = CAUSE("service", "service", "the edge worked on it", ),
+    [NR_RECORD_WAIT_RETURN] = CAUSE("wait.return", "return", "the command was on its way back", ),
+    [NR_RECORD_WAIT_STEP] =
+        CAUSE("wait.step", "next_step", "a command is sent when a step begins", ),
 };
 
 struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns)

@@ -26,10 +26,36 @@ enum nr_record {
     NR_RECORD_WAIT_RLF,
     NR_RECORD_WAIT_RACH,
     NR_RECORD_WAIT_DRX,
+    NR_RECORD_WAIT_REPORT,
+    NR_RECORD_WAIT_TAIL,
+    NR_RECORD_WAIT_OVERTAKEN,
+
+    /* Those of a control loop, which only a capture of a network with an edge has. */
+    NR_RADIO_RECORDS,
+    NR_RECORD_EDGE_ARRIVE = NR_RADIO_RECORDS, /* in place of `delivered` */
+    NR_RECORD_EDGE_START,
+    NR_RECORD_EDGE_DONE,
+    NR_RECORD_COMMAND_LINK,
+    NR_RECORD_COMMAND_QUEUED, /* in place of `arrival` */
+    NR_RECORD_COMMAND_ARRIVED,
+    NR_RECORD_EDGE_FULL,
+    NR_RECORD_EDGE_DEADLINE,
+    NR_RECORD_SUPERSEDED,
+    NR_RECORD_COMMAND_REFUSED,
+    NR_RECORD_WAIT_JOB,
+    NR_RECORD_WAIT_SERVER, /* behind a job that the trace has no frame for */
+    NR_RECORD_WAIT_SHARED,
+    NR_RECORD_SERVICE,
+    NR_RECORD_WAIT_RETURN,
+    NR_RECORD_WAIT_STEP,
     NR_RECORDS
 };
 
 extern const struct whylate_event wly_nr_records[NR_RECORDS];
+
+enum {
+    NR_SYMBOLS_PER_SLOT = 14
+};
 
 /* Why a new block was not larger. */
 enum nr_limit {
@@ -39,7 +65,9 @@ enum nr_limit {
     NR_LIMIT_OTHER_UES,
     NR_LIMIT_CARRIER,
     NR_LIMIT_ESTIMATE,
-    NR_LIMIT_UNKNOWN /* saved tables do not say */
+    NR_LIMIT_UNKNOWN, /* saved tables do not say */
+    NR_LIMIT_PRIORITY,
+    NR_LIMIT_TAIL
 };
 
 enum nr_access {
@@ -58,6 +86,13 @@ enum nr_wait {
     NR_WAIT_DRX
 };
 
+/* Why the gNB grants nothing to a UE that has bytes to send. */
+enum nr_hold {
+    NR_HOLD_NONE,
+    NR_HOLD_REPORT,
+    NR_HOLD_TAIL
+};
+
 static inline enum nr_wait nr_wait_of_access(int64_t access)
 {
     if (access == NR_IDLE || access == NR_IN_RACH) {
@@ -66,7 +101,7 @@ static inline enum nr_wait nr_wait_of_access(int64_t access)
     return access == NR_DORMANT ? NR_WAIT_DRX : NR_WAIT_NONE;
 }
 
-/* Each env has one stream. Its clock ticks once a slot, unless a processing offset needs more. */
+/* Each env has one stream. Its clock ticks once a slot, unless some times lie between slots. */
 #define NR_STREAM_ROLE "env "
 #define NR_CLOCK_NAME "slot"
 struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns);
@@ -81,6 +116,8 @@ struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns);
 #define NR_PROPERTY_OFFSET "nr.proc_offset_ns"
 #define NR_PROPERTY_INTERRUPTION "nr.ho_interruption_ns"
 #define NR_PROPERTY_TRUNCATED "nr.truncated"
+#define NR_PROPERTY_REFUSED "nr.refused"
+#define NR_PROPERTY_GRANT_MODEL "nr.ul_grant_model"
 
 #define NR_TRUNCATION_WARNING                                                                    \
     "the slot trace was truncated at its cap, so its last frames are incomplete and later ones " \

@@ -294,6 +294,7 @@ def test_refused_frames_are_not_passed_over_in_silence(trace, reference, whylate
     tables = trace(frame_buffer=2, snr_db=0, message_bytes=30000, steps=3, timeout_steps=3)
     assert tables.result["ul"]["refused"] == 1
     assert "refused frames" in whylate("info", tables.capture).stderr
+    assert "refused frames, 1 in all" in whylate("summary", tables.path).stderr
     assert whylate("info", reference.capture).stderr == ""
 
 

@@ -236,6 +236,13 @@ static void trace_is_invisible_and_complete(void **state)
     for (int step = 0; step < STEPS; step++) {
         drive(plain, step);
         drive(traced, step);
+        if (step % 7 == 4) {
+            SUCCEEDS(whylate_nr_trace_flush(traced, &error));
+            struct whylate_nr_tables *so_far = read_tables("capture");
+            assert_int_equal(count_events(so_far, WHYLATE_NR_EVENT_ACK, WHYLATE_NR_UL),
+                             total(plain, "ack", WHYLATE_NR_UL));
+            whylate_nr_tables_free(so_far);
+        }
         compare_outcomes(traced, plain, outcomes);
         assert_int_equal(whylate_nr_digest(traced), whylate_nr_digest(plain));
     }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "import/nr/places.h"
 #include "import/nr/timeline.h"
 #include "nr_trace/story.h"
 
@@ -33,8 +34,9 @@ struct replay {
     struct wly_source *source;
     struct wly_nr_saved saved;
     struct wly_nr_timeline timeline;
+    struct wly_nr_places places;
     struct whylate_exact_clock clock;
-    uint32_t events[NR_RECORDS];
+    uint32_t events[NR_RADIO_RECORDS];
     /* For each field of the rows' records; NULL for the channel. */
     const struct nr_column *columns[NR_RECORD_SILENT_SAMPLE + 1][WHYLATE_MAX_FIELDS];
 
@@ -42,7 +44,7 @@ struct replay {
     size_t next_moment;
     WLY_ARRAY(struct env *) envs; /* by index; NULL where there is none */
     struct wly_map ues;           /* by env and robot */
-    struct wly_map blocks;        /* by channel and HARQ process, to the block's id */
+    struct wly_map blocks;        /* by channel, process and bytes, to the block's id */
     uint64_t block_count;
 };
 
@@ -151,11 +153,12 @@ static void replay_block(struct env *env, struct ue *ue, const struct whylate_nr
     struct replay *replay = env->replay;
     struct nr_story *story = &ue->stories[row->dir];
     bool is_new = row->event == WHYLATE_NR_EVENT_TB_NEW;
-    if (is_new || !wly_map_get(&replay->blocks, story->channel, row->pid)) {
-        wly_map_put(&replay->blocks, story->channel, row->pid, ++replay->block_count);
+    /* With mini-slots a process may send several blocks in a slot, and new ones are listed first.
+     */
+    uint64_t key = (uint64_t)row->lo << 11 ^ (uint64_t)row->pid << 1 ^ (row->hi == row->lo);
+    if (is_new || !wly_map_get(&replay->blocks, story->channel, key)) {
+        wly_map_put(&replay->blocks, story->channel, key, ++replay->block_count);
     }
-    push_row(env, (int)row->event, ticks, wly_map_get(&replay->blocks, story->channel, row->pid),
-             row, story->channel);
     /* A handover is seen late, so its interruption may be over sooner than reckoned. */
     if (ue->in_handover) {
         ue->in_handover = false;
@@ -163,9 +166,9 @@ static void replay_block(struct env *env, struct ue *ue, const struct whylate_nr
     }
     struct nr_sent_block block = {row->lo,  row->hi,          row->n_rbg, row->mcs,
                                   row->ntx, NR_LIMIT_UNKNOWN, is_new};
-    if (row->hi > row->lo) {
-        wly_nr_story_send(story, ticks, &block);
-    }
+    wly_nr_story_send(story, ticks, &block);
+    push_row(env, (int)row->event, ticks, wly_map_get(&replay->blocks, story->channel, key), row,
+             story->channel);
 }
 
 static int replay_frame(struct env *env, struct nr_story *story, const struct whylate_nr_event *row,
@@ -185,7 +188,8 @@ static int replay_frame(struct env *env, struct nr_story *story, const struct wh
     }
     push_row(env, (int)row->event, ticks, row->frame, row, 0);
     if (row->event == WHYLATE_NR_EVENT_ARRIVAL) {
-        wly_nr_story_arrive(story, ticks, row->frame, row->lo, row->hi);
+        struct wly_nr_place place = wly_nr_place_of(&env->replay->places, row);
+        wly_nr_story_arrive(story, ticks, row->frame, place.lo, place.hi);
     }
     return 0;
 }
@@ -277,7 +281,7 @@ static int read_some(void *state, struct whylate_error *error)
 
 static void declare(struct replay *replay)
 {
-    for (int record = 0; record < NR_RECORDS; record++) {
+    for (int record = 0; record < NR_RADIO_RECORDS; record++) {
         const struct whylate_event *event = &wly_nr_records[record];
         const struct nr_columns *columns =
             record < WHYLATE_NR_EVENT_KINDS ? &wly_nr_event_columns : &wly_nr_sample_columns;
@@ -318,6 +322,7 @@ static void close_replay(void *state)
     rewind_replay(replay, NULL);
     free(replay->envs.items);
     free(replay->timeline.moments.items);
+    wly_nr_places_free(&replay->places);
     wly_nr_saved_free(&replay->saved);
     free(replay);
 }
@@ -334,6 +339,15 @@ static void *open_replay(struct wly_source *source, struct whylate_error *error)
     if (status < 0) {
         close_replay(replay);
         return NULL;
+    }
+    if (replay->timeline.is_offset_unsure) {
+        wly_source_warn(source, "mini-slots hide the exact processing offset, so part of a slot of "
+                                "it may count as `transmit`; add proc_offset_ms to the meta file");
+    }
+    if (wly_nr_places_find(&replay->places, &replay->saved) > 0) {
+        wly_source_warn(source,
+                        "frames overtook each other, and the tables do not say where that "
+                        "left those that never ended; these are shown without their blocks");
     }
     replay->clock = wly_nr_clock(replay->timeline.tick_ns, 0);
     declare(replay);

@@ -203,7 +203,8 @@ static void read_pairs(struct wly_nr_saved *saved, yajl_val pairs)
 /* What the meta file says, or else what the rows suggest. */
 struct description {
     int64_t processes, cells;
-    bool dl, um;
+    int64_t refused; /* -1 if unknown */
+    bool dl, um, has_reports;
     const char *truncated;
 };
 
@@ -225,6 +226,9 @@ static int read_meta(struct wly_nr_saved *saved, struct description *about, cons
     about->dl |= member(meta, "dl", yajl_t_true) != NULL;
     yajl_val mode = member(meta, "harq_fail", yajl_t_string);
     about->um |= mode && strcmp(mode->u.string, "drop") == 0;
+    yajl_val grants = member(meta, "ul_grant_model", yajl_t_string);
+    about->has_reports |= grants && strcmp(grants->u.string, "bsr") == 0;
+    about->refused = scaled(meta, "refused", 1, INT64_C(1) << 53);
     if (member(meta, "truncated", yajl_t_any)) {
         about->truncated = member(meta, "truncated", yajl_t_true) ? "true" : "false";
     }
@@ -250,7 +254,7 @@ static void infer_grid(struct wly_nr_saved *saved, int64_t step, int64_t slot, d
 
 static struct description survey(struct wly_nr_saved *saved)
 {
-    struct description about = {.processes = 1, .cells = 1, .truncated = "unknown"};
+    struct description about = {.processes = 1, .cells = 1, .refused = -1, .truncated = "unknown"};
     saved->slot_ns = 500000;
     saved->slots_per_step = 1;
     saved->offset_ns = -1;
@@ -261,6 +265,7 @@ static struct description survey(struct wly_nr_saved *saved)
         about.processes = WLY_MAX(about.processes, WLY_MIN(row->pid + 1, 1024));
         about.dl |= row->dir == WHYLATE_NR_DL;
         about.um |= row->event == WHYLATE_NR_EVENT_HARQ_DROP;
+        about.has_reports |= row->event == WHYLATE_NR_EVENT_TB_NEW && row->lo == row->hi;
     }
     for (size_t i = 0; i < saved->samples.count; i++) {
         const struct whylate_nr_sample *row = &saved->samples.items[i];
@@ -284,6 +289,21 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, const
     if (strcmp(about.truncated, "true") == 0) {
         wly_source_warn(source, NR_TRUNCATION_WARNING);
     }
+    if (about.refused > 0) {
+        wly_source_warn(source,
+                        "the queues of traced UEs refused frames, %" PRId64
+                        " in all, which are not in the tables",
+                        about.refused);
+    }
+    if (about.refused >= 0) {
+        wly_source_set(source, NR_PROPERTY_REFUSED, "%" PRId64, about.refused);
+    }
+    if (about.has_reports) {
+        wly_source_warn(source,
+                        "tables have no rows for buffer reports, so waits for them count as "
+                        "`transmit` or `access`; a capture of the run tells them apart");
+    }
+    wly_source_set(source, NR_PROPERTY_GRANT_MODEL, "%s", about.has_reports ? "bsr" : "lumped");
     wly_source_set(source, NR_PROPERTY_SLOT, "%" PRId64, saved->slot_ns);
     wly_source_set(source, NR_PROPERTY_STEP, "%" PRId64, saved->slots_per_step);
     wly_source_set(source, NR_PROPERTY_INTERRUPTION, "%" PRId64, saved->interruption_ns);

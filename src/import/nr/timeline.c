@@ -47,24 +47,40 @@ static void add_rows(struct wly_nr_timeline *timeline, const struct wly_nr_saved
     }
 }
 
-/* A frame comes into order with the last decoded block that begins before its end, or later if
- * earlier bytes are given up. So the offset is the least time from such a slot to a delivery. */
-static int64_t infer_offset_ns(const struct wly_nr_timeline *timeline,
-                               const struct wly_nr_saved *saved)
+/* How far off a time may be that was saved from a 32-bit float. */
+static int64_t rounding_ns(int64_t time_ns)
+{
+    return 1 + (time_ns >> 22);
+}
+
+/* From the start of the slot that completed a frame to its delivery. */
+struct lag {
+    int64_t ns, rounding_ns;
+};
+
+struct lags {
+    WLY_ARRAY(struct lag) each;
+    int64_t least_ns;
+};
+
+/* A frame comes into order with the last decoded block that begins before its end, or some slots
+ * later if earlier bytes are given up. */
+static struct lags measure_lags(const struct wly_nr_timeline *timeline,
+                                const struct wly_nr_saved *saved)
 {
     enum {
         MOST_LOOKED_BACK = 1024
     };
     struct wly_map last_ack = {0};
     size_t *earlier_ack = wly_allocate(saved->events.count + 1, sizeof *earlier_ack);
-    int64_t least_ns = INT64_MAX;
+    struct lags lags = {.least_ns = INT64_MAX};
     for (size_t i = 0; i < timeline->moments.count; i++) {
         const struct wly_nr_moment *moment = &timeline->moments.items[i];
         if (moment->kind == WLY_NR_SLOT_SAMPLE) {
             continue;
         }
         const struct whylate_nr_event *row = &saved->events.items[moment->row];
-        uint64_t channel = nr_channel(row->env, row->robot, row->dir, row->run + row->episode);
+        uint64_t channel = nr_channel_of(row);
         size_t ack = wly_map_get(&last_ack, channel, 0);
         if (row->event == WHYLATE_NR_EVENT_ACK) {
             earlier_ack[moment->row] = ack;
@@ -74,9 +90,9 @@ static int64_t infer_offset_ns(const struct wly_nr_timeline *timeline,
              row->event == WHYLATE_NR_EVENT_DELIVERED && ack != 0 && looked < MOST_LOOKED_BACK;
              looked++) {
             if (saved->events.items[ack - 1].lo < row->hi) {
-                least_ns =
-                    WLY_MIN(least_ns, moment->time_ns - ns_of(saved->events.items[ack - 1].t_ms) -
-                                          saved->slot_ns);
+                int64_t lag_ns = moment->time_ns - ns_of(saved->events.items[ack - 1].t_ms);
+                *WLY_APPEND(&lags.each) = (struct lag){lag_ns, rounding_ns(moment->time_ns)};
+                lags.least_ns = WLY_MIN(lags.least_ns, lag_ns);
                 break;
             }
             ack = earlier_ack[ack - 1];
@@ -84,7 +100,47 @@ static int64_t infer_offset_ns(const struct wly_nr_timeline *timeline,
     }
     wly_map_free(&last_ack);
     free(earlier_ack);
-    return least_ns == INT64_MAX ? 0 : WLY_MAX(least_ns, 0);
+    return lags;
+}
+
+/* Each mini-slot has a sample of its own. */
+static bool has_mini_slots(const struct wly_nr_saved *saved)
+{
+    struct wly_map last_slot = {0};
+    bool is_split = false;
+    for (size_t i = 0; !is_split && i < saved->samples.count; i++) {
+        const struct whylate_nr_sample *row = &saved->samples.items[i];
+        uint64_t channel = nr_channel(row->env, row->robot, row->dir, row->run + row->episode);
+        is_split = row->g >= 0 && wly_map_get(&last_slot, channel, 0) == (uint64_t)row->g + 1;
+        wly_map_put(&last_slot, channel, 0, (uint64_t)WLY_MAX(row->g, 0) + 1);
+    }
+    wly_map_free(&last_slot);
+    return is_split;
+}
+
+/* A lag is the offset plus the time to the end of the block: a slot, or less with mini-slots. So of
+ * the lags within a slot of the least, the greatest is the offset and at most a slot. */
+static void infer_offset(struct wly_nr_timeline *timeline, const struct wly_nr_saved *saved)
+{
+    struct lags lags = measure_lags(timeline, saved);
+    int64_t half_symbol_ns = saved->slot_ns / NR_SYMBOLS_PER_SLOT / 2;
+    int64_t greatest_ns = lags.least_ns;
+    for (size_t i = 0; i < lags.each.count; i++) {
+        const struct lag *lag = &lags.each.items[i];
+        int64_t excess_ns = lag->ns - lags.least_ns;
+        if (excess_ns > half_symbol_ns + 2 * lag->rounding_ns &&
+            excess_ns < saved->slot_ns - half_symbol_ns - 2 * lag->rounding_ns) {
+            greatest_ns = WLY_MAX(greatest_ns, lag->ns);
+        }
+    }
+    if (lags.each.count > 0) {
+        timeline->offset_ns = WLY_MAX(greatest_ns - saved->slot_ns, 0);
+        double symbols = (double)lags.least_ns * NR_SYMBOLS_PER_SLOT / (double)saved->slot_ns;
+        bool has_offset = timeline->offset_ns > 0 || fabs(symbols - round(symbols)) > 0.05;
+        timeline->is_offset_unsure =
+            has_offset && (greatest_ns > lags.least_ns || has_mini_slots(saved));
+    }
+    free(lags.each.items);
 }
 
 static void imply_from_event(struct wly_nr_timeline *timeline, const struct wly_nr_saved *saved,
@@ -92,10 +148,12 @@ static void imply_from_event(struct wly_nr_timeline *timeline, const struct wly_
 {
     int64_t kind = saved->events.items[moment.row].event;
     if (kind == WHYLATE_NR_EVENT_DELIVERED) {
-        /* Rounding to a slot boundary undoes the error of times saved from 32-bit floats. */
-        int64_t slots =
-            (moment.time_ns - timeline->offset_ns + saved->slot_ns / 2) / saved->slot_ns;
-        moment.time_ns = WLY_MIN(moment.time_ns, WLY_MAX(slots, 0) * saved->slot_ns);
+        /* The end of a slot, but for rounding; or else that of a mini-slot. */
+        int64_t ordered_ns = WLY_MAX(moment.time_ns - timeline->offset_ns, 0);
+        int64_t boundary_ns = (ordered_ns + saved->slot_ns / 2) / saved->slot_ns * saved->slot_ns;
+        int64_t slack_ns = saved->slot_ns / NR_SYMBOLS_PER_SLOT / 2 + rounding_ns(moment.time_ns);
+        bool ends_slot = llabs(ordered_ns - boundary_ns) <= slack_ns;
+        moment.time_ns = WLY_MIN(moment.time_ns, ends_slot ? boundary_ns : ordered_ns);
         moment.kind = WLY_NR_IN_ORDER;
         *WLY_APPEND(&timeline->moments) = moment;
     } else if (kind == WHYLATE_NR_EVENT_HANDOVER) {
@@ -149,8 +207,10 @@ bool wly_nr_timeline_build(struct wly_nr_timeline *timeline, const struct wly_nr
 {
     add_rows(timeline, saved);
     NR_SORT(&timeline->moments, compare_moments);
-    timeline->offset_ns =
-        saved->offset_ns >= 0 ? saved->offset_ns : infer_offset_ns(timeline, saved);
+    timeline->offset_ns = WLY_MAX(saved->offset_ns, 0);
+    if (saved->offset_ns < 0) {
+        infer_offset(timeline, saved);
+    }
     struct wly_map last_sample = {0};
     for (size_t i = 0, rows = timeline->moments.count; i < rows; i++) {
         struct wly_nr_moment moment = timeline->moments.items[i];
