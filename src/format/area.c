@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "format/narrowing.h"
+#include "format/pages.h"
 
 #define HASH_SLOTS (2 * WLY_MAX_DEFINITIONS)
 
@@ -37,6 +38,17 @@ static uint32_t reserve(uint32_t *used, size_t amount, uint32_t limit)
     return start;
 }
 
+bool wly_area_commit_definitions(struct wly_area *area, uint32_t offset, size_t bytes)
+{
+    if (offset + bytes + area->sparse_definition_bytes <= WLY_DEFINITION_BYTES) {
+        return true;
+    }
+    int saved_errno = errno;
+    bool is_there = wly_pages_commit(&area->definitions[offset], bytes) == 0;
+    errno = saved_errno;
+    return is_there;
+}
+
 int wly_area_define(struct wly_area *area, const struct wly_definition *definition, bool is_slow)
 {
     struct wly_area_definition head;
@@ -48,11 +60,11 @@ int wly_area_define(struct wly_area *area, const struct wly_definition *definiti
         return known;
     }
     const size_t facts_bytes = sizeof(union wly_event_facts);
-    uint32_t offset =
-        reserve(&area->definition_bytes, facts_bytes + sizeof head + (head.bytes + 7) / 8 * 8,
-                WLY_DEFINITION_BYTES);
-    uint32_t number =
-        offset == UINT32_MAX ? offset : reserve(&area->definition_count, 1, WLY_MAX_DEFINITIONS);
+    size_t bytes = facts_bytes + sizeof head + (head.bytes + 7) / 8 * 8;
+    uint32_t offset = reserve(&area->definition_bytes, bytes, WLY_DEFINITION_BYTES);
+    uint32_t number = offset != UINT32_MAX && wly_area_commit_definitions(area, offset, bytes)
+                          ? reserve(&area->definition_count, 1, WLY_MAX_DEFINITIONS)
+                          : UINT32_MAX;
     if (number == UINT32_MAX) {
         return -ENOSPC;
     }

@@ -6,8 +6,11 @@
 #include "format/ring.h"
 
 /* The number of a definition, which is added if it is new, or -ENOSPC. `is_slow` keeps an event off
- * the inline path. It makes no system call and takes no lock. */
+ * the inline path. It takes no lock, and makes no system call unless shared memory is short. */
 int wly_area_define(struct wly_area *area, const struct wly_definition *definition, bool is_slow);
+
+/* Whether there are pages for this part of the definitions, which are asked for if need be. */
+bool wly_area_commit_definitions(struct wly_area *area, uint32_t offset, size_t bytes);
 
 /* Decodes a definition, with room for its fields. False unless it is whole, and an event's. */
 bool wly_area_event(const struct wly_area *area, uint32_t number, struct wly_definition *definition,

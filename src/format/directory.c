@@ -189,7 +189,7 @@ int wly_shared_open(struct wly_shared *shared, const char *path)
     shared->area_file = file;
     shared->area = area;
     /* The counter of an emulated program cannot be converted here, so it saves its own rings. */
-    if (area->magic != WLY_AREA_MAGIC ||
+    if ((area->magic != WLY_AREA_MAGIC && area->magic != WLY_OLDEST_AREA_MAGIC) ||
         (area->process.clock != WLY_CLOCK_MONOTONIC && area->process.clock != WLY_CLOCK_COUNTER)) {
         wly_shared_close(shared);
         return -EPROTO;
@@ -227,13 +227,40 @@ bool wly_shared_belongs_to(const struct wly_shared *shared, int capture)
            status.st_ino == shared->area->capture_inode;
 }
 
-static bool is_recorders_file(const char *name)
+bool wly_is_shared_name(const char *name)
 {
-    return strncmp(name, WLY_AREA_FILE, strlen(WLY_AREA_FILE)) == 0 ||
-           strncmp(name, "ring-", 5) == 0;
+    const size_t prefix_length = strlen(WLY_SHARED_PREFIX);
+    const size_t token_length = 16;
+    return strncmp(name, WLY_SHARED_PREFIX, prefix_length) == 0 &&
+           strlen(name) == prefix_length + token_length &&
+           strspn(name + prefix_length, "0123456789abcdef") == token_length;
 }
 
 /* Through the system call, since opendir() allocates. */
+void wly_list_directory(int directory,
+                        void (*visit)(int directory, const char *name, void *context),
+                        void *context)
+{
+    alignas(struct dirent64) char entries[1024];
+    long length;
+    while ((length = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < length;) {
+            const struct dirent64 *entry = (const struct dirent64 *)&entries[at];
+            visit(directory, entry->d_name, context);
+            at += entry->d_reclen;
+        }
+    }
+}
+
+static void remove_if_recorders(int directory, const char *name, void *unused)
+{
+    (void)unused;
+    if (strncmp(name, WLY_AREA_FILE, strlen(WLY_AREA_FILE)) == 0 ||
+        strncmp(name, "ring-", 5) == 0) {
+        unlinkat(directory, name, 0);
+    }
+}
+
 void wly_shared_remove(const char *path)
 {
     int directory = open_shared_directory(path);
@@ -242,17 +269,7 @@ void wly_shared_remove(const char *path)
     }
     /* The area goes first, so that what a kill leaves here is never taken for rings to save. */
     unlinkat(directory, WLY_AREA_FILE, 0);
-    alignas(struct dirent64) char entries[2048];
-    long length;
-    while ((length = syscall(SYS_getdents64, directory, entries, sizeof entries)) > 0) {
-        for (long at = 0; at < length;) {
-            const struct dirent64 *entry = (const struct dirent64 *)&entries[at];
-            if (is_recorders_file(entry->d_name)) {
-                unlinkat(directory, entry->d_name, 0);
-            }
-            at += entry->d_reclen;
-        }
-    }
+    wly_list_directory(directory, remove_if_recorders, NULL);
     close(directory);
     rmdir(path);
 }

@@ -35,6 +35,14 @@ int wly_open_directory(const char *path, bool create);
  * that has a second name is opened only for reading. */
 int wly_open_file(int directory, const char *name, int flags);
 
+/* Calls `visit` for each entry of a directory that has just been opened. */
+void wly_list_directory(int directory,
+                        void (*visit)(int directory, const char *name, void *context),
+                        void *context);
+
+/* Whether an entry of the shared root has the name of a recorder's directory. */
+bool wly_is_shared_name(const char *name);
+
 /* Returns the next free number, from 1. */
 int wly_capture_join(int capture);
 uint32_t wly_capture_process_count(int capture);

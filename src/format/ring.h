@@ -13,6 +13,13 @@
  * be started, and keeps the copy only if, after an acquire fence, the sequence is still b + 1. So
  * any number of readers can look on, and none can hold up a writer that overwrites.
  *
+ * Block b lies in place b modulo the ring's size. A ring that can grow has a table of places
+ * instead, between its header and its blocks, since new places join the circle wherever the writer
+ * is. The sequence vouches for the table too: a stale entry leads to a block with another one.
+ *
+ *     block   0 1 2 3 4 5 | 6 7 | 8 9 10 11 12      two places are added after block 5
+ *     place   0 1 2 3 0 1 | 4 5 | 2 3  0  1  4
+ *
  * Loss is not counted where it happens. Every marker gives the ordinal of the next record, so
  * whatever went missing, and however, shows as a gap in the ordinals.
  */
@@ -26,8 +33,9 @@
 #include "format/chunk.h"
 #include "format/clock.h"
 
-#define WLY_AREA_MAGIC \
-    UINT64_C(0x3141455241594C57) /* "WLYAREA1"; the digit is the layouts' version */
+/* "WLYAREA2". The digit is the layouts' version; they have only grown, into what was zero. */
+#define WLY_AREA_MAGIC UINT64_C(0x3241455241594C57)
+#define WLY_OLDEST_AREA_MAGIC UINT64_C(0x3141455241594C57)
 #define WLY_AREA_FILE "area"
 
 #define WLY_MAX_RINGS 16384U
@@ -40,6 +48,7 @@
 #define WLY_MIN_BLOCKS 4U
 #define WLY_RING_HEADER_BYTES 8192U
 #define WLY_KEPT_TENANTS 48U
+#define WLY_KEPT_PAUSES 64U
 
 /* A record's header: the event's number, then its length in words, then flags. */
 #define WLY_HEADER_EVENT(header) ((uint32_t)((header)&0xFFFFU))
@@ -87,6 +96,13 @@ static inline uint64_t wly_marker_check(const struct wly_marker *marker)
     return check;
 }
 
+/* Time that a thread spent in the recorder: preparing its ring, enlarging it, or waiting for room.
+ */
+struct wly_pause {
+    uint64_t since_ns, until_ns;
+    uint64_t tid;
+};
+
 struct wly_ring_header {
     /* The writer's. */
     alignas(64) uint64_t blocks_started;
@@ -95,13 +111,30 @@ struct wly_ring_header {
     uint64_t deferred;      /* records from signal handlers that are not in a block yet */
     uint64_t watermark_ns;  /* of an open stream on an exact clock; otherwise UINT64_MAX */
     uint64_t tenant_count;
+    uint64_t oldest_block; /* of a ring with a table; stored before `blocks_started` */
+    uint64_t pause_count;
     /* The collector's. */
     alignas(64) uint64_t blocks_read;
     /* The latest tenants, by number modulo the count, so that their loss can be told apart even
      * when all their markers are overwritten. An entry's number is 0 while it changes. */
     alignas(64) struct wly_tenant tenants[WLY_KEPT_TENANTS];
+    uint64_t table_blocks;                    /* the room that the table takes; 0 without one */
+    uint64_t usable_blocks;                   /* 0 while the ring may still reach its file's size */
+    struct wly_pause pauses[WLY_KEPT_PAUSES]; /* by number modulo the count */
 };
 _Static_assert(sizeof(struct wly_ring_header) <= WLY_RING_HEADER_BYTES, "the header must fit");
+
+/* A table has a uint32_t for each block. */
+static inline uint64_t wly_table_blocks(uint64_t block_count)
+{
+    return (block_count * sizeof(uint32_t) + WLY_BLOCK_BYTES - 1) / WLY_BLOCK_BYTES;
+}
+
+/* What a recorder takes of shared memory; see record/budget.h. */
+struct wly_usage {
+    uint64_t claimed_bytes, committed_bytes;
+    uint64_t rings;
+};
 
 /* A definition in the area: this, then its encoded bytes, padded to a multiple of 8. */
 struct wly_area_definition {
@@ -123,7 +156,9 @@ struct wly_area {
     uint32_t is_private; /* from whylate_recorder_open() */
     uint32_t is_closed;
     uint32_t definition_count, definition_bytes; /* reserved so far; either may pass its limit */
-    alignas(64) uint64_t unrecorded;             /* stamps of threads that got no ring */
+    uint32_t sparse_definition_bytes; /* so many at their end have no pages until they are needed */
+    struct wly_usage usage;
+    alignas(64) uint64_t unrecorded; /* stamps of threads that got no ring */
 
     /* The collector's. The heartbeat is 0 without one. */
     alignas(64) uint64_t heartbeat_ns;

@@ -18,7 +18,9 @@ struct wly_ring_reader {
     struct wly_drain *drain;
     struct wly_ring_header *header;
     const uint64_t *blocks;
-    uint64_t block_count;
+    const uint32_t *table; /* NULL if blocks lie in order */
+    uint64_t block_count;  /* that its file has room for */
+    size_t mapped_bytes;
 
     uint64_t next_block; /* and the next word in it */
     uint32_t next_word;
@@ -37,7 +39,11 @@ struct wly_ring_reader {
  * makes no sense. */
 static uint32_t copy_block(struct wly_ring_reader *ring, uint64_t number, uint32_t from)
 {
-    const uint64_t *block = ring->blocks + number % ring->block_count * WLY_BLOCK_WORDS;
+    uint64_t place = number % ring->block_count;
+    if (ring->table) {
+        place = __atomic_load_n(&ring->table[place], __ATOMIC_RELAXED) % ring->block_count;
+    }
+    const uint64_t *block = ring->blocks + place * WLY_BLOCK_WORDS;
     uint32_t end = (uint32_t)__atomic_load_n(&block[0], __ATOMIC_ACQUIRE);
     bool is_sane = end >= from && end <= WLY_BLOCK_WORDS;
     if (is_sane) {
@@ -59,7 +65,17 @@ static bool entry_fits(uint64_t header, uint32_t words_left)
 
 static uint64_t oldest_block(const struct wly_ring_reader *ring, uint64_t started)
 {
-    return started > ring->block_count ? started - ring->block_count : 0;
+    uint64_t least = started > ring->block_count ? started - ring->block_count : 0;
+    uint64_t greatest = started > WLY_MIN_BLOCKS ? started - WLY_MIN_BLOCKS : 0;
+    uint64_t oldest =
+        ring->table ? __atomic_load_n(&ring->header->oldest_block, __ATOMIC_RELAXED) : least;
+    return oldest < least ? least : oldest > greatest ? greatest : oldest;
+}
+
+static uint64_t usable_blocks(const struct wly_ring_reader *ring)
+{
+    uint64_t blocks = __atomic_load_n(&ring->header->usable_blocks, __ATOMIC_RELAXED);
+    return blocks && blocks < ring->block_count ? blocks : ring->block_count;
 }
 
 /* A program without a collector calibrates its own counter, and leaves the pairs in its rings. */
@@ -94,9 +110,17 @@ static void *map_ring_file(const struct wly_drain *drain, uint32_t number, size_
         status.st_size >= WLY_RING_HEADER_BYTES + WLY_MIN_BLOCKS * WLY_BLOCK_BYTES &&
         status.st_size % WLY_BLOCK_BYTES == 0) {
         *bytes = (size_t)status.st_size;
-        memory = mmap(NULL, *bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        memory = mmap(NULL, *bytes, PROT_NONE, MAP_SHARED, file, 0);
     }
     close(file);
+    /* In a program that has called mlockall(), a plain mapping would fill the file's holes. */
+    if (memory != MAP_FAILED) {
+        munlock(memory, *bytes);
+        if (mprotect(memory, *bytes, PROT_READ | PROT_WRITE) != 0) {
+            munmap(memory, *bytes);
+            return NULL;
+        }
+    }
     return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -113,12 +137,20 @@ struct wly_ring_reader *wly_ring_reader_open(struct wly_drain *drain, uint32_t n
     }
     ring->drain = drain;
     ring->header = (struct wly_ring_header *)memory;
-    ring->blocks = (const uint64_t *)(memory + WLY_RING_HEADER_BYTES);
-    ring->block_count = (bytes - WLY_RING_HEADER_BYTES) / WLY_BLOCK_BYTES;
+    ring->mapped_bytes = bytes;
+    uint64_t all_blocks = (bytes - WLY_RING_HEADER_BYTES) / WLY_BLOCK_BYTES;
+    uint64_t table_blocks = ring->header->table_blocks;
+    if (table_blocks > all_blocks - WLY_MIN_BLOCKS ||
+        table_blocks != wly_table_blocks(all_blocks - table_blocks)) {
+        table_blocks = 0;
+    }
+    ring->table = table_blocks ? (const uint32_t *)(memory + WLY_RING_HEADER_BYTES) : NULL;
+    ring->blocks =
+        (const uint64_t *)(memory + WLY_RING_HEADER_BYTES + table_blocks * WLY_BLOCK_BYTES);
+    ring->block_count = all_blocks - table_blocks;
     ring->next_word = WLY_BLOCK_HEAD_WORDS;
     ring->is_announced = ring->is_adrift = true;
     ring->encoder.head.ring = number;
-    ring->encoder.head.ring_bytes = ring->block_count * WLY_BLOCK_BYTES;
     wly_encoder_reset(&ring->encoder);
     if (drain->uses_counter) {
         gather_calibrations(ring);
@@ -128,13 +160,14 @@ struct wly_ring_reader *wly_ring_reader_open(struct wly_drain *drain, uint32_t n
 
 void wly_ring_reader_close(struct wly_ring_reader *ring)
 {
-    munmap(ring->header, WLY_RING_HEADER_BYTES + ring->block_count * WLY_BLOCK_BYTES);
+    munmap(ring->header, ring->mapped_bytes);
     munmap(ring, sizeof *ring);
 }
 
 void wly_ring_reader_flush(struct wly_ring_reader *ring)
 {
     if (ring->encoder.cursor.count || !ring->is_announced) {
+        ring->encoder.head.ring_bytes = usable_blocks(ring) * WLY_BLOCK_BYTES;
         wly_drain_write_definitions(ring->drain);
         wly_encoder_flush(&ring->encoder, &ring->drain->sink);
         ring->is_announced = true;
@@ -269,7 +302,7 @@ static void note_loss(struct wly_ring_reader *ring, uint64_t blocks)
     }
     ring->last_loss_ns = now_ns;
     ring->episode_lost_blocks += blocks;
-    uint64_t needed_bytes = (ring->block_count + ring->episode_lost_blocks + 1) * WLY_BLOCK_BYTES;
+    uint64_t needed_bytes = (usable_blocks(ring) + ring->episode_lost_blocks + 1) * WLY_BLOCK_BYTES;
     if (needed_bytes > ring->encoder.head.sufficient_ring_bytes) {
         ring->encoder.head.sufficient_ring_bytes = needed_bytes;
     }
@@ -307,7 +340,7 @@ static void pass_lost_block(struct wly_ring_reader *ring, uint64_t started)
         return;
     }
     /* Step well clear of a running writer, or every block would go this way. */
-    uint64_t clear = started_now == started ? 0 : oldest + ring->block_count / 4;
+    uint64_t clear = started_now == started ? 0 : oldest + (started_now - oldest) / 4;
     skip_to_block(ring, clear > ring->next_block ? clear : ring->next_block + 1);
 }
 

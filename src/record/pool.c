@@ -1,63 +1,89 @@
-/* Making rings, and passing them from ended streams to new ones. */
+/* Making rings, enlarging them, and passing them from ended streams to new ones. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "record/host.h"
 #include "record/ring.h"
+#include "record/settings.h"
 
 /* A ring that changes role may overwrite the old role's history, so a few may stand idle first. */
 #define IDLE_RINGS_KEPT_FOR_THEIR_ROLE 4
 
-static size_t file_bytes(uint64_t block_count)
-{
-    return WLY_RING_HEADER_BYTES + block_count * WLY_BLOCK_BYTES;
-}
+/* Making even the smallest ring takes over 100 µs, so this many are made before they are needed. */
+#define SPARE_RINGS 32U
+
+/* A step of growth adds an eighth, within these bounds. */
+#define MIN_STEP_BLOCKS 4U
+#define MAX_STEP_BLOCKS 16U
 
 static struct wly_ring *find_idle(struct whylate_recorder *recorder,
                                   const struct whylate_stream_options *options, unsigned idle_kept)
 {
-    struct wly_ring *found = NULL;
+    struct wly_ring **found = NULL;
     unsigned idle = 0;
     pthread_mutex_lock(&recorder->lock);
-    for (struct wly_ring *ring = recorder->rings; ring; ring = ring->next) {
-        if (ring->is_in_use || ring->asked_bytes != options->ring_bytes) {
+    for (struct wly_ring **link = &recorder->idle_rings; *link; link = &(*link)->next_idle) {
+        if ((*link)->asked_bytes != options->ring_bytes) {
             continue;
         }
-        if (strncmp(ring->tenant.role, options->role, WHYLATE_MAX_ROLE_BYTES) == 0) {
-            found = ring;
+        if (strncmp((*link)->tenant.role, options->role, WHYLATE_MAX_ROLE_BYTES) == 0) {
+            found = link;
             break;
         }
-        found = ++idle > idle_kept ? ring : NULL;
+        found = ++idle > idle_kept ? link : NULL;
     }
-    if (found) {
-        found->is_in_use = true;
+    struct wly_ring *ring = found ? *found : NULL;
+    if (ring) {
+        *found = ring->next_idle;
+        ring->is_in_use = true;
     }
     pthread_mutex_unlock(&recorder->lock);
-    return found;
+    return ring;
 }
 
-/* The program may need shared memory too, so a ring takes at most half of what is free. */
-static uint64_t blocks_that_fit(const struct whylate_recorder *recorder, uint64_t wanted)
+static uint64_t blocks_asked_for(size_t ring_bytes)
 {
-    struct statvfs space;
-    if (statvfs(recorder->shared_path, &space) != 0 || !space.f_blocks) {
-        return wanted;
+    uint64_t blocks = (ring_bytes + WLY_BLOCK_BYTES - 1) / WLY_BLOCK_BYTES;
+    return blocks < WLY_MIN_BLOCKS ? WLY_MIN_BLOCKS : blocks;
+}
+
+static enum wly_need need_of(size_t ring_bytes)
+{
+    return ring_bytes > WLY_DEFAULT_RING_BYTES ? WLY_NEED_LARGE_RING : WLY_NEED_RING;
+}
+
+/* Shares of the default size shrink as a matter of course, and are told of only when small. */
+static void tell_if_cut(const struct wly_ring *ring, const char *role)
+{
+    uint64_t asked = blocks_asked_for(ring->asked_bytes);
+    if (ring->ready_blocks < (ring->asked_bytes == WLY_DEFAULT_RING_BYTES ? asked / 8 : asked)) {
+        wly_report(WLY_TROUBLE_RING,
+                   "to leave most of %s to the program, '%s' and later streams get smaller rings "
+                   "(this one %llu KiB). If they lose records, enlarge it (docker run --shm-size) "
+                   "or run `whylate clean`",
+                   wly_shared_root(), role,
+                   (unsigned long long)ring->ready_blocks * WLY_BLOCK_BYTES >> 10);
     }
-    uint64_t allowed = (uint64_t)space.f_bavail * space.f_frsize / 2 / WLY_BLOCK_BYTES;
-    return wanted < allowed ? wanted : allowed;
 }
 
-static int publish(struct whylate_recorder *recorder, struct wly_ring *ring, const char *new_name)
+static struct wly_file_name unpublished_name(const struct wly_ring *ring)
 {
+    struct wly_file_name name;
+    snprintf(name.text, sizeof name.text, "ring-new-%u", ring->serial);
+    return name;
+}
+
+static int publish(struct wly_ring *ring)
+{
+    struct whylate_recorder *recorder = ring->recorder;
     pthread_mutex_lock(&recorder->lock);
     uint32_t number = recorder->area->ring_count;
-    int result = number < WLY_MAX_RINGS
-                     ? wly_recorder_rename(recorder, new_name, wly_ring_name(number).text)
-                     : -EMFILE;
+    int result = number < WLY_MAX_RINGS ? wly_recorder_rename(recorder, unpublished_name(ring).text,
+                                                              wly_ring_name(number).text)
+                                        : -EMFILE;
     if (result == 0) {
         ring->next = recorder->rings;
         /* Release: a child forked meanwhile walks this list without the lock. */
@@ -68,77 +94,230 @@ static int publish(struct whylate_recorder *recorder, struct wly_ring *ring, con
     return result;
 }
 
-static struct wly_ring *make_ring(struct whylate_recorder *recorder,
-                                  const struct whylate_stream_options *options)
+static uint64_t head_bytes_of(uint64_t table_blocks)
 {
-    uint64_t wanted = (options->ring_bytes + WLY_BLOCK_BYTES - 1) / WLY_BLOCK_BYTES;
-    wanted = wanted < WLY_MIN_BLOCKS ? WLY_MIN_BLOCKS : wanted;
-    uint64_t block_count = blocks_that_fit(recorder, wanted);
-    uint32_t ring_count = __atomic_load_n(&recorder->area->ring_count, __ATOMIC_RELAXED);
-    if (block_count < WLY_MIN_BLOCKS || ring_count >= WLY_MAX_RINGS) {
-        errno = block_count < WLY_MIN_BLOCKS ? ENOSPC : EMFILE;
-        return NULL;
-    }
-    struct wly_ring *ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (ring == MAP_FAILED) {
-        return NULL;
-    }
-    struct wly_file_name new_name;
-    snprintf(new_name.text, sizeof new_name.text, "ring-new-%d", gettid());
-    char *memory = wly_recorder_map_new(recorder, new_name.text, file_bytes(block_count), NULL);
-    int result = memory ? 0 : -errno;
-    ring->recorder = recorder;
-    ring->is_in_use = true;
-    ring->asked_bytes = options->ring_bytes;
+    return WLY_RING_HEADER_BYTES + table_blocks * WLY_BLOCK_BYTES;
+}
+
+static void point_into(struct wly_ring *ring, char *memory)
+{
     ring->header = (struct wly_ring_header *)memory;
-    ring->block_count = block_count;
-    if (memory) {
-        ring->blocks = (uint64_t *)(memory + WLY_RING_HEADER_BYTES);
-        result = publish(recorder, ring, new_name.text);
-    }
-    if (result < 0) {
-        wly_ring_unmap(ring);
-        errno = -result;
+    ring->table = ring->table_blocks ? (uint32_t *)(memory + WLY_RING_HEADER_BYTES) : NULL;
+    ring->blocks = (uint64_t *)(memory + head_bytes_of(ring->table_blocks));
+}
+
+static void give_up(struct wly_ring *ring, int error)
+{
+    wly_recorder_remove(ring->recorder, unpublished_name(ring).text);
+    wly_ring_unmap(ring);
+    errno = error;
+}
+
+/* What a ring is to be, before the budget has had its say. */
+struct plan {
+    size_t asked_bytes;
+    uint64_t table_blocks; /* 0 for one that is made whole */
+    uint64_t wanted_bytes, least_bytes;
+};
+
+static struct plan plan_ring(size_t asked_bytes, bool may_grow)
+{
+    uint64_t blocks = blocks_asked_for(asked_bytes);
+    uint64_t table_blocks = may_grow && blocks > WLY_MIN_BLOCKS ? wly_table_blocks(blocks) : 0;
+    uint64_t head_bytes = head_bytes_of(table_blocks);
+    return (struct plan){asked_bytes, table_blocks,
+                         head_bytes + (table_blocks ? WLY_MIN_BLOCKS : blocks) * WLY_BLOCK_BYTES,
+                         head_bytes + (uint64_t)WLY_MIN_BLOCKS * WLY_BLOCK_BYTES};
+}
+
+/* Maps `claimed_bytes` of a new file. Nobody else sees the ring yet. */
+static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan plan,
+                                  uint64_t claimed_bytes)
+{
+    struct wly_ring *ring =
+        mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | (plan.table_blocks ? 0 : MAP_POPULATE), -1, 0);
+    if (ring == MAP_FAILED) {
+        wly_budget_give_up(recorder, claimed_bytes);
         return NULL;
     }
-    if (block_count < wanted) {
-        wly_report(WLY_TROUBLE_RING,
-                   "%s is nearly full, so '%s' and later streams get smaller rings or none. "
-                   "Enlarge it, run `whylate clean`, or lower WHYLATE_RING_SIZE",
-                   wly_shared_root(), options->role);
+    uint64_t head_bytes = head_bytes_of(plan.table_blocks);
+    ring->recorder = recorder;
+    ring->serial = __atomic_fetch_add(&recorder->rings_made, 1, __ATOMIC_RELAXED);
+    ring->asked_bytes = plan.asked_bytes;
+    ring->table_blocks = plan.table_blocks;
+    ring->mapped_bytes = claimed_bytes;
+    ring->ready_blocks = (claimed_bytes - head_bytes) / WLY_BLOCK_BYTES;
+    ring->max_blocks = plan.table_blocks ? blocks_asked_for(plan.asked_bytes) : ring->ready_blocks;
+    ring->block_count = plan.table_blocks ? 0 : ring->ready_blocks;
+    char *memory =
+        wly_recorder_map_new(recorder, unpublished_name(ring).text,
+                             head_bytes + ring->max_blocks * WLY_BLOCK_BYTES, ring->mapped_bytes);
+    if (!memory) {
+        wly_budget_give_up(recorder, claimed_bytes);
+        give_up(ring, errno);
+        return NULL;
+    }
+    point_into(ring, memory);
+    int result = wly_budget_commit(recorder, memory, claimed_bytes);
+    if (result < 0) {
+        give_up(ring, -result);
+        return NULL;
+    }
+    ring->header->table_blocks = plan.table_blocks;
+    return ring;
+}
+
+void wly_pool_make_spares(struct whylate_recorder *recorder)
+{
+    struct plan plan = plan_ring(
+        wly_settle_options(&(struct whylate_stream_options){.role = ""}).ring_bytes, true);
+    uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_SPARES, SPARE_RINGS * plan.least_bytes, 0);
+    for (struct wly_ring *ring = NULL; bytes >= plan.least_bytes;) {
+        bytes -= plan.least_bytes;
+        if (!(ring = make_ring(recorder, plan, plan.least_bytes))) {
+            break;
+        }
+        pthread_mutex_lock(&recorder->lock);
+        ring->next = recorder->spare_rings;
+        __atomic_store_n(&recorder->spare_rings, ring, __ATOMIC_RELEASE);
+        pthread_mutex_unlock(&recorder->lock);
+    }
+    wly_budget_give_up(recorder, bytes);
+}
+
+static struct wly_ring *take_spare(struct whylate_recorder *recorder, size_t asked_bytes)
+{
+    pthread_mutex_lock(&recorder->lock);
+    struct wly_ring *ring = recorder->spare_rings;
+    ring = ring && ring->asked_bytes == asked_bytes ? ring : NULL;
+    if (ring) {
+        recorder->spare_rings = ring->next;
+        recorder->area->usage.rings++;
+    }
+    pthread_mutex_unlock(&recorder->lock);
+    return ring;
+}
+
+static struct wly_ring *add_ring(struct whylate_recorder *recorder, size_t asked_bytes,
+                                 bool may_grow)
+{
+    if (__atomic_load_n(&recorder->area->ring_count, __ATOMIC_RELAXED) >= WLY_MAX_RINGS) {
+        errno = EMFILE;
+        return NULL;
+    }
+    struct wly_ring *ring = may_grow ? take_spare(recorder, asked_bytes) : NULL;
+    if (!ring) {
+        struct plan plan = plan_ring(asked_bytes, may_grow);
+        uint64_t bytes =
+            wly_budget_claim(recorder, need_of(asked_bytes), plan.wanted_bytes, plan.least_bytes);
+        errno = ENOSPC;
+        ring = bytes ? make_ring(recorder, plan, bytes) : take_spare(recorder, asked_bytes);
+    }
+    if (!ring) {
+        return NULL;
+    }
+    ring->is_in_use = true;
+    int result = publish(ring);
+    if (result < 0) {
+        give_up(ring, -result);
+        return NULL;
     }
     return ring;
 }
 
+/* Only what has pages is mapped: address space counts against the limit of mlockall(), which would
+ * also fill the file's holes. */
+static bool map_more(struct wly_ring *ring, size_t bytes)
+{
+    pthread_mutex_lock(&ring->recorder->lock);
+    __atomic_store_n(&ring->is_moving, true, __ATOMIC_SEQ_CST);
+    char *memory = mremap(ring->header, ring->mapped_bytes, bytes, MREMAP_MAYMOVE);
+    if (memory != MAP_FAILED) {
+        uint64_t **idle_block = &ring->stream.writer.block;
+        ptrdiff_t block_at = *idle_block ? *idle_block - ring->blocks : 0;
+        point_into(ring, memory);
+        ring->mapped_bytes = bytes;
+        *idle_block = *idle_block ? ring->blocks + block_at : NULL;
+    }
+    __atomic_store_n(&ring->is_moving, false, __ATOMIC_SEQ_CST);
+    pthread_mutex_unlock(&ring->recorder->lock);
+    return memory != MAP_FAILED;
+}
+
+static bool enlarge(struct wly_ring *ring, enum wly_need need, uint64_t blocks)
+{
+    uint64_t left = ring->max_blocks - ring->ready_blocks;
+    uint64_t ready_bytes = ring->ready_blocks * WLY_BLOCK_BYTES;
+    uint64_t bytes =
+        wly_budget_claim(ring->recorder, need, (blocks < left ? blocks : left) * WLY_BLOCK_BYTES,
+                         need == WLY_NEED_GROWTH ? ready_bytes : 0);
+    if (!bytes || !map_more(ring, head_bytes_of(ring->table_blocks) + ready_bytes + bytes)) {
+        wly_budget_give_up(ring->recorder, bytes);
+        return false;
+    }
+    if (wly_budget_commit(ring->recorder, (char *)ring->blocks + ready_bytes, bytes) < 0) {
+        return false;
+    }
+    ring->ready_blocks += bytes / WLY_BLOCK_BYTES;
+    return true;
+}
+
+bool wly_pool_grow(struct wly_ring *ring)
+{
+    uint64_t blocks = ring->ready_blocks / 8;
+    blocks = blocks < MIN_STEP_BLOCKS ? MIN_STEP_BLOCKS : blocks;
+    bool has_grown =
+        enlarge(ring, WLY_NEED_GROWTH, blocks > MAX_STEP_BLOCKS ? MAX_STEP_BLOCKS : blocks);
+    ring->header->usable_blocks = has_grown ? 0 : ring->ready_blocks;
+    if (!has_grown) {
+        tell_if_cut(ring, ring->tenant.role);
+    }
+    return has_grown;
+}
+
 struct wly_ring *wly_pool_take(struct whylate_recorder *recorder,
-                               const struct whylate_stream_options *options)
+                               const struct whylate_stream_options *options, bool may_grow)
 {
     struct wly_ring *ring = find_idle(recorder, options, IDLE_RINGS_KEPT_FOR_THEIR_ROLE);
-    ring = ring ? ring : make_ring(recorder, options);
+    ring = ring ? ring : add_ring(recorder, options->ring_bytes, may_grow);
     int error = errno;
     ring = ring ? ring : find_idle(recorder, options, 0);
     if (!ring) {
         wly_report(WLY_TROUBLE_RING,
-                   "%s: no ring for '%s': %s. Its stamps count as lost; make room there (`whylate "
-                   "clean`), or lower WHYLATE_RING_SIZE",
+                   "%s: no ring for '%s': %s. Its stamps count as lost; enlarge it (docker run "
+                   "--shm-size), or run `whylate clean`",
                    wly_shared_root(), options->role, wly_error_text(error));
         errno = error;
+        return NULL;
     }
+    if (!may_grow) {
+        /* One that was made to grow gets its share now, once. */
+        if (ring->ready_blocks < ring->max_blocks && !ring->has_its_share) {
+            enlarge(ring, need_of(ring->asked_bytes), ring->max_blocks);
+            ring->has_its_share = true;
+        }
+        tell_if_cut(ring, options->role);
+    }
+    ring->grow_from_ns = may_grow ? 0 : UINT64_MAX;
+    ring->header->usable_blocks = may_grow ? 0 : ring->ready_blocks;
     return ring;
 }
 
 void wly_pool_return(struct wly_ring *ring)
 {
-    pthread_mutex_lock(&ring->recorder->lock);
+    struct whylate_recorder *recorder = ring->recorder;
+    pthread_mutex_lock(&recorder->lock);
     ring->is_in_use = false;
-    pthread_mutex_unlock(&ring->recorder->lock);
+    ring->next_idle = recorder->idle_rings;
+    recorder->idle_rings = ring;
+    pthread_mutex_unlock(&recorder->lock);
 }
 
 void wly_ring_unmap(struct wly_ring *ring)
 {
     if (ring->header) {
-        munmap(ring->header, file_bytes(ring->block_count));
+        munmap(ring->header, ring->mapped_bytes);
     }
     munmap(ring, sizeof *ring);
 }
@@ -147,23 +326,31 @@ void wly_pool_forget_parent(struct whylate_recorder *recorder)
 {
     for (struct wly_ring *ring = recorder->rings, *next; ring; ring = next) {
         next = ring->next;
+        if (ring->is_moving) {
+            continue;
+        }
         if (ring->is_in_use && !ring->tenant.tid) {
-            munmap(ring->header, file_bytes(ring->block_count));
+            munmap(ring->header, ring->mapped_bytes);
             ring->header = NULL;
             ring->stream.writer.limit_words = 0;
         } else {
             wly_ring_unmap(ring);
         }
     }
-    recorder->rings = NULL;
+    for (struct wly_ring *ring = recorder->spare_rings, *next; ring; ring = next) {
+        next = ring->next;
+        wly_ring_unmap(ring);
+    }
+    recorder->rings = recorder->idle_rings = recorder->spare_rings = NULL;
 }
 
 void wly_pool_give_back_memory(struct whylate_recorder *recorder)
 {
-    for (struct wly_ring *ring = __atomic_load_n(&recorder->rings, __ATOMIC_ACQUIRE); ring;
-         ring = ring->next) {
+    pthread_mutex_lock(&recorder->lock);
+    for (struct wly_ring *ring = recorder->rings; ring; ring = ring->next) {
         /* A mapping that is replaced in one call is never absent. */
-        (void)mmap(ring->header, file_bytes(ring->block_count), PROT_READ | PROT_WRITE,
+        (void)mmap(ring->header, ring->mapped_bytes, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
     }
+    pthread_mutex_unlock(&recorder->lock);
 }

@@ -58,6 +58,7 @@ static int settle(const char *directory)
 {
     struct wly_guard guard;
     wly_guard_begin(&guard);
+    uint64_t since_ns = wly_now_ns();
     int result = 0;
     enum state before = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
     while (before == STARTING ||
@@ -76,6 +77,7 @@ static int settle(const char *directory)
         __atomic_store_n(&whylate_undefined_gate, gate, __ATOMIC_RELAXED);
         __atomic_store_n(&state, after, __ATOMIC_RELEASE);
     }
+    wly_thread_note_start(since_ns);
     wly_guard_end(&guard);
     return result;
 }
@@ -128,6 +130,21 @@ static void on_fork_in_child(void)
     }
 }
 
+/* Starting takes milliseconds, which no stamp should have to wait for. */
+static void start_if_collected(const char *directory)
+{
+    struct wly_guard guard;
+    wly_guard_begin(&guard);
+    int capture = wly_open_directory(directory, false);
+    if (capture >= 0) {
+        if (wly_capture_has_collector(capture) && wly_default_recorder()) {
+            wly_pool_make_spares(&wly_process_recorder);
+        }
+        close(capture);
+    }
+    wly_guard_end(&guard);
+}
+
 /* Priority 101 runs before the program's own constructors, and after its destructors. */
 __attribute__((constructor(101))) static void on_load(void)
 {
@@ -138,6 +155,9 @@ __attribute__((constructor(101))) static void on_load(void)
     }
     wly_threads_start();
     pthread_atfork(NULL, NULL, on_fork_in_child);
+    if (directory) {
+        start_if_collected(directory);
+    }
 }
 
 /* Nothing is unmapped, since other threads may still be stamping. */

@@ -11,12 +11,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/area.h"
 #include "format/drain.h"
+#include "format/pages.h"
 #include "record/choice.h"
 #include "record/host.h"
 
 #define NEW_AREA_FILE WLY_AREA_FILE ".new"
-#define SMALLEST_PAGE_BYTES 4096U
+#define AREA_HEAD_BYTES offsetof(struct wly_area, definitions)
+
+/* For about 300 probes. Where there is room, all definitions get their pages at the start. */
+#define LEAST_DEFINITION_BYTES (32U << 10)
 
 struct shared_file {
     char path[WLY_SHARED_PATH_BYTES + 64];
@@ -29,35 +34,25 @@ static struct shared_file shared_file(const struct whylate_recorder *recorder, c
     return file;
 }
 
-void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *name, size_t bytes,
-                           int *file_to_keep)
+void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *name,
+                           size_t file_bytes, size_t mapped_bytes)
 {
     int file = wly_open_file(AT_FDCWD, shared_file(recorder, name).path, O_RDWR | O_CREAT | O_EXCL);
     if (file < 0) {
         errno = -file;
         return NULL;
     }
-    /* Space that is reserved now cannot turn into a SIGBUS later. */
-    int error = posix_fallocate(file, 0, (off_t)bytes);
-    char *memory =
-        error ? MAP_FAILED
-              : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
+    char *memory = ftruncate(file, (off_t)file_bytes) == 0
+                       ? mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                       : MAP_FAILED;
     if (memory == MAP_FAILED) {
-        error = error ? error : errno;
-        unlink(shared_file(recorder, name).path);
+        int error = errno;
+        wly_recorder_remove(recorder, name);
         close(file);
         errno = error;
         return NULL;
     }
-    /* MAP_POPULATE leaves a fault for each page's first write. */
-    for (size_t at = 0; at < bytes; at += SMALLEST_PAGE_BYTES) {
-        ((volatile char *)memory)[at] = 0;
-    }
-    if (file_to_keep) {
-        *file_to_keep = file;
-    } else {
-        close(file);
-    }
+    close(file);
     return memory;
 }
 
@@ -65,6 +60,11 @@ int wly_recorder_rename(const struct whylate_recorder *recorder, const char *fro
 {
     return rename(shared_file(recorder, from).path, shared_file(recorder, to).path) == 0 ? 0
                                                                                          : -errno;
+}
+
+void wly_recorder_remove(const struct whylate_recorder *recorder, const char *name)
+{
+    unlink(shared_file(recorder, name).path);
 }
 
 /* The pointer comes first, so that shared memory is never there without it. Returns it open and
@@ -99,7 +99,7 @@ static int make_shared_directory(struct whylate_recorder *recorder, int capture)
 }
 
 /* The parent may be defining more meanwhile, so what points is copied before what it points to. */
-static void inherit_definitions(struct wly_area *area, const struct wly_area *parent)
+static int inherit_definitions(struct wly_area *area, const struct wly_area *parent)
 {
     memcpy(area->by_hash, parent->by_hash, sizeof area->by_hash);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
@@ -107,11 +107,15 @@ static void inherit_definitions(struct wly_area *area, const struct wly_area *pa
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     area->definition_count = __atomic_load_n(&parent->definition_count, __ATOMIC_RELAXED);
     area->definition_bytes = __atomic_load_n(&parent->definition_bytes, __ATOMIC_RELAXED);
-    memcpy(area->definitions, parent->definitions,
-           area->definition_bytes < WLY_DEFINITION_BYTES ? area->definition_bytes
-                                                         : WLY_DEFINITION_BYTES);
+    size_t bytes = area->definition_bytes < WLY_DEFINITION_BYTES ? area->definition_bytes
+                                                                 : WLY_DEFINITION_BYTES;
+    if (!wly_area_commit_definitions(area, 0, bytes)) {
+        return -ENOSPC;
+    }
+    memcpy(area->definitions, parent->definitions, bytes);
     memcpy(area->gates, parent->gates, sizeof area->gates);
     memcpy(area->selection, parent->selection, sizeof area->selection);
+    return 0;
 }
 
 static void fill_area(const struct whylate_recorder *recorder, struct wly_area *area, int capture)
@@ -156,31 +160,49 @@ static int hold_life_lock(struct whylate_recorder *recorder)
     return 0;
 }
 
+static int commit_area(struct whylate_recorder *recorder, struct wly_area *area)
+{
+    recorder->budget = (struct wly_budget){.area = area};
+    uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_DEFINITIONS, sizeof *area,
+                                      AREA_HEAD_BYTES + LEAST_DEFINITION_BYTES);
+    area->sparse_definition_bytes = (uint32_t)(sizeof *area - bytes);
+    return bytes ? wly_budget_commit(recorder, area, bytes) : -ENOSPC;
+}
+
+/* Probes point at gates in the parent's area, so the child's takes its address. */
+static int replace_parents_area(struct whylate_recorder *recorder, struct wly_area *area)
+{
+    int result = inherit_definitions(area, recorder->area);
+    if (result == 0 && mremap(area, sizeof *area, sizeof *area, MREMAP_MAYMOVE | MREMAP_FIXED,
+                              recorder->area) == MAP_FAILED) {
+        result = -errno;
+    }
+    return result;
+}
+
 static int make_area(struct whylate_recorder *recorder, int capture, bool is_private)
 {
-    int file = -1;
-    struct wly_area *area = wly_recorder_map_new(recorder, NEW_AREA_FILE, sizeof *area, &file);
+    struct wly_area *area =
+        wly_recorder_map_new(recorder, NEW_AREA_FILE, sizeof *area, sizeof *area);
     if (!area) {
         return -errno;
     }
-    fill_area(recorder, area, capture);
-    area->is_private = is_private;
-    int result = hold_life_lock(recorder);
-    if (result == 0 && recorder->area) {
-        /* Probes point at gates in the parent's area, so the child's takes its address. */
-        inherit_definitions(area, recorder->area);
-        if (mmap(recorder->area, sizeof *area, PROT_READ | PROT_WRITE,
-                 MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) == MAP_FAILED) {
-            result = -errno;
-        }
-    }
-    close(file);
+    /* The claim for the rest is stated in the first part. */
+    int result = wly_pages_commit(area, offsetof(struct wly_area, selection));
     if (result == 0) {
-        result = wly_recorder_rename(recorder, NEW_AREA_FILE, WLY_AREA_FILE);
+        fill_area(recorder, area, capture);
+        area->is_private = is_private;
+        result = commit_area(recorder, area);
     }
-    if (result == 0 && !recorder->area) {
-        recorder->area = area;
-    } else {
+    result = result < 0 ? result : hold_life_lock(recorder);
+    if (result == 0 && recorder->area) {
+        result = replace_parents_area(recorder, area);
+        area = result == 0 ? recorder->area : area;
+    }
+    result = result < 0 ? result : wly_recorder_rename(recorder, NEW_AREA_FILE, WLY_AREA_FILE);
+    if (result == 0) {
+        recorder->area = recorder->budget.area = area;
+    } else if (area != recorder->area) {
         munmap(area, sizeof *area);
     }
     return result;
@@ -260,7 +282,9 @@ int wly_recorder_save(const struct whylate_recorder *recorder)
 {
     int capture = wly_open_directory(recorder->capture_path, false);
     if (capture < 0) {
-        wly_report(WLY_TROUBLE_SAVE, "%s: %s; the records stay in %s until `whylate clean`",
+        wly_report(WLY_TROUBLE_SAVE,
+                   "%s: %s; the records stay in %s. If the capture was moved, any whylate command "
+                   "on it saves them",
                    recorder->capture_path, wly_error_text(-capture), recorder->shared_path);
         return capture;
     }

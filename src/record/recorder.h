@@ -9,6 +9,7 @@
 
 #include "format/definition.h"
 #include "format/directory.h"
+#include "record/budget.h"
 
 struct wly_ring;
 
@@ -21,8 +22,10 @@ struct whylate_recorder {
     char capture_path[WLY_PATH_BYTES];
     char shared_path[WLY_SHARED_PATH_BYTES];
 
-    pthread_mutex_t lock; /* for the pool */
-    struct wly_ring *rings;
+    pthread_mutex_t lock; /* for the pool and the budget */
+    struct wly_budget budget;
+    struct wly_ring *rings, *idle_rings, *spare_rings;
+    uint32_t rings_made;
     struct whylate_recorder *next_open; /* of the private ones */
 };
 
@@ -36,14 +39,14 @@ int wly_recorder_start(struct whylate_recorder *recorder, bool is_private);
 /* Saves the rings, unless a collector has taken them on. */
 int wly_recorder_save(const struct whylate_recorder *recorder);
 
-/* Makes a file of `bytes` in the recorder's shared memory, with its space reserved, and maps it
- * with every page written to. Returns NULL and sets errno. */
-void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *name, size_t bytes,
-                           int *file_to_keep);
+/* Makes a sparse file in the recorder's shared memory, and maps its start. No page may be touched
+ * before it is committed. Returns NULL and sets errno. */
+void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *name,
+                           size_t file_bytes, size_t mapped_bytes);
 int wly_recorder_rename(const struct whylate_recorder *recorder, const char *from, const char *to);
+void wly_recorder_remove(const struct whylate_recorder *recorder, const char *name);
 
-/* The number of a definition, which is added if it is new, or -ENOSPC. It makes no system call and
- * takes no lock. */
+/* The number of a definition, which is added if it is new, or -ENOSPC. It takes no lock. */
 int wly_recorder_define(struct whylate_recorder *recorder, const struct wly_definition *definition);
 
 /* The recorder of the macros, started or restarted after a fork if need be. NULL while it is off.

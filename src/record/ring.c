@@ -12,6 +12,7 @@
 #define LONGEST_SLEEP_NS WLY_NS_PER_MS
 #define SLEEP_PER_BLOCK_NS 1000 /* a collector takes longer than this to drain one */
 #define LOCK_CHECK_NS (10 * WLY_NS_PER_MS)
+#define GROWTH_RETRY_NS WLY_NS_PER_SECOND
 
 uint64_t wly_ring_next_ordinal(const struct whylate_writer *writer)
 {
@@ -36,10 +37,25 @@ static void put_marker(struct whylate_writer *writer)
     writer->limit_words = WLY_BLOCK_WORDS;
 }
 
+/* A new place if there is one, and otherwise that of the oldest block. */
+static uint64_t take_place(struct wly_ring *ring)
+{
+    uint64_t number = ring->blocks_started;
+    if (!ring->table) {
+        return number % ring->block_count;
+    }
+    uint64_t place =
+        ring->block_count < ring->ready_blocks
+            ? ring->block_count++
+            : ring->table[(number - ring->block_count) % ring->max_blocks] % ring->block_count;
+    __atomic_store_n(&ring->table[number % ring->max_blocks], (uint32_t)place, __ATOMIC_RELAXED);
+    return place;
+}
+
 static void start_block(struct whylate_writer *writer)
 {
     struct wly_ring *ring = writer->ring;
-    uint64_t *block = ring->blocks + ring->blocks_started % ring->block_count * WLY_BLOCK_WORDS;
+    uint64_t *block = ring->blocks + take_place(ring) * WLY_BLOCK_WORDS;
     __atomic_store_n(&block[1], 0, __ATOMIC_RELAXED);
     /* A reader that sees any later store to this block must also see that its sequence changed. */
     __atomic_thread_fence(__ATOMIC_RELEASE);
@@ -49,18 +65,55 @@ static void start_block(struct whylate_writer *writer)
     put_marker(writer);
     ring->blocks_started++;
     __atomic_store_n(&block[1], ring->blocks_started, __ATOMIC_RELEASE);
+    if (ring->table) {
+        __atomic_store_n(&ring->header->oldest_block, ring->blocks_started - ring->block_count,
+                         __ATOMIC_RELAXED);
+    }
     __atomic_store_n(&ring->header->blocks_started, ring->blocks_started, __ATOMIC_RELEASE);
 }
 
 static bool has_free_block(const struct wly_ring *ring)
 {
-    return ring->when_full == WHYLATE_FULL_OVERWRITE ||
+    return ring->block_count < ring->ready_blocks ||
            ring->blocks_started - __atomic_load_n(&ring->header->blocks_read, __ATOMIC_ACQUIRE) <
                ring->block_count;
 }
 
+void wly_ring_note_pause(struct wly_ring *ring, uint64_t since_ns, uint64_t until_ns)
+{
+    struct wly_ring_header *header = ring->header;
+    if (ring->tenant.tid) {
+        uint64_t count = header->pause_count;
+        header->pauses[count % WLY_KEPT_PAUSES] =
+            (struct wly_pause){since_ns, until_ns, ring->tenant.tid};
+        __atomic_store_n(&header->pause_count, count + 1, __ATOMIC_RELEASE);
+    }
+}
+
+/* Only when the alternative is to lose records, so a thread whose collector keeps up never pays. */
+static bool grow(struct whylate_writer *writer)
+{
+    struct wly_ring *ring = writer->ring;
+    if (ring->ready_blocks == ring->max_blocks || ring->grow_from_ns == UINT64_MAX) {
+        return false;
+    }
+    uint64_t start_ns = wly_now_ns();
+    if (start_ns < ring->grow_from_ns) {
+        return false;
+    }
+    struct wly_guard guard;
+    wly_guard_begin(&guard);
+    ptrdiff_t block_at = writer->block - ring->blocks;
+    bool has_grown = wly_pool_grow(ring);
+    writer->block = ring->blocks + block_at;
+    ring->grow_from_ns = has_grown ? 0 : start_ns + GROWTH_RETRY_NS;
+    wly_ring_note_pause(ring, start_ns, wly_now_ns());
+    wly_guard_end(&guard);
+    return has_grown;
+}
+
 /* The heartbeat is for a collector that is stopped or stuck. */
-static bool collector_is_beating(const struct wly_area *area)
+bool wly_collector_is_beating(const struct wly_area *area)
 {
     uint64_t beat_ns = __atomic_load_n(&area->heartbeat_ns, __ATOMIC_RELAXED);
     return beat_ns &&
@@ -81,7 +134,7 @@ static void check_collector_lock(const struct whylate_recorder *recorder)
 
 static bool wait_for_block(struct wly_ring *ring)
 {
-    if (ring->when_full != WHYLATE_FULL_WAIT || !collector_is_beating(ring->recorder->area)) {
+    if (ring->when_full != WHYLATE_FULL_WAIT || !wly_collector_is_beating(ring->recorder->area)) {
         return false;
     }
     struct wly_guard guard;
@@ -94,7 +147,7 @@ static bool wait_for_block(struct wly_ring *ring)
     unsigned yields = sleep_ns < SHORTEST_SLEEP_NS ? YIELDS_BEFORE_SLEEPING : 0;
     sleep_ns = sleep_ns < SHORTEST_SLEEP_NS ? SHORTEST_SLEEP_NS : sleep_ns;
     sleep_ns = sleep_ns > LONGEST_SLEEP_NS ? LONGEST_SLEEP_NS : sleep_ns;
-    while (!has_free_block(ring) && collector_is_beating(ring->recorder->area)) {
+    while (!has_free_block(ring) && wly_collector_is_beating(ring->recorder->area)) {
         if (yields > 0) {
             yields--;
             sched_yield();
@@ -109,7 +162,9 @@ static bool wait_for_block(struct wly_ring *ring)
         }
     }
     ring->counts.waits++;
-    ring->counts.waited_ns += wly_now_ns() - start_ns;
+    uint64_t end_ns = wly_now_ns();
+    ring->counts.waited_ns += end_ns - start_ns;
+    wly_ring_note_pause(ring, start_ns, end_ns);
     wly_guard_end(&guard);
     return has_free_block(ring);
 }
@@ -123,7 +178,8 @@ static bool make_room(struct whylate_writer *writer, uint32_t words, bool may_wa
         }
         return true;
     }
-    if (!has_free_block(ring) && !(may_wait && wait_for_block(ring))) {
+    if (!has_free_block(ring) && !grow(writer) && ring->when_full != WHYLATE_FULL_OVERWRITE &&
+        !(may_wait && wait_for_block(ring))) {
         return false;
     }
     start_block(writer);
@@ -202,12 +258,15 @@ void wly_ring_move_in(struct wly_ring *ring, struct whylate_writer *writer,
     writer->fill = ring->stream.writer.fill;
     writer->block = ring->stream.writer.block;
     writer->ring = ring;
+    if (writer != &ring->stream.writer) {
+        ring->stream.writer.block = NULL;
+    }
     writer->limit_words = 0;
     writer->calibrate_at_ticks = ring->calibrated_ticks = 0;
     ring->needs_marker = true;
     ring->when_full = options->when_full;
     ring->counts =
-        (struct whylate_stream_counts){.ring_bytes = ring->block_count * WLY_BLOCK_BYTES};
+        (struct whylate_stream_counts){.ring_bytes = ring->ready_blocks * WLY_BLOCK_BYTES};
     ring->tenant = (struct wly_tenant){
         .number = ring->tenant.number + 1,
         .tid = tid,

@@ -10,13 +10,22 @@
 struct wly_ring {
     struct whylate_stream stream; /* the writer of an explicit stream; else the ring's, when idle */
     struct whylate_recorder *recorder;
-    struct wly_ring *next;
+    struct wly_ring *next, *next_idle;
     bool is_in_use;
     size_t asked_bytes;
 
     struct wly_ring_header *header;
+    size_t mapped_bytes;
+    uint32_t serial; /* names its file until it is published */
+    bool is_moving;  /* tells a child that is forked meanwhile that `header` may be stale */
+    uint64_t table_blocks;
+    uint32_t *table; /* NULL if the ring was made whole */
     uint64_t *blocks;
-    uint64_t block_count, blocks_started;
+    /* In the circle, with pages, and that the file has room for. Without a table they are equal. */
+    uint64_t block_count, ready_blocks, max_blocks;
+    uint64_t grow_from_ns; /* UINT64_MAX for a tenant that was promised no system calls */
+    bool has_its_share;
+    uint64_t blocks_started;
     uint64_t stored; /* records in the blocks before the current one */
     uint64_t dropped, dropped_words;
     uint64_t calibrated_ticks;
@@ -34,10 +43,18 @@ struct wly_ring {
 };
 
 /* An idle ring of the pool or a new one, for a new tenant whose `options` are settled. NULL, with
- * errno set, after saying why. Call inside a wly_guard. */
+ * errno set, after saying why. With `may_grow` a new one starts small, which is quick. Call these
+ * inside a wly_guard. */
 struct wly_ring *wly_pool_take(struct whylate_recorder *recorder,
-                               const struct whylate_stream_options *options);
+                               const struct whylate_stream_options *options, bool may_grow);
 void wly_pool_return(struct wly_ring *ring);
+
+/* By a step, if the budget allows. The ring may move. */
+bool wly_pool_grow(struct wly_ring *ring);
+
+/* Small rings for the first stamps of threads to come. */
+void wly_pool_make_spares(struct whylate_recorder *recorder);
+
 void wly_ring_unmap(struct wly_ring *ring);
 
 /* In a forked child: empties the pool. The program may still hold explicit streams, so those stay,
@@ -63,6 +80,11 @@ static inline void wly_ring_commit(struct whylate_writer *writer, uint32_t words
 
 /* Opens the way for the inline path, if a block is free. It never waits or drops. */
 void wly_ring_prepare(struct whylate_writer *writer);
+
+bool wly_collector_is_beating(const struct wly_area *area);
+
+/* Notes that the tenant's thread spent this time in the recorder. */
+void wly_ring_note_pause(struct wly_ring *ring, uint64_t since_ns, uint64_t until_ns);
 
 void wly_ring_count_dropped(struct whylate_writer *writer, uint64_t records, uint32_t words);
 uint64_t wly_ring_next_ordinal(const struct whylate_writer *writer);

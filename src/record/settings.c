@@ -6,8 +6,6 @@
 #include "format/ring_options.h"
 #include "record/host.h"
 
-#define DEFAULT_RING_BYTES (8U << 20)
-
 /* Leaves in `name` the variable that the value came from. */
 static const char *setting_for(const char *setting, const char *role,
                                char name[WLY_SETTING_NAME_BYTES])
@@ -26,7 +24,7 @@ struct whylate_stream_options wly_settle_options(const struct whylate_stream_opt
     struct whylate_stream_options settled = *options;
     char name[WLY_SETTING_NAME_BYTES];
     if (!settled.ring_bytes) {
-        settled.ring_bytes = DEFAULT_RING_BYTES;
+        settled.ring_bytes = WLY_DEFAULT_RING_BYTES;
         const char *size = setting_for("WHYLATE_RING_SIZE", settled.role, name);
         if (size && !wly_parse_size(size, &settled.ring_bytes)) {
             wly_report(WLY_TROUBLE_SETTING,

@@ -153,7 +153,7 @@ struct whylate_stream *whylate_stream_open(struct whylate_recorder *recorder,
     struct wly_guard guard;
     wly_guard_begin(&guard);
     struct whylate_stream_options settled = wly_settle_options(options);
-    struct wly_ring *ring = wly_pool_take(recorder, &settled);
+    struct wly_ring *ring = wly_pool_take(recorder, &settled, false);
     if (ring) {
         ring->scale = scale;
         wly_ring_move_in(ring, &ring->stream.writer, &settled, 0, (uint32_t)clock);

@@ -14,6 +14,9 @@ __thread struct whylate_writer whylate_thread_writer;
 /* Trying again at each stamp would slow the program down for nothing. */
 static __thread bool was_refused_a_ring __attribute__((tls_model("initial-exec")));
 
+/* The recorder's start, if this thread waited for it, until there is a ring to note that in. */
+static __thread struct wly_pause start_pause __attribute__((tls_model("initial-exec")));
+
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
@@ -43,13 +46,30 @@ static void on_thread_exit(void *unused)
 static bool already_is(const struct whylate_stream_options *options)
 {
     const struct wly_ring *ring = whylate_thread_writer.ring;
-    return ring && ring->asked_bytes == options->ring_bytes &&
+    return ring && ring->grow_from_ns == UINT64_MAX && ring->asked_bytes == options->ring_bytes &&
            ring->when_full == options->when_full &&
            strncmp(ring->tenant.role, options->role, WHYLATE_MAX_ROLE_BYTES) == 0;
 }
 
-static void take_ring(struct whylate_recorder *recorder, struct whylate_stream_options options)
+void wly_thread_note_start(uint64_t since_ns)
 {
+    start_pause = (struct wly_pause){.since_ns = since_ns, .until_ns = wly_now_ns()};
+}
+
+static void note_pauses(uint64_t since_ns)
+{
+    struct wly_ring *ring = whylate_thread_writer.ring;
+    if (start_pause.until_ns) {
+        wly_ring_note_pause(ring, start_pause.since_ns, start_pause.until_ns);
+        start_pause.until_ns = 0;
+    }
+    wly_ring_note_pause(ring, since_ns, wly_now_ns());
+}
+
+static void take_ring(struct whylate_recorder *recorder, struct whylate_stream_options options,
+                      bool may_grow)
+{
+    uint64_t since_ns = wly_now_ns();
     char thread_name[17] = "";
     if (!options.role || !*options.role) {
         prctl(PR_GET_NAME, thread_name);
@@ -60,13 +80,14 @@ static void take_ring(struct whylate_recorder *recorder, struct whylate_stream_o
         return;
     }
     leave_ring();
-    struct wly_ring *ring = wly_pool_take(recorder, &options);
+    struct wly_ring *ring = wly_pool_take(recorder, &options, may_grow);
     was_refused_a_ring = !ring;
     if (ring) {
         wly_ring_move_in(ring, &whylate_thread_writer, &options, (uint32_t)gettid(), 0);
         if (__atomic_load_n(&has_exit_key, __ATOMIC_ACQUIRE)) {
             pthread_setspecific(exit_key, ring);
         }
+        note_pauses(since_ns);
     }
 }
 
@@ -79,7 +100,7 @@ void whylate_thread_begin_with(const struct whylate_stream_options *options)
     }
     struct wly_guard guard;
     wly_guard_begin(&guard);
-    take_ring(recorder, *options);
+    take_ring(recorder, *options, false);
     if (writer->ring) {
         wly_ring_prepare(writer);
         if (recorder->uses_counter) {
@@ -103,7 +124,8 @@ bool wly_thread_attach(void)
         /* A signal handler may have done it by now. */
         if (!whylate_thread_writer.ring) {
             take_ring(recorder,
-                      gettid() == getpid() ? inherited : (struct whylate_stream_options){0});
+                      gettid() == getpid() ? inherited : (struct whylate_stream_options){0},
+                      wly_collector_is_beating(recorder->area));
         }
         wly_guard_end(&guard);
     }
@@ -138,4 +160,5 @@ void wly_threads_forget_parent(void)
     }
     *writer = (struct whylate_writer){.current_id = writer->current_id};
     was_refused_a_ring = false;
+    start_pause.until_ns = 0;
 }

@@ -8,6 +8,9 @@
  */
 bool wly_thread_attach(void);
 
+/* The calling thread has been held up by the start of the recorder, until now. */
+void wly_thread_note_start(uint64_t since_ns);
+
 /* At the library's loading and unloading, and in a forked child. */
 void wly_threads_start(void);
 void wly_threads_stop(void);

@@ -10,6 +10,7 @@ if(WHYLATE_SANITIZE STREQUAL "thread")
     return()
 endif()
 whylate_program(scenario tests SOURCES scenario.c LINKS whylate-shared ${CMAKE_DL_LIBS})
+whylate_program(crowd tests SOURCES crowd.c LINKS whylate-shared Threads::Threads)
 whylate_program(script tests SOURCES script.c LINKS whylate)
 
 # One plug-in shares the program's probe library; the other brings its own copy.

@@ -279,6 +279,31 @@ static void no_system_calls(void)
     syscall(SYS_exit_group, 0);
 }
 
+static void named_later(void)
+{
+    pthread_setname_np(pthread_self(), "confined");
+    for (uint64_t id = 0; id < 10; id++) {
+        stamp(id);
+    }
+    no_system_calls();
+}
+
+/* Stamps as often as each line of its input says, and answers with the count so far. */
+static void bursts(void)
+{
+    if (strcmp(argument, "locked") == 0 && mlockall(MCL_CURRENT | MCL_FUTURE) != 0) {
+        exit(3);
+    }
+    uint64_t first = 0;
+    for (char line[32]; fgets(line, sizeof line, stdin);) {
+        count = strtoull(line, NULL, 10);
+        stamp_many(first);
+        first += count;
+        printf("%" PRIu64 "\n", first);
+        fflush(stdout);
+    }
+}
+
 /* A stray store into the part of the ring that `argument` names, after five blocks and a half. */
 static void scribbles(void)
 {
@@ -411,6 +436,8 @@ int main(int argc, char **argv)
         {"plugins", plugins},
         {"faults", faults},
         {"no_system_calls", no_system_calls},
+        {"named_later", named_later},
+        {"bursts", bursts},
         {"scribbles", scribbles},
         {"steps_back", steps_back},
         {"named", named},

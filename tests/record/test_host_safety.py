@@ -99,7 +99,7 @@ def test_two_containers_with_equal_pids_are_kept_apart(rig, contained):
     "size, message, is_counted",
     [
         ("64k", "nothing is recorded", False),
-        ("1250k", "no ring for", True),
+        ("500k", "no ring for", True),
         ("2m", "smaller rings", True),
     ],
 )
