@@ -22,7 +22,7 @@ list(FILTER read_sources EXCLUDE REGEX "/present/draw/[^/]*$")
 whylate_registry(format "*_format.c" stream/source.h format_registry)
 list(APPEND read_sources ${format_sources} ${format_registry})
 # A part with an optional dependency or a registry of its own changes the two lists above.
-file(GLOB parts CONFIGURE_DEPENDS import/*.cmake export/*.cmake)
+file(GLOB parts CONFIGURE_DEPENDS collect/*.cmake import/*.cmake export/*.cmake)
 foreach(part IN LISTS parts)
     include("${part}")
 endforeach()

@@ -63,7 +63,8 @@ enum whylate_thread_state {
     WHYLATE_STATE_RUNNING,
     WHYLATE_STATE_PREEMPTED,
     WHYLATE_STATE_BLOCKED,
-    WHYLATE_STATE_UNKNOWN
+    WHYLATE_STATE_UNKNOWN,
+    WHYLATE_STATE_THROTTLED /* it could run, but had spent its quota or its deadline budget */
 };
 
 struct whylate_batch {
@@ -81,7 +82,7 @@ struct whylate_stream_info {
     int64_t pid, tid;                        /* 0 if unknown */
     uint32_t input;                          /* which of the paths it came from */
     bool is_thread;         /* one record at a time, so one message can queue behind another */
-    bool is_kernel;         /* holds switch records, not the program's */
+    bool is_kernel;         /* holds switches or the collector's evidence, not the program's */
     bool loss_unknown;      /* more was lost than `lost` says, or may have been */
     uint64_t records, lost; /* so far in this pass */
     uint64_t ring_bytes, sufficient_ring_bytes; /* 0 if unknown */

@@ -144,8 +144,8 @@ static void run_round(struct whylate_collector *collector, struct round *round)
         wly_switches_poll(collector->switches);
     }
     if (collector->switches && round->flushes) {
-        collector->switches_stored_ns = round->previous_flush_ns;
-        wly_switches_store(collector->switches, collector->switches_stored_ns);
+        collector->switches_stored_ns =
+            wly_switches_store(collector->switches, round->previous_flush_ns);
     }
     bool uses_counter = false;
     for (size_t i = 0; i < collector->recorders.count;) {
@@ -156,6 +156,9 @@ static void run_round(struct whylate_collector *collector, struct round *round)
         } else {
             *recorder = collector->recorders.items[--collector->recorders.count];
         }
+    }
+    if (collector->switches) {
+        wly_switches_look(collector->switches);
     }
     /* Also while nothing is stamped, so that no record falls between two distant pairs. */
     if (round->flushes && uses_counter) {

@@ -52,7 +52,7 @@ static int skip_range(int file, uint64_t from, uint64_t to)
 
 static bool is_about_time(const struct wly_chunk *chunk)
 {
-    return chunk->frame.type == WLY_CHUNK_RECORDS || chunk->frame.type == WLY_CHUNK_WALL_CLOCK;
+    return wly_chunk_has_records(chunk) || chunk->frame.type == WLY_CHUNK_WALL_CLOCK;
 }
 
 static bool is_before(const struct wly_chunk *chunk, uint64_t time_ns)
@@ -61,7 +61,7 @@ static bool is_before(const struct wly_chunk *chunk, uint64_t time_ns)
         return chunk->head.wall_clock.monotonic_ns < time_ns;
     }
     /* Simulated time cannot be compared, so those chunks go with their neighbours. */
-    return chunk->frame.type != WLY_CHUNK_RECORDS || chunk->head.records.clock ||
+    return !wly_chunk_has_records(chunk) || chunk->head.records.clock ||
            chunk->head.records.greatest_time < time_ns;
 }
 
@@ -105,7 +105,7 @@ int wly_capture_forget(int capture, struct wly_forgetting *forgetting, uint64_t 
 static bool belongs_in(const struct wly_chunk *chunk, struct wly_excerpt window)
 {
     const struct wly_records_head *head = &chunk->head.records;
-    if (chunk->frame.type != WLY_CHUNK_RECORDS) {
+    if (!wly_chunk_has_records(chunk)) {
         return chunk->frame.type != WLY_CHUNK_END;
     }
     uint64_t lead_ns = head->flags & WLY_RECORDS_KERNEL ? SWITCH_LEAD_NS : 0;

@@ -2,13 +2,19 @@
 
 #include <errno.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "collect/evidence/object.h"
+#include "collect/evidence/snapshot.h"
+#include "collect/evidence/wakers.h"
 #include "collect/perf.h"
 #include "format/directory.h"
 
@@ -94,29 +100,98 @@ static struct wly_host_check check_shared_memory(void)
                                                    advice ? advice : "")};
 }
 
-static struct wly_host_check check_switches(void)
+static struct wly_host_check check_switches(const struct wly_perf *perf, int error)
 {
-    struct wly_perf *perf = wly_perf_open();
-    struct wly_host_check check = {"context switches", perf != NULL, NULL};
-    if (perf) {
-        check.finding = wly_copy_text(wly_perf_sees_all_tasks(perf)
-                                          ? "they can be recorded, with the task that preempts."
-                                          : "they can be recorded. To name the task that preempts, "
-                                            "set kernel.perf_event_paranoid to 0.");
-    } else {
-        check.finding = wly_perf_refusal(errno);
+    const char *name = "context switches";
+    if (!perf) {
+        return (struct wly_host_check){name, false, wly_perf_refusal(error)};
     }
-    wly_perf_close(perf);
-    return check;
+    const struct wly_perf_reach *reach = wly_perf_reach(perf);
+    const char *finding = "they can be recorded. To name other programs' tasks that preempt, set "
+                          "kernel.perf_event_paranoid to 0.";
+    if (!reach->flags_preemption) {
+        finding = "before Linux 4.17 they do not tell preempted from blocked, so both are unknown.";
+    } else if (!reach->counts_faults) {
+        finding = "they can be recorded, but page faults cannot be counted: raise `ulimit -l`, or "
+                  "kernel.perf_event_mlock_kb.";
+    } else if (reach->sees_all_tasks) {
+        finding = "they can be recorded, with the task that preempts.";
+    }
+    return (struct wly_host_check){name, reach->flags_preemption && reach->counts_faults,
+                                   wly_copy_text(finding)};
+}
+
+/* Tries it on a child, as the collector would: Yama, seccomp and others each have their say. */
+static bool may_read_a_stack(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;) {
+            pause();
+        }
+    }
+    struct wly_thread_glimpse *glimpse = wly_allocate(1, sizeof *glimpse);
+    for (int attempt = 0;
+         child > 0 && attempt < 5000 && wly_take_snapshot((uint32_t)child, glimpse) == -EAGAIN;
+         attempt++) {
+        wly_sleep_ns(WLY_NS_PER_MS);
+    }
+    bool has_stack = glimpse->stack_bytes > 0;
+    free(glimpse);
+    if (child > 0) {
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+    }
+    return has_stack;
+}
+
+static struct wly_host_check check_stacks(const struct wly_perf *perf)
+{
+    const char *problem = NULL;
+    if (!perf) {
+        problem = "without context switches, no late thread is looked at.";
+    } else if (!wly_objects_can_be_read) {
+        problem = "this whylate was built without libdw, so it names calls and files, and no "
+                  "functions or holders. Install libdw-dev and build it again.";
+    } else if (!may_read_a_stack()) {
+        problem =
+            "a blocked thread's cannot be read, so only running ones get their functions. Set "
+            "kernel.yama.ptrace_scope to 1, or give the container SYS_PTRACE.";
+    }
+    return (struct wly_host_check){
+        "stacks", !problem,
+        wly_copy_text(problem ? problem
+                              : "a thread that is over a millisecond late gets its function, its "
+                                "call, and the holder of its mutex.")};
+}
+
+/* Not seeing them is the ordinary case, and no warning. */
+static struct wly_host_check check_wakers(const struct wly_perf *perf)
+{
+    struct wly_wakers wakers =
+        perf ? wly_wakers_find(wly_perf_reach(perf)) : (struct wly_wakers){0};
+    wly_wakers_turn(&wakers, true);
+    const char *finding =
+        wakers.tracepoint
+            ? "a wait on a condition variable, a pipe or a socket is followed to whoever ends it."
+            : "a wait is followed to a mutex's holder or the message's sender. To follow others, "
+              "such as one on a condition variable, record as root, outside any pid namespace.";
+    wly_wakers_close(&wakers);
+    return (struct wly_host_check){"wakers", true, wly_copy_text(finding)};
 }
 
 static struct wly_host_check check_governor(const char *sysfs)
 {
     bool has_governor = false;
-    for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+    struct wly_cpus cpus = wly_online_cpus(sysfs);
+    cpus = cpus.online.count ? cpus : wly_online_cpus("/sys");
+    for (size_t i = 0; i < cpus.online.count; i++) {
+        long cpu = cpus.online.items[i];
         struct word governor = word_in(
             wly_format_text("%s/devices/system/cpu/cpu%ld/cpufreq/scaling_governor", sysfs, cpu));
         if (*governor.text && strcmp(governor.text, "performance") != 0) {
+            free(cpus.online.items);
             return (struct wly_host_check){
                 "CPU governor", false,
                 wly_format_text(
@@ -126,17 +201,23 @@ static struct wly_host_check check_governor(const char *sysfs)
         }
         has_governor |= *governor.text != '\0';
     }
+    free(cpus.online.items);
     return (struct wly_host_check){
         "CPU governor", true,
-        wly_copy_text(has_governor ? "every CPU runs under 'performance'."
-                                   : "there is none to see. In a virtual machine, time that the "
-                                     "host takes shows as running.")};
+        wly_copy_text(has_governor
+                          ? "every CPU runs under 'performance'."
+                          : "there is none to see. In a virtual machine, time that the "
+                            "host takes shows as running, unless it reports over 20 ms of it.")};
 }
 
 void wly_check_host(const char *sysfs, struct wly_host_check checks[WLY_HOST_CHECKS])
 {
     checks[0] = check_clock(sysfs);
     checks[1] = check_shared_memory();
-    checks[2] = check_switches();
+    struct wly_perf *perf = wly_perf_open();
+    checks[2] = check_switches(perf, errno);
     checks[3] = check_governor(sysfs);
+    checks[4] = check_stacks(perf);
+    checks[5] = check_wakers(perf);
+    wly_perf_close(perf);
 }

@@ -3,29 +3,31 @@
 #include "collect/perf.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+#include <sys/utsname.h>
 
-/* Together they stay within the 516 KiB a CPU that any user may lock. */
+#include "collect/perf_buffer.h"
+#include "collect/proc.h"
+#include "format/clock.h"
+
+/* Together they stay within the 516 KiB a CPU that any user may lock, with room for samples. */
 #define SWITCH_BUFFER_BYTES (256U << 10)
 #define FAULT_BUFFER_BYTES (64U << 10)
+#define LEAST_BUFFER_BYTES (4U << 10)
+#define LONGEST_RECORD_BYTES 96U /* with the notice of loss that may go before it */
 
 struct buffer {
-    int file;
-    struct perf_event_mmap_page *control;
-    size_t mapped_bytes;
+    struct wly_perf_buffer mapped;
     uint16_t cpu;
     bool holds_switches;
+    bool was_offline;
     uint64_t latest_ns;
 };
 
 struct wly_perf {
     WLY_ARRAY(struct buffer) buffers;
-    bool sees_all_tasks;
+    struct wly_perf_reach reach;
+    uint64_t lost_switches;
 };
 
 /* A sample is this alone, and every other record ends in it. */
@@ -34,147 +36,226 @@ struct sample_id {
     uint64_t time_ns;
 };
 
-static int open_buffer(struct wly_perf *perf, uint16_t cpu, bool holds_switches, bool of_all_tasks)
+union kernel_record {
+    struct {
+        struct perf_event_header header;
+        union {
+            struct {
+                uint32_t pid, parent_pid, tid, parent_tid;
+            } fork;
+            struct {
+                uint32_t pid, tid;
+                char name[WLY_TASK_NAME_BYTES];
+            } renaming;
+            struct {
+                uint64_t id, count;
+            } lost;
+        };
+    };
+    char bytes[LONGEST_RECORD_BYTES];
+};
+
+static int open_buffer(struct wly_perf *perf, uint16_t cpu, bool holds_switches, size_t bytes)
 {
+    bool of_all_tasks = holds_switches && perf->reach.sees_all_tasks;
     struct perf_event_attr attributes = {
-        .size = sizeof attributes,
         .type = PERF_TYPE_SOFTWARE,
         .config = holds_switches ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_PAGE_FAULTS,
         .sample_period = 1,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
         .inherit = !of_all_tasks,
         .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .comm = of_all_tasks,
+        .comm = holds_switches,
         .task = holds_switches,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
         .context_switch = holds_switches,
     };
-    int file = (int)syscall(SYS_perf_event_open, &attributes, of_all_tasks ? -1 : 0, cpu, -1,
-                            PERF_FLAG_FD_CLOEXEC);
-    if (file < 0) {
-        return -errno;
+    struct buffer buffer = {
+        .cpu = cpu, .holds_switches = holds_switches, .latest_ns = wly_now_ns()};
+    int file = wly_perf_event_open(attributes, of_all_tasks ? -1 : 0, cpu);
+    int result = wly_perf_buffer_map(&buffer.mapped, file, bytes, bytes);
+    if (result == 0) {
+        wly_perf_buffer_close_file(&buffer.mapped);
+        *WLY_APPEND(&perf->buffers) = buffer;
     }
-    size_t bytes =
-        (size_t)sysconf(_SC_PAGESIZE) + (holds_switches ? SWITCH_BUFFER_BYTES : FAULT_BUFFER_BYTES);
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (memory == MAP_FAILED) {
-        close(file);
-        return -ENOMEM;
+    return result;
+}
+
+static void close_buffers_from(struct wly_perf *perf, size_t first)
+{
+    while (perf->buffers.count > first) {
+        wly_perf_buffer_close(&perf->buffers.items[--perf->buffers.count].mapped);
     }
-    *WLY_APPEND(&perf->buffers) = (struct buffer){file, memory, bytes, cpu, holds_switches, 0};
-    return 0;
+}
+
+/* For every CPU or for none: with one left out, a thread that ran there would seem blocked. Without
+ * a list of CPUs, it goes on until the kernel knows no more. */
+static int open_on_each_cpu(struct wly_perf *perf, const struct wly_cpus *cpus, bool holds_switches,
+                            size_t bytes)
+{
+    size_t first = perf->buffers.count;
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < (cpus->online.count ? cpus->online.count : UINT16_MAX);
+         i++) {
+        result = open_buffer(perf, cpus->online.count ? cpus->online.items[i] : (uint16_t)i,
+                             holds_switches, bytes);
+        result = result == -ENODEV ? 0 : result;
+    }
+    if (result == 0 || (result == -EINVAL && !cpus->online.count && perf->buffers.count > first)) {
+        return 0;
+    }
+    close_buffers_from(perf, first);
+    return result;
+}
+
+/* Other recorders of this user count towards the same limit on locked memory. */
+static int open_as_large_as_allowed(struct wly_perf *perf, const struct wly_cpus *cpus)
+{
+    int result = -ENOMEM;
+    for (size_t bytes = SWITCH_BUFFER_BYTES; result == -ENOMEM && bytes >= LEAST_BUFFER_BYTES;
+         bytes /= 2) {
+        result = open_on_each_cpu(perf, cpus, true, bytes);
+    }
+    for (size_t bytes = FAULT_BUFFER_BYTES;
+         result == 0 && !perf->reach.counts_faults && bytes >= LEAST_BUFFER_BYTES; bytes /= 2) {
+        perf->reach.counts_faults = open_on_each_cpu(perf, cpus, false, bytes) == 0;
+    }
+    return result;
+}
+
+static bool kernel_flags_preemption(void)
+{
+    struct utsname system;
+    uname(&system);
+    char *rest = NULL;
+    unsigned long major = strtoul(system.release, &rest, 10);
+    return major > 4 || (major == 4 && *rest && strtoul(rest + 1, NULL, 10) >= 17);
 }
 
 struct wly_perf *wly_perf_open(void)
 {
     struct wly_perf *perf = wly_allocate(1, sizeof *perf);
-    perf->sees_all_tasks = true;
-    uint16_t cpu_count = (uint16_t)sysconf(_SC_NPROCESSORS_CONF);
-    for (uint16_t cpu = 0; cpu < cpu_count; cpu++) {
-        int result = open_buffer(perf, cpu, true, perf->sees_all_tasks);
-        if (!perf->buffers.count && (result == -EACCES || result == -EPERM)) {
-            perf->sees_all_tasks = false;
-            result = open_buffer(perf, cpu, true, false);
-        }
-        /* A CPU that is offline may be skipped. With any other left out, states would be wrong. */
-        if (result < 0 && result != -ENODEV) {
-            wly_perf_close(perf);
-            errno = -result;
-            return NULL;
-        }
+    perf->reach = (struct wly_perf_reach){.sees_all_tasks = true,
+                                          .flags_preemption = kernel_flags_preemption(),
+                                          .clock_offset_ns = wly_time_namespace_offset_ns()};
+    struct wly_cpus cpus = wly_online_cpus("/sys");
+    int result = open_as_large_as_allowed(perf, &cpus);
+    if (result == -EACCES || result == -EPERM) {
+        perf->reach.sees_all_tasks = false;
+        result = open_as_large_as_allowed(perf, &cpus);
     }
-    for (uint16_t cpu = 0; cpu < cpu_count; cpu++) {
-        open_buffer(perf, cpu, false, false);
+    free(cpus.online.items);
+    if (result < 0) {
+        wly_perf_close(perf);
+        errno = -result;
+        return NULL;
     }
     return perf;
 }
 
-bool wly_perf_sees_all_tasks(const struct wly_perf *perf)
+const struct wly_perf_reach *wly_perf_reach(const struct wly_perf *perf)
 {
-    return perf->sees_all_tasks;
+    return &perf->reach;
 }
 
-static void copy_out(const struct buffer *buffer, uint64_t position, void *out, size_t bytes)
+uint64_t wly_perf_lost_switches(const struct wly_perf *perf)
 {
-    const char *data = (const char *)buffer->control + buffer->control->data_offset;
-    size_t offset = position % buffer->control->data_size;
-    size_t before_wrap = WLY_MIN(bytes, buffer->control->data_size - offset);
-    memcpy(out, data + offset, before_wrap);
-    memcpy((char *)out + before_wrap, data, bytes - before_wrap);
+    return perf->lost_switches;
 }
 
-/* The record names its task itself, since one task may rename another. */
-static void take_name(const struct buffer *buffer, uint64_t position, size_t record_bytes,
-                      struct wly_perf_record *record)
+bool wly_perf_misses_a_cpu(struct wly_perf *perf)
 {
-    struct {
-        struct perf_event_header header;
-        uint32_t pid, tid;
-        char name[WLY_TASK_NAME_BYTES];
-    } renaming = {0};
-    copy_out(buffer, position, &renaming, WLY_MIN(record_bytes, sizeof renaming));
-    record->happening = WLY_RENAMED;
-    record->tid = renaming.tid;
-    memcpy(record->name, renaming.name, sizeof record->name);
-    record->name[sizeof record->name - 1] = '\0';
+    struct wly_cpus cpus = wly_online_cpus("/sys");
+    size_t watched = 0; /* both lists ascend */
+    for (size_t i = 0; i < perf->buffers.count && perf->buffers.items[i].holds_switches; i++) {
+        struct buffer *buffer = &perf->buffers.items[i];
+        bool is_online = watched < cpus.online.count && cpus.online.items[watched] == buffer->cpu;
+        /* A CPU's own events end when it goes; those of tasks do not. */
+        buffer->was_offline |= !is_online && cpus.online.count && perf->reach.sees_all_tasks;
+        watched += is_online && !buffer->was_offline;
+    }
+    free(cpus.online.items);
+    return watched < cpus.online.count;
 }
 
-static void take_record(struct buffer *buffer, uint64_t position,
-                        const struct perf_event_header *header, struct sample_id id,
-                        struct wly_perf_records *records)
+static void take_record(struct wly_perf *perf, struct buffer *buffer,
+                        const union kernel_record *taken, struct wly_perf_records *records)
 {
-    struct wly_perf_record record = {id.time_ns, id.tid, buffer->cpu, WLY_HAPPENING_USED, {0}};
+    const struct perf_event_header *header = &taken->header;
+    struct sample_id id;
+    if (header->size < sizeof *header + sizeof id || header->size > sizeof *taken) {
+        return;
+    }
+    memcpy(&id, taken->bytes + header->size - sizeof id, sizeof id);
+    struct wly_perf_record record = {.time_ns = id.time_ns + (uint64_t)perf->reach.clock_offset_ns,
+                                     .tid = id.tid,
+                                     .pid = id.pid,
+                                     .cpu = buffer->cpu};
     if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE) {
         uint16_t way_out =
             header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? WLY_PREEMPTED : WLY_BLOCKED;
         record.happening = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? way_out : WLY_SWITCHED_IN;
+        perf->reach.flags_preemption |=
+            way_out == WLY_PREEMPTED; /* vendors add it to old kernels */
     } else if (header->type == PERF_RECORD_SAMPLE) {
         record.happening = WLY_FAULTED;
     } else if (header->type == PERF_RECORD_EXIT) {
         record.happening = WLY_EXITED;
+    } else if (header->type == PERF_RECORD_FORK) {
+        record.happening = WLY_FORKED;
+        record.tid = taken->fork.tid;
+        record.pid = taken->fork.pid;
+        record.other.tid = id.tid;
+        record.other.pid = id.pid;
     } else if (header->type == PERF_RECORD_COMM) {
-        take_name(buffer, position, header->size, &record);
-    } else if (header->type == PERF_RECORD_LOST && buffer->holds_switches) {
-        *WLY_APPEND(&records->all) =
-            (struct wly_perf_record){buffer->latest_ns, 0, buffer->cpu, WLY_OVERFLOW_BEGAN, {0}};
-        record.happening = WLY_OVERFLOW_ENDED;
+        /* The record names its task itself, since one task may rename another. */
+        record.happening = WLY_RENAMED;
+        record.tid = taken->renaming.tid;
+        record.pid = taken->renaming.pid;
+        memcpy(record.name, taken->renaming.name, sizeof record.name - 1);
+    } else {
+        bool counts = header->type == PERF_RECORD_LOST && buffer->holds_switches;
+        perf->lost_switches += counts ? taken->lost.count : 0;
+        return;
     }
-    if (record.happening != WLY_HAPPENING_USED) {
-        *WLY_APPEND(&records->all) = record;
-        buffer->latest_ns = id.time_ns;
+    *WLY_APPEND(&records->all) = record;
+    buffer->latest_ns = record.time_ns;
+}
+
+/* The kernel's own notice of loss comes with the CPU's next record, which may be never. */
+static void note_overflow(const struct buffer *buffer, struct wly_perf_records *records)
+{
+    struct wly_perf_record end = {.time_ns = wly_now_ns(),
+                                  .cpu = buffer->cpu,
+                                  .happening = WLY_FAULTS_LOST,
+                                  .since_ns = buffer->latest_ns};
+    if (buffer->holds_switches) {
+        *WLY_APPEND(&records->all) = (struct wly_perf_record){
+            .time_ns = buffer->latest_ns + 1, .cpu = buffer->cpu, .happening = WLY_OVERFLOW_BEGAN};
+        end.happening = WLY_OVERFLOW_ENDED;
     }
+    *WLY_APPEND(&records->all) = end;
 }
 
 void wly_perf_read(struct wly_perf *perf, struct wly_perf_records *records)
 {
     for (size_t i = 0; i < perf->buffers.count; i++) {
         struct buffer *buffer = &perf->buffers.items[i];
-        uint64_t head = __atomic_load_n(&buffer->control->data_head, __ATOMIC_ACQUIRE);
-        struct perf_event_header header;
-        struct sample_id id;
-        for (uint64_t at = buffer->control->data_tail; at < head;
-             at += WLY_MAX(header.size, sizeof header)) {
-            copy_out(buffer, at, &header, sizeof header);
-            if (header.size >= sizeof header + sizeof id) {
-                copy_out(buffer, at + header.size - sizeof id, &id, sizeof id);
-                take_record(buffer, at, &header, id, records);
-            }
+        union kernel_record taken;
+        bool was_full = false;
+        while (wly_perf_buffer_next(&buffer->mapped, &taken, sizeof taken)) {
+            take_record(perf, buffer, &taken, records);
+            was_full = buffer->mapped.position >= buffer->mapped.end &&
+                       wly_perf_buffer_is_full(&buffer->mapped, LONGEST_RECORD_BYTES);
         }
-        /* Release: the kernel may reuse the room only after it has been read. */
-        __atomic_store_n(&buffer->control->data_tail, head, __ATOMIC_RELEASE);
+        if (was_full) {
+            note_overflow(buffer, records);
+        }
     }
 }
 
 void wly_perf_close(struct wly_perf *perf)
 {
-    for (size_t i = 0; perf && i < perf->buffers.count; i++) {
-        munmap(perf->buffers.items[i].control, perf->buffers.items[i].mapped_bytes);
-        close(perf->buffers.items[i].file);
-    }
     if (perf) {
+        close_buffers_from(perf, 0);
         free(perf->buffers.items);
     }
     free(perf);
@@ -182,15 +263,20 @@ void wly_perf_close(struct wly_perf *perf)
 
 char *wly_perf_refusal(int error)
 {
+    char paranoia[16];
+    wly_read_text(paranoia, sizeof paranoia, "/proc/sys/kernel/perf_event_paranoid");
     const char *remedy = "this kernel, or the sandbox, does not offer context-switch records";
-    if (error == EACCES || error == EPERM) {
-        remedy = "allow it with `sudo sysctl kernel.perf_event_paranoid=2`, and in a container "
-                 "with the capability PERFMON";
+    if ((error == EACCES || error == EPERM) && strtol(paranoia, NULL, 10) > 2) {
+        remedy = "allow it with `sudo sysctl kernel.perf_event_paranoid=2`. Above that level, "
+                 "Debian's and Ubuntu's kernels ask for the capability SYS_ADMIN";
+    } else if (error == EACCES || error == EPERM) {
+        remedy = "it needs kernel.perf_event_paranoid=2 or less, and in a container the capability "
+                 "PERFMON or a seccomp profile that allows the call";
     } else if (error == ENOMEM) {
         remedy =
             "its buffers need more locked memory: raise `ulimit -l`, or kernel.perf_event_mlock_kb";
     } else if (error == EMFILE) {
-        remedy = "it needs two descriptors for each CPU: raise `ulimit -n`";
+        remedy = "no descriptor is free: raise `ulimit -n`";
     }
     return wly_format_text("the kernel refused perf_event_open (%s); %s.", strerror(error), remedy);
 }

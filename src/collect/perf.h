@@ -11,24 +11,31 @@
 
 enum wly_happening {
     WLY_SWITCHED_IN,
-    WLY_PREEMPTED,
+    WLY_PREEMPTED, /* it left the CPU while it could run, whatever the reason */
     WLY_BLOCKED,
     WLY_FAULTED,
     WLY_EXITED,
     WLY_RENAMED,        /* by exec or prctl */
+    WLY_WOKEN,          /* added by the caller: see evidence/wakers.h */
     WLY_RUN_DELAY_READ, /* added by the caller: see schedule.h */
+    WLY_FORKED,
     WLY_OVERFLOW_BEGAN, /* switches on this CPU are missing from here... */
     WLY_OVERFLOW_ENDED, /* ...to here */
-    WLY_HAPPENING_USED  /* for the caller to cross one out */
+    WLY_FAULTS_LOST     /* since `since_ns` */
 };
 
 struct wly_perf_record {
     uint64_t time_ns; /* on CLOCK_MONOTONIC */
-    uint32_t tid;
+    uint32_t tid, pid;
     uint16_t cpu;
     uint16_t happening;
+    int16_t policy; /* these two are for the caller */
+    bool is_taken;
     union {
-        uint64_t run_delay_ns;
+        uint64_t run_delay_ns, since_ns;
+        struct {
+            uint32_t tid, pid;
+        } other; /* the parent, or the waker */
         char name[WLY_TASK_NAME_BYTES];
     };
 };
@@ -37,15 +44,30 @@ struct wly_perf_records {
     WLY_ARRAY(struct wly_perf_record) all;
 };
 
+/* What the kernel and the limits of this user allow. */
+struct wly_perf_reach {
+    bool sees_all_tasks;
+    bool counts_faults;
+    bool flags_preemption;   /* else WLY_BLOCKED may be either way out */
+    int64_t clock_offset_ns; /* to add to the kernel's times */
+};
+
 struct wly_perf;
 
 /* Watches the calling thread and all that it starts from now on. Where the kernel allows, it sees
  * the switches of every other task too. NULL, with errno set, if the kernel refuses. */
 struct wly_perf *wly_perf_open(void);
-bool wly_perf_sees_all_tasks(const struct wly_perf *perf);
+const struct wly_perf_reach *wly_perf_reach(const struct wly_perf *perf);
 
 /* Appends what has come, in order for each CPU only. */
 void wly_perf_read(struct wly_perf *perf, struct wly_perf_records *records);
+
+/* The switch records that the kernel has said it dropped. It says so only with its next record. */
+uint64_t wly_perf_lost_switches(const struct wly_perf *perf);
+
+/* Whether a CPU has come online, or gone and come back, so that it is not watched. */
+bool wly_perf_misses_a_cpu(struct wly_perf *perf);
+
 void wly_perf_close(struct wly_perf *perf);
 
 /* Why wly_perf_open() failed, and how to allow it. The caller frees it. */

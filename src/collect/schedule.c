@@ -31,7 +31,8 @@ static const struct wly_perf_record *search_end(const struct wly_perf_records *r
     return records->all.items + WLY_MIN(records->all.count, index + MAX_RECORDS_SEARCHED);
 }
 
-uint32_t wly_preemptor_after(const struct wly_perf_records *records, size_t index)
+static const struct wly_perf_record *end_of_wait(const struct wly_perf_records *records,
+                                                 size_t index)
 {
     const struct wly_perf_record *out = &records->all.items[index];
     const struct wly_perf_record *last = out;
@@ -39,7 +40,18 @@ uint32_t wly_preemptor_after(const struct wly_perf_records *records, size_t inde
            !(last->tid == out->tid && last->happening == WLY_SWITCHED_IN)) {
         last++;
     }
-    return longest_runner(out + 1, last, out->cpu, out->time_ns);
+    return last;
+}
+
+uint64_t wly_wait_ns(const struct wly_perf_records *records, size_t index)
+{
+    return end_of_wait(records, index)->time_ns - records->all.items[index].time_ns;
+}
+
+uint32_t wly_preemptor_after(const struct wly_perf_records *records, size_t index)
+{
+    const struct wly_perf_record *out = &records->all.items[index];
+    return longest_runner(out + 1, end_of_wait(records, index), out->cpu, out->time_ns);
 }
 
 uint32_t wly_preemptor_before(const struct wly_perf_records *records, size_t index,

@@ -4,6 +4,12 @@
 
 #include "collect/perf.h"
 
+/* A reading of a thread's total wait that takes longer is not used. */
+#define WLY_RUN_DELAY_READ_NS 30000U
+
+/* How long the wait that begins at `index` lasts, as far as the records go. */
+uint64_t wly_wait_ns(const struct wly_perf_records *records, size_t index);
+
 /* The task that had the CPU for longest while a thread waited for it; the first to take it may be a
  * passer-by. `index` is the thread's preemption, or else the switch that ended a wait of `wait_ns`.
  * Returns 0 if no task had it for long. */

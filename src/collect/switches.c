@@ -4,88 +4,54 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <whylate/read.h>
-
-#include "base/map.h"
-#include "collect/perf.h"
+#include "collect/evidence/lookout.h"
+#include "collect/quota.h"
 #include "collect/schedule.h"
-#include "format/columns.h"
+#include "collect/states.h"
 
 #define MAX_OPEN_STATISTICS 256U
-#define RUN_DELAY_READ_NS 30000U /* a reading that takes longer is not used */
 #define RUN_DELAY_ATTEMPTS 3U
-#define SWEEP_PERIOD_NS (10 * WLY_NS_PER_SECOND)
-#define SHORTEST_WAKE_UP_WAIT_NS 100000U
-#define FAULT_RECORD_SPACING_NS 50000U
+#define SWEEP_PERIOD_NS (2 * WLY_NS_PER_SECOND)
+#define QUOTA_FRESH_NS (250 * WLY_NS_PER_MS)
+#define LONGEST_THROTTLING_NS (2 * WLY_NS_PER_SECOND) /* a quota's period is at most a second */
+
+/* A thread that never stamps is stored for this long after the lookout last wanted it. */
+#define GUEST_STAY_NS (200 * WLY_NS_PER_MS)
+
 #define REFUSAL_PROPERTY "switches_refused"
 
-/* One process's stream of switch records. */
-struct track {
-    struct wly_switches *switches;
-    struct wly_drain *drain;
-    struct wly_encoder encoder;
-};
-
-struct thread {
-    struct track *track; /* NULL until it is known to stamp */
-    enum whylate_thread_state state;
-    uint16_t cpu;
-    uint32_t faults;
-    uint64_t stored_ns;
-    char name[WLY_TASK_NAME_BYTES];
-    uint64_t named_ns;
-
-    int statistics; /* its schedstat file; 0 until it is opened, -1 if it cannot be */
-    bool has_run_delay;
-    uint64_t polled_ns, switched_ns, switched_in_ns;
-    uint64_t run_delay_ns, off_cpu_ns; /* the last reading, and its time off the CPU since */
-};
-
 struct wly_switches {
-    struct wly_perf *perf;
+    struct wly_states states;
+    struct wly_quotas *quotas;
+    struct wly_lookout *lookout;
     char *refusal;
+    uint32_t pid;
     uint64_t pid_namespace;
-    struct wly_perf_records pending;
-    struct wly_map threads; /* by tid */
-    WLY_ARRAY(struct track *) tracks;
-    uint64_t stored_ns, swept_ns;
-    unsigned open_statistics;
-    unsigned overflows; /* that have begun and not ended */
+    uint64_t swept_ns;
 };
-
-static struct thread *thread_of(struct wly_switches *switches, uint32_t tid)
-{
-    struct thread *thread = wly_map_get_pointer(&switches->threads, tid, 0);
-    if (!thread) {
-        thread = wly_allocate(1, sizeof *thread);
-        thread->state = WHYLATE_STATE_UNKNOWN;
-        wly_map_put(&switches->threads, tid, 0, (uintptr_t)thread);
-    }
-    return thread;
-}
 
 struct wly_switches *wly_switches_open(void)
 {
     struct wly_switches *switches = wly_allocate(1, sizeof *switches);
-    switches->perf = wly_perf_open();
-    switches->refusal = switches->perf ? NULL : wly_perf_refusal(errno);
-    switches->pid_namespace = wly_pid_namespace();
-    switches->stored_ns = wly_now_ns();
-    thread_of(switches, (uint32_t)gettid())->state = WHYLATE_STATE_RUNNING;
-    return switches;
-}
-
-static void close_statistics(struct wly_switches *switches, struct thread *thread)
-{
-    if (thread->statistics > 0) {
-        close(thread->statistics);
-        switches->open_statistics--;
+    struct wly_states *states = &switches->states;
+    states->threads.stored_ns = wly_now_ns();
+    states->perf = wly_perf_open();
+    if (!states->perf) {
+        switches->refusal = wly_perf_refusal(errno);
+        return switches;
     }
-    thread->statistics = 0;
+    switches->pid = (uint32_t)getpid();
+    switches->pid_namespace = wly_pid_namespace();
+    switches->quotas = wly_quotas_new();
+    switches->lookout = wly_lookout_new(&states->threads, wly_perf_reach(states->perf));
+    struct wly_thread *starter = wly_thread_of(&states->threads, (uint32_t)gettid());
+    starter->pid = switches->pid;
+    starter->stored.state = WHYLATE_STATE_RUNNING;
+    wly_thread_make_ours(&states->threads, starter);
+    return switches;
 }
 
 void wly_switches_close(struct wly_switches *switches)
@@ -93,107 +59,200 @@ void wly_switches_close(struct wly_switches *switches)
     if (!switches) {
         return;
     }
-    for (size_t i = 0; i < switches->threads.capacity; i++) {
-        free((void *)(uintptr_t)switches->threads.slots[i].value);
+    struct wly_states *states = &switches->states;
+    if (states->perf) {
+        wly_lookout_free(switches->lookout);
+        wly_quotas_free(switches->quotas);
+        wly_perf_close(states->perf);
     }
-    wly_map_free(&switches->threads);
-    wly_perf_close(switches->perf);
-    free(switches->tracks.items);
-    free(switches->pending.all.items);
+    wly_threads_free(&states->threads);
+    wly_map_free(&states->throttled_ns);
+    free(states->turns.cpus.items);
+    free(states->pending.all.items);
     free(switches->refusal);
     free(switches);
 }
 
 /* The first reading after a pause finds the caches cold, and may well be too slow. */
-static void read_run_delay(struct wly_switches *switches, struct thread *thread, uint32_t tid)
+static void read_run_delay(struct wly_states *states, struct wly_thread *thread)
 {
     char text[96];
-    if (!thread->statistics && switches->open_statistics < MAX_OPEN_STATISTICS) {
-        snprintf(text, sizeof text, "/proc/%u/task/%u/schedstat", tid, tid);
+    if (!thread->now.statistics && states->open_statistics < MAX_OPEN_STATISTICS) {
+        snprintf(text, sizeof text, "/proc/%u/task/%u/schedstat", thread->tid, thread->tid);
         int file = open(text, O_RDONLY | O_CLOEXEC);
-        thread->statistics = file > 0 ? file : -1;
-        switches->open_statistics += file > 0;
+        thread->now.statistics = file > 0 ? file : -1;
+        states->open_statistics += file > 0;
     }
-    uint64_t before_ns;
+    int statistics = thread->now.statistics;
+    uint64_t took_ns;
     ssize_t length;
     unsigned attempts = 0;
     do {
-        before_ns = wly_now_ns();
-        length = thread->statistics > 0 ? pread(thread->statistics, text, sizeof text - 1, 0) : 0;
-        thread->polled_ns = wly_now_ns();
-    } while (thread->polled_ns - before_ns >= RUN_DELAY_READ_NS && ++attempts < RUN_DELAY_ATTEMPTS);
+        uint64_t before_ns = wly_now_ns();
+        length = statistics > 0 ? pread(statistics, text, sizeof text - 1, 0) : 0;
+        thread->now.run_delay_read_ns = wly_now_ns();
+        took_ns = thread->now.run_delay_read_ns - before_ns;
+    } while (took_ns >= WLY_RUN_DELAY_READ_NS && ++attempts < RUN_DELAY_ATTEMPTS);
     const char *second_number = length > 0 ? memchr(text, ' ', (size_t)length) : NULL;
-    if (second_number && thread->polled_ns - before_ns < RUN_DELAY_READ_NS) {
+    if (second_number && took_ns < WLY_RUN_DELAY_READ_NS) {
         text[length] = '\0';
-        *WLY_APPEND(&switches->pending.all) = (struct wly_perf_record){
-            thread->polled_ns, tid, 0, WLY_RUN_DELAY_READ, {strtoull(second_number, NULL, 10)}};
+        *WLY_APPEND(&states->pending.all) =
+            (struct wly_perf_record){.time_ns = thread->now.run_delay_read_ns,
+                                     .tid = thread->tid,
+                                     .happening = WLY_RUN_DELAY_READ,
+                                     .run_delay_ns = strtoull(second_number, NULL, 10)};
+    }
+}
+
+static void find_quota(struct wly_switches *switches, struct wly_thread *thread, uint64_t now_ns)
+{
+    if (!thread->now.quota_read_ns || now_ns > thread->now.quota_read_ns + QUOTA_FRESH_NS) {
+        struct wly_quota *quota = wly_quota_of(switches->quotas, thread->tid);
+        /* One that has ended may have waits that are still to be read. */
+        if (quota && quota != thread->now.quota) {
+            thread->now.quota = quota;
+            thread->now.throttled_ns = 0;
+        } else if (!quota && sched_getscheduler((pid_t)thread->tid) >= 0) {
+            thread->now.quota = NULL;
+        }
+        thread->now.quota_read_ns = now_ns;
+    }
+}
+
+/* The quota's sum has been read since this switch, and grows when a throttling ends. So what it has
+ * gained since the thread left the CPU is the most that the thread can have been throttled. */
+static void note_throttling(struct wly_states *states, struct wly_thread *thread, uint64_t in_ns)
+{
+    uint64_t out_ns = thread->now.since_ns;
+    if (!thread->now.quota || !out_ns || in_ns < out_ns + WLY_SHORTEST_TELLING_WAIT_NS) {
+        return;
+    }
+    uint64_t before_ns =
+        WLY_MAX(wly_quota_throttled_ns(thread->now.quota, out_ns), thread->now.throttled_ns);
+    thread->now.throttled_ns = wly_quota_throttled_ns(thread->now.quota, UINT64_MAX);
+    if (thread->now.throttled_ns > before_ns) {
+        wly_map_put(&states->throttled_ns, out_ns, thread->tid,
+                    thread->now.throttled_ns - before_ns);
+    }
+}
+
+static void follow_switch(struct wly_switches *switches, struct wly_thread *thread, size_t index,
+                          uint64_t now_ns)
+{
+    struct wly_states *states = &switches->states;
+    struct wly_perf_record *record = &states->pending.all.items[index];
+    uint64_t time_ns = record->time_ns;
+    enum wly_happening happening = record->happening;
+    uint16_t cpu = record->cpu;
+    if (thread->track && happening != WLY_BLOCKED && thread->now.policy_read_ns < now_ns) {
+        int policy = sched_getscheduler((pid_t)thread->tid);
+        thread->now.policy = policy < 0 ? thread->now.policy : policy & ~SCHED_RESET_ON_FORK;
+        thread->now.policy_read_ns = now_ns;
+    }
+    record->policy = thread->now.policy;
+    if (thread->track && happening == WLY_PREEMPTED) {
+        find_quota(switches, thread, now_ns);
+    } else if (thread->track && happening == WLY_SWITCHED_IN) {
+        note_throttling(states, thread, time_ns);
+        if (thread->now.run_delay_read_ns < time_ns) {
+            read_run_delay(states, thread);
+        }
+    }
+    if (time_ns >= thread->now.since_ns && thread->now.happening != WLY_EXITED) {
+        thread->now.happening = happening;
+        thread->now.cpu = cpu;
+        thread->now.ran_since_ns =
+            happening == WLY_SWITCHED_IN ? time_ns : thread->now.ran_since_ns;
+        thread->now.since_ns = time_ns;
+    }
+}
+
+static void follow_fork(struct wly_switches *switches, const struct wly_perf_record *record)
+{
+    struct wly_threads *threads = &switches->states.threads;
+    const struct wly_thread *parent = wly_thread_find(threads, record->other.tid);
+    struct wly_thread *child = wly_thread_find(threads, record->tid);
+    if (child && child->now.happening == WLY_EXITED) {
+        wly_thread_take_off_track(child, child->now.since_ns); /* its number is used again */
+        wly_states_forget(&switches->states, child);
+    }
+    if (parent && parent->is_ours) {
+        child = wly_thread_of(threads, record->tid);
+        child->pid = record->pid;
+        memcpy(child->name, parent->name, sizeof child->name);
+        wly_thread_make_ours(threads, child);
     }
 }
 
 void wly_switches_poll(struct wly_switches *switches)
 {
-    size_t first_new = switches->pending.all.count;
-    if (switches->perf) {
-        wly_perf_read(switches->perf, &switches->pending);
+    struct wly_states *states = &switches->states;
+    if (!states->perf) {
+        return;
     }
-    for (size_t i = first_new, end = switches->pending.all.count; i < end; i++) {
-        struct wly_perf_record record = switches->pending.all.items[i];
-        struct thread *thread = record.happening == WLY_SWITCHED_IN
-                                    ? wly_map_get_pointer(&switches->threads, record.tid, 0)
-                                    : NULL;
-        if (thread && thread->track && thread->polled_ns < record.time_ns) {
-            read_run_delay(switches, thread, record.tid);
+    size_t first_new = states->pending.all.count;
+    wly_perf_read(states->perf, &states->pending);
+    wly_lookout_read_wakings(switches->lookout, &states->pending);
+    wly_quotas_poll(switches->quotas);
+    wly_states_sort(states, first_new);
+    uint64_t now_ns = wly_now_ns();
+    for (size_t i = first_new, end = states->pending.all.count; i < end; i++) {
+        const struct wly_perf_record *record = &states->pending.all.items[i];
+        struct wly_thread *thread = wly_thread_find(&states->threads, record->tid);
+        if (record->happening == WLY_FORKED) {
+            follow_fork(switches, record);
+        } else if (record->happening == WLY_RENAMED) {
+            /* A short-lived task has gone by the time that its name is wanted. */
+            thread = wly_thread_of(&states->threads, record->tid);
+            memcpy(thread->name, record->name, sizeof thread->name);
+            wly_lookout_forget_maps(switches->lookout, record->pid); /* it may have been an exec */
+        } else if (thread && record->happening == WLY_EXITED) {
+            thread->now.happening = WLY_EXITED;
+            thread->now.since_ns = record->time_ns;
+        } else if (thread && thread->is_ours && record->happening <= WLY_BLOCKED) {
+            follow_switch(switches, thread, i, now_ns);
         }
     }
 }
 
-static void store_state(struct thread *thread, uint32_t tid, uint64_t time_ns, const char *other)
+void wly_switches_look(struct wly_switches *switches)
 {
-    enum {
-        FIELDS = WHYLATE_SWITCH_OTHER + 1
-    };
-    struct wly_encoder *encoder = &thread->track->encoder;
-    size_t length = strlen(other);
-    uint64_t values[FIELDS + WLY_TASK_NAME_BYTES / 8] = {
-        [WHYLATE_SWITCH_STATE] = thread->state,
-        [WHYLATE_SWITCH_CPU] = thread->cpu,
-        [WHYLATE_SWITCH_FAULTS] = thread->faults,
-        [WHYLATE_SWITCH_OTHER] = FIELDS * sizeof(uint64_t) << 32 | length,
-    };
-    memcpy(&values[FIELDS], other, length + 1);
-    uint32_t words = FIELDS + (uint32_t)length / 8 + 1;
-    if (!wly_encoder_has_room(&encoder->cursor, words)) {
-        wly_encoder_flush(encoder, &thread->track->drain->sink);
-    }
-    wly_encoder_put_unchecked(encoder, &encoder->cursor, 0, false, time_ns, tid, values, words);
-    thread->faults = 0;
-    thread->stored_ns = time_ns;
-}
-
-/* Nothing more will be stored of it. Readers would take its last state to go on for ever. */
-static void end_states(struct thread *thread, uint32_t tid, uint64_t time_ns)
-{
-    if (thread && thread->track) {
-        thread->state = WHYLATE_STATE_UNKNOWN;
-        store_state(thread, tid, WLY_MAX(time_ns, thread->stored_ns), "");
-        thread->track = NULL;
+    if (switches->lookout && wly_lookout_look(switches->lookout)) {
+        wly_switches_poll(switches);
+        wly_lookout_confirm(switches->lookout);
     }
 }
 
 static void on_thread(void *context, uint32_t tid)
 {
-    struct track *track = context;
-    struct thread *thread = thread_of(track->switches, tid);
-    bool is_new = thread->track != track;
-    thread->track = track;
-    if (is_new && thread->state != WHYLATE_STATE_UNKNOWN) {
-        thread->faults = 0;
-        store_state(thread, tid, track->switches->stored_ns, "");
-    }
+    struct wly_track *track = context;
+    struct wly_threads *threads = &track->switches->states.threads;
+    struct wly_thread *thread = wly_thread_of(threads, tid);
+    thread->pid = track->drain->shared.area->process.pid;
+    thread->has_stamped = true;
+    thread->seen.last_stamp = (struct wly_sighting){0};
+    wly_thread_make_ours(threads, thread);
+    wly_thread_put_on_track(threads, thread, track);
+    find_quota(track->switches, thread, wly_now_ns());
+}
+
+static void on_records(void *context, const struct wly_sighting *sightings, size_t count)
+{
+    struct wly_track *track = context;
+    wly_lookout_sight(track->switches->lookout, track, sightings, count);
+}
+
+static void begin_stream(struct wly_encoder *encoder, uint32_t flags, const char *role,
+                         uint64_t begin_ns)
+{
+    encoder->head = (struct wly_records_head){.tenant = 1, .flags = flags, .begin_ns = begin_ns};
+    snprintf(encoder->role, sizeof encoder->role, "%s", role);
+    wly_encoder_reset(encoder);
 }
 
 void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
 {
+    struct wly_threads *threads = &switches->states.threads;
     if (switches->refusal) {
         wly_sink_write_property(&drain->sink, REFUSAL_PROPERTY, switches->refusal);
         return;
@@ -204,267 +263,190 @@ void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
                                 "other numbers; run `whylate record` inside the container.");
         return;
     }
-    struct track *track = wly_map_memory(sizeof *track);
+    const struct wly_perf_reach *reach = wly_perf_reach(switches->states.perf);
+    if (!reach->flags_preemption) {
+        wly_sink_write_property(&drain->sink, REFUSAL_PROPERTY,
+                                "before Linux 4.17, the kernel's records do not tell a preempted "
+                                "thread from a blocked one; record on a later kernel.");
+    }
+    if (!reach->counts_faults) {
+        wly_sink_write_property(&drain->sink, "faults_refused",
+                                "their buffers need more locked memory: raise `ulimit -l`, or "
+                                "kernel.perf_event_mlock_kb.");
+    }
+    struct wly_track *track = wly_map_memory(sizeof *track);
     if (!track) {
         return;
     }
     track->switches = switches;
     track->drain = drain;
-    track->encoder.head = (struct wly_records_head){
-        .tenant = 1, .flags = WLY_RECORDS_KERNEL, .begin_ns = switches->stored_ns};
-    snprintf(track->encoder.role, sizeof track->encoder.role, "(kernel)");
-    wly_encoder_reset(&track->encoder);
-    *WLY_APPEND(&switches->tracks) = track;
+    begin_stream(&track->states, WLY_RECORDS_KERNEL, "(kernel)", threads->stored_ns);
+    begin_stream(&track->evidence, WLY_RECORDS_KERNEL | WLY_RECORDS_EVIDENCE, "(evidence)",
+                 threads->stored_ns);
+    *WLY_APPEND(&threads->tracks) = track;
     drain->on_thread = on_thread;
+    drain->on_records = on_records;
     drain->on_thread_context = track;
 }
 
-/* Read again now and then, in case its renaming was lost. A task that has ended keeps what it had.
- */
-static const char *name_of(struct wly_switches *switches, uint32_t tid)
-{
-    struct thread *thread = thread_of(switches, tid);
-    if (thread->named_ns + WLY_NS_PER_SECOND < switches->stored_ns) {
-        thread->named_ns = switches->stored_ns;
-        char path[32];
-        char name[WLY_TASK_NAME_BYTES] = "";
-        snprintf(path, sizeof path, "/proc/%u/comm", tid);
-        int file = open(path, O_RDONLY | O_CLOEXEC);
-        if (file >= 0 && read(file, name, sizeof name - 1) > 0) {
-            snprintf(thread->name, sizeof thread->name, "%.*s", (int)strcspn(name, "\n"), name);
-        } else if (!thread->name[0]) {
-            snprintf(thread->name, sizeof thread->name, "tid %u", tid);
-        }
-        if (file >= 0) {
-            close(file);
-        }
-    }
-    return thread->name;
-}
-
-static const char *name_if_seen(struct wly_switches *switches, uint32_t tid)
-{
-    if (!tid || !wly_perf_sees_all_tasks(switches->perf)) {
-        return "";
-    }
-    /* The kernel gives -1 for a task that has already been reaped. */
-    return tid == UINT32_MAX ? "an ending task" : name_of(switches, tid);
-}
-
-/* The end of a block that was really a wait for a CPU is stored as a preemption. */
-static void end_wait(struct wly_switches *switches, struct thread *thread, size_t index)
-{
-    const struct wly_perf_record *in = &switches->pending.all.items[index];
-    uint64_t off_cpu_ns = in->time_ns - thread->switched_ns;
-    if (thread->track && thread->state == WHYLATE_STATE_BLOCKED && thread->has_run_delay &&
-        off_cpu_ns >= SHORTEST_WAKE_UP_WAIT_NS) {
-        uint64_t wait_ns = wly_least_wake_up_wait_ns(&switches->pending, index,
-                                                     thread->run_delay_ns, thread->off_cpu_ns);
-        wait_ns = WLY_MIN(wait_ns, in->time_ns - WLY_MIN(in->time_ns, WLY_MAX(thread->switched_ns,
-                                                                              thread->stored_ns)));
-        if (wait_ns >= SHORTEST_WAKE_UP_WAIT_NS) {
-            thread->state = WHYLATE_STATE_PREEMPTED;
-            thread->cpu = in->cpu;
-            store_state(
-                thread, in->tid, in->time_ns - wait_ns,
-                name_if_seen(switches, wly_preemptor_before(&switches->pending, index, wait_ns)));
-        }
-    }
-    thread->off_cpu_ns += off_cpu_ns;
-}
-
-/* A wait that ended just before the reading may be missing from it, so it goes on counting. */
-static void take_run_delay(struct thread *thread, const struct wly_perf_record *record)
-{
-    thread->has_run_delay = true;
-    thread->run_delay_ns = record->run_delay_ns;
-    bool is_in_doubt = record->time_ns - thread->switched_in_ns < RUN_DELAY_READ_NS;
-    thread->off_cpu_ns = is_in_doubt ? thread->off_cpu_ns : 0;
-}
-
-static void forget_thread(struct wly_switches *switches, uint32_t tid)
-{
-    struct thread *thread = wly_map_get_pointer(&switches->threads, tid, 0);
-    if (thread) {
-        close_statistics(switches, thread);
-        free(thread);
-        wly_map_remove(&switches->threads, tid, 0);
-    }
-}
-
-/* A task may be switched in once more after its exit record, and nothing then says that it has
- * gone. Over weeks these would add up. */
+/* A task may be switched in once more after its exit record, or that may be lost. */
 static void forget_ended_threads(struct wly_switches *switches)
 {
-    WLY_ARRAY(uint32_t) ended = {0};
-    for (size_t i = 0; i < switches->threads.capacity; i++) {
-        const struct wly_map_slot *slot = &switches->threads.slots[i];
-        const struct thread *thread = (void *)(uintptr_t)slot->value;
-        if (thread && thread->switched_ns < switches->swept_ns &&
-            sched_getscheduler((pid_t)slot->key) < 0) {
-            *WLY_APPEND(&ended) = (uint32_t)slot->key;
+    struct wly_threads *threads = &switches->states.threads;
+    WLY_ARRAY(struct wly_thread *) ended = {0};
+    for (size_t i = 0; i < threads->by_tid.capacity; i++) {
+        struct wly_thread *thread = (void *)(uintptr_t)threads->by_tid.slots[i].value;
+        if (thread &&
+            WLY_MAX(thread->stored.switched_ns, thread->now.since_ns) < switches->swept_ns &&
+            sched_getscheduler((pid_t)thread->tid) < 0) {
+            *WLY_APPEND(&ended) = thread;
         }
     }
     for (size_t i = 0; i < ended.count; i++) {
-        forget_thread(switches, ended.items[i]);
+        wly_thread_take_off_track(ended.items[i], threads->stored_ns);
+        wly_states_forget(&switches->states, ended.items[i]);
     }
     free(ended.items);
-    switches->swept_ns = switches->stored_ns;
+    switches->swept_ns = threads->stored_ns;
 }
 
-/* A gap in the ordinals tells readers that no state is known until the next record. */
-static void note_overflow(struct wly_switches *switches)
+/* From the last check on, a thread may have run unseen. */
+static void give_up_states(struct wly_switches *switches)
 {
-    for (size_t i = 0; i < switches->tracks.count; i++) {
-        struct track *track = switches->tracks.items[i];
-        wly_encoder_flush(&track->encoder, &track->drain->sink);
-        track->encoder.head.first_ordinal++;
-    }
-}
-
-static void take_record(struct wly_switches *switches, size_t index)
-{
-    static const enum whylate_thread_state states[] = {[WLY_SWITCHED_IN] = WHYLATE_STATE_RUNNING,
-                                                       [WLY_PREEMPTED] = WHYLATE_STATE_PREEMPTED,
-                                                       [WLY_BLOCKED] = WHYLATE_STATE_BLOCKED,
-                                                       [WLY_FAULTED] = WHYLATE_STATE_RUNNING};
-    struct wly_perf_record *record = &switches->pending.all.items[index];
-    if (record->happening == WLY_OVERFLOW_BEGAN && !switches->overflows++) {
-        note_overflow(switches);
-    }
-    switches->overflows -= record->happening == WLY_OVERFLOW_ENDED && switches->overflows;
-    if (record->happening == WLY_EXITED) {
-        end_states(wly_map_get_pointer(&switches->threads, record->tid, 0), record->tid,
-                   record->time_ns);
-        forget_thread(switches, record->tid);
-        return;
-    }
-    /* A short-lived task has gone by the time that its name is wanted. */
-    if (record->happening == WLY_RENAMED) {
-        memcpy(thread_of(switches, record->tid)->name, record->name, sizeof record->name);
-        return;
-    }
-    /* After its exit a task still leaves the CPU, which must not bring it back. */
-    bool is_of_interest =
-        record->happening == WLY_SWITCHED_IN || wly_map_get(&switches->threads, record->tid, 0);
-    if (record->happening > WLY_RUN_DELAY_READ || !record->tid || !is_of_interest) {
-        return;
-    }
-    struct thread *thread = thread_of(switches, record->tid);
-    if (record->happening == WLY_RUN_DELAY_READ) {
-        take_run_delay(thread, record);
-        return;
-    }
-    thread->has_run_delay &= !switches->overflows;
-    if (record->happening == WLY_SWITCHED_IN) {
-        end_wait(switches, thread, index);
-        thread->switched_in_ns = record->time_ns;
-    }
-    thread->switched_ns = record->happening == WLY_FAULTED ? thread->switched_ns : record->time_ns;
-    thread->state = switches->overflows ? WHYLATE_STATE_UNKNOWN : states[record->happening];
-    thread->cpu = record->cpu;
-    thread->faults += record->happening == WLY_FAULTED;
-    bool is_in_a_burst = record->happening == WLY_FAULTED &&
-                         record->time_ns - thread->stored_ns < FAULT_RECORD_SPACING_NS;
-    if (thread->track && !switches->overflows && !is_in_a_burst) {
-        uint32_t preemptor =
-            record->happening == WLY_PREEMPTED ? wly_preemptor_after(&switches->pending, index) : 0;
-        store_state(thread, record->tid, record->time_ns, name_if_seen(switches, preemptor));
+    struct wly_threads *threads = &switches->states.threads;
+    switches->refusal = wly_copy_text(
+        "a CPU came online during the recording, and threads on it were not seen; record again.");
+    *WLY_APPEND(&switches->states.pending.all) =
+        (struct wly_perf_record){.time_ns = threads->stored_ns, .happening = WLY_OVERFLOW_BEGAN};
+    for (size_t i = 0; i < threads->tracks.count; i++) {
+        wly_sink_write_property(&threads->tracks.items[i]->drain->sink, REFUSAL_PROPERTY,
+                                switches->refusal);
     }
 }
 
-static int earliest_first(const void *left, const void *right)
+/* Whether a thread under a quota was throttled is known only once it runs again. */
+static uint64_t first_undecided_wait_ns(const struct wly_threads *threads)
 {
-    const struct wly_perf_record *a = left;
-    const struct wly_perf_record *b = right;
-    return a->time_ns != b->time_ns
-               ? WLY_COMPARE(a->time_ns, b->time_ns)
-               : WLY_COMPARE(a->happening == WLY_SWITCHED_IN, b->happening == WLY_SWITCHED_IN);
-}
-
-static void sort_pending(struct wly_switches *switches)
-{
-    if (switches->pending.all.count) {
-        qsort(switches->pending.all.items, switches->pending.all.count,
-              sizeof(struct wly_perf_record), earliest_first);
+    uint64_t first_ns = UINT64_MAX;
+    uint64_t now_ns = wly_now_ns();
+    for (size_t i = 0; i < threads->ours.count; i++) {
+        const struct wly_thread *thread = threads->ours.items[i];
+        if (thread->track && thread->now.quota && thread->now.happening == WLY_PREEMPTED &&
+            thread->now.since_ns + LONGEST_THROTTLING_NS > now_ns) {
+            first_ns = WLY_MIN(first_ns, thread->now.since_ns);
+        }
     }
+    return first_ns;
 }
 
-static void flush_track(struct track *track)
+static void store_until(struct wly_switches *switches, uint64_t time_ns)
 {
-    if (track->encoder.cursor.count) {
-        wly_encoder_flush(&track->encoder, &track->drain->sink);
+    struct wly_states *states = &switches->states;
+    if (!switches->refusal && wly_perf_misses_a_cpu(states->perf)) {
+        give_up_states(switches);
     }
-}
-
-void wly_switches_store(struct wly_switches *switches, uint64_t time_ns)
-{
-    sort_pending(switches);
-    struct wly_perf_record *records = switches->pending.all.items;
+    wly_states_sort(states, 0);
+    struct wly_perf_record *records = states->pending.all.items;
     size_t done = 0;
-    for (; done < switches->pending.all.count && records[done].time_ns < time_ns; done++) {
-        take_record(switches, done);
+    for (; done < states->pending.all.count && records[done].time_ns < time_ns; done++) {
+        wly_states_take(states, done);
     }
-    switches->pending.all.count -= done;
+    states->pending.all.count -= done;
     if (done) {
-        memmove(records, records + done, switches->pending.all.count * sizeof *records);
+        memmove(records, records + done, states->pending.all.count * sizeof *records);
     }
-    switches->stored_ns = WLY_MAX(switches->stored_ns, WLY_MIN(time_ns, wly_now_ns()));
-    if (switches->stored_ns > switches->swept_ns + SWEEP_PERIOD_NS) {
+    states->threads.stored_ns = WLY_MAX(states->threads.stored_ns, WLY_MIN(time_ns, wly_now_ns()));
+}
+
+uint64_t wly_switches_store(struct wly_switches *switches, uint64_t time_ns)
+{
+    struct wly_threads *threads = &switches->states.threads;
+    if (!switches->states.perf) {
+        return time_ns;
+    }
+    time_ns = WLY_MIN(time_ns, first_undecided_wait_ns(threads));
+    store_until(switches, time_ns);
+    for (size_t i = 0; i < threads->ours.count; i++) {
+        struct wly_thread *thread = threads->ours.items[i];
+        if (!thread->has_stamped && thread->seen.wanted_ns + GUEST_STAY_NS < threads->stored_ns) {
+            wly_thread_take_off_track(thread, threads->stored_ns);
+            wly_states_close_statistics(&switches->states, thread);
+        }
+    }
+    if (threads->stored_ns > switches->swept_ns + SWEEP_PERIOD_NS) {
         forget_ended_threads(switches);
     }
-    for (size_t i = 0; i < switches->tracks.count; i++) {
-        flush_track(switches->tracks.items[i]);
+    uint64_t unnamed_ns = wly_lookout_store(switches->lookout);
+    for (size_t i = 0; i < threads->tracks.count; i++) {
+        wly_track_flush(threads->tracks.items[i]);
     }
+    return WLY_MIN(time_ns, unnamed_ns);
 }
 
-/* Its own threads' records are stored at once; those of others go on waiting. */
-static void store_rest_of(struct wly_switches *switches, const struct track *track)
+/* Its own threads' records are stored at once. The rest go on waiting, since their threads may not
+ * have been met yet. */
+static void store_rest_of(struct wly_switches *switches, struct wly_track *track)
 {
+    struct wly_states *states = &switches->states;
     wly_switches_poll(switches);
-    sort_pending(switches);
-    for (size_t i = 0; i < switches->pending.all.count; i++) {
-        struct wly_perf_record *record = &switches->pending.all.items[i];
-        struct thread *thread = wly_map_get_pointer(&switches->threads, record->tid, 0);
-        if (record->happening == WLY_OVERFLOW_BEGAN) {
-            wly_switches_store(switches, UINT64_MAX);
-            return;
-        }
-        if (record->happening == WLY_RENAMED) {
-            take_record(switches, i); /* and again in its turn, which does no harm */
-        } else if (thread && thread->track == track && record->happening <= WLY_RUN_DELAY_READ) {
-            take_record(switches, i);
-            record->happening = WLY_HAPPENING_USED;
+    store_until(switches, 0);
+    bool has_overflow = false;
+    for (size_t i = 0; i < states->pending.all.count; i++) {
+        has_overflow |= states->pending.all.items[i].happening == WLY_OVERFLOW_BEGAN;
+    }
+    if (has_overflow) {
+        store_until(switches, UINT64_MAX);
+    }
+    /* Other tasks' turns are followed on a copy, since they will come again. */
+    struct wly_turns others = states->turns;
+    states->turns = wly_turns_split_off(&others, &states->threads, track);
+    for (size_t i = 0; i < states->pending.all.count; i++) {
+        struct wly_perf_record *record = &states->pending.all.items[i];
+        struct wly_thread *thread = wly_thread_find(&states->threads, record->tid);
+        if (thread && thread->track == track && record->happening <= WLY_RUN_DELAY_READ) {
+            wly_states_take(states, i);
+            record->is_taken = true;
+        } else if (record->happening <= WLY_BLOCKED) {
+            wly_turns_take(&states->turns, &states->threads, record);
         }
     }
+    wly_turns_end_split(&states->turns, &states->threads);
+    states->turns = others;
 }
 
 void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain)
 {
-    struct track *track = drain->on_thread_context;
+    struct wly_threads *threads = &switches->states.threads;
+    struct wly_track *track = drain->on_thread_context;
     if (!track) {
         return;
     }
+    wly_lookout_detach(switches->lookout, track);
     store_rest_of(switches, track);
     /* Otherwise its threads have ended, or go on after an exec with another track. */
     bool outlives_collector = wly_shared_is_alive(&drain->shared);
-    for (size_t i = 0; i < switches->threads.capacity; i++) {
-        struct thread *thread = (void *)(uintptr_t)switches->threads.slots[i].value;
-        if (thread && thread->track == track) {
-            if (outlives_collector) {
-                end_states(thread, (uint32_t)switches->threads.slots[i].key, wly_now_ns());
+    for (size_t i = 0; i < threads->ours.count; i++) {
+        struct wly_thread *thread = threads->ours.items[i];
+        if (thread->track == track) {
+            if (outlives_collector || !thread->has_stamped) {
+                wly_thread_take_off_track(thread, wly_now_ns());
             }
             thread->track = NULL;
-            close_statistics(switches, thread);
+            thread->has_stamped = false;
+            wly_states_close_statistics(&switches->states, thread);
         }
     }
-    flush_track(track);
-    for (size_t i = 0; i < switches->tracks.count; i++) {
-        if (switches->tracks.items[i] == track) {
-            switches->tracks.items[i] = switches->tracks.items[--switches->tracks.count];
+    wly_track_flush(track);
+    if (track->states.head.first_ordinal) {
+        wly_encoder_flush(&track->states, &drain->sink); /* shows a gap at the very end */
+    }
+    for (size_t i = 0; i < threads->tracks.count; i++) {
+        if (threads->tracks.items[i] == track) {
+            threads->tracks.items[i] = threads->tracks.items[--threads->tracks.count];
         }
     }
     drain->on_thread = NULL;
+    drain->on_records = NULL;
     drain->on_thread_context = NULL;
     munmap(track, sizeof *track);
 }

@@ -1,4 +1,5 @@
-/* Stores the scheduler's states of the threads that stamp, each in its own process's file. */
+/* Stores the scheduler's states of the threads that stamp, and evidence about those that are late,
+ * each in its own process's file. */
 #ifndef WLY_COLLECT_SWITCHES_H
 #define WLY_COLLECT_SWITCHES_H
 
@@ -11,15 +12,18 @@ struct wly_switches;
 struct wly_switches *wly_switches_open(void);
 void wly_switches_close(struct wly_switches *switches);
 
-/* Empties the kernel's buffers. Call it with every poll. */
+/* Empties the kernel's buffers. Call it with every poll, before the drains'. */
 void wly_switches_poll(struct wly_switches *switches);
+
+/* Looks at the threads that hold up a message. Call it after the drains' polls. */
+void wly_switches_look(struct wly_switches *switches);
 
 /* From a drain's start until before it is finished. */
 void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain);
 void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain);
 
-/* Stores what happened before `time_ns`. Leave it well behind the polls, so that by then the drains
- * have met the threads that it concerns. */
-void wly_switches_store(struct wly_switches *switches, uint64_t time_ns);
+/* Stores what happened before `time_ns`, and returns how far everything is stored. Leave it well
+ * behind the polls, so that by then the drains have met the threads that it concerns. */
+uint64_t wly_switches_store(struct wly_switches *switches, uint64_t time_ns);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "format/evidence.h"
 #include "stream/selection.h"
 
 #define MAX_WORST 1000000U
@@ -117,8 +118,9 @@ static const struct whylate_record *first_of(const struct wly_scope *scope,
                                              const struct whylate_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        enum whylate_kind kind = whylate_reader_event(scope->reader, batch->records[i].event)->kind;
-        if (kind != WHYLATE_KIND_LOSS && kind != WHYLATE_KIND_SWITCH) {
+        const struct whylate_event *event =
+            whylate_reader_event(scope->reader, batch->records[i].event);
+        if (event->kind != WHYLATE_KIND_LOSS && !wly_is_collectors(event)) {
             return &batch->records[i];
         }
     }

@@ -25,7 +25,8 @@ enum wly_chunk_type {
     WLY_CHUNK_WALL_CLOCK,  /* head: wly_wall_clock */
     WLY_CHUNK_END,         /* head: wly_end */
     WLY_CHUNK_SKIP,        /* head: wly_skip */
-    WLY_CHUNK_EXCERPT      /* head: wly_excerpt */
+    WLY_CHUNK_EXCERPT,     /* head: wly_excerpt */
+    WLY_CHUNK_EVIDENCE     /* laid out as records; see evidence.h */
 };
 
 enum wly_codec {
@@ -62,7 +63,8 @@ struct wly_process {
 };
 
 #define WLY_RECORDS_SORTED 1U /* times never descend */
-#define WLY_RECORDS_KERNEL 2U /* switch records */
+#define WLY_RECORDS_KERNEL 2U /* switch records, or evidence */
+#define WLY_RECORDS_EVIDENCE 4U
 
 struct wly_records_head {
     uint32_t ring, tenant, tid, clock;
@@ -121,6 +123,11 @@ struct wly_chunk {
         struct wly_excerpt excerpt;
     } head;
 };
+
+static inline bool wly_chunk_has_records(const struct wly_chunk *chunk)
+{
+    return chunk->frame.type == WLY_CHUNK_RECORDS || chunk->frame.type == WLY_CHUNK_EVIDENCE;
+}
 
 /* From its start to the next chunk's. */
 static inline uint64_t wly_chunk_bytes(const struct wly_chunk *chunk)

@@ -38,7 +38,10 @@ void wly_encoder_flush(struct wly_encoder *encoder, struct wly_sink *sink)
     head->flags =
         (head->flags & ~WLY_RECORDS_SORTED) | (cursor->has_descended ? 0 : WLY_RECORDS_SORTED);
     size_t head_bytes = sizeof *head + strlen(encoder->role) + 1;
-    wly_sink_write(sink, WLY_CHUNK_RECORDS, encoder, head_bytes, encoder->body, body_bytes);
+    /* A type of its own, which readers that do not know evidence pass over. */
+    enum wly_chunk_type type =
+        head->flags & WLY_RECORDS_EVIDENCE ? WLY_CHUNK_EVIDENCE : WLY_CHUNK_RECORDS;
+    wly_sink_write(sink, type, encoder, head_bytes, encoder->body, body_bytes);
     head->first_ordinal += cursor->count;
     wly_encoder_reset(encoder);
 }

@@ -10,6 +10,13 @@
 
 struct wly_ring_reader;
 
+/* A record, as far as it tells that its thread and its message have moved on. */
+struct wly_sighting {
+    uint64_t time_ns, id;
+    uint64_t first_value; /* a link's child */
+    uint32_t definition, tid;
+};
+
 struct wly_drain {
     struct wly_shared shared;
     struct wly_sink sink;
@@ -17,7 +24,9 @@ struct wly_drain {
     bool is_owner;                   /* it frees blocks for rings that drop or wait when full */
     bool uses_counter;
     void (*on_thread)(void *context, uint32_t tid); /* optional: told of each that has stamped */
-    void *on_thread_context;
+    /* Optional: told of the records of threads on the host's clock. */
+    void (*on_records)(void *context, const struct wly_sighting *sightings, size_t count);
+    void *on_thread_context; /* for both */
     struct wly_end end;
     uint64_t wall_clock_due_ns;
     uint32_t definitions_done; /* all below this are written, and those above that are marked */

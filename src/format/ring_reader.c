@@ -31,7 +31,8 @@ struct wly_ring_reader {
 
     uint64_t dropped_words_seen, episode_lost_blocks, last_loss_ns;
 
-    uint64_t copy[WLY_BLOCK_WORDS];
+    uint64_t copy[WLY_BLOCK_WORDS + 1]; /* a word more, to read any record's first value */
+    struct wly_sighting sightings[WLY_BLOCK_WORDS / WHYLATE_RECORD_HEAD_WORDS];
     struct wly_encoder encoder;
 };
 
@@ -241,6 +242,8 @@ static uint32_t take_records(struct wly_ring_reader *ring, uint32_t at, uint32_t
     struct wly_clock_map *clock_map = ring->drain->uses_counter ? ring->drain->clock_map : NULL;
     struct wly_encoder_cursor cursor = ring->encoder.cursor;
     uint64_t last_ticks = ring->last_ticks;
+    uint32_t tid = ring->encoder.head.tid;
+    struct wly_sighting *sighting = ring->sightings;
     while (at < end) {
         const uint64_t *record = &ring->copy[at];
         uint64_t header = record[0];
@@ -262,7 +265,13 @@ static uint32_t take_records(struct wly_ring_reader *ring, uint32_t at, uint32_t
         }
         wly_encoder_put_unchecked(&ring->encoder, &cursor, WLY_HEADER_EVENT(header), is_given_time,
                                   time, record[2], record + WHYLATE_RECORD_HEAD_WORDS, value_words);
+        *sighting++ = (struct wly_sighting){time, record[2], record[WHYLATE_RECORD_HEAD_WORDS],
+                                            WLY_HEADER_EVENT(header), tid};
         at += WHYLATE_RECORD_HEAD_WORDS + value_words;
+    }
+    if (ring->drain->on_records && tid && !ring->encoder.head.clock && sighting > ring->sightings) {
+        ring->drain->on_records(ring->drain->on_thread_context, ring->sightings,
+                                (size_t)(sighting - ring->sightings));
     }
     ring->encoder.cursor = cursor;
     ring->last_ticks = last_ticks;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "base/units.h"
+#include "format/evidence.h"
 #include "format/pattern.h"
 #include "stream/view.h"
 
@@ -54,7 +55,7 @@ static void meet(struct wly_sieve *sieve, bool takes)
 /* Whether the consumer asks for the event, as far as its being the kernel's goes. */
 static bool is_asked_for(const struct wly_lane *lane, const struct whylate_event *event)
 {
-    bool is_asked = event->kind != WHYLATE_KIND_SWITCH || lane->consumer.all_records;
+    bool is_asked = !wly_is_collectors(event) || lane->consumer.all_records;
     for (size_t i = 0; !is_asked && i < lane->selections.count; i++) {
         is_asked = wly_selection_names(lane->selections.items[i], event);
     }

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/yaml.h"
+#include "format/evidence.h"
 
 #define VERSION_KEY "whylate_schema"
 
@@ -70,7 +71,7 @@ int wly_schema_read(struct wly_schema *schema, struct whylate_reader *reader,
     } while (status > 0);
     for (uint32_t i = 0; i < whylate_reader_event_count(reader); i++) {
         const struct whylate_event *event = whylate_reader_event(reader, i);
-        if (event->kind != WHYLATE_KIND_LOSS && event->kind != WHYLATE_KIND_SWITCH) {
+        if (event->kind != WHYLATE_KIND_LOSS && !wly_is_collectors(event)) {
             add_event(schema, event);
         }
     }

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/inventory.h"
 #include "cli/terminal.h"
+#include "format/evidence.h"
 
 #define MAX_LISTED 40
 
@@ -40,7 +41,7 @@ static int take_census(struct whylate_reader *reader, struct census *census,
 
 static bool is_programs(const struct whylate_event *event)
 {
-    return event->kind != WHYLATE_KIND_LOSS && event->kind != WHYLATE_KIND_SWITCH;
+    return event->kind != WHYLATE_KIND_LOSS && !wly_is_collectors(event);
 }
 
 static void write_stream(struct wly_json *json, const struct whylate_stream_info *stream)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "export/tables/columns.h"
+#include "format/evidence.h"
 #include "format/pattern.h"
 
 _Static_assert(WHYLATE_MAX_FIELDS + WLY_KEY_COUNT <= WLY_TRACE_MAX_ARGUMENTS, "room in a packet");
@@ -232,16 +233,17 @@ static void add_switch(struct wly_scene *scene, const struct whylate_record *rec
     }
     uint32_t stream = (uint32_t)(found - 1);
     struct wly_thread_state *thread = WLY_AT(&scene->threads, stream);
-    bool is_preempted = thread->state == WHYLATE_STATE_PREEMPTED;
-    if ((is_preempted || thread->state == WHYLATE_STATE_BLOCKED) &&
-        thread->since_ns <= record->time_ns) {
+    static const char *const names[] = {[WHYLATE_STATE_PREEMPTED] = "preempted",
+                                        [WHYLATE_STATE_BLOCKED] = "blocked",
+                                        [WHYLATE_STATE_THROTTLED] = "throttled"};
+    const char *name = (size_t)thread->state < WLY_COUNT_OF(names) ? names[thread->state] : NULL;
+    if (name && thread->since_ns <= record->time_ns) {
         uint64_t track =
             wly_tracks_lane(&scene->tracks, stream, wly_trace_intern(&scene->trace, "off CPU"),
                             thread->since_ns, record->time_ns);
         struct wly_trace_event event =
             wly_scene_begin_on(scene, track, thread->since_ns, WLY_SLICE_BEGIN);
-        wly_trace_name(&event,
-                       wly_trace_intern(&scene->trace, is_preempted ? "preempted" : "blocked"));
+        wly_trace_name(&event, wly_trace_intern(&scene->trace, name));
         wly_trace_end(&event);
         wly_scene_end_slice(scene, track, record->time_ns);
     }
@@ -259,6 +261,9 @@ int wly_scene_add_records(struct wly_scene *scene, const struct whylate_record *
             meet_event(scene, drawn, record->event);
         }
         enum whylate_kind kind = drawn->event->kind;
+        if (kind == WHYLATE_KIND_NOTE && wly_is_collectors(drawn->event)) {
+            continue;
+        }
         struct whylate_record moved;
         const struct whylate_record *shown = record;
         if (!wly_scene_holds(scene, record->time_ns)) {

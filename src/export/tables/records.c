@@ -2,6 +2,7 @@
 #include "export/tables/records.h"
 
 #include "base/error.h"
+#include "format/evidence.h"
 #include "stream/record_columns.h"
 
 /* Where an event's fields go. */
@@ -65,8 +66,8 @@ static int lay_out(struct wly_records_table *table, struct layout *layout, uint3
                    struct whylate_error *error)
 {
     const struct whylate_event *event = layout->event = whylate_reader_event(table->reader, number);
-    layout->is_left_out = !table->all_records &&
-                          (event->kind == WHYLATE_KIND_LOSS || event->kind == WHYLATE_KIND_SWITCH);
+    layout->is_left_out =
+        !table->all_records && (event->kind == WHYLATE_KIND_LOSS || wly_is_collectors(event));
     if (layout->is_left_out) {
         return 0;
     }

@@ -3,10 +3,11 @@
 #include <strings.h>
 
 #include "base/units.h"
+#include "format/evidence.h"
 #include "import/table/table.h"
 #include "stream/record_columns.h"
 
-#define THREAD_STATES "running preempted blocked unknown"
+#define THREAD_STATES "running preempted blocked unknown throttled"
 
 static struct wly_column *find_column(const struct wly_table *table, const char *name)
 {
@@ -139,7 +140,7 @@ uint64_t wly_table_describe_exported(struct wly_table *table, const struct wly_r
         .cause = cell_of(row, own[WLY_OWN_CAUSE]),
         .place = place < 0 ? WHYLATE_PLACE_INFERRED : (enum whylate_place)place,
     };
-    record->stream = find_stream(table, row, event->kind == WHYLATE_KIND_SWITCH);
+    record->stream = find_stream(table, row, wly_is_collectors(event));
     record->generation = (uint32_t)number_of(row, own[WLY_OWN_GENERATION]);
     record->flags = read_flags(cell_of(row, own[WLY_OWN_FLAGS]));
     return key_of(table, row, identity, WLY_COUNT_OF(identity));

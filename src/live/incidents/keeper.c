@@ -15,6 +15,7 @@
 #include "base/units.h"
 #include "collect/capture.h"
 #include "collect/excerpt.h"
+#include "format/evidence.h"
 #include "live/incidents/shelf.h"
 
 #define TRIGGER_EVENT "whylate.trigger"
@@ -133,7 +134,7 @@ static void look_at_records(struct wly_keeper *keeper, const struct whylate_batc
     for (const struct whylate_record *record = batch->records;
          record < batch->records + batch->count; record++) {
         const struct whylate_event *event = whylate_reader_event(keeper->reader, record->event);
-        if (!keeper->policy.first_ns && event->kind != WHYLATE_KIND_SWITCH) {
+        if (!keeper->policy.first_ns && !wly_is_collectors(event)) {
             keeper->policy.first_ns = record->time_ns;
         }
         if (event->kind == WHYLATE_KIND_STAGE) {

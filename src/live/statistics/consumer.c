@@ -4,6 +4,7 @@
 #include <whylate/builtin.h>
 
 #include "base/error.h"
+#include "format/evidence.h"
 #include "format/pattern.h"
 #include "live/statistics/dump.h"
 #include "live/statistics/router.h"
@@ -44,8 +45,7 @@ static int meet_event(void *state, uint32_t number, const struct whylate_event *
         return -1;
     }
     /* The kernel's records are not the program's, and count only where they are asked for. */
-    bool is_unwanted =
-        event->kind == WHYLATE_KIND_SWITCH && tallier->router.is_declared && feed_count == 0;
+    bool is_unwanted = wly_is_collectors(event) && tallier->router.is_declared && feed_count == 0;
     return is_unwanted ? WHYLATE_CONSUMER_SKIP : 0;
 }
 

@@ -3,6 +3,7 @@
 #include <whylate/consume.h>
 
 #include "base/error.h"
+#include "format/evidence.h"
 #include "live/statistics/rows.h"
 
 #define KEY_NONE (WLY_SUBJECT_ABSENT - 1)
@@ -56,7 +57,7 @@ static int connect_declared(struct wly_router *router, struct wly_statistic *sta
 {
     struct wly_route *route = &router->routes.items[number];
     const struct whylate_event *event = route->event;
-    if (event->kind == WHYLATE_KIND_SWITCH && !wly_selection_names(statistic->selection, event)) {
+    if (wly_is_collectors(event) && !wly_selection_names(statistic->selection, event)) {
         return 0;
     }
     int is_wanted = wly_selection_offer(statistic->selection, number, event, error);

@@ -10,6 +10,7 @@
 #include <zstd.h>
 
 #include "collect/capture.h"
+#include "format/evidence.h"
 #include "stream/input.h"
 
 /* A file of chunks: a process's own, or one in memory that a private drain fills. */
@@ -42,7 +43,7 @@ struct wly_part {
     struct wly_process process;
     WLY_ARRAY(struct wly_meaning) meanings;
     WLY_ARRAY(struct wly_ring_scan) rings;
-    struct wly_ring_scan kernel;
+    struct wly_ring_scan kernel, evidence;
     uint64_t skips;             /* places where chunks were left out on purpose */
     struct wly_excerpt excerpt; /* all zero unless it is one */
     struct wly_chunk_file stored, drained;
@@ -79,7 +80,7 @@ struct wly_capture {
     WLY_ARRAY(struct wly_part *) parts;
     WLY_ARRAY(struct wly_entry) entries;
     size_t next_entry;
-    struct wly_meaning switch_meaning;
+    struct wly_meaning switch_meaning, evidence_meanings[WLY_EVIDENCE_SORTS];
     uint64_t streams_made;
     size_t open_files;
     uint64_t latest_ns;                  /* of the records that have been scanned */

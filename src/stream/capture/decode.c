@@ -178,6 +178,9 @@ static bool decode_chunk(struct wly_capture *capture, const struct wly_entry *en
     struct meanings meanings = is_kernel
                                    ? (struct meanings){&capture->switch_meaning, 1}
                                    : (struct meanings){part->meanings.items, part->meanings.count};
+    if (head->flags & WLY_RECORDS_EVIDENCE) {
+        meanings = (struct meanings){capture->evidence_meanings, WLY_EVIDENCE_SORTS};
+    }
     WLY_RESERVE(&run->records, head->count);
     WLY_RESERVE(&run->words, head->value_words + 1);
     if (!body || !decode_columns(meanings, head, body, body + chunk.frame.body_bytes, entry, run)) {

@@ -5,25 +5,8 @@
 
 #include "base/error.h"
 #include "format/definition.h"
+#include "stream/builtin.h"
 #include "stream/capture/capture.h"
-
-static const struct whylate_field switch_fields[] = {
-    [WHYLATE_SWITCH_STATE] = {.name = "state",
-                              .type = WHYLATE_TYPE_ENUM,
-                              .labels = "running,preempted,blocked,unknown"},
-    [WHYLATE_SWITCH_CPU] = {.name = "cpu", .type = WHYLATE_TYPE_U64},
-    [WHYLATE_SWITCH_FAULTS] = {.name = "page_faults", .type = WHYLATE_TYPE_U64},
-    [WHYLATE_SWITCH_OTHER] = {.name = "preempted_by", .type = WHYLATE_TYPE_TEXT},
-};
-
-/* The one event of the kernel's chunks is part of the format. */
-static const struct wly_definition switch_definition = {
-    .type = WLY_DEFINES_EVENT,
-    .event = {.name = "whylate.switch",
-              .kind = WHYLATE_KIND_SWITCH,
-              .fields = switch_fields,
-              .field_count = WLY_COUNT_OF(switch_fields)},
-};
 
 struct wly_part *wly_capture_add_part(struct wly_capture *capture)
 {
@@ -56,6 +39,13 @@ static void take_definition(struct wly_capture *capture, struct wly_meaning *mea
                 (uint32_t)(definition->event.fields[i].type == WHYLATE_TYPE_TEXT) << i;
         }
     }
+}
+
+static void take_builtin(struct wly_capture *capture, struct wly_meaning *meaning,
+                         const struct whylate_event *event)
+{
+    take_definition(capture, meaning,
+                    &(struct wly_definition){.type = WLY_DEFINES_EVENT, .event = *event});
 }
 
 static bool take_definitions(struct wly_capture *capture, struct wly_part *part,
@@ -147,8 +137,12 @@ static void begin_tenant(struct wly_capture *capture, struct wly_part *part,
     info.tid = head->tid;
     info.is_thread = head->tid != 0;
     info.is_kernel = head->flags & WLY_RECORDS_KERNEL;
-    if (info.is_kernel && !capture->switch_meaning.event) {
-        take_definition(capture, &capture->switch_meaning, &switch_definition);
+    if (head->flags & WLY_RECORDS_EVIDENCE) {
+        for (size_t sort = 0; sort < WLY_EVIDENCE_SORTS; sort++) {
+            take_builtin(capture, &capture->evidence_meanings[sort], &wly_evidence_events[sort]);
+        }
+    } else if (info.is_kernel) {
+        take_builtin(capture, &capture->switch_meaning, &wly_switch_event);
     }
     *ring = (struct wly_ring_scan){
         .tenant = head->tenant,
@@ -175,8 +169,10 @@ static void take_records(struct wly_capture *capture, struct wly_chunk_file *fil
 {
     const struct wly_records_head *head = &chunk->head.records;
     struct wly_part *part = file->part;
-    struct wly_ring_scan *ring =
-        head->flags & WLY_RECORDS_KERNEL ? &part->kernel : WLY_AT(&part->rings, head->ring);
+    struct wly_ring_scan *ring = head->flags & WLY_RECORDS_EVIDENCE ? &part->evidence
+                                 : head->flags & WLY_RECORDS_KERNEL
+                                     ? &part->kernel
+                                     : WLY_AT(&part->rings, head->ring);
     if (head->tenant > ring->tenant) {
         begin_tenant(capture, part, ring, chunk);
     }
@@ -296,6 +292,7 @@ static bool take_chunk(struct wly_capture *capture, struct wly_chunk_file *file,
         body = wly_capture_body(capture, file, file->scanned_bytes, &chunk->frame);
         return body && take_definitions(capture, file->part, body, chunk->frame.body_bytes);
     case WLY_CHUNK_RECORDS:
+    case WLY_CHUNK_EVIDENCE:
         if (!is_sound(file->part, &chunk->head.records)) {
             return false;
         }

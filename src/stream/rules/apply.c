@@ -5,6 +5,8 @@
 
 #include "stream/rules/rule.h"
 
+#include "format/evidence.h"
+
 #define FIELD(field_name)                              \
     {                                                  \
         .name = (field_name), .type = WHYLATE_TYPE_U64 \
@@ -112,7 +114,7 @@ static void bind(struct wly_rules *rules, struct wly_binding *binding, uint32_t 
 {
     struct whylate_event event = *rules->catalog->events.items[number];
     binding->is_known = true;
-    binding->is_exempt = event.kind == WHYLATE_KIND_LOSS || event.kind == WHYLATE_KIND_SWITCH;
+    binding->is_exempt = event.kind == WHYLATE_KIND_LOSS || wly_is_collectors(&event);
     for (size_t i = 0; i < rules->rules.count && !binding->is_exempt; i++) {
         if (names_event(&rules->rules.items[i], event.name)) {
             *WLY_APPEND(&binding->rules) = &rules->rules.items[i];

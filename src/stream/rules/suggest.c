@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/names.h"
 #include "base/units.h"
+#include "format/evidence.h"
 
 #define MAX_VALUES 1000000U
 #define EVENTS_SHOWN 30
@@ -81,7 +82,7 @@ static void take_survey(struct survey *survey, struct whylate_reader *reader)
         for (size_t i = 0; i < batch.count; i++) {
             const struct whylate_event *event =
                 whylate_reader_event(reader, batch.records[i].event);
-            if (event->kind != WHYLATE_KIND_LOSS && event->kind != WHYLATE_KIND_SWITCH) {
+            if (event->kind != WHYLATE_KIND_LOSS && !wly_is_collectors(event)) {
                 note_record(survey, event, &batch.records[i]);
             }
         }

@@ -1,0 +1,51 @@
+/* An object's insides, for the files that read it. */
+#ifndef WLY_COLLECT_EVIDENCE_DWARF_INSIDE_H
+#define WLY_COLLECT_EVIDENCE_DWARF_INSIDE_H
+
+#include <elfutils/libdw.h>
+
+#include "base/names.h"
+#include "collect/evidence/object.h"
+
+struct wly_elf {
+    int file;
+    Elf *elf; /* NULL if there is none */
+};
+
+/* A symbol, or the code of a compilation unit. */
+struct wly_address_range {
+    uint64_t start, end;
+    union {
+        const char *name;
+        Dwarf_Off unit;
+    };
+};
+
+struct wly_address_ranges {
+    WLY_ARRAY(struct wly_address_range) all; /* by start */
+};
+
+struct wly_object {
+    char *path;
+    const char *name; /* within the path */
+    struct wly_elf code, debug;
+    bool is_runtime, is_static;
+    Dwarf_CFI *unwinding;
+    struct wly_map rules; /* Dwarf_Frame by address */
+
+    bool has_read_names;
+    Dwarf *dwarf;
+    struct wly_address_ranges symbols, units;
+    struct wly_map frames; /* by address */
+    struct wly_names texts;
+};
+
+/* Finds the separate file of symbols that belongs to the object, if there is one. */
+void wly_object_find_debug_file(struct wly_object *object);
+
+/* Empties a map whose values are pointers from malloc(). */
+void wly_object_forget(struct wly_map *cache);
+
+#define WLY_MAX_CACHED_ADDRESSES 16384U
+
+#endif

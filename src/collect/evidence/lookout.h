@@ -1,0 +1,35 @@
+/* Gathers evidence about the threads that are holding up a message, and those that they wait for.
+ *
+ *     old_hops ─► snapshot of a blocked thread ─┐
+ *                 sampler of a running one ─────┴─► namer's thread ─► the track's evidence
+ *                 wakers ─► the pending records, which states.c stores in their turn
+ *
+ * It reads the memory of no process but those that record, and the descendants of its own. */
+#ifndef WLY_COLLECT_EVIDENCE_LOOKOUT_H
+#define WLY_COLLECT_EVIDENCE_LOOKOUT_H
+
+#include "collect/threads.h"
+
+struct wly_lookout;
+
+struct wly_lookout *wly_lookout_new(struct wly_threads *threads,
+                                    const struct wly_perf_reach *reach);
+void wly_lookout_free(struct wly_lookout *lookout);
+
+void wly_lookout_sight(struct wly_lookout *lookout, struct wly_track *track,
+                       const struct wly_sighting *sightings, size_t count);
+void wly_lookout_read_wakings(struct wly_lookout *lookout, struct wly_perf_records *records);
+void wly_lookout_forget_maps(struct wly_lookout *lookout, uint32_t pid);
+
+/* One round. If it returns true it has taken snapshots: poll the switches, and then confirm them,
+ * which drops those of threads that ran meanwhile. */
+bool wly_lookout_look(struct wly_lookout *lookout);
+void wly_lookout_confirm(struct wly_lookout *lookout);
+
+/* Stores what has been named. Returns the time of the earliest that has not, or UINT64_MAX. */
+uint64_t wly_lookout_store(struct wly_lookout *lookout);
+
+/* Waits until all the track's evidence is stored. */
+void wly_lookout_detach(struct wly_lookout *lookout, struct wly_track *track);
+
+#endif

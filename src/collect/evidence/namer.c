@@ -1,0 +1,189 @@
+#include "collect/evidence/namer.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+#include "base/thread.h"
+#include "collect/evidence/sockets.h"
+#include "collect/evidence/stack.h"
+
+#define QUEUE_GLIMPSES 2048U /* 17 MiB, if it ever fills */
+
+struct job {
+    struct wly_thread_glimpse *glimpse; /* until it is named */
+    struct wly_track *track;
+    struct wly_evidence evidence; /* owns its texts */
+};
+
+/* Jobs are added, named and stored in one order, so three counts make the queue. */
+struct wly_namer {
+    pthread_mutex_t lock;
+    pthread_cond_t has_changed;
+    pthread_t thread;
+    bool has_thread, should_stop;
+    uint64_t added, named, stored;
+    struct job jobs[QUEUE_GLIMPSES];
+    struct wly_programs *programs; /* these two are the thread's */
+    struct wly_sockets sockets;
+};
+
+struct wly_namer *wly_namer_new(void)
+{
+    struct wly_namer *namer = wly_allocate(1, sizeof *namer);
+    pthread_mutex_init(&namer->lock, NULL);
+    pthread_cond_init(&namer->has_changed, NULL);
+    namer->programs = wly_programs_new();
+    return namer;
+}
+
+/* The C library's function that the program called says what sort of thing the futex is in. */
+static uint32_t holder_of(const struct wly_thread_glimpse *glimpse, const struct wly_stack *stack)
+{
+    if (wly_stack_is_in(stack, "pthread_mutex_")) {
+        return glimpse->owner;
+    }
+    if (wly_stack_is_in(stack, "pthread_rwlock_")) {
+        return glimpse->writer;
+    }
+    return wly_stack_is_in(stack, "pthread_join") || wly_stack_is_in(stack, "thread::join")
+               ? glimpse->joined
+               : 0;
+}
+
+static char *name_futex(struct wly_namer *namer, const struct wly_thread_glimpse *glimpse,
+                        const struct wly_stack *stack)
+{
+    static const char *const sorts[][2] = {{"pthread_cond_", "a condition variable"},
+                                           {"pthread_mutex_", "a mutex"},
+                                           {"pthread_rwlock_", "a read-write lock"},
+                                           {"pthread_barrier_", "a barrier"},
+                                           {"sem_", "a semaphore"},
+                                           {"pthread_join", "a thread"},
+                                           {"", "a futex"}};
+    size_t sort = 0;
+    while (*sorts[sort][0] && !wly_stack_is_in(stack, sorts[sort][0])) {
+        sort++;
+    }
+    uint32_t pid = (uint32_t)glimpse->evidence.numbers[WLY_EVIDENCE_PID];
+    char *variable = wly_programs_variable_at(namer->programs, pid, glimpse->futex);
+    return variable ? variable
+                    : wly_format_text("%s at 0x%" PRIx64, sorts[sort][1], glimpse->futex);
+}
+
+static void name(struct wly_namer *namer, struct job *job)
+{
+    struct wly_thread_glimpse *glimpse = job->glimpse;
+    struct wly_evidence *evidence = &job->evidence;
+    uint32_t pid = (uint32_t)evidence->numbers[WLY_EVIDENCE_PID];
+    if (glimpse->maps) {
+        wly_programs_take_maps(namer->programs, pid, glimpse->maps);
+    }
+    struct wly_stack stack;
+    wly_stack_unwind(namer->programs, pid, glimpse, &stack);
+    const struct wly_stack_frame *frame = wly_stack_own_frame(&stack);
+    evidence->texts[WLY_EVIDENCE_TASK] = wly_copy_text(glimpse->task);
+    evidence->texts[WLY_EVIDENCE_CALL] = wly_copy_text(glimpse->call);
+    evidence->texts[WLY_EVIDENCE_STACK] = wly_stack_text(&stack);
+    if (frame) {
+        evidence->texts[WLY_EVIDENCE_FUNCTION] = wly_copy_text(frame->function);
+        evidence->texts[WLY_EVIDENCE_FILE] = wly_copy_text(frame->file);
+        evidence->numbers[WLY_EVIDENCE_LINE] = frame->line;
+    }
+    if (glimpse->futex) {
+        evidence->texts[WLY_EVIDENCE_ON] = name_futex(namer, glimpse, &stack);
+        evidence->numbers[WLY_EVIDENCE_OTHER] = holder_of(glimpse, &stack);
+    } else {
+        evidence->texts[WLY_EVIDENCE_ON] = wly_name_file(&namer->sockets, pid, glimpse->file);
+    }
+    free(glimpse->maps);
+    free(glimpse);
+}
+
+/* Also where the collector has been given a real-time policy, this work is no more urgent. */
+static void *run(void *argument)
+{
+    struct wly_namer *namer = argument;
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    pthread_mutex_lock(&namer->lock);
+    while (namer->named < namer->added || !namer->should_stop) {
+        if (namer->named == namer->added) {
+            pthread_cond_wait(&namer->has_changed, &namer->lock);
+            continue;
+        }
+        struct job *job = &namer->jobs[namer->named % QUEUE_GLIMPSES];
+        pthread_mutex_unlock(&namer->lock);
+        name(namer, job);
+        pthread_mutex_lock(&namer->lock);
+        namer->named++;
+        pthread_cond_broadcast(&namer->has_changed);
+    }
+    pthread_mutex_unlock(&namer->lock);
+    return NULL;
+}
+
+bool wly_namer_is_full(const struct wly_namer *namer)
+{
+    return namer->added - namer->stored == QUEUE_GLIMPSES;
+}
+
+void wly_namer_add(struct wly_namer *namer, struct wly_thread_glimpse *glimpse)
+{
+    if (!namer->has_thread) {
+        namer->has_thread = wly_thread_start(&namer->thread, run, namer) == 0;
+        if (!namer->has_thread) {
+            free(glimpse->maps);
+            free(glimpse);
+            return;
+        }
+        pthread_setname_np(namer->thread, "whylate-name");
+    }
+    namer->jobs[namer->added % QUEUE_GLIMPSES] =
+        (struct job){glimpse, glimpse->track, glimpse->evidence};
+    pthread_mutex_lock(&namer->lock);
+    namer->added++;
+    pthread_cond_broadcast(&namer->has_changed);
+    pthread_mutex_unlock(&namer->lock);
+}
+
+uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending)
+{
+    uint64_t needed = 0;
+    for (uint64_t i = namer->stored; ending && i < namer->added; i++) {
+        needed = namer->jobs[i % QUEUE_GLIMPSES].track == ending ? i + 1 : needed;
+    }
+    pthread_mutex_lock(&namer->lock);
+    while (namer->named < needed) {
+        pthread_cond_wait(&namer->has_changed, &namer->lock);
+    }
+    uint64_t named = namer->named;
+    pthread_mutex_unlock(&namer->lock);
+    for (; namer->stored < named; namer->stored++) {
+        struct job *job = &namer->jobs[namer->stored % QUEUE_GLIMPSES];
+        wly_track_store(job->track, &job->evidence);
+        for (size_t field = 0; field < WLY_EVIDENCE_FIELDS; field++) {
+            free((char *)job->evidence.texts[field]);
+        }
+    }
+    uint64_t earliest_ns = UINT64_MAX;
+    for (uint64_t i = named; i < namer->added; i++) {
+        earliest_ns = WLY_MIN(earliest_ns, namer->jobs[i % QUEUE_GLIMPSES].evidence.time_ns);
+    }
+    return earliest_ns;
+}
+
+/* Every track has ended by now, so no job is left. */
+void wly_namer_free(struct wly_namer *namer)
+{
+    if (namer->has_thread) {
+        pthread_mutex_lock(&namer->lock);
+        namer->should_stop = true;
+        pthread_cond_broadcast(&namer->has_changed);
+        pthread_mutex_unlock(&namer->lock);
+        pthread_join(namer->thread, NULL);
+    }
+    wly_programs_free(namer->programs);
+    wly_sockets_free(&namer->sockets);
+    pthread_cond_destroy(&namer->has_changed);
+    pthread_mutex_destroy(&namer->lock);
+    free(namer);
+}

@@ -1,0 +1,22 @@
+/* Turns glimpses into names, on a thread of its own: reading a large program's debugging
+ * information takes seconds, in which the rings must go on being drained. */
+#ifndef WLY_COLLECT_EVIDENCE_NAMER_H
+#define WLY_COLLECT_EVIDENCE_NAMER_H
+
+#include "collect/evidence/glimpse.h"
+
+struct wly_namer;
+
+struct wly_namer *wly_namer_new(void);
+void wly_namer_free(struct wly_namer *namer);
+
+bool wly_namer_is_full(const struct wly_namer *namer);
+
+/* Takes over the glimpse. The namer must not be full. */
+void wly_namer_add(struct wly_namer *namer, struct wly_thread_glimpse *glimpse);
+
+/* Stores what is named, after waiting for all that belongs to `ending`, which may be NULL. Returns
+ * the earliest time among the rest, or UINT64_MAX. */
+uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending);
+
+#endif

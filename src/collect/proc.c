@@ -1,0 +1,67 @@
+#include "collect/proc.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "format/clock.h"
+
+#define READ_BYTES 16384U
+
+__attribute__((format(printf, 1, 0))) static int open_path(const char *format, va_list arguments)
+{
+    char path[PATH_MAX];
+    vsnprintf(path, sizeof path, format, arguments);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool wly_read_text(char *text, size_t capacity, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    int file = open_path(path_format, arguments);
+    va_end(arguments);
+    ssize_t length = file < 0 ? -1 : read(file, text, capacity - 1);
+    text[length > 0 ? length : 0] = '\0';
+    if (file >= 0) {
+        close(file);
+    }
+    return length >= 0;
+}
+
+char *wly_read_whole_text(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    int file = open_path(path_format, arguments);
+    va_end(arguments);
+    if (file < 0) {
+        return NULL;
+    }
+    struct wly_bytes text = {0};
+    for (ssize_t length;
+         (length = read(file, wly_bytes_room(&text, READ_BYTES), READ_BYTES)) > 0;) {
+        text.count += (size_t)length;
+    }
+    close(file);
+    text.items[text.count] = '\0';
+    return text.items;
+}
+
+uint64_t wly_number_after(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+int64_t wly_time_namespace_offset_ns(void)
+{
+    char text[256]; /* "monotonic -1 500000000" is half a second behind */
+    wly_read_text(text, sizeof text, "/proc/self/timens_offsets");
+    char *at = text + strcspn(text, " ");
+    int64_t seconds = strtoll(at, &at, 10);
+    return seconds * (int64_t)WLY_NS_PER_SECOND + strtoll(at, NULL, 10);
+}

@@ -1,0 +1,198 @@
+#include "collect/quota.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "collect/proc.h"
+#include "format/clock.h"
+
+#define MAX_GROUPS 64U
+#define MAX_LIMITS 4U
+#define KEPT_READINGS 64U
+#define LIMITS_FRESH_NS (100 * WLY_NS_PER_MS)
+
+struct reading {
+    uint64_t time_ns, throttled_ns;
+};
+
+struct wly_quota {
+    char *path;
+    uint64_t checked_ns;
+    struct {
+        int statistics;     /* its cpu.stat */
+        size_t path_length; /* tells the ancestors apart */
+        uint64_t throttled_ns;
+    } limits[MAX_LIMITS];
+    size_t limit_count;
+    struct reading changes[KEPT_READINGS]; /* the latest, by count modulo the size */
+    uint64_t change_count;
+};
+
+struct wly_quotas {
+    char *mount_point, *mount_root; /* NULL if the CPU controller is not mounted */
+    bool is_version_1;
+    WLY_ARRAY(struct wly_quota *) groups;
+};
+
+static bool lists_cpu(const char *list)
+{
+    char *enclosed = wly_format_text(",%s,", list);
+    bool is_listed = strstr(enclosed, ",cpu,") != NULL;
+    free(enclosed);
+    return is_listed;
+}
+
+/* Where version 1 has the controller, version 2 cannot. */
+struct wly_quotas *wly_quotas_new(void)
+{
+    struct wly_quotas *quotas = wly_allocate(1, sizeof *quotas);
+    char *mounts = wly_read_whole_text("/proc/self/mountinfo");
+    for (char *rest = mounts, *line; !quotas->is_version_1 && (line = strsep(&rest, "\n"));) {
+        char root[1024], point[1024], type[16], options[256];
+        const char *tail = strstr(line, " - ");
+        if (!tail || sscanf(line, "%*s %*s %*s %1023s %1023s", root, point) != 2 ||
+            sscanf(tail, " - %15s %*s %255s", type, options) != 2) {
+            continue;
+        }
+        quotas->is_version_1 = strcmp(type, "cgroup") == 0 && lists_cpu(options);
+        if (quotas->is_version_1 || (strcmp(type, "cgroup2") == 0 && !quotas->mount_point)) {
+            free(quotas->mount_point);
+            free(quotas->mount_root);
+            quotas->mount_point = wly_copy_text(point);
+            quotas->mount_root = wly_copy_text(strcmp(root, "/") == 0 ? "" : root);
+        }
+    }
+    free(mounts);
+    return quotas;
+}
+
+void wly_quotas_free(struct wly_quotas *quotas)
+{
+    for (size_t i = 0; i < quotas->groups.count; i++) {
+        struct wly_quota *group = quotas->groups.items[i];
+        while (group->limit_count) {
+            close(group->limits[--group->limit_count].statistics);
+        }
+        free(group->path);
+        free(group);
+    }
+    free(quotas->groups.items);
+    free(quotas->mount_point);
+    free(quotas->mount_root);
+    free(quotas);
+}
+
+static uint64_t read_throttled_ns(int statistics)
+{
+    char text[1024];
+    ssize_t length = pread(statistics, text, sizeof text - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return wly_number_after(text, "throttled_time ") +
+           wly_number_after(text, "throttled_usec ") * 1000;
+}
+
+static void add_limit(const struct wly_quotas *quotas, struct wly_quota *group, size_t length)
+{
+    for (size_t i = 0; i < group->limit_count; i++) {
+        if (group->limits[i].path_length == length) {
+            return;
+        }
+    }
+    char text[PATH_MAX];
+    wly_read_text(text, 32, "%.*s/%s", (int)length, group->path,
+                  quotas->is_version_1 ? "cpu.cfs_quota_us" : "cpu.max");
+    if (*text < '1' || *text > '9' || group->limit_count == MAX_LIMITS) {
+        return; /* "-1" and "max" are no limit */
+    }
+    snprintf(text, sizeof text, "%.*s/cpu.stat", (int)length, group->path);
+    int statistics = open(text, O_RDONLY | O_CLOEXEC);
+    if (statistics >= 0) {
+        group->limits[group->limit_count].statistics = statistics;
+        group->limits[group->limit_count].path_length = length;
+        group->limits[group->limit_count++].throttled_ns = read_throttled_ns(statistics);
+    }
+}
+
+/* The directory of the thread's cgroup, or NULL. The caller frees it. */
+static char *path_of(const struct wly_quotas *quotas, uint32_t tid)
+{
+    char text[4096]; /* lines of "3:cpu,cpuacct:/path", or "0::/path" for version 2 */
+    wly_read_text(text, sizeof text, "/proc/%u/task/%u/cgroup", tid, tid);
+    size_t root_length = strlen(quotas->mount_root);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line && (quotas->is_version_1 ? lists_cpu(controllers) : !*controllers) &&
+            strncmp(line, quotas->mount_root, root_length) == 0) {
+            const char *below = line + root_length;
+            return wly_format_text("%s%s", quotas->mount_point, strcmp(below, "/") ? below : "");
+        }
+    }
+    return NULL;
+}
+
+static struct wly_quota *group_at(struct wly_quotas *quotas, const char *path)
+{
+    for (size_t i = 0; i < quotas->groups.count; i++) {
+        if (strcmp(quotas->groups.items[i]->path, path) == 0) {
+            return quotas->groups.items[i];
+        }
+    }
+    if (quotas->groups.count == MAX_GROUPS) {
+        return NULL;
+    }
+    struct wly_quota *group = wly_allocate(1, sizeof *group);
+    group->path = wly_copy_text(path);
+    group->change_count = 1;
+    *WLY_APPEND(&quotas->groups) = group;
+    return group;
+}
+
+struct wly_quota *wly_quota_of(struct wly_quotas *quotas, uint32_t tid)
+{
+    char *path = quotas->mount_point ? path_of(quotas, tid) : NULL;
+    struct wly_quota *group = path ? group_at(quotas, path) : NULL;
+    if (group && wly_now_ns() > group->checked_ns + LIMITS_FRESH_NS) {
+        group->checked_ns = wly_now_ns();
+        for (size_t length = strlen(path); length >= strlen(quotas->mount_point); length--) {
+            if (path[length] == '/' || !path[length]) {
+                add_limit(quotas, group, length);
+            }
+        }
+    }
+    free(path);
+    return group && group->limit_count ? group : NULL;
+}
+
+void wly_quotas_poll(struct wly_quotas *quotas)
+{
+    for (size_t i = 0; i < quotas->groups.count; i++) {
+        struct wly_quota *group = quotas->groups.items[i];
+        uint64_t growth_ns = 0;
+        for (size_t n = 0; n < group->limit_count; n++) {
+            uint64_t before_ns = group->limits[n].throttled_ns;
+            uint64_t sum_ns = read_throttled_ns(group->limits[n].statistics);
+            group->limits[n].throttled_ns = WLY_MAX(before_ns, sum_ns);
+            growth_ns += group->limits[n].throttled_ns - before_ns;
+        }
+        if (growth_ns) {
+            uint64_t sum_ns = wly_quota_throttled_ns(group, UINT64_MAX) + growth_ns;
+            group->changes[group->change_count++ % KEPT_READINGS] =
+                (struct reading){wly_now_ns(), sum_ns};
+        }
+    }
+}
+
+uint64_t wly_quota_throttled_ns(const struct wly_quota *quota, uint64_t time_ns)
+{
+    uint64_t at = quota->change_count - 1;
+    while (at && quota->change_count - at < KEPT_READINGS &&
+           quota->changes[at % KEPT_READINGS].time_ns > time_ns) {
+        at--;
+    }
+    return quota->changes[at % KEPT_READINGS].throttled_ns;
+}

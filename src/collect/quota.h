@@ -1,0 +1,24 @@
+/* CPU quotas of cgroups, version 1 or 2. In switch records a spent quota looks like a preemption,
+ * but the kernel sums the time that a group was throttled, each time that it lets the group go on.
+ */
+#ifndef WLY_COLLECT_QUOTA_H
+#define WLY_COLLECT_QUOTA_H
+
+#include <stdint.h>
+
+struct wly_quotas;
+struct wly_quota; /* those of one cgroup and its ancestors; it lasts as long as the set */
+
+struct wly_quotas *wly_quotas_new(void);
+void wly_quotas_free(struct wly_quotas *quotas);
+
+/* NULL if the thread is under none. */
+struct wly_quota *wly_quota_of(struct wly_quotas *quotas, uint32_t tid);
+
+/* Reads every sum. */
+void wly_quotas_poll(struct wly_quotas *quotas);
+
+/* The sum as it was last read before `time_ns`. */
+uint64_t wly_quota_throttled_ns(const struct wly_quota *quota, uint64_t time_ns);
+
+#endif
