@@ -49,6 +49,11 @@
  * a word of your own such as "gc_pause". */
 #define WHYLATE_CAUSE(cause, ...) WHYLATE_CAUSE_IN("", cause, __VA_ARGS__)
 
+/* This thread's own work, which belongs to no message: a timer, a flush. Messages that wait for it
+ * are explained by its name. Activities may nest. */
+#define WHYLATE_ACTIVITY_BEGIN(name) WHYLATE_NOW_(NOTE, "whylate.activity", name ".begin", 0)
+#define WHYLATE_ACTIVITY_END(name) WHYLATE_NOW_(NOTE, "whylate.activity", name ".end", 0)
+
 /* Under `whylate watch`, saves the history around this moment. `reason` is any text. */
 #define WHYLATE_TRIGGER(reason) WHYLATE_NOTE("whylate.trigger", 0, WHYLATE_TEXT("reason", reason))
 

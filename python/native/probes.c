@@ -15,6 +15,8 @@
 /* As many events as a process can define. Stamps of further ones count as lost. */
 #define MAX_VARIANTS 16384
 
+#define SHORTEST_COLLECTION_NS 500000U
+
 /* An event of one name, with one set of fields. */
 struct variant {
     struct whylate_probe probe;
@@ -37,6 +39,7 @@ struct call {
 static PyObject *variants_by_name[WHYLATE_KIND_CAUSE + 1]; /* dictionaries of capsules */
 static PyObject *space_word, *child_space_word, *link_word;
 static size_t variant_count;
+static bool watches_collections;
 static const struct whylate_event undefinable_event;
 static struct whylate_probe losing_probe = {.gate = &whylate_undefined_gate,
                                             .event = &undefinable_event};
@@ -188,6 +191,48 @@ static struct whylate_probe *find_probe(const struct call *call)
     return variant_count < MAX_VARIANTS ? add_variant(call, first) : &losing_probe;
 }
 
+/* Only long collections are recorded, once they have ended: short ones come thousands of times a
+ * second, and delay nothing. Nor do those of the interpreter's exit, which calls this without
+ * arguments first. */
+static PyObject *note_collection(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    static uint64_t start_ns;
+    static bool is_exiting;
+    is_exiting |= !count;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    uint64_t now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    if (count && PyUnicode_CompareWithASCIIString(arguments[0], "start") == 0) {
+        start_ns = now_ns;
+    } else if (!is_exiting && start_ns && now_ns - start_ns >= SHORTEST_COLLECTION_NS) {
+        WHYLATE_AT_(start_ns, NOTE, "whylate.activity", "garbage collection.begin", 0);
+        WHYLATE_AT_(now_ns, NOTE, "whylate.activity", "garbage collection.end", 0);
+    }
+    Py_RETURN_NONE;
+}
+
+/* From the first record on, so that a program that only reads captures gets no ring. */
+static void watch_collections(void)
+{
+    static PyMethodDef method = {"whylate_note_collection",
+                                 (PyCFunction)(void (*)(void))note_collection, METH_FASTCALL, NULL};
+    watches_collections = true;
+    PyObject *gc = PyImport_ImportModule("gc");
+    PyObject *callbacks = gc ? PyObject_GetAttrString(gc, "callbacks") : NULL;
+    PyObject *callback = callbacks ? PyCFunction_New(&method, NULL) : NULL;
+    PyObject *atexit = callback ? PyImport_ImportModule("atexit") : NULL;
+    PyObject *registered = atexit ? PyObject_CallMethod(atexit, "register", "O", callback) : NULL;
+    if (!registered || PyList_Append(callbacks, callback) < 0) {
+        PyErr_Clear();
+    }
+    Py_XDECREF(registered);
+    Py_XDECREF(atexit);
+    Py_XDECREF(callback);
+    Py_XDECREF(callbacks);
+    Py_XDECREF(gc);
+}
+
 /* `arguments` is the name and the id, or a link's two ids, and then the keywords' values. They are
  * checked also while recording is off, so that turning it on cannot make a program fail. */
 static PyObject *record(enum whylate_kind kind, enum whylate_place place, const uint64_t *time_ns,
@@ -218,6 +263,9 @@ static PyObject *record(enum whylate_kind kind, enum whylate_place place, const 
         return NULL;
     }
     unsigned gate = whylate_resolved_gate_of(probe);
+    if (gate & WHYLATE_GATE_ON && !watches_collections) {
+        watch_collections();
+    }
     if (gate & WHYLATE_GATE_ON && time_ns) {
         whylate_stamp_at(probe, *time_ns, id, call.values);
     } else if (gate & WHYLATE_GATE_ON) {

@@ -11,6 +11,7 @@
 `whylate.nr` is the 5G NR model, and `whylate.cluster` analyses captures on Dask.
 """
 
+from ._activity import activity
 from ._capture import Capture, Figure, Figures, Table, open
 from ._errors import Error, InputWarning
 from ._probes import (
@@ -40,6 +41,7 @@ __all__ = [
     "Summary",
     "Table",
     "__version__",
+    "activity",
     "begin",
     "cause",
     "discard",

@@ -11,6 +11,9 @@
 /* The id of a piece of evidence is the tid of the thread that it is about. */
 #define WLY_EVIDENCE_SPACE "whylate.thread"
 
+/* The activity "flush" is the notes "flush.begin" and "flush.end" in this space. */
+#define WLY_ACTIVITY_SPACE "whylate.activity"
+
 /* Stored as these numbers. */
 enum wly_evidence_sort {
     WLY_SEEN_WAITING,   /* a snapshot of a blocked thread */

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "format/area.h"
+#include "format/evidence.h"
 #include "format/pattern.h"
 
 #define LOCK_TRIES 2000 /* of half a millisecond; after that its holder is taken for dead */
@@ -140,7 +141,9 @@ static unsigned entity_source(const struct wly_narrowing *rules, const struct wh
             return i;
         }
     }
-    return strcmp(rules->entity_field, "id") == 0 ? WLY_ENTITY_IN_ID : WLY_ENTITY_ABSENT;
+    bool is_activity = event->space && strcmp(event->space, WLY_ACTIVITY_SPACE) == 0;
+    return strcmp(rules->entity_field, "id") == 0 && !is_activity ? WLY_ENTITY_IN_ID
+                                                                  : WLY_ENTITY_ABSENT;
 }
 
 static void apply(struct wly_area *area, const struct wly_narrowing *rules, uint32_t number,
