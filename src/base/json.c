@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/harmless.h"
+
 int wly_utf8_length(const char *text)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -36,8 +38,8 @@ static void write_string(FILE *file, const char *text)
             fputs_unlocked("\\ufffd", file);
         } else if (*text == '"' || *text == '\\') {
             fprintf(file, "\\%c", *text);
-        } else if ((unsigned char)*text < 0x20) {
-            fprintf(file, "\\u%04x", *text);
+        } else if (wly_steering_character(text, length)) {
+            fprintf(file, "\\u%04x", wly_steering_character(text, length));
         } else {
             fwrite_unlocked(text, 1, (size_t)length, file);
         }

@@ -2,13 +2,8 @@
 
 #include <stdarg.h>
 
-#include "base/json.h"
+#include "base/harmless.h"
 #include "cli/command.h"
-
-static bool is_control(const unsigned char *text)
-{
-    return text[0] < 0x20 || text[0] == 0x7F || (text[0] == 0xC2 && text[1] < 0xA0);
-}
 
 __attribute__((format(printf, 1, 0))) static char *harmless_text(const char *format,
                                                                  va_list arguments)
@@ -17,13 +12,20 @@ __attribute__((format(printf, 1, 0))) static char *harmless_text(const char *for
     if (vasprintf(&text, format, arguments) < 0) {
         return wly_copy_text("");
     }
-    for (char *at = text; *at;) {
-        int length = wly_utf8_length(at);
-        if (length == 0 || (*at != '\n' && is_control((unsigned char *)at))) {
-            *at++ = '?';
-        } else {
-            at += length;
+    char *out = text;
+    for (char *line = text; line;) {
+        char *next = strchr(line, '\n');
+        if (next) {
+            *next++ = '\0';
         }
+        wly_make_harmless(line);
+        size_t length = strlen(line);
+        memmove(out, line, length + 1);
+        out += length;
+        if (next) {
+            *out++ = '\n';
+        }
+        line = next;
     }
     return text;
 }

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/json.h"
+#include "base/harmless.h"
 #include "base/output.h"
 #include "format/exact_clock.h"
 #include "stream/record_columns.h"
@@ -97,22 +97,12 @@ static int meet_event(void *state, uint32_t number, const struct whylate_event *
     return 0;
 }
 
-/* The bytes of the character at `text` if a terminal would only show it; otherwise 0. */
-static int harmless_length(const char *text)
-{
-    unsigned char first = (unsigned char)text[0];
-    if (first < 0x80) {
-        return first >= ' ' && first != 0x7F;
-    }
-    return first == 0xC2 && (unsigned char)text[1] < 0xA0 ? 0 : wly_utf8_length(text);
-}
-
 static void add_escaped(struct wly_bytes *line, const char *text, bool is_quoted)
 {
     char *at = wly_bytes_room(line, strlen(text) * strlen("\\x00") + 2);
     at = wly_put(at, "\"", is_quoted);
     while (*text) {
-        int length = harmless_length(text);
+        int length = wly_harmless_length(text);
         if (length == 0) {
             at += sprintf(at, "\\x%02x", (unsigned char)*text++);
             continue;

@@ -5,6 +5,7 @@
 
 #include <whylate/table.h>
 
+#include "base/harmless.h"
 #include "base/json.h"
 #include "base/output.h"
 #include "base/progress.h"
@@ -86,8 +87,9 @@ static char *unit_of(const struct wly_statistic *statistic)
 /* Readers of stats.txt split a row at spaces and at "#". */
 static void blank_out(char *text, const char *unwanted, char instead)
 {
-    for (; *text; text++) {
-        if ((unsigned char)*text < ' ' || *text == 0x7F || strchr(unwanted, *text)) {
+    for (int length; *text; text += length ? length : 1) {
+        length = wly_harmless_length(text);
+        if (!length || strchr(unwanted, *text)) {
             *text = instead;
         }
     }
