@@ -1,5 +1,6 @@
 #include "cli/recording.h"
 
+#include "collect/capture.h"
 #include "collect/program.h"
 #include "format/narrowing.h"
 #include "format/ring_options.h"
@@ -72,6 +73,27 @@ static void say_waiting(size_t recorders)
                  recorders);
 }
 
+/* A capture whose old content waits for the program to start, or NULL. */
+static const char *replaced_path;
+
+static void finish_replacing(void)
+{
+    if (replaced_path) {
+        wly_capture_discard_aside(replaced_path);
+        replaced_path = NULL;
+    }
+}
+
+static bool undo_replacing(void)
+{
+    bool is_undone = replaced_path && wly_capture_put_back(replaced_path);
+    if (is_undone) {
+        wly_complain("%s was not replaced, since the program did not start", replaced_path);
+        replaced_path = NULL;
+    }
+    return is_undone;
+}
+
 struct whylate_collector *wly_start_recording(const struct wly_arguments *arguments,
                                               const char *path,
                                               struct whylate_collect_options options)
@@ -81,10 +103,18 @@ struct whylate_collector *wly_start_recording(const struct wly_arguments *argume
     }
     options.without_switches = wly_flag(arguments, "no-switches") != NULL;
     struct whylate_error error;
+    if (options.replace && !options.append) {
+        if (wly_capture_set_aside(path, &error) < 0) {
+            wly_complain("%s", error.message);
+            return NULL;
+        }
+        replaced_path = path;
+    }
     struct whylate_collector *collector = whylate_collector_start(path, &options, &error);
     if (!collector) {
         bool is_in_the_way = strstr(error.message, "a capture here already");
         wly_complain("%s%s", error.message, is_in_the_way ? " (--force replaces it)" : "");
+        undo_replacing();
         return NULL;
     }
     char *absolute = realpath(path, NULL);
@@ -96,7 +126,10 @@ struct whylate_collector *wly_start_recording(const struct wly_arguments *argume
 int wly_record_program(const struct wly_arguments *arguments, struct whylate_collector *collector,
                        void (*on_user_signal)(void), bool *has_run)
 {
-    struct wly_program_end end = wly_program_run(arguments->operands, on_user_signal);
+    struct wly_program_hooks hooks = {.collector = collector,
+                                      .on_start = replaced_path ? finish_replacing : NULL,
+                                      .on_user_signal = on_user_signal};
+    struct wly_program_end end = wly_program_run(arguments->operands, &hooks);
     if (end.error) {
         wly_complain("%s: %s; check the program's path and permissions", arguments->operands[0],
                      strerror(end.error));
@@ -106,6 +139,9 @@ int wly_record_program(const struct wly_arguments *arguments, struct whylate_col
     if (whylate_collector_stop(collector, &error) < 0) {
         wly_complain("%s", error.message);
     }
-    *has_run = !end.error;
+    /* As shells, taskset, env and the dynamic linker say that they could not run something. */
+    bool is_undone = (end.status == 126 || end.status == 127) && undo_replacing();
+    finish_replacing();
+    *has_run = !end.error && !is_undone;
     return end.status;
 }

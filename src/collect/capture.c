@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "collect/compress.h"
+
+/* In a capture that is being replaced. It is a capture itself, should whylate be killed then. */
+#define ASIDE_DIRECTORY "whylate.replaced"
 
 bool wly_is_capture(const char *path)
 {
@@ -60,21 +64,38 @@ static bool has_running_recorder(int capture)
     return is_running;
 }
 
-/* Only the capture's own files go; whatever else the user keeps there stays. */
-static int empty_capture(const struct wly_claim *claim)
+/* Only the capture's own files go; whatever else the user keeps there stays. They lie in `files`,
+ * and their rings were made for the directory `owner`. */
+static void remove_recorders(int files, int owner)
 {
-    for (uint32_t number = wly_capture_process_count(claim->directory); number > 0; number--) {
+    for (uint32_t number = wly_capture_process_count(files); number > 0; number--) {
         struct wly_shared shared;
-        if (wly_shared_open_in(&shared, claim->directory, number) == 0 &&
-            wly_shared_belongs_to(&shared, claim->directory)) {
+        if (wly_shared_open_in(&shared, files, number) == 0 &&
+            wly_shared_belongs_to(&shared, owner)) {
             wly_shared_remove(shared.path);
         }
         wly_shared_close(&shared);
-        wly_capture_sweep(claim->directory, number);
-        unlinkat(claim->directory, wly_pointer_name(number).text, 0);
-        unlinkat(claim->directory, wly_chunks_name(number).text, 0);
+        wly_capture_sweep(files, number);
+        unlinkat(files, wly_pointer_name(number).text, 0);
+        unlinkat(files, wly_chunks_name(number).text, 0);
     }
+}
+
+int wly_capture_empty(const struct wly_claim *claim)
+{
+    remove_recorders(claim->directory, claim->directory);
     return ftruncate(claim->lock_file, 0);
+}
+
+static int refuse_if_running(const struct wly_claim *claim, const char *path,
+                             struct whylate_error *error)
+{
+    return has_running_recorder(claim->directory)
+               ? wly_fail(
+                     error,
+                     "%s: a program is still recording here; end it, or give another directory",
+                     path)
+               : 0;
 }
 
 static int claim_directory(struct wly_claim *claim, const char *path,
@@ -104,12 +125,10 @@ static int claim_directory(struct wly_claim *claim, const char *path,
                         "%s: there is a capture here already; remove it, or give another directory",
                         path);
     }
-    if (has_running_recorder(claim->directory)) {
-        return wly_fail(error,
-                        "%s: a program is still recording here; end it, or give another directory",
-                        path);
+    if (refuse_if_running(claim, path, error) < 0) {
+        return -1;
     }
-    return empty_capture(claim) == 0
+    return wly_capture_empty(claim) == 0
                ? 0
                : wly_fail(error, "%s: cannot replace it: %s", path, strerror(errno));
 }
@@ -138,6 +157,107 @@ void wly_capture_unclaim(const struct wly_claim *claim)
     close(claim->directory);
 }
 
+static int open_aside(int capture)
+{
+    return openat(capture, ASIDE_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static void remove_aside(int capture)
+{
+    int aside = open_aside(capture);
+    if (aside >= 0) {
+        remove_recorders(aside, capture);
+        unlinkat(aside, WLY_CAPTURE_FILE, 0);
+        close(aside);
+        unlinkat(capture, ASIDE_DIRECTORY, AT_REMOVEDIR);
+    }
+}
+
+static bool move_file(int from, int to, struct wly_file_name name)
+{
+    return renameat(from, name.text, to, name.text) == 0 || errno == ENOENT;
+}
+
+/* Both directories count the recorders until all have moved, so none is ever unaccounted for. */
+static bool move_recorders(int from, int from_count_file, int to, int to_count_file)
+{
+    uint32_t count = wly_capture_process_count(from);
+    bool has_moved = ftruncate(to_count_file, count) == 0;
+    for (uint32_t number = 1; has_moved && number <= count; number++) {
+        has_moved = move_file(from, to, wly_chunks_name(number)) &&
+                    move_file(from, to, wly_pointer_name(number));
+    }
+    return has_moved && ftruncate(from_count_file, 0) == 0;
+}
+
+/* Returns 0 or an errno value. */
+static int move_aside_or_back(const struct wly_claim *claim, bool is_back)
+{
+    int aside = open_aside(claim->directory);
+    int count_file = aside < 0 ? -errno : wly_open_file(aside, WLY_CAPTURE_FILE, O_RDWR | O_CREAT);
+    int error = count_file < 0 ? -count_file : 0;
+    if (!error) {
+        bool has_moved =
+            is_back ? move_recorders(aside, count_file, claim->directory, claim->lock_file)
+                    : move_recorders(claim->directory, claim->lock_file, aside, count_file);
+        error = has_moved ? 0 : errno;
+        close(count_file);
+    }
+    if (aside >= 0) {
+        close(aside);
+    }
+    if (is_back && !error) {
+        remove_aside(claim->directory);
+    }
+    return error;
+}
+
+static const struct whylate_collect_options as_it_is = {.append = true};
+
+int wly_capture_set_aside(const char *path, struct whylate_error *error)
+{
+    struct wly_claim claim;
+    if (wly_capture_claim(&claim, path, &as_it_is, error) < 0) {
+        return -1;
+    }
+    int result = refuse_if_running(&claim, path, error);
+    if (result == 0 && wly_capture_process_count(claim.directory)) {
+        remove_aside(claim.directory);
+        mkdirat(claim.directory, ASIDE_DIRECTORY, 0700);
+        int why_not = move_aside_or_back(&claim, false);
+        if (why_not) {
+            move_aside_or_back(&claim, true);
+            result = wly_fail(error,
+                              "%s: cannot replace it: %s; remove it, or give another "
+                              "directory",
+                              path, strerror(why_not));
+        }
+    }
+    wly_capture_unclaim(&claim);
+    return result;
+}
+
+bool wly_capture_put_back(const char *path)
+{
+    struct wly_claim claim;
+    if (wly_capture_claim(&claim, path, &as_it_is, NULL) < 0) {
+        return false;
+    }
+    bool is_back =
+        !wly_capture_process_count(claim.directory) && move_aside_or_back(&claim, true) == 0;
+    wly_capture_unclaim(&claim);
+    return is_back;
+}
+
+void wly_capture_discard_aside(const char *path)
+{
+    int capture = wly_open_directory(path, false);
+    if (capture >= 0) {
+        remove_aside(capture);
+        close(capture);
+    }
+}
+
 int wly_capture_rescue(int capture, uint32_t number)
 {
     struct wly_compressor *compressor = wly_compressor_new();
@@ -146,87 +266,22 @@ int wly_capture_rescue(int capture, uint32_t number)
     return result;
 }
 
-/* Returns 0 if it was saved, -ENOENT if its capture is gone, or another negative errno value. */
-static int rescue_into_its_capture(const struct wly_shared *shared)
+static void add_bytes(int directory, const char *name, void *bytes)
 {
-    char *capture_path = wly_format_text("%.*s", WLY_PATH_BYTES - 1, shared->area->capture_path);
-    int capture = wly_open_directory(capture_path, false);
-    free(capture_path);
-    if (capture < 0) {
-        return capture == -ENOTDIR ? -ENOENT : capture;
+    const uint64_t stat_block_bytes = 512;
+    struct stat status;
+    if (strcmp(name, "..") != 0 && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        *(uint64_t *)bytes += (uint64_t)status.st_blocks * stat_block_bytes;
     }
-    uint32_t number = (uint32_t)shared->area->number;
-    char pointed_to[WLY_SHARED_PATH_BYTES];
-    bool is_its =
-        wly_read_pointer(capture, number, pointed_to) == 0 && strcmp(pointed_to, shared->path) == 0;
-    int result = is_its ? wly_capture_rescue(capture, number) : -ENOENT;
-    close(capture);
-    return result;
 }
 
-static uint64_t directory_bytes(const char *path)
+uint64_t wly_directory_bytes(const char *path)
 {
     uint64_t bytes = 0;
-    DIR *listing = opendir(path);
-    struct stat status;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISREG(status.st_mode)) {
-            bytes += (uint64_t)status.st_size;
-        }
-    }
-    if (listing) {
-        closedir(listing);
+    int directory = wly_open_directory(path, false);
+    if (directory >= 0) {
+        wly_list_directory(directory, add_bytes, &bytes);
+        close(directory);
     }
     return bytes;
-}
-
-static void clean_one(const char *path, bool discard, struct wly_cleaning *cleaning)
-{
-    struct stat status;
-    if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
-        return;
-    }
-    uint64_t bytes = directory_bytes(path);
-    struct wly_shared shared;
-    int result = wly_shared_open(&shared, path);
-    bool is_young = (uint64_t)status.st_mtime * WLY_NS_PER_SECOND + WLY_JOINING_NS >
-                    wly_clock_ns(CLOCK_REALTIME);
-    if (result == 0) {
-        result = wly_shared_is_alive(&shared) ? -EBUSY : rescue_into_its_capture(&shared);
-        wly_shared_close(&shared);
-    } else if (result == -ENOENT && is_young) {
-        result = -EBUSY;
-    }
-    if (result == -EBUSY) {
-        cleaning->in_use++;
-    } else if (result == 0 || result == -ENOENT || discard) {
-        wly_shared_remove(path);
-        cleaning->saved += result == 0;
-        cleaning->removed += result != 0;
-        cleaning->freed_bytes += bytes;
-    } else {
-        cleaning->failed++;
-    }
-}
-
-struct wly_cleaning wly_clean_shared_memory(bool discard)
-{
-    struct wly_cleaning cleaning = {0};
-    DIR *listing = opendir(wly_shared_root());
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        const size_t prefix_length = strlen(WLY_SHARED_PREFIX);
-        const size_t token_length = 16;
-        if (strncmp(entry->d_name, WLY_SHARED_PREFIX, prefix_length) == 0 &&
-            strlen(entry->d_name) == prefix_length + token_length &&
-            strspn(entry->d_name + prefix_length, "0123456789abcdef") == token_length) {
-            char *path = wly_format_text("%s/%s", wly_shared_root(), entry->d_name);
-            clean_one(path, discard, &cleaning);
-            free(path);
-        }
-    }
-    if (listing) {
-        closedir(listing);
-    }
-    return cleaning;
 }

@@ -19,6 +19,9 @@ int wly_capture_claim(struct wly_claim *claim, const char *path,
                       const struct whylate_collect_options *options, struct whylate_error *error);
 void wly_capture_unclaim(const struct wly_claim *claim);
 
+/* Removes its records, and the rings that it points to. Returns 0, or -1 with errno set. */
+int wly_capture_empty(const struct wly_claim *claim);
+
 bool wly_is_capture(const char *path);
 
 /* Whether a recorder has had time to store its first definitions. Only from then on can a format
@@ -28,13 +31,13 @@ bool wly_capture_has_begun(const char *path);
 /* Saves an ended recorder's shared memory, compressed. Returns 0 or a negative errno value. */
 int wly_capture_rescue(int capture, uint32_t number);
 
-struct wly_cleaning {
-    uint64_t saved, removed, in_use, failed;
-    uint64_t freed_bytes;
-};
+/* Replacing a capture in a way that can be undone. The first makes it empty; the second gives it
+ * back what it had, unless a recorder has joined since; the third makes the replacement final. */
+int wly_capture_set_aside(const char *path, struct whylate_error *error);
+bool wly_capture_put_back(const char *path);
+void wly_capture_discard_aside(const char *path);
 
-/* Goes through this user's shared memory. What ended programs left is saved into its capture, or
- * removed if that is gone. With `discard`, what cannot be saved is removed too. */
-struct wly_cleaning wly_clean_shared_memory(bool discard);
+/* What its files take, in whole blocks and without holes, as du counts. */
+uint64_t wly_directory_bytes(const char *path);
 
 #endif

@@ -73,13 +73,30 @@ static int wait_for(pid_t pid)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-struct wly_program_end wly_program_run(char *const *argv, void (*on_user_signal)(void))
+static bool is_running(pid_t pid)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && !info.si_pid;
+}
+
+/* An exec that works proves little: `taskset -c 1 ./typo` and a missing library fail after it. */
+static bool wait_for_start(pid_t pid, const struct whylate_collector *collector)
+{
+    for (uint64_t deadline_ns = wly_now_ns() + GRACE_NS; is_running(pid); wly_sleep_ns(PAUSE_NS)) {
+        if (wly_collector_recorder_count(collector) || wly_now_ns() > deadline_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
+struct wly_program_end wly_program_run(char *const *argv, const struct wly_program_hooks *hooks)
 {
     int error_pipe[2];
     if (pipe2(error_pipe, O_CLOEXEC) != 0) {
         return (struct wly_program_end){126, errno};
     }
-    user_signal_handler = on_user_signal;
+    user_signal_handler = hooks->on_user_signal;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigset_t all;
     sigset_t mask;
@@ -96,6 +113,9 @@ struct wly_program_end wly_program_run(char *const *argv, void (*on_user_signal)
     close(error_pipe[1]);
     (void)!read(error_pipe[0], &end.error, sizeof end.error);
     close(error_pipe[0]);
+    if (hooks->on_start && !end.error && wait_for_start(pid, hooks->collector)) {
+        hooks->on_start();
+    }
     end.status = pid < 0 ? end.status : wait_for(pid);
     return end;
 }

@@ -9,9 +9,15 @@ struct wly_program_end {
     int error;  /* the errno value with which it could not be started, or 0 */
 };
 
-/* Runs `argv` to its end. Signals that are sent to this process meanwhile are passed on to it, but
- * for SIGUSR1 if there is an `on_user_signal`, which is then called from the handler. */
-struct wly_program_end wly_program_run(char *const *argv, void (*on_user_signal)(void));
+/* The functions may be NULL. */
+struct wly_program_hooks {
+    const struct whylate_collector *collector;
+    void (*on_start)(void);       /* once it records or has run for a while, unless it has ended */
+    void (*on_user_signal)(void); /* from the handler of SIGUSR1, which is then not passed on */
+};
+
+/* Runs `argv` to its end. Signals that are sent to this process meanwhile are passed on to it. */
+struct wly_program_end wly_program_run(char *const *argv, const struct wly_program_hooks *hooks);
 
 /* Waits while what it left behind is recording. Calls `on_waiting` once, if that takes a while. */
 void wly_program_wait_for_descendants(const struct whylate_collector *collector,

@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "format/variables.h"
+
 struct wly_file_name wly_chunks_name(uint32_t number)
 {
     struct wly_file_name name;
@@ -34,7 +36,7 @@ struct wly_file_name wly_ring_name(uint32_t ring)
 
 const char *wly_shared_root(void)
 {
-    const char *root = secure_getenv("WHYLATE_SHM_DIR");
+    const char *root = wly_variable("WHYLATE_SHM_DIR");
     return root && root[0] == '/' ? root : "/dev/shm";
 }
 
@@ -146,6 +148,12 @@ int wly_read_pointer(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYT
     }
     path[length - 1] = '\0';
     return 0;
+}
+
+bool wly_capture_points_to(int capture, uint32_t number, const char *shared_path)
+{
+    char path[WLY_SHARED_PATH_BYTES];
+    return wly_read_pointer(capture, number, path) == 0 && strcmp(path, shared_path) == 0;
 }
 
 static int open_shared_directory(const char *path)

@@ -55,6 +55,8 @@ bool wly_capture_has_collector(int capture);
 /* The path in recorder `number`'s pointer. -ENOENT: none; -EAGAIN: not whole yet. */
 int wly_read_pointer(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYTES]);
 
+bool wly_capture_points_to(int capture, uint32_t number, const char *shared_path);
+
 /* A recorder's shared memory, as others see it. Its content is not to be trusted. */
 struct wly_shared {
     char path[WLY_SHARED_PATH_BYTES];

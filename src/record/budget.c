@@ -112,8 +112,8 @@ static void look_around(struct whylate_recorder *recorder)
     budget->unchecked_bytes = room_below(recorder, shared_limit(budget)) / UNCHECKED_PART;
 }
 
-/* In 64 MiB, the first ring of 8 MiB is whole, the second gets 1.5 MiB, and the fortieth about 100
- * KiB. */
+/* In 64 MiB, the first ring of 8 MiB is whole, the second gets 1.5 MiB, and the fortieth 128 KiB.
+ */
 static uint64_t share_of(const struct whylate_recorder *recorder, enum wly_need need,
                          uint64_t least_bytes)
 {

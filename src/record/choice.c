@@ -11,6 +11,7 @@
 
 #include "format/area.h"
 #include "format/narrowing.h"
+#include "format/variables.h"
 #include "record/host.h"
 
 #define MARK_LINES 8192U
@@ -292,7 +293,7 @@ void wly_narrowing_start(struct whylate_recorder *recorder, int capture)
     bool has_rules = is_switched;
     for (size_t i = 0; !is_switched && i < WLY_NARROWING_SETTINGS; i++) {
         const struct wly_narrowing_setting *setting = &wly_narrowing_settings[i];
-        const char *value = secure_getenv(setting->variable);
+        const char *value = wly_variable(setting->variable);
         const char *remedy = value ? wly_narrowing_set(&rules, setting->name, value) : NULL;
         if (remedy) {
             wly_report(WLY_TROUBLE_SETTING, "%s=%.80s is not understood, and is ignored; %s",

@@ -5,6 +5,7 @@
 
 #include <whylate/record.h>
 
+#include "format/variables.h"
 #include "record/counter.h"
 #include "record/host.h"
 #include "record/thread.h"
@@ -29,12 +30,31 @@ static uint64_t unique_ids_given, prefix_while_off;
 /* A relative WHYLATE_DIR means what it meant before the program could change directory. */
 static char starting_directory[WLY_PATH_BYTES];
 
+/* The variable's value is not printed, since it is not to be trusted. */
+static void tell_if_distrusted(void)
+{
+    enum wly_trust trust = wly_trust_in_variables();
+    const char *directory = getenv("WHYLATE_DIR");
+    if (trust == WLY_TRUSTED || !directory || !*directory) {
+        return;
+    }
+    wly_report(WLY_TROUBLE_START,
+               trust == WLY_UNLISTED
+                   ? "this program has file capabilities, such as cap_sys_nice, so it ignores "
+                     "WHYLATE_DIR and nothing is recorded. Root can allow it: `mkdir -p "
+                     "/etc/whylate; realpath PROGRAM >> " WLY_RECORDABLE_LIST "`"
+                   : "this program is set-user-id or has powerful capabilities, so it ignores "
+                     "WHYLATE_DIR and nothing is recorded. Record it as the user that it runs as, "
+                     "or have it call whylate_start() with a directory of its own");
+}
+
 static enum state start_from(enum state before, const char *directory, int *result)
 {
     if (before != FORKED) {
-        const char *variable = before == UNDECIDED ? secure_getenv("WHYLATE_DIR") : NULL;
+        const char *variable = before == UNDECIDED ? wly_variable("WHYLATE_DIR") : NULL;
         bool has_variable = variable && *variable;
         if (!has_variable && !directory) {
+            tell_if_distrusted();
             return OFF;
         }
         *result = wly_recorder_set_path(&wly_process_recorder, has_variable ? variable : directory,
@@ -148,7 +168,7 @@ static void start_if_collected(const char *directory)
 /* Priority 101 runs before the program's own constructors, and after its destructors. */
 __attribute__((constructor(101))) static void on_load(void)
 {
-    const char *directory = secure_getenv("WHYLATE_DIR");
+    const char *directory = wly_variable("WHYLATE_DIR");
     if (directory && directory[0] != '/' &&
         !getcwd(starting_directory, sizeof starting_directory)) {
         starting_directory[0] = '\0';

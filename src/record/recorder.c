@@ -14,6 +14,7 @@
 #include "format/area.h"
 #include "format/drain.h"
 #include "format/pages.h"
+#include "format/variables.h"
 #include "record/choice.h"
 #include "record/host.h"
 
@@ -246,7 +247,7 @@ int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
 {
     bool is_first_area = !recorder->area;
     if (is_first_area) {
-        const char *clock = secure_getenv("WHYLATE_CLOCK");
+        const char *clock = wly_variable("WHYLATE_CLOCK");
         recorder->uses_counter = !is_private && !(clock && strcasecmp(clock, "monotonic") == 0) &&
                                  wly_counter_is_trusted();
         recorder->calibration_ticks = recorder->uses_counter ? wly_counter_calibration_ticks() : 0;
@@ -280,21 +281,26 @@ int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
 
 int wly_recorder_save(const struct whylate_recorder *recorder)
 {
+    /* What is at that path now may be another capture, with another recorder of this number. */
     int capture = wly_open_directory(recorder->capture_path, false);
-    if (capture < 0) {
-        wly_report(WLY_TROUBLE_SAVE,
-                   "%s: %s; the records stay in %s. If the capture was moved, any whylate command "
-                   "on it saves them",
-                   recorder->capture_path, wly_error_text(-capture), recorder->shared_path);
-        return capture;
+    int result = capture < 0 ? capture
+                 : wly_capture_points_to(capture, recorder->number, recorder->shared_path)
+                     ? wly_capture_save(capture, recorder->number, (struct wly_sink){0})
+                     : -ENOENT;
+    if (capture >= 0) {
+        close(capture);
     }
-    int result = wly_capture_save(capture, recorder->number, (struct wly_sink){0});
-    close(capture);
     /* A collector has the file, or has finished with it already. */
     if (result == -EBUSY || (result == -ENOENT && access(recorder->shared_path, F_OK) != 0)) {
         return 0;
     }
-    if (result < 0) {
+    if (result == -ENOENT) {
+        wly_report(
+            WLY_TROUBLE_SAVE,
+            "%s: the capture is no longer there, so the records stay in %s. If it was moved, "
+            "any whylate command on it saves them",
+            recorder->capture_path, recorder->shared_path);
+    } else if (result < 0) {
         wly_report(WLY_TROUBLE_SAVE,
                    "%s: cannot save the records: %s. They stay in %s; mend that, and any whylate "
                    "command on the capture saves them",

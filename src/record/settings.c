@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "format/ring_options.h"
+#include "format/variables.h"
 #include "record/host.h"
 
 /* Leaves in `name` the variable that the value came from. */
@@ -11,10 +12,10 @@ static const char *setting_for(const char *setting, const char *role,
                                char name[WLY_SETTING_NAME_BYTES])
 {
     wly_role_setting_name(name, setting, role, strlen(role));
-    const char *value = secure_getenv(name);
+    const char *value = wly_variable(name);
     if (!value || !*value) {
         name[strlen(setting)] = '\0';
-        value = secure_getenv(name);
+        value = wly_variable(name);
     }
     return value && *value ? value : NULL;
 }

@@ -1,5 +1,7 @@
 """Triggers, warm-up, hold-off and disk use of `whylate watch`, in real time."""
 
+import os
+import shutil
 import signal
 import subprocess
 import time
@@ -122,16 +124,57 @@ def test_triggers_count_again_after_the_hold_off(watch, folder):
 
 
 @pytest.mark.sanitized
-def test_the_cap_removes_the_oldest_also_of_earlier_runs(watch, folder):
+def test_the_cap_removes_the_oldest_of_this_run_only(watch, folder):
     flags = ["--before", "1ms", "--after", "1ms", "--warm-up", "0", "--max-disk", "40K"]
-    for last in (8, 16):
-        assert "made way" in watch(flags, *["call", "plain:10"] * 8)
-        kept = names(folder)
-        assert kept == [f"incident-{n:04}" for n in range(last - len(kept) + 1, last + 1)]
-        assert len(kept) == 1 or sum(map(disk_bytes, folder.iterdir())) <= 40 << 10
-    (folder / kept[-1]).rename(folder / "the-robot")
-    watch(flags, *["call", "plain:10"] * 8)
-    assert "the-robot" in names(folder)
+    said = watch(flags, *["call", "plain:10"] * 8)
+    assert "made way" in said and "no room" not in said
+    earlier = names(folder)
+    assert earlier == [f"incident-{n:04}" for n in range(9 - len(earlier), 9)]
+    assert len(earlier) == 1 or sum(map(disk_bytes, folder.iterdir())) <= 40 << 10
+    said = watch([*flags[:-1], "8K"], *["call", "plain:10"] * 8)
+    assert "no room is left within --max-disk" in said.splitlines()[0]
+    assert names(folder) == [*earlier, "incident-0016"]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("fate", ["is killed too", "runs on", "lost its rings"])
+def test_a_killed_watch_starts_again_and_keeps_its_history(
+    whylate, build, watch, folder, fate, tmp_path, monkeypatch
+):
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    monkeypatch.setenv("WHYLATE_SHM_DIR", str(shared))
+    program = [build / "tests/troubled", "plain:300", "pause"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen([whylate.path, "watch", "-o", folder, "--", *program], **pipes) as killed:
+        assert killed.stdout.readline() == b"paused\n"
+        if fate == "runs on":
+            killed.kill()
+        else:
+            os.killpg(killed.pid, signal.SIGKILL)
+            killed.stdout.read()
+        killed.wait()
+        if fate == "lost its rings":
+            shutil.rmtree(*shared.iterdir())
+        said = watch(EAGER, "plain:20", "call")
+        killed.stdin.close()
+        killed.stdout.read()
+    assert "incident-0001: the last seconds of a watch that was killed" in said
+    assert fate != "runs on" or "1 of the killed watch's processes still ran" in said
+    assert names(folder) == ["incident-0001", "incident-0002"] and not list(shared.iterdir())
+    assert whylate.json("summary", folder / "incident-0002")["complete"] <= 20
+    history = whylate.json("info", folder / "incident-0001")
+    if fate == "lost its rings":
+        assert history["loss_unknown"] and "never saved" in history["warnings"][0]
+    else:
+        assert (history["records"], history["lost"], history["warnings"]) == (600, 0, [])
+        assert "was killed" in history["properties"]["trigger"]
+
+
+def test_a_second_watch_leaves_a_running_one_alone(whylate, start, folder):
+    start(EAGER, "plain:20", "pause")
+    assert "another collector" in whylate("watch", "-o", folder, "--", "true", status=2).stderr
+    assert names(folder) == ["recent"]
 
 
 def test_disk_use_stays_flat_and_the_history_stays_readable(whylate, start, folder):

@@ -69,7 +69,7 @@ def test_a_stamp_without_fields_takes_under_five_bytes(rig):
     assert any(chunk.codec == 1 for chunk in stored_format.chunks(stored))
 
 
-def test_clean_saves_the_ended_removes_the_homeless_and_leaves_the_running(rig, tmp_path):
+def test_clean_saves_the_ended_keeps_the_homeless_and_leaves_the_running(rig, tmp_path):
     rig.fly("killed", 10, status=-9)
     rig.fly("killed", 10, status=-9, env={"WHYLATE_DIR": tmp_path / "gone"})
     shutil.rmtree(tmp_path / "gone")
@@ -82,10 +82,70 @@ def test_clean_saves_the_ended_removes_the_homeless_and_leaves_the_running(rig, 
             assert rig.whylate.json("info", tmp_path / "live")["records"] == 10
         finally:
             running.kill()
-    assert "saved 1 " in report and "removed 1." in report and "1 are in use" in report
+    assert "saved 1 " in report and "removed 0." in report and "1 are in use" in report
+    assert f"of scenario: its capture is no longer at {tmp_path}/gone" in report
     assert len(stored_format.streams(rig.capture)[0].records) == 10
-    rig.whylate("clean")
+    assert "saved 1 ended programs' rings into their captures, and removed 1." in (
+        rig.whylate("clean", "--discard").stdout
+    )
     assert rig.left_in_shared_memory() == [rig.shared / "whylate-notes"]
+
+
+@pytest.mark.parametrize("is_path_reused", [False, True])
+def test_clean_keeps_the_rings_of_a_renamed_capture_until_it_is_read(rig, tmp_path, is_path_reused):
+    rig.fly("killed", 4001, status=-9)
+    renamed = rig.capture.rename(tmp_path / "renamed")
+    if is_path_reused:
+        rig.record("plain", 5)
+    (rings,) = rig.left_in_shared_memory()
+    assert f"Kept {rings} " in rig.whylate("clean").stdout
+    assert rig.whylate.json("info", renamed)["records"] == 4001
+    assert not rig.left_in_shared_memory()
+
+
+def test_a_program_whose_capture_was_renamed_leaves_its_successor_alone(rig, tmp_path):
+    command = ["env", f"WHYLATE_DIR={rig.capture}", rig.scenario.path, "bursts"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as first:
+        print(7, file=first.stdin, flush=True)
+        first.stdout.readline()
+        renamed = rig.capture.rename(tmp_path / "renamed")
+        with subprocess.Popen(command, text=True, **pipes) as second:
+            print(1, file=second.stdin, flush=True)
+            second.stdout.readline()
+            assert "If it was moved" in first.communicate()[1]
+            second.communicate("2\n")
+    assert (rig.whylate.json("info", renamed)["records"], rig.info()["records"]) == (7, 3)
+
+
+@pytest.mark.parametrize(
+    "command, status",
+    [
+        (["./typo"], 127),
+        (["/dev/null"], 126),
+        (["env", "./typo"], 127),
+        (["sh", "-c", "exit 2"], 2),
+    ],
+)
+def test_force_replaces_a_capture_only_once_the_program_has_started(rig, command, status):
+    rig.fly("plain", 10)
+    rig.fly("killed", 5, status=-9)
+    files = sorted(rig.capture.iterdir())
+    result = rig.whylate("record", "--force", "-o", rig.capture, "--", *command, status=status)
+    if status == 2:
+        assert [path.name for path in rig.capture.iterdir()] == ["whylate.capture"]
+    else:
+        assert "was not replaced" in result.stderr and "0 records" not in result.stderr
+        assert sorted(rig.capture.iterdir()) == files and rig.info()["records"] == 15
+    assert not rig.left_in_shared_memory()
+
+
+def test_the_replaced_capture_goes_while_the_program_runs(rig):
+    rig.fly("killed", 5, status=-9)
+    script = '"$0" plain 3; while test -e "$1/whylate.replaced"; do sleep 0.01; done; exit 127'
+    program = ["sh", "-c", script, rig.scenario.path, rig.capture]
+    rig.whylate("record", "--force", "-o", rig.capture, "--", *program, status=127)
+    assert rig.info()["records"] == 3 and not rig.left_in_shared_memory()
 
 
 def test_reading_a_copy_leaves_the_rings_to_the_original(rig, tmp_path):

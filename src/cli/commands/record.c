@@ -1,10 +1,76 @@
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
 #include "base/units.h"
 #include "cli/inventory.h"
 #include "cli/recording.h"
 #include "cli/terminal.h"
+#include "format/variables.h"
 #include "stream/capture/census.h"
 
-static void report(const char *path, const char *program)
+static bool gains_privileges(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+            ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
+            (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0));
+}
+
+static bool is_privileged_command(const char *word)
+{
+    const char *directories = strchr(word, '/') ? NULL : getenv("PATH");
+    while (directories && *directories) {
+        int length = (int)strcspn(directories, ":");
+        char *path = wly_format_text("%.*s/%s", length, directories, word);
+        bool is_there = access(path, X_OK) == 0;
+        bool is_privileged = is_there && gains_privileges(path);
+        free(path);
+        if (is_there) {
+            return is_privileged;
+        }
+        directories += length + (directories[length] == ':');
+    }
+    return gains_privileges(word);
+}
+
+/* Any word, since the program may follow taskset or the like. NULL if there is none. */
+static const char *privileged_operand(const struct wly_arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        if (is_privileged_command(arguments->operands[i])) {
+            return arguments->operands[i];
+        }
+    }
+    return NULL;
+}
+
+static void explain_no_records(const struct whylate_reader *reader,
+                               const struct wly_arguments *arguments)
+{
+    const char *program = arguments->operands[0];
+    const char *switched = whylate_reader_property(reader, "switched.1");
+    const char *privileged = privileged_operand(arguments);
+    if (switched) {
+        wly_complain("0 records: nothing that %s stamped matched \"%s\"; check the spelling, or "
+                     "record everything",
+                     program, switched);
+    } else if (privileged) {
+        wly_complain("0 records: %s gains privileges as it starts, and such a program ignores "
+                     "WHYLATE_DIR. One with only capabilities such as cap_sys_nice obeys it once "
+                     "root has put its path in " WLY_RECORDABLE_LIST
+                     "; record any other as the user "
+                     "that it runs as",
+                     privileged);
+    } else {
+        wly_complain("0 records: %s stamped nothing. Check that it has probes, and was not built "
+                     "with -DWHYLATE_DISABLE",
+                     program);
+    }
+}
+
+static void report(const char *path, const struct wly_arguments *arguments)
 {
     struct whylate_error error;
     uint64_t stored_bytes;
@@ -14,14 +80,8 @@ static void report(const char *path, const char *program)
         return;
     }
     struct wly_inventory inventory = wly_inventory_of(reader);
-    if (!inventory.records && !inventory.lost && whylate_reader_property(reader, "switched.1")) {
-        wly_complain("0 records: nothing that %s stamped matched \"%s\"; check the spelling, or "
-                     "record everything",
-                     program, whylate_reader_property(reader, "switched.1"));
-    } else if (!inventory.records && !inventory.lost) {
-        wly_complain("0 records: %s stamped nothing. Check that it has probes, and was not built "
-                     "with -DWHYLATE_DISABLE",
-                     program);
+    if (!inventory.records && !inventory.lost) {
+        explain_no_records(reader, arguments);
     } else {
         wly_complain(
             "%s record%s from %s stream%s, %s lost%s; %s in %s", wly_count(inventory.records).text,
@@ -52,7 +112,7 @@ static int run(const struct wly_arguments *arguments)
     bool has_run;
     int status = wly_record_program(arguments, collector, NULL, &has_run);
     if (has_run && !wly_flag(arguments, "quiet")) {
-        report(path, arguments->operands[0]);
+        report(path, arguments);
     }
     return status;
 }
@@ -65,11 +125,12 @@ const struct wly_command wly_command_record = {
         "whylate record -o run -- ./pipeline --slots 10000\n"
         "whylate record -o run --force --ring-size 32M --ring-size logger=1M -- ./pipeline\n",
     .options =
-        (const struct wly_option[]){{"output", "CAPTURE", "the directory to make", 'o'},
-                                    {"force", NULL, "replace the capture that is there", 'f'},
-                                    {"append", NULL, "add to the capture that is there", 0},
-                                    {"quiet", NULL, "print no counts at the end", 'q'},
-                                    {0}},
+        (const struct wly_option[]){
+            {"output", "CAPTURE", "the directory to make", 'o'},
+            {"force", NULL, "replace the capture that is there, once the program starts", 'f'},
+            {"append", NULL, "add to the capture that is there", 0},
+            {"quiet", NULL, "print no counts at the end", 'q'},
+            {0}},
     .runs_program = true,
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include "format/clock.h"
 #include "format/ring_options.h"
 #include "live/incidents/keeper.h"
+#include "live/incidents/shelf.h"
 
 static void say_saved(const char *path, const char *reason)
 {
@@ -65,11 +66,40 @@ static void report(const struct wly_keeper_report *kept)
                      wly_count(ignored->in_hold_off).text);
     }
     if (kept->removed) {
-        wly_complain("the oldest %s made way, to stay within --max-disk",
+        wly_complain("the oldest %s of this run made way, to stay within --max-disk",
                      wly_count(kept->removed).text);
     }
     if (kept->latest_path) {
         wly_print(stderr, "Next: whylate explain %s\n", wly_shell_word(kept->latest_path).text);
+    }
+}
+
+static void inherit(struct wly_shelf *shelf, const char *recent)
+{
+    struct wly_inheritance inheritance = wly_shelf_inherit(shelf, recent);
+    if (inheritance.path) {
+        say_saved(inheritance.path, "the last seconds of a watch that was killed");
+    } else if (inheritance.error) {
+        wly_complain("%s: the history of a killed watch cannot be kept as an incident: %s", recent,
+                     strerror(inheritance.error));
+    }
+    if (inheritance.still_running) {
+        wly_complain("%u of the killed watch's processes still ran, and %s no longer recorded",
+                     inheritance.still_running, inheritance.still_running == 1 ? "is" : "are");
+    }
+    free(inheritance.path);
+}
+
+/* The next incident will be about as large as the earlier ones. */
+static void check_room(const struct wly_shelf *shelf, uint64_t max_bytes)
+{
+    uint64_t bytes = wly_shelf_bytes(shelf);
+    size_t count = shelf->incidents.count;
+    if (count && bytes + bytes / count > max_bytes) {
+        wly_complain("%s: %s earlier incident%s %s, and no room is left within --max-disk (%s). "
+                     "This run will keep only its newest; move or remove some, or raise --max-disk",
+                     shelf->directory, wly_count(count).text, count == 1 ? " takes" : "s take",
+                     wly_size(bytes).text, wly_size(max_bytes).text);
     }
 }
 
@@ -85,9 +115,14 @@ static int run(const struct wly_arguments *arguments)
         return WLY_EXIT_BAD_INPUT;
     }
     char *recent = wly_format_text("%s/" WLY_RECENT_DIRECTORY, directory);
-    struct whylate_collector *collector = wly_start_recording(
-        arguments, recent,
-        (struct whylate_collect_options){.replace = wly_flag(arguments, "force") != NULL});
+    struct wly_shelf earlier;
+    wly_shelf_open(&earlier, directory);
+    inherit(&earlier, recent);
+    check_room(&earlier, options.max_bytes);
+    wly_shelf_close(&earlier);
+    /* Nothing that is left there may keep the program from starting. */
+    struct whylate_collector *collector =
+        wly_start_recording(arguments, recent, (struct whylate_collect_options){.append = true});
     free(recent);
     if (!collector) {
         return WLY_EXIT_BAD_INPUT;
@@ -128,8 +163,8 @@ const struct wly_command wly_command_watch = {
             {"warm-up", "DURATION",
              "ignore triggers for this long at the start (default: --before)", 0},
             {"hold-off", "DURATION", "and after each incident (default: --before)", 0},
-            {"max-disk", "SIZE", "for all incidents; the oldest make way (default: 1G)", 0},
-            {"force", NULL, "discard the recent history that a killed watch has left", 'f'},
+            {"max-disk", "SIZE", "for all incidents; this run's oldest make way (default: 1G)", 0},
+            {"force", NULL, "has no effect: a killed watch's history becomes an incident", 'f'},
             {0}},
     .runs_program = true,
     .run = run,
