@@ -10,10 +10,10 @@
 #include "collect/proc.h"
 #include "format/clock.h"
 
-/* Together they stay within the 516 KiB a CPU that any user may lock, with room for samples. */
+/* Faults get a quarter as much. Together they stay within the 516 KiB a CPU that any user may lock,
+ * with room for samples. */
 #define SWITCH_BUFFER_BYTES (256U << 10)
-#define FAULT_BUFFER_BYTES (64U << 10)
-#define LEAST_BUFFER_BYTES (4U << 10)
+#define LEAST_BUFFER_BYTES (16U << 10)
 #define LONGEST_RECORD_BYTES 96U /* with the notice of loss that may go before it */
 
 struct buffer {
@@ -106,19 +106,19 @@ static int open_on_each_cpu(struct wly_perf *perf, const struct wly_cpus *cpus, 
     return result;
 }
 
-/* Other recorders of this user count towards the same limit on locked memory. */
+/* Other recorders of this user count towards the same limit on locked memory. Both sorts of buffer
+ * shrink together, and at the last the faults go uncounted. */
 static int open_as_large_as_allowed(struct wly_perf *perf, const struct wly_cpus *cpus)
 {
-    int result = -ENOMEM;
-    for (size_t bytes = SWITCH_BUFFER_BYTES; result == -ENOMEM && bytes >= LEAST_BUFFER_BYTES;
-         bytes /= 2) {
-        result = open_on_each_cpu(perf, cpus, true, bytes);
+    for (size_t bytes = SWITCH_BUFFER_BYTES;; bytes /= 2) {
+        int result = open_on_each_cpu(perf, cpus, true, bytes);
+        int faults = result == 0 ? open_on_each_cpu(perf, cpus, false, bytes / 4) : result;
+        perf->reach.counts_faults = faults == 0;
+        if (faults != -ENOMEM || bytes == LEAST_BUFFER_BYTES) {
+            return result;
+        }
+        close_buffers_from(perf, 0);
     }
-    for (size_t bytes = FAULT_BUFFER_BYTES;
-         result == 0 && !perf->reach.counts_faults && bytes >= LEAST_BUFFER_BYTES; bytes /= 2) {
-        perf->reach.counts_faults = open_on_each_cpu(perf, cpus, false, bytes) == 0;
-    }
-    return result;
 }
 
 static bool kernel_flags_preemption(void)
@@ -193,8 +193,6 @@ static void take_record(struct wly_perf *perf, struct buffer *buffer,
         uint16_t way_out =
             header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? WLY_PREEMPTED : WLY_BLOCKED;
         record.happening = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? way_out : WLY_SWITCHED_IN;
-        perf->reach.flags_preemption |=
-            way_out == WLY_PREEMPTED; /* vendors add it to old kernels */
     } else if (header->type == PERF_RECORD_SAMPLE) {
         record.happening = WLY_FAULTED;
     } else if (header->type == PERF_RECORD_EXIT) {

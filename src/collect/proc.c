@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "format/clock.h"
 
 #define READ_BYTES 16384U
 
@@ -55,13 +54,4 @@ uint64_t wly_number_after(const char *text, const char *label)
 {
     const char *found = strstr(text, label);
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
-}
-
-int64_t wly_time_namespace_offset_ns(void)
-{
-    char text[256]; /* "monotonic -1 500000000" is half a second behind */
-    wly_read_text(text, sizeof text, "/proc/self/timens_offsets");
-    char *at = text + strcspn(text, " ");
-    int64_t seconds = strtoll(at, &at, 10);
-    return seconds * (int64_t)WLY_NS_PER_SECOND + strtoll(at, NULL, 10);
 }

@@ -16,7 +16,4 @@ char *wly_read_whole_text(const char *path_format, ...) __attribute__((format(pr
 /* The number behind the first `label` in `text`, or 0. */
 uint64_t wly_number_after(const char *text, const char *label);
 
-/* How far this process's CLOCK_MONOTONIC is ahead of the kernel's own, in a time namespace. */
-int64_t wly_time_namespace_offset_ns(void);
-
 #endif

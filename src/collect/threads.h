@@ -49,7 +49,7 @@ struct wly_thread {
         bool has_run_delay;
         uint32_t faults;
         uint64_t time_ns, switched_ns, switched_in_ns, woken_ns;
-        uint64_t throttled_until_ns;
+        uint64_t throttled_until_ns, last_wait_ns;
         uint64_t run_delay_ns, off_cpu_ns; /* the last reading, and its time off the CPU since */
     } stored;
 

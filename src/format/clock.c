@@ -1,6 +1,7 @@
 #include "format/clock.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -17,6 +18,19 @@ void wly_sleep_ns(uint64_t ns)
 {
     struct timespec pause = {(time_t)(ns / WLY_NS_PER_SECOND), (long)(ns % WLY_NS_PER_SECOND)};
     nanosleep(&pause, NULL);
+}
+
+int64_t wly_time_namespace_offset_ns(void)
+{
+    char text[128] = ""; /* "monotonic -1 500000000" is half a second behind */
+    int file = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        (void)!read(file, text, sizeof text - 1);
+        close(file);
+    }
+    char *at = text + strcspn(text, " ");
+    int64_t seconds = strtoll(at, &at, 10);
+    return seconds * (int64_t)WLY_NS_PER_SECOND + strtoll(at, NULL, 10);
 }
 
 static uint64_t ordered_counter_read(void)

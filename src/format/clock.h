@@ -25,6 +25,9 @@ static inline uint64_t wly_now_ns(void)
 
 void wly_sleep_ns(uint64_t ns);
 
+/* How far this process's CLOCK_MONOTONIC is ahead of the kernel's own, in a time namespace. */
+int64_t wly_time_namespace_offset_ns(void);
+
 /* Readings of both clocks at one instant. */
 struct wly_clock_pair {
     uint64_t ticks, ns;

@@ -105,8 +105,12 @@ struct wly_drain *wly_drain_start(struct wly_shared *shared, struct wly_sink sin
     drain->is_owner = is_owner;
     struct wly_process process = shared->area->process;
     drain->uses_counter = process.clock != WLY_CLOCK_MONOTONIC;
+    drain->shift_ns =
+        (uint64_t)wly_time_namespace_offset_ns() - (uint64_t)shared->area->time_namespace_offset_ns;
     if (drain->uses_counter) {
-        wly_clock_map_add_past(clock_map, shared->area->start);
+        struct wly_clock_pair start = shared->area->start;
+        start.ns += drain->shift_ns;
+        wly_clock_map_add_past(clock_map, start);
     }
     wly_sink_write_twice(&drain->sink, WLY_CHUNK_PROCESS, &process, sizeof process, NULL, 0);
     write_wall_clock(drain);
@@ -174,7 +178,7 @@ void wly_drain_beat(struct wly_drain *drain, bool is_alive)
     uint64_t beat_ns =
         area->process.pid == (uint32_t)getpid() && area->pid_namespace == wly_pid_namespace()
             ? WLY_HEARTBEAT_FOREVER
-            : wly_now_ns();
+            : wly_now_ns() - drain->shift_ns;
     uint64_t ticks = is_alive && drain->uses_counter ? whylate_counter_read() : 0;
     __atomic_store_n(&area->heartbeat_ns, is_alive ? beat_ns : 0, __ATOMIC_RELAXED);
     __atomic_store_n(&area->heartbeat_ticks, ticks, __ATOMIC_RELAXED);

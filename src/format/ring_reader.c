@@ -88,7 +88,8 @@ static void gather_calibrations(struct wly_ring_reader *ring)
         for (uint32_t at = WLY_BLOCK_HEAD_WORDS; at < end && entry_fits(ring->copy[at], end - at);
              at += WLY_HEADER_WORDS(ring->copy[at])) {
             if (WLY_HEADER_EVENT(ring->copy[at]) == WLY_EVENT_CALIBRATION) {
-                struct wly_clock_pair pair = {ring->copy[at + 1], ring->copy[at + 2]};
+                struct wly_clock_pair pair = {ring->copy[at + 1],
+                                              ring->copy[at + 2] + ring->drain->shift_ns};
                 wly_clock_map_add_past(ring->drain->clock_map, pair);
             }
         }
@@ -183,7 +184,7 @@ static void change_tenant(struct wly_ring_reader *ring, const struct wly_tenant 
     head->tid = tenant->tid;
     head->clock = tenant->clock;
     head->tenant_first_ordinal = head->first_ordinal = tenant->first_ordinal;
-    head->begin_ns = tenant->begin_ns;
+    head->begin_ns = tenant->begin_ns + ring->drain->shift_ns;
     memcpy(ring->encoder.role, tenant->role, WHYLATE_MAX_ROLE_BYTES);
     ring->is_announced = false;
     if (tenant->tid && ring->drain->on_thread) {
@@ -242,6 +243,7 @@ static uint32_t take_records(struct wly_ring_reader *ring, uint32_t at, uint32_t
     struct wly_clock_map *clock_map = ring->drain->uses_counter ? ring->drain->clock_map : NULL;
     struct wly_encoder_cursor cursor = ring->encoder.cursor;
     uint64_t last_ticks = ring->last_ticks;
+    uint64_t shift_ns = ring->encoder.head.clock ? 0 : ring->drain->shift_ns;
     uint32_t tid = ring->encoder.head.tid;
     struct wly_sighting *sighting = ring->sightings;
     while (at < end) {
@@ -262,6 +264,8 @@ static uint32_t take_records(struct wly_ring_reader *ring, uint32_t at, uint32_t
                 last_ticks = time;
             }
             time = wly_clock_map_convert(clock_map, time);
+        } else {
+            time += shift_ns;
         }
         wly_encoder_put_unchecked(&ring->encoder, &cursor, WLY_HEADER_EVENT(header), is_given_time,
                                   time, record[2], record + WHYLATE_RECORD_HEAD_WORDS, value_words);

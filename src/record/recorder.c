@@ -126,6 +126,7 @@ static void fill_area(const struct whylate_recorder *recorder, struct wly_area *
     area->magic = WLY_AREA_MAGIC;
     area->number = recorder->number;
     area->pid_namespace = wly_pid_namespace();
+    area->time_namespace_offset_ns = wly_time_namespace_offset_ns();
     area->capture_device = status.st_dev;
     area->capture_inode = status.st_ino;
     memcpy(area->capture_path, recorder->capture_path, sizeof area->capture_path);

@@ -9,15 +9,6 @@ MS = 1_000_000
 
 
 @pytest.fixture
-def switches(whylate):
-    """What doctor says of switch records. Tests that need them are skipped without."""
-    (check,) = [c for c in whylate.json("doctor")["checks"] if c["name"] == "context switches"]
-    if not check["good"]:
-        pytest.skip(check["finding"])
-    return check["finding"]
-
-
-@pytest.fixture
 def explain(whylate, build, tmp_path, switches):
     """The journey of one message that does `action`, and the causes of its hop."""
 

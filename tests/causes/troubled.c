@@ -5,6 +5,7 @@
  *     sleep:MS     one that sleeps                     spin:MS    one that uses that much CPU time
  *     hog:MS       one that shares its CPU with a hog  touch:N    one that touches N new pages
  *     migrate:0    one that moves to another CPU       stuck:0    one that never ends
+ *     deadline:MS  SCHED_DEADLINE, with MS in each 50  naps:N     one that sleeps N times
  *     call:0       WHYLATE_TRIGGER                     pause:0    print a line, and wait for one
  */
 #include <sched.h>
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -65,6 +67,27 @@ static void share_cpu(uint64_t ms)
     wait(NULL);
 }
 
+static void take_deadline_budget(uint64_t ms)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags, priorities, runtime_ns, deadline_ns, period_ns;
+    } attributes = {sizeof attributes, 6, 0, 0, ms * 1000000, 50000000, 50000000};
+    if (syscall(SYS_sched_setattr, 0, &attributes, 0) != 0) {
+        perror("sched_setattr");
+        exit(77);
+    }
+}
+
+static void switch_often(uint64_t times)
+{
+    pin_to(sched_getcpu());
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (uint64_t i = 0; i < times; i++) {
+        usleep(20);
+    }
+}
+
 static void migrate(void)
 {
     cpu_set_t others = allowed_cpus;
@@ -92,6 +115,8 @@ static void send_one(const char *verb, uint64_t amount)
         share_cpu(amount);
     } else if (strcmp(verb, "touch") == 0) {
         touch(amount);
+    } else if (strcmp(verb, "naps") == 0) {
+        switch_often(amount);
     } else if (strcmp(verb, "migrate") == 0) {
         migrate();
     } else if (strcmp(verb, "stuck") == 0) {
@@ -119,6 +144,8 @@ int main(int argc, char **argv)
         uint64_t amount = argv[i] ? strtoull(argv[i], NULL, 10) : 0;
         if (strcmp(verb, "plain") == 0 || strcmp(verb, "flood") == 0) {
             send_steadily(amount, *verb == 'f' ? 100 : 1);
+        } else if (strcmp(verb, "deadline") == 0) {
+            take_deadline_budget(amount);
         } else if (strcmp(verb, "call") == 0) {
             WHYLATE_TRIGGER("the program asked");
         } else if (strcmp(verb, "pause") == 0) {

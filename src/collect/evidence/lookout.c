@@ -21,9 +21,6 @@
 /* A long wait is looked at again, so that an excerpt or a short window has a snapshot of it. */
 #define SNAPSHOT_FRESH_NS (500 * WLY_NS_PER_MS)
 
-/* A lock may pass to another holder while its waiter sleeps on. */
-#define HOLDER_FRESH_NS (20 * WLY_NS_PER_MS)
-
 #define MAPS_FRESH_NS (100 * WLY_NS_PER_MS)
 #define WAKERS_LINGER_NS (3 * WLY_NS_PER_MS)
 #define STEAL_PERIOD_NS (100 * WLY_NS_PER_MS)
@@ -135,7 +132,10 @@ static void tell_of_refusal(struct wly_lookout *lookout, struct wly_track *track
 /* Returns false if the thread turns out to be waiting only for a CPU. */
 static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thread)
 {
-    uint64_t fresh_ns = thread->seen.holder ? HOLDER_FRESH_NS : SNAPSHOT_FRESH_NS;
+    /* A lock may pass to another holder while its waiter sleeps on. */
+    uint64_t half_its_age_ns = (thread->seen.snapshot_ns - thread->now.since_ns) / 2;
+    uint64_t fresh_ns =
+        thread->seen.holder ? WLY_MIN(half_its_age_ns, SNAPSHOT_FRESH_NS) : SNAPSHOT_FRESH_NS;
     if (thread->seen.snapshot_ns > thread->now.since_ns &&
         thread->seen.snapshot_ns + fresh_ns > lookout->now_ns) {
         return true;
@@ -285,6 +285,7 @@ static void take_as_guest(struct wly_lookout *lookout, struct wly_thread *thread
         host = track->drain->shared.area->process.pid == thread->pid ? track : host;
     }
     wly_thread_put_on_track(lookout->threads, thread, host);
+    thread->seen.snapshot_ns = 0;
 }
 
 /* Goes on to the holder of the lock that it waits for, and so on. Returns whether it ends at a

@@ -8,6 +8,7 @@
 #include "collect/evidence/dwarf/inside.h"
 
 #define MAX_INLINED 16U
+#define MAX_FOLDED 4U
 #define MAX_NESTING 64U
 
 /* Up to this size a variable is taken to be the lock itself, and the futex's place in it is noise.
@@ -260,6 +261,28 @@ static void add_described_frames(struct wly_object *object, Dwarf_Die *unit, uin
     }
 }
 
+/* Compilers and linkers keep one copy of functions whose code is the same, and nothing then says
+ * which was called. A name within another, as "read" is in "__read", is a mere alias. */
+static void name_folded_functions(struct wly_object *object, const struct wly_address_range *symbol,
+                                  struct wly_stack_frame *frame)
+{
+    for (unsigned tried = 0; frame->function && symbol >= object->symbols.all.items + 1 &&
+                             symbol[-1].start == symbol->start && tried < MAX_FOLDED;
+         tried++, symbol--) {
+        for (const struct wly_address_range *each = symbol; each >= symbol - 1; each--) {
+            const char *name = readable(object, each->name);
+            if (!strstr(frame->function, name) && !strstr(name, frame->function)) {
+                char *both = wly_format_text("%s or %s", frame->function, name);
+                uint32_t number = wly_names_add(&object->texts, both);
+                free(both);
+                frame->function = object->texts.texts.items[number];
+                frame->file = NULL;
+                frame->line = 0;
+            }
+        }
+    }
+}
+
 const struct wly_stack_frame *wly_object_frames(struct wly_object *object, uint64_t address,
                                                 size_t *count)
 {
@@ -278,6 +301,9 @@ const struct wly_stack_frame *wly_object_frames(struct wly_object *object, uint6
             add_frame(object, frames, address, symbol ? symbol->name : NULL, NULL, 0);
             /* In a static program, what was not compiled with it is its C library. */
             frames->items->is_runtime |= object->is_static && object->units.all.count;
+        }
+        if (symbol && !object->is_runtime) {
+            name_folded_functions(object, symbol, &frames->items[frames->count - 1]);
         }
         frames = wly_resize(frames, 1, sizeof *frames + frames->count * sizeof *frames->items);
         if (object->frames.count == WLY_MAX_CACHED_ADDRESSES) {
