@@ -3,6 +3,7 @@
 
 #include <whylate/counter.h>
 
+#include "format/evidence.h"
 #include "sim/links.h"
 #include "sim/trace.h"
 #include "sim/waits.h"
@@ -141,6 +142,26 @@ struct whylate_probe *whylate_sim_event_probe(struct whylate_sim_event *event)
     return &event->probe;
 }
 
+/* Returns the name as the unit keeps it. */
+static const char *record_activity(struct whylate_unit *unit, const char *name, bool ends)
+{
+    struct wly_waits *waits = unit->waits;
+    const size_t number = wly_names_add(&waits->activity_names, name);
+    while (waits->activity_probes.count < 2 * (number + 1)) {
+        const bool is_end = waits->activity_probes.count % 2;
+        char *event_name = wly_format_text("%s.%s", name, is_end ? "end" : "begin");
+        /* Without room for it, its records count as lost, and the simulation runs on. */
+        whylate_probe_define(wly_trace_recorder(unit->sim), WLY_APPEND(&waits->activity_probes),
+                             &(struct whylate_event){.name = event_name,
+                                                     .kind = WHYLATE_KIND_NOTE,
+                                                     .space = WLY_ACTIVITY_SPACE});
+        free(event_name);
+    }
+    whylate_stream_write(unit->stream, &waits->activity_probes.items[2 * number + ends],
+                         unit->cycle, 0, NULL, 0);
+    return waits->activity_names.texts.items[number];
+}
+
 /* Both check the nesting without a trace too, since tracing must change no result. */
 void whylate_unit_begin_activity(struct whylate_unit *unit, const char *name)
 {
@@ -157,8 +178,8 @@ void whylate_unit_begin_activity(struct whylate_unit *unit, const char *name)
     unit->activity_depth++;
     struct wly_waits *waits = unit->waits;
     if (waits) {
-        const uint32_t number = wly_names_add(&waits->activity_names, name);
-        *WLY_APPEND(&waits->activities) = waits->activity_names.texts.items[number];
+        const char *kept = record_activity(unit, name, false);
+        *WLY_APPEND(&waits->activities) = kept;
         waits->activity_since = unit->cycle;
     }
 }
@@ -175,7 +196,8 @@ void whylate_unit_end_activity(struct whylate_unit *unit)
     unit->activity_depth--;
     struct wly_waits *waits = unit->waits;
     if (waits) {
-        waits->last_activity = waits->activities.items[--waits->activities.count];
+        waits->last_activity =
+            record_activity(unit, waits->activities.items[--waits->activities.count], true);
         waits->last_activity_since = waits->activity_since;
         waits->last_activity_end = waits->activity_since = unit->cycle;
     }

@@ -81,10 +81,15 @@ bool whylate_sim_trace(struct whylate_sim *sim, const char *capture_directory,
     return true;
 }
 
+struct whylate_recorder *wly_trace_recorder(const struct whylate_sim *sim)
+{
+    return sim->trace ? sim->trace->recorder : NULL;
+}
+
 bool wly_trace_define(struct whylate_sim *sim, struct whylate_probe *probe,
                       const struct whylate_event *event)
 {
-    const int result = whylate_probe_define(sim->trace ? sim->trace->recorder : NULL, probe, event);
+    const int result = whylate_probe_define(wly_trace_recorder(sim), probe, event);
     if (result == -ENOSPC) {
         return wly_sim_fail(sim,
                             "event %s: the trace is out of room for definitions; move what varies "

@@ -6,6 +6,9 @@
 
 #include "sim/model.h"
 
+/* NULL without a trace. */
+struct whylate_recorder *wly_trace_recorder(const struct whylate_sim *sim);
+
 /* Fails the simulation if it cannot. Without a trace the probe is off. */
 bool wly_trace_define(struct whylate_sim *sim, struct whylate_probe *probe,
                       const struct whylate_event *event);

@@ -400,5 +400,6 @@ void wly_waits_close(struct wly_waits *waits)
     free(waits->watched.items);
     free(waits->sends.items);
     free(waits->activities.items);
+    free(waits->activity_probes.items);
     wly_names_free(&waits->activity_names);
 }

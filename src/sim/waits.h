@@ -117,8 +117,9 @@ struct wly_waits {
     uint64_t anonymous_sent_until, anonymous_received_until;
 
     struct wly_names activity_names;
-    WLY_ARRAY(const char *) activities; /* under way, innermost last */
-    const char *last_activity;          /* that ended */
+    WLY_ARRAY(struct whylate_probe) activity_probes; /* a begin and an end for each name */
+    WLY_ARRAY(const char *) activities;              /* under way, innermost last */
+    const char *last_activity;                       /* that ended */
     uint64_t activity_since, last_activity_since, last_activity_end;
 };
 

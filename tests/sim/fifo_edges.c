@@ -1,6 +1,6 @@
 /*
  * Prints from the simulator what fifo_bench.v prints from Verilog. The arguments are that bench's
- * parameters, in their order.
+ * parameters, in their order, and then a directory for a trace if one is wanted.
  */
 #include <whylate/sim.h>
 
@@ -63,7 +63,7 @@ static void reader_tick(struct whylate_unit *unit, void *state)
 int main(int argc, char **argv)
 {
     uint64_t values[PARAMETER_COUNT];
-    if (argc != 1 + PARAMETER_COUNT) {
+    if (argc < 1 + PARAMETER_COUNT) {
         return 2;
     }
     for (int i = 0; i < PARAMETER_COUNT; i++) {
@@ -82,6 +82,9 @@ int main(int argc, char **argv)
     whylate_fifo_connect(fifo, whylate_sim_add_unit(sim, write, "writer", writer_tick, &writer),
                          whylate_sim_add_unit(sim, read, "reader", reader_tick, &reader),
                          sizeof(uint64_t));
+    if (argv[1 + PARAMETER_COUNT]) {
+        whylate_sim_trace(sim, argv[1 + PARAMETER_COUNT], NULL);
+    }
     const int status = whylate_sim_run_to_time(sim, whylate_sim_picoseconds(values[END_PS]));
     whylate_sim_destroy(sim);
     return status == WHYLATE_SIM_DONE ? 0 : 1;
