@@ -60,8 +60,10 @@ bool wly_is_wait(const struct whylate_event *event, enum wly_wait_cause *cause,
 /* What a record of the event does to the link in its field 0. */
 enum wly_link_step {
     WLY_NOT_OF_A_LINK,
-    WLY_LINK_OFFERED, /* by the sender, like the next two */
+    WLY_LINK_OFFERED, /* by the sender, like the next four */
     WLY_LINK_REFUSED,
+    WLY_LINK_VALID, /* these two are a waveform's */
+    WLY_LINK_WITHDRAWN,
     WLY_LINK_ENTERED,
     WLY_LINK_INSIDE, /* by the receiver, like the next */
     WLY_LINK_LEFT

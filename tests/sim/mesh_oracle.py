@@ -91,6 +91,8 @@ class Mesh:
         self.injected = [None] * 16
         self.ports = defaultdict(deque)  # by receiver and direction: (cycle sent, packet)
         self.freed = {}
+        self.links = defaultdict(Counter)  # what each port did, in router cycles
+        self.refusals = set()
 
     def is_stalled(self, unit):
         return any(
@@ -121,6 +123,7 @@ class Mesh:
         if way in used:
             return "arbitration"
         if len(self.ports[key]) + (self.freed.get(key) == cycle) == 3:
+            self.refusals.add((f"router{tile}->router{key[0]}", cycle))
             return "backpressure"
         used.add(way)
         self.ports[key].append((cycle, packet))
@@ -142,6 +145,10 @@ class Mesh:
                 why = "own" if way == LOCAL else "backpressure"
             else:
                 why = self.forward(tile, cycle, head, used)
+            if way != LOCAL:
+                link = self.links[f"router{tile - STEP[way]}->router{tile}"]
+                link["stallCycles" if why else "transfers"] += 1
+                link["held"] += 0 if why else cycle - port[0][0]
             if why:
                 self.ledger.charge(head, why)
             elif way == LOCAL:

@@ -36,6 +36,23 @@ def test_every_cycle_has_the_oracles_cause(whylate, mesh, seed, load):
     assert seen - {"own"} == {"in_flight", "synchronizer", "queued", "backpressure", "arbitration"}
 
 
+def test_link_statistics_are_the_oracles(whylate, mesh):
+    run, planted = mesh("--stalls", 3, "--load", 6, "--seed", 4)
+    oracle = Mesh([400, 1000, 1250], 6, planted["packets"] // 16, 4, planted["stalls"])
+    oracle.run()
+    found = whylate.json("stats", run)["dumps"][0]["statistics"]
+    cycles = oracle.ledger.now / 1000
+    refusals = Counter(name for name, _ in oracle.refusals)
+    assert len(oracle.links) == 48
+    assert max(refusals.values()) > 100
+    for name, truth in oracle.links.items():
+        assert found[f"{name}.transfers"]["value"] == truth["transfers"]
+        assert found[f"{name}.stallCycles"]["value"] == truth["stallCycles"]
+        assert found[f"{name}.refusedCycles"]["value"] == refusals[name]
+        assert found[f"{name}.occupancy"]["value"] == pytest.approx(truth["held"] / cycles)
+        assert found[f"{name}.throughput"]["value"] == pytest.approx(truth["transfers"] / cycles)
+
+
 @pytest.mark.sanitized
 def test_serial_and_parallel_traces_are_identical(whylate, mesh):
     runs = [mesh("--stalls", 2, "--load", 8, "--workers", n, name=str(n))[0] for n in (1, 3)]

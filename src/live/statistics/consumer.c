@@ -51,9 +51,12 @@ static int meet_event(void *state, uint32_t number, const struct whylate_event *
 
 static void reset(struct tallier *tallier)
 {
-    wly_statistics_reset(&tallier->statistics);
-    tallier->span =
-        (struct wly_span){.start_ns = tallier->span.end_ns, .end_ns = tallier->span.end_ns};
+    const struct wly_span old = tallier->span;
+    wly_statistics_reset(&tallier->statistics, old.end_ns + old.end_rest_ns);
+    tallier->span = (struct wly_span){.start_ns = old.end_ns,
+                                      .end_ns = old.end_ns,
+                                      .start_rest_ns = old.end_rest_ns,
+                                      .end_rest_ns = old.end_rest_ns};
 }
 
 static int compare_names(const void *a, const void *b)
@@ -90,6 +93,7 @@ static int advance_to(struct tallier *tallier, const struct whylate_record *reco
         tallier->has_begun = true;
     } else {
         tallier->span.end_ns = tallier->dump_at_ns;
+        tallier->span.end_rest_ns = 0;
         if (dump(tallier, error) < 0) {
             return -1;
         }
@@ -140,7 +144,10 @@ static int count_batch(void *state, const struct whylate_batch *batch, struct wh
             tallier->has_loss = true;
             continue;
         }
-        tallier->span.end_ns = WLY_MAX(tallier->span.end_ns, record->time_ns);
+        if (record->time_ns >= tallier->span.end_ns) {
+            tallier->span.end_ns = record->time_ns;
+            tallier->span.end_rest_ns = wly_rest_ns(tallier->router.reader, record);
+        }
         tallier->span.records++;
         wly_router_count(&tallier->router, record);
         if (heed_marker(tallier, tallier->markers.items[record->event], error) < 0) {
@@ -180,6 +187,12 @@ static int finish(void *state, struct whylate_error *error)
         if (statistic->selection) {
             wly_selection_warn(statistic->selection, tallier->router.reader, statistic->name,
                                &tallier->warnings);
+        }
+        if (statistic->has_gone_below_zero) {
+            wly_texts_take(&tallier->warnings,
+                           wly_format_text("%s went below zero, so its average is too low; check "
+                                           "that each `down` has an `up` with the same key",
+                                           statistic->name));
         }
         if (statistic->has_other_keys) {
             wly_texts_take(&tallier->warnings,

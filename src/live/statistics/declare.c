@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/bytes.h"
-#include "live/statistics/statistic.h"
+#include "live/statistics/formula.h"
 
 /* A list of patterns is the same as the patterns between commas. The caller frees `*patterns`,
  * which stays as it is if the key is absent. */
@@ -31,11 +31,13 @@ static int read_selection(struct wly_statistic *statistic, struct whylate_error 
 {
     const struct wly_yaml *node = statistic->declaration;
     const struct wly_yaml *where_node = wly_yaml_get(node, "where");
-    if (wly_yaml_length(wly_yaml_get(node, "event")) == 0) {
-        return wly_yaml_fail(node, error, "%s says nothing to count; give it event, rate or ratio",
+    if (!statistic->up && wly_yaml_length(wly_yaml_get(node, "event")) == 0) {
+        return wly_yaml_fail(node, error,
+                             "%s says nothing to count; give it event, up, rate, ratio or formula",
                              statistic->name);
     }
-    char *events = NULL, *streams = NULL;
+    char *events = statistic->up ? wly_format_text("%s,%s", statistic->up, statistic->down) : NULL;
+    char *streams = NULL;
     const char *where = NULL;
     if (read_patterns(wly_yaml_get(node, "event"), &events, error) == 0 &&
         read_patterns(wly_yaml_get(node, "stream"), &streams, error) == 0 &&
@@ -76,29 +78,66 @@ static int read_buckets(const struct wly_yaml *node, struct wly_bucket_plan *pla
     return 0;
 }
 
+static int read_keys(struct wly_statistic *statistic, struct whylate_error *error)
+{
+    const struct wly_yaml *by = wly_yaml_get(statistic->declaration, "by");
+    if (!by || by->kind != WLY_YAML_LIST) {
+        return wly_yaml_text(by, &statistic->by, error);
+    }
+    if (by->count == 0 || by->count > 2) {
+        return wly_yaml_fail(by, error,
+                             "a vector has one key or two, as in \"by: [stream, kind]\"");
+    }
+    return wly_yaml_text(by->items[0], &statistic->by, error) < 0
+               ? -1
+               : wly_yaml_text(by->count > 1 ? by->items[1] : NULL, &statistic->then_by, error);
+}
+
+static int read_steps(struct wly_statistic *statistic, struct whylate_error *error)
+{
+    const struct wly_yaml *node = statistic->declaration;
+    if (read_patterns(wly_yaml_get(node, "up"), &statistic->up, error) < 0 ||
+        read_patterns(wly_yaml_get(node, "down"), &statistic->down, error) < 0) {
+        return -1;
+    }
+    if (!statistic->up != !statistic->down || (statistic->up && wly_yaml_get(node, "event"))) {
+        return wly_yaml_fail(node, error, "up and down go together, in the place of event");
+    }
+    return 0;
+}
+
 static int read_counted(struct wly_statistic *statistic, struct whylate_error *error)
 {
     const struct wly_yaml *node = statistic->declaration;
     const struct wly_yaml *sum = wly_yaml_get(node, "sum");
     const struct wly_yaml *distribution = wly_yaml_get(node, "distribution");
+    const struct wly_yaml *average = wly_yaml_get(node, "average");
     const struct wly_yaml *buckets = wly_yaml_get(node, "buckets");
     if (sum && distribution) {
         return wly_yaml_fail(sum, error, "%s is both a sum and a distribution; make two statistics",
                              statistic->name);
     }
+    if ((sum || distribution) + !!average + !!wly_yaml_get(node, "up") > 1) {
+        return wly_yaml_fail(node, error,
+                             "%s is an average and something else; make two statistics",
+                             statistic->name);
+    }
     if (buckets && !distribution) {
         return wly_yaml_fail(buckets, error, "buckets are for a distribution; add one");
     }
-    if (read_selection(statistic, error) < 0 ||
-        wly_yaml_text(sum ? sum : distribution, &statistic->field, error) < 0 ||
-        wly_yaml_text(wly_yaml_get(node, "by"), &statistic->by, error) < 0) {
+    if (read_steps(statistic, error) < 0 || read_selection(statistic, error) < 0 ||
+        wly_yaml_text(sum       ? sum
+                      : average ? average
+                                : distribution,
+                      &statistic->field, error) < 0 ||
+        read_keys(statistic, error) < 0) {
         return -1;
     }
     if (distribution) {
         statistic->measure = WLY_DISTRIBUTION;
         return read_buckets(buckets, &statistic->buckets, error);
     }
-    statistic->measure = sum ? WLY_SUM : WLY_COUNT;
+    statistic->measure = sum ? WLY_SUM : average || statistic->up ? WLY_AVERAGE : WLY_COUNT;
     return 0;
 }
 
@@ -142,6 +181,7 @@ static int find_operands(const struct wly_statistics *statistics, struct wly_sta
         return -1;
     }
     statistic->by = statistic->numerator->by;
+    statistic->then_by = statistic->numerator->then_by;
     if (!is_ratio) {
         return 0;
     }
@@ -149,20 +189,15 @@ static int find_operands(const struct wly_statistics *statistics, struct wly_sta
     if (!statistic->denominator) {
         return -1;
     }
-    const char *by = statistic->denominator->by;
-    if (by && statistic->by && strcmp(by, statistic->by) != 0) {
-        return wly_yaml_fail(node, error, "one side is by %s and the other by %s; use one key",
-                             statistic->by, by);
-    }
-    return 0;
+    return wly_check_same_keys(statistic, statistic->denominator, node, error);
 }
 
 static int read_statistic(struct wly_statistics *statistics, const struct wly_yaml *node,
                           struct whylate_error *error)
 {
-    static const char *const keys[] = {"event",        "stream", "where",   "sum",
-                                       "distribution", "by",     "buckets", "description",
-                                       "unit",         "rate",   "ratio",   NULL};
+    static const char *const keys[] = {
+        "event", "stream", "where", "sum",     "distribution", "by", "buckets", "description",
+        "unit",  "rate",   "ratio", "formula", "average",      "up", "down",    NULL};
     const char *description = NULL, *unit = NULL;
     if (wly_yaml_check_keys(node, keys, error) < 0 ||
         wly_yaml_text(wly_yaml_get(node, "description"), &description, error) < 0 ||
@@ -173,15 +208,19 @@ static int read_statistic(struct wly_statistics *statistics, const struct wly_ya
     statistic->declaration = node;
     statistic->description = description ? wly_copy_text(description) : NULL;
     statistic->unit = unit ? wly_copy_text(unit) : NULL;
-    if (!wly_yaml_get(node, "rate") && !wly_yaml_get(node, "ratio")) {
+    const bool is_formula = wly_yaml_get(node, "formula");
+    if (!wly_yaml_get(node, "rate") && !wly_yaml_get(node, "ratio") && !is_formula) {
         return read_counted(statistic, error);
     }
     if (node->count > 1U + (description != NULL) + (unit != NULL)) {
-        return wly_yaml_fail(node, error,
-                             "a rate or a ratio takes only a description and a unit; put the "
-                             "other keys in the statistics that it names");
+        return wly_yaml_fail(
+            node, error,
+            "a formula, a rate or a ratio takes only a description and a unit; put the "
+            "other keys in the statistics that it names");
     }
-    statistic->measure = wly_yaml_get(node, "rate") ? WLY_RATE : WLY_RATIO;
+    statistic->measure = is_formula                   ? WLY_FORMULA
+                         : wly_yaml_get(node, "rate") ? WLY_RATE
+                                                      : WLY_RATIO;
     return 0;
 }
 
@@ -216,7 +255,15 @@ int wly_statistics_declare(struct wly_statistics *statistics, struct whylate_err
     }
     for (size_t i = 0; i < statistics->all.count; i++) {
         struct wly_statistic *statistic = statistics->all.items[i];
-        if (!statistic->selection && find_operands(statistics, statistic, error) < 0) {
+        if (!statistic->selection && statistic->measure != WLY_FORMULA &&
+            find_operands(statistics, statistic, error) < 0) {
+            return -1;
+        }
+    }
+    for (size_t i = 0; i < statistics->all.count; i++) {
+        struct wly_statistic *statistic = statistics->all.items[i];
+        if (statistic->measure == WLY_FORMULA &&
+            wly_formula_read(statistics, statistic, error) < 0) {
             return -1;
         }
     }

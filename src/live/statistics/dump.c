@@ -69,7 +69,7 @@ static const char *plain_unit(const struct wly_statistic *statistic)
     if (statistic->unit && *statistic->unit) {
         return statistic->unit;
     }
-    return statistic->measure == WLY_COUNT ? "Count" : "Unspecified";
+    return statistic->measure == WLY_COUNT || statistic->up ? "Count" : "Unspecified";
 }
 
 /* In gem5's words. The caller frees it. */
@@ -113,6 +113,14 @@ static void write_gem5_row(FILE *file, const char *name, const struct wly_row *r
     fprintf(file, "%-40s %12s %10s %10s # %s\n", name, value.text, shares[0], shares[1], note);
 }
 
+/* With two keys, `between` parts them. The caller frees it. */
+static char *key_text(const struct wly_statistic *statistic, const char *key, const char *between)
+{
+    const char *second = key && statistic->then_by ? strchr(key, WLY_KEY_SEPARATOR) : NULL;
+    return second ? wly_format_text("%.*s%s%s", (int)(second - key), key, between, second + 1)
+                  : wly_copy_text(key);
+}
+
 static void write_gem5(struct wly_dumper *dumper, const struct wly_statistic *statistic,
                        const char *unit)
 {
@@ -121,19 +129,21 @@ static void write_gem5(struct wly_dumper *dumper, const struct wly_statistic *st
     blank_out(note, "", ' ');
     for (size_t i = 0; i < dumper->rows.list.count; i++) {
         const struct wly_row *row = &dumper->rows.list.items[i];
-        const char *key = row->key ? row->key : "";
+        char *key = key_text(statistic, row->key, *row->part ? "_" : "::");
         char *name;
         if (*row->part) {
             name =
                 wly_format_text("%s%s%s::%s", statistic->name, row->key ? "_" : "", key, row->part);
         } else if (statistic->by) {
-            name = wly_format_text("%s::%s", statistic->name, row->key ? key : "total");
+            name = wly_format_text(row->key && statistic->then_by ? "%s_%s" : "%s::%s",
+                                   statistic->name, row->key ? key : "total");
         } else {
             name = wly_copy_text(statistic->name);
         }
         blank_out(name, " #", '_');
         write_gem5_row(wly_output_file(dumper->output), name, row, note);
         free(name);
+        free(key);
     }
     free(note);
 }
@@ -172,6 +182,22 @@ static const struct wly_row *write_json_key(struct wly_json *json, const char *n
     return row;
 }
 
+/* The rows that share this one's first key, as an object by their second. Returns the next row. */
+static const struct wly_row *write_json_group(struct wly_json *json, const struct wly_row *row,
+                                              const struct wly_row *end)
+{
+    const char *first = row->key;
+    size_t length = (size_t)(strchr(first, WLY_KEY_SEPARATOR) - first);
+    char *name = wly_format_text("%.*s", (int)length, first);
+    wly_json_begin_object(json, name);
+    while (row->key && strncmp(row->key, first, length + 1) == 0) {
+        row = write_json_key(json, row->key + length + 1, row, end);
+    }
+    wly_json_end_object(json);
+    free(name);
+    return row;
+}
+
 static void write_json(struct wly_dumper *dumper, const struct wly_statistic *statistic,
                        const char *unit)
 {
@@ -182,7 +208,8 @@ static void write_json(struct wly_dumper *dumper, const struct wly_statistic *st
     if (statistic->by) {
         wly_json_begin_object(json, "values");
         while (row->key) {
-            row = write_json_key(json, row->key, row, end);
+            row = statistic->then_by ? write_json_group(json, row, end)
+                                     : write_json_key(json, row->key, row, end);
         }
         wly_json_end_object(json);
     }
@@ -203,11 +230,14 @@ static int write_csv(struct wly_dumper *dumper, const struct wly_statistic *stat
         whylate_table_u64(table, COLUMN_START_NS, span->start_ns);
         whylate_table_u64(table, COLUMN_END_NS, span->end_ns);
         whylate_table_text(table, COLUMN_STATISTIC, statistic->name);
-        whylate_table_text(table, COLUMN_KEY, row->key);
+        char *key = key_text(statistic, row->key, "::");
+        whylate_table_text(table, COLUMN_KEY, row->key ? key : NULL);
         whylate_table_text(table, COLUMN_PART, *row->part ? row->part : NULL);
         whylate_table_text(table, COLUMN_VALUE, isnan(row->value.real) ? NULL : value.text);
         whylate_table_text(table, COLUMN_UNIT, unit);
-        if (whylate_table_end_row(table, error) < 0) {
+        int status = whylate_table_end_row(table, error);
+        free(key);
+        if (status < 0) {
             return -1;
         }
     }
@@ -217,7 +247,7 @@ static int write_csv(struct wly_dumper *dumper, const struct wly_statistic *stat
 static int write_statistic(struct wly_dumper *dumper, const struct wly_statistic *statistic,
                            const struct wly_span *span, struct whylate_error *error)
 {
-    wly_rows_of(&dumper->rows, statistic, span->end_ns - span->start_ns);
+    wly_rows_of(&dumper->rows, statistic, span);
     char *unit = unit_of(statistic);
     int status = 0;
     if (dumper->format == WHYLATE_STATISTICS_CSV) {

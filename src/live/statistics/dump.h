@@ -6,13 +6,6 @@
 
 #include "live/statistics/statistic.h"
 
-/* What a dump covers: the time since the last reset. */
-struct wly_span {
-    uint64_t start_ns, end_ns;
-    uint64_t records, lost;
-    uint64_t gaps; /* also those of unknown size */
-};
-
 struct wly_dumper;
 
 struct wly_dumper *wly_dumper_open(const char *path, enum whylate_statistics_format format,

@@ -1,4 +1,7 @@
 #include "live/statistics/router.h"
+#include "format/pattern.h"
+
+#include <math.h>
 
 #include <whylate/consume.h>
 
@@ -27,7 +30,13 @@ static int key_named(const struct whylate_event *event, const char *name)
 static void add_feed(struct wly_route *route, struct wly_statistic *statistic, int value, int key)
 {
     *WLY_APPEND(&route->feeds) = (struct wly_feed){
-        statistic, value, key,
+        statistic,
+        value,
+        key,
+        key_named(route->event, statistic->then_by),
+        statistic->up ? wly_patterns_match(statistic->up, route->event->name) -
+                            wly_patterns_match(statistic->down, route->event->name)
+                      : 0,
         statistic->selection && wly_selection_looks_at_records(statistic->selection)};
     const struct whylate_field *field = value >= 0 ? &route->event->fields[value] : NULL;
     const char *description = field ? field->description : route->event->description;
@@ -66,8 +75,12 @@ static int connect_declared(struct wly_router *router, struct wly_statistic *sta
     }
     int value = statistic->field ? wly_subject_named(event, statistic->field) : KEY_NONE;
     int key = key_named(event, statistic->by);
-    if (value == WLY_SUBJECT_ABSENT || key == WLY_SUBJECT_ABSENT) {
-        const char *field = value == WLY_SUBJECT_ABSENT ? statistic->field : statistic->by;
+    int second_key = key_named(event, statistic->then_by);
+    if (value == WLY_SUBJECT_ABSENT || key == WLY_SUBJECT_ABSENT ||
+        second_key == WLY_SUBJECT_ABSENT) {
+        const char *field = value == WLY_SUBJECT_ABSENT ? statistic->field
+                            : key == WLY_SUBJECT_ABSENT ? statistic->by
+                                                        : statistic->then_by;
         return namesake_has(router->reader, event, field) ? 0
                                                           : wly_fail_no_field(event, field, error);
     }
@@ -77,10 +90,11 @@ static int connect_declared(struct wly_router *router, struct wly_statistic *sta
                         "values, use `by`",
                         statistic->field, event->name);
     }
-    if (type_of(event, key) == WHYLATE_TYPE_F64) {
-        return wly_fail(error,
-                        "field \"%s\" of event %s is f64, which is no key; use `distribution`",
-                        statistic->by, event->name);
+    if (type_of(event, key) == WHYLATE_TYPE_F64 || type_of(event, second_key) == WHYLATE_TYPE_F64) {
+        return wly_fail(
+            error, "field \"%s\" of event %s is f64, which is no key; use `distribution`",
+            type_of(event, key) == WHYLATE_TYPE_F64 ? statistic->by : statistic->then_by,
+            event->name);
     }
     add_feed(route, statistic, value, key);
     return 0;
@@ -131,14 +145,19 @@ static void connect_defaults(struct wly_router *router, struct wly_route *route)
     struct wly_statistic *count = default_statistic(router, event->name, "count", WLY_COUNT, NULL);
     add_feed(route, count, KEY_NONE, KEY_NONE);
     default_statistic(router, event->name, "rate", WLY_RATE, NULL)->numerator = count;
-    bool holds_ids = event->kind == WHYLATE_KIND_LINK || event->kind == WHYLATE_KIND_RANGE_HELD ||
+    route->of_link = wly_link_meaning_of(event);
+    router->links.statistics = router->statistics;
+    router->links.reader = router->reader;
+    bool holds_ids = route->of_link.is_wait || event->kind == WHYLATE_KIND_LINK ||
+                     event->kind == WHYLATE_KIND_RANGE_HELD ||
                      event->kind == WHYLATE_KIND_RANGE_CARRIED;
     for (int i = 0; !holds_ids && i < (int)event->field_count; i++) {
         const char *name = event->fields[i].name;
         if (event->fields[i].type == WHYLATE_TYPE_ENUM) {
             add_feed(route, default_statistic(router, event->name, name, WLY_COUNT, name), KEY_NONE,
                      i);
-        } else if (event->fields[i].type != WHYLATE_TYPE_TEXT) {
+        } else if (event->fields[i].type != WHYLATE_TYPE_TEXT &&
+                   !(route->of_link.step && strcmp(name, WLY_PORT_FIELD) == 0)) {
             add_feed(route, default_statistic(router, event->name, name, WLY_DISTRIBUTION, NULL), i,
                      KEY_NONE);
         }
@@ -146,22 +165,61 @@ static void connect_defaults(struct wly_router *router, struct wly_route *route)
     route->is_ready = true;
 }
 
-static size_t spell_cell(const struct wly_router *router, const struct wly_feed *feed,
-                         const struct whylate_event *event, uint64_t word)
+/* The key of a subject that is not a number; otherwise NULL. */
+static const char *text_key(const struct wly_router *router, int subject,
+                            const struct whylate_event *event, const struct whylate_record *record)
 {
-    enum whylate_type type = type_of(event, feed->key);
-    __int128 number = type == WHYLATE_TYPE_U64 ? (__int128)word : (__int128)(int64_t)word;
-    struct wly_figure_text digits = wly_figure_text((struct wly_figure){.whole = number});
+    if (subject == KEY_STREAM) {
+        return whylate_reader_stream(router->reader, record->stream)->role;
+    }
+    if (subject == KEY_EVENT) {
+        return event->name;
+    }
+    return type_of(event, subject) == WHYLATE_TYPE_TEXT ? whylate_record_text(record, subject)
+                                                        : NULL;
+}
+
+/* The caller frees it. */
+static char *spell_key(const struct wly_router *router, int subject,
+                       const struct whylate_event *event, const struct whylate_record *record,
+                       struct wly_key_rank *rank)
+{
+    const char *label = text_key(router, subject, event, record);
+    if (label) {
+        return wly_copy_text(label);
+    }
+    struct wly_filtered_record filtered = wly_filtered(record);
+    uint64_t word = wly_subject_word(subject, &filtered);
+    enum whylate_type type = type_of(event, subject);
+    *rank = (struct wly_key_rank){true, type == WHYLATE_TYPE_U64 ? (__int128)word
+                                                                 : (__int128)(int64_t)word};
+    struct wly_figure_text digits = wly_figure_text((struct wly_figure){.whole = rank->number});
     size_t length = 0;
-    const char *label = type == WHYLATE_TYPE_ENUM
-                            ? whylate_field_label(&event->fields[feed->key], (int64_t)word, &length)
-                            : NULL;
-    if (feed->key == WLY_SUBJECT_ID) {
+    if (type == WHYLATE_TYPE_ENUM) {
+        label = whylate_field_label(&event->fields[subject], (int64_t)word, &length);
+    } else if (subject == WLY_SUBJECT_ID) {
         label = whylate_reader_id_text(router->reader, word, digits.text);
         length = strlen(label);
     }
-    char *key = label ? wly_format_text("%.*s", (int)length, label) : wly_copy_text(digits.text);
-    size_t cell = wly_statistic_cell(feed->statistic, key, &number);
+    return label ? wly_format_text("%.*s", (int)length, label) : wly_copy_text(digits.text);
+}
+
+static size_t spell_cell(const struct wly_router *router, const struct wly_feed *feed,
+                         const struct whylate_event *event, const struct whylate_record *record)
+{
+    struct wly_key_rank ranks[2] = {{0}};
+    char *key = spell_key(router, feed->key, event, record, &ranks[0]);
+    if (feed->second_key != KEY_NONE) {
+        char *first = key;
+        char *second = spell_key(router, feed->second_key, event, record, &ranks[1]);
+        for (char *at = first; (at = strchr(at, WLY_KEY_SEPARATOR));) {
+            *at = ' ';
+        }
+        key = wly_format_text("%s%c%s", first, WLY_KEY_SEPARATOR, second);
+        free(first);
+        free(second);
+    }
+    size_t cell = wly_statistic_cell(feed->statistic, key, ranks);
     free(key);
     return cell;
 }
@@ -170,15 +228,12 @@ static size_t cell_of(const struct wly_router *router, const struct wly_feed *fe
                       const struct whylate_event *event, const struct whylate_record *record)
 {
     struct wly_statistic *statistic = feed->statistic;
-    if (feed->key == KEY_STREAM) {
-        const char *role = whylate_reader_stream(router->reader, record->stream)->role;
-        return wly_statistic_cell(statistic, role, NULL);
+    if (feed->second_key != KEY_NONE) {
+        return spell_cell(router, feed, event, record);
     }
-    if (feed->key == KEY_EVENT) {
-        return wly_statistic_cell(statistic, event->name, NULL);
-    }
-    if (type_of(event, feed->key) == WHYLATE_TYPE_TEXT) {
-        return wly_statistic_cell(statistic, whylate_record_text(record, feed->key), NULL);
+    const char *text = text_key(router, feed->key, event, record);
+    if (text) {
+        return wly_statistic_cell(statistic, text, NULL);
     }
     struct wly_filtered_record filtered = wly_filtered(record);
     uint64_t word = wly_subject_word(feed->key, &filtered);
@@ -186,11 +241,35 @@ static size_t cell_of(const struct wly_router *router, const struct wly_feed *fe
     if (known) {
         return known - 1;
     }
-    size_t cell = spell_cell(router, feed, event, word);
+    size_t cell = spell_cell(router, feed, event, record);
     if (statistic->cell_of_word.count < WLY_MAX_KEYS) {
         wly_map_put(&statistic->cell_of_word, word, record->event, cell + 1);
     }
     return cell;
+}
+
+/* Each key has a level of its own, and the total is their sum. */
+static void move_level(const struct wly_router *router, const struct wly_feed *feed,
+                       const struct whylate_event *event, const struct whylate_record *record)
+{
+    struct wly_statistic *statistic = feed->statistic;
+    struct wly_tally *tally = &statistic->total;
+    if (feed->key != KEY_NONE) {
+        size_t cell = cell_of(router, feed, event, record);
+        tally = &statistic->cells.items[cell].tally;
+    }
+    struct wly_filtered_record filtered = wly_filtered(record);
+    long double level =
+        feed->value == KEY_NONE
+            ? tally->level + feed->step
+            : wly_word_value(type_of(event, feed->value), wly_subject_word(feed->value, &filtered));
+    if (!isfinite(level)) {
+        return;
+    }
+    long double now_ns = record->time_ns + wly_rest_ns(router->reader, record);
+    statistic->has_gone_below_zero |= statistic->up && level < 0;
+    wly_tally_set_level(&statistic->total, statistic->total.level + (level - tally->level), now_ns);
+    wly_tally_set_level(tally, level, now_ns);
 }
 
 static void add_to(struct wly_tally *tally, const struct wly_feed *feed,
@@ -215,11 +294,18 @@ void wly_router_count(struct wly_router *router, const struct whylate_record *re
     if (!route->is_ready) {
         connect_defaults(router, route);
     }
+    if (route->of_link.step || route->of_link.is_wait) {
+        wly_link_tallies_count(&router->links, route->of_link, record);
+    }
     for (size_t i = 0; i < route->feeds.count; i++) {
         const struct wly_feed *feed = &route->feeds.items[i];
         struct wly_statistic *statistic = feed->statistic;
         if (feed->is_filtered &&
             !wly_selection_takes(statistic->selection, router->reader, record)) {
+            continue;
+        }
+        if (statistic->measure == WLY_AVERAGE) {
+            move_level(router, feed, route->event, record);
             continue;
         }
         add_to(&statistic->total, feed, route->event, record);
@@ -237,5 +323,6 @@ void wly_router_free(struct wly_router *router)
     }
     free(router->routes.items);
     free(router->defaults.items);
+    wly_link_tallies_free(&router->links);
     wly_names_free(&router->default_names);
 }

@@ -2,18 +2,20 @@
 #ifndef WLY_LIVE_STATISTICS_ROUTER_H
 #define WLY_LIVE_STATISTICS_ROUTER_H
 
-#include "live/statistics/statistic.h"
+#include "live/statistics/links.h"
 
 /* How the records of one event reach one statistic. */
 struct wly_feed {
     struct wly_statistic *statistic;
-    int value, key; /* subjects, as in format/filter.h */
+    int value, key, second_key; /* subjects, as in format/filter.h */
+    int step;                   /* by which a record moves an average without a field */
     bool is_filtered;
 };
 
 struct wly_route {
     const struct whylate_event *event;
     WLY_ARRAY(struct wly_feed) feeds;
+    struct wly_link_meaning of_link;
     bool is_ready; /* without declarations, feeds are made at the first record */
 };
 
@@ -25,6 +27,7 @@ struct wly_router {
     WLY_ARRAY(struct wly_route) routes; /* by event */
     struct wly_names default_names;     /* one for each of `defaults` */
     WLY_ARRAY(struct wly_statistic *) defaults;
+    struct wly_link_tallies links;
 };
 
 /* Once for each event, before its records. Returns how many declared statistics it feeds, or -1 if

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/bytes.h"
+#include "live/statistics/formula.h"
 
 static struct wly_figure whole(__int128 value)
 {
@@ -140,18 +141,31 @@ static void add_distribution(struct wly_rows *rows, const char *key,
     add_row(rows, key, "total", whole(tally->count));
 }
 
-/* A statistic's amount for a key. One without keys has the same amount for all. */
 static long double amount_at(const struct wly_statistic *statistic, const char *key)
 {
-    if (!key || !statistic->by) {
-        return amount_of(statistic, &statistic->total);
+    return amount_of(statistic, wly_statistic_tally(statistic, key));
+}
+
+long double wly_statistic_value(const struct wly_statistic *statistic, const char *key,
+                                const struct wly_span *span)
+{
+    if (statistic->measure <= WLY_SUM) {
+        return amount_at(statistic, key);
     }
-    uint32_t cell = wly_names_find(&statistic->keys, key);
-    return cell == WLY_NO_NAME ? 0 : amount_of(statistic, &statistic->cells.items[cell].tally);
+    if (statistic->measure == WLY_AVERAGE) {
+        struct wly_tally tally = *wly_statistic_tally(statistic, key);
+        wly_tally_set_level(&tally, tally.level, span->end_ns + span->end_rest_ns);
+        return wly_span_ns(span) > 0 ? tally.area / wly_span_ns(span) : NAN;
+    }
+    long double below = statistic->denominator ? amount_at(statistic->denominator, key)
+                        : statistic->cycle_ns  ? wly_span_ns(span) / statistic->cycle_ns
+                                               : wly_span_ns(span) / 1e9L;
+    return below != 0 ? amount_at(statistic->numerator, key) / below : NAN;
 }
 
 static void add_rows_of_key(struct wly_rows *rows, const struct wly_statistic *statistic,
-                            const char *key, const struct wly_tally *tally, uint64_t span_ns)
+                            const char *key, const struct wly_tally *tally,
+                            const struct wly_span *span)
 {
     if (statistic->measure == WLY_COUNT) {
         add_row(rows, key, "", whole(tally->count));
@@ -159,11 +173,10 @@ static void add_rows_of_key(struct wly_rows *rows, const struct wly_statistic *s
         add_row(rows, key, "", sum_of(tally));
     } else if (statistic->measure == WLY_DISTRIBUTION) {
         add_distribution(rows, key, &statistic->buckets, tally);
+    } else if (statistic->measure == WLY_FORMULA) {
+        add_row(rows, key, "", real(wly_formula_value(statistic, key, span)));
     } else {
-        long double below =
-            statistic->denominator ? amount_at(statistic->denominator, key) : span_ns / 1e9L;
-        add_row(rows, key, "",
-                real(below != 0 ? amount_at(statistic->numerator, key) / below : NAN));
+        add_row(rows, key, "", real(wly_statistic_value(statistic, key, span)));
     }
 }
 
@@ -172,37 +185,57 @@ struct entry {
     const struct wly_cell *cell;
 };
 
-/* Numbers first, by value; then text. */
+static int compare_ranks(struct wly_key_rank a, struct wly_key_rank b)
+{
+    return a.is_number != b.is_number ? WLY_COMPARE(b.is_number, a.is_number)
+                                      : WLY_COMPARE(a.number, b.number);
+}
+
+/* For each of the two keys: numbers first, by value; then text. */
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    int order = WLY_COMPARE(b->cell->is_number, a->cell->is_number);
-    order = order ? order : WLY_COMPARE(a->cell->number, b->cell->number);
+    size_t first_bytes = (size_t)(strchrnul(a->key, WLY_KEY_SEPARATOR) - a->key) + 1;
+    int order = compare_ranks(a->cell->ranks[0], b->cell->ranks[0]);
+    order = order ? order : strncmp(a->key, b->key, first_bytes);
+    order = order ? order : compare_ranks(a->cell->ranks[1], b->cell->ranks[1]);
     return order ? order : strcmp(a->key, b->key);
 }
 
 struct entries {
     WLY_ARRAY(struct entry) list;
+    struct wly_names keys;
 };
 
-/* Adds the keys of `from` that `except` lacks. */
-static void add_entries(struct entries *entries, const struct wly_statistic *from,
-                        const struct wly_statistic *except)
+static void add_own_entries(struct entries *entries, const struct wly_statistic *from)
 {
     for (size_t i = 0; from && i < from->cells.count; i++) {
         const char *key = from->keys.texts.items[i];
-        if (!except || wly_names_find(&except->keys, key) == WLY_NO_NAME) {
+        if (wly_names_add(&entries->keys, key) == entries->list.count) {
             *WLY_APPEND(&entries->list) = (struct entry){key, &from->cells.items[i]};
         }
     }
 }
 
-void wly_rows_of(struct wly_rows *rows, const struct wly_statistic *statistic, uint64_t span_ns)
+static void add_entries(struct entries *entries, const struct wly_statistic *from)
+{
+    if (from->by) {
+        add_own_entries(entries, from);
+        add_own_entries(entries, from->numerator);
+        add_own_entries(entries, from->denominator);
+    }
+}
+
+void wly_rows_of(struct wly_rows *rows, const struct wly_statistic *statistic,
+                 const struct wly_span *span)
 {
     struct entries entries = {0};
-    if (statistic->by) {
-        add_entries(&entries, statistic->numerator ? statistic->numerator : statistic, NULL);
-        add_entries(&entries, statistic->denominator, statistic->numerator);
+    add_entries(&entries, statistic);
+    for (size_t i = 0; i < statistic->terms.count; i++) {
+        const struct wly_formula_term *term = &statistic->terms.items[i];
+        if (term->operand && !term->choice) {
+            add_entries(&entries, term->operand);
+        }
     }
     if (entries.list.count > 0) {
         qsort(entries.list.items, entries.list.count, sizeof(struct entry), compare_entries);
@@ -211,13 +244,14 @@ void wly_rows_of(struct wly_rows *rows, const struct wly_statistic *statistic, u
     long double total = amount_of(statistic, &statistic->total), so_far = 0;
     for (size_t i = 0; i < entries.list.count; i++) {
         const struct wly_tally *tally = &entries.list.items[i].cell->tally;
-        add_rows_of_key(rows, statistic, entries.list.items[i].key, tally, span_ns);
+        add_rows_of_key(rows, statistic, entries.list.items[i].key, tally, span);
         if (statistic->measure <= WLY_SUM && total > 0) {
             so_far += amount_of(statistic, tally);
             rows->list.items[i].share = (double)(amount_of(statistic, tally) / total);
             rows->list.items[i].cumulative_share = (double)(so_far / total);
         }
     }
-    add_rows_of_key(rows, statistic, NULL, &statistic->total, span_ns);
+    add_rows_of_key(rows, statistic, NULL, &statistic->total, span);
+    wly_names_free(&entries.keys);
     free(entries.list.items);
 }

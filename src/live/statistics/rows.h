@@ -22,8 +22,13 @@ struct wly_rows {
     WLY_ARRAY(struct wly_row) list;
 };
 
-/* Replaces the rows: keys in order, then the total. `span_ns` is what rates are taken over. */
-void wly_rows_of(struct wly_rows *rows, const struct wly_statistic *statistic, uint64_t span_ns);
+/* Replaces the rows: keys in order, then the total. */
+void wly_rows_of(struct wly_rows *rows, const struct wly_statistic *statistic,
+                 const struct wly_span *span);
+
+/* Of anything but a distribution or a formula. `key` is as for wly_statistic_tally(). */
+long double wly_statistic_value(const struct wly_statistic *statistic, const char *key,
+                                const struct wly_span *span);
 
 struct wly_figure_text {
     char text[48];

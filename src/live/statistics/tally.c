@@ -12,7 +12,7 @@
         */
 #define LEAST_EXPONENT (-1100)
 
-static long double value_of(enum whylate_type type, uint64_t word)
+long double wly_word_value(enum whylate_type type, uint64_t word)
 {
     if (type == WHYLATE_TYPE_F64) {
         double real;
@@ -22,11 +22,19 @@ static long double value_of(enum whylate_type type, uint64_t word)
     return type == WHYLATE_TYPE_U64 ? (long double)word : (long double)(int64_t)word;
 }
 
+void wly_tally_set_level(struct wly_tally *tally, long double level, long double now_ns)
+{
+    now_ns = WLY_MAX(now_ns, tally->level_since_ns); /* a late record takes no time back */
+    tally->area += tally->level * (now_ns - tally->level_since_ns);
+    tally->level = level;
+    tally->level_since_ns = now_ns;
+}
+
 void wly_tally_sum(struct wly_tally *tally, enum whylate_type type, uint64_t word)
 {
     tally->count++;
     if (type == WHYLATE_TYPE_F64) {
-        tally->real_sum += value_of(type, word);
+        tally->real_sum += wly_word_value(type, word);
         tally->has_real = true;
     } else {
         tally->whole_sum += type == WHYLATE_TYPE_U64 ? (__int128)word : (__int128)(int64_t)word;
@@ -95,7 +103,7 @@ void wly_tally_sample(struct wly_tally *tally, const struct wly_bucket_plan *pla
         tally->spread->width_exponent = LEAST_EXPONENT;
     }
     struct wly_spread *spread = tally->spread;
-    long double value = value_of(type, word);
+    long double value = wly_word_value(type, word);
     if (!isfinite(value)) {
         spread->not_finite++;
         return;

@@ -39,7 +39,12 @@ struct wly_tally {
     long double real_sum;
     bool has_real;
     struct wly_spread *spread;
+    long double level, level_since_ns, area; /* of an average over time; the area is up to then */
 };
+
+long double wly_word_value(enum whylate_type type, uint64_t word);
+
+void wly_tally_set_level(struct wly_tally *tally, long double level, long double now_ns);
 
 /* For a field that is not text. */
 void wly_tally_sum(struct wly_tally *tally, enum whylate_type type, uint64_t word);

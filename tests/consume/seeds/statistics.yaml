@@ -8,3 +8,8 @@ statistics:
     event: l1.miss
     distribution: latency
     buckets: {min: 20, max: 59, width: 10}
+  l1.byCache: {event: l1.*, by: [stream, kind]}
+  l1.pending: {up: l1.miss, down: l1.fill}
+  l1.load: {event: l1.miss, average: load}
+  l1.cost: {formula: "-(l1.misses::read + 2e0) * l1.missLatency::mean / whylate.seconds - l1.byCache::a::b"}
+  l1.twice: {formula: 2 * l1.cost}
