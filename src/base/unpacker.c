@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/pipes.h"
 
 #define CHUNK_BYTES ((size_t)64 << 10)
 
@@ -166,7 +167,7 @@ struct wly_unpacker *wly_unpacker_open(const char *path, struct whylate_error *e
 {
     struct wly_unpacker *unpacker = wly_allocate(1, sizeof *unpacker);
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
-    unpacker->file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    unpacker->file = open(wly_readable_path(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
     if (unpacker->file < 0 || fstat(unpacker->file, &status) < 0) {
         wly_error_set(error, "%s: cannot open it: %s", path, strerror(errno));

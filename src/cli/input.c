@@ -1,8 +1,10 @@
 /* From a command's arguments to a reader and an explainer's options. */
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/map.h"
+#include "base/pipes.h"
 #include "cli/command.h"
 #include "collect/capture.h"
 #include "live/incidents/shelf.h"
@@ -18,7 +20,8 @@ static const char *repeated_input(char *const *paths, size_t count)
     const char *repeated = NULL;
     for (size_t i = 0; !repeated && i < count; i++) {
         struct stat status;
-        if (stat(paths[i], &status) == 0) {
+        if ((strcmp(paths[i], "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(paths[i], &status)) ==
+            0) {
             repeated = wly_map_get(&seen, status.st_ino, status.st_dev) ? paths[i] : NULL;
             wly_map_put(&seen, status.st_ino, status.st_dev, 1);
         }
@@ -61,6 +64,12 @@ struct whylate_reader *wly_open_operands(const struct wly_arguments *arguments, 
         wly_sleep_ns(PAUSE_NS);
     }
     struct whylate_error error;
+    for (size_t i = 0; i < count; i++) {
+        if (wly_save_pipe(arguments->operands[first + i], &error) < 0) {
+            wly_complain("%s", error.message);
+            return NULL;
+        }
+    }
     struct whylate_reader *reader = whylate_reader_open(path, &options, &error);
     if (!reader) {
         char *advice = wly_shelf_advice(path);

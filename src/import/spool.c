@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/scratch.h"
 #include "format/columns.h"
-#include "import/scratch.h"
 
 #define RUN_BYTES (2U << 20)
 #define READ_BYTES (16U << 10)

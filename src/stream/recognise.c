@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/pipes.h"
 #include "base/text.h"
 #include "stream/input.h"
 
@@ -62,7 +63,7 @@ static void explain_unknown_file(const struct wly_glimpse *glimpse, const char *
                                  struct whylate_error *error)
 {
     const char *path = glimpse->path;
-    char *directory = trace_around(path);
+    char *directory = wly_readable_path(path) == path ? trace_around(path) : NULL;
     if (memmem(glimpse->head, WLY_MIN(glimpse->head_bytes, TAR_HEADER_BYTES), "ustar",
                strlen("ustar"))) {
         wly_error_set(error, "%s: this is a tar archive; unpack it, and give the trace in it",
@@ -105,7 +106,7 @@ static void explain_no_match(const struct wly_glimpse *glimpse, struct whylate_e
 const struct wly_format *wly_recognise(const char *path, struct whylate_error *error)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || access(path, R_OK) != 0) {
+    if (stat(wly_readable_path(path), &status) != 0 || access(wly_readable_path(path), R_OK) != 0) {
         wly_error_set(error, "%s: %s; check the path and its permissions", path, strerror(errno));
         return NULL;
     }
@@ -115,12 +116,13 @@ const struct wly_format *wly_recognise(const char *path, struct whylate_error *e
         return NULL;
     }
     char *head = wly_allocate(HEAD_BYTES + 1, 1);
-    struct wly_glimpse glimpse = {path, S_ISDIR(status.st_mode), head, 0};
+    struct wly_glimpse glimpse = {wly_readable_path(path), S_ISDIR(status.st_mode), head, 0};
     if (!glimpse.is_directory) {
         wly_text_head(path, head, HEAD_BYTES + 1, &glimpse.head_bytes);
     }
     const struct wly_format *format = best_match(&glimpse, WLY_NO_MATCH);
     if (!format) {
+        glimpse.path = path;
         explain_no_match(&glimpse, error);
     }
     free(head);

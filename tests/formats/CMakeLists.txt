@@ -1,5 +1,5 @@
 # CTF has no target: libbabeltrace2 parses it.
-foreach(format latseq chrome o3pipeview chronon vcd kanata)
+foreach(format latseq chrome spans o3pipeview chronon vcd kanata)
     whylate_fuzz_target(fuzz_${format} SEEDS seeds/${format} SOURCES fuzz_format.c LINKS whylate-read)
     if(WHYLATE_FUZZ)
         string(TOUPPER ${format} upper)

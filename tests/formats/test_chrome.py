@@ -218,7 +218,7 @@ def test_every_cut_keeps_the_whole_events_before_it(trace, info):
 @pytest.mark.parametrize(
     "damage",
     [
-        '{"ph": "i", "ts": 1, "args": {"loss": NaN, "list": [{"a": 1}, {"b": 2}]}},',
+        '{"ph": "i", "ts": 1, "args": {"loss": nan, "list": [{"a": 1}, {"b": 2}]}},',
         '{"ph": "i", "name": "torn',
         '{"ph": "i", "ts": -4},',
         '{"ph": "s", "ts": 4},',
@@ -250,4 +250,4 @@ def test_names_that_never_repeat(trace, info):
 
 
 def test_other_json_is_refused(trace, whylate):
-    assert "no trace event" in whylate("info", trace({"a": [1, 2]}), status=2).stderr
+    assert "no records" in whylate("info", trace({"a": [1, 2]}), status=2).stderr

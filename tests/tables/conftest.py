@@ -25,8 +25,12 @@ def read(program):
         if status:
             return result.stderr
         stream = json.loads(result.stdout)
-        # A capture also holds context switches, where the kernel allows it.
-        stream["records"] = [r for r in stream["records"] if r["event"] != "whylate.switch"]
+        # A capture also holds context switches and other evidence. 1 and 8 are links and loss.
+        stream["records"] = [
+            r
+            for r in stream["records"]
+            if r["kind"] in (1, 8) or not r["event"].startswith("whylate.")
+        ]
         return stream
 
     return read

@@ -75,7 +75,8 @@ def test_edaf_is_read_exactly(read, data):
             if name.endswith(".timestamp") and text
         ]
     stream = read(path)
-    found = [(r["ns"], r["event"], r["id"], r["generation"]) for r in stream["records"]]
+    columns = [r for r in stream["records"] if r["event"] in rows[0]]
+    found = [(r["ns"], r["event"], r["id"], r["generation"]) for r in columns]
     assert sorted(found) == sorted(expected)
     assert stream["warnings"] == []
     gtp = next(record for record in stream["records"] if record["event"] == "gtp.out.timestamp")

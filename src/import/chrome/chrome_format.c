@@ -2,11 +2,13 @@
 #include <stdio.h>
 
 #include "base/decimal.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "import/chrome/parse.h"
 #include "import/chrome/trace.h"
 
 #define MAX_TIME_NS ((uint64_t)INT64_MAX)
+#define MAX_PREAMBLE_BYTES (160U << 20)
 #define KEY_BYTES (6 * WLY_CHROME_MAX_TEXT_BYTES)
 
 struct chrome {
@@ -361,18 +363,38 @@ static void *open_chrome(struct wly_source *source, struct whylate_error *error)
     return wly_spool_finish_records(trace->records, status, error);
 }
 
+/* The events may come after more than a glimpse of other members of one large object. */
+static bool has_events_later(const struct wly_glimpse *glimpse)
+{
+    static const char key[] = "\"traceEvents\"";
+    struct wly_text *text =
+        strstr(glimpse->head, "}\n{") ? NULL : wly_text_open(glimpse->path, NULL);
+    size_t matched = 0;
+    const char *bytes;
+    size_t length;
+    for (size_t seen = 0; text && key[matched] && seen < MAX_PREAMBLE_BYTES &&
+                          wly_text_bytes(text, &bytes, &length, NULL) > 0;
+         seen += length) {
+        for (size_t i = 0; i < length && key[matched]; i++) {
+            matched = bytes[i] == key[matched] ? matched + 1 : bytes[i] == key[0];
+        }
+    }
+    wly_text_close(text);
+    return !key[matched];
+}
+
 static enum wly_match recognise_chrome(const struct wly_glimpse *glimpse)
 {
     const char *start = glimpse->head + strspn(glimpse->head, " \t\n");
     /* One line of something else, such as a comment, may stand before the JSON. */
     const char *json = *start == '{' || *start == '[' ? start : strchrnul(start, '\n');
     json += strspn(json, " \t\n");
+    bool has_events = strstr(json, "\"ph\"") && (strstr(json, "\"ts\"") || strstr(json, "\"pid\""));
     if ((*json == '{' && strstr(json, "\"traceEvents\"")) ||
-        (*json == '[' && strstr(json, "\"ph\""))) {
+        ((*json == '[' || *json == '{') && has_events)) {
         return WLY_CERTAIN;
     }
-    /* The events may come after more than a glimpse of other members. */
-    return *start == '{' ? WLY_PLAUSIBLE : WLY_NO_MATCH;
+    return *start == '{' && has_events_later(glimpse) ? WLY_CERTAIN : WLY_NO_MATCH;
 }
 
 static const struct wly_option options[] = {

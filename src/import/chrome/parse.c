@@ -7,11 +7,11 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "import/json_text.h"
 #include "import/lines.h"
 
 #define EVENT_TEXT_BYTES 65536
 #define MAX_DEPTH 1000
-#define MAX_VALUE_BYTES (128U << 20)
 
 struct parser {
     struct wly_source *source;
@@ -36,9 +36,8 @@ struct parser {
     uint64_t line, column;
     uint64_t events, skipped;
 
-    bool has_met_value;      /* or a key, in the last stretch */
-    size_t unfinished_bytes; /* of the stretches since one was met */
-    WLY_ARRAY(char) stretch;
+    bool has_met_value; /* or a key, in the last stretch */
+    struct wly_json_text json;
 };
 
 /* Positions are only needed for damage, so lines are counted on demand, and always forward. */
@@ -303,39 +302,13 @@ static bool begins_with_event(const char *bytes, size_t length)
            !memmem(bytes, length, "\"traceEvents\"", strlen("\"traceEvents\""));
 }
 
-/* yajl reads an unfinished value again with each stretch. Stretches that double keep that linear.
- */
-static int next_stretch(struct parser *parser, struct wly_text *text, const char **bytes,
-                        size_t *length, struct whylate_error *error)
-{
-    if (!parser->unfinished_bytes) {
-        return wly_text_bytes(text, bytes, length, error);
-    }
-    if (parser->unfinished_bytes >= MAX_VALUE_BYTES) {
-        return wly_fail(
-            error, "%s: the value at line %" PRIu64 " has over 128 MiB; take it out of the trace",
-            wly_source_path(parser->source), parser->line);
-    }
-    size_t wanted = WLY_MIN(parser->unfinished_bytes, MAX_VALUE_BYTES - parser->unfinished_bytes);
-    int status = 1;
-    parser->stretch.count = 0;
-    while (parser->stretch.count < wanted &&
-           (status = wly_text_bytes(text, bytes, length, error)) > 0) {
-        WLY_RESERVE(&parser->stretch, parser->stretch.count + *length);
-        memcpy(parser->stretch.items + parser->stretch.count, *bytes, *length);
-        parser->stretch.count += *length;
-    }
-    *bytes = parser->stretch.items;
-    *length = parser->stretch.count;
-    return status < 0 ? -1 : *length > 0;
-}
-
 static int parse_text(struct parser *parser, struct wly_text *text, struct whylate_error *error)
 {
     const char *bytes;
     size_t length;
     int status;
-    while ((status = next_stretch(parser, text, &bytes, &length, error)) > 0) {
+    while ((status = wly_json_next_stretch(&parser->json, parser->has_met_value || !parser->yajl,
+                                           &bytes, &length, error)) > 0) {
         if (!parser->counted && begins_with_event(bytes, length)) {
             yajl_parse(parser->yajl, (const unsigned char *)"[", 1);
         }
@@ -343,8 +316,6 @@ static int parse_text(struct parser *parser, struct wly_text *text, struct whyla
         parser->has_met_value = false;
         parse_stretch(parser, bytes, bytes + length);
         count_up_to(parser, bytes + length);
-        bool is_unfinished = parser->yajl && !parser->has_met_value;
-        parser->unfinished_bytes = is_unfinished ? parser->unfinished_bytes + length : 0;
     }
     if (status < 0) {
         return -1;
@@ -353,11 +324,16 @@ static int parse_text(struct parser *parser, struct wly_text *text, struct whyla
         wly_source_warn(parser->source, "%s", wly_text_damage(text));
     }
     check_end(parser);
-    if (!parser->events && (!parser->found_events || parser->has_restarted)) {
+    if (!parser->events && parser->found_events && !parser->has_restarted && !parser->skipped) {
+        return wly_fail(error,
+                        "%s: this Chrome trace has no events; check that tracing was on while the "
+                        "program ran",
+                        wly_source_path(parser->source));
+    }
+    if (!parser->events) {
         return wly_fail(error,
                         "%s: this JSON holds no trace event; a Chrome trace is an array of objects "
-                        "with \"ph\" and \"ts\", alone or under \"traceEvents\". Save other "
-                        "records as a CSV table",
+                        "with \"ph\" and \"ts\", alone or under \"traceEvents\"",
                         wly_source_path(parser->source));
     }
     return 0;
@@ -375,6 +351,7 @@ int wly_chrome_parse(struct wly_source *source, wly_chrome_handler *handler, voi
     parser->handler = handler;
     parser->context = context;
     parser->line = parser->column = 1;
+    parser->json = (struct wly_json_text){.text = text, .path = wly_source_path(source)};
     start_yajl(parser);
     int status = parse_text(parser, text, error);
     wly_source_set_count(source, "events_read", parser->events);
@@ -382,7 +359,7 @@ int wly_chrome_parse(struct wly_source *source, wly_chrome_handler *handler, voi
     if (parser->yajl) {
         yajl_free(parser->yajl);
     }
-    free(parser->stretch.items);
+    free(parser->json.stretch.items);
     free(parser);
     wly_text_close(text);
     return status;

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
 #include "base/unpacker.h"
-#include "import/scratch.h"
 
 #define MAX_CUTS_TRIED 64
 

@@ -10,8 +10,9 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/pipes.h"
+#include "base/scratch.h"
 #include "base/unpacker.h"
-#include "import/scratch.h"
 
 _Static_assert(sizeof(struct wly_latrec_header) == 128, "the layout on disk");
 _Static_assert(sizeof(struct wly_latrec_slot) == 32, "the layout on disk");
@@ -258,7 +259,7 @@ int wly_latrec_file_open(struct wly_latrec_file *file, const char *path,
                          struct whylate_error *error)
 {
     *file = (struct wly_latrec_file){0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = open(wly_readable_path(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
         return wly_fail(error, "%s: %s; check its permissions", path, strerror(errno));
     }

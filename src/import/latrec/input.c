@@ -7,7 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "import/scratch.h"
+#include "base/pipes.h"
+#include "base/scratch.h"
 #include "stream/reader.h"
 
 #define STREAM_BYTES_PER_STAMP 48U
@@ -41,7 +42,7 @@ static bool is_directory(const char *path)
 static bool begins_with_magic(const char *path)
 {
     uint32_t magic = 0;
-    FILE *file = fopen(path, "rbe");
+    FILE *file = fopen(wly_readable_path(path), "rbe");
     bool matches = file && fread(&magic, sizeof magic, 1, file) == 1 && magic == WLY_LATREC_MAGIC;
     if (file) {
         fclose(file);

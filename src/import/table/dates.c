@@ -66,6 +66,29 @@ static void part_digits(const char *text, char *plain, size_t capacity)
     snprintf(plain + used, capacity - used, "%s", time);
 }
 
+/* C's "Tue Mar  1 13:13:25 2016", mail's "Tue, 01 Mar 2016 13:13:25 GMT", and the web servers'
+ * "[01/Mar/2016:13:13:25 +0100]". */
+static void order_parts(char *text)
+{
+    char month[4];
+    char time[32];
+    char year[5];
+    char day[3];
+    int used = 0;
+    bool is_from_c = sscanf(text, "%*3[A-Za-z] %3[A-Za-z] %2[0-9] %31[0-9:.] %4[0-9]%n", month, day,
+                            time, year, &used) == 4 &&
+                     !text[used];
+    if (is_from_c || sscanf(text + (*text == '['), "%2[0-9]/%3[A-Za-z]/%4[0-9]:%31[^]]", day, month,
+                            year, time) == 4) {
+        sprintf(text, "%s %s %s %s", month, day, year, time);
+    } else if (isalpha((unsigned char)text[0]) && strcspn(text, ",") == strlen("Tue") &&
+               text[strlen("Tue")]) {
+        const char *date = text + strlen("Tue,");
+        date += strspn(date, " ");
+        memmove(text, date, strlen(date) + 1);
+    }
+}
+
 /* "0 days 00:00:01.47", as pandas writes the time since a start. */
 static bool read_elapsed(const char *text, struct wly_date *date)
 {
@@ -90,6 +113,7 @@ bool wly_table_date_read(const char *text, bool day_first, struct wly_date *date
     }
     char plain[MAX_DATE_BYTES + 16]; /* with room for marks and an offset */
     part_digits(text, plain, sizeof plain);
+    order_parts(plain);
     plain_zone(plain);
     return strcmp(plain, text) != 0 && wly_date_read(plain, day_first, date);
 }

@@ -26,7 +26,7 @@ void wly_table_recognise_export(struct wly_table *table)
     for (size_t i = 0; i < WLY_OWN_COLUMNS; i++) {
         table->own_columns[i] = find_column(table, wly_own_columns[i].name);
         if (table->own_columns[i] && i != WLY_OWN_CYCLE) {
-            table->own_columns[i]->is_reserved = true;
+            table->own_columns[i]->part = WLY_PART_RESERVED;
         }
     }
     table->id = table->own_columns[WLY_OWN_ID];

@@ -3,21 +3,49 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "import/table/cell.h"
 
-#define TIME_WORDS "time timestamp ts t stamp tstamp datetime epoch at clock when utc walltime"
-#define DURATION_WORDS                                                                             \
-    "latency lat duration dur delay rtt owd diff delta jitter total took timeout interval period " \
-    "budget offset gap slack"
-#define QUANTITY_WORDS                                                                           \
-    "length len size bytes bits count cpu core port pid tid priority prio version status flags " \
-    "rate bps kbps mbps hz khz mhz db dbm snr depth retries"
-#define MESSAGE_WORDS                                                                       \
+#define STARTS "start begin enter started starttime"
+#define ENDS "end stop exit finish finished ended endtime completed"
+#define MESSAGES                                                                            \
     "message msg packet pkt request req trace frame sample job item order transaction txn " \
     "correlation task slot"
-#define SEQUENCE_WORDS "seq seqno seqnum sequence sn"
-#define NUMBER_WORDS "id uid uuid guid key no nr num number index idx"
-#define WRITER_WORDS "thread process cpu core host user worker node stream stage event ue client"
+#define SEQUENCES "seq seqno seqnum sequence sn"
+#define KEYS "id uid uuid guid key no nr num number index idx"
+#define STAGES \
+    "stage event probe tracepoint checkpoint point step phase hop span activity operation"
+
+enum position {
+    ONLY,
+    FIRST,
+    LAST,
+    ANYWHERE
+};
+
+/* The first row that fits a name gives its meaning. */
+static const struct {
+    enum position position;
+    enum wly_meaning meaning;
+    const char *words;
+} vocabulary[] = {
+    {ONLY, WLY_MEANS_MESSAGE,
+     "id uid uuid msgid messageid packetid pktid requestid reqid traceid " SEQUENCES},
+    {ONLY, WLY_MEANS_STAGE, STAGES " eventname stagename"},
+    {ONLY, WLY_MEANS_WRITER, "stream thread role tid ring worker process host"},
+    {LAST, WLY_MEANS_STAGE, "stage"},
+    {LAST, WLY_MEANS_KEY, KEYS " " SEQUENCES},
+    {LAST, WLY_MEANS_NAME, "name label action op type state marker tag location where what"},
+    {LAST, WLY_MEANS_QUANTITY,
+     "length len size bytes bits count cpu core port pid tid priority prio version status code "
+     "flags rate bps kbps mbps hz khz mhz db dbm snr depth retries tokens"},
+    {ANYWHERE, WLY_MEANS_QUANTITY, "deadline due expiry expires timeout budget period per"},
+    {ANYWHERE, WLY_MEANS_TIME, "timestamp ts stamp tstamp datetime epoch at utc " STARTS " " ENDS},
+    {ANYWHERE, WLY_MEANS_TOTAL, "latency lat duration dur elapsed took total rtt owd"},
+    {ANYWHERE, WLY_MEANS_DURATION, "delay wait diff delta jitter interval gap slack"},
+    {ANYWHERE, WLY_MEANS_TIME, "time t clock when"},
+    {FIRST, WLY_MEANS_TIME, "in out send sent recv receive received arrival done"},
+};
 
 static bool ends_with(const char *word, const char *end)
 {
@@ -25,38 +53,68 @@ static bool ends_with(const char *word, const char *end)
     return length >= strlen(end) && strcasecmp(word + length - strlen(end), end) == 0;
 }
 
-static int rank_as_id(const struct wly_name_words *words)
+static enum wly_meaning look_up(const struct wly_name_words *words)
 {
-    const char *first = words->items[0];
     const char *last = words->items[words->count - 1];
-    bool is_number = wly_is_one_of(last, NUMBER_WORDS " " SEQUENCE_WORDS);
-    if (words->count == 1) {
-        if (wly_is_one_of(last, "id msgid messageid packetid pktid requestid reqid traceid")) {
-            return 5;
+    for (size_t i = 0; i < WLY_COUNT_OF(vocabulary); i++) {
+        enum position position = vocabulary[i].position;
+        const char *list = vocabulary[i].words;
+        if (position == ANYWHERE
+                ? wly_words_have(words, list)
+                : (position != ONLY || words->count == 1) &&
+                      wly_is_one_of(position == LAST ? last : words->items[0], list)) {
+            return vocabulary[i].meaning;
         }
-        if (wly_is_one_of(last, SEQUENCE_WORDS " uid uuid")) {
-            return 4;
-        }
-        return wly_is_one_of(last, MESSAGE_WORDS) ? 3 : is_number;
     }
-    if (!is_number || wly_words_have(words, WRITER_WORDS " parent child")) {
-        return 0;
-    }
-    return words->count == 2 && wly_is_one_of(first, MESSAGE_WORDS " " SEQUENCE_WORDS) ? 4 : 2;
+    return ends_with(last, "time") || ends_with(last, "timestamp") ? WLY_MEANS_TIME
+                                                                   : WLY_MEANS_NOTHING;
 }
 
-static int rank_as_stage(const struct wly_name_words *words)
+/* In "request_id", "event_name" and "response_time" it takes two words to say it. */
+static enum wly_meaning meaning_of(const char *name, const struct wly_name_words *words)
 {
-    const char *last = words->items[words->count - 1];
-    if (wly_is_one_of(words->items[0], "stage event probe tracepoint checkpoint point step phase "
-                                       "hop span activity operation")) {
-        if (words->count == 1) {
-            return 3;
-        }
-        return wly_is_one_of(last, "name label") ? 4 : 2 * wly_is_one_of(last, "type id code");
+    if (ends_with(name, "/s") || ends_with(name, "/s)") || ends_with(name, "/s]") ||
+        ends_with(name, "/sec")) {
+        return WLY_MEANS_QUANTITY;
     }
-    return wly_is_one_of(last, "name label action op type state marker tag location where what "
-                               "eventname stagename");
+    if (strcasestr(name, "e2e") || strcasestr(name, "end_to_end")) {
+        return WLY_MEANS_TOTAL;
+    }
+    enum wly_meaning meaning = look_up(words);
+    const char *first = words->items[0];
+    bool is_pair = words->count == 2;
+    if (is_pair && (meaning == WLY_MEANS_KEY || meaning == WLY_MEANS_NAME)) {
+        if (meaning == WLY_MEANS_KEY && wly_is_one_of(first, MESSAGES " " SEQUENCES)) {
+            return WLY_MEANS_MESSAGE;
+        }
+        if (wly_is_one_of(first, "stream thread worker process host")) {
+            return WLY_MEANS_WRITER;
+        }
+        return meaning == WLY_MEANS_NAME && wly_is_one_of(first, STAGES) ? WLY_MEANS_STAGE
+                                                                         : meaning;
+    }
+    if (words->count > 1 && wly_is_one_of(first, "response request") &&
+        wly_is_one_of(words->items[1], "time")) {
+        return WLY_MEANS_TOTAL;
+    }
+    return words->count == 1 && wly_is_one_of(first, MESSAGES) ? WLY_MEANS_MESSAGE : meaning;
+}
+
+/* "send_us", "MsInQueue" and "seconds"; a lone "s1" or "us" is more likely a stage. */
+static int unit_of(const char *name, const struct wly_name_words *words)
+{
+    for (int i = words->count - 1; i >= 0; i--) {
+        const char *word = words->items[i];
+        int power = wly_unit_power(word);
+        bool is_last = i > 0 && i == words->count - 1 &&
+                       !(strlen(word) == 1 && isdigit((unsigned char)name[strlen(name) - 1]));
+        bool is_plain = strlen(word) > 2 || wly_is_one_of(word, "ms ns") ||
+                        (i > 0 && wly_is_one_of(word, "us ps"));
+        if (power != WLY_NO_UNIT && (is_last || is_plain)) {
+            return power;
+        }
+    }
+    return WLY_NO_UNIT;
 }
 
 struct wly_name_hints wly_name_hints(const char *name)
@@ -67,29 +125,15 @@ struct wly_name_hints wly_name_hints(const char *name)
     if (!words.count) {
         return hints;
     }
-    const char *last = words.items[words.count - 1];
-    /* A lone "s1" or "us" is more likely a stage than a unit. */
-    for (int i = words.count - 1; i >= 0 && hints.unit_power == WLY_NO_UNIT; i--) {
-        bool could_be_unit = i > 0 ? i == words.count - 1 || wly_words_have(&words, TIME_WORDS)
-                                   : strlen(words.items[0]) > 2 || strcasecmp(name, "ns") == 0;
-        hints.unit_power = could_be_unit ? wly_unit_power(words.items[i]) : WLY_NO_UNIT;
+    hints.meaning = meaning_of(name, &words);
+    hints.unit_power = unit_of(name, &words);
+    if (hints.unit_power == WLY_NO_UNIT && wly_words_have(&words, "tick ticks qpc")) {
+        hints.counted = "ticks";
+    } else if (hints.unit_power == WLY_NO_UNIT &&
+               wly_words_have(&words, "cycle cycles tsc rdtsc")) {
+        hints.counted = "cycles";
     }
-    if (hints.unit_power == 9 && isdigit((unsigned char)name[strlen(name) - 1])) {
-        hints.unit_power = WLY_NO_UNIT;
-    }
-    hints.is_time = wly_words_have(&words, TIME_WORDS) || ends_with(last, "timestamp") ||
-                    ends_with(last, "time");
-    hints.is_duration = wly_words_have(&words, DURATION_WORDS);
-    hints.is_quantity = wly_is_one_of(last, QUANTITY_WORDS) || strstr(name, "/s");
-    hints.is_plan = wly_words_have(&words, "deadline due expiry expires");
-    hints.is_start = wly_words_have(&words, "start begin enter started starttime");
-    hints.is_end = wly_words_have(&words, "end stop exit finish finished ended endtime");
-    hints.id_rank = rank_as_id(&words);
-    hints.stage_rank = rank_as_stage(&words);
-    if (wly_is_one_of(words.items[0], "stream thread role tid ring worker process host")) {
-        hints.stream_rank = words.count > 2 || hints.is_time                ? 0
-                            : wly_is_one_of(words.items[0], "process host") ? 1
-                                                                            : 2;
-    }
+    hints.is_start = wly_words_have(&words, STARTS);
+    hints.is_end = !hints.is_start && wly_words_have(&words, ENDS);
     return hints;
 }

@@ -1,18 +1,27 @@
-/* What a column's name says about it. */
+/* What a column's name says about it. The values decide what they can; see times.c. */
 #ifndef WLY_IMPORT_TABLE_HINTS_H
 #define WLY_IMPORT_TABLE_HINTS_H
 
 #include "base/words.h"
 
-/* The ranks are 0 where the name says nothing for that part, and higher the more it does. */
+enum wly_meaning {
+    WLY_MEANS_NOTHING,
+    WLY_MEANS_TIME,     /* "timestamp", "t_send"; "decode_time" may still be a duration */
+    WLY_MEANS_DURATION, /* "queue_delay" */
+    WLY_MEANS_TOTAL,    /* "latency": the duration of a whole message */
+    WLY_MEANS_QUANTITY, /* "bytes", and "deadline", at which nothing happened */
+    WLY_MEANS_MESSAGE,  /* "request_id", "seqno" */
+    WLY_MEANS_KEY,      /* "user_id": the id of something, perhaps of the message */
+    WLY_MEANS_STAGE,    /* "event" */
+    WLY_MEANS_NAME,     /* "op", "label": perhaps of the stage */
+    WLY_MEANS_WRITER    /* "thread" */
+};
+
 struct wly_name_hints {
-    int unit_power;   /* or WLY_NO_UNIT */
-    bool is_time;     /* "timestamp", "t_send", "created_at" */
-    bool is_duration; /* "latency_ms" */
-    bool is_quantity; /* "bytes", "cpu": never a time */
-    bool is_plan;     /* "deadline": a time at which nothing happened */
+    enum wly_meaning meaning;
+    int unit_power;      /* or WLY_NO_UNIT */
+    const char *counted; /* "ticks" or "cycles", or NULL */
     bool is_start, is_end;
-    int id_rank, stage_rank, stream_rank;
 };
 
 struct wly_name_hints wly_name_hints(const char *name);

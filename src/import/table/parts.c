@@ -1,12 +1,12 @@
-/* Times that take two columns: seconds and their fraction, or a start and a duration. */
+/* Times that are put together: from seconds and their fraction, or from the digits of a clock. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
-#include "import/table/table.h"
+#include "import/table/measure.h"
 
 #define SECONDS_POWER 9
-#define SPAN_WORDS "duration dur elapsed took"
+#define DATED_DIGITS 14 /* 20240726174559 */
 
 static bool holds_counts(const struct wly_column *column)
 {
@@ -23,10 +23,45 @@ static bool is_fraction_of(const struct wly_column *fraction, const struct wly_c
            wly_names_differ_in_unit(fraction->name, seconds->name);
 }
 
-bool wly_table_pair_fractions(struct wly_table *table)
+/* 174559.2 and then 174600.1. Seconds that count on have 60 to 99 too, so a column is only taken
+ * for a clock once it is seen to jump from the end of one minute to the start of the next. */
+static bool holds_clock_digits(const struct wly_column *column)
+{
+    bool is_dated = column->least_positive > 2.0000101e13 && column->most < 2.04e13;
+    if (!column->numbers || column->dates || column->negatives || column->hints.counted ||
+        wly_column_stated_power(column) != WLY_NO_UNIT ||
+        (!is_dated && (column->least_positive < 1e4 || column->most >= 24e4))) {
+        return false;
+    }
+    size_t seconds_seen = 0;
+    bool has_jump = false;
+    long double last = NAN;
+    for (size_t i = 0; i < column->samples.count; i++) {
+        long double value = floorl(column->samples.items[i].value);
+        if (fmodl(value, 100) >= 60 || fmodl(value, 1e4L) >= 6000 || fmodl(value, 1e6L) >= 24e4L) {
+            return false;
+        }
+        has_jump |=
+            fmodl(last, 100) >= 50 && fmodl(value, 100) < 10 && value > last && value - last < 60;
+        seconds_seen += value > last;
+        last = value > 0 ? value : last;
+    }
+    if (is_dated) {
+        long double month = fmodl(floorl(last / 1e8L), 100);
+        long double day = fmodl(floorl(last / 1e6L), 100);
+        return month >= 1 && month <= 12 && day >= 1 && day <= 31 &&
+               (has_jump || column->decimals || seconds_seen >= 8);
+    }
+    return has_jump && wly_column_means(column, WLY_MEANS_TIME) && wly_column_advances(column);
+}
+
+bool wly_table_find_split_times(struct wly_table *table)
 {
     const struct wly_column *columns = table->columns.items;
     for (size_t i = 0; i < table->columns.count; i++) {
+        if (holds_clock_digits(&columns[i])) {
+            *WLY_APPEND(&table->split_times) = (struct wly_split_time){.seconds = i, .fraction = i};
+        }
         bool is_wanted = columns[i].hints.unit_power == SECONDS_POWER && holds_counts(&columns[i]);
         for (size_t j = 0; is_wanted && j < table->columns.count; j++) {
             if (is_fraction_of(&columns[j], &columns[i])) {
@@ -50,12 +85,33 @@ static bool read_count(const struct wly_table *table, const char *text, uint64_t
     return is_count;
 }
 
-void wly_table_join_fractions(struct wly_table *table, struct wly_row *row)
+static void part_clock_digits(struct wly_split_time *split, char **cell)
+{
+    char digits[DATED_DIGITS + 1];
+    char *fraction;
+    unsigned long long whole = strtoull(*cell, &fraction, 10);
+    if (!whole || whole >= 100000000000000U) {
+        return;
+    }
+    snprintf(digits, sizeof digits, "%014llu", whole);
+    int used = whole < 1000000
+                   ? 0
+                   : sprintf(split->text, "%.4s-%.2s-%.2sT", digits, digits + 4, digits + 6);
+    sprintf(split->text + used, "%.2s:%.2s:%.2s%.12s", digits + 8, digits + 10, digits + 12,
+            fraction);
+    *cell = split->text;
+}
+
+void wly_table_join_split_times(struct wly_table *table, struct wly_row *row)
 {
     static char nothing[1];
     for (size_t i = 0; i < table->split_times.count; i++) {
         struct wly_split_time *split = &table->split_times.items[i];
         char **cells = row->cells;
+        if (split->fraction == split->seconds) {
+            part_clock_digits(split, &cells[split->seconds]);
+            continue;
+        }
         int power = table->columns.items[split->fraction].hints.unit_power;
         uint64_t seconds;
         uint64_t fraction;
@@ -70,57 +126,4 @@ void wly_table_join_fractions(struct wly_table *table, struct wly_row *row)
         }
         cells[split->fraction] = nothing;
     }
-}
-
-struct wly_column *wly_table_find_duration(struct wly_table *table)
-{
-    /* Beside events, a duration may as well have ended at their time, or be anything else. */
-    if (table->stages.count != 1 || table->own_columns ||
-        (table->stage_name && !table->stages.items[0].time->hints.is_start)) {
-        return NULL;
-    }
-    struct wly_column *found = NULL;
-    const char *words = table->stage_name ? SPAN_WORDS : SPAN_WORDS " latency delay rtt owd";
-    for (size_t i = 0; i < table->columns.count; i++) {
-        struct wly_column *column = &table->columns.items[i];
-        if (!column->is_time && column != table->id && column->numbers > column->texts &&
-            wly_name_has_word(column->name, words)) {
-            if (found) {
-                return NULL;
-            }
-            found = column;
-        }
-    }
-    return found;
-}
-
-void wly_table_add_end(struct wly_table *table, struct wly_column *duration)
-{
-    struct wly_column *start = table->stages.items[0].time;
-    duration->is_time = true;
-    duration->power = wly_column_stated_power(duration);
-    if (duration->power == WLY_NO_UNIT) {
-        bool is_plain = !start->dates && table->factor == 1;
-        duration->power = is_plain ? start->power : SECONDS_POWER;
-        const char *unit = wly_unit_name(duration->power);
-        wly_source_warn(table->source,
-                        "nothing says what unit \"%s\" is in, so it is taken as %s; put its unit "
-                        "in its name, as in \"%s_ms\"",
-                        duration->name, unit, duration->name);
-    }
-    *WLY_APPEND(&table->stages) = (struct wly_stage){.time = start, .duration = duration};
-    wly_source_set(table->source, "duration_column", "%s", duration->name);
-}
-
-bool wly_table_read_duration(const struct wly_table *table, const struct wly_column *column,
-                             const struct wly_row *row, uint64_t *ns)
-{
-    struct wly_cell cell;
-    wly_cell_read(row->cells[column->number], table->dialect, &cell);
-    __int128 scaled = 0;
-    bool lacks_unit = (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) != 0;
-    bool is_duration = cell.kind == WLY_CELL_NUMBER && !(lacks_unit && cell.number.digits) &&
-                       wly_decimal_scale(&cell.number, column->power, &scaled) && scaled >= 0;
-    *ns = (uint64_t)scaled;
-    return is_duration;
 }

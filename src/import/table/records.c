@@ -7,66 +7,7 @@
 #include "import/table/table.h"
 
 #define MAX_VARIANTS 20000U /* of events, by the fields that rows fill */
-#define MAX_CELL_WARNINGS 5
 #define MAX_PHASES 16
-
-static bool read_time(struct wly_table *table, const struct wly_column *column,
-                      const struct wly_row *row, uint64_t *time_ns)
-{
-    const char *text = row->cells[column->number];
-    struct wly_cell cell;
-    wly_cell_read(text, table->dialect, &cell);
-    if (cell.kind == WLY_CELL_MISSING) {
-        return false;
-    }
-    bool is_date = cell.kind == WLY_CELL_DATE;
-    bool is_number = cell.kind == WLY_CELL_NUMBER;
-    if (is_number && (cell.number.negative || !cell.number.digits) &&
-        wly_cell_value(&cell) <= column->missing_up_to) {
-        return false;
-    }
-    /* Where the other cells carry their unit, a bare number has at best that of the column's name.
-     */
-    bool lacks_unit =
-        (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) && is_number && cell.number.digits;
-    int power = lacks_unit ? column->hints.unit_power : column->power;
-    __int128 ns;
-    if ((column->dates > column->numbers ? is_date : is_number) && power != WLY_NO_UNIT &&
-        wly_decimal_scale(&cell.number, power, &ns)) {
-        ns = ns * (is_number ? table->factor : 1) + table->shift_ns;
-        ns += (cell.clues & WLY_CLUE_NO_DATE) && ns < table->midnight_ns ? WLY_DAY_NS : 0;
-        *time_ns = (uint64_t)ns;
-        if (ns >= 0 && ns < UINT64_MAX) {
-            return true;
-        }
-    }
-    if (++table->bad_cells <= MAX_CELL_WARNINGS) {
-        wly_source_warn(table->source,
-                        "line %" PRIu64 " has \"%.40s\" under \"%s\", which is %s, and "
-                        "is left out",
-                        row->line, text, column->name,
-                        lacks_unit                    ? "without a unit"
-                        : is_number && !column->dates ? "too large for its unit"
-                                                      : "not a time");
-    }
-    return false;
-}
-
-static bool read_stage_time(struct wly_table *table, const struct wly_stage *stage,
-                            const struct wly_row *row, uint64_t *time_ns)
-{
-    if (!stage->duration) {
-        return read_time(table, stage->time, row, time_ns);
-    }
-    uint64_t duration_ns;
-    return table->has_begun && wly_table_read_duration(table, stage->duration, row, &duration_ns) &&
-           !__builtin_add_overflow(table->begin_ns, duration_ns, time_ns) && *time_ns < UINT64_MAX;
-}
-
-static const char *name_of(const struct wly_stage *stage)
-{
-    return stage->duration ? "end" : stage->time->name;
-}
 
 static uint64_t field_word(const struct wly_column *column, const struct wly_cell *cell)
 {
@@ -131,11 +72,16 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
                                    .type = filled->types[i],
                                    .unit = power == WLY_NO_UNIT ? NULL : wly_unit_name(power)};
     }
+    if (!table->own_columns) {
+        event.kind = stage->is_note ? WHYLATE_KIND_NOTE : event.kind;
+        event.cause = stage->cause;
+        event.place = stage->place;
+    }
     event.fields = fields;
     event.field_count = filled->count;
     bool is_span = table->stage_name && table->stages.count > 1;
     char *joined = wly_format_text("%s%s%s%s", table->stage_prefix, event.name, is_span ? "." : "",
-                                   is_span ? name_of(stage) : "");
+                                   is_span ? stage->name : "");
     event.name = joined;
     uint32_t number = wly_source_event(table->source, &event);
     free(joined);
@@ -144,11 +90,14 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
 
 /* An empty cell is no value, not a zero, so each set of filled cells is an event of its own. They
  * are one stage all the same, since they have one name. */
-static uint32_t find_event(struct wly_table *table, const struct wly_stage *stage,
+static uint32_t find_event(struct wly_table *table, struct wly_stage *stage,
                            const struct whylate_event *event, uint64_t event_key,
                            struct wly_filled *filled)
 {
-    uint64_t key = event_key * WLY_MAX_TIME_COLUMNS + (uint64_t)(stage - table->stages.items);
+    uint64_t key = event_key * WLY_MAX_TABLE_STAGES + (uint64_t)(stage - table->stages.items);
+    if (stage->last_event && stage->last_key == key && stage->last_hash == filled->hash) {
+        return stage->last_event - 1;
+    }
     uint64_t found = wly_map_get(&table->events, key, filled->hash);
     if (!found && table->events.count >= MAX_VARIANTS && filled->count && !table->own_columns) {
         table->has_unread_fields = true;
@@ -160,6 +109,9 @@ static uint32_t find_event(struct wly_table *table, const struct wly_stage *stag
         found = 1 + (uint64_t)declare_event(table, stage, *event, filled);
         wly_map_put(&table->events, key, filled->hash, found);
     }
+    stage->last_key = key;
+    stage->last_hash = filled->hash;
+    stage->last_event = (uint32_t)found;
     return (uint32_t)found - 1;
 }
 
@@ -189,11 +141,6 @@ static bool knows_all_events(const struct wly_table *table)
                        table->id && is_full(table, table->id)));
 }
 
-static const char *wide_stage_name(const struct wly_table *table, const struct wly_stage *stage)
-{
-    return table->stages.count > 1 ? name_of(stage) : table->title;
-}
-
 void wly_table_declare_events(struct wly_table *table)
 {
     if (!knows_all_events(table)) {
@@ -207,8 +154,7 @@ void wly_table_declare_events(struct wly_table *table)
             filled.columns[filled.count] = stage->fields.items[filled.count];
             filled.types[filled.count] = stage->fields.items[filled.count]->type;
         }
-        const char *name =
-            names ? names->texts.items[i / table->stages.count] : wide_stage_name(table, stage);
+        const char *name = names ? names->texts.items[i / table->stages.count] : stage->name;
         declare_event(table, stage, (struct whylate_event){.name = name}, &filled);
     }
     wly_source_events_complete(table->source);
@@ -251,9 +197,10 @@ static void identify_message(struct wly_table *table, const struct wly_row *row,
                              struct whylate_record *record)
 {
     if (!table->id) {
-        record->id = table->rows;
+        record->id = table->has_metrics ? ++table->last_id : table->rows;
     } else if (wly_table_read_id(table, row->cells[table->id->number], &record->id)) {
         record->generation = next_generation(table, record->id);
+        table->repeated_ids += record->generation > 0;
     } else {
         char name[32];
         snprintf(name, sizeof name, "row-%" PRIu64, table->rows);
@@ -263,10 +210,15 @@ static void identify_message(struct wly_table *table, const struct wly_row *row,
 
 static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
 {
+    if (table->only_stream) {
+        return table->only_stream - 1;
+    }
     const char *role = table->stream ? row->cells[table->stream->number] : "";
     uint64_t key = *role ? 1 + (uint64_t)wly_names_add(&table->names, role) : 0;
-    return wly_source_stream(table->source, key,
-                             &(struct whylate_stream_info){.role = *role ? role : table->title});
+    uint32_t stream = wly_source_stream(
+        table->source, key, &(struct whylate_stream_info){.role = *role ? role : table->title});
+    table->only_stream = table->stream ? 0 : stream + 1;
+    return stream;
 }
 
 /* The merge orders the records of one instant by stream. Where the file has them otherwise, a later
@@ -284,11 +236,12 @@ static uint32_t phase_of(struct wly_table *table, const struct whylate_record *r
 }
 
 /* Returns whether the row gave a record for this stage. */
-static bool push_stage(struct wly_table *table, const struct wly_stage *stage,
-                       const struct wly_row *row, struct whylate_event *event, uint64_t event_key,
+static bool push_stage(struct wly_table *table, struct wly_stage *stage, const struct wly_row *row,
+                       struct whylate_event *event, uint64_t event_key,
                        struct whylate_record record)
 {
-    if (!read_stage_time(table, stage, row, &record.time_ns)) {
+    record.time_ns = stage->time_ns;
+    if (record.time_ns == WLY_NEVER) {
         return false;
     }
     struct wly_filled filled;
@@ -304,19 +257,31 @@ static bool push_stage(struct wly_table *table, const struct wly_stage *stage,
     if (table->stage_name) {
         event->phase = phase_of(table, &record);
     } else {
-        event->name = wide_stage_name(table, stage);
+        event->name = stage->name;
     }
     record.event = find_event(table, stage, event, event_key * MAX_PHASES + event->phase, &filled);
     record.values = filled.values;
-    if (stage == table->stages.items) {
-        table->begin_ns = record.time_ns;
-        table->has_begun = true;
-    } else if (stage == &table->stages.items[table->stages.count - 1] &&
-               record.time_ns < table->begin_ns) {
-        table->backward_line = table->backward_rows++ ? table->backward_line : row->line;
-    }
     wly_source_push(table->source, &record);
     return true;
+}
+
+static bool has_duration(const struct wly_table *table, const struct wly_row *row)
+{
+    bool has_any = !table->total && !table->parts.count;
+    const struct wly_column *part;
+    WLY_FOR_EACH(part, &table->parts)
+    {
+        has_any |= *row->cells[part->number] != '\0';
+    }
+    return has_any || (table->total && *row->cells[table->total->number]);
+}
+
+static void count_if_backward(struct wly_table *table, const struct wly_row *row)
+{
+    uint64_t begin_ns = table->stages.items[0].time_ns;
+    if (begin_ns != WLY_NEVER && table->stages.items[table->stages.count - 1].time_ns < begin_ns) {
+        table->backward_line = table->backward_rows++ ? table->backward_line : row->line;
+    }
 }
 
 static void push_row(struct wly_table *table, const struct wly_row *row)
@@ -324,6 +289,9 @@ static void push_row(struct wly_table *table, const struct wly_row *row)
     struct whylate_record record = {0};
     struct whylate_event event = {0};
     uint64_t event_key = 0;
+    if (table->has_metrics && !has_duration(table, row)) {
+        return; /* metrics of something else, such as the users that are active */
+    }
     if (table->stage_name && !*row->cells[table->stage_name->number]) {
         wly_table_skip(table, row->line, "names no stage");
         return;
@@ -345,10 +313,11 @@ static void push_row(struct wly_table *table, const struct wly_row *row)
         record.stream = find_stream(table, row);
     }
     bool is_used = false;
-    table->begin_ns = 0;
-    table->has_begun = false;
-    for (size_t i = 0; i < table->stages.count; i++) {
-        is_used |= push_stage(table, &table->stages.items[i], row, &event, event_key, record);
+    if (wly_table_read_times(table, row)) {
+        for (size_t i = 0; i < table->stages.count; i++) {
+            is_used |= push_stage(table, &table->stages.items[i], row, &event, event_key, record);
+        }
+        count_if_backward(table, row);
     }
     if (!is_used) {
         wly_table_skip(table, row->line, table->own_columns ? "lacks a value" : "holds no time");
@@ -367,8 +336,8 @@ static void report_end(const struct wly_table *table)
             source,
             "\"%s\" is before \"%s\" in %" PRIu64 " of its rows, first in line %" PRIu64
             "; if two clocks wrote them, give each clock's columns as a file of its own",
-            table->stages.items[table->stages.count - 1].time->name,
-            table->stages.items[0].time->name, table->backward_rows, table->backward_line);
+            table->stages.items[table->stages.count - 1].name, table->stages.items[0].name,
+            table->backward_rows, table->backward_line);
     }
     if (table->has_unread_fields) {
         wly_source_warn(source,
@@ -376,6 +345,7 @@ static void report_end(const struct wly_table *table)
                         "%u combinations in all",
                         WHYLATE_MAX_FIELDS, MAX_VARIANTS);
     }
+    wly_table_describe(table);
     wly_source_set(source, "rows", "%" PRIu64, table->rows);
     wly_source_set(source, "lines_skipped", "%" PRIu64, table->skipped_rows);
     if (table->bad_cells) {
@@ -403,7 +373,9 @@ int wly_table_push_block(struct wly_table *table, struct whylate_error *error)
         push_row(table, &row);
     } while (table->rows % WLY_BLOCK_ROWS);
 
-    if (table->rows / WLY_BLOCK_ROWS < table->promises.count) {
+    if (!table->times.count) {
+        wly_source_promise(table->source, table->elapsed_ns);
+    } else if (table->rows / WLY_BLOCK_ROWS < table->promises.count) {
         wly_source_promise(table->source, table->promises.items[table->rows / WLY_BLOCK_ROWS]);
     }
     wly_source_progress(table->source, table->rows, table->row_count);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "import/table/sheet.h"
 #include "import/table/table.h"
 
 #define HEAD_ROWS 200
@@ -53,7 +54,8 @@ static struct shape shape_of(const struct wly_table *table, struct wly_row row)
         struct wly_cell cell;
         wly_cell_read(row.cells[i], table->dialect, &cell);
         bool is_value = cell.kind == WLY_CELL_NUMBER || cell.kind == WLY_CELL_DATE;
-        if (cell.kind != WLY_CELL_MISSING) {
+        bool is_rule = !row.cells[i][strspn(row.cells[i], "-=:+")];
+        if (cell.kind != WLY_CELL_MISSING && !is_rule) {
             shape.is_numbering &= is_value && cell.clues == 0 && cell.number.digits == shape.filled;
             shape.filled++;
             shape.cells = i + 1;
@@ -232,10 +234,37 @@ int wly_table_read_header(struct wly_table *table, struct whylate_error *error)
     return 0;
 }
 
+void wly_table_forget_columns(struct wly_table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        wly_column_forget(&table->columns.items[i]);
+        free(table->columns.items[i].name);
+    }
+    free(table->columns.items);
+    memset(&table->columns, 0, sizeof table->columns);
+    wly_names_free(&table->names);
+}
+
+void wly_table_use_sheet(struct wly_table *table, struct wly_sheet *sheet)
+{
+    wly_table_forget_columns(table);
+    wly_sheet_free(table->sheet);
+    table->sheet = sheet;
+    table->delimiter = ',';
+    table->header_line = table->cut_line = table->split_times.count = 0;
+    for (size_t i = 0; i < sheet->columns.count; i++) {
+        add_column(table, sheet->names.texts.items[i]);
+        if (sheet->columns.items[i].unit_power != WLY_NO_UNIT) {
+            table->columns.items[i].hints.unit_power = sheet->columns.items[i].unit_power;
+        }
+    }
+}
+
 int wly_table_restart(struct wly_table *table, struct whylate_error *error)
 {
     wly_csv_close(table->csv);
-    table->csv = wly_csv_open(table->path, table->delimiter, error);
+    table->csv =
+        wly_csv_open(table->sheet ? table->sheet->path : table->path, table->delimiter, error);
     if (!table->csv) {
         return -1;
     }
@@ -247,7 +276,8 @@ int wly_table_restart(struct wly_table *table, struct whylate_error *error)
 void wly_table_skip(struct wly_table *table, uint64_t line, const char *reason)
 {
     if (++table->skipped_rows <= MAX_SKIP_WARNINGS && table->stages.count) {
-        wly_source_warn(table->source, "line %" PRIu64 " %s, and is left out%s", line, reason,
+        wly_source_warn(table->source, "%s %" PRIu64 " %s, and is left out%s",
+                        table->sheet ? "record" : "line", line, reason,
                         table->skipped_rows == MAX_SKIP_WARNINGS ? "; `info` counts the rest" : "");
     }
 }
@@ -279,7 +309,8 @@ static bool is_decoration(const struct wly_table *table, const struct wly_row *r
 static bool is_total(const struct wly_table *table, const struct wly_row *row)
 {
     const char *first = row->cells[0];
-    bool could_be_stage = table->columns.items[0].hints.stage_rank > 0;
+    bool could_be_stage = table->columns.items[0].hints.meaning == WLY_MEANS_STAGE ||
+                          table->columns.items[0].hints.meaning == WLY_MEANS_NAME;
     return first[0] >= 'A' && !could_be_stage && strchr("TtSsAaMmGg", first[0]) &&
            (wly_is_one_of(first,
                           "total totals total: sum subtotal average avg mean median min max") ||
@@ -300,6 +331,9 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
 {
     int status;
     while ((status = wly_csv_row(table->csv, row, error)) > 0) {
+        if (table->sheet) {
+            break;
+        }
         if (row->line <= table->header_line || is_decoration(table, row)) {
             continue;
         }
@@ -322,7 +356,7 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
         row->cells = table->cells.items;
     }
     if (status > 0) {
-        wly_table_join_fractions(table, row);
+        wly_table_join_split_times(table, row);
     }
     table->rows += status > 0;
     return status;

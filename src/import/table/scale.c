@@ -1,72 +1,9 @@
-/* From the time columns' values to nanoseconds: units, values that mean "never", and origins. */
+/* From the time columns' values to a time line: order, values that mean "never", and origins. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/error.h"
-#include "import/table/table.h"
-
-#define FOR_EACH_TIME(column, table) \
-    for (size_t at_ = 0;             \
-         at_ < (table)->stages.count && ((column) = (table)->stages.items[at_].time); at_++)
-
-static int given_power(struct wly_table *table, int *power, struct whylate_error *error)
-{
-    const char *unit = wly_source_setting(table->source, "time-unit");
-    *power = unit ? wly_unit_power(unit) : WLY_NO_UNIT;
-    table->factor = 1;
-    if (unit && wly_is_one_of(unit, "d day days") && !(table->stages.items[0].time->dates)) {
-        table->factor = 864; /* a day is 864e11 ns */
-        *power = 11;
-    }
-    if (unit && *power == WLY_NO_UNIT) {
-        return wly_fail(error, "%s: --time-unit cannot be \"%s\"; give days, s, ms, us, ns or ps",
-                        table->path, unit);
-    }
-    return 0;
-}
-
-/* Half an hour of uptime in nanoseconds looks like today in milliseconds, but lasts for months. */
-static int believable_epoch_power(const struct wly_column *column)
-{
-    int power = wly_column_epoch_power(column);
-    bool is_long = (column->most - column->least_positive) * pow(10, power) > 30.0 * WLY_DAY_NS;
-    return is_long && power != 9 && power != 0 && !column->texts ? WLY_NO_UNIT : power;
-}
-
-static int settle_units(struct wly_table *table, struct whylate_error *error)
-{
-    int given;
-    if (given_power(table, &given, error) < 0) {
-        return -1;
-    }
-    struct wly_column *column;
-    int common = WLY_NO_UNIT;
-    unsigned clues = 0;
-    FOR_EACH_TIME(column, table)
-    {
-        bool is_exact = column->dates > column->numbers || (column->clues & WLY_CLUE_OWN_UNIT);
-        column->power = given == WLY_NO_UNIT || is_exact ? wly_column_stated_power(column) : given;
-        if (column->power == WLY_NO_UNIT) {
-            column->power = believable_epoch_power(column);
-        }
-        common = common == WLY_NO_UNIT && !is_exact ? column->power : common;
-        clues |= column->clues;
-    }
-    FOR_EACH_TIME(column, table)
-    {
-        if (column->power == WLY_NO_UNIT && common == WLY_NO_UNIT) {
-            common = (clues & WLY_CLUE_FRACTION) && column->most < 1e10 ? 9 : 0;
-            bool may_be_days = common && column->least > 40000 && column->most < 55000;
-            wly_source_warn(table->source,
-                            "nothing says what unit the times are in, so they are taken as %s; "
-                            "say with --time-unit s, ms, us or ns%s",
-                            common ? "seconds" : "nanoseconds",
-                            may_be_days ? ", or days for a spreadsheet's dates" : "");
-        }
-        column->power = column->power == WLY_NO_UNIT ? common : column->power;
-    }
-    return 0;
-}
+#include "import/table/measure.h"
 
 static int check_clarity(const struct wly_table *table, struct whylate_error *error)
 {
@@ -74,7 +11,7 @@ static int check_clarity(const struct wly_table *table, struct whylate_error *er
     double least = INFINITY;
     double most = -INFINITY;
     unsigned clues = 0;
-    FOR_EACH_TIME(column, table)
+    WLY_FOR_EACH(column, &table->times)
     {
         least = fmin(least, column->least);
         most = fmax(most, column->most);
@@ -82,8 +19,11 @@ static int check_clarity(const struct wly_table *table, struct whylate_error *er
     }
     /* Within one day, either order gives the same latencies. */
     bool is_one_day = floor(least / WLY_DAY_NS) == floor(most / WLY_DAY_NS);
-    FOR_EACH_TIME(column, table)
-    {
+    for (size_t i = 0; i < table->columns.count; i++) {
+        column = &table->columns.items[i];
+        if (column->part != WLY_PART_TIME && column->part != WLY_PART_DURATION) {
+            continue;
+        }
         const char *doubt = NULL;
         if (column->clues & WLY_CLUE_EITHER_COMMA) {
             doubt = "the comma may be a decimal mark or part thousands; give --decimal-mark comma "
@@ -98,8 +38,8 @@ static int check_clarity(const struct wly_table *table, struct whylate_error *er
                             doubt);
         }
         if ((column->clues & WLY_CLUE_EITHER_POINT) && table->delimiter == ';') {
-            wly_source_warn(table->source, "points, as in 1.234, are taken as decimal marks; if "
-                                           "they part thousands, give --decimal-mark comma");
+            wly_table_doubt(table, "points, as in 1.234, are taken as decimal marks; if "
+                                   "they part thousands, give --decimal-mark comma");
         }
         if ((column->clues & WLY_CLUE_ROUNDED) && wly_column_epoch_power(column) != WLY_NO_UNIT) {
             wly_source_warn(table->source,
@@ -119,12 +59,13 @@ static int check_clarity(const struct wly_table *table, struct whylate_error *er
  * these could be true times. */
 static void settle_missing(struct wly_table *table)
 {
-    const struct wly_column *first = table->stages.items[0].time;
-    bool clock_is_old = first->most > 0 && first->least_positive * pow(10, first->power) >= 1e11 &&
+    const struct wly_column *first = table->times.items[0];
+    bool clock_is_old = first->most > 0 &&
+                        first->least_positive * wly_column_unit_ns(first) >= 1e11 &&
                         first->least_positive > first->most - first->least_positive;
 
     struct wly_column *column;
-    FOR_EACH_TIME(column, table)
+    WLY_FOR_EACH(column, &table->times)
     {
         bool is_wide = !table->stage_name && !column->dates;
         bool zero_is_never = clock_is_old || column->zeros > first->zeros;
@@ -143,7 +84,7 @@ static void settle_midnight(struct wly_table *table)
 {
     uint32_t hours = 0;
     const struct wly_column *column;
-    FOR_EACH_TIME(column, table)
+    WLY_FOR_EACH(column, &table->times)
     {
         hours |= column->hours;
     }
@@ -155,7 +96,8 @@ static void settle_midnight(struct wly_table *table)
     }
     for (size_t i = 0; hours && i < table->columns.count; i++) {
         column = &table->columns.items[i];
-        if (column->dates && !column->is_time && !(column->clues & WLY_CLUE_TIME_OF_DAY) &&
+        if (column->dates && column->part != WLY_PART_TIME &&
+            !(column->clues & WLY_CLUE_TIME_OF_DAY) &&
             column->most - column->least > (table->midnight_ns ? 1.5 : 0.5) * WLY_DAY_NS) {
             wly_source_warn(table->source,
                             "the days under \"%s\" are not added to the times of "
@@ -172,21 +114,35 @@ static double earliest_ns(const struct wly_column *column, size_t block)
     if (least <= column->missing_up_to) {
         least = column->missing_up_to < 0 ? 0 : column->block_least.items[2 * block + 1];
     }
-    double ns = least * pow(10, column->power);
+    double ns = least * (double)wly_column_unit_ns(column);
     return isfinite(ns) && ns != 0 ? ns - fabs(ns) * 1e-14 - (ns < 0) : ns;
+}
+
+static double longest_duration_ns(const struct wly_table *table)
+{
+    long double sum_ns = 0;
+    const struct wly_column *column;
+    WLY_FOR_EACH(column, &table->parts)
+    {
+        sum_ns += fmax(column->most, 0) * wly_column_unit_ns(column);
+    }
+    column = table->total;
+    return (double)fmaxl(sum_ns, column ? column->most * wly_column_unit_ns(column) : 0) *
+           (1 + 1e-9);
 }
 
 static void settle_promises(struct wly_table *table)
 {
-    size_t blocks = table->stages.items[0].time->block_least.count / 2;
+    size_t blocks = table->times.items[0]->block_least.count / 2;
     double *earliest = wly_allocate(blocks + 1, sizeof *earliest);
     earliest[blocks] = INFINITY;
+    double lead_ns = table->ends_at_time ? longest_duration_ns(table) : 0;
     for (size_t block = blocks; block-- > 0;) {
         const struct wly_column *column;
         earliest[block] = earliest[block + 1];
-        FOR_EACH_TIME(column, table)
+        WLY_FOR_EACH(column, &table->times)
         {
-            earliest[block] = fmin(earliest[block], earliest_ns(column, block) * table->factor);
+            earliest[block] = fmin(earliest[block], earliest_ns(column, block) - lead_ns);
         }
     }
     if (earliest[0] < 0) {
@@ -209,54 +165,55 @@ static bool may_mean_never(const struct wly_column *column, long double value)
 /* Above 0 if, in the sampled rows, `a` is more often after `b` than before it. */
 static long lateness(const struct wly_column *a, const struct wly_column *b)
 {
-    long double scale = powl(10, a->power - b->power);
+    long double scale = wly_column_unit_ns(a) / wly_column_unit_ns(b);
     long votes = 0;
-    size_t at = 0;
     for (size_t i = 0; i < a->samples.count; i++) {
-        const struct wly_sample *sample = &a->samples.items[i];
-        while (at < b->samples.count && b->samples.items[at].row < sample->row) {
-            at++;
-        }
-        if (at < b->samples.count && b->samples.items[at].row == sample->row &&
-            !may_mean_never(a, sample->value) && !may_mean_never(b, b->samples.items[at].value)) {
-            votes += WLY_COMPARE(sample->value * scale, b->samples.items[at].value);
+        long double value = a->samples.items[i].value;
+        long double other = b->samples.items[i].value;
+        if (!may_mean_never(a, value) && !may_mean_never(b, other)) {
+            votes += WLY_COMPARE(value * scale, other);
         }
     }
     return votes;
 }
 
 /* Stamps of one row often tie, and are then pushed in the order that they usually have. */
-static void order_stages(struct wly_table *table)
+static void order_times(struct wly_table *table)
 {
-    struct wly_stage *stages = table->stages.items;
-    for (size_t i = 1; i < table->stages.count; i++) {
-        struct wly_stage moved = stages[i];
+    struct wly_column **times = table->times.items;
+    for (size_t i = 1; i < table->times.count; i++) {
+        struct wly_column *moved = times[i];
         size_t place = 0;
         for (; place < i; place++) {
-            long votes = lateness(stages[place].time, moved.time);
-            if (votes > 0 || (votes == 0 && stages[place].time->number > moved.time->number)) {
+            long votes = lateness(times[place], moved);
+            if (votes > 0 || (votes == 0 && times[place]->number > moved->number)) {
                 break;
             }
         }
-        memmove(&stages[place + 1], &stages[place], (i - place) * sizeof moved);
-        stages[place] = moved;
+        memmove(&times[place + 1], &times[place], (i - place) * sizeof(struct wly_column *));
+        times[place] = moved;
     }
 }
 
 int wly_table_settle_times(struct wly_table *table, struct whylate_error *error)
 {
-    if (table->stages.count > WLY_MAX_TIME_COLUMNS) {
+    if (table->times.count + table->parts.count > WLY_MAX_TIME_COLUMNS) {
         return wly_fail(error,
                         "%s: it has more than %u time columns; choose some with "
                         "--time-columns",
                         table->path, WLY_MAX_TIME_COLUMNS);
     }
-    if (check_clarity(table, error) < 0 || settle_units(table, error) < 0) {
+    if (check_clarity(table, error) < 0 || wly_table_settle_units(table, error) < 0) {
         return -1;
     }
-    order_stages(table);
-    settle_missing(table);
-    settle_midnight(table);
-    settle_promises(table);
+    for (size_t i = 0; i < table->columns.count; i++) {
+        table->columns.items[i].missing_up_to = -1; /* stays so for durations */
+    }
+    if (table->times.count) {
+        order_times(table);
+        settle_missing(table);
+        settle_midnight(table);
+        settle_promises(table);
+    }
     return 0;
 }

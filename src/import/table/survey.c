@@ -6,15 +6,15 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/progress.h"
-#include "import/table/table.h"
+#include "import/table/measure.h"
 
-#define SAMPLES_PER_COLUMN 256
 #define MAX_SAMPLES (1U << 20)
 #define HOUR_NS (WLY_DAY_NS / 24)
 #define UNCLEAR (WLY_CLUE_EITHER_COMMA | WLY_CLUE_EITHER_ORDER)
 
 struct survey {
     size_t samples;
+    uint64_t next_sampled_row;
     size_t fewest_cells;
     size_t shortest_end, longest_end; /* of the rows' last cells */
 };
@@ -67,21 +67,28 @@ static bool note_cell(struct wly_table *table, struct wly_column *column, const 
     return true;
 }
 
+static int decimals_of(struct wly_decimal number)
+{
+    for (; number.exponent < 0 && number.digits % 10 == 0; number.exponent++) {
+        number.digits /= 10;
+    }
+    return WLY_MAX(-number.exponent, 0);
+}
+
 static void sample_row(struct wly_table *table, const struct wly_row *row, struct survey *survey)
 {
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_cell cell;
         wly_cell_read(row->cells[i], table->dialect, &cell);
-        if (cell.kind == WLY_CELL_MISSING) {
-            continue;
-        }
+        struct wly_column *column = &table->columns.items[i];
         long double value = NAN;
-        if (cell.kind != WLY_CELL_TEXT) {
+        if (cell.kind == WLY_CELL_NUMBER || cell.kind == WLY_CELL_DATE) {
+            column->decimals = WLY_MAX(column->decimals, decimals_of(cell.number));
             value = (long double)cell.number.digits * powl(10, cell.number.exponent);
             value = cell.number.negative ? -value : value;
         }
-        *WLY_APPEND(&table->columns.items[i].samples) =
-            (struct wly_sample){table->rows, value, wly_mix_text(0, row->cells[i])};
+        *WLY_APPEND(&column->samples) = (struct wly_sample){
+            value, cell.kind == WLY_CELL_MISSING ? 0 : wly_mix_text(0, row->cells[i]) | 1};
         survey->samples++;
     }
 }
@@ -125,14 +132,18 @@ static void note_row(struct wly_table *table, const struct wly_row *row, struct 
     if ((table->rows - 1) % WLY_BLOCK_ROWS == 0) {
         begin_block(table);
     }
-    bool is_wanted = false;
+    /* The first cells of each column, and then rows ever further apart. */
+    bool is_wanted = table->rows >= survey->next_sampled_row;
+    survey->next_sampled_row =
+        is_wanted ? table->rows + 1 + table->rows / 16 : survey->next_sampled_row;
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
-        is_wanted |= note_cell(table, column, row) && column->samples.count < SAMPLES_PER_COLUMN;
+        is_wanted |= note_cell(table, column, row) && wly_column_filled(column) <= WLY_HEAD_SAMPLES;
     }
     if (is_wanted && survey->samples < MAX_SAMPLES) {
         sample_row(table, row, survey);
     }
+    table->short_rows += row->count < table->columns.count;
     survey->fewest_cells = WLY_MIN(survey->fewest_cells, row->count);
     size_t end_bytes = strlen(row->cells[table->columns.count - 1]);
     if (end_bytes) {
@@ -164,6 +175,7 @@ static int survey_once(struct wly_table *table, struct whylate_error *error)
     for (size_t i = 0; i < table->columns.count; i++) {
         wly_column_forget(&table->columns.items[i]);
     }
+    table->short_rows = 0;
     struct survey survey = {.fewest_cells = SIZE_MAX, .shortest_end = SIZE_MAX};
     struct wly_row row;
     int status;
@@ -251,7 +263,7 @@ int wly_table_survey(struct wly_table *table, struct whylate_error *error)
             return -1;
         }
     } while (settle_dialect(table, mark, order));
-    if (!wly_table_pair_fractions(table)) {
+    if (!wly_table_find_split_times(table)) {
         return 0;
     }
     int status = survey_once(table, error);

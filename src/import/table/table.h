@@ -1,8 +1,9 @@
-/* A timestamp table, read in three steps.
+/* A table of times, read in three steps.
  *
- * rows.c finds the header and the rows that hold data. survey.c reads them all once, to learn what
- * each column holds. times.c, parts.c, scale.c and layout.c infer each column's part from that.
- * records.c then reads the rows again, in each pass, and pushes their records.
+ * rows.c finds the header and the rows that hold data; JSON, Parquet and a row for each metric are
+ * first copied to plain rows (sheet.h). survey.c reads them all once, to learn what each column
+ * holds. layout.c infers each column's part from that, through times.c, durations.c, units.c and
+ * scale.c. records.c then reads the rows again, in each pass, and pushes their records.
  */
 #ifndef WLY_IMPORT_TABLE_TABLE_H
 #define WLY_IMPORT_TABLE_TABLE_H
@@ -14,14 +15,23 @@
 #include "stream/source.h"
 
 #define WLY_MAX_TIME_COLUMNS 512U
+#define WLY_MAX_TABLE_STAGES (4 * WLY_MAX_TIME_COLUMNS)
 #define WLY_BLOCK_ROWS 2048    /* read at a time */
 #define WLY_MAX_DISTINCT 2000U /* a column's texts are told apart up to this many */
+#define WLY_HEAD_SAMPLES 256U  /* the first rows are all sampled */
+#define WLY_NEVER UINT64_MAX   /* the time of a stage that a row does not reach */
 
-/* One cell of a sampled row. */
+/* One cell of a sampled row. All columns have a sample of the same rows. */
 struct wly_sample {
-    size_t row;
-    long double value; /* NaN for text */
-    uint64_t hash;
+    long double value; /* NaN unless it is a number or a date */
+    uint64_t hash;     /* 0 if it is empty */
+};
+
+enum wly_part {
+    WLY_PART_FIELD,
+    WLY_PART_TIME,
+    WLY_PART_DURATION,
+    WLY_PART_RESERVED /* whylate's own, in an export */
 };
 
 struct wly_column {
@@ -37,29 +47,38 @@ struct wly_column {
     double least, least_positive, most, last;
     uint64_t rises, falls, unit_steps;
     uint64_t zeros, minus_ones, negatives;
+    int decimals;   /* the most that a sample has, without zeros at its end */
     uint32_t hours; /* a bit for each, among times of day */
     struct wly_names distinct;
     WLY_ARRAY(struct wly_sample) samples;
     WLY_ARRAY(double) block_least; /* two for each block: of all values, and of positive ones */
 
     /* From the layout. */
-    bool is_time;
+    enum wly_part part;
     int power;            /* of ten, from its unit to nanoseconds */
+    double factor;        /* on top of that, as for days or a counter's ticks; 0 for none */
     double missing_up_to; /* values up to this mean "never", as 0 and -1 may */
-    bool is_reserved;     /* whylate's own, in an export */
     enum whylate_type type;
 };
 
+/* One record that a row may give. */
 struct wly_stage {
-    struct wly_column *time;
-    struct wly_column *duration; /* to add to it, or NULL */
+    char *name;
+    const struct wly_column *column; /* its time, or the duration that ends at it; may be NULL */
+    const char *cause;
+    enum whylate_place place;
+    bool is_note;
     WLY_ARRAY(struct wly_column *) fields;
+    uint64_t time_ns; /* in the latest row, or WLY_NEVER */
+    uint64_t last_key, last_hash;
+    uint32_t last_event; /* plus 1: what those two stood for in the latest row */
 };
 
-/* A time whose fraction of a second is in a column of its own. */
+/* A time that is put together for each row: seconds and their fraction, or digits such as 174559
+ * that stand for 17:45:59. */
 struct wly_split_time {
-    size_t seconds, fraction; /* the columns' numbers */
-    char text[40];            /* both as one cell, for the latest row */
+    size_t seconds, fraction; /* the columns' numbers; equal for digits */
+    char text[64];            /* as one cell, for the latest row */
 };
 
 /* The fields that one row fills for one stage. */
@@ -74,8 +93,9 @@ struct wly_filled {
 struct wly_table {
     struct wly_source *source;
     const char *path;
-    char *title;        /* the file's name, without its endings */
-    char *stage_prefix; /* the title and a dot with --stages-by-file, else empty */
+    char *title;             /* the file's name, without its endings */
+    char *stage_prefix;      /* the title and a dot with --stages-by-file, else empty */
+    struct wly_sheet *sheet; /* NULL if the rows are read from the file itself */
     struct wly_csv *csv;
     char delimiter;
     struct wly_dialect dialect;
@@ -88,28 +108,45 @@ struct wly_table {
     WLY_ARRAY(struct wly_split_time) split_times;
     uint64_t rows, skipped_rows; /* so far in this pass */
     uint64_t row_count;
+    uint64_t short_rows; /* with fewer cells than there are columns */
 
-    WLY_ARRAY(struct wly_stage) stages;          /* in their usual order */
+    WLY_ARRAY(struct wly_column *) times; /* in their usual order */
+    WLY_ARRAY(struct wly_column *) parts; /* durations that follow one another */
+    struct wly_column *total;             /* the duration of a whole row, or NULL */
+    struct wly_column *other_clock;       /* a time that keeps pace, but has another origin */
+    bool ends_at_time;                    /* the durations lie before the time, not behind it */
+    bool has_metrics;                     /* a row of the file is one metric */
+    WLY_ARRAY(struct wly_stage) stages;
+    struct wly_numbered *numbered;               /* NULL unless columns are numbered */
     struct wly_column *id, *stage_name, *stream; /* each may be NULL; a long table names stages */
 
     struct wly_column **own_columns; /* NULL unless whylate exported the table */
-    __int128 shift_ns;               /* added to make every time positive */
-    int factor;                      /* on top of each power of ten: 1, or 864 for days */
-    int64_t midnight_ns;             /* times of day before this are on the next day */
-    WLY_ARRAY(uint64_t) promises;    /* for each block, the earliest time from there on */
+    const char *counted;             /* "ticks" or "cycles" of unknown length, or NULL */
+    bool is_since_1970;
+    __int128 shift_ns;            /* added to make every time positive */
+    int64_t midnight_ns;          /* times of day before this are on the next day */
+    WLY_ARRAY(uint64_t) promises; /* for each block, the earliest time from there on */
 
-    /* For records.c. */
+    /* For records.c and stamps.c. */
     struct wly_map events, generations;
     struct wly_names names; /* of the columns, and then of stages and streams */
     WLY_ARRAY(char) key;
-    uint64_t last_id, last_time_ns, bad_cells;
-    uint64_t begin_ns, backward_rows, backward_line; /* of rows that end before they begin */
+    uint64_t last_id, last_time_ns, bad_cells, repeated_ids;
+    uint64_t elapsed_ns;                   /* rows without a time are laid end to end */
+    uint64_t backward_rows, backward_line; /* of rows that end before they begin */
     uint32_t repeats, last_stream, phase;
-    bool has_begun; /* the row has its first stage */
+    uint32_t only_stream; /* plus 1, if no column names streams */
     bool has_unread_fields;
 };
 
+#define WLY_FOR_EACH(item, array) \
+    for (size_t at_ = 0; at_ < (array)->count && ((item) = (array)->items[at_]); at_++)
+
+/* rows.c */
 int wly_table_read_header(struct wly_table *table, struct whylate_error *error);
+/* From now on the rows are those of `sheet`, which the table frees. */
+void wly_table_use_sheet(struct wly_table *table, struct wly_sheet *sheet);
+void wly_table_forget_columns(struct wly_table *table);
 int wly_table_restart(struct wly_table *table, struct whylate_error *error);
 /* The next row of data, with a cell for each column even where `count` is less. Returns 1, 0 or -1.
  */
@@ -117,41 +154,58 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
 /* Counts a row that is left out, and warns of the first few. */
 void wly_table_skip(struct wly_table *table, uint64_t line, const char *reason);
 
+/* survey.c */
 int wly_table_survey(struct wly_table *table, struct whylate_error *error);
-/* Frees what the survey learnt. */
-void wly_column_forget(struct wly_column *column);
+void wly_column_forget(struct wly_column *column); /* frees what the survey learnt */
 
-/* The column that a flag names, or NULL with an error. */
+/* parts.c: finds the split times from a survey, and returns whether there are any. From then on,
+ * rows have each in the cell of its seconds. */
+bool wly_table_find_split_times(struct wly_table *table);
+void wly_table_join_split_times(struct wly_table *table, struct wly_row *row);
+
+/* metrics.c: if a row is one metric, gathers those of a request into one row, and surveys again. */
+int wly_table_gather_metrics(struct wly_table *table, struct whylate_error *error);
+
+/* columns.c. The column that a flag names, or NULL with an error. */
 struct wly_column *wly_table_column(struct wly_table *table, const char *flag, const char *name,
                                     struct whylate_error *error);
+/* Gives `part` to each column that the flag lists. Returns 1, 0 if it is not given, or -1. */
+int wly_table_take_list(struct wly_table *table, const char *flag, enum wly_part part,
+                        struct whylate_error *error);
+void wly_table_give_part(struct wly_table *table, struct wly_column *column, enum wly_part part);
 /* Fails with `problem`, the names of the columns, and `remedy`. */
 int wly_table_fail(const struct wly_table *table, const char *problem, const char *remedy,
                    struct whylate_error *error);
-bool wly_column_counts_rows(const struct wly_column *column);
-/* The unit that its name or cells state, and the one in which it is a recent time; or WLY_NO_UNIT.
- */
-int wly_column_stated_power(const struct wly_column *column);
-int wly_column_epoch_power(const struct wly_column *column);
+/* The file allows another reading, which would change the answer. */
+void wly_table_doubt(const struct wly_table *table, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
-/* Fills in `stages`, the likeliest time column first. */
-int wly_table_find_times(struct wly_table *table, struct whylate_error *error);
-/* Settles the stages' units and order, and the promises. */
-int wly_table_settle_times(struct wly_table *table, struct whylate_error *error);
+/* The steps of the inference, in their order. */
 int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error);
+int wly_table_find_times(struct wly_table *table, struct whylate_error *error);
+void wly_table_find_durations(struct wly_table *table);
+int wly_table_settle_units(struct wly_table *table, struct whylate_error *error);
+int wly_table_settle_times(struct wly_table *table, struct whylate_error *error);
+void wly_table_make_stages(struct wly_table *table);
+/* Sets the properties that say how the file was read. */
+void wly_table_describe(const struct wly_table *table);
 
-/* Finds the split times from a survey, and returns whether there are any. From then on, rows have
- * each in the cell of its seconds. */
-bool wly_table_pair_fractions(struct wly_table *table);
-void wly_table_join_fractions(struct wly_table *table, struct wly_row *row);
+/* durations.c: whether the name and the values of a column that is no time allow a duration. */
+bool wly_column_may_be_duration(const struct wly_column *column);
 
-/* The column that says how long after the table's one time a row ends, or NULL. */
-struct wly_column *wly_table_find_duration(struct wly_table *table);
-/* Adds that end as a stage, once the times are settled. */
-void wly_table_add_end(struct wly_table *table, struct wly_column *duration);
-bool wly_table_read_duration(const struct wly_table *table, const struct wly_column *column,
-                             const struct wly_row *row, uint64_t *ns);
+/* stages.c. It takes `name`. */
+struct wly_stage *wly_table_add_stage(struct wly_table *table, char *name,
+                                      const struct wly_column *column);
 
-/* Declares every event now, if that can be done, which spares the explainer a pass. */
+/* numbered.c: the stages that stand for numbered columns, and their times in the latest row. */
+void wly_table_fold_numbered(struct wly_table *table);
+void wly_table_time_numbered(struct wly_table *table);
+void wly_numbered_free(struct wly_numbered *numbered); /* NULL is fine */
+
+/* stamps.c: sets each stage's time from the row. Returns false if it has none. */
+bool wly_table_read_times(struct wly_table *table, const struct wly_row *row);
+
+/* records.c. Declares every event now, if that can be done, which spares the explainer a pass. */
 void wly_table_declare_events(struct wly_table *table);
 /* Returns false if the cell is empty. */
 bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id);

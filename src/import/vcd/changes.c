@@ -12,9 +12,9 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/scratch.h"
 #include "format/exact_clock.h"
 #include "import/lines.h"
-#include "import/scratch.h"
 
 #define BUFFER_BYTES (256U << 10)
 #define MOST_ENTRY_BYTES 20U /* two varints */

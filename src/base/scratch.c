@@ -1,4 +1,4 @@
-#include "import/scratch.h"
+#include "base/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>

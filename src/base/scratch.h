@@ -1,6 +1,6 @@
 /* Temporary files for readers, and compressed binary files unpacked into them. */
-#ifndef WLY_IMPORT_SCRATCH_H
-#define WLY_IMPORT_SCRATCH_H
+#ifndef WLY_BASE_SCRATCH_H
+#define WLY_BASE_SCRATCH_H
 
 #include <stdbool.h>
 #include <stddef.h>

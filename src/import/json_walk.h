@@ -1,0 +1,38 @@
+/* The values of a JSON file as they stream by, each with its path.
+ *
+ * The file may hold several values, as JSON Lines does. After damage, the walk goes on at the next
+ * line that begins with "{". NaN and Infinity, which Python writes, count as null.
+ */
+#ifndef WLY_IMPORT_JSON_WALK_H
+#define WLY_IMPORT_JSON_WALK_H
+
+#include "stream/source.h"
+
+#define WLY_JSON_MAX_DEPTH 64       /* what lies deeper is passed over */
+#define WLY_JSON_MAX_PATH_BYTES 512 /* and so is what has a longer path */
+
+struct wly_json_place {
+    const char *path;    /* such as "data.0.spans.12.name"; "" for an outermost value */
+    size_t parent_bytes; /* of the path of what holds the value */
+    const char *key;     /* NULL for an array's item and for an outermost value */
+    uint64_t index;      /* in its array */
+    int depth;           /* 0 for an outermost value */
+    /* By depth, up to this one: the keys on the way here, and the indexes where those are NULL. */
+    const char *const *keys;
+    const uint64_t *indexes;
+};
+
+struct wly_json_walker {
+    void (*begin_object)(void *context, const struct wly_json_place *place);
+    void (*end_object)(void *context, const struct wly_json_place *place);
+    /* A string, a number with all its digits, true or false, or "" for null; not terminated. */
+    void (*scalar)(void *context, const struct wly_json_place *place, const char *text,
+                   size_t bytes);
+    void (*damage)(void *context); /* the objects that are open will not end */
+};
+
+/* Reads the whole input, warns of damage, and counts it as "values_skipped". */
+int wly_json_walk(struct wly_source *source, const struct wly_json_walker *walker, void *context,
+                  struct whylate_error *error);
+
+#endif

@@ -1,0 +1,215 @@
+/* In a table with one time or none: which duration is the whole of a row, and which are its parts.
+ *
+ * The whole is, in this order, the duration that equals the step from an earlier row's time, the
+ * one that others sum to, or the longest that is named like a total. Only durations that sum to it
+ * are its parts; others may overlap, and stay fields.
+ */
+#include <math.h>
+
+#include "import/table/measure.h"
+
+#define MAX_CANDIDATES 32
+#define MAX_SUMMANDS 12 /* every subset of these is tried */
+
+struct columns {
+    struct wly_column *items[MAX_CANDIDATES];
+    size_t count;
+};
+
+static bool holds_amounts(const struct wly_column *column)
+{
+    return column->part == WLY_PART_FIELD && column->numbers > column->texts && column->most > 0 &&
+           column->negatives == column->minus_ones && !(column->clues & WLY_CLUE_HUGE) &&
+           wly_column_epoch_power(column) == WLY_NO_UNIT;
+}
+
+bool wly_column_may_be_duration(const struct wly_column *column)
+{
+    switch (column->hints.meaning) {
+    case WLY_MEANS_TOTAL:
+    case WLY_MEANS_DURATION:
+        return holds_amounts(column);
+    case WLY_MEANS_TIME:
+        return holds_amounts(column) && !column->hints.is_start && !column->hints.is_end;
+    case WLY_MEANS_NOTHING:
+        return holds_amounts(column) &&
+               (wly_column_stated_power(column) != WLY_NO_UNIT || column->hints.counted);
+    default:
+        return false;
+    }
+}
+
+/* From the part's unit to the total's. One that states none is taken to have the other's. */
+static long double scale_to(const struct wly_column *part, const struct wly_column *total)
+{
+    int from = wly_column_stated_power(part);
+    int to = wly_column_stated_power(total);
+    return from == WLY_NO_UNIT || to == WLY_NO_UNIT ? 1 : powl(10, from - to);
+}
+
+struct summands {
+    const struct wly_column *total;
+    struct columns parts;
+    long double scales[MAX_SUMMANDS], roundings[MAX_SUMMANDS];
+    long double rounding;
+};
+
+static bool sums_to_total(const struct summands *summands, unsigned chosen)
+{
+    size_t rows = 0;
+    size_t misses = 0;
+    for (size_t row = 0; row < summands->total->samples.count && misses <= 1 + rows / 20; row++) {
+        long double total = summands->total->samples.items[row].value;
+        long double rest = total;
+        long double allowed = summands->rounding + total * 1e-9L;
+        for (size_t i = 0; total > 0 && i < summands->parts.count; i++) {
+            long double value = summands->parts.items[i]->samples.items[row].value;
+            if ((chosen >> i & 1) && value >= 0) {
+                rest -= value * summands->scales[i];
+                allowed += summands->roundings[i];
+            }
+        }
+        rows += total > 10 * allowed;
+        misses += total > 0 && fabsl(rest) > allowed;
+    }
+    return rows >= 2 && misses * 20 <= rows;
+}
+
+/* The most columns, two at least, that sum to `total`. */
+static struct columns find_parts(struct wly_table *table, const struct wly_column *total)
+{
+    struct summands summands = {.total = total, .rounding = powl(10, -total->decimals) / 2};
+    for (size_t i = 0; i < table->columns.count && summands.parts.count < MAX_SUMMANDS; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        bool may_be = wly_column_may_be_duration(column) ||
+                      (wly_column_means(column, WLY_MEANS_NOTHING) && holds_amounts(column) &&
+                       column->least < column->most);
+        long double scale = scale_to(column, total);
+        if (!may_be || column == total || column == table->id) {
+            continue;
+        }
+        struct wly_comparison seen = wly_compare(column, scale, total);
+        if (!seen.is_never_earlier && seen.gap <= 0) {
+            summands.scales[summands.parts.count] = scale;
+            summands.roundings[summands.parts.count] = scale * powl(10, -column->decimals) / 2;
+            summands.parts.items[summands.parts.count++] = column;
+        }
+    }
+    unsigned best = 0;
+    for (unsigned chosen = 1; chosen < 1U << summands.parts.count; chosen++) {
+        if (__builtin_popcount(chosen) > WLY_MAX(__builtin_popcount(best), 1) &&
+            sums_to_total(&summands, chosen)) {
+            best = chosen;
+        }
+    }
+    struct columns parts = {0};
+    for (size_t i = 0; i < summands.parts.count; i++) {
+        if (best >> i & 1) {
+            parts.items[parts.count++] = summands.parts.items[i];
+        }
+    }
+    return parts;
+}
+
+static bool holds_all(const struct wly_column *total, const struct columns *others)
+{
+    for (size_t i = 0; i < others->count; i++) {
+        const struct wly_column *other = others->items[i];
+        struct wly_comparison seen = wly_compare(other, scale_to(other, total), total);
+        if (other != total && (!seen.rows || !seen.is_never_later)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The longest that is named like a total, of those that most rows have. */
+static struct wly_column *longest_total(const struct columns *totals)
+{
+    struct wly_column *best = NULL;
+    for (size_t i = 0; i < totals->count; i++) {
+        struct wly_column *column = totals->items[i];
+        bool is_longer = best && column->numbers * 2 > best->numbers &&
+                         wly_compare(column, scale_to(column, best), best).gap > 0;
+        if (!best || column->numbers > 2 * best->numbers || is_longer) {
+            best = column;
+        }
+    }
+    return best;
+}
+
+static struct wly_column *find_total(struct wly_table *table, const struct columns *candidates)
+{
+    struct columns totals = {0};
+    struct columns sums = {0};
+    for (size_t i = 0; i < candidates->count; i++) {
+        struct wly_column *column = candidates->items[i];
+        if (table->times.count && wly_step_ratio(table->times.items[0], column) > 0 &&
+            !wly_column_means(column, WLY_MEANS_DURATION)) {
+            table->ends_at_time = true;
+            return column;
+        }
+        if (wly_column_means(column, WLY_MEANS_TOTAL)) {
+            totals.items[totals.count++] = column;
+        }
+        if (find_parts(table, column).count) {
+            sums.items[sums.count++] = column;
+        }
+    }
+    struct wly_column *sum = longest_total(&sums);
+    struct wly_column *total = longest_total(&totals);
+    if (sum && (!total || !holds_all(total, &sums))) {
+        return sum;
+    }
+    if (total && !holds_all(total, &totals)) {
+        wly_table_doubt(table,
+                        "\"%s\" is taken as the time of a whole row, though others are named so "
+                        "too; choose with --duration-column",
+                        total->name);
+    }
+    return candidates->count == 1 ? candidates->items[0] : total;
+}
+
+static void infer_durations(struct wly_table *table)
+{
+    struct columns candidates = {0};
+    for (size_t i = 0; i < table->columns.count && candidates.count < MAX_CANDIDATES; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        if (wly_column_may_be_duration(column) && column != table->id &&
+            column != table->other_clock) {
+            candidates.items[candidates.count++] = column;
+        }
+    }
+    table->total = find_total(table, &candidates);
+    if (table->total || !candidates.count) {
+        return;
+    }
+    for (size_t i = 0; i < candidates.count; i++) {
+        wly_table_give_part(table, candidates.items[i], WLY_PART_DURATION);
+    }
+    wly_table_doubt(table,
+                    "\"%s\" and the columns like it look like durations, and are taken to follow "
+                    "one another; name them, or the one that is the whole, with --duration-column, "
+                    "or give --time-columns if they are times",
+                    candidates.items[0]->name);
+}
+
+void wly_table_find_durations(struct wly_table *table)
+{
+    const struct wly_column *time = table->times.count ? table->times.items[0] : NULL;
+    if (table->parts.count == 1) {
+        table->total = table->parts.items[--table->parts.count];
+        table->ends_at_time = time && wly_step_ratio(time, table->total) > 0;
+    } else if (!table->parts.count) {
+        infer_durations(table);
+    }
+    if (table->total) {
+        struct columns parts =
+            table->stage_name ? (struct columns){0} : find_parts(table, table->total);
+        table->total->part = WLY_PART_DURATION;
+        for (size_t i = 0; i < parts.count; i++) {
+            wly_table_give_part(table, parts.items[i], WLY_PART_DURATION);
+        }
+    }
+    table->ends_at_time |= time && time->hints.is_end && (table->total || table->parts.count);
+}

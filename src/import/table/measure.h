@@ -1,0 +1,79 @@
+/* What the surveyed values of a column show, alone and beside others. */
+#ifndef WLY_IMPORT_TABLE_MEASURE_H
+#define WLY_IMPORT_TABLE_MEASURE_H
+
+#include "import/table/table.h"
+
+static inline uint64_t wly_column_filled(const struct wly_column *column)
+{
+    return column->numbers + column->dates + column->texts;
+}
+
+static inline bool wly_column_holds_values(const struct wly_column *column)
+{
+    return column->numbers + column->dates > column->texts;
+}
+
+static inline bool wly_column_holds_dates(const struct wly_column *column)
+{
+    return column->dates > column->numbers;
+}
+
+static inline bool wly_column_means(const struct wly_column *column, enum wly_meaning meaning)
+{
+    return column->hints.meaning == meaning;
+}
+
+bool wly_column_counts_rows(const struct wly_column *column);
+/* Three steps in four go the same way. */
+bool wly_column_advances(const struct wly_column *column);
+/* Its zero is long before the run, as that of a clock is. */
+bool wly_column_is_far_from_zero(const struct wly_column *column);
+/* The median of the positive samples, or 0. */
+long double wly_column_typical(const struct wly_column *column);
+/* The share of the first cells that differ from all before them; with `other`, of such pairs. */
+double wly_column_variety(const struct wly_column *column, const struct wly_column *other);
+
+/* The unit that its name or cells state, and the one in which it is a time between the years 2001
+ * and 2039; or WLY_NO_UNIT. */
+int wly_column_stated_power(const struct wly_column *column);
+int wly_column_epoch_power(const struct wly_column *column);
+/* The first of those two that there is. */
+int wly_column_evident_power(const struct wly_column *column);
+
+/* Once its unit is settled. */
+long double wly_column_unit_ns(const struct wly_column *column);
+
+/* Sorts the values. */
+long double wly_quartile(long double *values, size_t count, size_t quarters);
+
+/* A column, times a scale, beside another, over the sampled rows that have both. */
+struct wly_comparison {
+    size_t rows;
+    long double size;                 /* of the other's median */
+    long double gap;                  /* the median of how much later the column is */
+    long double gap_spread;           /* between the quartiles */
+    long double spread, other_spread; /* of the two themselves */
+    bool is_never_earlier, is_never_later, steps_agree;
+};
+
+struct wly_comparison wly_compare(const struct wly_column *column, long double scale,
+                                  const struct wly_column *other);
+
+/* Their difference varies `times` less than either does. */
+static inline bool wly_keeps_pace(struct wly_comparison seen, int times)
+{
+    return seen.rows >= 3 && seen.gap_spread * times < WLY_MIN(seen.spread, seen.other_spread);
+}
+
+/* The power of ten, if any, by which `column` keeps pace with `other`. */
+bool wly_find_pace(const struct wly_column *column, const struct wly_column *other, int *power);
+
+/* The constant by which the distance between two times gives `duration` in each row, or 0. */
+long double wly_difference_ratio(const struct wly_column *a, const struct wly_column *b,
+                                 const struct wly_column *duration);
+
+/* The same for the distance from the time of an earlier row; only a power of ten will do. */
+long double wly_step_ratio(const struct wly_column *time, const struct wly_column *duration);
+
+#endif

@@ -1,0 +1,127 @@
+/* From the cells of a row to the times of its stages. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "import/table/measure.h"
+
+#define MAX_CELL_WARNINGS 5
+#define FACTOR_BITS 40 /* of a tick's length in ns, behind the point */
+
+static bool scale(const struct wly_column *column, const struct wly_cell *cell, int power,
+                  __int128 *ns)
+{
+    if (!wly_decimal_scale(&cell->number, power, ns)) {
+        return false;
+    }
+    if (column->factor > 0 && cell->kind == WLY_CELL_NUMBER) {
+        __int128 factor = (__int128)ldexp(column->factor, FACTOR_BITS);
+        if (__builtin_mul_overflow(*ns, factor, ns)) {
+            return false;
+        }
+        *ns >>= FACTOR_BITS;
+    }
+    return true;
+}
+
+/* Reads a time or a duration, in nanoseconds. */
+static bool read_cell(struct wly_table *table, const struct wly_column *column,
+                      const struct wly_row *row, uint64_t *result_ns)
+{
+    const char *text = row->cells[column->number];
+    struct wly_cell cell;
+    wly_cell_read(text, table->dialect, &cell);
+    bool is_date = cell.kind == WLY_CELL_DATE;
+    bool is_number = cell.kind == WLY_CELL_NUMBER;
+    if (cell.kind == WLY_CELL_MISSING ||
+        (is_number && (cell.number.negative || !cell.number.digits) &&
+         wly_cell_value(&cell) <= column->missing_up_to)) {
+        return false;
+    }
+    /* Where the other cells carry their unit, a bare number has at best that of the column's name.
+     */
+    bool lacks_unit =
+        (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) && is_number && cell.number.digits;
+    int power = lacks_unit ? column->hints.unit_power : column->power;
+    __int128 ns = 0;
+    if ((wly_column_holds_dates(column) ? is_date : is_number) && power != WLY_NO_UNIT &&
+        scale(column, &cell, power, &ns)) {
+        if (column->part == WLY_PART_TIME) {
+            ns += table->shift_ns;
+            ns += (cell.clues & WLY_CLUE_NO_DATE) && ns < table->midnight_ns ? WLY_DAY_NS : 0;
+        }
+        *result_ns = (uint64_t)ns;
+        if (ns >= 0 && ns < WLY_NEVER) {
+            return true;
+        }
+    }
+    if (++table->bad_cells <= MAX_CELL_WARNINGS) {
+        wly_source_warn(table->source,
+                        "%s %" PRIu64 " has \"%.40s\" under \"%s\", which is %s, and is left out",
+                        table->sheet ? "record" : "line", row->line, text, column->name,
+                        lacks_unit                    ? "without a unit"
+                        : ns < 0                      ? "negative"
+                        : is_number && !column->dates ? "too large for its unit"
+                                                      : "not a time");
+    }
+    return false;
+}
+
+static uint64_t sum_ns(uint64_t a_ns, uint64_t b_ns)
+{
+    uint64_t ns;
+    return __builtin_add_overflow(a_ns, b_ns, &ns) ? WLY_NEVER : ns;
+}
+
+/* The parts follow one another. Where there is a total it has the last word, as they are rounded.
+ */
+static bool read_durations(struct wly_table *table, const struct wly_row *row)
+{
+    struct wly_stage *first = table->stages.items;
+    struct wly_stage *last = first + table->stages.count - 1;
+    uint64_t passed_ns = 0;
+    uint64_t ns;
+    for (struct wly_stage *stage = first + 1; stage <= last; stage++) {
+        bool is_there = table->parts.count && read_cell(table, stage->column, row, &ns);
+        passed_ns = is_there ? sum_ns(passed_ns, ns) : passed_ns;
+        stage->time_ns = is_there ? passed_ns : WLY_NEVER;
+    }
+    if (table->total) {
+        bool has_total = read_cell(table, table->total, row, &ns);
+        last->time_ns = has_total ? ns : WLY_NEVER;
+        passed_ns = has_total ? ns : passed_ns;
+    }
+    uint64_t begin_ns = table->elapsed_ns;
+    if (!table->times.count) {
+        table->elapsed_ns = sum_ns(begin_ns, passed_ns);
+    } else if (!read_cell(table, table->times.items[0], row, &begin_ns)) {
+        return false;
+    }
+    begin_ns -= table->ends_at_time ? WLY_MIN(passed_ns, begin_ns) : 0;
+    first->time_ns = begin_ns;
+    for (struct wly_stage *stage = first + 1; stage <= last; stage++) {
+        if (stage->time_ns != WLY_NEVER) {
+            stage->time_ns = sum_ns(begin_ns, WLY_MIN(stage->time_ns, passed_ns));
+        }
+    }
+    return begin_ns != WLY_NEVER;
+}
+
+bool wly_table_read_times(struct wly_table *table, const struct wly_row *row)
+{
+    if (table->total || table->parts.count) {
+        return read_durations(table, row);
+    }
+    bool has_any = false;
+    for (size_t i = 0; i < table->stages.count; i++) {
+        struct wly_stage *stage = &table->stages.items[i];
+        if (stage->column && read_cell(table, stage->column, row, &stage->time_ns)) {
+            has_any = true;
+        } else {
+            stage->time_ns = WLY_NEVER;
+        }
+    }
+    if (table->numbered) {
+        wly_table_time_numbered(table);
+    }
+    return has_any;
+}

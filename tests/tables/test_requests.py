@@ -1,0 +1,294 @@
+"""Tables with durations, and units. Each is written from known totals, which must come back."""
+
+import random
+from datetime import UTC, datetime
+
+import pytest
+
+pytestmark = pytest.mark.sanitized
+
+EPOCH_S = 1_722_015_960
+MS = 10**6
+
+
+def requests(count=60, seed=1):
+    """Start, parts and URL of each request, in ms. Those of /report are slow."""
+    chance = random.Random(seed)
+    rows = []
+    for number in range(count):
+        url = "/report" if number % 20 == 7 else f"/page{number % 3}"
+        parts = [chance.randrange(2, 30), chance.randrange(20, 90) + 900 * (url == "/report")]
+        rows.append((EPOCH_S * 1000 + number * 250 + chance.randrange(200), parts, url))
+    return rows
+
+
+def totals(stream):
+    times = {}
+    for record in stream["records"]:
+        if record["kind"] == 0:
+            times.setdefault((record["id"], record["generation"]), []).append(record["ns"])
+    return sorted(max(each) - min(each) for each in times.values())
+
+
+def table(header, line, rows):
+    return header + "\n" + "".join(line(t, a, b, url) + "\n" for t, (a, b), url in rows)
+
+
+def iso(ms):
+    return datetime.fromtimestamp(ms / 1000, UTC).isoformat(timespec="milliseconds")
+
+
+LAYOUTS = {
+    "a duration in the clock's unit": (
+        "when,took,route,bytes,first_byte_latency,workers,all_workers",
+        lambda t, a, b, url: f"{t},{a + b},{url},{t % 977},{a},{t // 999 % 99},{t // 999 % 99}",
+    ),
+    "a stated unit": ("time,path,rt_us", lambda t, a, b, url: f"{iso(t)},{url},{(a + b) * 1000}"),
+    "units in the cells": ("ts,path,spent", lambda t, a, b, url: f"{t // 1000},{url},{a + b}ms"),
+    "a sum": ("at,x_ms,y_ms,z_ms", lambda t, a, b, url: f"{t},{a},{a + b},{b}"),
+    "an end": ("finished_at,duration_s", lambda t, a, b, url: f"{iso(t + a + b)},{(a + b) / 1000}"),
+    "no time": ("path,db_ms,latency_ms", lambda t, a, b, url: f"{url},{b},{a + b}"),
+    "one column": ("latency_ms", lambda t, a, b, url: f"{a + b}"),
+    "a time since the start": (
+        "response-time (ms),code,offset",
+        lambda t, a, b, url: f"{a + b},200,{t / 1000 - EPOCH_S:.3f}",
+    ),
+    "a clock called elapsed": (
+        "elapsed_s,latency_ms",
+        lambda t, a, b, url: f"{t / 1000 - EPOCH_S:.3f},{a + b}",
+    ),
+    "users who come again": (
+        "timestamp,user_id,operation,duration_ms",
+        lambda t, a, b, url: f"{t},{t % 5},{url},{a + b}",
+    ),
+    "one time twice": (
+        "date,unix,latency_ms",
+        lambda t, a, b, url: (
+            f"{datetime.fromtimestamp(t // 1000 + 7200, UTC):%c},{t // 1000},{a + b}"
+        ),
+    ),
+    "a web server's date": (
+        "time_local,request_time_ms",
+        lambda t, a, b, url: f"[{datetime.fromtimestamp(t // 1000, UTC):%d/%b/%Y:%T %z}],{a + b}",
+    ),
+    "a counter beside a duration": (
+        "got_ticks,put_ticks,BusyMs",
+        lambda t, a, b, url: f"{(t % 10**7 + a + b) * 10**4},{t % 10**7 * 10**4},{a + b}",
+    ),
+    "a wall clock beside monotonic times": (
+        "wall,queued,finished",
+        lambda t, a, b, url: f"{t / 1000},{t % 10**8 * 1000},{(t % 10**8 + a + b) * 1000}",
+    ),
+    "names with slashes": (
+        "/scan/sent_timestamp,/scan/seen_timestamp,MB/s",
+        lambda t, a, b, url: f"{t * MS},{(t + a + b) * MS},{a}",
+    ),
+    "the digits of a date": (
+        "send_time,recv_time",
+        lambda t, a, b, url: ",".join(
+            f"{datetime.fromtimestamp(ms // 1000, UTC):%Y%m%d%H%M%S}.{ms % 1000:03}"
+            for ms in (t, t + a + b)
+        ),
+    ),
+    "a row for each metric": (
+        "metric,time,value,url",
+        lambda t, a, b, url: "\n".join(
+            f"{name},{t // 1000},{value:.6f},{label}"
+            for name, value, label in [
+                ("calls", 1, url),
+                ("call_duration_ms", a + b, url),
+                ("call_setup_ms", a, url),
+                ("call_transfer_ms", b, url),
+                ("users", 5, ""),
+            ]
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_row_is_a_request(read, save, layout, seed):
+    rows = requests([12, 60, 900][seed], seed)
+    stream = read(save(table(*LAYOUTS[layout], rows)))
+    assert totals(stream) == sorted(sum(parts) * MS for _, parts, _ in rows)
+    assert stream["warnings"] == []
+
+
+def test_parts_that_sum_to_the_total_are_hops(whylate, save):
+    rows = requests()
+    path = save(table(*LAYOUTS["a sum"], rows))
+    (slow,) = whylate.json("explain", path, "--id", 8)["messages"]
+    assert [(hop["to"], hop["ns"]) for hop in slow["hops"]] == [
+        ("x_ms.end", rows[7][1][0] * MS),
+        ("z_ms.end", rows[7][1][1] * MS),
+    ]
+
+
+def test_labels_say_what_is_slow(whylate, save):
+    path = save(table(*LAYOUTS["a stated unit"], requests(2000)))
+    assert "/report" in whylate("summary", path).stdout
+
+
+def test_a_duration_that_ends_at_the_time_begins_before_it(read, save):
+    rows = requests()
+    starts = read(save(table(*LAYOUTS["an end"], rows)))["records"]
+    assert [r["ns"] for r in starts if r["event"] == "start"] == [t * MS for t, _, _ in rows]
+
+
+def test_the_step_between_rows_is_the_frame_time(read, save):
+    chance = random.Random(2)
+    steps = [chance.randrange(8000, 9000) + 40_000 * (n == 4) for n in range(30)]
+    lines = [
+        f"{sum(steps[: n + 1]) / 1e6:.6f},{chance.randrange(12000, 13000) / 1e3},{step / 1e3}\n"
+        for n, step in enumerate(steps)
+    ]
+    stream = read(save("Seconds,ShownMs,FrameMs\n" + "".join(lines)))
+    assert totals(stream) == sorted(step * 1000 for step in steps)
+
+
+def test_durations_that_grow_with_a_backlog_are_no_times(read, save):
+    lines = []
+    for n in range(12):
+        arrival, end, delay = (n + 9) * 10**8 + n % 3, (n + 5) * 4 * 10**9, (n * 38 + 10) * 10**8
+        lines.append(f"{n},{arrival},{end},{end - arrival},{delay},{delay + 2 * 10**8}\n")
+    stream = read(save("id,arrival,end,latency,queue_delay,first\n" + "".join(lines)))
+    assert stream["time_columns"] == "arrival, end"
+    assert stream["warnings"] == []
+
+
+def counter(start, step, total, count=30):
+    lines = [f"{n},{start + n * step},{start + n * step + total + n % 7}\n" for n in range(count)]
+    return "id,send,recv\n" + "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "readings", "flags", "least_ns"),
+    [
+        (counter(1_500 * 10**9, 10**6, 30_000), ["ms", "ns"], {"time_unit": "ns"}, 30_000),
+        (counter(1_600 * 10**12, 10**8, 2 * MS), ["us", "ns"], {"time_unit": "us"}, 2 * 10**9),
+        (counter(2_100 * 10**6, 10**5, 5000), ["s", "ns"], {"time_unit": "100ns"}, 500_000),
+        (counter(0, 1000, 400), ["ns", "us"], {"time_unit": "2GHz"}, 200),
+        (
+            counter(9 * 10**12, 10**6, 3000).replace("send,recv", "tsc0,tsc1"),
+            ["cycles"],
+            {"time_unit": "3GHz"},
+            1000,
+        ),
+        (
+            f"t,latency\n{EPOCH_S}.25,43.5\n{EPOCH_S + 900}.5,50\n",
+            ["ms", "us"],
+            {"duration_unit": "us"},
+            43_500,
+        ),
+        ("latency\n43\n50\n", ["ms", "us"], {"duration_unit": "s"}, 43 * 10**9),
+        (
+            "a_ms,b_ms\n3,20\n2,25\n4,90\n2,21\n3,19\n",
+            ["durations"],
+            {"duration_column": "a_ms,b_ms"},
+            22 * MS,
+        ),
+    ],
+)
+def test_two_plausible_readings_are_a_doubt(read, save, text, readings, flags, least_ns):
+    (warning,) = read(save(text))["warnings"]
+    assert set(readings) <= set(warning.replace(",", " ").replace(";", " ").split())
+    assert "--" + next(iter(flags)).replace("_", "-") in warning
+    settled = read(save(text), **flags)
+    assert settled["warnings"] == []
+    assert totals(settled)[0] == least_ns
+
+
+def test_a_counter_of_any_rate_is_measured_by_a_duration(read, save):
+    rows = requests()
+    line = lambda t, a, b, url: f"{t % 10**7 * 2_400_000},{(t % 10**7 + a + b) * 2_400_000},{a + b}"  # noqa: E731
+    stream = read(save(table("start_tsc,end_tsc,latency_ms", line, rows)))
+    assert totals(stream) == pytest.approx(sorted(sum(p) * MS for _, p, _ in rows), abs=2)
+    assert stream["warnings"] == []
+
+
+def test_the_digits_of_a_clock_run_through_a_minute(read, save):
+    def digits(ms):
+        return f"{datetime.fromtimestamp(ms // 1000, UTC):%H%M%S}.{ms % 1000:03}"
+
+    starts = range(EPOCH_S * 1000 - 2010, EPOCH_S * 1000 + 2000, 100)
+    text = "send_time,recv_time\n" + "".join(f"{digits(t)},{digits(t + 30)}\n" for t in starts)
+    assert set(totals(read(save(text)))) == {30 * MS}
+
+
+def test_the_flag_chooses_among_durations(read, save):
+    rows = requests()
+    path = save(table(*LAYOUTS["no time"], rows))
+    assert totals(read(path, duration_column="db_ms")) == sorted(b * MS for _, (_, b), _ in rows)
+
+
+def test_a_request_without_its_duration_is_incomplete(whylate, save):
+    path = save(table(*LAYOUTS["a stated unit"], requests()) + f"{iso(EPOCH_S * 1000)},/x,\n")
+    summary = whylate.json("summary", path)
+    assert (summary["complete"], summary["incomplete"]) == (60, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "$timescale 1 ns $end\n$var wire 1 ! clk $end\n" + "#10\n1!\nb0101 2\n#20\n0!\n" * 30,
+        "".join(
+            f"{n}000: system.cpu: fetched {n * 4} bytes{' again' * (n % 2)}\n" for n in range(40)
+        ),
+        "".join(f"2024-07-26 17:46:{n:02}.5 INFO request {n % 7} is done\n" for n in range(40)),
+        "".join(f"2024-07-26 17:46:{n:02},500 - INFO - took {n} ms\n" for n in range(40)),
+        "  time  task name  run time\n------  ---------  --------\n"
+        + "".join(f"{5000 + n / 100:.6f} worker[{n % 3}] 0.{n + 500}\n" for n in range(20)),
+        '{\n  "name": "run",\n  "limits": {\n    "start": 5,\n    "end": 9\n  }\n}\n',
+        "table,mcs,p0,p1\n"
+        + "".join(f"{n // 20},{n % 20},0.{n % 7},0.{n % 7}1\n" for n in range(60)),
+        "time,colour,size\n"
+        + "".join(f"{EPOCH_S + n},{'rgb'[n % 3]},{n % 4}\n" for n in range(60)),
+    ],
+)
+def test_what_is_no_table_of_times_is_not_answered_as_one(whylate, save, text):
+    assert whylate("summary", save(text), status=2).stdout == ""
+
+
+def test_numbered_columns_are_segments_and_attempts(whylate, save):
+    header = "id,send_ms,seg.0.air.0.t_ms,seg.0.air.1.t_ms,seg.0.rlc.t_ms,"
+    header += "seg.1.air.0.t_ms,seg.1.air.1.t_ms,seg.1.rlc.t_ms,recv_ms\n"
+    usual = [0, 5, None, 6, None, None, None, 8]
+    odd = {3: [0, 5, None, 6, 45, None, 46, 48], 5: [0, 5, 25, 26, 10, None, 11, 28]}
+    lines = [
+        ",".join([str(n), *("" if t is None else str(n * 100 + t) for t in odd.get(n, usual))])
+        for n in range(40)
+    ]
+    path = save(header + "\n".join(lines) + "\n")
+    assert len(whylate.json("summary", path)["hops"]) == 5
+    verdicts = [m["verdict"] for m in whylate.json("explain", path, "--worst", 2)["messages"]]
+    assert [(v["cause"], v["cause_ns"]) for v in verdicts] == [
+        ("segmentation", 40 * MS),
+        ("retry", 20 * MS),
+    ]
+
+
+def test_the_uplink_has_a_dozen_hops_and_ids_that_repeat(whylate, data):
+    path = data / "edaf" / "uplink.csv"
+    assert len(whylate.json("summary", path)["hops"]) == 12
+    assert whylate.json("explain", path)["messages"][0]["verdict"]["cause"] == "segmentation"
+    assert whylate.json("info", path)["properties"]["ids_repeated"] == str(479 - 410)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "slowest", "total_ns", "is_clear"),
+    [
+        ("presentmon-qpc.csv", 357, "192", 417_977_400, True),
+        ("jmeter.jtl", 599, "257", 3531 * MS, True),
+        ("apachebench.tsv", 10, "9", 247 * MS, False),
+        ("k6.csv", 4, "1", 245_591_442, True),
+        ("llmservingsim-cxl.csv", 10, "1", 11_764_747_225, True),
+        ("vllm-requests.jsonl", 300, "bench-299", 154_446_827_166, True),
+    ],
+)
+def test_public_tables(whylate, data, name, count, slowest, total_ns, is_clear):
+    path = data / "tables" / name
+    summary = whylate.json("summary", path)
+    assert (summary["complete"], summary["total"]["max_ns"]) == (count, total_ns)
+    assert whylate.json("explain", path, "--id", slowest)["messages"][0]["total_ns"] == total_ns
+    assert (whylate("info", path).stderr == "") == is_clear
