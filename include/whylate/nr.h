@@ -45,7 +45,8 @@ void whylate_nr_scenario_free(struct whylate_nr_scenario *scenario);
 int whylate_nr_scenario_load(struct whylate_nr_scenario *scenario, const char *path,
                              struct whylate_error *error);
 
-/* `value` is YAML, and a list may drop its brackets: "20", "pf", "5,12,15", "null". */
+/* `value` is YAML, and a list may drop its brackets: "20", "pf", "5,12,15", "null". The name
+ * "edge.service_ms" is a key of a section, and "preset" sets several keys. */
 int whylate_nr_scenario_set(struct whylate_nr_scenario *scenario, const char *name,
                             const char *value, struct whylate_error *error);
 
@@ -79,20 +80,70 @@ void whylate_nr_free(struct whylate_nr *nr);
 /* Lives as long as the network, and follows it. */
 const struct whylate_nr_info *whylate_nr_info(const struct whylate_nr *nr);
 
+/* The gNB's x and y, or NULL past the last cell. */
+const double *whylate_nr_cell_position_m(const struct whylate_nr *nr, int cell);
+
 /* The channel, which holds until it is given again. Arrays are indexed [env][ue]: one UL SNR for
- * each UE, or one for each of its RBGs (one cell only); or x and y. `count` is the number of
- * floats. */
+ * each UE, or one for each of its RBGs (one cell only); or x and y, with or without a z that is
+ * ignored; or the path gain to each cell. `count` is the number of floats. */
 int whylate_nr_set_snr(struct whylate_nr *nr, const float *snr_db, size_t count,
                        struct whylate_error *error);
 int whylate_nr_set_positions(struct whylate_nr *nr, const float *positions_m, size_t count,
                              struct whylate_error *error);
+int whylate_nr_set_path_gains(struct whylate_nr *nr, const float *gains_db, size_t count,
+                              struct whylate_error *error);
 
 /* Queues a frame that arrives at the start of the next step; its outcome repeats `tag`. Returns 1,
  * 0 if the queue refused it, or -1. */
 int whylate_nr_submit(struct whylate_nr *nr, int env, int ue, enum whylate_nr_direction direction,
                       uint32_t bytes, uint64_t tag, struct whylate_error *error);
 
+/* At most one frame for each UE. Arrays are indexed [env][ue], and any may be NULL. */
+struct whylate_nr_requests {
+    const uint32_t *bytes;        /* 0 for no frame */
+    const uint32_t *size_classes; /* instead, places in msg_sizes from 1; 0 for no frame */
+    const uint64_t *tags;
+    const uint32_t *priorities; /* the class, for the scheduler qos */
+    const double *deadlines_ms; /* infinite or NaN for none */
+    const bool *detections;     /* the frame reports its env's hazard: see det_env */
+    const int32_t *hazards;     /* [env] */
+};
+
+/* Queues them as whylate_nr_submit() does, or none if one is impossible. `accepted` may be NULL. */
+int whylate_nr_submit_all(struct whylate_nr *nr, enum whylate_nr_direction direction,
+                          const struct whylate_nr_requests *requests, bool *accepted,
+                          struct whylate_error *error);
+
+/* Makes the `event` traffic models with that trigger, or all of them for NULL, send a frame at the
+ * start of the next step where mask[env][ue] is set. */
+int whylate_nr_trigger(struct whylate_nr *nr, const char *name, const bool *mask,
+                       struct whylate_error *error);
+
 void whylate_nr_step(struct whylate_nr *nr);
+
+enum whylate_nr_type {
+    WHYLATE_NR_BOOL,
+    WHYLATE_NR_INT64,
+    WHYLATE_NR_DOUBLE
+};
+
+/* One array of a step's observations, which docs/nr-learning.md lists. Its first index is the env.
+ */
+struct whylate_nr_observation {
+    const char *name;
+    enum whylate_nr_type type;
+    int rank, shape[3];
+    size_t offset; /* in bytes, from the start of the block */
+};
+
+/* The arrays in turn, NULL after the last; and the size of a block that holds them all. Both grow
+ * when a frame is first submitted with a tag, a priority or a deadline. */
+const struct whylate_nr_observation *whylate_nr_observation(const struct whylate_nr *nr,
+                                                            size_t index);
+size_t whylate_nr_observation_bytes(const struct whylate_nr *nr);
+
+/* A step that also fills the block, which must be aligned as by malloc(). */
+void whylate_nr_step_observed(struct whylate_nr *nr, void *block);
 
 enum whylate_nr_status {
     WHYLATE_NR_DELIVERED,
@@ -102,7 +153,7 @@ enum whylate_nr_status {
 };
 
 struct whylate_nr_outcome {
-    uint64_t tag;  /* 0 for a frame that the scenario made */
+    uint64_t tag;  /* 0 for a frame that the scenario made, unless its model has a tag */
     int64_t frame; /* its number in the trace, or -1 */
     int64_t arrival_ns, end_ns;
     uint32_t bytes;
@@ -110,7 +161,7 @@ struct whylate_nr_outcome {
     int32_t direction;
     int32_t status;
     int32_t queue_index;
-    int32_t missed_deadline; /* its traffic model has a deadline_ms, and it was not met */
+    int32_t missed_deadline; /* it has a deadline, which was not met */
 };
 
 /* The frames of one env that ended in the last step, by UE, direction and place in the queue.
@@ -133,6 +184,17 @@ int64_t whylate_nr_counter(const struct whylate_nr *nr, const char *name, int en
 /* A hash of all state, random streams included, to check that two runs are the same. */
 uint64_t whylate_nr_digest(const struct whylate_nr *nr);
 
+/* A checkpoint holds all that the next step reads, but not the trace or the hook. Only the release
+ * that wrote it loads it. Damage is noticed, but forgery is not: load only your own. */
+size_t whylate_nr_checkpoint_bytes(const struct whylate_nr *nr);
+void whylate_nr_checkpoint_save(const struct whylate_nr *nr, void *checkpoint);
+
+/* Fails, changing nothing, if a key differs other than seed, steps, threads, simd and max_events.
+ * Unless `strict`, and if the state has the same shape, it then loads all the same, returns 1 and
+ * names those keys in `error`. No trace may be open. */
+int whylate_nr_checkpoint_load(struct whylate_nr *nr, const void *checkpoint, size_t bytes,
+                               bool strict, struct whylate_error *error);
+
 /* One data slot's decoding SINRs: the value for a UE and an RBG is sinr_db[ue * stride + rbg]. Rows
  * of UEs that are silent in the uplink mean nothing. */
 struct whylate_nr_sinr {
@@ -146,6 +208,9 @@ struct whylate_nr_sinr {
 void whylate_nr_set_sinr_hook(struct whylate_nr *nr,
                               void (*hook)(const struct whylate_nr_sinr *sinr, void *context),
                               void *context);
+
+/* While set, the caller's thread steps every env, in order. For a hook that needs that. */
+void whylate_nr_set_serial(struct whylate_nr *nr, bool is_serial);
 
 /* The slot trace. <whylate/nr_tables.h> turns a flushed or closed one into tables. */
 

@@ -106,6 +106,8 @@ void wly_nr_access_slot(const struct whylate_nr *nr, struct nr_env *env, const s
     for (int ue = 0; ue < nr->ue_count; ue++) {
         update_access(nr, env, ue, slot->number);
         wly_nr_update_wait(env, &env->ues[ue], slot->number);
+        env->meters[ue].asleep_slots +=
+            env->ues[ue].access == NR_IDLE || env->ues[ue].access == NR_DORMANT;
     }
     if (slot->rach) {
         hold_occasion(nr, env, slot->number);

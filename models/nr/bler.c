@@ -130,7 +130,7 @@ static float first_point_meeting_db(const float *bler, double target)
 float wly_nr_threshold_db(const struct nr_curves *curves, int mcs, double target)
 {
     const int elements_per_prb = 12 * 12 - 12;
-    struct nr_block block = wly_nr_block(curves->table, mcs, elements_per_prb, 10);
+    struct nr_block block = wly_nr_block(curves->table, mcs, elements_per_prb * 10);
     float across;
     int size = locate_size(block.code_block_bits, &across);
     return between(first_point_meeting_db(curves->bler[mcs][size], target),

@@ -59,6 +59,21 @@ int wly_nr_data_symbols(const struct whylate_nr_scenario *scenario, char letter,
     return letter == 'U' ? 0 : 14 - scenario->dl_ctrl_symbols;
 }
 
+/* The nearest whole number of mini-slots, halves rounding down: 13 by 2 is 5 x 2 + 3. */
+int wly_nr_split_slot(const struct whylate_nr_scenario *scenario, int direction, int symbols,
+                      int lengths[NR_MAX_OCCASIONS])
+{
+    int each = scenario->ul_mini_slot_symbols;
+    if (each == NR_UNSET || (direction == WHYLATE_NR_DL && !scenario->mini_slot_dl)) {
+        each = NR_SYMBOLS_PER_SLOT;
+    }
+    int count = symbols > 0 ? WLY_MAX(1, (2 * symbols + each - 1) / (2 * each)) : 0;
+    for (int i = 0; i < count; i++) {
+        lengths[i] = i < count - 1 ? each : symbols - i * each;
+    }
+    return count;
+}
+
 bool wly_nr_carries_control(const struct whylate_nr_scenario *scenario, char letter)
 {
     return letter == 'S' ? scenario->special_split.values[2] > 0 : letter != 'D';
@@ -112,6 +127,7 @@ struct nr_slot wly_nr_slot(const struct nr_carrier *carrier,
     }
     slot.dl_feedback_slot =
         next_control_slot(carrier, scenario, number + scenario->k1) + scenario->gnb_proc_slots;
+    slot.dl_feedback_slot += slot.dl_feedback_slot == number;
     slot.sr = scenario->ul && is_opportunity(carrier, scenario, number, scenario->sr_period_slots);
     slot.cqi =
         scenario->dl && is_opportunity(carrier, scenario, number, scenario->cqi_period_slots);
@@ -120,6 +136,7 @@ struct nr_slot wly_nr_slot(const struct nr_carrier *carrier,
     slot.proactive = scenario->proactive_grant == NR_PROACTIVE_EVERY_SLOT ||
                      (scenario->proactive_grant == NR_PROACTIVE_PER_PERIOD &&
                       is_first_ul_slot_of_period(carrier, scenario, number));
+    slot.proactive &= scenario->ul_grant_model == NR_GRANTS_LUMPED;
     return slot;
 }
 
@@ -144,13 +161,51 @@ static void lay_out_grid(struct nr_carrier *carrier, const struct whylate_nr_sce
     }
 }
 
+int wly_nr_cell_layout(const struct whylate_nr_scenario *scenario)
+{
+    if (scenario->cell_layout != NR_UNSET) {
+        return scenario->cell_layout;
+    }
+    bool has_sites = scenario->n_cells == 1 || scenario->cell_positions_m.count > 0;
+    return has_sites ? NR_LAYOUT_CUSTOM : NR_LAYOUT_HEX;
+}
+
+/* The centre and the ring around it, moved so that the mean of those in use is cell_center_m. */
+static void place_hexagon(double (*cell_m)[2], const struct whylate_nr_scenario *scenario)
+{
+    double sum_m[2] = {0};
+    for (int cell = 1; cell < scenario->n_cells; cell++) {
+        sum_m[0] += cell_m[cell][0] = scenario->cell_isd_m * cos((cell - 1) * M_PI / 3);
+        sum_m[1] += cell_m[cell][1] = scenario->cell_isd_m * sin((cell - 1) * M_PI / 3);
+    }
+    for (int cell = 0; cell < scenario->n_cells; cell++) {
+        for (int axis = 0; axis < 2; axis++) {
+            cell_m[cell][axis] +=
+                scenario->cell_center_m.values[axis] - sum_m[axis] / scenario->n_cells;
+        }
+    }
+}
+
+static void place_grid(double (*cell_m)[2], const struct whylate_nr_scenario *scenario)
+{
+    int columns = (int)ceil(sqrt(scenario->n_cells));
+    int rows = (scenario->n_cells + columns - 1) / columns;
+    for (int cell = 0; cell < scenario->n_cells; cell++) {
+        int row = cell / columns;
+        cell_m[cell][0] = (cell % columns + 0.5) * scenario->cell_arena_m / columns;
+        cell_m[cell][1] = (row + 0.5) * scenario->cell_arena_m / rows;
+    }
+}
+
 static void place_cells(struct nr_carrier *carrier, const struct whylate_nr_scenario *scenario)
 {
-    for (int cell = 0; scenario->n_cells > 1 && cell < scenario->n_cells; cell++) {
-        double distance_m = cell == 0 ? 0 : scenario->cell_isd_m;
-        double angle = (cell - 1) * M_PI / 3;
-        carrier->cell_m[cell][0] = scenario->cell_center_m.values[0] + distance_m * cos(angle);
-        carrier->cell_m[cell][1] = scenario->cell_center_m.values[1] + distance_m * sin(angle);
+    const struct nr_list *given_m = &scenario->cell_positions_m;
+    if (wly_nr_cell_layout(scenario) == NR_LAYOUT_HEX) {
+        place_hexagon(carrier->cell_m, scenario);
+    } else if (wly_nr_cell_layout(scenario) == NR_LAYOUT_GRID) {
+        place_grid(carrier->cell_m, scenario);
+    } else if (given_m->count > 0) {
+        memcpy(carrier->cell_m, given_m->values, given_m->count * sizeof(double));
     }
 }
 
@@ -184,6 +239,9 @@ static void resolve_radio(struct nr_carrier *carrier, const struct whylate_nr_sc
     carrier->power_control = scenario->ul_pc == NR_UNSET ? scenario->n_cells > 1 : scenario->ul_pc;
     carrier->wideband = scenario->scheduler == NR_PF_WIDEBAND || scenario->pf_metric == NR_WIDEBAND;
     carrier->access = scenario->rach || scenario->drx;
+    carrier->pf_by_rbg = scenario->pf_update == NR_PF_BY_RBG && scenario->scheduler != NR_MAX_CI &&
+                         scenario->scheduler != NR_ROUND_ROBIN;
+    carrier->metered = scenario->energy.on || carrier->access || nr_background_ues(scenario) > 0;
     carrier->rho_per_slot = pow(fading_rho_per_ms(scenario), ldexp(1, -scenario->mu));
     carrier->pf_weight = (float)(1 / scenario->pf_window);
     if (scenario->olla) {
@@ -227,7 +285,10 @@ static int64_t slots_in(const struct whylate_nr_scenario *scenario, double ms)
 static void resolve_times(struct nr_carrier *carrier, const struct whylate_nr_scenario *scenario)
 {
     int turnaround_slots = scenario->gnb_proc_slots + scenario->k2;
-    carrier->sr_delay_slots = given_or(scenario->sr_grant_delay_slots, turnaround_slots);
+    carrier->sr_delay_slots = scenario->ul_grant_model == NR_GRANTS_BSR
+                                  ? scenario->sr_boot_slots
+                                  : given_or(scenario->sr_grant_delay_slots, turnaround_slots);
+    carrier->tail_slots = WLY_MAX(1, slots_in(scenario, scenario->rlc_tail_timer_ms));
     carrier->ul_rtt_slots = given_or(scenario->ul_harq_rtt_slots, turnaround_slots);
     carrier->tpc_delay_slots = given_or(scenario->ul_tpc_delay_slots, scenario->k2);
     carrier->proc_offset_ns = llround(scenario->proc_offset_ms * 1e6);
@@ -313,19 +374,25 @@ static bool can_be_granted(const struct nr_carrier *carrier, int prbs)
 }
 
 static struct nr_slot_format *make_format(const struct nr_carrier *carrier,
-                                          const struct whylate_nr_scenario *scenario, int symbols)
+                                          const struct whylate_nr_scenario *scenario, int direction,
+                                          int symbols)
 {
     struct nr_slot_format *format = wly_allocate(1, sizeof *format);
     int elements = 12 * symbols - scenario->dmrs_re_per_prb - scenario->overhead_re_per_prb;
     elements = elements < 156 ? elements : 156;
+    double free_share = direction == WHYLATE_NR_DL ? 1 - scenario->background.dl_load_frac : 1;
     for (int s = 0; s < carrier->rbgs; s++) {
-        format->bytes_per_bit[s] = (float)(elements * carrier->rbg_prbs[s]) / 8;
+        format->bytes_per_bit[s] = (float)(elements * carrier->rbg_prbs[s] * free_share) / 8;
     }
+    int lena_elements = (12 - scenario->lena_ref_sc_per_rb) * symbols;
     for (int prbs = 1; prbs <= carrier->prbs; prbs++) {
         int count = can_be_granted(carrier, prbs) ? wly_nr_mcs_count(scenario->mcs_table) : 0;
         for (int mcs = 0; mcs < count; mcs++) {
             struct nr_block *block = &format->blocks[prbs][mcs];
-            *block = wly_nr_block(scenario->mcs_table, mcs, elements, prbs);
+            *block =
+                scenario->tbs_mode == NR_TBS_LENA
+                    ? wly_nr_lena_block(scenario->mcs_table, mcs, lena_elements * prbs * free_share)
+                    : wly_nr_block(scenario->mcs_table, mcs, elements * prbs * free_share);
             format->needed_db[prbs][mcs] =
                 wly_nr_needed_db(carrier->curves, mcs, block, scenario->bler_target);
         }
@@ -333,19 +400,47 @@ static struct nr_slot_format *make_format(const struct nr_carrier *carrier,
     return format;
 }
 
+static void make_occasions(struct nr_carrier *carrier, const struct whylate_nr_scenario *scenario,
+                           int direction, char letter)
+{
+    struct nr_link_tables *link = &carrier->links[direction];
+    int symbols = wly_nr_data_symbols(scenario, letter, direction);
+    int lengths[NR_MAX_OCCASIONS];
+    int count = wly_nr_split_slot(scenario, direction, symbols, lengths);
+    int later_symbols = symbols;
+    for (int i = 0; i < count; i++) {
+        if (link->formats[lengths[i]] == NULL) {
+            link->formats[lengths[i]] = make_format(carrier, scenario, direction, lengths[i]);
+        }
+        later_symbols -= lengths[i];
+        (letter == 'S' ? link->special : link->full)[i] = (struct nr_occasion){
+            .format = link->formats[lengths[i]],
+            .symbols = lengths[i],
+            .share = (double)lengths[i] / symbols,
+            .end_ns = llround((double)carrier->slot_ns *
+                              (1 - (double)later_symbols / NR_SYMBOLS_PER_SLOT)),
+            .is_first = i == 0,
+            .is_last = i == count - 1,
+        };
+    }
+}
+
 static void make_formats(struct nr_carrier *carrier, const struct whylate_nr_scenario *scenario)
 {
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
-        if (!carrier->active[direction]) {
-            continue;
+        if (carrier->active[direction]) {
+            make_occasions(carrier, scenario, direction, FDD_LETTER);
+            make_occasions(carrier, scenario, direction, 'S');
         }
-        struct nr_link_tables *link = &carrier->links[direction];
-        int special_symbols = wly_nr_data_symbols(scenario, 'S', direction);
-        link->full =
-            make_format(carrier, scenario, wly_nr_data_symbols(scenario, FDD_LETTER, direction));
-        if (special_symbols > 0) {
-            link->special = make_format(carrier, scenario, special_symbols);
-        }
+    }
+}
+
+/* 10, 12, 14, 17 ... 150,000, evenly spaced in their logarithms. */
+static void tabulate_report_levels(struct nr_carrier *carrier)
+{
+    for (int level = 0; level < NR_REPORT_LEVELS; level++) {
+        carrier->report_levels_bytes[level] =
+            (int32_t)ceil(10 * pow(15000, (double)level / (NR_REPORT_LEVELS - 1)));
     }
 }
 
@@ -367,6 +462,7 @@ int wly_nr_carrier_init(struct nr_carrier *carrier, const struct whylate_nr_scen
     tabulate_thresholds(carrier, scenario);
     resolve_tpc(carrier, scenario);
     make_formats(carrier, scenario);
+    tabulate_report_levels(carrier);
     return 0;
 }
 
@@ -374,7 +470,8 @@ void wly_nr_carrier_release(struct nr_carrier *carrier)
 {
     free(carrier->curves);
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
-        free(carrier->links[direction].full);
-        free(carrier->links[direction].special);
+        for (int symbols = 0; symbols <= NR_SYMBOLS_PER_SLOT; symbols++) {
+            free(carrier->links[direction].formats[symbols]);
+        }
     }
 }

@@ -3,13 +3,16 @@
 #define WHYLATE_NR_CARRIER_H
 
 #include "config.h"
+#include "nr_trace/vocabulary.h"
 #include "phy.h"
 
 #include <math.h>
 
 enum {
     NR_DIRECTIONS = 2,
-    NR_MAX_TPC_STEPS = 16
+    NR_MAX_TPC_STEPS = 16,
+    NR_MAX_OCCASIONS = 7,
+    NR_REPORT_LEVELS = 62
 };
 
 /* The tables for data slots of one direction and one length. */
@@ -19,11 +22,20 @@ struct nr_slot_format {
     float needed_db[NR_MAX_PRBS + 1][NR_MCS_SLOTS];
 };
 
+/* One chance to send in a data slot: the whole slot, or a mini-slot. */
+struct nr_occasion {
+    const struct nr_slot_format *format;
+    int symbols;
+    double share;   /* of the slot's data symbols */
+    int64_t end_ns; /* from the start of the slot */
+    bool is_first, is_last;
+};
+
 /* What one slot offers. */
 struct nr_slot {
     int64_t number;
-    const struct nr_slot_format *data[NR_DIRECTIONS]; /* NULL without data in that direction */
-    int64_t dl_feedback_slot;                         /* when a DL process is ready again */
+    const struct nr_occasion *data[NR_DIRECTIONS]; /* the first; NULL without data that way */
+    int64_t dl_feedback_slot;                      /* when a DL process is ready again */
     bool sr, cqi, rach, proactive;
 };
 
@@ -31,8 +43,8 @@ struct nr_link_tables {
     struct nr_betas betas;            /* its count is the number of allowed MCSs */
     float efficiency[NR_LOOKUP_SIZE]; /* bits per resource element at a scheduler SINR */
     float backoff_db[NR_MAX_RBGS];    /* of a grant of that RBG alone, without power control */
-    struct nr_slot_format *full;
-    struct nr_slot_format *special;
+    struct nr_slot_format *formats[NR_SYMBOLS_PER_SLOT + 1]; /* by symbols; NULL if unused */
+    struct nr_occasion full[NR_MAX_OCCASIONS], special[NR_MAX_OCCASIONS];
 };
 
 struct nr_carrier {
@@ -52,7 +64,7 @@ struct nr_carrier {
 
     /* Defaults resolved, and times in slots. */
     bool active[NR_DIRECTIONS], interference[NR_DIRECTIONS];
-    bool power_control, wideband, access;
+    bool power_control, wideband, access, pf_by_rbg, metered;
     int sr_delay_slots, ul_rtt_slots, tpc_delay_slots;
     float tpc_target_db, tpc_steps_db[NR_MAX_TPC_STEPS];
     int tpc_step_count;
@@ -63,6 +75,8 @@ struct nr_carrier {
     int64_t ttt_slots, interruption_slots, t310_slots, t311_slots, reestablish_slots;
     int64_t backoff_slots, release_slots;
     int64_t inactivity_slots, cycle_slots, on_slots, short_cycle_slots, drx_offset_slots;
+    int64_t tail_slots;
+    int32_t report_levels_bytes[NR_REPORT_LEVELS];
     double cell_m[NR_MAX_CELLS][2];
 };
 
@@ -77,6 +91,11 @@ struct nr_slot wly_nr_slot(const struct nr_carrier *carrier,
 /* For checking a scenario. The first is 0 for a bandwidth that the numerology lacks. */
 int wly_nr_prbs(const struct whylate_nr_scenario *scenario);
 int wly_nr_rbg_size(const struct whylate_nr_scenario *scenario);
+int wly_nr_cell_layout(const struct whylate_nr_scenario *scenario);
+/* Gives the symbols of each occasion of a slot with that many for data, and returns their number.
+ */
+int wly_nr_split_slot(const struct whylate_nr_scenario *scenario, int direction, int symbols,
+                      int lengths[NR_MAX_OCCASIONS]);
 int wly_nr_data_symbols(const struct whylate_nr_scenario *scenario, char letter, int direction);
 bool wly_nr_carries_control(const struct whylate_nr_scenario *scenario, char letter);
 

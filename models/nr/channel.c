@@ -92,12 +92,12 @@ void wly_nr_fade(const struct whylate_nr *nr, struct nr_env *env, int64_t slot)
 }
 
 static double path_gain_db(const struct whylate_nr *nr, const struct nr_env *env,
-                           const double *position_m, int cell)
+                           const double *position_m, int cell, bool is_shadowed)
 {
     const struct whylate_nr_scenario *scenario = nr->scenario;
     const struct nr_wave *waves = &env->waves[cell * scenario->shadow_modes];
     double sum = 0;
-    for (int i = 0; i < scenario->shadow_modes; i++) {
+    for (int i = 0; is_shadowed && i < scenario->shadow_modes; i++) {
         sum += cos(waves[i].per_m[0] * position_m[0] + waves[i].per_m[1] * position_m[1] +
                    waves[i].phase);
     }
@@ -120,8 +120,14 @@ static void locate(const struct whylate_nr *nr, struct nr_env *env, int index)
         ue->path_gain_db[0] = (float)(sum_db / nr->carrier.rbgs - no_loss_db[WHYLATE_NR_UL]);
         return;
     }
+    /* Beside a channel that the caller gives, the section's background UEs get plain path loss. */
+    bool is_shadowed =
+        nr->scenario->background.n_background == 0 || (env->ues->placed && !env->ues->has_gains);
     for (int cell = 0; cell < nr->info.cells; cell++) {
-        ue->path_gain_db[cell] = (float)path_gain_db(nr, env, ue->position_m, cell);
+        if (!ue->has_gains) {
+            ue->path_gain_db[cell] =
+                (float)path_gain_db(nr, env, ue->position_m, cell, is_shadowed);
+        }
         for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
             if (nr->carrier.interference[direction]) {
                 float snr_db = no_loss_db[direction] + ue->path_gain_db[cell];

@@ -15,6 +15,8 @@ enum {
     NR_MAX_UES = 4096,
     NR_MAX_FRAME_BYTES = 1 << 30,
     NR_MAX_TRAFFIC_MODELS = 64,
+    NR_MAX_CLASSES = 16,
+    NR_MAX_PRIORITY = 255,
 };
 
 /* Each list is in the order of its key's choices in keys.c. */
@@ -29,7 +31,8 @@ enum {
 };
 enum {
     NR_COMBINE_CHASE,
-    NR_COMBINE_NONE
+    NR_COMBINE_NONE,
+    NR_COMBINE_REDUNDANCY
 };
 enum {
     NR_RLC_AM,
@@ -52,7 +55,8 @@ enum {
     NR_PF,
     NR_PF_WIDEBAND,
     NR_MAX_CI,
-    NR_ROUND_ROBIN
+    NR_ROUND_ROBIN,
+    NR_QOS
 };
 enum {
     NR_SUBBAND,
@@ -92,7 +96,72 @@ enum {
 enum {
     NR_PERIODIC,
     NR_POISSON,
-    NR_BURSTY
+    NR_BURSTY,
+    NR_VIDEO,
+    NR_EVENT
+};
+enum {
+    NR_PHASE_RANDOM,
+    NR_PHASE_ALIGNED
+};
+enum {
+    NR_GRANTS_LUMPED,
+    NR_GRANTS_BSR
+};
+enum {
+    NR_PF_BY_SLOT,
+    NR_PF_BY_RBG
+};
+enum {
+    NR_IDLE_DECAYS,
+    NR_IDLE_FREEZES
+};
+enum {
+    NR_RETX_OFDMA,
+    NR_RETX_TDMA
+};
+enum {
+    NR_AMC_CURRENT,
+    NR_AMC_PREVIOUS
+};
+enum {
+    NR_TBS_38214,
+    NR_TBS_LENA
+};
+enum {
+    NR_BLER_PDSCH,
+    NR_BLER_LENA
+};
+enum {
+    NR_LAYOUT_CUSTOM,
+    NR_LAYOUT_HEX,
+    NR_LAYOUT_GRID
+};
+enum {
+    NR_FIFO,
+    NR_PROCESSOR_SHARING
+};
+enum {
+    NR_SERVICE_FIXED,
+    NR_SERVICE_EXPONENTIAL
+};
+enum {
+    NR_RETURN_INSTANT,
+    NR_RETURN_DELAY,
+    NR_RETURN_DOWNLINK
+};
+enum {
+    NR_PLACED_RANDOM,
+    NR_PLACED_FIXED
+};
+enum {
+    NR_REGION_AUTO,
+    NR_REGION_ARENA,
+    NR_REGION_CELL
+};
+enum {
+    NR_STATIC,
+    NR_RANDOM_WAYPOINT
 };
 
 /* A list of numbers; a list of pairs is stored flat. */
@@ -113,6 +182,46 @@ struct nr_traffic_config {
     double off_ms;
     double deadline_ms;
     struct nr_list ues;
+    int phase, burst_size, tag, priority, max_msgs_per_step;
+    double fps, mean_frame_bytes;
+    struct nr_list gop, on_off;
+    char *trigger;
+};
+
+struct nr_traffic_list {
+    struct nr_traffic_config each[NR_MAX_TRAFFIC_MODELS];
+    int count;
+};
+
+/* These three are sections: maps of keys of their own, which begin with whether they were given. */
+struct nr_edge_config {
+    bool on;
+    int servers_per_env, discipline, service_dist, queue_cap;
+    struct nr_list service_ms;
+    double deadline_ms;
+    int return_path, cmd_bytes, ret_inflight;
+    double ret_fixed_ms, ret_jitter_ms, ret_rate_eta, ret_share, ret_snr_offset_db;
+};
+
+struct nr_energy_config {
+    bool on;
+    double tx_power_dbm, pa_efficiency, tx_circuit_w, rx_power_w, idle_power_w, drx_sleep_power_w;
+    double msg_energy_j, battery_j, low_battery_frac;
+    struct nr_list initial_soc;
+};
+
+struct nr_background_config {
+    bool on;
+    int n_background, placement, region, mobility;
+    struct nr_list positions_m, arena_m;
+    double cell_radius_m, speed_mps, dl_load_frac;
+    struct nr_traffic_list traffic, dl_traffic;
+};
+
+/* Timings that a preset gives in milliseconds or in uplink slots. Until its key is set, each
+ * follows mu and tdd_pattern. 0 where there is none. */
+struct nr_preset_timing {
+    int sr_period_ms, sr_grant_delay_ul_slots, ul_harq_rtt_ul_slots;
 };
 
 struct whylate_nr_scenario {
@@ -125,8 +234,11 @@ struct whylate_nr_scenario {
     int background_ues, background_bytes;
     double background_kbps;
     struct nr_list background_snr_db;
-    struct nr_traffic_config traffic[NR_MAX_TRAFFIC_MODELS];
-    int traffic_count;
+    struct nr_traffic_list traffic;
+    struct nr_background_config background;
+    struct nr_edge_config edge;
+    struct nr_energy_config energy;
+    struct nr_preset_timing preset;
 
     /* Carrier and timing */
     int mu, bandwidth_mhz, rbg_config, n_prb, rbg_size;
@@ -136,9 +248,13 @@ struct whylate_nr_scenario {
     int dl_ctrl_symbols, ul_data_symbols, dmrs_re_per_prb, overhead_re_per_prb;
     int k1, k2, gnb_proc_slots, sr_period_slots, cqi_period_slots;
     int sr_grant_delay_slots, ul_harq_rtt_slots;
+    int ul_mini_slot_symbols, mini_slot_dl;
 
     /* Grants, HARQ, RLC, link adaptation and scheduling */
     int ul_grant_model, proactive_grant;
+    int sr_boot_slots, sr_boot_bytes, bsr_delay_slots, bsr_hdr_bytes, bsr_est_hdr_bytes;
+    int rlc_tail_bytes;
+    double rlc_tail_timer_ms;
     int n_harq, max_harq_tx, harq_combining, harq_fail, rlc_retx_slots, discard;
     int mcs_table, eff_sinr, bler_source, tbs_mode, ul_mcs_max, dl_mcs_max, cqi_table;
     char *bler_table;
@@ -147,6 +263,10 @@ struct whylate_nr_scenario {
     double olla_up_db;
     int scheduler, pf_metric, retx_priority;
     double pf_window;
+    int pf_update, pf_avg_idle, ul_retx_sched, ul_amc_alloc, lena_ref_sc_per_rb;
+    int qos_classes;
+    struct nr_list qos_priority, qos_pdb_ms;
+    double qos_gamma;
 
     /* Power and noise */
     int snr_ref_prbs, ul_power, phr_cap;
@@ -164,8 +284,9 @@ struct whylate_nr_scenario {
     double pl_const_db, pathloss_exp, shadow_sigma_db, shadow_dcorr_m, carrier_ghz;
     double fading_rho_per_ms, ue_speed_mps;
     int n_cells, ul_interference, dl_interference;
-    double cell_isd_m, li_alpha;
-    struct nr_list cell_center_m;
+    int cell_layout;
+    double cell_isd_m, cell_arena_m, li_alpha;
+    struct nr_list cell_center_m, cell_positions_m;
 
     /* Mobility and access */
     double a3_offset_db, a3_hyst_db, a3_ttt_ms, ho_interruption_ms, a3_min_target_rsrp_dbm;
@@ -184,10 +305,19 @@ struct whylate_nr_scenario {
     int tb_overhead_bytes, pkt_payload_bytes, pkt_overhead_bytes;
 };
 
+/* Of both kinds: those of background_ues, and those of the section. */
+static inline int nr_background_ues(const struct whylate_nr_scenario *scenario)
+{
+    return scenario->background_ues + scenario->background.n_background * scenario->n_cells;
+}
+
 struct whylate_nr_scenario *wly_nr_scenario_copy(const struct whylate_nr_scenario *scenario);
 
 /* Fails unless the keys agree with each other. Fills in `ues` if it was left to follow from them.
  */
 int wly_nr_scenario_check(struct whylate_nr_scenario *scenario, struct whylate_error *error);
+
+/* The part of that for traffic models, in traffic_check.c. */
+int wly_nr_traffic_check(const struct whylate_nr_scenario *scenario, struct whylate_error *error);
 
 #endif

@@ -35,11 +35,12 @@ static void add_link(uint64_t *hash, const struct nr_link *link)
 {
     ADD(hash, link->arrived, link->sent, link->reported_bytes, link->sr_slot, link->busy,
         link->acked, bits_of(link->olla_db), bits_of(link->average_bytes), link->last_sent_slot,
-        link->floor, link->queued);
+        link->floor, link->queued, bits_of(link->weight), link->last_prbs);
     add_words(hash, link->counters, NR_COUNTERS);
     for (int i = 0; i < link->frame_count; i++) {
         const struct nr_frame *frame = &link->frames[i];
-        ADD(hash, frame->hi, frame->arrival_slot, frame->finish_ns, frame->lost);
+        ADD(hash, frame->hi, frame->arrival_slot, frame->finish_ns, frame->lost, frame->tag,
+            frame->priority);
     }
     for (uint32_t held = link->busy | link->acked; held != 0; held &= held - 1) {
         const struct nr_process *process = &link->processes[__builtin_ctz(held)];
@@ -56,9 +57,34 @@ static void add_ue(uint64_t *hash, const struct nr_ue *ue)
         ue->reestablish_slot, ue->rach_attempts, ue->preamble_slot, ue->served_slot);
 }
 
+static void add_reporter(uint64_t *hash, const struct nr_reporter *reporter)
+{
+    ADD(hash, reporter->hidden_bytes, reporter->tail_slot, reporter->is_owed_bootstrap,
+        reporter->is_armed);
+    for (int i = 0; i < reporter->report_count; i++) {
+        ADD(hash, reporter->reports[i].slot, reporter->reports[i].bytes);
+    }
+}
+
+static void add_edge(uint64_t *hash, const struct whylate_nr *nr, const struct nr_env *env)
+{
+    ADD(hash, env->edge.service_random, env->edge.return_random);
+    for (int i = 0; i < env->edge.job_count; i++) {
+        ADD(hash, env->jobs[i].ue, env->jobs[i].arrival_ns, bits_of(env->jobs[i].left_ns));
+    }
+    for (int ue = 0; ue < nr->info.ues; ue++) {
+        ADD(hash, env->loops[ue].held.capture_step, env->loops[ue].held.due_ns);
+        for (int i = 0; i < env->loops[ue].command_count; i++) {
+            const struct nr_command *command = &nr_commands_of(nr, env, ue)[i];
+            ADD(hash, command->capture_step, command->due_ns, command->serial);
+        }
+    }
+}
+
 static void add_env(uint64_t *hash, const struct whylate_nr *nr, const struct nr_env *env)
 {
-    ADD(hash, env->episode, env->fading_random, env->decode_random, env->access_random);
+    ADD(hash, env->episode, env->fading_random, env->decode_random, env->access_random,
+        env->background_random);
     add_rows(hash, nr, env->fading.real, nr->ue_count * nr->info.cells);
     add_rows(hash, nr, env->fading.imaginary, nr->ue_count * nr->info.cells);
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
@@ -70,6 +96,15 @@ static void add_env(uint64_t *hash, const struct whylate_nr *nr, const struct nr
     }
     for (int ue = 0; ue < nr->ue_count; ue++) {
         add_ue(hash, &env->ues[ue]);
+        if (env->reporters != NULL) {
+            add_reporter(hash, &env->reporters[ue]);
+        }
+        if (env->meters != NULL) {
+            ADD(hash, bits_of(env->meters[ue].used_j), bits_of(env->meters[ue].battery_j));
+        }
+    }
+    if (env->loops != NULL) {
+        add_edge(hash, nr, env);
     }
     for (int i = 0; i < nr->ue_count * nr->traffic_count; i++) {
         ADD(hash, env->sources[i].random, bits_of(env->sources[i].next_ms));

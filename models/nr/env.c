@@ -10,7 +10,10 @@ enum {
     STREAM_DECODE,
     STREAM_ACCESS,
     STREAM_SHADOW,
-    STREAM_TRAFFIC
+    STREAM_TRAFFIC,
+    STREAM_BACKGROUND,
+    STREAM_EDGE,
+    STREAM_ENERGY
 };
 
 /* Hands out parts of one block. Without a block it only adds up their sizes. */
@@ -75,6 +78,15 @@ static void lay_out_env(const struct whylate_nr *nr, struct nr_env *env, struct 
     env->given_snr_db = take(arena, ues, row_bytes);
     env->waves = take(arena, cells * scenario->shadow_modes, sizeof *env->waves);
     env->sources = take(arena, ues * nr->traffic_count, sizeof *env->sources);
+    bool has_reports = scenario->ul && scenario->ul_grant_model == NR_GRANTS_BSR;
+    env->reporters = has_reports ? take(arena, ues, sizeof *env->reporters) : NULL;
+    env->meters = nr->carrier.metered ? take(arena, ues, sizeof *env->meters) : NULL;
+    if (scenario->edge.on) {
+        const struct nr_edge_config *edge = &scenario->edge;
+        env->jobs = take(arena, edge->queue_cap + edge->servers_per_env, sizeof *env->jobs);
+        env->loops = take(arena, nr->info.ues, sizeof *env->loops);
+        env->commands = take(arena, nr->info.ues * edge->ret_inflight, sizeof *env->commands);
+    }
     env->outcomes = take(arena, ues * scenario->frame_buffer * (scenario->ul + scenario->dl),
                          sizeof *env->outcomes);
 }
@@ -85,6 +97,12 @@ size_t wly_nr_env_bytes(const struct whylate_nr *nr)
     struct arena arena = {0};
     lay_out_env(nr, &env, &arena);
     return arena.used_bytes;
+}
+
+/* Sets every pointer into the env's memory, also those that lie in it. */
+void wly_nr_env_point(const struct whylate_nr *nr, struct nr_env *env)
+{
+    lay_out_env(nr, env, &(struct arena){.block = env->memory});
 }
 
 static uint64_t stream_of(const struct whylate_nr *nr, const struct nr_env *env, int use)
@@ -102,7 +120,7 @@ int wly_nr_env_init(const struct whylate_nr *nr, struct nr_env *env, int index)
     if (env->memory == NULL) {
         return -1;
     }
-    lay_out_env(nr, env, &arena);
+    wly_nr_env_point(nr, env);
     wly_nr_channel_place(nr, env, stream_of(nr, env, STREAM_PLACE));
     wly_nr_env_reset(nr, env);
     return 0;
@@ -118,6 +136,11 @@ static void lay_out_work(const struct whylate_nr *nr, struct nr_work *work, stru
     work->retrying = take(arena, ues, sizeof *work->retrying);
     work->contending = take(arena, ues, sizeof *work->contending);
     work->scale = take(arena, ues, sizeof *work->scale);
+    work->average_bytes = take(arena, ues, sizeof *work->average_bytes);
+    work->is_contending = take(arena, ues, sizeof *work->is_contending);
+    work->metrics = take(arena, ues, row_bytes);
+    work->arrivals = take(arena, nr->scenario->edge.on ? ues * nr->scenario->frame_buffer : 0,
+                          sizeof *work->arrivals);
     work->rates = take(arena, ues, row_bytes);
     work->sinr_db = take(arena, ues, row_bytes);
     work->rise_db = take(arena, ues + NR_MAX_CELLS, row_bytes);
@@ -136,6 +159,7 @@ static void reset_link(struct nr_link *link)
 {
     struct nr_link fresh = {.last_sent_slot = -1,
                             .sr_granted_slot = -1,
+                            .weight = 1,
                             .frames = link->frames,
                             .processes = link->processes};
     memcpy(fresh.counters, link->counters, sizeof fresh.counters);
@@ -145,10 +169,11 @@ static void reset_link(struct nr_link *link)
 static void reset_ue(const struct whylate_nr *nr, struct nr_ue *ue)
 {
     bool idle = nr->scenario->rach && nr->scenario->rach_initial == NR_START_IDLE;
-    *ue = (struct nr_ue){
+    struct nr_ue fresh = {
         .access = idle ? NR_IDLE : NR_CONNECTED,
         .last_active_slot = nr_first_slot(nr),
         .placed = ue->placed,
+        .has_gains = ue->has_gains,
         .position_m = {ue->position_m[0], ue->position_m[1]},
         .a3_cell = -1,
         .handover_slot = NR_NEVER,
@@ -159,6 +184,8 @@ static void reset_ue(const struct whylate_nr *nr, struct nr_ue *ue)
         .preamble_slot = NR_NEVER,
         .served_slot = NR_NEVER,
     };
+    memcpy(fresh.path_gain_db, ue->path_gain_db, sizeof fresh.path_gain_db);
+    *ue = fresh;
 }
 
 void wly_nr_env_reset(const struct whylate_nr *nr, struct nr_env *env)
@@ -170,6 +197,10 @@ void wly_nr_env_reset(const struct whylate_nr *nr, struct nr_env *env)
     env->next_mobility_slot = NR_NEVER;
     env->wait_changed_slot = -1;
     env->outcome_count = 0;
+    env->first_step = nr->info.step;
+    if (env->reporters != NULL) {
+        memset(env->reporters, 0, nr->ue_count * sizeof *env->reporters);
+    }
     for (int ue = 0; ue < nr->ue_count; ue++) {
         reset_ue(nr, &env->ues[ue]);
         for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
@@ -179,22 +210,50 @@ void wly_nr_env_reset(const struct whylate_nr *nr, struct nr_env *env)
     }
     wly_nr_channel_reset(nr, env, stream_of(nr, env, STREAM_SHADOW));
     wly_nr_traffic_reset(nr, env, stream_of(nr, env, STREAM_TRAFFIC));
+    if (nr->scenario->background.n_background > 0) {
+        wly_nr_background_reset(nr, env, stream_of(nr, env, STREAM_BACKGROUND));
+    }
+    if (env->loops != NULL) {
+        wly_nr_edge_reset(nr, env, stream_of(nr, env, STREAM_EDGE));
+    }
+    if (env->meters != NULL) {
+        wly_nr_meters_reset(nr, env, stream_of(nr, env, STREAM_ENERGY));
+    }
+}
+
+static void run_occasion(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work,
+                         const struct nr_slot *slot, int direction)
+{
+    wly_nr_schedule(nr, env, work, slot, direction);
+    wly_nr_transmit(nr, env, work, slot, direction);
+    if (direction == WHYLATE_NR_UL && env->reporters != NULL) {
+        wly_nr_reports_send(env, work, slot->number);
+    }
+    if (direction == WHYLATE_NR_UL && nr->scenario->ul_tpc) {
+        wly_nr_power_command(nr, env, work, slot->number);
+    }
+    if (env->meters != NULL) {
+        wly_nr_meters_count(nr, env, work, direction);
+    }
+    if (env->trace != NULL) {
+        wly_nr_observe_data(nr, env, work, slot->number, direction);
+    }
 }
 
 static void run_data_slot(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work,
                           const struct nr_slot *slot, int direction)
 {
-    bool closed_loop = direction == WHYLATE_NR_UL && nr->scenario->ul_tpc;
-    if (closed_loop) {
+    if (direction == WHYLATE_NR_UL && nr->scenario->ul_tpc) {
         wly_nr_power_apply(nr, env, slot->number);
     }
-    wly_nr_schedule(nr, env, work, slot, direction);
-    wly_nr_transmit(nr, env, work, slot, direction);
-    if (closed_loop) {
-        wly_nr_power_command(nr, env, work, slot->number);
+    if (direction == WHYLATE_NR_UL && env->reporters != NULL) {
+        wly_nr_reports_receive(nr, env, slot->number);
     }
-    if (env->trace != NULL) {
-        wly_nr_observe_data(nr, env, work, slot->number, direction);
+    for (work->occasion = slot->data[direction];; work->occasion++) {
+        run_occasion(nr, env, work, slot, direction);
+        if (work->occasion->is_last) {
+            break;
+        }
     }
     if (nr->carrier.interference[direction]) {
         wly_nr_interference_learn(nr, env, work, direction);
@@ -229,7 +288,11 @@ static void run_slot(const struct whylate_nr *nr, struct nr_env *env, struct nr_
         run_data_slot(nr, env, work, slot, WHYLATE_NR_DL);
     }
     if (slot->sr) {
-        wly_nr_request_grants(nr, env, slot->number);
+        if (env->reporters != NULL) {
+            wly_nr_reports_request(nr, env, slot->number);
+        } else {
+            wly_nr_request_grants(nr, env, slot->number);
+        }
         if (env->trace != NULL) {
             wly_nr_observe_sr(env, slot->number);
         }
@@ -239,21 +302,59 @@ static void run_slot(const struct whylate_nr *nr, struct nr_env *env, struct nr_
     }
 }
 
-void wly_nr_env_step(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work)
+static void begin_step(const struct whylate_nr *nr, struct nr_env *env)
 {
+    const struct nr_background_config *background = &nr->scenario->background;
+    if (background->n_background > 0 && background->mobility == NR_RANDOM_WAYPOINT) {
+        wly_nr_background_move(nr, env);
+    }
     wly_nr_traffic_admit(nr, env);
     wly_nr_channel_begin_step(nr, env);
     if (nr->info.cells > 1) {
         wly_nr_mobility_begin_step(nr, env);
     }
-    for (int i = 0; i < nr->carrier.slots_per_step; i++) {
-        run_slot(nr, env, work, &nr->slots[i]);
+    if (nr->scenario->scheduler == NR_QOS) {
+        wly_nr_qos_begin_step(nr, env);
+        if (env->trace != NULL) {
+            wly_nr_observe_reorder(env);
+        }
     }
+    if (env->meters != NULL) {
+        wly_nr_meters_begin_step(nr, env);
+    }
+}
+
+static void end_step(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work)
+{
     wly_nr_judge_frames(nr, env);
     if (env->trace != NULL) {
         wly_nr_observe_step_end(nr, env);
     }
+    if (env->loops != NULL) {
+        wly_nr_edge_step(nr, env, work);
+        if (env->trace != NULL) {
+            wly_nr_observe_release(env);
+        }
+    }
+    if (nr->scenario->energy.on) {
+        wly_nr_energy_end_step(nr, env);
+    }
+    if (nr->observed != NULL) {
+        wly_nr_report_frames(nr, env);
+    }
     wly_nr_remove_frames(nr, env);
+    if (nr->observed != NULL) {
+        wly_nr_report_state(nr, env);
+    }
     wly_nr_channel_move(nr, env);
     env->admitted = false;
+}
+
+void wly_nr_env_step(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work)
+{
+    begin_step(nr, env);
+    for (int i = 0; i < nr->carrier.slots_per_step; i++) {
+        run_slot(nr, env, work, &nr->slots[i]);
+    }
+    end_step(nr, env, work);
 }

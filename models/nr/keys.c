@@ -3,17 +3,76 @@
 
 #include "base/memory.h"
 
+#include <math.h>
+
 /* clang-format off */
-#define KEY(key, ...) {#key, offsetof(OWNER, key), __VA_ARGS__, NULL}
+#define NAMED(key, sort, value) \
+    .name = #key, .offset = offsetof(OWNER, key), .kind = (sort), .usual = (value)
+#define KEY(key, sort, value, low, high) {NAMED(key, sort, value), .least = (low), .most = (high)}
 #define INTEGER(key, ...) KEY(key, NR_KEY_INTEGER, __VA_ARGS__)
 #define REAL(key, ...) KEY(key, NR_KEY_REAL, __VA_ARGS__)
 #define SWITCH(key, usual) KEY(key, NR_KEY_SWITCH, usual, 0, 0)
-#define CHOICE(key, usual, ...) \
-    {#key, offsetof(OWNER, key), NR_KEY_CHOICE, usual, 0, 0, (const char *[]){__VA_ARGS__, NULL}}
+#define CHOICE(key, value, ...) \
+    {NAMED(key, NR_KEY_CHOICE, value), .choices = (const char *[]){__VA_ARGS__, NULL}}
+#define SECTION(key, keys) \
+    {NAMED(key, NR_KEY_SECTION, "null"), .inner = &(const struct nr_keys){keys, WLY_COUNT_OF(keys)}}
+#define ALIAS(other, key) {.name = #other, .same_as = #key}
 /* clang-format on */
+
+#define OWNER struct nr_edge_config
+static const struct nr_key edge_keys[] = {
+    INTEGER(servers_per_env, "1", 1, 4096),
+    CHOICE(discipline, "fifo", "fifo", "ps"),
+    CHOICE(service_dist, "deterministic", "deterministic", "exponential"),
+    KEY(service_ms, NR_KEY_REALS, "[10]", 0, 1e7),
+    INTEGER(queue_cap, "32", 0, 4096),
+    REAL(deadline_ms, "null", 0, 1e7),
+    CHOICE(return_path, "instant", "instant", "delay", "nr_dl"),
+    INTEGER(cmd_bytes, "100", 1, NR_MAX_FRAME_BYTES),
+    REAL(ret_fixed_ms, "1", 0, 1e7),
+    REAL(ret_jitter_ms, "0", 0, 1e7),
+    REAL(ret_rate_eta, "0.75", 0.001, 10),
+    REAL(ret_share, "null", 1e-4, 1),
+    REAL(ret_snr_offset_db, "10", -300, 300),
+    INTEGER(ret_inflight, "4", 1, 256),
+};
+#undef OWNER
+
+#define OWNER struct nr_energy_config
+static const struct nr_key energy_keys[] = {
+    REAL(tx_power_dbm, "null", -300, 300),
+    REAL(pa_efficiency, "1", 1e-6, 1),
+    REAL(tx_circuit_w, "0", 0, 1e6),
+    REAL(rx_power_w, "0.1", 0, 1e6),
+    REAL(idle_power_w, "0.02", 0, 1e6),
+    REAL(drx_sleep_power_w, "null", 0, 1e6),
+    REAL(msg_energy_j, "0.001", 0, 1e6),
+    REAL(battery_j, "3600", 1e-9, 1e15),
+    KEY(initial_soc, NR_KEY_REALS, "[1]", 0, 1),
+    REAL(low_battery_frac, "0.2", 0, 1),
+};
+#undef OWNER
+
+#define OWNER struct nr_background_config
+static const struct nr_key background_keys[] = {
+    INTEGER(n_background, "0", 0, NR_MAX_UES),
+    CHOICE(placement, "random", "random", "fixed"),
+    KEY(positions_m, NR_KEY_POINTS, "[]", -1e6, 1e6),
+    CHOICE(region, "auto", "auto", "arena", "cell"),
+    KEY(arena_m, NR_KEY_REALS, "[]", -1e6, 1e6),
+    REAL(cell_radius_m, "null", 0, 1e6),
+    CHOICE(mobility, "static", "static", "random_waypoint"),
+    REAL(speed_mps, "1", 0, 1000),
+    KEY(traffic, NR_KEY_TRAFFIC, "[{model: periodic, bytes: 1000, period_ms: 20}]", 0, 0),
+    KEY(dl_traffic, NR_KEY_TRAFFIC, "[]", 0, 0),
+    REAL(dl_load_frac, "0", 0, 0.999),
+};
+#undef OWNER
 
 #define OWNER struct whylate_nr_scenario
 static const struct nr_key scenario_keys[] = {
+    /* First, so that the other keys of a map override it. */
+    {.name = "preset", .kind = NR_KEY_PRESET},
     KEY(seed, NR_KEY_SEED, "0", 0, 0),
     INTEGER(envs, "1", 1, 65536),
     INTEGER(ues, "null", 1, NR_MAX_UES),
@@ -31,6 +90,9 @@ static const struct nr_key scenario_keys[] = {
     REAL(background_kbps, "500", 0.001, 1e7),
     INTEGER(background_bytes, "4000", 1, NR_MAX_FRAME_BYTES),
     KEY(background_snr_db, NR_KEY_REALS, "[]", -300, 300),
+    SECTION(background, background_keys),
+    SECTION(edge, edge_keys),
+    SECTION(energy, energy_keys),
     INTEGER(mu, "1", 0, 2),
     INTEGER(bandwidth_mhz, "20", 5, 100),
     INTEGER(rbg_config, "1", 1, 2),
@@ -52,29 +114,47 @@ static const struct nr_key scenario_keys[] = {
     INTEGER(cqi_period_slots, "10", 1, 100000),
     INTEGER(sr_grant_delay_slots, "null", 0, 100000),
     INTEGER(ul_harq_rtt_slots, "null", 1, 100000),
-    CHOICE(ul_grant_model, "lumped", "lumped"),
+    INTEGER(ul_mini_slot_symbols, "null", 2, 7),
+    SWITCH(mini_slot_dl, "false"),
+    CHOICE(ul_grant_model, "lumped", "lumped", "bsr"),
+    INTEGER(sr_boot_slots, "6", 0, 100000),
+    INTEGER(sr_boot_bytes, "17", 1, 100000),
+    INTEGER(bsr_delay_slots, "10", 0, 100000),
+    INTEGER(bsr_hdr_bytes, "8", 0, 100000),
+    INTEGER(bsr_est_hdr_bytes, "5", 0, 100000),
+    INTEGER(rlc_tail_bytes, "16", 0, 100000),
+    REAL(rlc_tail_timer_ms, "10", 0, 1e7),
     CHOICE(proactive_grant, "off", "off", "every_ul_slot", "per_period"),
     INTEGER(n_harq, "16", 1, NR_MAX_HARQ),
     INTEGER(max_harq_tx, "4", 1, 64),
-    CHOICE(harq_combining, "cc", "cc", "none"),
+    CHOICE(harq_combining, "cc", "cc", "none", "ir_lena"),
     CHOICE(harq_fail, "rlc_am", "rlc_am", "drop"),
     INTEGER(rlc_retx_slots, "50", 1, 100000),
     CHOICE(discard, "purge", "purge", "none", "pdcp_arrival"),
     INTEGER(mcs_table, "1", 1, 2),
     CHOICE(eff_sinr, "eesm", "eesm", "mean_db"),
-    CHOICE(bler_source, "pdsch", "pdsch"),
+    CHOICE(bler_source, "pdsch", "pdsch", "lena"),
     KEY(bler_table, NR_KEY_PATH, "null", 0, 0),
-    CHOICE(tbs_mode, "38214", "38214"),
+    CHOICE(tbs_mode, "38214", "38214", "lena"),
+    INTEGER(lena_ref_sc_per_rb, "1", 0, 11),
     REAL(bler_target, "0.1", 1e-6, 0.9),
     INTEGER(ul_mcs_max, "null", 0, 28),
     INTEGER(dl_mcs_max, "null", 0, 28),
     CHOICE(cqi_table, "mcs", "mcs", "38214"),
     SWITCH(olla, "true"),
     REAL(olla_up_db, "0.05", 0, 10),
-    CHOICE(scheduler, "pf", "pf", "pf_wideband", "maxci", "rr"),
+    CHOICE(scheduler, "pf", "pf", "pf_wideband", "maxci", "rr", "qos"),
     CHOICE(pf_metric, "subband", "subband", "wideband"),
     REAL(pf_window, "100", 1, 1e6),
+    CHOICE(pf_update, "slot", "slot", "rbg"),
+    CHOICE(pf_avg_idle, "decay", "decay", "freeze"),
+    INTEGER(qos_classes, "2", 1, NR_MAX_CLASSES),
+    KEY(qos_priority, NR_KEY_INTEGERS, "[10, 70]", 1, 99),
+    KEY(qos_pdb_ms, NR_KEY_REALS, "[]", 0.1, INFINITY),
+    REAL(qos_gamma, "1", 0, 4),
     SWITCH(retx_priority, "true"),
+    CHOICE(ul_retx_sched, "ofdma", "ofdma", "tdma"),
+    CHOICE(ul_amc_alloc, "current", "current", "previous"),
     INTEGER(snr_ref_prbs, "10", 1, 275),
     CHOICE(ul_power, "allocated", "allocated", "whole_band"),
     SWITCH(phr_cap, "true"),
@@ -106,6 +186,9 @@ static const struct nr_key scenario_keys[] = {
     REAL(fading_rho_per_ms, "0.971388996", 0, 1),
     REAL(ue_speed_mps, "null", 0, 1000),
     INTEGER(n_cells, "1", 1, NR_MAX_CELLS),
+    CHOICE(cell_layout, "null", "custom", "hex", "grid"),
+    KEY(cell_positions_m, NR_KEY_POINTS, "[]", -1e6, 1e6),
+    REAL(cell_arena_m, "150", 1, 1e6),
     REAL(cell_isd_m, "100", 1, 1e6),
     KEY(cell_center_m, NR_KEY_POINTS, "[75, 75]", -1e6, 1e6),
     REAL(li_alpha, "1", 1e-6, 1),
@@ -158,17 +241,32 @@ static const struct nr_key scenario_keys[] = {
 
 #define OWNER struct nr_traffic_config
 static const struct nr_key traffic_keys[] = {
-    CHOICE(model, "periodic", "periodic", "poisson", "bursty"),
+    CHOICE(model, "periodic", "periodic", "poisson", "bursty", "video", "event"),
     CHOICE(dir, "ul", "ul", "dl"),
     KEY(ues, NR_KEY_INTEGERS, "[]", 0, NR_MAX_UES - 1),
     INTEGER(bytes, "null", 1, NR_MAX_FRAME_BYTES),
     REAL(period_ms, "null", 0.01, 1e7),
-    REAL(offset_ms, "0", 0, 1e7),
+    REAL(offset_ms, "null", 0, 1e7),
     REAL(jitter_ms, "0", 0, 1e7),
     REAL(rate_hz, "null", 1e-6, 1e5),
     REAL(on_ms, "null", 0.01, 1e7),
     REAL(off_ms, "null", 0.01, 1e7),
     REAL(deadline_ms, "null", 0, 1e7),
+    CHOICE(phase, "null", "random", "aligned"),
+    KEY(on_off, NR_KEY_REALS, "[]", 0, 1e6),
+    INTEGER(burst_size, "null", 1, 4096),
+    REAL(fps, "null", 1e-4, 1e5),
+    REAL(mean_frame_bytes, "null", 1, NR_MAX_FRAME_BYTES),
+    KEY(gop, NR_KEY_INTEGERS, "[]", 1, NR_MAX_FRAME_BYTES),
+    KEY(trigger, NR_KEY_TEXT, "null", 0, 0),
+    INTEGER(tag, "null", 0, INT32_MAX),
+    INTEGER(priority, "0", 0, NR_MAX_PRIORITY),
+    INTEGER(max_msgs_per_step, "null", 1, INT32_MAX),
+    /* isaac-net's names */
+    ALIAS(kind, model),
+    ALIAS(direction, dir),
+    ALIAS(robots, ues),
+    ALIAS(size_bytes, bytes),
 };
 
 const struct nr_keys wly_nr_scenario_keys = {scenario_keys, WLY_COUNT_OF(scenario_keys)};

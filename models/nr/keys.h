@@ -15,7 +15,9 @@ enum nr_key_kind {
     NR_KEY_INTEGERS, /* these three are a struct nr_list */
     NR_KEY_REALS,
     NR_KEY_POINTS,
-    NR_KEY_TRAFFIC
+    NR_KEY_TRAFFIC,
+    NR_KEY_SECTION,
+    NR_KEY_PRESET /* it only sets other keys */
 };
 
 struct nr_key {
@@ -25,6 +27,8 @@ struct nr_key {
     const char *usual; /* the default, as YAML; a key may be null only if this is */
     double least, most;
     const char *const *choices;
+    const struct nr_keys *inner; /* of a section */
+    const char *same_as;         /* for another name of an earlier key */
 };
 
 struct nr_keys {
@@ -34,6 +38,30 @@ struct nr_keys {
 
 extern const struct nr_keys wly_nr_scenario_keys;
 extern const struct nr_keys wly_nr_traffic_keys;
+
+/* A named set of values for the keys, in presets.c. */
+struct nr_preset {
+    const char *base; /* a preset that is applied first, or NULL */
+    const char *yaml;
+    struct nr_preset_timing timing;
+};
+
+extern const char *const wly_nr_preset_names[]; /* ended by NULL */
+extern const struct nr_preset wly_nr_presets[];
+
+/* Sets the keys that `scenario->preset` still governs. */
+void wly_nr_follow_preset_timing(struct whylate_nr_scenario *scenario);
+
+/* Whether the key has a value of its own to copy and print. */
+static inline bool nr_key_is_stored(const struct nr_key *key)
+{
+    return key->kind != NR_KEY_PRESET && key->same_as == NULL;
+}
+
+static inline bool nr_key_is_text(const struct nr_key *key)
+{
+    return key->kind == NR_KEY_TEXT || key->kind == NR_KEY_PATH;
+}
 
 static inline bool nr_key_is_list(const struct nr_key *key)
 {

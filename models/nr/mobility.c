@@ -33,6 +33,7 @@ static void reset_link_mac(const struct whylate_nr *nr, struct nr_link *link)
     }
     link->acked = 0;
     link->olla_db = 0;
+    link->next_olla_db = 0;
     link->average_bytes = 100;
     link->sr_slot = -1;
     link->reported_bytes = link->arrived - link->sent;
@@ -44,6 +45,9 @@ void wly_nr_reset_mac(const struct whylate_nr *nr, struct nr_env *env, int index
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
         reset_link_mac(nr, &env->links[direction][index]);
         memset(nr_row(nr, env->csi_db[direction], index), 0, nr->carrier.stride * sizeof(float));
+    }
+    if (env->reporters != NULL) {
+        wly_nr_reports_restart(nr, env, index);
     }
     struct nr_ue *ue = &env->ues[index];
     ue->closed_loop_db = 0;

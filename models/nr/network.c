@@ -1,4 +1,4 @@
-/* A network's life, its inputs and its outputs: the public face of the model. */
+/* A network's life and its outputs: the public face of the model. */
 #include "model.h"
 
 #include "base/error.h"
@@ -65,11 +65,11 @@ static int count_threads(const struct whylate_nr *nr)
 static void describe(struct whylate_nr *nr)
 {
     const struct whylate_nr_scenario *scenario = nr->scenario;
-    nr->ue_count = scenario->ues + scenario->background_ues;
+    nr->ue_count = scenario->ues + nr_background_ues(scenario);
     nr->info = (struct whylate_nr_info){
         .envs = scenario->envs,
         .ues = scenario->ues,
-        .background_ues = scenario->background_ues,
+        .background_ues = nr_background_ues(scenario),
         .cells = scenario->n_cells,
         .prbs = nr->carrier.prbs,
         .rbgs = nr->carrier.rbgs,
@@ -122,6 +122,7 @@ static int build(struct whylate_nr *nr, struct whylate_error *error)
     }
     describe(nr);
     wly_nr_traffic_plan(nr);
+    wly_nr_observations_lay_out(nr);
     nr->slots = wly_allocate(nr->carrier.slots_per_step, sizeof *nr->slots);
     nr->rho_after = wly_allocate(nr->carrier.slots_per_step + 1, sizeof *nr->rho_after);
     for (int slots = 0; slots <= nr->carrier.slots_per_step; slots++) {
@@ -161,6 +162,7 @@ void whylate_nr_free(struct whylate_nr *nr)
     }
     free(nr->envs);
     free(nr->work);
+    free(nr->observations);
     free(nr->slots);
     free(nr->rho_after);
     wly_nr_carrier_release(&nr->carrier);
@@ -171,6 +173,11 @@ void whylate_nr_free(struct whylate_nr *nr)
 const struct whylate_nr_info *whylate_nr_info(const struct whylate_nr *nr)
 {
     return &nr->info;
+}
+
+const double *whylate_nr_cell_position_m(const struct whylate_nr *nr, int cell)
+{
+    return cell >= 0 && cell < nr->info.cells ? nr->carrier.cell_m[cell] : NULL;
 }
 
 int wly_nr_select(const struct whylate_nr *nr, int env, int ue, struct nr_selection *selection,
@@ -191,86 +198,6 @@ int wly_nr_select(const struct whylate_nr *nr, int env, int ue, struct nr_select
     return 0;
 }
 
-static int check_range(const float *values, size_t count, float limit, const char *name,
-                       struct whylate_error *error)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (!(fabsf(values[i]) <= limit)) {
-            return wly_fail(error, "%s[%zu] is %g; give a number from %g to %g", name, i, values[i],
-                            -limit, limit);
-        }
-    }
-    return 0;
-}
-
-int whylate_nr_set_snr(struct whylate_nr *nr, const float *snr_db, size_t count,
-                       struct whylate_error *error)
-{
-    size_t ues = (size_t)nr->info.envs * nr->info.ues;
-    if (nr->info.cells > 1) {
-        return wly_fail(error, "an SNR cannot tell %d cells apart; give positions", nr->info.cells);
-    }
-    if (count != ues && count != ues * nr->info.rbgs) {
-        return wly_fail(error, "%zu SNRs do not fit; give %zu (envs x ues) or %zu (x RBGs)", count,
-                        ues, ues * nr->info.rbgs);
-    }
-    if (check_range(snr_db, count, 300, "snr_db", error) < 0) {
-        return -1;
-    }
-    for (size_t i = 0; i < ues; i++) {
-        struct nr_env *env = &nr->envs[i / nr->info.ues];
-        int ue = (int)(i % nr->info.ues);
-        float *given_db = nr_row(nr, env->given_snr_db, ue);
-        for (int s = 0; s < nr->info.rbgs; s++) {
-            given_db[s] = count == ues ? snr_db[i] : snr_db[i * nr->info.rbgs + s];
-        }
-        env->ues[ue].placed = false;
-        env->channel_changed = true;
-    }
-    return 0;
-}
-
-int whylate_nr_set_positions(struct whylate_nr *nr, const float *positions_m, size_t count,
-                             struct whylate_error *error)
-{
-    size_t ues = (size_t)nr->info.envs * nr->info.ues;
-    if (count != 2 * ues) {
-        return wly_fail(error, "%zu coordinates do not fit; give %zu (envs x ues x 2)", count,
-                        2 * ues);
-    }
-    if (check_range(positions_m, count, 1e6F, "positions_m", error) < 0) {
-        return -1;
-    }
-    for (size_t i = 0; i < ues; i++) {
-        struct nr_env *env = &nr->envs[i / nr->info.ues];
-        struct nr_ue *ue = &env->ues[i % nr->info.ues];
-        ue->position_m[0] = positions_m[2 * i];
-        ue->position_m[1] = positions_m[2 * i + 1];
-        ue->placed = true;
-        env->channel_changed = true;
-    }
-    return 0;
-}
-
-int whylate_nr_submit(struct whylate_nr *nr, int env, int ue, enum whylate_nr_direction direction,
-                      uint32_t bytes, uint64_t tag, struct whylate_error *error)
-{
-    if (env < 0 || env >= nr->info.envs || ue < 0 || ue >= nr->info.ues) {
-        return wly_fail(error, "there is no UE %d in env %d; use UEs 0 to %d and envs 0 to %d", ue,
-                        env, nr->info.ues - 1, nr->info.envs - 1);
-    }
-    if ((unsigned)direction >= NR_DIRECTIONS || !nr->carrier.active[direction]) {
-        return wly_fail(error, "that direction is off; set the key ul or dl to true");
-    }
-    if (bytes == 0 || bytes > NR_MAX_FRAME_BYTES) {
-        return wly_fail(error, "a frame cannot have %u bytes; give 1 to %d", bytes,
-                        NR_MAX_FRAME_BYTES);
-    }
-    struct nr_frame frame = {
-        .arrival_slot = nr_first_slot(nr), .deadline_ns = NR_NEVER, .tag = tag, .bytes = bytes};
-    return wly_nr_enqueue(nr, &nr->envs[env], &nr->envs[env].links[direction][ue], frame);
-}
-
 void whylate_nr_step(struct whylate_nr *nr)
 {
     for (int i = 0; i < nr->carrier.slots_per_step; i++) {
@@ -279,11 +206,24 @@ void whylate_nr_step(struct whylate_nr *nr)
     if (nr->trace != NULL) {
         wly_nr_trace_begin_step(nr);
     }
-    wly_nr_workers_step(nr->workers);
+    if (nr->is_serial) {
+        for (int i = 0; i < nr->info.envs; i++) {
+            wly_nr_env_step(nr, &nr->envs[i], nr->work);
+        }
+    } else {
+        wly_nr_workers_step(nr->workers);
+    }
     nr->info.step++;
     if (nr->trace != NULL) {
         wly_nr_trace_end_step(nr);
     }
+}
+
+void whylate_nr_step_observed(struct whylate_nr *nr, void *block)
+{
+    nr->observed = block;
+    whylate_nr_step(nr);
+    nr->observed = NULL;
 }
 
 const struct whylate_nr_outcome *whylate_nr_outcomes(const struct whylate_nr *nr, int env,
@@ -300,8 +240,10 @@ int whylate_nr_reset(struct whylate_nr *nr, int env, struct whylate_error *error
     if (wly_nr_select(nr, env, WHYLATE_NR_ALL, &chosen, error) < 0) {
         return -1;
     }
-    if (nr->trace != NULL) {
-        wly_nr_trace_go_on(nr);
+    if (nr->trace != NULL && wly_nr_trace_go_on(nr)) {
+        for (int i = chosen.first_env; i < chosen.end_env; i++) {
+            wly_nr_trace_before_reset(nr, &nr->envs[i]);
+        }
     }
     if (env == WHYLATE_NR_ALL) {
         nr->earlier_runs_ns += nr_first_slot(nr) * nr->carrier.slot_ns;
@@ -351,6 +293,11 @@ void whylate_nr_set_sinr_hook(struct whylate_nr *nr,
 {
     nr->hook = hook;
     nr->hook_context = context;
+}
+
+void whylate_nr_set_serial(struct whylate_nr *nr, bool is_serial)
+{
+    nr->is_serial = is_serial;
 }
 
 static bool has_mcs(const struct whylate_nr *nr, int mcs)

@@ -21,58 +21,78 @@ static uint64_t real(double value)
     return whylate_word_of_f64(value);
 }
 
-int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link,
-                           const struct nr_link_watch *watch)
+/* When the next thing happens to the frame that has not been written. */
+static int64_t due_ns_of(const struct whylate_nr *nr, const struct nr_frame *frame)
+{
+    if (frame->number < 0 || frame->told == NR_TOLD_DELIVERY) {
+        return NR_NEVER;
+    }
+    if (frame->told == NR_TOLD_NOTHING) {
+        return frame->arrival_slot * nr->carrier.slot_ns;
+    }
+    bool is_early = frame->told == NR_TOLD_ARRIVAL && frame->finish_ns != NR_NEVER;
+    return frame->finish_ns - (is_early ? nr->carrier.proc_offset_ns : 0);
+}
+
+int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link)
 {
     int64_t due_ns = NR_NEVER;
     for (int i = 0; i < link->frame_count; i++) {
-        const struct nr_frame *frame = &link->frames[i];
-        if (frame->number < 0) {
-            continue;
-        }
-        if (frame->hi > watch->arrived) {
-            return nr_min(due_ns, frame->arrival_slot * nr->carrier.slot_ns);
-        }
-        if (frame->finish_ns != NR_NEVER && frame->hi > watch->delivered) {
-            int64_t early_ns = frame->hi > watch->ordered ? nr->carrier.proc_offset_ns : 0;
-            due_ns = nr_min(due_ns, frame->finish_ns - early_ns);
-        }
+        due_ns = nr_min(due_ns, due_ns_of(nr, &link->frames[i]));
     }
     return due_ns;
+}
+
+/* A command's frame carries on the journey of the frame that it answers. */
+static int link_command(const struct whylate_nr *nr, const struct nr_env *env, int ue,
+                        const struct nr_frame *frame, uint64_t ticks)
+{
+    const struct nr_command *command = wly_nr_command_of(nr, env, ue, frame);
+    if (command == NULL || command->number < 0) {
+        return WHYLATE_NR_EVENT_ARRIVAL;
+    }
+    env->trace->teller.write(env->trace, NR_RECORD_COMMAND_LINK, ticks, command->number,
+                             (const uint64_t[]){frame->number});
+    return NR_RECORD_COMMAND_QUEUED;
+}
+
+static void write_next_of_frame(const struct whylate_nr *nr, const struct nr_env *env,
+                                struct nr_watch *watch, int direction, int index, int64_t now_ns)
+{
+    struct nr_env_trace *trace = env->trace;
+    struct nr_frame *frame = &env->links[direction][watch->ue].frames[index];
+    struct nr_story *story = &watch->links[direction].story;
+    uint64_t ticks = nr_ticks(trace, now_ns);
+    bool is_job = env->loops != NULL && direction == WHYLATE_NR_UL && watch->ue < nr->info.ues;
+    frame->told++;
+    if (frame->told == NR_TOLD_ARRIVAL) {
+        int record = is_job ? NR_RECORD_LOOP_BEGIN : link_command(nr, env, watch->ue, frame, ticks);
+        NR_WRITE_ROW(trace, record, ticks, frame->number, watch->ue, direction, index, frame->bytes,
+                     frame->lo, frame->hi);
+        wly_nr_story_arrive(story, ticks, frame->number, frame->lo, frame->hi);
+    } else if (frame->told == NR_TOLD_IN_ORDER) {
+        wly_nr_story_in_order(story, ticks, frame->number);
+    } else {
+        wly_nr_story_leave(story, ticks, frame->number);
+        NR_WRITE_ROW(trace, is_job ? NR_RECORD_EDGE_ARRIVE : WHYLATE_NR_EVENT_DELIVERED, ticks,
+                     frame->number, watch->ue, direction, index, frame->bytes, frame->lo, frame->hi,
+                     real((double)(now_ns - frame->arrival_slot * nr->carrier.slot_ns) / 1e6));
+    }
 }
 
 static void write_frames_at(const struct whylate_nr *nr, const struct nr_env *env,
                             struct nr_watch *watch, int direction, int64_t now_ns)
 {
-    struct nr_env_trace *trace = env->trace;
     const struct nr_link *link = &env->links[direction][watch->ue];
-    struct nr_link_watch *seen = &watch->links[direction];
-    uint64_t ticks = nr_ticks(trace, now_ns);
+    int64_t next_ns = NR_NEVER;
     for (int i = 0; i < link->frame_count; i++) {
-        const struct nr_frame *frame = &link->frames[i];
-        int64_t arrival_ns = frame->arrival_slot * nr->carrier.slot_ns;
-        if (frame->number < 0) {
-            continue;
+        int64_t due_ns;
+        while ((due_ns = due_ns_of(nr, &link->frames[i])) <= now_ns) {
+            write_next_of_frame(nr, env, watch, direction, i, now_ns);
         }
-        if (frame->hi > seen->arrived && arrival_ns <= now_ns) {
-            seen->arrived = frame->hi;
-            NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_ARRIVAL, ticks, frame->number, watch->ue,
-                         direction, i, frame->bytes, frame->lo, frame->hi);
-            wly_nr_story_arrive(&seen->story, ticks, frame->number, frame->lo, frame->hi);
-        }
-        if (frame->hi > seen->ordered && frame->finish_ns - nr->carrier.proc_offset_ns <= now_ns) {
-            seen->ordered = frame->hi;
-            wly_nr_story_in_order(&seen->story, ticks, frame->number);
-        }
-        if (frame->hi > seen->delivered && frame->finish_ns <= now_ns) {
-            seen->delivered = frame->hi;
-            wly_nr_story_leave(&seen->story, ticks, frame->number);
-            NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_DELIVERED, ticks, frame->number, watch->ue,
-                         direction, i, frame->bytes, frame->lo, frame->hi,
-                         real((double)(now_ns - arrival_ns) / 1e6));
-        }
+        next_ns = nr_min(next_ns, due_ns);
     }
-    seen->due_ns = wly_nr_next_due_ns(nr, link, seen);
+    watch->links[direction].due_ns = next_ns;
 }
 
 /* Arrivals and deliveries are known ahead of their time, and wait here so that the stream stays in
@@ -109,6 +129,21 @@ void wly_nr_observe_slot(const struct whylate_nr *nr, const struct nr_env *env, 
     }
 }
 
+void wly_nr_observe_reorder(const struct nr_env *env)
+{
+    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
+        for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+            const struct nr_link *link = &env->links[direction][watch->ue];
+            struct nr_story *story = &watch->links[direction].story;
+            for (int i = 0; i < link->frame_count; i++) {
+                const struct nr_frame *frame = &link->frames[i];
+                wly_nr_story_move(story, frame->number, frame->lo, frame->hi);
+            }
+            wly_nr_story_reorder(story);
+        }
+    }
+}
+
 void wly_nr_observe_sr(const struct nr_env *env, int64_t slot)
 {
     for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
@@ -118,15 +153,6 @@ void wly_nr_observe_sr(const struct nr_env *env, int64_t slot)
                          watch->ue, WHYLATE_NR_UL);
         }
     }
-}
-
-static float mean_db(const float *row_db, int rbgs)
-{
-    float sum_db = 0;
-    for (int s = 0; s < rbgs; s++) {
-        sum_db += row_db[s];
-    }
-    return sum_db / (float)rbgs;
 }
 
 static float granted_mean_db(const float *row_db, const struct nr_grant *grant)
@@ -141,8 +167,8 @@ static float granted_mean_db(const float *row_db, const struct nr_grant *grant)
 void wly_nr_observe_cqi(const struct whylate_nr *nr, const struct nr_env *env, int64_t slot)
 {
     for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
-        float ref_db = mean_db(nr_row(nr, env->ref_db[WHYLATE_NR_DL], watch->ue), nr->carrier.rbgs);
-        float csi_db = mean_db(nr_row(nr, env->csi_db[WHYLATE_NR_DL], watch->ue), nr->carrier.rbgs);
+        float ref_db = nr_mean_db(nr, nr_row(nr, env->ref_db[WHYLATE_NR_DL], watch->ue));
+        float csi_db = nr_mean_db(nr, nr_row(nr, env->csi_db[WHYLATE_NR_DL], watch->ue));
         NR_WRITE_ROW(env->trace, WHYLATE_NR_EVENT_CQI, slot_ticks(env->trace, slot), 0, watch->ue,
                      WHYLATE_NR_DL, real(ref_db + csi_db));
     }
@@ -199,7 +225,7 @@ static void write_silence(const struct sighting *at)
         wly_nr_decoding_sinr(nr, at->env, at->work, watch->ue, at->direction, 0, unhooked_db);
         sinr_db = unhooked_db;
     }
-    uint64_t wideband = real(mean_db(sinr_db, nr->carrier.rbgs));
+    uint64_t wideband = real(nr_mean_db(nr, sinr_db));
     NR_WRITE_ROW(at->env->trace, NR_RECORD_SAMPLE, at->ticks, 0, watch->ue, at->direction,
                  at->queue_bytes, watch->cell, watch->access, 0, wideband, wideband, -1, 0);
 }
@@ -238,6 +264,9 @@ static void write_transmission(const struct sighting *at, const struct nr_grant 
     }
     struct nr_sent_block sent = {process->lo,         process->hi,  grant->rbgs,  process->mcs,
                                  grant->transmission, grant->limit, grant->is_new};
+    if (seen->story.hold != NR_HOLD_NONE && process->hi > process->lo) {
+        wly_nr_story_hold(&seen->story, at->ticks, NR_HOLD_NONE);
+    }
     wly_nr_story_send(&seen->story, at->ticks, &sent);
     NR_WRITE(trace, WHYLATE_NR_EVENT_GRANT, at->ticks, 0, grant->ue, at->direction, grant->process,
              grant->transmission, process->mcs, grant->rbgs, grant->prbs);
@@ -250,7 +279,7 @@ static void write_transmission(const struct sighting *at, const struct nr_grant 
              process->lo, process->hi);
     NR_WRITE(trace, NR_RECORD_SAMPLE, at->ticks, 0, grant->ue, at->direction, at->queue_bytes,
              at->watch->cell, at->watch->access, grant->is_new ? 1 : 2, granted,
-             real(mean_db(sinr_db, at->nr->carrier.rbgs)), process->mcs, grant->rbgs);
+             real(nr_mean_db(at->nr, sinr_db)), process->mcs, grant->rbgs);
     write_aftermath(at, grant, process);
 }
 
@@ -264,7 +293,7 @@ void wly_nr_observe_data(const struct whylate_nr *nr, const struct nr_env *env,
         int64_t in_order = nr_in_order(link);
         struct sighting at = {
             nr, env, work, watch, direction, slot_ticks(trace, slot), link->arrived - in_order};
-        if (link->sr_granted_slot == slot) {
+        if (link->sr_granted_slot == slot && work->occasion->is_first) {
             NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_SR_GRANT, at.ticks, 0, watch->ue, direction);
         }
         write_changes(&at);
@@ -273,9 +302,12 @@ void wly_nr_observe_data(const struct whylate_nr *nr, const struct nr_env *env,
         } else {
             write_transmission(&at, &work->grants[work->grant_of[watch->ue]]);
         }
-        if (in_order != seen->in_order) {
-            seen->in_order = in_order;
-            seen->due_ns = wly_nr_next_due_ns(nr, link, seen);
+        if (direction == WHYLATE_NR_UL && env->reporters != NULL) {
+            wly_nr_story_hold(&seen->story, at.ticks, wly_nr_reports_hold(nr, env, watch->ue));
+        }
+        if (link->finished_count != seen->finished_count) {
+            seen->finished_count = link->finished_count;
+            seen->due_ns = wly_nr_next_due_ns(nr, link);
             trace->due_ns = nr_min(trace->due_ns, seen->due_ns);
         }
     }

@@ -41,7 +41,13 @@ struct nr_curves {
 int wly_nr_mcs_count(int table);
 const struct nr_mcs *wly_nr_mcs(int table, int mcs);
 double wly_nr_bits_per_element(int table, int mcs);
-struct nr_block wly_nr_block(int table, int mcs, int elements_per_prb, int prbs);
+
+/* The block that fills that many resource elements: by TS 38.214, or as 5G-LENA sizes it. */
+struct nr_block wly_nr_block(int table, int mcs, double elements);
+struct nr_block wly_nr_lena_block(int table, int mcs, double elements);
+
+/* The MCS whose curve stands for `mcs` after that many attempts with incremental redundancy. */
+int wly_nr_redundant_mcs(int table, int mcs, int attempts);
 
 static inline double nr_curve_db(int point)
 {

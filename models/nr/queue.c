@@ -3,7 +3,7 @@
 
 static int64_t age_in_steps(const struct whylate_nr *nr, const struct nr_frame *frame, int64_t step)
 {
-    return step - frame->arrival_slot / nr->carrier.slots_per_step;
+    return step - nr_capture_step(nr, frame);
 }
 
 static bool refuses_frames(const struct whylate_nr *nr, const struct nr_link *link)
@@ -12,11 +12,28 @@ static bool refuses_frames(const struct whylate_nr *nr, const struct nr_link *li
     if (link->frame_count == scenario->frame_buffer) {
         return true;
     }
-    return scenario->discard == NR_DISCARD_AT_ARRIVAL && link->frame_count > 0 &&
-           age_in_steps(nr, &link->frames[0], nr->info.step) >= scenario->timeout_steps;
+    /* The QoS scheduler may have moved the oldest frame back. */
+    int suspects = scenario->scheduler == NR_QOS ? link->frame_count : link->frame_count > 0;
+    for (int i = 0; scenario->discard == NR_DISCARD_AT_ARRIVAL && i < suspects; i++) {
+        if (age_in_steps(nr, &link->frames[i], nr->info.step) >= scenario->timeout_steps) {
+            return true;
+        }
+    }
+    return false;
 }
 
-/* `frame` gives the bytes, arrival, deadline and tag. Arrivals must come in order. */
+uint16_t wly_nr_size_class(const struct whylate_nr *nr, uint32_t bytes)
+{
+    const struct nr_list *sizes = &nr->scenario->msg_sizes;
+    for (int i = 0; i < sizes->count && i < UINT16_MAX; i++) {
+        if (sizes->values[i] == bytes) {
+            return (uint16_t)(i + 1);
+        }
+    }
+    return 0;
+}
+
+/* `frame` gives the bytes, the arrival and what its maker knows. Arrivals must come in order. */
 bool wly_nr_enqueue(const struct whylate_nr *nr, struct nr_env *env, struct nr_link *link,
                     struct nr_frame frame)
 {
@@ -65,13 +82,15 @@ void wly_nr_reveal_arrivals(const struct whylate_nr *nr, struct nr_env *env, int
     }
 }
 
-void wly_nr_finish_frames(const struct whylate_nr *nr, struct nr_link *link, int64_t slot)
+/* `end_ns` is that of the occasion. */
+void wly_nr_finish_frames(const struct whylate_nr *nr, struct nr_link *link, int64_t end_ns)
 {
     int64_t in_order = nr_in_order(link);
     for (int i = 0; i < link->frame_count && link->frames[i].hi <= in_order; i++) {
         struct nr_frame *frame = &link->frames[i];
         if (frame->finish_ns == NR_NEVER && !frame->lost) {
-            frame->finish_ns = (slot + 1) * nr->carrier.slot_ns + nr->carrier.proc_offset_ns;
+            frame->finish_ns = end_ns + nr->carrier.proc_offset_ns;
+            link->finished_count++;
         }
     }
     link->recheck_order = false;
@@ -79,7 +98,7 @@ void wly_nr_finish_frames(const struct whylate_nr *nr, struct nr_link *link, int
 
 void wly_nr_lose_bytes(struct nr_link *link, int64_t lo, int64_t hi)
 {
-    for (int i = 0; i < link->frame_count; i++) {
+    for (int i = 0; lo < hi && i < link->frame_count; i++) {
         struct nr_frame *frame = &link->frames[i];
         if (frame->lo < hi && frame->hi > lo && frame->finish_ns == NR_NEVER) {
             frame->lost = true;
@@ -99,6 +118,16 @@ static enum whylate_nr_status judge(const struct whylate_nr *nr, const struct nr
         return WHYLATE_NR_TIMED_OUT;
     }
     return frame->lost && frame->hi <= in_order ? WHYLATE_NR_DROPPED : WHYLATE_NR_QUEUED;
+}
+
+/* For a frame that has been judged. */
+bool wly_nr_misses_deadline(const struct whylate_nr *nr, const struct nr_frame *frame)
+{
+    if (frame->deadline_ns == NR_NEVER || frame->status == WHYLATE_NR_QUEUED) {
+        return false;
+    }
+    return frame->status != WHYLATE_NR_DELIVERED ||
+           frame->finish_ns - frame->arrival_slot * nr->carrier.slot_ns > frame->deadline_ns;
 }
 
 static void judge_link(const struct whylate_nr *nr, struct nr_env *env, int ue, int direction)
@@ -126,10 +155,8 @@ static void judge_link(const struct whylate_nr *nr, struct nr_env *env, int ue, 
             .direction = direction,
             .status = frame->status,
             .queue_index = i,
+            .missed_deadline = wly_nr_misses_deadline(nr, frame),
         };
-        outcome.missed_deadline =
-            frame->deadline_ns != NR_NEVER &&
-            (!delivered || outcome.end_ns - outcome.arrival_ns > frame->deadline_ns);
         link->counters[counter_of[frame->status]]++;
         link->counters[NR_COUNT_DELIVERED_BYTES] += delivered ? frame->bytes : 0;
         link->counters[NR_COUNT_DEADLINE_MISSES] += outcome.missed_deadline;
@@ -149,7 +176,7 @@ void wly_nr_judge_frames(const struct whylate_nr *nr, struct nr_env *env)
     }
 }
 
-static void remove_from_link(struct nr_link *link)
+static void remove_from_link(struct nr_link *link, struct nr_reporter *reporter)
 {
     int kept = 0;
     for (int i = 0; i < link->frame_count; i++) {
@@ -169,7 +196,9 @@ static void remove_from_link(struct nr_link *link)
             link->busy &= ~(1U << process);
         }
     }
-    link->reported_bytes = nr_min(link->reported_bytes, link->arrived - link->sent);
+    /* With buffer reports, the gNB does not learn that bytes were purged. */
+    int64_t *lowered = reporter != NULL ? &reporter->hidden_bytes : &link->reported_bytes;
+    *lowered = nr_min(*lowered, link->arrived - link->sent);
     link->recheck_order = true;
 }
 
@@ -177,7 +206,8 @@ void wly_nr_remove_frames(const struct whylate_nr *nr, struct nr_env *env)
 {
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
         for (int ue = 0; nr->carrier.active[direction] && ue < nr->ue_count; ue++) {
-            remove_from_link(&env->links[direction][ue]);
+            bool reports = direction == WHYLATE_NR_UL && env->reporters != NULL;
+            remove_from_link(&env->links[direction][ue], reports ? &env->reporters[ue] : NULL);
         }
     }
 }

@@ -15,22 +15,28 @@ static int read_map(void *owner, const struct nr_keys *keys, const struct wly_ya
                     struct whylate_error *error);
 static void set_defaults(void *owner, const struct nr_keys *keys);
 
+static void release(void *owner, const struct nr_keys *keys);
+
+static void release_traffic(struct nr_traffic_list *traffic)
+{
+    while (traffic->count > 0) {
+        release(&traffic->each[--traffic->count], &wly_nr_traffic_keys);
+    }
+}
+
 static void release(void *owner, const struct nr_keys *keys)
 {
     for (const struct nr_key *key = keys->each; key < keys->each + keys->count; key++) {
         void *value = (char *)owner + key->offset;
-        if (key->kind == NR_KEY_TEXT || key->kind == NR_KEY_PATH) {
+        if (nr_key_is_text(key)) {
             free(*(char **)value);
         } else if (nr_key_is_list(key)) {
             free(((struct nr_list *)value)->values);
+        } else if (key->kind == NR_KEY_TRAFFIC) {
+            release_traffic(value);
+        } else if (key->kind == NR_KEY_SECTION) {
+            release(value, key->inner);
         }
-    }
-}
-
-static void release_traffic(struct whylate_nr_scenario *scenario)
-{
-    while (scenario->traffic_count > 0) {
-        release(&scenario->traffic[--scenario->traffic_count], &wly_nr_traffic_keys);
     }
 }
 
@@ -40,18 +46,35 @@ static void unshare_values(void *owner, const struct nr_keys *keys)
     for (const struct nr_key *key = keys->each; key < keys->each + keys->count; key++) {
         void *value = (char *)owner + key->offset;
         struct nr_list *list = value;
-        if ((key->kind == NR_KEY_TEXT || key->kind == NR_KEY_PATH) && *(char **)value != NULL) {
+        struct nr_traffic_list *traffic = value;
+        if (nr_key_is_text(key) && *(char **)value != NULL) {
             *(char **)value = wly_copy_text(*(char **)value);
         } else if (nr_key_is_list(key) && list->values != NULL) {
             list->values = wly_copy(list->values, list->count * sizeof(double));
+        } else if (key->kind == NR_KEY_SECTION) {
+            unshare_values(value, key->inner);
+        }
+        for (int i = 0; key->kind == NR_KEY_TRAFFIC && i < traffic->count; i++) {
+            unshare_values(&traffic->each[i], &wly_nr_traffic_keys);
         }
     }
+}
+
+/* As YAML, Python and JSON write it. */
+static bool is_infinity(const char *text)
+{
+    text = text == NULL ? "" : text + (*text == '.');
+    return strcasecmp(text, "inf") == 0 || strcasecmp(text, "infinity") == 0;
 }
 
 static int read_number(const struct nr_key *key, const struct wly_yaml *node, double *number,
                        struct whylate_error *error)
 {
     bool whole = key->kind == NR_KEY_INTEGER || key->kind == NR_KEY_INTEGERS;
+    if (isinf(key->most) && is_infinity(node->text)) {
+        *number = INFINITY;
+        return 0;
+    }
     if (wly_yaml_f64(node, number, NULL) == 0 && *number >= key->least && *number <= key->most &&
         (!whole || *number == floor(*number))) {
         return 0;
@@ -100,10 +123,10 @@ static int read_text(const struct nr_key *key, const struct wly_yaml *node, char
     return 0;
 }
 
-static int read_traffic(struct whylate_nr_scenario *scenario, const struct wly_yaml *node,
+static int read_traffic(struct nr_traffic_list *traffic, const struct wly_yaml *node,
                         struct whylate_error *error)
 {
-    release_traffic(scenario);
+    release_traffic(traffic);
     if (wly_yaml_length(node) > NR_MAX_TRAFFIC_MODELS) {
         return wly_yaml_fail(node, error,
                              "traffic has more than %d models; let each serve more ues",
@@ -115,7 +138,7 @@ static int read_traffic(struct whylate_nr_scenario *scenario, const struct wly_y
             return wly_yaml_fail(item, error,
                                  "traffic needs models, such as {model: poisson, rate_hz: 50}");
         }
-        struct nr_traffic_config *model = &scenario->traffic[scenario->traffic_count++];
+        struct nr_traffic_config *model = &traffic->each[traffic->count++];
         *model = (struct nr_traffic_config){0};
         set_defaults(model, &wly_nr_traffic_keys);
         if (read_map(model, &wly_nr_traffic_keys, item, error) < 0) {
@@ -125,11 +148,72 @@ static int read_traffic(struct whylate_nr_scenario *scenario, const struct wly_y
     return 0;
 }
 
+/* A map changes the keys that it gives, `true` only turns the section on, and null or `false` turns
+ * it off and forgets its keys. */
+static int read_section(void *section, const struct nr_key *key, const struct wly_yaml *node,
+                        struct whylate_error *error)
+{
+    bool on = node->kind == WLY_YAML_MAP;
+    if (!on && node->kind != WLY_YAML_NULL && wly_yaml_bool(node, &on, NULL) < 0) {
+        return wly_yaml_fail(node, error, "%s needs a map of its keys, such as {%s: %s}, or true",
+                             key->name, key->inner->each->name, key->inner->each->usual);
+    }
+    *(bool *)section = on;
+    if (!on) {
+        set_defaults(section, key->inner);
+    }
+    return node->kind == WLY_YAML_MAP ? read_map(section, key->inner, node, error) : 0;
+}
+
+static int read_scenario(struct whylate_nr_scenario *scenario, const struct wly_yaml *map,
+                         struct whylate_error *error)
+{
+    if (read_map(scenario, &wly_nr_scenario_keys, map, error) < 0) {
+        return -1;
+    }
+    struct nr_preset_timing *timing = &scenario->preset;
+    timing->sr_period_ms *= wly_yaml_get(map, "sr_period_slots") == NULL;
+    timing->sr_grant_delay_ul_slots *= wly_yaml_get(map, "sr_grant_delay_slots") == NULL;
+    timing->ul_harq_rtt_ul_slots *= wly_yaml_get(map, "ul_harq_rtt_slots") == NULL;
+    wly_nr_follow_preset_timing(scenario);
+    return 0;
+}
+
+static void apply_preset(struct whylate_nr_scenario *scenario, const char *name)
+{
+    const struct nr_preset *preset = wly_nr_presets;
+    while (strcmp(wly_nr_preset_names[preset - wly_nr_presets], name) != 0) {
+        preset++;
+    }
+    if (preset->base != NULL) {
+        apply_preset(scenario, preset->base);
+    }
+    struct wly_yaml *map = wly_yaml_parse(name, preset->yaml, strlen(preset->yaml), NULL);
+    read_scenario(scenario, map, NULL);
+    wly_yaml_free(map);
+    if (preset->timing.sr_period_ms > 0) {
+        scenario->preset = preset->timing;
+    }
+}
+
+static int read_presets(struct whylate_nr_scenario *scenario, const struct wly_yaml *node,
+                        struct whylate_error *error)
+{
+    for (size_t i = 0; i < wly_yaml_length(node); i++) {
+        int chosen = 0;
+        if (wly_yaml_choice(wly_yaml_at(node, i), wly_nr_preset_names, &chosen, error) < 0) {
+            return -1;
+        }
+        apply_preset(scenario, wly_nr_preset_names[chosen]);
+    }
+    return 0;
+}
+
 static void unset(const struct nr_key *key, void *value)
 {
     if (key->kind == NR_KEY_REAL) {
         *(double *)value = NAN;
-    } else if (key->kind == NR_KEY_PATH) {
+    } else if (nr_key_is_text(key)) {
         free(*(char **)value);
         *(char **)value = NULL;
     } else {
@@ -141,6 +225,12 @@ static int read_value(void *owner, const struct nr_key *key, const struct wly_ya
                       struct whylate_error *error)
 {
     void *value = (char *)owner + key->offset;
+    if (key->kind == NR_KEY_SECTION) {
+        return read_section(value, key, node, error);
+    }
+    if (key->kind == NR_KEY_PRESET) {
+        return read_presets(owner, node, error);
+    }
     if (node->kind == WLY_YAML_NULL && strcmp(key->usual, "null") == 0) {
         unset(key, value);
         return 0;
@@ -167,7 +257,7 @@ static int read_value(void *owner, const struct nr_key *key, const struct wly_ya
     case NR_KEY_PATH:
         return read_text(key, node, value, error);
     case NR_KEY_TRAFFIC:
-        return read_traffic(owner, node, error);
+        return read_traffic(value, node, error);
     default:
         return read_list(key, node, value, error);
     }
@@ -176,10 +266,26 @@ static int read_value(void *owner, const struct nr_key *key, const struct wly_ya
 static void set_defaults(void *owner, const struct nr_keys *keys)
 {
     for (const struct nr_key *key = keys->each; key < keys->each + keys->count; key++) {
-        struct wly_yaml *node = wly_yaml_parse(key->name, key->usual, strlen(key->usual), NULL);
-        read_value(owner, key, node, NULL);
-        wly_yaml_free(node);
+        if (nr_key_is_stored(key)) {
+            struct wly_yaml *node = wly_yaml_parse(key->name, key->usual, strlen(key->usual), NULL);
+            read_value(owner, key, node, NULL);
+            wly_yaml_free(node);
+        }
     }
+}
+
+/* In any spelling that a map would take. */
+static const struct nr_key *find_key(const struct nr_keys *keys, const char *name)
+{
+    struct wly_yaml item = {.key = (char *)name};
+    struct wly_yaml *items[] = {&item};
+    struct wly_yaml map = {.kind = WLY_YAML_MAP, .items = items, .count = 1};
+    for (size_t i = 0; i < keys->count; i++) {
+        if (wly_yaml_get(&map, keys->each[i].name) != NULL) {
+            return &keys->each[i];
+        }
+    }
+    return NULL;
 }
 
 /* Ended by NULL; the caller frees the array. */
@@ -199,9 +305,15 @@ static int read_map(void *owner, const struct nr_keys *keys, const struct wly_ya
     int status = wly_yaml_check_keys(map, names, error);
     free(names);
     for (size_t i = 0; status == 0 && i < keys->count; i++) {
-        const struct wly_yaml *node = wly_yaml_get(map, keys->each[i].name);
-        if (node != NULL) {
-            status = read_value(owner, &keys->each[i], node, error);
+        const struct nr_key *key = &keys->each[i];
+        const struct wly_yaml *node = wly_yaml_get(map, key->name);
+        if (node != NULL && key->same_as == NULL) {
+            status = read_value(owner, key, node, error);
+        } else if (node != NULL && wly_yaml_get(map, key->same_as) == NULL) {
+            status = read_value(owner, find_key(keys, key->same_as), node, error);
+        } else if (node != NULL) {
+            status = wly_yaml_fail(node, error, "%s and %s are one key; give it once", key->name,
+                                   key->same_as);
         }
     }
     return status;
@@ -218,16 +330,12 @@ struct whylate_nr_scenario *wly_nr_scenario_copy(const struct whylate_nr_scenari
 {
     struct whylate_nr_scenario *copy = wly_copy(scenario, sizeof *scenario);
     unshare_values(copy, &wly_nr_scenario_keys);
-    for (int i = 0; i < copy->traffic_count; i++) {
-        unshare_values(&copy->traffic[i], &wly_nr_traffic_keys);
-    }
     return copy;
 }
 
 void whylate_nr_scenario_free(struct whylate_nr_scenario *scenario)
 {
     if (scenario != NULL) {
-        release_traffic(scenario);
         release(scenario, &wly_nr_scenario_keys);
         free(scenario);
     }
@@ -238,7 +346,7 @@ static int update(struct whylate_nr_scenario *scenario, const struct wly_yaml *m
                   struct whylate_error *error)
 {
     struct whylate_nr_scenario *copy = wly_nr_scenario_copy(scenario);
-    int status = read_map(copy, &wly_nr_scenario_keys, map, error);
+    int status = read_scenario(copy, map, error);
     if (status == 0) {
         struct whylate_nr_scenario old = *scenario;
         *scenario = *copy;
@@ -262,23 +370,32 @@ int whylate_nr_scenario_load(struct whylate_nr_scenario *scenario, const char *p
     return status;
 }
 
-static const struct nr_key *find_key(const char *name)
+/* A key of the scenario, or one of a section, as in "edge.service_ms". */
+struct path {
+    const struct nr_key *section; /* NULL for the former */
+    const struct nr_key *key;     /* NULL if it is unknown */
+};
+
+static struct path find_path(const char *name)
 {
-    struct wly_yaml item = {.key = (char *)name};
-    struct wly_yaml *items[] = {&item};
-    struct wly_yaml map = {.kind = WLY_YAML_MAP, .items = items, .count = 1};
-    for (size_t i = 0; i < wly_nr_scenario_keys.count; i++) {
-        if (wly_yaml_get(&map, wly_nr_scenario_keys.each[i].name) != NULL) {
-            return &wly_nr_scenario_keys.each[i];
-        }
+    char *outer = wly_copy_text(name);
+    char *inner = outer;
+    strsep(&inner, ".");
+    struct path path = {.key = find_key(&wly_nr_scenario_keys, outer)};
+    if (inner != NULL) {
+        path.section = path.key != NULL && path.key->kind == NR_KEY_SECTION ? path.key : NULL;
+        path.key = path.section != NULL ? find_key(path.section->inner, inner) : NULL;
     }
-    return NULL;
+    free(outer);
+    return path;
 }
 
-static int refuse_key(const char *name, struct whylate_error *error)
+static int refuse_key(const char *name, const struct nr_key *section, struct whylate_error *error)
 {
-    const char **names = names_of(&wly_nr_scenario_keys);
-    const char *nearest = wly_nearest_name(name, names, wly_nr_scenario_keys.count);
+    const struct nr_keys *keys = section != NULL ? section->inner : &wly_nr_scenario_keys;
+    const char **names = names_of(keys);
+    const char *nearest =
+        wly_nearest_name(section != NULL ? strchr(name, '.') + 1 : name, names, keys->count);
     free(names);
     if (nearest != NULL) {
         return wly_fail(error, "unknown key \"%s\"; did you mean \"%s\"?", name, nearest);
@@ -301,13 +418,16 @@ static void drop_place(struct whylate_error *error, const char *name)
 int whylate_nr_scenario_set(struct whylate_nr_scenario *scenario, const char *name,
                             const char *value, struct whylate_error *error)
 {
-    const struct nr_key *key = find_key(name);
+    struct path path = find_path(name);
+    const struct nr_key *key = path.key;
     if (key == NULL) {
-        return refuse_key(name, error);
+        return refuse_key(name, path.section, error);
     }
-    bool is_bare_list =
-        nr_key_is_list(key) && strchr(value, ',') != NULL && value[strspn(value, " ")] != '[';
-    char *text = wly_format_text(is_bare_list ? "%s: [%s]" : "%s: %s", key->name, value);
+    bool is_bare_list = (nr_key_is_list(key) || key->kind == NR_KEY_PRESET) &&
+                        strchr(value, ',') != NULL && value[strspn(value, " ")] != '[';
+    char *text = wly_format_text(is_bare_list ? "%s%s%s: [%s]" : "%s%s%s: %s",
+                                 path.section != NULL ? path.section->name : "",
+                                 path.section != NULL ? ":\n " : "", key->name, value);
     struct wly_yaml *map = wly_yaml_parse(key->name, text, strlen(text), error);
     int status = map != NULL ? update(scenario, map, error) : -1;
     if (status < 0) {
@@ -320,26 +440,45 @@ int whylate_nr_scenario_set(struct whylate_nr_scenario *scenario, const char *na
 
 static void print_value(FILE *file, const void *owner, const struct nr_key *key);
 
+/* With the fewest digits that read back as the same number. */
+static void print_real(FILE *file, double value)
+{
+    char text[32] = ".inf";
+    for (int digits = 15; isfinite(value) && digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value) {
+            break;
+        }
+    }
+    fputs(text, file);
+}
+
 static void print_list(FILE *file, const struct nr_list *list, bool points)
 {
     fputc('[', file);
     for (int i = 0; i < list->count; i++) {
-        fprintf(file, "%s%s%.15g%s", i > 0 ? ", " : "", points && i % 2 == 0 ? "[" : "",
-                list->values[i], points && i % 2 == 1 ? "]" : "");
+        fprintf(file, "%s%s", i > 0 ? ", " : "", points && i % 2 == 0 ? "[" : "");
+        print_real(file, list->values[i]);
+        fputs(points && i % 2 == 1 ? "]" : "", file);
     }
     fputc(']', file);
 }
 
-static void print_traffic(FILE *file, const struct whylate_nr_scenario *scenario)
+static void print_map(FILE *file, const void *owner, const struct nr_keys *keys)
+{
+    for (size_t i = 0; i < keys->count && nr_key_is_stored(&keys->each[i]); i++) {
+        fprintf(file, "%s%s: ", i > 0 ? ", " : "{", keys->each[i].name);
+        print_value(file, owner, &keys->each[i]);
+    }
+    fputc('}', file);
+}
+
+static void print_traffic(FILE *file, const struct nr_traffic_list *traffic)
 {
     fputc('[', file);
-    for (int i = 0; i < scenario->traffic_count; i++) {
-        fputs(i > 0 ? ", {" : "{", file);
-        for (size_t j = 0; j < wly_nr_traffic_keys.count; j++) {
-            fprintf(file, "%s%s: ", j > 0 ? ", " : "", wly_nr_traffic_keys.each[j].name);
-            print_value(file, &scenario->traffic[i], &wly_nr_traffic_keys.each[j]);
-        }
-        fputc('}', file);
+    for (int i = 0; i < traffic->count; i++) {
+        fputs(i > 0 ? ", " : "", file);
+        print_map(file, &traffic->each[i], &wly_nr_traffic_keys);
     }
     fputc(']', file);
 }
@@ -361,8 +500,10 @@ static bool is_unset(const struct nr_key *key, const void *value)
     if (key->kind == NR_KEY_REAL) {
         return isnan(*(const double *)value);
     }
-    return key->kind == NR_KEY_PATH ? *(char *const *)value == NULL
-                                    : *(const int *)value == NR_UNSET;
+    if (key->kind == NR_KEY_SECTION) {
+        return !*(const bool *)value;
+    }
+    return nr_key_is_text(key) ? *(char *const *)value == NULL : *(const int *)value == NR_UNSET;
 }
 
 static void print_value(FILE *file, const void *owner, const struct nr_key *key)
@@ -379,11 +520,13 @@ static void print_value(FILE *file, const void *owner, const struct nr_key *key)
     } else if (key->kind == NR_KEY_SEED) {
         fprintf(file, "%" PRIu64, *(const uint64_t *)value);
     } else if (key->kind == NR_KEY_REAL) {
-        fprintf(file, "%.15g", *(const double *)value);
+        print_real(file, *(const double *)value);
     } else if (nr_key_is_list(key)) {
         print_list(file, value, key->kind == NR_KEY_POINTS);
     } else if (key->kind == NR_KEY_TRAFFIC) {
-        print_traffic(file, owner);
+        print_traffic(file, value);
+    } else if (key->kind == NR_KEY_SECTION) {
+        print_map(file, value, key->inner);
     } else {
         print_text(file, *(char *const *)value);
     }
@@ -391,12 +534,14 @@ static void print_value(FILE *file, const void *owner, const struct nr_key *key)
 
 char *whylate_nr_scenario_get(const struct whylate_nr_scenario *scenario, const char *name)
 {
-    const struct nr_key *key = find_key(name);
+    struct path path = find_path(name);
     char *text = NULL;
     size_t bytes;
-    FILE *file = key != NULL ? open_memstream(&text, &bytes) : NULL;
+    FILE *file =
+        path.key != NULL && nr_key_is_stored(path.key) ? open_memstream(&text, &bytes) : NULL;
     if (file != NULL) {
-        print_value(file, scenario, key);
+        size_t offset = path.section != NULL ? path.section->offset : 0;
+        print_value(file, (const char *)scenario + offset, path.key);
         fclose(file);
     }
     return text;
@@ -404,5 +549,7 @@ char *whylate_nr_scenario_get(const struct whylate_nr_scenario *scenario, const 
 
 const char *whylate_nr_scenario_key(size_t index)
 {
-    return index < wly_nr_scenario_keys.count ? wly_nr_scenario_keys.each[index].name : NULL;
+    /* The first is `preset`, which has no value. */
+    return index < wly_nr_scenario_keys.count - 1 ? wly_nr_scenario_keys.each[index + 1].name
+                                                  : NULL;
 }

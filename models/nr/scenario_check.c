@@ -2,6 +2,7 @@
 #include "carrier.h"
 
 #include "base/error.h"
+#include "base/memory.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -47,13 +48,16 @@ static int check_data_slots(const struct whylate_nr_scenario *scenario, const ch
     bool has_data = false;
     for (const char *letter = letters; *letter != '\0'; letter++) {
         int symbols = wly_nr_data_symbols(scenario, *letter, direction);
+        int lengths[NR_MAX_OCCASIONS];
+        int count = wly_nr_split_slot(scenario, direction, symbols, lengths);
+        int shortest = count > 0 ? WLY_MIN(lengths[0], lengths[count - 1]) : 0;
         if (symbols > 0 &&
-            12 * symbols <= scenario->dmrs_re_per_prb + scenario->overhead_re_per_prb) {
+            12 * shortest <= scenario->dmrs_re_per_prb + scenario->overhead_re_per_prb) {
             return wly_fail(
                 error,
                 "dmrs_re_per_prb and overhead_re_per_prb fill all %d %s data symbols of "
-                "a slot; lower them",
-                symbols, name);
+                "a %sslot; lower them",
+                shortest, name, count > 1 ? "mini-" : "");
         }
         has_data |= symbols > 0;
     }
@@ -119,8 +123,8 @@ static int check_ues(struct whylate_nr_scenario *scenario, struct whylate_error 
     if (scenario->ues == NR_UNSET) {
         scenario->ues = snrs + positions > 0 ? snrs + positions : USUAL_UES;
     }
-    if (scenario->ues + scenario->background_ues > NR_MAX_UES) {
-        return wly_fail(error, "ues and background_ues come to more than %d; use more envs",
+    if (scenario->ues + nr_background_ues(scenario) > NR_MAX_UES) {
+        return wly_fail(error, "ues and the background UEs come to more than %d; use more envs",
                         NR_MAX_UES);
     }
     if (snrs > scenario->ues) {
@@ -149,9 +153,6 @@ static int check_radio(const struct whylate_nr_scenario *scenario, struct whylat
         return wly_fail(error, "ul_tpc_steps_db is too long; give %d steps at most",
                         NR_MAX_TPC_STEPS);
     }
-    if (scenario->cell_center_m.count != 2) {
-        return wly_fail(error, "cell_center_m needs one point, such as [75, 75]");
-    }
     if (scenario->rlf && scenario->n_cells == 1) {
         return wly_fail(error, "rlf needs several cells; raise n_cells");
     }
@@ -175,76 +176,114 @@ static int check_radio(const struct whylate_nr_scenario *scenario, struct whylat
     return 0;
 }
 
-/* The first key that the model needs and lacks, or has and does not use. */
-static const char *misplaced_key(const struct nr_traffic_config *model, bool *is_missing)
+static int check_cells(const struct whylate_nr_scenario *scenario, struct whylate_error *error)
 {
-    const struct {
-        const char *name;
-        double value;
-        bool needed;
-    } keys[] = {
-        {"period_ms", model->period_ms, model->model != NR_POISSON},
-        {"rate_hz", model->rate_hz, model->model == NR_POISSON},
-        {"on_ms", model->on_ms, model->model == NR_BURSTY},
-        {"off_ms", model->off_ms, model->model == NR_BURSTY},
-    };
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
-        *is_missing = isnan(keys[i].value);
-        if (*is_missing == keys[i].needed) {
-            return keys[i].name;
-        }
+    if (scenario->cell_center_m.count != 2) {
+        return wly_fail(error, "cell_center_m needs one point, such as [75, 75]");
     }
-    return NULL;
-}
-
-static int check_traffic_model(const struct whylate_nr_scenario *scenario, int index,
-                               struct whylate_error *error)
-{
-    static const char *const names[] = {"periodic", "poisson", "bursty"};
-    const struct nr_traffic_config *model = &scenario->traffic[index];
-    bool is_missing;
-    const char *key = misplaced_key(model, &is_missing);
-    if (key != NULL) {
-        return wly_fail(error, "traffic model %d is %s and %s %s; %s it", index + 1,
-                        names[model->model], is_missing ? "needs" : "does not use", key,
-                        is_missing ? "add" : "remove");
+    int sites = scenario->cell_positions_m.count / 2;
+    bool is_custom = wly_nr_cell_layout(scenario) == NR_LAYOUT_CUSTOM;
+    if (!is_custom && sites > 0) {
+        return wly_fail(error, "cell_positions_m needs cell_layout custom; set that, or remove it");
     }
-    if (!(model->dir == WHYLATE_NR_UL ? scenario->ul : scenario->dl)) {
-        const char *name = model->dir == WHYLATE_NR_UL ? "ul" : "dl";
-        return wly_fail(error, "traffic model %d has dir %s, which is off; set %s to true",
-                        index + 1, name, name);
-    }
-    for (int i = 0; i < model->ues.count; i++) {
-        if (model->ues.values[i] >= scenario->ues) {
-            return wly_fail(error, "traffic model %d names UE %g, but ues is %d; count from 0",
-                            index + 1, model->ues.values[i], scenario->ues);
-        }
+    if (is_custom && WLY_MAX(sites, 1) != scenario->n_cells) {
+        return wly_fail(error,
+                        "cell_positions_m has %d points but n_cells is %d; give one for each",
+                        sites, scenario->n_cells);
     }
     return 0;
 }
 
-static int check_traffic(const struct whylate_nr_scenario *scenario, struct whylate_error *error)
+static int check_mac(const struct whylate_nr_scenario *scenario, struct whylate_error *error)
 {
-    if (scenario->msg_sizes.count == 0) {
-        return wly_fail(error, "msg_sizes is empty; give at least one size");
+    int symbols = scenario->ul_mini_slot_symbols;
+    if (symbols != NR_UNSET && symbols != 2 && symbols != 4 && symbols != 7) {
+        return wly_fail(error, "ul_mini_slot_symbols cannot be %d; use 2, 4 or 7", symbols);
     }
-    if (scenario->background_kbps * 1000 / 8 / scenario->background_bytes > 1e5) {
+    if (scenario->mini_slot_dl && symbols == NR_UNSET) {
+        return wly_fail(error, "mini_slot_dl needs a length; set ul_mini_slot_symbols");
+    }
+    if (scenario->bler_source == NR_BLER_LENA) {
+        return wly_fail(error, "bler_source lena needs 5G-LENA's curves, which are GPL and not "
+                               "included; use pdsch, or give curves of your own as bler_table");
+    }
+    if (scenario->harq_combining == NR_COMBINE_REDUNDANCY && scenario->eff_sinr != NR_EESM) {
+        return wly_fail(error, "harq_combining ir_lena needs eff_sinr eesm; set that, or use cc");
+    }
+    int budgets = scenario->qos_pdb_ms.count;
+    if (scenario->qos_priority.count != scenario->qos_classes ||
+        (budgets > 0 && budgets != scenario->qos_classes)) {
         return wly_fail(
-            error,
-            "background_kbps makes more than 100,000 frames a second; raise background_bytes");
+            error, "qos_classes is %d; give that many values in %s", scenario->qos_classes,
+            scenario->qos_priority.count != scenario->qos_classes ? "qos_priority" : "qos_pdb_ms");
     }
-    for (int i = 0; i < scenario->traffic_count; i++) {
-        if (check_traffic_model(scenario, i, error) < 0) {
-            return -1;
-        }
+    return 0;
+}
+
+static int check_edge(const struct whylate_nr_scenario *scenario, struct whylate_error *error)
+{
+    const struct nr_edge_config *edge = &scenario->edge;
+    if (edge->on && !scenario->ul) {
+        return wly_fail(error, "edge serves uplink frames; set ul to true");
+    }
+    if (edge->service_ms.count != 1 && edge->service_ms.count != scenario->msg_sizes.count) {
+        return wly_fail(error,
+                        "edge.service_ms has %d values; give one, or one for each of the %d "
+                        "msg_sizes",
+                        edge->service_ms.count, scenario->msg_sizes.count);
+    }
+    if (edge->return_path == NR_RETURN_DOWNLINK && !scenario->dl) {
+        return wly_fail(error, "edge.return_path nr_dl needs the downlink; set dl to true");
+    }
+    return 0;
+}
+
+static int check_energy(const struct whylate_nr_scenario *scenario, struct whylate_error *error)
+{
+    const struct nr_list *charge = &scenario->energy.initial_soc;
+    if (charge->count < 1 || charge->count > 2 ||
+        charge->values[0] > charge->values[charge->count - 1]) {
+        return wly_fail(error, "energy.initial_soc needs a share or a range, such as [0.5, 1]");
+    }
+    return 0;
+}
+
+static int check_background(const struct whylate_nr_scenario *scenario, struct whylate_error *error)
+{
+    const struct nr_background_config *background = &scenario->background;
+    int ues = background->n_background * scenario->n_cells;
+    if (ues > 0 && scenario->background_ues > 0) {
+        return wly_fail(error, "background_ues and background.n_background both add UEs; use one");
+    }
+    int points = background->positions_m.count / 2;
+    if (background->placement == NR_PLACED_FIXED && points != ues) {
+        return wly_fail(error,
+                        "background.positions_m has %d points but there are %d background "
+                        "UEs; give one for each, cell by cell",
+                        points, ues);
+    }
+    if (background->placement != NR_PLACED_FIXED && points > 0) {
+        return wly_fail(error, "background.positions_m needs placement fixed; set that");
+    }
+    const double *arena_m = background->arena_m.values;
+    if (background->arena_m.count != 0 &&
+        (background->arena_m.count != 4 || arena_m[0] > arena_m[2] || arena_m[1] > arena_m[3])) {
+        return wly_fail(error, "background.arena_m needs its lower and its upper corner, such as "
+                               "[0, 0, 150, 150]");
+    }
+    if (!scenario->dl && (background->dl_traffic.count > 0 || background->dl_load_frac > 0)) {
+        return wly_fail(error, "background.%s needs the downlink; set dl to true",
+                        background->dl_load_frac > 0 ? "dl_load_frac" : "dl_traffic");
     }
     return 0;
 }
 
 int wly_nr_scenario_check(struct whylate_nr_scenario *scenario, struct whylate_error *error)
 {
-    bool fails = check_grid(scenario, error) < 0 || check_pattern(scenario, error) < 0 ||
-                 check_ues(scenario, error) < 0 || check_radio(scenario, error) < 0 ||
-                 check_traffic(scenario, error) < 0;
+    bool fails = check_grid(scenario, error) < 0 || check_mac(scenario, error) < 0 ||
+                 check_pattern(scenario, error) < 0 || check_ues(scenario, error) < 0 ||
+                 check_radio(scenario, error) < 0 || check_cells(scenario, error) < 0 ||
+                 wly_nr_traffic_check(scenario, error) < 0 || check_edge(scenario, error) < 0 ||
+                 check_energy(scenario, error) < 0 || check_background(scenario, error) < 0;
     return fails ? -1 : 0;
 }

@@ -13,6 +13,7 @@ struct round {
     const float *values; /* a UE's metric is its row here times its scale */
     int stride;          /* 0 if all UEs share one row */
     int next_rbg;
+    bool is_proactive, freezes_idle;
 };
 
 void wly_nr_request_grants(const struct whylate_nr *nr, struct nr_env *env, int64_t slot)
@@ -27,7 +28,7 @@ void wly_nr_request_grants(const struct whylate_nr *nr, struct nr_env *env, int6
 }
 
 static void keep_house(const struct whylate_nr *nr, struct nr_link *link,
-                       const struct nr_slot *slot)
+                       const struct nr_slot *slot, bool is_proactive)
 {
     for (uint32_t acked = link->acked; acked != 0; acked &= acked - 1) {
         int process = __builtin_ctz(acked);
@@ -40,7 +41,7 @@ static void keep_house(const struct whylate_nr *nr, struct nr_link *link,
         link->sr_granted_slot = slot->number;
         link->reported_bytes = nr_max(link->reported_bytes, 1);
     }
-    if (slot->proactive) {
+    if (is_proactive) {
         link->reported_bytes = nr_max(link->reported_bytes, 1);
     }
 }
@@ -70,8 +71,7 @@ static bool make_request(const struct round *round, int ue, struct nr_request *r
         return true;
     }
     bool uplink = round->direction == WHYLATE_NR_UL;
-    int64_t unsent = link->arrived - link->sent;
-    int64_t need = uplink ? nr_min(link->reported_bytes, unsent) : unsent;
+    int64_t need = nr_need_bytes(round->nr, round->env, ue, round->direction);
     int process = __builtin_ctzll(~(uint64_t)(link->busy | link->acked));
     *request = (struct nr_request){
         .need_bytes = (float)need,
@@ -82,32 +82,64 @@ static bool make_request(const struct round *round, int ue, struct nr_request *r
     return need > 0 && process < round->nr->scenario->n_harq;
 }
 
+/* The highest MCS whose effective SINR over the whole carrier, plus the offset, is what it needs.
+ * `sinr_db` is a row, and is used up. */
+int wly_nr_wideband_mcs(const struct whylate_nr *nr, int direction, float *sinr_db, float offset_db,
+                        const float *needed_db)
+{
+    const struct nr_carrier *carrier = &nr->carrier;
+    const struct nr_betas *betas = &carrier->links[direction].betas;
+    float mean_db = 0;
+    for (int s = 0; s < carrier->rbgs; s++) {
+        float limited_db = nr_clamp(sinr_db[s], -30, 60);
+        mean_db += limited_db * carrier->rbg_share[s];
+        sinr_db[s] = limited_db * NR_NEPER_PER_DB;
+    }
+    float effective_db[NR_MCS_SLOTS] = {0};
+    if (nr->scenario->eff_sinr == NR_EESM) {
+        nr->kernels->exp(sinr_db, carrier->rbgs);
+        nr->kernels->eesm(effective_db, sinr_db, carrier->rbg_share, carrier->rbgs, betas);
+        mean_db = 0;
+    }
+    return nr->kernels->highest(effective_db, mean_db + offset_db, needed_db, betas->count);
+}
+
 static void rate_wideband(const struct round *round, int ue, const float *backoff_db, float *rates)
 {
     const struct whylate_nr *nr = round->nr;
     const struct nr_carrier *carrier = &nr->carrier;
-    const struct nr_betas *betas = &carrier->links[round->direction].betas;
     const float *ref_db = nr_row(nr, round->env->ref_db[round->direction], ue);
     const float *csi_db = nr_row(nr, round->env->csi_db[round->direction], ue);
     float olla_db = round->env->links[round->direction][ue].olla_db;
-    float sinr[NR_MAX_RBGS] = {0};
-    float mean_db = 0;
+    float sinr_db[NR_MAX_RBGS] = {0};
     for (int s = 0; s < carrier->rbgs; s++) {
-        float sinr_db = nr_clamp(ref_db[s] - backoff_db[s] + csi_db[s] + olla_db, -30, 60);
-        mean_db += sinr_db * carrier->rbg_share[s];
-        sinr[s] = sinr_db * NR_NEPER_PER_DB;
+        sinr_db[s] = ref_db[s] - backoff_db[s] + csi_db[s] + olla_db;
     }
-    float effective_db[NR_MCS_SLOTS] = {0};
-    if (nr->scenario->eff_sinr == NR_EESM) {
-        nr->kernels->exp(sinr, carrier->rbgs);
-        nr->kernels->eesm(effective_db, sinr, carrier->rbg_share, carrier->rbgs, betas);
-        mean_db = 0;
-    }
-    int mcs = nr->kernels->highest(effective_db, mean_db, carrier->threshold_db, betas->count);
-    const float *bytes_per_bit = round->slot->data[round->direction]->bytes_per_bit;
+    int mcs = wly_nr_wideband_mcs(nr, round->direction, sinr_db, 0, carrier->threshold_db);
+    const float *bytes_per_bit = round->work->occasion->format->bytes_per_bit;
     for (int s = 0; s < carrier->rbgs; s++) {
         rates[s] = carrier->bits_per_element[mcs] * bytes_per_bit[s];
     }
+}
+
+static void raise_rates(const struct round *round, int ue)
+{
+    const struct whylate_nr *nr = round->nr;
+    float *metrics = nr_row(nr, round->work->metrics, ue);
+    memcpy(metrics, nr_row(nr, round->work->rates, ue), nr->carrier.stride * sizeof(float));
+    nr->kernels->log(metrics, nr->carrier.rbgs);
+    for (int s = 0; s < nr->carrier.stride; s++) {
+        metrics[s] *= (float)nr->scenario->qos_gamma;
+    }
+    nr->kernels->exp(metrics, nr->carrier.rbgs);
+}
+
+/* With pf_update rbg, the metric divides by the average as it would be after this slot. */
+static void expect_average(const struct round *round, int ue, float average_bytes)
+{
+    round->work->average_bytes[ue] = average_bytes;
+    round->work->scale[ue] =
+        round->env->links[round->direction][ue].weight / nr_larger(average_bytes, 1e-9F);
 }
 
 /* Sets the UE's bytes per RBG, and the scale that makes them its metric. */
@@ -131,13 +163,19 @@ static void rate(const struct round *round, int ue)
     } else {
         nr->kernels->rate(rates, nr_row(nr, env->ref_db[round->direction], ue),
                           nr_row(nr, env->csi_db[round->direction], ue), backoff_db, link->olla_db,
-                          tables->efficiency, round->slot->data[round->direction]->bytes_per_bit,
+                          tables->efficiency, round->work->occasion->format->bytes_per_bit,
                           nr->carrier.rbgs);
     }
     if (nr->scenario->scheduler == NR_ROUND_ROBIN) {
         round->work->scale[ue] = (float)(round->slot->number - link->last_sent_slot);
+    } else if (nr->carrier.pf_by_rbg) {
+        expect_average(round, ue, (1 - nr->carrier.pf_weight) * link->average_bytes);
     } else {
-        round->work->scale[ue] = nr->scenario->scheduler == NR_MAX_CI ? 1 : 1 / link->average_bytes;
+        round->work->scale[ue] =
+            nr->scenario->scheduler == NR_MAX_CI ? 1 : link->weight / link->average_bytes;
+    }
+    if (round->values == round->work->metrics) {
+        raise_rates(round, ue);
     }
 }
 
@@ -150,8 +188,12 @@ static int collect_requests(const struct round *round)
     for (int index = 0; index < nr->ue_count; index++) {
         struct nr_link *link = &round->env->links[round->direction][index];
         struct nr_ue *ue = &round->env->ues[index];
-        keep_house(nr, link, round->slot);
+        keep_house(nr, link, round->slot, round->is_proactive);
         work->grant_of[index] = -1;
+        if (round->freezes_idle) {
+            work->is_contending[index] = ue->wait == NR_WAIT_NONE &&
+                                         nr_need_bytes(nr, round->env, index, round->direction) > 0;
+        }
         if (nr->carrier.access && ue->access == NR_CONNECTED && nr_has_data(link)) {
             ue->last_active_slot = round->slot->number;
         }
@@ -196,6 +238,21 @@ static int admit_retries(const struct round *round, int32_t *ues, int count)
     return count;
 }
 
+/* With ul_retx_sched tdma: keeps the retransmission that has been ready for longest. */
+static int admit_one_retry(const struct round *round, int32_t *ues, int count)
+{
+    int64_t oldest_slot = NR_NEVER;
+    for (int i = 0; i < count; i++) {
+        const struct nr_link *link = &round->env->links[round->direction][ues[i]];
+        int64_t ready_slot = link->processes[round->work->requests[ues[i]].process].ready_slot;
+        if (ready_slot < oldest_slot) {
+            oldest_slot = ready_slot;
+            ues[0] = ues[i];
+        }
+    }
+    return 1;
+}
+
 static struct nr_grant *grant_for(struct nr_work *work, int ue)
 {
     if (work->grant_of[ue] < 0) {
@@ -218,15 +275,17 @@ static int without(int32_t *ues, int count, int32_t ue)
 }
 
 /* Gives each RBG that is left to the best of the UEs that still want one. The winners of all RBGs
- * are found at once, and found again only when a UE that has had enough would win another. */
+ * are found at once, and found again only when a UE that has had enough would win another, or
+ * one whose metric has fallen since. */
 static void allocate(struct round *round, int32_t *ues, int count)
 {
     struct nr_work *work = round->work;
     const struct nr_carrier *carrier = &round->nr->carrier;
     int32_t winner[NR_MAX_RBGS];
     int s = round->next_rbg;
-    for (int first = s; count > 0 && s < carrier->rbgs; s++) {
-        if (s == first || work->requests[winner[s]].most_rbgs == 0) {
+    for (int found = s; count > 0 && s < carrier->rbgs; s++) {
+        if (s == found || work->requests[winner[s]].rated_rbg > found) {
+            found = s;
             round->nr->kernels->best(winner, round->values, work->scale, ues,
                                      (struct nr_rows){count, carrier->rbgs, round->stride});
         }
@@ -239,7 +298,13 @@ static void allocate(struct round *round, int32_t *ues, int count)
         request->need_bytes -= work->rates[ue * carrier->stride + s];
         if (grant->rbgs == request->most_rbgs || request->need_bytes <= 0) {
             request->most_rbgs = 0;
+            request->rated_rbg = s + 1;
             count = without(ues, count, ue);
+        } else if (carrier->pf_by_rbg) {
+            request->rated_rbg = s + 1;
+            expect_average(round, ue,
+                           work->average_bytes[ue] +
+                               carrier->pf_weight * work->rates[ue * carrier->stride + s]);
         }
     }
     round->next_rbg = s;
@@ -267,7 +332,15 @@ static void schedule_cell(struct round *round, int cell, int asking_count)
         fresh += here & work->requests[ue].is_new;
         retries += here & !work->requests[ue].is_new;
     }
+    if (retries > 0 && round->direction == WHYLATE_NR_UL &&
+        round->nr->scenario->ul_retx_sched == NR_RETX_TDMA) {
+        retries = admit_one_retry(round, work->retrying, retries);
+        fresh = 0;
+    }
     retries = admit_retries(round, work->retrying, retries);
+    for (int i = 0; round->freezes_idle && i < retries; i++) {
+        work->is_contending[work->retrying[i]] = false;
+    }
     round->next_rbg = 0;
     if (round->nr->scenario->retx_priority) {
         allocate(round, work->retrying, retries);
@@ -302,7 +375,12 @@ void wly_nr_schedule(const struct whylate_nr *nr, struct nr_env *env, struct nr_
                           .slot = slot,
                           .direction = direction,
                           .values = work->rates,
-                          .stride = nr->carrier.stride};
+                          .stride = nr->carrier.stride,
+                          .is_proactive = slot->proactive && work->occasion->is_first,
+                          .freezes_idle = nr->scenario->pf_avg_idle == NR_IDLE_FREEZES};
+    if (nr->scenario->scheduler == NR_QOS && nr->scenario->qos_gamma != 1) {
+        round.values = work->metrics;
+    }
     if (nr->scenario->scheduler == NR_ROUND_ROBIN) {
         /* Any positive row that all UEs share leaves the choice to their scales. */
         round.values = nr->carrier.rbg_share;

@@ -75,7 +75,8 @@ static const struct meaning *meaning_of(struct reading *reading, uint32_t number
     }
     if (meaning->record == NR_RECORD_EDGE_ARRIVE) {
         meaning->record = WHYLATE_NR_EVENT_DELIVERED;
-    } else if (meaning->record == NR_RECORD_COMMAND_QUEUED) {
+    } else if (meaning->record == NR_RECORD_LOOP_BEGIN ||
+               meaning->record == NR_RECORD_COMMAND_QUEUED) {
         meaning->record = WHYLATE_NR_EVENT_ARRIVAL;
     }
     bool is_sample = meaning->record == NR_RECORD_SAMPLE;

@@ -78,6 +78,12 @@ static uint32_t large_size_bits(double information_bits, double rate)
     return (uint32_t)(8 * blocks * ceil((quantised + 24) / (8 * blocks)) - 24);
 }
 
+static uint32_t size_bits(double information_bits, double rate)
+{
+    return information_bits <= LARGEST_SMALL_BITS ? small_size_bits(fmax(information_bits, 1))
+                                                  : large_size_bits(information_bits, rate);
+}
+
 uint32_t whylate_nr_tbs_bits(int elements_per_prb, int prbs, int modulation_order, double rate,
                              int layers, int scaling)
 {
@@ -88,22 +94,17 @@ uint32_t whylate_nr_tbs_bits(int elements_per_prb, int prbs, int modulation_orde
         return 0;
     }
     int elements = (elements_per_prb < 156 ? elements_per_prb : 156) * prbs;
-    double information_bits = ldexp(elements * modulation_order * layers * rate, -scaling);
-    if (information_bits <= LARGEST_SMALL_BITS) {
-        return small_size_bits(information_bits);
-    }
-    return large_size_bits(information_bits, rate);
+    return size_bits(ldexp(elements * modulation_order * layers * rate, -scaling), rate);
 }
 
-struct nr_block wly_nr_block(int table, int mcs, int elements_per_prb, int prbs)
+static bool takes_second_graph(uint32_t bits, double rate)
 {
-    const struct nr_mcs *entry = wly_nr_mcs(table, mcs);
-    double rate = entry->rate_x1024 / 1024;
-    uint32_t bits =
-        whylate_nr_tbs_bits(elements_per_prb, prbs, entry->modulation_order, rate, 1, 0);
+    return bits <= 292 || (bits <= LARGEST_SMALL_BITS && rate <= 0.67) || rate <= 0.25;
+}
 
-    bool second_graph = bits <= 292 || (bits <= LARGEST_SMALL_BITS && rate <= 0.67) || rate <= 0.25;
-    uint32_t largest_bits = second_graph ? 3840 : 8448;
+static struct nr_block cut_into_code_blocks(uint32_t bits, double rate)
+{
+    uint32_t largest_bits = takes_second_graph(bits, rate) ? 3840 : 8448;
     uint32_t checked_bits = bits + (bits > LARGEST_SMALL_BITS ? BLOCK_CRC_BITS : SMALL_CRC_BITS);
     if (checked_bits <= largest_bits) {
         return (struct nr_block){bits, 1, (float)checked_bits};
@@ -111,4 +112,34 @@ struct nr_block wly_nr_block(int table, int mcs, int elements_per_prb, int prbs)
     uint32_t room_bits = largest_bits - BLOCK_CRC_BITS;
     uint32_t count = (checked_bits + room_bits - 1) / room_bits;
     return (struct nr_block){bits, count, (float)checked_bits / (float)count + BLOCK_CRC_BITS};
+}
+
+struct nr_block wly_nr_block(int table, int mcs, double elements)
+{
+    double rate = wly_nr_mcs(table, mcs)->rate_x1024 / 1024;
+    return cut_into_code_blocks(size_bits(elements * wly_nr_bits_per_element(table, mcs), rate),
+                                rate);
+}
+
+struct nr_block wly_nr_lena_block(int table, int mcs, double elements)
+{
+    const uint32_t crc_bytes = BLOCK_CRC_BITS / 8;
+    double rate = wly_nr_mcs(table, mcs)->rate_x1024 / 1024;
+    uint32_t payload_bytes = (uint32_t)(elements * wly_nr_bits_per_element(table, mcs) / 8);
+    uint32_t bytes = payload_bytes >= crc_bytes ? payload_bytes - crc_bytes : payload_bytes;
+    uint32_t code_block_bytes = takes_second_graph(8 * payload_bytes, rate) ? 480 : 1056;
+    if (bytes > code_block_bytes) {
+        bytes = payload_bytes - crc_bytes * ((bytes + code_block_bytes - 1) / code_block_bytes);
+    }
+    return cut_into_code_blocks(8 * bytes, rate);
+}
+
+int wly_nr_redundant_mcs(int table, int mcs, int attempts)
+{
+    const struct nr_mcs *sent = wly_nr_mcs(table, mcs);
+    while (mcs > 0 && wly_nr_mcs(table, mcs - 1)->modulation_order == sent->modulation_order &&
+           wly_nr_mcs(table, mcs - 1)->rate_x1024 * (float)attempts > sent->rate_x1024) {
+        mcs--;
+    }
+    return mcs;
 }

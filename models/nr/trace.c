@@ -30,21 +30,22 @@ static void describe_run(const struct whylate_nr *nr, struct whylate_recorder *r
     whylate_recorder_set(recorder, NR_PROPERTY_HARQ_FAIL,
                          scenario->harq_fail == NR_RLC_AM ? "rlc_am" : "drop");
     whylate_recorder_set(recorder, NR_PROPERTY_TRUNCATED, "false");
-    whylate_recorder_set(recorder, NR_PROPERTY_GRANT_MODEL, "lumped");
+    whylate_recorder_set(recorder, NR_PROPERTY_GRANT_MODEL,
+                         scenario->ul_grant_model == NR_GRANTS_BSR ? "bsr" : "lumped");
     char *seed = whylate_nr_scenario_get(scenario, "seed");
     whylate_recorder_set(recorder, "nr.seed", seed);
     free(seed);
 }
 
 /* The frequent events come first: a capture compresses the fields of its first events best. */
-static int define_probes(struct nr_trace *trace, struct whylate_error *error)
+static int define_probes(struct nr_trace *trace, size_t records, struct whylate_error *error)
 {
     static const int frequent[] = {NR_RECORD_SAMPLE,         NR_RECORD_SILENT_SAMPLE,
                                    NR_RECORD_WAIT_BLOCK,     NR_RECORD_WAIT_RESEND,
                                    WHYLATE_NR_EVENT_GRANT,   WHYLATE_NR_EVENT_TB_NEW,
                                    WHYLATE_NR_EVENT_TB_RETX, WHYLATE_NR_EVENT_ACK,
                                    WHYLATE_NR_EVENT_NACK,    WHYLATE_NR_EVENT_CQI};
-    for (size_t i = 0; i < WLY_COUNT_OF(frequent) + NR_RADIO_RECORDS; i++) {
+    for (size_t i = 0; i < WLY_COUNT_OF(frequent) + records; i++) {
         int record = i < WLY_COUNT_OF(frequent) ? frequent[i] : (int)(i - WLY_COUNT_OF(frequent));
         struct whylate_probe *probe = &trace->probes[record];
         int status = probe->gate == NULL
@@ -82,7 +83,7 @@ static int start_recording(const struct whylate_nr *nr, bool is_first, struct wh
     }
     memset(trace->probes, 0, sizeof trace->probes);
     describe_run(nr, trace->recorder);
-    return define_probes(trace, error);
+    return define_probes(trace, nr->scenario->edge.on ? NR_RECORDS : NR_RADIO_RECORDS, error);
 }
 
 static int stop_recording(const struct whylate_nr *nr, struct whylate_error *error)
@@ -117,7 +118,8 @@ int whylate_nr_trace_open(struct whylate_nr *nr, const char *capture_directory,
     struct nr_trace *trace = nr->trace = wly_allocate(1, sizeof *trace);
     trace->directory = capture_directory != NULL ? wly_copy_text(capture_directory) : NULL;
     trace->envs = wly_allocate(nr->info.envs, sizeof(struct nr_env_trace *));
-    trace->clock = wly_nr_clock(nr->carrier.slot_ns, nr->carrier.proc_offset_ns);
+    bool is_off_grid = nr->scenario->edge.on || nr->scenario->ul_mini_slot_symbols != NR_UNSET;
+    trace->clock = wly_nr_clock(nr->carrier.slot_ns, is_off_grid ? 1 : nr->carrier.proc_offset_ns);
     if (start_recording(nr, true, error) < 0) {
         whylate_nr_trace_close(nr, NULL);
         return -1;
@@ -141,8 +143,7 @@ static void write_story(void *context, int record, uint64_t ticks, uint64_t id,
 {
     struct nr_env_trace *trace = context;
     if (trace->rows_left >= 0) {
-        whylate_stream_write(trace->stream, &trace->probes[record], ticks, id, values,
-                             wly_nr_records[record].field_count);
+        nr_write(trace, record, ticks, id, values, wly_nr_records[record].field_count);
     }
 }
 
@@ -241,7 +242,25 @@ static void watch_ue(const struct whylate_nr *nr, struct nr_env *env, struct nr_
     env->trace = trace;
 }
 
-static void unwatch_ue(struct nr_env *env, int ue)
+/* Leaves the UE's frames, jobs and commands as if no trace had seen them. */
+void wly_nr_forget_numbers(const struct whylate_nr *nr, const struct nr_env *env, int ue)
+{
+    for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+        const struct nr_link *link = &env->links[direction][ue];
+        for (int i = 0; i < link->frame_count; i++) {
+            link->frames[i].number = -1;
+        }
+    }
+    for (int i = 0; i < env->edge.job_count; i++) {
+        env->jobs[i].number = env->jobs[i].ue == ue ? -1 : env->jobs[i].number;
+    }
+    for (int i = 0; env->loops != NULL && ue < nr->info.ues && i < env->loops[ue].command_count;
+         i++) {
+        nr_commands_of(nr, env, ue)[i].number = -1;
+    }
+}
+
+static void unwatch_ue(const struct whylate_nr *nr, struct nr_env *env, int ue)
 {
     struct nr_env_trace *trace = env->trace;
     size_t place = trace != NULL ? place_of(trace, ue) : 0;
@@ -250,12 +269,9 @@ static void unwatch_ue(struct nr_env *env, int ue)
     }
     struct nr_watch *watch = &trace->watches.items[place];
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
-        struct nr_link *link = &env->links[direction][ue];
         free(watch->links[direction].story.frames.items);
-        for (int i = 0; i < link->frame_count; i++) {
-            link->frames[i].number = -1;
-        }
     }
+    wly_nr_forget_numbers(nr, env, ue);
     memmove(watch, watch + 1, (--trace->watches.count - place) * sizeof *watch);
     env->trace = trace->watches.count > 0 ? trace : NULL;
 }
@@ -264,7 +280,7 @@ static void unwatch_all(struct whylate_nr *nr)
 {
     for (struct nr_env *env = nr->envs; env < nr->envs + nr->info.envs; env++) {
         while (env->trace != NULL) {
-            unwatch_ue(env, env->trace->watches.items[env->trace->watches.count - 1].ue);
+            unwatch_ue(nr, env, env->trace->watches.items[env->trace->watches.count - 1].ue);
         }
     }
 }
@@ -342,7 +358,7 @@ int whylate_nr_trace_detach(struct whylate_nr *nr, int env, int ue, struct whyla
     }
     for (int i = chosen.first_env; i < chosen.end_env; i++) {
         for (int j = chosen.end_ue - 1; j >= chosen.first_ue; j--) {
-            unwatch_ue(&nr->envs[i], j);
+            unwatch_ue(nr, &nr->envs[i], j);
         }
     }
     return 0;
@@ -359,7 +375,8 @@ static void number_frames(struct whylate_nr *nr, struct nr_env *env, int directi
                 link->frames[j].number = nr->trace->frames++;
             }
         }
-        seen->due_ns = wly_nr_next_due_ns(nr, link, seen);
+        seen->finished_count = link->finished_count;
+        seen->due_ns = wly_nr_next_due_ns(nr, link);
         trace->due_ns = nr_min(trace->due_ns, seen->due_ns);
     }
 }
@@ -373,6 +390,7 @@ void wly_nr_trace_begin_step(struct whylate_nr *nr)
     for (struct nr_env *env = nr->envs; env < end; env++) {
         if (env->trace != NULL) {
             watched += (int64_t)env->trace->watches.count;
+            env->trace->holds_back = nr->scenario->edge.on;
             wly_nr_traffic_admit(nr, env);
             env->trace->due_ns = NR_NEVER;
             number_frames(nr, env, WHYLATE_NR_UL);
@@ -439,6 +457,15 @@ void wly_nr_trace_end_step(struct whylate_nr *nr)
     }
 }
 
+void wly_nr_trace_before_reset(struct whylate_nr *nr, const struct nr_env *env)
+{
+    if (env->trace != NULL && env->loops != NULL) {
+        env->trace->holds_back = true;
+        wly_nr_observe_loops_flushed(nr, env);
+        wly_nr_observe_release(env);
+    }
+}
+
 /* After the env's reset. Where the clock went back to 0, its stream's runs on. */
 void wly_nr_trace_reset(struct whylate_nr *nr, const struct nr_env *env)
 {
@@ -491,6 +518,8 @@ int whylate_nr_trace_close(struct whylate_nr *nr, struct whylate_error *error)
     for (int i = 0; i < nr->info.envs; i++) {
         if (trace->envs[i] != NULL) {
             free(trace->envs[i]->watches.items);
+            free(trace->envs[i]->held.items);
+            free(trace->envs[i]->held_values.items);
             free(trace->envs[i]);
         }
     }

@@ -8,11 +8,17 @@
 #include <whylate/collect.h>
 #include <whylate/stream.h>
 
+/* How much of a frame's life has been written. */
+enum nr_told {
+    NR_TOLD_NOTHING,
+    NR_TOLD_ARRIVAL,
+    NR_TOLD_IN_ORDER,
+    NR_TOLD_DELIVERY
+};
+
 struct nr_link_watch {
     struct nr_story story;
-    /* The ends of the last frames that were told of as arrived, in order, and delivered. */
-    int64_t arrived, ordered, delivered;
-    int64_t in_order;             /* the link's pointer at the last sample */
+    uint32_t finished_count;      /* the link's, at the last sample */
     int64_t due_ns;               /* of its next arrival or delivery */
     uint64_t blocks[NR_MAX_HARQ]; /* the id of each process's block; 0 if not yet seen */
 };
@@ -28,6 +34,11 @@ struct nr_watch {
     struct nr_link_watch links[NR_DIRECTIONS];
 };
 
+struct nr_held_record {
+    uint64_t ticks, id;
+    uint32_t record, first_value;
+};
+
 struct nr_env_trace {
     struct whylate_stream *stream;
     const struct whylate_probe *probes;
@@ -37,6 +48,12 @@ struct nr_env_trace {
     int64_t due_ns;
     uint64_t last_block;
     int64_t allowed_rows, rows_left; /* of this step; the latter is negative once they ran out */
+
+    /* The edge is simulated after the slots but shares their time, so with one a step's records are
+     * held back until they can be put in order. */
+    bool holds_back;
+    WLY_ARRAY(struct nr_held_record) held;
+    WLY_ARRAY(uint64_t) held_values;
 };
 
 struct nr_trace {
@@ -63,11 +80,23 @@ static inline bool nr_take_rows(struct nr_env_trace *trace, int count)
     return trace->rows_left >= 0;
 }
 
-#define NR_WRITE(trace, record, ticks, id, ...)                                             \
-    do {                                                                                    \
-        const uint64_t values_[] = {__VA_ARGS__};                                           \
-        whylate_stream_write((trace)->stream, &(trace)->probes[record], ticks, id, values_, \
-                             sizeof values_ / sizeof *values_);                             \
+void wly_nr_hold_back(struct nr_env_trace *trace, int record, uint64_t ticks, uint64_t id,
+                      const uint64_t *values, unsigned count);
+
+WHYLATE_INLINE_ void nr_write(struct nr_env_trace *trace, int record, uint64_t ticks, uint64_t id,
+                              const uint64_t *values, unsigned count)
+{
+    if (trace->holds_back) {
+        wly_nr_hold_back(trace, record, ticks, id, values, count);
+    } else {
+        whylate_stream_write(trace->stream, &trace->probes[record], ticks, id, values, count);
+    }
+}
+
+#define NR_WRITE(trace, record, ticks, id, ...)                                        \
+    do {                                                                               \
+        const uint64_t values_[] = {__VA_ARGS__};                                      \
+        nr_write(trace, record, ticks, id, values_, sizeof values_ / sizeof *values_); \
     } while (0)
 
 /* The same for a row of the events or samples table, which counts against max_events. */
@@ -79,7 +108,6 @@ static inline bool nr_take_rows(struct nr_env_trace *trace, int count)
     } while (0)
 
 /* When the link next has an arrival or a delivery to tell of. */
-int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link,
-                           const struct nr_link_watch *watch);
+int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link);
 
 #endif

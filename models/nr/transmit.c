@@ -103,6 +103,20 @@ static struct nr_process *process_of(const struct nr_env *env, const struct nr_g
     return &env->links[direction][grant->ue].processes[grant->process];
 }
 
+static bool met_higher_priority(const struct nr_env *env, const struct nr_work *work, int ue,
+                                int direction)
+{
+    const struct nr_link *links = env->links[direction];
+    for (const struct nr_grant *other = work->grants; other < work->grants + work->grant_count;
+         other++) {
+        if (env->ues[other->ue].cell == env->ues[ue].cell &&
+            links[other->ue].weight > links[ue].weight) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum nr_limit what_limited(const struct whylate_nr *nr, const struct nr_env *env,
                                   const struct nr_work *work, const struct nr_grant *grant,
                                   int direction, int64_t room_bytes)
@@ -119,34 +133,64 @@ static enum nr_limit what_limited(const struct whylate_nr *nr, const struct nr_e
     if (grant->rbgs == nr->carrier.rbgs) {
         return NR_LIMIT_CARRIER;
     }
-    return uplink && grant->rbgs == env->ues[grant->ue].headroom_rbgs ? NR_LIMIT_HEADROOM
-                                                                      : NR_LIMIT_OTHER_UES;
+    if (uplink && grant->rbgs == env->ues[grant->ue].headroom_rbgs) {
+        return NR_LIMIT_HEADROOM;
+    }
+    return nr->scenario->scheduler == NR_QOS && met_higher_priority(env, work, grant->ue, direction)
+               ? NR_LIMIT_PRIORITY
+               : NR_LIMIT_OTHER_UES;
 }
 
 static void fill_block(const struct whylate_nr *nr, struct nr_env *env, const struct nr_work *work,
-                       struct nr_grant *grant, int direction, const struct nr_block *block, int mcs)
+                       struct nr_grant *grant, int direction, int64_t slot, int mcs)
 {
     struct nr_link *link = &env->links[direction][grant->ue];
+    const struct nr_block *block = &work->occasion->format->blocks[grant->prbs][mcs];
     int64_t room_bytes = nr_max(1, (int64_t)(block->bits / 8) - nr->scenario->tb_overhead_bytes);
-    grant->limit = what_limited(nr, env, work, grant, direction, room_bytes);
+    int64_t bytes = nr_min(room_bytes, link->arrived - link->sent);
+    if (env->trace != NULL) {
+        grant->limit = what_limited(nr, env, work, grant, direction, room_bytes);
+    }
+    if (direction == WHYLATE_NR_UL && env->reporters != NULL) {
+        bytes = wly_nr_reports_fill(nr, env, grant, room_bytes, slot);
+    } else {
+        /* A grant uses up what was reported, so later mini-slots do not serve it again. */
+        link->reported_bytes = nr_max(0, link->reported_bytes - bytes);
+    }
     link->processes[grant->process] = (struct nr_process){
         .lo = link->sent,
-        .hi = nr_min(link->arrived, link->sent + room_bytes),
+        .hi = link->sent + bytes,
         .block = *block,
         .mcs = (uint8_t)mcs,
         .rbgs = (uint8_t)grant->rbgs,
     };
-    link->sent = link->processes[grant->process].hi;
+    link->sent += bytes;
     link->busy |= 1U << grant->process;
+}
+
+/* With ul_amc_alloc previous and power over the whole band, the estimate is of all RBGs. */
+static int mcs_over_whole_band(const struct whylate_nr *nr, const struct nr_env *env,
+                               const struct nr_grant *grant, const float *needed_db)
+{
+    const struct nr_carrier *carrier = &nr->carrier;
+    const float *ref_db = nr_row(nr, env->ref_db[WHYLATE_NR_UL], grant->ue);
+    const float *csi_db = nr_row(nr, env->csi_db[WHYLATE_NR_UL], grant->ue);
+    float sinr_db[NR_MAX_RBGS] = {0};
+    for (int s = 0; s < carrier->rbgs; s++) {
+        sinr_db[s] = ref_db[s] - grant->backoff_db + csi_db[s];
+    }
+    return wly_nr_wideband_mcs(nr, WHYLATE_NR_UL, sinr_db,
+                               env->links[WHYLATE_NR_UL][grant->ue].olla_db, needed_db);
 }
 
 /* Picks each new block's MCS: the highest whose own effective SINR meets the error target. */
 static void start_blocks(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work,
-                         const struct nr_slot_format *format, int direction)
+                         int64_t slot, int direction)
 {
     static const float zeros[NR_MCS_SLOTS];
     const struct nr_betas *betas = &nr->carrier.links[direction].betas;
     bool eesm = nr->scenario->eff_sinr == NR_EESM;
+    bool looks_back = direction == WHYLATE_NR_UL && nr->scenario->ul_amc_alloc == NR_AMC_PREVIOUS;
     float *linear = work->effective;
     if (eesm) {
         memcpy(linear, work->expected, nr->carrier.stride * nr->info.cells * sizeof(float));
@@ -157,7 +201,15 @@ static void start_blocks(const struct whylate_nr *nr, struct nr_env *env, struct
         if (!grant->is_new) {
             continue;
         }
-        float offset_db = env->links[direction][grant->ue].olla_db;
+        const struct nr_link *link = &env->links[direction][grant->ue];
+        int prbs = looks_back && link->last_prbs > 0 ? link->last_prbs : grant->prbs;
+        const float *needed_db = work->occasion->format->needed_db[prbs];
+        if (looks_back && nr->scenario->ul_power == NR_POWER_WHOLE_BAND) {
+            fill_block(nr, env, work, grant, direction, slot,
+                       mcs_over_whole_band(nr, env, grant, needed_db));
+            continue;
+        }
+        float offset_db = link->olla_db;
         float by_mcs_db[NR_MCS_SLOTS];
         const float *effective_db = zeros;
         if (eesm && grant->rbgs > 1) {
@@ -167,9 +219,8 @@ static void start_blocks(const struct whylate_nr *nr, struct nr_env *env, struct
         } else {
             offset_db += weighted_sum(work, grant, work->expected) * NR_DB_PER_NEPER;
         }
-        int mcs = nr->kernels->highest(effective_db, offset_db, format->needed_db[grant->prbs],
-                                       betas->count);
-        fill_block(nr, env, work, grant, direction, &format->blocks[grant->prbs][mcs], mcs);
+        int mcs = nr->kernels->highest(effective_db, offset_db, needed_db, betas->count);
+        fill_block(nr, env, work, grant, direction, slot, mcs);
     }
 }
 
@@ -211,6 +262,20 @@ static void average_in_db(const struct whylate_nr *nr, struct nr_work *work)
     nr->kernels->exp(work->effective, work->grant_count);
 }
 
+/* One EESM over the PRBs of all attempts, from that of the earlier ones and that of this one. */
+static void add_redundancy(struct nr_process *process, float beta, float sinr, int prbs)
+{
+    int earlier_prbs = process->transmissions > 0 ? process->combined_prbs : 0;
+    process->combined_prbs = (uint16_t)(earlier_prbs + prbs);
+    if (earlier_prbs > 0) {
+        float weakest = fminf(sinr, process->combined_sinr);
+        float sum = (float)prbs * expf((weakest - sinr) / beta) +
+                    (float)earlier_prbs * expf((weakest - process->combined_sinr) / beta);
+        sinr = weakest - beta * logf(sum / (float)process->combined_prbs);
+    }
+    process->combined_sinr = sinr;
+}
+
 static void decode(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work,
                    int direction)
 {
@@ -220,16 +285,25 @@ static void decode(const struct whylate_nr *nr, struct nr_env *env, struct nr_wo
         average_in_db(nr, work);
     }
     bool combines = nr->scenario->harq_combining == NR_COMBINE_CHASE;
+    bool is_redundant = nr->scenario->harq_combining == NR_COMBINE_REDUNDANCY;
     for (int i = 0; i < work->grant_count; i++) {
         struct nr_process *process = process_of(env, &work->grants[i], direction);
-        process->combined_sinr = work->effective[i] + (combines ? process->combined_sinr : 0);
+        if (is_redundant) {
+            add_redundancy(process, nr->carrier.links[direction].betas.beta[process->mcs],
+                           work->effective[i], work->grants[i].prbs);
+        } else {
+            process->combined_sinr = work->effective[i] + (combines ? process->combined_sinr : 0);
+        }
         work->effective[i] = process->combined_sinr;
         work->grants[i].transmission = ++process->transmissions;
     }
     nr->kernels->log(work->effective, work->grant_count);
     for (int i = 0; i < work->grant_count; i++) {
         const struct nr_process *process = process_of(env, &work->grants[i], direction);
-        float error = wly_nr_block_error(nr->carrier.curves, process->mcs,
+        int mcs = is_redundant ? wly_nr_redundant_mcs(nr->scenario->mcs_table, process->mcs,
+                                                      process->transmissions)
+                               : process->mcs;
+        float error = wly_nr_block_error(nr->carrier.curves, mcs,
                                          work->effective[i] * NR_DB_PER_NEPER, &process->block);
         work->grants[i].decoded = nr_uniform(&env->decode_random) >= error;
     }
@@ -259,19 +333,18 @@ static void feed_back(const struct whylate_nr *nr, struct nr_link *link, struct 
     bool uplink = direction == WHYLATE_NR_UL;
     process->ready_slot = uplink ? slot->number + carrier->ul_rtt_slots : slot->dl_feedback_slot;
     link->last_sent_slot = slot->number;
-    link->reported_bytes = link->arrived - link->sent;
+    link->last_prbs = grant->prbs;
     link->counters[grant->is_new ? NR_COUNT_TB_NEW : NR_COUNT_TB_RETX]++;
     if (grant->decoded) {
         link->busy &= ~(1U << grant->process);
         link->acked |= uplink ? 0 : 1U << grant->process;
-        link->olla_db =
-            nr_clamp(link->olla_db + carrier->olla_up_db, -OLLA_LIMIT_DB, OLLA_LIMIT_DB);
-        link->average_bytes += carrier->pf_weight * (float)(process->hi - process->lo);
+        link->next_olla_db =
+            nr_clamp(link->next_olla_db + carrier->olla_up_db, -OLLA_LIMIT_DB, OLLA_LIMIT_DB);
         link->counters[NR_COUNT_ACK]++;
-        wly_nr_finish_frames(nr, link, slot->number);
+        link->recheck_order = true;
         return;
     }
-    link->olla_db = nr_larger(link->olla_db - carrier->olla_down_db, -OLLA_LIMIT_DB);
+    link->next_olla_db = nr_larger(link->next_olla_db - carrier->olla_down_db, -OLLA_LIMIT_DB);
     link->counters[NR_COUNT_NACK]++;
     grant->exhausted = process->transmissions == nr->scenario->max_harq_tx;
     if (grant->exhausted) {
@@ -279,20 +352,57 @@ static void feed_back(const struct whylate_nr *nr, struct nr_link *link, struct 
     }
 }
 
+static void update_averages(const struct whylate_nr *nr, struct nr_link *links,
+                            const struct nr_work *work)
+{
+    bool moves_all = nr->scenario->pf_avg_idle == NR_IDLE_DECAYS;
+    float kept = 1 - nr->carrier.pf_weight;
+    for (int ue = 0; ue < nr->ue_count; ue++) {
+        if (moves_all || work->is_contending[ue]) {
+            links[ue].average_bytes = nr_larger(kept * links[ue].average_bytes, 1e-9F);
+        }
+    }
+    for (const struct nr_grant *grant = work->grants; grant < work->grants + work->grant_count;
+         grant++) {
+        const struct nr_process *process = &links[grant->ue].processes[grant->process];
+        int64_t bytes = nr->carrier.pf_by_rbg ? grant->is_new * (process->block.bits / 8)
+                                              : grant->decoded * (process->hi - process->lo);
+        if (moves_all || work->is_contending[grant->ue]) {
+            links[grant->ue].average_bytes += nr->carrier.pf_weight * (float)bytes;
+        }
+    }
+}
+
+/* What a slot's transmissions taught the gNB counts from the next slot, not the next mini-slot. */
+static void learn_from_sender(struct nr_link *link, bool reports_at_once)
+{
+    link->olla_db = link->next_olla_db;
+    link->reported_bytes = reports_at_once ? link->arrived - link->sent : link->reported_bytes;
+}
+
 static void update_links(const struct whylate_nr *nr, struct nr_env *env, struct nr_work *work,
                          const struct nr_slot *slot, int direction)
 {
+    const struct nr_occasion *occasion = work->occasion;
     struct nr_link *links = env->links[direction];
-    float kept = 1 - nr->carrier.pf_weight;
-    for (int ue = 0; ue < nr->ue_count; ue++) {
-        links[ue].average_bytes = nr_larger(kept * links[ue].average_bytes, 1e-9F);
-    }
+    bool reports_at_once = direction == WHYLATE_NR_DL || env->reporters == NULL;
+    update_averages(nr, links, work);
     for (int i = 0; i < work->grant_count; i++) {
-        feed_back(nr, &links[work->grants[i].ue], &work->grants[i], slot, direction);
+        struct nr_link *link = &links[work->grants[i].ue];
+        feed_back(nr, link, &work->grants[i], slot, direction);
+        if (occasion->is_first && occasion->is_last) {
+            learn_from_sender(link, reports_at_once);
+        }
     }
+    for (int ue = 0; occasion->is_last && !occasion->is_first && ue < nr->ue_count; ue++) {
+        if (links[ue].last_sent_slot == slot->number) {
+            learn_from_sender(&links[ue], reports_at_once);
+        }
+    }
+    int64_t end_ns = slot->number * nr->carrier.slot_ns + occasion->end_ns;
     for (int ue = 0; ue < nr->ue_count; ue++) {
         if (links[ue].recheck_order) {
-            wly_nr_finish_frames(nr, &links[ue], slot->number);
+            wly_nr_finish_frames(nr, &links[ue], end_ns);
         }
     }
 }
@@ -323,11 +433,11 @@ void wly_nr_transmit(const struct whylate_nr *nr, struct nr_env *env, struct nr_
     find_decoding_sinrs(nr, env, work, slot->number, direction);
     if (work->grant_count > 0) {
         list_entries(nr, env, work, direction);
-        start_blocks(nr, env, work, slot->data[direction], direction);
+        start_blocks(nr, env, work, slot->number, direction);
         decode(nr, env, work, direction);
     }
     update_links(nr, env, work, slot, direction);
-    if (direction == WHYLATE_NR_UL) {
+    if (direction == WHYLATE_NR_UL && work->occasion->is_last) {
         sound(nr, env);
     }
 }

@@ -136,6 +136,8 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
         CAUSE("wait.overtaken", "overtaken", "later frames of a more urgent class went first",
               FIELDS(BEHIND)),
 
+    [NR_RECORD_LOOP_BEGIN] =
+        STAGE("loop.begin", FIRST, "a frame for the edge entered its queue", FIELDS(FRAME)),
     [NR_RECORD_EDGE_ARRIVE] =
         STAGE("edge.arrive", MIDDLE, "the frame reached the edge", .cause = "processing",
               FIELDS(FRAME, REAL("delay_ms", "ms", NULL))),
@@ -144,7 +146,8 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
     [NR_RECORD_COMMAND_LINK] = RECORD("command", LINK, "the downlink frame that carries the result",
                                       FIELDS(FIELD("frame", U64, ))),
     [NR_RECORD_COMMAND_QUEUED] =
-        STAGE("command.queued", MIDDLE, "the command entered the downlink queue", FIELDS(FRAME)),
+        STAGE("command.queued", MIDDLE, "the command entered the downlink queue",
+              .cause = "next_step", FIELDS(FRAME)),
     [NR_RECORD_COMMAND_ARRIVED] = STAGE("command.arrived", END, "the command reached the UE", ),
     [NR_RECORD_EDGE_FULL] = RECORD("edge.full", DROP, "the edge had no room for the job", ),
     [NR_RECORD_EDGE_DEADLINE] = RECORD("edge.deadline", DROP, "the job missed its deadline", ),
@@ -160,7 +163,7 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
     [NR_RECORD_SERVICE] = CAUSE("service", "service", "the edge worked on it", ),
     [NR_RECORD_WAIT_RETURN] = CAUSE("wait.return", "return", "the command was on its way back", ),
     [NR_RECORD_WAIT_STEP] =
-        CAUSE("wait.step", "next_step", "a command is sent when a step begins", ),
+        CAUSE("wait.step", "next_step", "the result waited for the end of its step", ),
 };
 
 struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns)

@@ -32,7 +32,8 @@ enum nr_record {
 
     /* Those of a control loop, which only a capture of a network with an edge has. */
     NR_RADIO_RECORDS,
-    NR_RECORD_EDGE_ARRIVE = NR_RADIO_RECORDS, /* in place of `delivered` */
+    NR_RECORD_LOOP_BEGIN = NR_RADIO_RECORDS, /* in place of `arrival`, so that loops are a kind */
+    NR_RECORD_EDGE_ARRIVE,                   /* in place of `delivered` */
     NR_RECORD_EDGE_START,
     NR_RECORD_EDGE_DONE,
     NR_RECORD_COMMAND_LINK,

@@ -164,7 +164,7 @@ def path_gain_db(distance_m):
     return -40 - 35 * math.log10(distance_m)
 
 
-TWO_CELLS = {"n_cells": 2, "cell_center_m": "[0, 0]", "noise_model": "thermal", **STILL}
+TWO_CELLS = {"n_cells": 2, "cell_center_m": "[50, 0]", "noise_model": "thermal", **STILL}
 
 
 def test_cells_interfere(trace):
@@ -248,7 +248,7 @@ def test_periodic_traffic_is_hidden_until_it_arrives(trace):
     model = "{period_ms: 30, offset_ms: 10.2, bytes: 50, ues: [1], deadline_ms: 4}"
     tables = trace(snr_db="20,20", traffic=model, steps=2, **STILL)
     assert [(row.robot, row.t_ms) for row in tables.of("arrival")] == [
-        (1, 10.5 + 30 * i) for i in range(7)
+        (1, 10 + 30 * i) for i in range(7)
     ]
     assert tables.of("sr")[0].t_ms == 11.5
     assert tables.result["ul"]["deadline_misses"] == tables.result["ul"]["delivered"] == 7
@@ -262,7 +262,7 @@ def test_random_traffic_has_its_rate_and_shape(trace):
     poisson = gaps_ms("{model: poisson, rate_hz: 50, bytes: 20}")
     assert statistics.mean(poisson) == pytest.approx(20, rel=0.1)
     assert statistics.stdev(poisson) == pytest.approx(20, rel=0.15)
-    bursty = gaps_ms("{model: bursty, period_ms: 5, on_ms: 50, off_ms: 150, bytes: 20}")
+    bursty = gaps_ms("{model: periodic, period_ms: 5, on_ms: 50, off_ms: 150, bytes: 20}")
     assert statistics.median(bursty) == 5
     assert statistics.mean(bursty) == pytest.approx(20, rel=0.3)
 

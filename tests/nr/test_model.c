@@ -80,6 +80,9 @@ static void results_follow_the_seed_alone(void **state)
         "mu=0;bandwidth_mhz=50;scheduler=pf_wideband;mcs_table=2",
         "n_cells=3;noise_model=thermal;ul_tpc=true;li_alpha=0.5;scheduler=rr",
         "rbg_size=1;eff_sinr=mean_db;retx_priority=false;scheduler=maxci",
+        "preset=lena_validation_v2;fading=true;ul_mini_slot_symbols=7;mini_slot_dl=true",
+        "scheduler=qos;qos_gamma=0.7;pf_update=rbg;harq_combining=ir_lena;edge=true;energy=true",
+        "background={n_background: 2, mobility: random_waypoint, dl_load_frac: 0.3}",
     };
     const char *const widths[] = {"128", "avx2", "avx512"};
     for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
@@ -93,6 +96,30 @@ static void results_follow_the_seed_alone(void **state)
         }
         assert_int_not_equal(digest_after(network(BUSY ";%s;seed=1", variants[i]), 4), expected);
     }
+}
+
+/* Every byte that is changed, and every cut, must be noticed. */
+static void a_damaged_checkpoint_is_refused(void **state)
+{
+    (void)state;
+    struct whylate_nr *nr = network("ues=1;message_bytes=9000;control_step_ms=5;edge=true");
+    run_steps(nr, 3);
+    size_t bytes = whylate_nr_checkpoint_bytes(nr);
+    char *checkpoint = malloc(bytes);
+    whylate_nr_checkpoint_save(nr, checkpoint);
+    uint64_t saved = whylate_nr_digest(nr);
+    run_steps(nr, 1);
+    for (size_t at = 0; at < bytes; at += 1 + at / 100) {
+        assert_int_equal(whylate_nr_checkpoint_load(nr, checkpoint, at, false, &error), -1);
+        checkpoint[at] ^= 4;
+        assert_int_equal(whylate_nr_checkpoint_load(nr, checkpoint, bytes, false, &error), -1);
+        checkpoint[at] ^= 4;
+    }
+    assert_int_not_equal(whylate_nr_digest(nr), saved);
+    assert_int_equal(whylate_nr_checkpoint_load(nr, checkpoint, bytes, true, &error), 0);
+    assert_int_equal(whylate_nr_digest(nr), saved);
+    free(checkpoint);
+    whylate_nr_free(nr);
 }
 
 static int64_t delivered_bytes(const struct whylate_nr *nr, int env, int ue)
@@ -264,6 +291,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reference_medians_are_within_one_uplink_period),
         cmocka_unit_test(results_follow_the_seed_alone),
+        cmocka_unit_test(a_damaged_checkpoint_is_refused),
         cmocka_unit_test(a_partial_reset_touches_one_env),
         cmocka_unit_test(a_full_queue_refuses_until_the_step_ends),
         cmocka_unit_test(bad_arguments_are_refused),

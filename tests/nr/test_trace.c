@@ -14,9 +14,10 @@
 #define COMMON "envs=3;ues=3;control_step_ms=20;timeout_steps=4;max_harq_tx=2;rlc_retx_slots=20"
 #define CELLS \
     "n_cells=3;noise_model=thermal;velocities_mps=[[300,100]];a3_ttt_ms=10;ho_interruption_ms=10"
-#define TRAFFIC                                                                                 \
-    "traffic=[{model: poisson, rate_hz: 40, bytes: 900}, {model: bursty, period_ms: 3, on_ms: " \
-    "10, off_ms: 60, bytes: 400, dir: dl}]"
+#define TRAFFIC                                                                                  \
+    "traffic=[{model: poisson, rate_hz: 40, bytes: 900, priority: 1}, {model: bursty, rate_hz: " \
+    "100, "                                                                                      \
+    "burst_size: 2, on_off: [0.01, 0.05], bytes: 400, dir: dl}]"
 
 enum {
     STEPS = 18,
@@ -47,17 +48,24 @@ static void trace_all(struct whylate_nr *nr)
     SUCCEEDS(whylate_nr_trace_attach(nr, WHYLATE_NR_ALL, WHYLATE_NR_ALL, &error));
 }
 
-static void drive(struct whylate_nr *nr, int step)
+/* Returns the step's observations, to be freed. */
+static void *drive(struct whylate_nr *nr, int step)
 {
     if (step == 5 || step == 6 || step == 12) {
         SUCCEEDS(whylate_nr_reset(nr, step == 12 ? WHYLATE_NR_ALL : 1, &error));
     }
     int direction = step % 2 == 1 && whylate_nr_info(nr)->dl ? WHYLATE_NR_DL : WHYLATE_NR_UL;
+    const uint32_t bytes[9] = {[1] = 6000, [5] = step % 3 * 3000};
+    const uint32_t priorities[9] = {[1] = 1, [5] = 1};
+    struct whylate_nr_requests bulk = {.bytes = bytes, .priorities = priorities};
+    SUCCEEDS(whylate_nr_submit_all(nr, direction, &bulk, NULL, &error));
     for (int i = 0; i < 4; i++) {
         SUCCEEDS(
             whylate_nr_submit(nr, (step + i) % 3, i % 3, direction, 500 + 4000 * i, step, &error));
     }
-    whylate_nr_step(nr);
+    void *observed = calloc(1, whylate_nr_observation_bytes(nr));
+    whylate_nr_step_observed(nr, observed);
+    return observed;
 }
 
 /* Keeps the traced run's outcomes by frame number. */
@@ -123,7 +131,7 @@ static bool is_block(const struct whylate_nr_event *event)
     return event->event == WHYLATE_NR_EVENT_TB_NEW || event->event == WHYLATE_NR_EVENT_TB_RETX;
 }
 
-static void check_grants(const struct whylate_nr_tables *tables)
+static void check_grants(const struct whylate_nr_tables *tables, bool has_mini_slots)
 {
     for (const struct whylate_nr_event *block = tables->events;
          block < tables->events + tables->event_count; block++) {
@@ -134,20 +142,25 @@ static void check_grants(const struct whylate_nr_tables *tables)
                       row->robot == block->robot && row->dir == block->dir &&
                       row->pid == block->pid && row->n_rbg == block->n_rbg;
         }
-        assert_true(!is_block(block) || grants == 1);
+        assert_true(!is_block(block) || grants == 1 || (grants > 1 && has_mini_slots));
     }
 }
 
-/* The join, as the tables define it, by brute force. */
+/* The join, as the tables define it, by brute force. A frame that is yet to begin may have moved.
+ */
 static void check_blocks(const struct whylate_nr_tables *tables,
-                         const struct whylate_nr_frame *frame)
+                         const struct whylate_nr_frame *frame, bool is_reordered)
 {
+    if (is_reordered && frame->status != WHYLATE_NR_DELIVERED && frame->tb_count == 0) {
+        return;
+    }
     size_t found = 0;
     for (size_t i = 0; i < tables->event_count; i++) {
         const struct whylate_nr_event *row = &tables->events[i];
         if (is_block(row) && row->run == frame->run && row->episode == frame->episode &&
             row->env == frame->env && row->robot == frame->robot && row->dir == frame->dir &&
-            row->lo < frame->hi && row->hi > frame->lo && row->t_ms >= frame->arrival_ms) {
+            row->lo < frame->hi && row->hi > frame->lo && row->bytes > 0 &&
+            row->t_ms >= frame->arrival_ms) {
             assert_true(found < frame->tb_count);
             assert_int_equal(frame->tbs[found++], i);
         }
@@ -156,12 +169,12 @@ static void check_blocks(const struct whylate_nr_tables *tables,
 }
 
 static void check_frames(const struct whylate_nr_tables *tables,
-                         const struct whylate_nr_outcome *outcomes)
+                         const struct whylate_nr_outcome *outcomes, bool is_reordered)
 {
     for (size_t i = 0; i < tables->frame_count; i++) {
         const struct whylate_nr_frame *frame = &tables->frames[i];
         const struct whylate_nr_outcome *outcome = &outcomes[frame->frame];
-        check_blocks(tables, frame);
+        check_blocks(tables, frame, is_reordered);
         assert_int_equal(frame->status, outcome->bytes > 0 ? outcome->status : WHYLATE_NR_QUEUED);
         if (frame->status == WHYLATE_NR_DELIVERED) {
             assert_true(frame->tb_count > 0);
@@ -173,7 +186,7 @@ static void check_frames(const struct whylate_nr_tables *tables,
 
 struct journeys {
     const struct whylate_nr_outcome *outcomes;
-    int64_t complete;
+    int64_t complete, loops;
 };
 
 static void check_journey(const struct whylate_journey *journey, void *context)
@@ -190,21 +203,26 @@ static void check_journey(const struct whylate_journey *journey, void *context)
         }
     }
     const struct whylate_nr_outcome *outcome = &journeys->outcomes[journey->id];
-    assert_int_equal(explained_ns, outcome->end_ns - outcome->arrival_ns);
+    assert_int_equal(explained_ns, journey->total_ns);
+    assert_int_equal(journey->hops[0].ns, outcome->end_ns - outcome->arrival_ns);
     assert_int_equal(journey->flags, 0);
     journeys->complete++;
+    journeys->loops += journey->hop_count > 1;
 }
 
 static void check_causes(const char *path, const struct whylate_nr_outcome *outcomes,
-                         const struct whylate_nr *nr)
+                         const struct whylate_nr *nr, bool has_loops)
 {
     struct journeys journeys = {.outcomes = outcomes};
     struct whylate_explain_options options = {.on_journey = check_journey, .context = &journeys};
     struct whylate_reader *reader = whylate_reader_open(path, NULL, &error);
     whylate_explainer_free(whylate_explain(reader, &options, &error));
     whylate_reader_close(reader);
-    assert_int_equal(journeys.complete,
-                     total(nr, "delivered", WHYLATE_NR_UL) + total(nr, "delivered", WHYLATE_NR_DL));
+    assert_int_equal(journeys.loops > 0, has_loops);
+    if (!has_loops) {
+        assert_int_equal(journeys.complete, total(nr, "delivered", WHYLATE_NR_UL) +
+                                                total(nr, "delivered", WHYLATE_NR_DL));
+    }
 }
 
 static void assert_same_rows(const struct whylate_nr_tables *a, const struct whylate_nr_tables *b)
@@ -229,13 +247,16 @@ static void check_round_trip(const struct whylate_nr_tables *tables, const char 
 static void trace_is_invisible_and_complete(void **state)
 {
     const char *settings = *state;
-    struct whylate_nr *plain = network(COMMON ";%s;threads=1", settings);
+    struct whylate_nr *plain = network(COMMON ";%s;threads=1;simd=scalar", settings);
     struct whylate_nr *traced = network(COMMON ";%s;threads=3", settings);
     struct whylate_nr_outcome *outcomes = calloc(MOST_FRAMES, sizeof *outcomes);
     trace_all(traced);
     for (int step = 0; step < STEPS; step++) {
-        drive(plain, step);
-        drive(traced, step);
+        void *expected = drive(plain, step);
+        void *observed = drive(traced, step);
+        assert_memory_equal(observed, expected, whylate_nr_observation_bytes(plain));
+        free(expected);
+        free(observed);
         if (step % 7 == 4) {
             SUCCEEDS(whylate_nr_trace_flush(traced, &error));
             struct whylate_nr_tables *so_far = read_tables("capture");
@@ -249,12 +270,12 @@ static void trace_is_invisible_and_complete(void **state)
     struct whylate_nr_tables *tables = close_and_read(traced);
     assert_false(tables->truncated);
     check_counts(tables, plain);
-    check_grants(tables);
-    check_frames(tables, outcomes);
-    check_causes("capture", outcomes, plain);
+    check_grants(tables, strstr(settings, "mini_slot") != NULL);
+    check_frames(tables, outcomes, strstr(settings, "qos") != NULL);
+    check_causes("capture", outcomes, plain, strstr(settings, "edge") != NULL);
     check_round_trip(tables, "saved.parquet");
     check_round_trip(tables, "saved.csv");
-    check_causes("saved.csv", outcomes, plain);
+    check_causes("saved.csv", outcomes, plain, false);
     whylate_nr_tables_free(tables);
     free(outcomes);
     whylate_nr_free(traced);
@@ -265,7 +286,7 @@ static struct whylate_nr_tables *trace_of(struct whylate_nr *nr)
 {
     trace_all(nr);
     for (int step = 0; step < 8; step++) {
-        drive(nr, step);
+        free(drive(nr, step));
     }
     bool truncated = whylate_nr_trace_truncated(nr);
     struct whylate_nr_tables *tables = close_and_read(nr);
@@ -282,7 +303,7 @@ static void the_cap_truncates_alike_on_any_threads(void **state)
     assert_true(one->truncated);
     assert_in_range(one->event_count + one->sample_count, 750, 900);
     assert_same_rows(one, many);
-    check_grants(one);
+    check_grants(one, false);
     check_round_trip(one, "saved.csv");
     whylate_nr_tables_free(one);
     whylate_nr_tables_free(many);
@@ -385,6 +406,21 @@ int main(void)
             "UM with link failures and a processing offset",
             CELLS ";dl=true;harq_fail=drop;proc_offset_ms=3.3;rlf=true;rlf_qout_db=0;rlf_qin_db=1;"
                   "t310_ms=5;t311_ms=20;reest_delay_ms=8;duplex=fdd"),
+        CONFIGURATION(
+            "mini-slots", CELLS
+            ";dl=true;ul_mini_slot_symbols=4;mini_slot_dl=true;proc_offset_ms=0.3;ul_tpc=true"),
+        CONFIGURATION("the switches of 5G-LENA",
+                      CELLS ";preset=lena_match_v2;dl=true;frame_buffer=8"),
+        CONFIGURATION("buffer reports in mini-slots", "ul_grant_model=bsr;ul_mini_slot_symbols=2"),
+        CONFIGURATION("classes", TRAFFIC
+                      ";dl=true;scheduler=qos;qos_pdb_ms=inf,50;qos_gamma=0.5;pf_update=rbg"),
+        CONFIGURATION(
+            "a shared edge, energy and background UEs",
+            "edge={discipline: ps, service_dist: exponential, service_ms: 15, deadline_ms: 90, "
+            "return_path: delay, ret_jitter_ms: 60, ret_inflight: 1};energy=true;"
+            "background={n_background: 2, mobility: random_waypoint, arena_m: [0, 0, 60, 60]}"),
+        CONFIGURATION("commands by the downlink",
+                      TRAFFIC ";dl=true;frame_buffer=3;edge={queue_cap: 1, return_path: nr_dl}"),
         cmocka_unit_test(the_cap_truncates_alike_on_any_threads),
         cmocka_unit_test(only_attached_ues_are_traced),
         cmocka_unit_test(samples_show_the_hooked_sinr),

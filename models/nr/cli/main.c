@@ -28,6 +28,7 @@ static const char usage[] =
     "Simulates a 5G NR MAC slot by slot, and traces why each frame took as long as it did.\n\n"
     "Flags:\n"
     "  --set KEY=VALUE       set a key of the scenario; may be repeated\n"
+    "  --preset NAME         start from lena_match_v2, srsran_like, oai_like, multicell...\n"
     "  --snr-db A,B,...      one UE for each uplink SNR\n"
     "  --message-bytes N     what each UE sends every step (default: 4000, unless there is "
     "traffic)\n"
@@ -49,23 +50,15 @@ static const char usage[] =
 
 /* A flag with the code 'k' sets the key of its own name. */
 static const struct option flags[] = {
-    {"set", required_argument, NULL, 's'},
-    {"snr-db", required_argument, NULL, 'k'},
-    {"message-bytes", required_argument, NULL, 'k'},
-    {"steps", required_argument, NULL, 'k'},
-    {"envs", required_argument, NULL, 'k'},
-    {"seed", required_argument, NULL, 'k'},
-    {"threads", required_argument, NULL, 'k'},
-    {"trace", required_argument, NULL, 'c'},
-    {"tables", required_argument, NULL, 't'},
-    {"format", required_argument, NULL, 'f'},
-    {"trace-ues", required_argument, NULL, 'u'},
-    {"from", required_argument, NULL, 'i'},
-    {"show", no_argument, NULL, 'w'},
-    {"json", no_argument, NULL, 'j'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},
-    {0},
+    {"set", required_argument, NULL, 's'},    {"preset", required_argument, NULL, 'k'},
+    {"snr-db", required_argument, NULL, 'k'}, {"message-bytes", required_argument, NULL, 'k'},
+    {"steps", required_argument, NULL, 'k'},  {"envs", required_argument, NULL, 'k'},
+    {"seed", required_argument, NULL, 'k'},   {"threads", required_argument, NULL, 'k'},
+    {"trace", required_argument, NULL, 'c'},  {"tables", required_argument, NULL, 't'},
+    {"format", required_argument, NULL, 'f'}, {"trace-ues", required_argument, NULL, 'u'},
+    {"from", required_argument, NULL, 'i'},   {"show", no_argument, NULL, 'w'},
+    {"json", no_argument, NULL, 'j'},         {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},      {0},
 };
 
 struct request {
@@ -161,18 +154,28 @@ static long number_of(const struct whylate_nr_scenario *scenario, const char *ke
     return number;
 }
 
+static int apply_settings(struct whylate_nr_scenario *scenario, const struct request *request,
+                          bool presets, struct whylate_error *error)
+{
+    for (size_t i = 0; i < request->settings.count; i++) {
+        const struct whylate_property *setting = &request->settings.items[i];
+        if ((strcmp(setting->key, "preset") == 0) == presets &&
+            whylate_nr_scenario_set(scenario, setting->key, setting->value, error) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+/* Presets override the file, as any flag does, and the other flags override them. */
 static int fill_scenario(struct whylate_nr_scenario *scenario, const struct request *request,
                          struct whylate_error *error)
 {
-    if (request->scenario_path != NULL &&
-        whylate_nr_scenario_load(scenario, request->scenario_path, error) < 0) {
+    if ((request->scenario_path != NULL &&
+         whylate_nr_scenario_load(scenario, request->scenario_path, error) < 0) ||
+        apply_settings(scenario, request, true, error) < 0 ||
+        apply_settings(scenario, request, false, error) < 0) {
         return -1;
-    }
-    for (size_t i = 0; i < request->settings.count; i++) {
-        const struct whylate_property *setting = &request->settings.items[i];
-        if (whylate_nr_scenario_set(scenario, setting->key, setting->value, error) < 0) {
-            return -1;
-        }
     }
     if (request->show || !has_value(scenario, "message_bytes", "null") ||
         !has_value(scenario, "traffic", "[]")) {
@@ -254,7 +257,11 @@ static void run_steps(struct whylate_nr *nr, long steps, struct report *report)
     sigaction(SIGTERM, &action, NULL);
     for (long step = 0; step < steps && !interrupted; step++) {
         int64_t start_ns = now_ns();
-        whylate_nr_step(nr);
+        if (report_block(report) != NULL) {
+            whylate_nr_step_observed(nr, report_block(report));
+        } else {
+            whylate_nr_step(nr);
+        }
         report_add_step(report, now_ns() - start_ns);
     }
 }

@@ -8,6 +8,8 @@
 #include <whylate/histogram.h>
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 enum {
     DIRECTIONS = 2,
@@ -21,7 +23,26 @@ struct report {
     const struct whylate_nr_info *info;
     struct whylate_histogram **delays_ns; /* by UE and direction; then, of all UEs */
     struct whylate_histogram *steps_ns;
+
+    /* With an edge or energy */
+    char *block;
+    struct whylate_histogram *loops_ns; /* from a capture to the command that a UE adopted */
+    int64_t jobs_done, jobs_dropped;
+    double energy_j;
 };
+
+/* The array of that name in the last step's observations, or NULL. */
+static const void *observed(const struct report *report, const char *name)
+{
+    const struct whylate_nr_observation *array;
+    for (size_t i = 0;
+         report->block != NULL && (array = whylate_nr_observation(report->nr, i)) != NULL; i++) {
+        if (strcmp(array->name, name) == 0) {
+            return report->block + array->offset;
+        }
+    }
+    return NULL;
+}
 
 static struct whylate_histogram *delays_of(const struct report *report, int ue, int direction)
 {
@@ -40,7 +61,18 @@ struct report *report_new(const struct whylate_nr *nr)
     for (int i = 0; i < (report->info->ues + 1) * DIRECTIONS; i++) {
         report->delays_ns[i] = whylate_histogram_new();
     }
+    report->loops_ns = whylate_histogram_new();
+    report->block = wly_allocate(whylate_nr_observation_bytes(nr), 1);
+    if (observed(report, "act_new") == NULL && observed(report, "energy_j") == NULL) {
+        free(report->block);
+        report->block = NULL;
+    }
     return report;
+}
+
+void *report_block(const struct report *report)
+{
+    return report->block;
 }
 
 void report_free(struct report *report)
@@ -49,12 +81,36 @@ void report_free(struct report *report)
         whylate_histogram_free(report->delays_ns[i]);
     }
     whylate_histogram_free(report->steps_ns);
+    whylate_histogram_free(report->loops_ns);
+    free(report->block);
     free(report->delays_ns);
     free(report);
 }
 
+static void add_observations(struct report *report)
+{
+    const struct whylate_nr_info *info = report->info;
+    const bool *is_new = observed(report, "act_new");
+    const double *latencies = observed(report, "act_latency");
+    const int64_t *done = observed(report, "edge_done");
+    const int64_t *dropped = observed(report, "edge_dropped");
+    const double *energy_j = observed(report, "energy_j");
+    for (int i = 0; is_new != NULL && i < info->envs * info->ues; i++) {
+        report->jobs_done += done[i];
+        report->jobs_dropped += dropped[i];
+        if (is_new[i]) {
+            double step_ns = (double)(info->slot_ns * info->slots_per_step);
+            whylate_histogram_add(report->loops_ns, (uint64_t)llround(latencies[i] * step_ns));
+        }
+    }
+    for (int i = 0; energy_j != NULL && i < info->envs * info->ues; i++) {
+        report->energy_j += energy_j[i];
+    }
+}
+
 void report_add_step(struct report *report, int64_t wall_ns)
 {
+    add_observations(report);
     whylate_histogram_add(report->steps_ns, (uint64_t)wall_ns);
     for (int env = 0; env < report->info->envs; env++) {
         size_t count;
@@ -112,6 +168,29 @@ static void print_row(const struct report *report, int ue, int direction)
     printf(" %5.1f%%\n", sent > 0 ? 100.0 * (double)nacks / (double)sent : 0);
 }
 
+static double energy_per_ue_j(const struct report *report)
+{
+    return report->energy_j / report->info->envs / report->info->ues;
+}
+
+static void print_edge_and_energy(const struct report *report)
+{
+    if (observed(report, "act_new") != NULL) {
+        uint64_t commands = whylate_histogram_count(report->loops_ns);
+        printf("\nEdge: %s jobs done and %s dropped; %s commands adopted",
+               wly_count(report->jobs_done).text, wly_count(report->jobs_dropped).text,
+               wly_count(commands).text);
+        for (size_t i = 0; commands > 0 && i < WLY_COUNT_OF(quantiles); i++) {
+            printf("%s %s %.1f ms", i == 0 ? ", after" : ",", quantiles[i].title,
+                   (double)whylate_histogram_quantile(report->loops_ns, quantiles[i].share) / 1e6);
+        }
+        putchar('\n');
+    }
+    if (observed(report, "energy_j") != NULL) {
+        printf("\nEnergy: %.4g J for each UE\n", energy_per_ue_j(report));
+    }
+}
+
 void report_print(const struct report *report)
 {
     const struct whylate_nr_info *info = report->info;
@@ -140,15 +219,11 @@ void report_print(const struct report *report)
             print_row(report, WHYLATE_NR_ALL, direction);
         }
     }
+    print_edge_and_energy(report);
 }
 
-static void write_row(struct wly_json *json, const struct report *report, int ue, int direction)
+static void write_quantiles(struct wly_json *json, const struct whylate_histogram *delays_ns)
 {
-    for (size_t i = 0; whylate_nr_counter_name(i) != NULL; i++) {
-        wly_json_i64(json, whylate_nr_counter_name(i),
-                     counter(report, whylate_nr_counter_name(i), ue, direction));
-    }
-    const struct whylate_histogram *delays_ns = delays_of(report, ue, direction);
     for (size_t i = 0; i < WLY_COUNT_OF(quantiles); i++) {
         if (whylate_histogram_count(delays_ns) == 0) {
             wly_json_text(json, quantiles[i].key, NULL);
@@ -157,6 +232,15 @@ static void write_row(struct wly_json *json, const struct report *report, int ue
                          (double)whylate_histogram_quantile(delays_ns, quantiles[i].share) / 1e6);
         }
     }
+}
+
+static void write_row(struct wly_json *json, const struct report *report, int ue, int direction)
+{
+    for (size_t i = 0; whylate_nr_counter_name(i) != NULL; i++) {
+        wly_json_i64(json, whylate_nr_counter_name(i),
+                     counter(report, whylate_nr_counter_name(i), ue, direction));
+    }
+    write_quantiles(json, delays_of(report, ue, direction));
 }
 
 static void write_direction(struct wly_json *json, const struct report *report, int direction)
@@ -189,6 +273,17 @@ void report_print_json(const struct report *report, bool truncated)
         if (is_on(report, direction)) {
             write_direction(&json, report, direction);
         }
+    }
+    if (observed(report, "act_new") != NULL) {
+        wly_json_begin_object(&json, "edge");
+        wly_json_i64(&json, "done", report->jobs_done);
+        wly_json_i64(&json, "dropped", report->jobs_dropped);
+        wly_json_u64(&json, "commands", whylate_histogram_count(report->loops_ns));
+        write_quantiles(&json, report->loops_ns);
+        wly_json_end_object(&json);
+    }
+    if (observed(report, "energy_j") != NULL) {
+        wly_json_f64(&json, "energy_per_ue_j", energy_per_ue_j(report));
     }
     wly_json_end_object(&json);
 }

@@ -1,6 +1,7 @@
 /* One UE slot by slot: a lane for each frame, a lane for each HARQ process, and SINR and MCS. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/map.h"
 #include "base/units.h"
@@ -18,7 +19,20 @@
 
 static const struct wly_pen wideband_pen = {.stroke = WLY_INK_GREY, .width = 1.3};
 static const struct wly_paint waiting_paint = {.ink = WLY_INK_GREY};
+static const struct wly_paint empty_paint = {.ink = WLY_INK_GREY, .is_hollow = true};
 static const struct wly_paint nack_paint = {.ink = WLY_INK_RED, .is_hollow = true};
+
+/* The causes that the tables' spans may have. */
+static const struct {
+    const char *cause, *title;
+    struct wly_paint paint;
+} span_kinds[] = {
+    {"buffer_report", "waiting for a buffer report", {WLY_INK_AMBER, WLY_HATCH_NONE, false}},
+    {"overtaken", "overtaken", {WLY_INK_PURPLE, WLY_HATCH_FALLING, false}},
+    {"edge_queue", "queued at the edge", {WLY_INK_MUTED, WLY_HATCH_UPRIGHT, true}},
+    {"service", "served", {WLY_INK_GREEN, WLY_HATCH_NONE, false}},
+    {"return", "returning", {WLY_INK_SKY, WLY_HATCH_NONE, false}},
+};
 
 struct timeline {
     struct wly_picture *picture;
@@ -28,8 +42,10 @@ struct timeline {
     WLY_ARRAY(const struct whylate_nr_sample *) samples;
     WLY_ARRAY(const struct whylate_nr_frame *) frames;
     size_t first_lane, lane_count; /* the frames that have a lane */
-    struct wly_map failed;         /* by slot and HARQ process */
-    bool has_lost_frame;
+    struct wly_map failed;         /* by slot, and HARQ process and first byte */
+    struct wly_map
+        occasions; /* by block: its mini-slot from 1, and in the next 32 bits their number */
+    bool has_loop, has_lost_frame, has_empty_block, has_span[WLY_COUNT_OF(span_kinds)];
 };
 
 static bool is_block(const struct whylate_nr_event *event)
@@ -45,6 +61,12 @@ static bool is_link_change(const struct whylate_nr_event *event)
            event->event == WHYLATE_NR_EVENT_RESET;
 }
 
+/* With mini-slots, a process may send several blocks in one slot. */
+static uint64_t block_key(const struct whylate_nr_event *event)
+{
+    return (uint64_t)event->lo * MAX_HARQ_LANES + (uint64_t)event->pid;
+}
+
 static void select_rows(struct timeline *timeline)
 {
     const struct wly_radio *radio = timeline->radio;
@@ -56,7 +78,7 @@ static void select_rows(struct timeline *timeline)
             wly_radio_shows(radio, event->run, direction, event->t_ms)) {
             *WLY_APPEND(&timeline->events) = event;
             if (event->event == WHYLATE_NR_EVENT_NACK) {
-                wly_map_put(&timeline->failed, event->g, event->pid, 1);
+                wly_map_put(&timeline->failed, event->g, block_key(event), 1);
             }
         }
     }
@@ -67,6 +89,35 @@ static void select_rows(struct timeline *timeline)
             *WLY_APPEND(&timeline->samples) = sample;
         }
     }
+}
+
+/* Each mini-slot has a sample, which says whether it carried a new block or a repeated one. Blocks
+ * of one sort are listed in the same order. */
+static void find_occasions(struct timeline *timeline)
+{
+    struct wly_map slots = {
+        0}; /* by slot and tx, a bit for each such mini-slot; under 0, their number */
+    for (size_t i = 0; i < timeline->samples.count; i++) {
+        const struct whylate_nr_sample *sample = timeline->samples.items[i];
+        uint64_t earlier = wly_map_get(&slots, sample->g, 0);
+        wly_map_put(&slots, sample->g, 0, earlier + 1);
+        if (sample->tx > 0 && earlier < 32) {
+            wly_map_put(&slots, sample->g, sample->tx,
+                        wly_map_get(&slots, sample->g, sample->tx) | UINT64_C(1) << 32 |
+                            UINT64_C(1) << earlier);
+        }
+    }
+    for (size_t i = 0; i < timeline->events.count; i++) {
+        const struct whylate_nr_event *block = timeline->events.items[i];
+        uint64_t tx = block->event == WHYLATE_NR_EVENT_TB_NEW ? 1 : 2;
+        uint64_t left = wly_map_get(&slots, block->g, tx);
+        if (is_block(block) && (uint32_t)left != 0) {
+            wly_map_put(&timeline->occasions, (uintptr_t)block, 0,
+                        wly_map_get(&slots, block->g, 0) << 32 | (__builtin_ctzll(left) + 1));
+            wly_map_put(&slots, block->g, tx, left & (left - 1));
+        }
+    }
+    wly_map_free(&slots);
 }
 
 static void select_frames(struct timeline *timeline)
@@ -91,7 +142,7 @@ static void select_frames(struct timeline *timeline)
 
 static bool has_failed(const struct timeline *timeline, const struct whylate_nr_event *block)
 {
-    return wly_map_get(&timeline->failed, block->g, block->pid) != 0;
+    return wly_map_get(&timeline->failed, block->g, block_key(block)) != 0;
 }
 
 static double slot_middle(const struct timeline *timeline, double t_ms)
@@ -99,14 +150,22 @@ static double slot_middle(const struct timeline *timeline, double t_ms)
     return wly_axis_at(&timeline->time, t_ms + timeline->radio->tables->slot_ms / 2);
 }
 
-static struct wly_box block_box(const struct timeline *timeline, double t_ms, double y,
-                                double height)
+/* Mini-slots share their slot's width equally. */
+static struct wly_box block_box(const struct timeline *timeline,
+                                const struct whylate_nr_event *block, double y, double height)
 {
     struct wly_box box =
-        wly_slot_box(timeline->radio, &timeline->time, t_ms, y - height / 2, y + height / 2);
+        wly_slot_box(timeline->radio, &timeline->time, block->t_ms, y - height / 2, y + height / 2);
     double width = box.right - box.left;
     double more = (fmin(fmax(width, LEAST_BLOCK_WIDTH), 3 * width) - width) / 2;
-    return (struct wly_box){box.left - more, box.top, box.right + more, box.bottom};
+    box = (struct wly_box){box.left - more, box.top, box.right + more, box.bottom};
+    uint64_t occasion = wly_map_get(&timeline->occasions, (uintptr_t)block, 0);
+    if (occasion >> 32 > 1) {
+        double part = (box.right - box.left) / (double)(occasion >> 32);
+        box.right = box.left + part * (uint32_t)occasion;
+        box.left = box.right - part * 0.85;
+    }
+    return box;
 }
 
 static double end_of(const struct timeline *timeline, const struct whylate_nr_frame *frame)
@@ -120,11 +179,36 @@ static double first_block_of(const struct timeline *timeline, const struct whyla
                            : end_of(timeline, frame);
 }
 
+/* Returns where the last ends, which with an edge is past the frame's delivery. */
+static double draw_spans(struct timeline *timeline, const struct whylate_nr_frame *frame, double y)
+{
+    const struct wly_radio *radio = timeline->radio;
+    double right = 0;
+    for (size_t i = 0; i < radio->tables->span_count; i++) {
+        const struct whylate_nr_span *span = &radio->tables->spans[i];
+        if (span->frame != frame->frame || span->until_ms <= radio->since_ms ||
+            span->since_ms >= radio->until_ms) {
+            continue;
+        }
+        for (size_t kind = 0; kind < WLY_COUNT_OF(span_kinds); kind++) {
+            if (strcmp(span->cause, span_kinds[kind].cause) == 0) {
+                right = wly_axis_at(&timeline->time, span->until_ms);
+                struct wly_box box = {wly_axis_at(&timeline->time, span->since_ms), y - 3.5, right,
+                                      y + 3.5};
+                wly_bar(timeline->picture, box, span_kinds[kind].paint);
+                timeline->has_span[kind] = true;
+                timeline->has_loop |= span->until_ms > frame->end_ms;
+            }
+        }
+    }
+    return right;
+}
+
 static void draw_frame_end(struct timeline *timeline, const struct whylate_nr_frame *frame,
-                           double y)
+                           double y, double spans_right)
 {
     struct wly_point at = {wly_axis_at(&timeline->time, end_of(timeline, frame)), y};
-    struct wly_label label = {at.x + 10, y, .size = WLY_SMALL_TEXT_SIZE,
+    struct wly_label label = {fmax(at.x + 10, spans_right + 5), y, .size = WLY_SMALL_TEXT_SIZE,
                               .is_bold = frame == timeline->radio->frame};
     bool is_shown = frame->end_ms <= timeline->radio->until_ms;
     if (!is_shown) {
@@ -163,12 +247,13 @@ static void draw_frame(struct timeline *timeline, const struct whylate_nr_frame 
              wly_axis_at(&timeline->time, end_of(timeline, frame)), y);
     wly_bar(picture, (struct wly_box){arrival, y - 3.5, fmax(arrival, first_block), y + 3.5},
             waiting_paint);
+    double spans_right = draw_spans(timeline, frame, y);
     for (size_t i = 0; i < frame->tb_count; i++) {
         const struct whylate_nr_event *block = &radio->tables->events[frame->tbs[i]];
         if (!wly_radio_shows(radio, block->run, block->dir, block->t_ms)) {
             continue;
         }
-        wly_bar(picture, block_box(timeline, block->t_ms, y, 12),
+        wly_bar(picture, block_box(timeline, block, y, 12),
                 block->event == WHYLATE_NR_EVENT_TB_NEW ? wly_new_block_paint
                                                         : wly_retransmission_paint);
         if (has_failed(timeline, block)) {
@@ -176,7 +261,7 @@ static void draw_frame(struct timeline *timeline, const struct whylate_nr_frame 
             wly_marker(picture, WLY_MARKER_CROSS, WLY_INK_RED, above, 2.6);
         }
     }
-    draw_frame_end(timeline, frame, y);
+    draw_frame_end(timeline, frame, y, spans_right);
 }
 
 /* An SR goes on the oldest frame that still waits for its first block, or else on the newest. */
@@ -234,7 +319,7 @@ static double draw_frames(struct timeline *timeline, double top)
     return bottom;
 }
 
-static void draw_process(const struct timeline *timeline, int64_t pid, double y)
+static void draw_process(struct timeline *timeline, int64_t pid, double y)
 {
     struct wly_picture *picture = timeline->picture;
     const struct whylate_nr_event *previous = NULL;
@@ -247,17 +332,19 @@ static void draw_process(const struct timeline *timeline, int64_t pid, double y)
         if (!is_block(block) || block->pid != pid) {
             continue;
         }
-        struct wly_box box = block_box(timeline, block->t_ms, y, HARQ_LANE - 4);
+        struct wly_box box = block_box(timeline, block, y, HARQ_LANE - 4);
         if (previous && block->ntx > 1) {
             wly_line(picture, (struct wly_pen){.stroke = WLY_INK_RED},
-                     block_box(timeline, previous->t_ms, y, 0).right, y, box.left, y);
+                     block_box(timeline, previous, y, 0).right, y, box.left, y);
         }
-        wly_bar(picture, box, has_failed(timeline, block) ? nack_paint : wly_new_block_paint);
+        timeline->has_empty_block |= block->bytes == 0;
+        struct wly_paint decoded_paint = block->bytes == 0 ? empty_paint : wly_new_block_paint;
+        wly_bar(picture, box, has_failed(timeline, block) ? nack_paint : decoded_paint);
         previous = block;
     }
 }
 
-static double draw_harq(const struct timeline *timeline, double top)
+static double draw_harq(struct timeline *timeline, double top)
 {
     bool is_used[MAX_HARQ_LANES] = {0};
     int lanes = 0;
@@ -374,9 +461,17 @@ static void draw_legend(const struct timeline *timeline)
     if (timeline->has_lost_frame) {
         wly_legend_marker(&frames, WLY_MARKER_SQUARE, WLY_INK_RED, "given up");
     }
+    for (size_t kind = 0; kind < WLY_COUNT_OF(span_kinds); kind++) {
+        if (timeline->has_span[kind]) {
+            wly_legend_bar(&frames, span_kinds[kind].paint, span_kinds[kind].title);
+        }
+    }
     struct wly_legend others = {.picture = timeline->picture};
     wly_legend_bar(&others, wly_new_block_paint, "HARQ ACK");
     wly_legend_bar(&others, nack_paint, "HARQ NACK");
+    if (timeline->has_empty_block) {
+        wly_legend_bar(&others, empty_paint, "empty block");
+    }
     wly_legend_marker(&others, WLY_MARKER_DOT, WLY_INK_BLUE, "SINR on the granted RBGs");
     wly_legend_line(&others, wideband_pen, "SINR over all RBGs");
     wly_legend_marker(&others, WLY_MARKER_SQUARE, WLY_INK_PURPLE, "MCS");
@@ -388,6 +483,7 @@ void wly_lay_out_timeline(struct wly_picture *picture, const struct whylate_figu
     struct timeline timeline = {
         picture, radio, .time = wly_radio_axis(radio, PLOT_LEFT, picture->width - RIGHT_ROOM - 6)};
     select_rows(&timeline);
+    find_occasions(&timeline);
     select_frames(&timeline);
     wly_heading(picture, "The %s of UE %" PRId64 " in env %" PRId64 ", slot by slot",
                 wly_direction_name(radio->direction), radio->ue, radio->env);
@@ -402,9 +498,13 @@ void wly_lay_out_timeline(struct wly_picture *picture, const struct whylate_figu
         wly_note(picture, "Of the %s frames in this time, %zu have a lane.",
                  wly_count(timeline.frames.count).text, timeline.lane_count);
     }
+    if (timeline.has_loop) {
+        wly_note(picture, "The time beside a frame is that of its uplink alone.");
+    }
     wly_note_radio_window(picture, radio);
     free(timeline.events.items);
     free(timeline.samples.items);
     free(timeline.frames.items);
     wly_map_free(&timeline.failed);
+    wly_map_free(&timeline.occasions);
 }

@@ -1,0 +1,147 @@
+/* Writes what became of a traced frame after its uplink: at the edge, and on the way back. */
+#include "trace.h"
+
+#include "nr_trace/columns.h"
+
+#include <string.h>
+
+void wly_nr_hold_back(struct nr_env_trace *trace, int record, uint64_t ticks, uint64_t id,
+                      const uint64_t *values, unsigned count)
+{
+    /* A word more than it has, so that `first_value` also gives the order in which they came. */
+    size_t first = trace->held_values.count;
+    *WLY_APPEND(&trace->held) =
+        (struct nr_held_record){ticks, id, (uint32_t)record, (uint32_t)first};
+    *WLY_AT(&trace->held_values, first + count) = 0;
+    memcpy(&trace->held_values.items[first], values, count * sizeof *values);
+}
+
+static int compare_held(const void *left, const void *right)
+{
+    const struct nr_held_record *a = left;
+    const struct nr_held_record *b = right;
+    NR_ORDER_BY(a, b, ticks)
+    return WLY_COMPARE(a->first_value, b->first_value);
+}
+
+/* Writes what was held back, in the order of time. */
+void wly_nr_observe_release(const struct nr_env *env)
+{
+    struct nr_env_trace *trace = env->trace;
+    NR_SORT(&trace->held, compare_held);
+    trace->holds_back = false;
+    for (size_t i = 0; i < trace->held.count; i++) {
+        const struct nr_held_record *held = &trace->held.items[i];
+        nr_write(trace, (int)held->record, held->ticks, held->id,
+                 &trace->held_values.items[held->first_value],
+                 wly_nr_records[held->record].field_count);
+    }
+    trace->held.count = 0;
+    trace->held_values.count = 0;
+}
+
+static void tell(const struct nr_env *env, int record, int64_t now_ns, int64_t number,
+                 int64_t value)
+{
+    struct nr_env_trace *trace = env->trace;
+    trace->teller.write(trace, record, nr_ticks(trace, now_ns), number, (const uint64_t[]){value});
+}
+
+static void tell_end(const struct nr_env *env, int record, int64_t now_ns, int64_t number)
+{
+    if (wly_nr_records[record].kind == WHYLATE_KIND_DROP) {
+        tell(env, NR_RECORD_GIVEN_UP, now_ns, number, 0);
+    }
+    tell(env, record, now_ns, number, 0);
+}
+
+static void tell_wait(const struct nr_env *env, const struct nr_job *job, int64_t now_ns,
+                      int64_t behind)
+{
+    if (now_ns > job->arrival_ns) {
+        tell(env, behind >= 0 ? NR_RECORD_WAIT_JOB : NR_RECORD_WAIT_SERVER, now_ns, job->number,
+             behind);
+    }
+}
+
+void wly_nr_observe_start(const struct nr_env *env, const struct nr_job *job, int64_t now_ns,
+                          int64_t behind)
+{
+    if (job->number >= 0) {
+        tell_wait(env, job, now_ns, behind);
+        tell(env, NR_RECORD_EDGE_START, now_ns, job->number, 0);
+    }
+}
+
+/* A job that shares the servers is told as if it had one alone for its work, and then none. */
+void wly_nr_observe_service(const struct nr_env *env, struct nr_job *job, int64_t now_ns)
+{
+    if (job->number < 0) {
+        return;
+    }
+    int64_t worked_ns = llround(job->told_left_ns) - llround(job->left_ns);
+    int64_t served_ns = nr_min(now_ns, job->told_ns + worked_ns);
+    if (served_ns > job->told_ns) {
+        tell(env, NR_RECORD_SERVICE, served_ns, job->number, 0);
+    }
+    if (now_ns > served_ns) {
+        tell(env, NR_RECORD_WAIT_SHARED, now_ns, job->number, 0);
+    }
+    job->told_ns = now_ns;
+    job->told_left_ns = job->left_ns;
+}
+
+void wly_nr_observe_job_end(const struct nr_env *env, struct nr_job *job, int record,
+                            int64_t now_ns)
+{
+    if (job->number < 0) {
+        return;
+    }
+    if (job->is_started) {
+        wly_nr_observe_service(env, job, now_ns);
+    } else {
+        tell_wait(env, job, now_ns, env->edge.job_count > 0 ? env->jobs->number : -1);
+    }
+    tell_end(env, record, now_ns, job->number);
+}
+
+/* For a result that never becomes a command, as another of its step is newer. */
+void wly_nr_observe_result_end(const struct nr_env *env, const struct nr_command *result,
+                               int64_t now_ns)
+{
+    if (result->number >= 0) {
+        if (now_ns > result->done_ns) {
+            tell(env, NR_RECORD_WAIT_STEP, now_ns, result->number, 0);
+        }
+        tell_end(env, NR_RECORD_SUPERSEDED, now_ns, result->number);
+    }
+}
+
+/* Once a command has a downlink frame, that frame's records tell the rest. */
+void wly_nr_observe_command_end(const struct whylate_nr *nr, const struct nr_env *env,
+                                const struct nr_command *command, int record, int64_t now_ns)
+{
+    if (command->number < 0 || command->serial != 0) {
+        return;
+    }
+    if (now_ns > command->done_ns) {
+        bool waits = nr->scenario->edge.return_path == NR_RETURN_DOWNLINK;
+        tell(env, waits ? NR_RECORD_WAIT_STEP : NR_RECORD_WAIT_RETURN, now_ns, command->number, 0);
+    }
+    tell_end(env, record, now_ns, command->number);
+}
+
+/* Before the env's reset. */
+void wly_nr_observe_loops_flushed(const struct whylate_nr *nr, const struct nr_env *env)
+{
+    int64_t now_ns = nr->info.step * nr_step_ns(nr);
+    for (int i = 0; i < env->edge.job_count; i++) {
+        wly_nr_observe_job_end(env, &env->jobs[i], NR_RECORD_FLUSHED, now_ns);
+    }
+    for (int ue = 0; env->loops != NULL && ue < nr->info.ues; ue++) {
+        const struct nr_command *commands = nr_commands_of(nr, env, ue);
+        for (int i = 0; i < env->loops[ue].command_count; i++) {
+            wly_nr_observe_command_end(nr, env, &commands[i], NR_RECORD_FLUSHED, now_ns);
+        }
+    }
+}

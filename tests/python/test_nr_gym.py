@@ -1,0 +1,65 @@
+"""The NR model as a Gymnasium environment, held to Gymnasium's own checks."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy
+import pytest
+import whylate as wl
+from gymnasium.utils.env_checker import check_env
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
+
+NAME = "whylate.nr_gym:whylate/NR-v0"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "settings", [{}, {"edge": True, "energy": True, "features": ["act_latency", "battery_frac"]}]
+)
+def test_gymnasiums_checks_pass(settings):
+    check_env(gymnasium.make(NAME, control_step_ms=10, **settings).unwrapped)
+
+
+def test_a_vector_of_one_equals_gymnasiums_own_around_a_single_env():
+    """So episodes end and restart in the steps in which Gymnasium would have them."""
+    ours, theirs = (
+        gymnasium.make_vec(NAME, 1, mode, episode_steps=3, snr_db=[30], fading=False, olla=False)
+        for mode in ("vector_entry_point", "sync")
+    )
+    assert (ours.action_space, ours.observation_space) == (
+        theirs.action_space,
+        theirs.observation_space,
+    )
+    ours.reset(seed=1), theirs.reset(seed=1)
+    for _ in range(10):
+        actions = ours.action_space.sample()
+        for own, expected in zip(ours.step(actions), theirs.step(actions), strict=True):
+            numpy.testing.assert_equal(own, expected)
+
+
+def test_envs_end_and_restart_one_by_one():
+    def has_backlog(out):
+        return out["queue_len"].max(axis=1) >= 2
+
+    keys = {"snr_db": [0], "msg_sizes": [10**6], "episode_steps": 4}
+    envs = RecordEpisodeStatistics(gymnasium.make_vec(NAME, 2, terminate=has_backlog, **keys))
+    envs.reset(seed=0)
+    steps = [envs.step(numpy.array([[1], [0]])) for _ in range(5)]
+    assert [step[2].tolist() for step in steps] == [[0, 0], [1, 0], [0, 0], [0, 0], [1, 0]]
+    assert [step[3].tolist() for step in steps] == [[0, 0], [0, 0], [0, 0], [0, 1], [0, 0]]
+    assert steps[3][4]["episode"]["r"][1] == -(1 + 2 + 3 + 4)
+    assert all(step[0] in envs.observation_space for step in steps)
+    with pytest.raises(wl.Error, match="no feature 'act_age'"):
+        gymnasium.make_vec(NAME, 2, features=["act_age"])
+
+
+def test_the_example_improves_its_policy_and_explains_a_frame():
+    example = Path(__file__).parents[2] / "examples/python/tune_offloading.py"
+    environment = {**os.environ, "PYTHONPATH": str(Path(wl.__file__).parents[1])}
+    printed = subprocess.check_output([sys.executable, example], env=environment, text=True)
+    scores = [float(line.split()[-1]) for line in printed.splitlines() if "reward" in line]
+    assert scores[-1] > 1.2 * scores[0] > 0
+    assert "loop.begin" in printed
