@@ -12,6 +12,7 @@ const struct wly_option wly_recording_options[] = {
     {"entities", "FIELD=VALUES", "record only these, such as ue=3,10-19 or id=217", 0},
     {"one-in", "N", "record one id in N, the same ones in every process", 0},
     {"no-switches", NULL, "leave out the kernel's context-switch records", 0},
+    {"no-stacks", NULL, "do not look at the stacks, locks and wakers of late threads", 0},
     {0}};
 
 /* Sets `variable` from VALUE, or its form for one role from ROLE=VALUE. Returns the value. */
@@ -100,6 +101,9 @@ struct whylate_collector *wly_start_recording(const struct wly_arguments *argume
 {
     if (!pass_ring_flags(arguments) || !pass_narrowing_flags(arguments)) {
         return NULL;
+    }
+    if (wly_flag(arguments, "no-stacks")) {
+        setenv("WHYLATE_STACKS", "off", 1);
     }
     options.without_switches = wly_flag(arguments, "no-switches") != NULL;
     struct whylate_error error;

@@ -15,8 +15,9 @@ enum wly_happening {
     WLY_BLOCKED,
     WLY_FAULTED,
     WLY_EXITED,
-    WLY_RENAMED,        /* by exec or prctl */
-    WLY_WOKEN,          /* added by the caller: see evidence/wakers.h */
+    WLY_RENAMED, /* by exec or prctl */
+    WLY_WOKEN,   /* added by the caller: see evidence/wakers.h */
+    WLY_WANTED,  /* added by the caller: store this task, which never stamps, until `until_ns` */
     WLY_RUN_DELAY_READ, /* added by the caller: see schedule.h */
     WLY_FORKED,
     WLY_OVERFLOW_BEGAN, /* switches on this CPU are missing from here... */
@@ -32,7 +33,7 @@ struct wly_perf_record {
     int16_t policy; /* these two are for the caller */
     bool is_taken;
     union {
-        uint64_t run_delay_ns, since_ns;
+        uint64_t run_delay_ns, since_ns, until_ns;
         struct {
             uint32_t tid, pid;
         } other; /* the parent, or the waker */

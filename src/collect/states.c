@@ -223,6 +223,10 @@ void wly_states_take(struct wly_states *states, size_t index)
         wly_thread_take_off_track(thread, record->time_ns);
     } else if (record->happening == WLY_WOKEN) {
         take_waking(states, thread, record);
+    } else if (record->happening == WLY_WANTED) {
+        uint64_t since_ns = WLY_MAX(record->time_ns, states->threads.stored_ns);
+        thread->stored.wanted_until_ns = WLY_MAX(thread->stored.wanted_until_ns, record->until_ns);
+        wly_thread_show(thread, since_ns);
     } else if (record->happening == WLY_RUN_DELAY_READ) {
         take_run_delay(thread, record);
     } else if (record->happening <= WLY_FAULTED) {

@@ -18,15 +18,13 @@
 #define QUOTA_FRESH_NS (250 * WLY_NS_PER_MS)
 #define LONGEST_THROTTLING_NS (2 * WLY_NS_PER_SECOND) /* a quota's period is at most a second */
 
-/* A thread that never stamps is stored for this long after the lookout last wanted it. */
-#define GUEST_STAY_NS (200 * WLY_NS_PER_MS)
-
 #define REFUSAL_PROPERTY "switches_refused"
 
 struct wly_switches {
     struct wly_states states;
     struct wly_quotas *quotas;
     struct wly_lookout *lookout;
+    bool looks;
     char *refusal;
     uint32_t pid;
     uint64_t pid_namespace;
@@ -45,6 +43,8 @@ struct wly_switches *wly_switches_open(void)
     }
     switches->pid = (uint32_t)getpid();
     switches->pid_namespace = wly_pid_namespace();
+    const char *stacks = getenv("WHYLATE_STACKS");
+    switches->looks = !stacks || strcmp(stacks, "off") != 0;
     switches->quotas = wly_quotas_new();
     switches->lookout = wly_lookout_new(&states->threads, wly_perf_reach(states->perf));
     struct wly_thread *starter = wly_thread_of(&states->threads, (uint32_t)gettid());
@@ -154,11 +154,15 @@ static void follow_switch(struct wly_switches *switches, struct wly_thread *thre
         find_quota(switches, thread, now_ns);
     } else if (thread->track && happening == WLY_SWITCHED_IN) {
         note_throttling(states, thread, time_ns);
-        if (thread->now.run_delay_read_ns < time_ns) {
+        if (thread->now.run_delay_read_ns < time_ns &&
+            (thread->has_stamped || time_ns < thread->seen.wanted_ns + WLY_GUEST_STAY_NS)) {
             read_run_delay(states, thread);
         }
     }
     if (time_ns >= thread->now.since_ns && thread->now.happening != WLY_EXITED) {
+        if (thread->now.happening == WLY_BLOCKED || !thread->now.awake_since_ns) {
+            thread->now.awake_since_ns = time_ns;
+        }
         thread->now.happening = happening;
         thread->now.cpu = cpu;
         thread->now.ran_since_ns =
@@ -192,7 +196,7 @@ void wly_switches_poll(struct wly_switches *switches)
     }
     size_t first_new = states->pending.all.count;
     wly_perf_read(states->perf, &states->pending);
-    wly_lookout_read_wakings(switches->lookout, &states->pending);
+    wly_lookout_add_records(switches->lookout, &states->pending);
     wly_quotas_poll(switches->quotas);
     wly_states_sort(states, first_new);
     uint64_t now_ns = wly_now_ns();
@@ -217,7 +221,7 @@ void wly_switches_poll(struct wly_switches *switches)
 
 void wly_switches_look(struct wly_switches *switches)
 {
-    if (switches->lookout && wly_lookout_look(switches->lookout)) {
+    if (switches->looks && wly_lookout_look(switches->lookout)) {
         wly_switches_poll(switches);
         wly_lookout_confirm(switches->lookout);
     }
@@ -232,7 +236,9 @@ static void on_thread(void *context, uint32_t tid)
     thread->has_stamped = true;
     thread->seen.last_stamp = (struct wly_sighting){0};
     wly_thread_make_ours(threads, thread);
-    wly_thread_put_on_track(threads, thread, track);
+    thread->stored.is_shown &= thread->track == track;
+    thread->track = track;
+    wly_thread_show(thread, threads->stored_ns);
     find_quota(track->switches, thread, wly_now_ns());
 }
 
@@ -269,6 +275,10 @@ void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
                                 "before Linux 4.17, the kernel's records do not tell a preempted "
                                 "thread from a blocked one; record on a later kernel.");
     }
+    if (!switches->looks) {
+        wly_sink_write_property(&drain->sink, "stacks_refused",
+                                "it was recorded with --no-stacks.");
+    }
     if (!reach->counts_faults) {
         wly_sink_write_property(&drain->sink, "faults_refused",
                                 "their buffers need more locked memory: raise `ulimit -l`, or "
@@ -285,7 +295,7 @@ void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
                  threads->stored_ns);
     *WLY_APPEND(&threads->tracks) = track;
     drain->on_thread = on_thread;
-    drain->on_records = on_records;
+    drain->on_records = switches->looks ? on_records : NULL;
     drain->on_thread_context = track;
 }
 
@@ -368,7 +378,8 @@ uint64_t wly_switches_store(struct wly_switches *switches, uint64_t time_ns)
     store_until(switches, time_ns);
     for (size_t i = 0; i < threads->ours.count; i++) {
         struct wly_thread *thread = threads->ours.items[i];
-        if (!thread->has_stamped && thread->seen.wanted_ns + GUEST_STAY_NS < threads->stored_ns) {
+        if (!thread->has_stamped &&
+            thread->seen.wanted_ns + WLY_GUEST_STAY_NS < threads->stored_ns) {
             wly_thread_take_off_track(thread, threads->stored_ns);
             wly_states_close_statistics(&switches->states, thread);
         }
@@ -432,6 +443,7 @@ void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain)
                 wly_thread_take_off_track(thread, wly_now_ns());
             }
             thread->track = NULL;
+            thread->stored.is_shown = false;
             thread->has_stamped = false;
             wly_states_close_statistics(&switches->states, thread);
         }

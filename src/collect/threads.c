@@ -76,14 +76,15 @@ static void put(struct wly_track *track, struct wly_encoder *encoder, uint32_t e
     wly_encoder_put_unchecked(encoder, &encoder->cursor, event, false, time_ns, tid, values, words);
 }
 
-void wly_thread_store_state(struct wly_thread *thread, uint64_t time_ns, const char *other)
+static void put_state(struct wly_thread *thread, enum whylate_thread_state state, uint64_t time_ns,
+                      const char *other)
 {
     enum {
         FIELDS = WHYLATE_SWITCH_OTHER + 1
     };
     size_t length = strlen(other);
     uint64_t values[FIELDS + WLY_TASK_NAME_BYTES / 8] = {
-        [WHYLATE_SWITCH_STATE] = thread->stored.state,
+        [WHYLATE_SWITCH_STATE] = state,
         [WHYLATE_SWITCH_CPU] = thread->stored.cpu,
         [WHYLATE_SWITCH_FAULTS] = thread->stored.faults,
         [WHYLATE_SWITCH_OTHER] = FIELDS * sizeof(uint64_t) << 32 | length,
@@ -95,26 +96,32 @@ void wly_thread_store_state(struct wly_thread *thread, uint64_t time_ns, const c
     thread->stored.time_ns = time_ns;
 }
 
-void wly_thread_put_on_track(const struct wly_threads *threads, struct wly_thread *thread,
-                             struct wly_track *track)
+void wly_thread_store_state(struct wly_thread *thread, uint64_t time_ns, const char *other)
 {
-    bool is_new = thread->track != track;
-    thread->track = track;
-    if (is_new && thread->stored.state != WHYLATE_STATE_UNKNOWN) {
+    bool is_wanted = thread->has_stamped || time_ns <= thread->stored.wanted_until_ns;
+    if (is_wanted || thread->stored.is_shown) {
+        put_state(thread, is_wanted ? thread->stored.state : WHYLATE_STATE_UNKNOWN, time_ns,
+                  is_wanted ? other : "");
+    }
+    thread->stored.is_shown = is_wanted;
+}
+
+void wly_thread_show(struct wly_thread *thread, uint64_t time_ns)
+{
+    if (thread->track && !thread->stored.is_shown &&
+        thread->stored.state != WHYLATE_STATE_UNKNOWN) {
         thread->stored.faults = 0;
-        wly_thread_store_state(thread, WLY_MAX(threads->stored_ns, thread->stored.time_ns), "");
+        wly_thread_store_state(thread, WLY_MAX(time_ns, thread->stored.time_ns), "");
     }
 }
 
 void wly_thread_take_off_track(struct wly_thread *thread, uint64_t time_ns)
 {
-    if (thread->track) {
-        enum whylate_thread_state state = thread->stored.state;
-        thread->stored.state = WHYLATE_STATE_UNKNOWN;
-        wly_thread_store_state(thread, WLY_MAX(time_ns, thread->stored.time_ns), "");
-        thread->stored.state = state;
-        thread->track = NULL;
+    if (thread->track && thread->stored.is_shown) {
+        put_state(thread, WHYLATE_STATE_UNKNOWN, WLY_MAX(time_ns, thread->stored.time_ns), "");
     }
+    thread->stored.is_shown = false;
+    thread->track = NULL;
 }
 
 struct wly_evidence wly_evidence_of(enum wly_evidence_sort sort, struct wly_thread *thread,

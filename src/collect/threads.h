@@ -30,6 +30,7 @@ struct wly_thread {
     struct {
         enum wly_happening happening; /* its last switch, or its exit */
         uint64_t since_ns;            /* 0 until there has been one */
+        uint64_t awake_since_ns;      /* the end of its last block */
         uint64_t ran_since_ns;        /* when it last got a CPU */
         uint16_t cpu;
         int policy;
@@ -47,6 +48,8 @@ struct wly_thread {
         bool is_waiter; /* for `awaited_cpu`: see turns.h */
         uint16_t awaited_cpu;
         bool has_run_delay;
+        bool is_shown;            /* for one that never stamps: its stored state is its true one, */
+        uint64_t wanted_until_ns; /* and is kept so until then */
         uint32_t faults;
         uint64_t time_ns, switched_ns, switched_in_ns, woken_ns;
         uint64_t throttled_until_ns, last_wait_ns;
@@ -56,11 +59,13 @@ struct wly_thread {
     /* The lookout's. */
     struct {
         struct wly_sighting last_stamp;
-        uint64_t wanted_ns;   /* the last round that looked at it */
-        uint64_t snapshot_ns; /* the last attempt */
-        uint32_t holder;      /* of the lock that it was then waiting for */
-        uint64_t sampled_ns;  /* the last round that wanted samples */
-        uint64_t refused_ns;  /* the kernel's last refusal of those */
+        uint64_t wanted_ns;          /* the last round that looked at it */
+        uint64_t suspected_since_ns; /* in every round up to that one */
+        uint64_t snapshot_ns;        /* the last attempt */
+        uint32_t holder;             /* of the lock that it was then waiting for */
+        bool is_asleep;              /* or whether it was waiting only for a timer */
+        uint64_t sampled_ns;         /* the last round that wanted samples */
+        uint64_t refused_ns;         /* the kernel's last refusal of those */
     } seen;
 };
 
@@ -83,9 +88,8 @@ void wly_threads_free(struct wly_threads *threads);
 
 const char *wly_thread_name(struct wly_thread *thread);
 
-/* Stores the thread's states from now on, beginning with the one that it has. */
-void wly_thread_put_on_track(const struct wly_threads *threads, struct wly_thread *thread,
-                             struct wly_track *track);
+/* Stores the state that it has, unless readers know that already. */
+void wly_thread_show(struct wly_thread *thread, uint64_t time_ns);
 void wly_thread_store_state(struct wly_thread *thread, uint64_t time_ns, const char *other);
 
 /* Nothing more will be stored of it. Readers would take its last state to go on for ever. */

@@ -21,7 +21,16 @@
 /* A long wait is looked at again, so that an excerpt or a short window has a snapshot of it. */
 #define SNAPSHOT_FRESH_NS (500 * WLY_NS_PER_MS)
 
-#define MAPS_FRESH_NS (100 * WLY_NS_PER_MS)
+/* On a host that is short of CPUs many hops grow old in short waits of all sorts, and looking at
+ * those would only add to the shortage. What is worth a look has been going on for a while. */
+#define LONG_RUN_NS 400000U
+#define LONG_BLOCK_NS 400000U
+#define LONG_SUSPICION_NS WLY_NS_PER_MS
+#define BLOCK_THAT_NEEDS_WAKERS_NS (3 * WLY_NS_PER_MS / 2)
+
+/* Reading them takes a lock of the process. Sooner only if a stack led outside them. */
+#define MAPS_FRESH_NS WLY_NS_PER_SECOND
+#define LACKING_MAPS_FRESH_NS (20 * WLY_NS_PER_MS)
 #define WAKERS_LINGER_NS (3 * WLY_NS_PER_MS)
 #define STEAL_PERIOD_NS (100 * WLY_NS_PER_MS)
 #define STEAL_WATCH_NS (5 * WLY_NS_PER_MS)
@@ -39,13 +48,15 @@ struct wly_lookout {
     uint32_t pid;
     struct wly_old_hops *hops;
     struct wly_suspects suspects;
+    struct wly_perf_records stays;
+    uint64_t since_ns; /* when this round's oldest hop began */
     struct wly_namer *namer;
     WLY_ARRAY(struct wly_thread_glimpse *) unconfirmed;
     WLY_ARRAY(struct watch) watches;
     struct wly_map maps_read_ns; /* by pid */
     struct wly_wakers wakers;
     bool has_sought_wakers, has_told_of_refusal;
-    uint64_t now_ns, wakers_wanted_ns;
+    uint64_t now_ns, previous_ns, wakers_wanted_ns;
     int64_t budget_ns;
 };
 
@@ -71,6 +82,7 @@ void wly_lookout_free(struct wly_lookout *lookout)
     wly_old_hops_free(lookout->hops);
     wly_map_free(&lookout->maps_read_ns);
     free(lookout->suspects.all.items);
+    free(lookout->stays.all.items);
     free(lookout->unconfirmed.items);
     free(lookout->watches.items);
     free(lookout);
@@ -82,9 +94,13 @@ void wly_lookout_sight(struct wly_lookout *lookout, struct wly_track *track,
     wly_old_hops_sight(lookout->hops, lookout->threads, track, sightings, count);
 }
 
-void wly_lookout_read_wakings(struct wly_lookout *lookout, struct wly_perf_records *records)
+void wly_lookout_add_records(struct wly_lookout *lookout, struct wly_perf_records *records)
 {
     wly_wakers_read(&lookout->wakers, lookout->threads, records);
+    for (size_t i = 0; i < lookout->stays.all.count; i++) {
+        *WLY_APPEND(&records->all) = lookout->stays.all.items[i];
+    }
+    lookout->stays.all.count = 0;
 }
 
 void wly_lookout_forget_maps(struct wly_lookout *lookout, uint32_t pid)
@@ -100,7 +116,10 @@ static void send_for_naming(struct wly_lookout *lookout, struct wly_thread *thre
         free(glimpse);
         return;
     }
-    if (wly_map_get(&lookout->maps_read_ns, thread->pid, 0) + MAPS_FRESH_NS < lookout->now_ns) {
+    uint64_t fresh_ns = wly_namer_lacks_maps_of(lookout->namer) == thread->pid
+                            ? LACKING_MAPS_FRESH_NS
+                            : MAPS_FRESH_NS;
+    if (wly_map_get(&lookout->maps_read_ns, thread->pid, 0) + fresh_ns < lookout->now_ns) {
         glimpse->maps = wly_read_whole_text("/proc/%u/maps", thread->tid);
         wly_map_put(&lookout->maps_read_ns, thread->pid, 0, lookout->now_ns);
     }
@@ -141,6 +160,7 @@ static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thre
         return true;
     }
     thread->seen.holder = 0;
+    thread->seen.is_asleep = false;
     if (lookout->budget_ns <= 0) {
         return true;
     }
@@ -168,6 +188,7 @@ static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thre
     thread->seen.holder = glimpse->owner    ? glimpse->owner
                           : glimpse->writer ? glimpse->writer
                                             : glimpse->joined;
+    thread->seen.is_asleep = glimpse->call && strstr(glimpse->call, "nanosleep");
     *WLY_APPEND(&lookout->unconfirmed) = glimpse;
     return true;
 }
@@ -284,34 +305,66 @@ static void take_as_guest(struct wly_lookout *lookout, struct wly_thread *thread
         struct wly_track *track = lookout->threads->tracks.items[i];
         host = track->drain->shared.area->process.pid == thread->pid ? track : host;
     }
-    wly_thread_put_on_track(lookout->threads, thread, host);
+    thread->track = host;
     thread->seen.snapshot_ns = 0;
 }
 
+static bool has_blocked_for(const struct wly_lookout *lookout, const struct wly_thread *thread,
+                            uint64_t ns)
+{
+    return thread->now.happening == WLY_BLOCKED && thread->now.since_ns + ns < lookout->now_ns;
+}
+
+/* It may be off its CPU only because the collector is on it. */
+static bool has_run_long(const struct wly_lookout *lookout, const struct wly_thread *thread)
+{
+    uint64_t until_ns =
+        thread->now.happening == WLY_SWITCHED_IN ? lookout->now_ns : thread->now.since_ns;
+    return thread->now.happening <= WLY_PREEMPTED &&
+           thread->now.ran_since_ns + LONG_RUN_NS < until_ns;
+}
+
 /* Goes on to the holder of the lock that it waits for, and so on. Returns whether it ends at a
- * thread that is blocked, and may be waiting for some other. */
+ * thread that has long been blocked, and may be waiting for some other. */
 static bool look_at(struct wly_lookout *lookout, struct wly_thread *thread, struct wly_track *host,
                     bool may_sample)
 {
-    for (unsigned depth = 0; thread && depth < MAX_HOLDERS_FOLLOWED; depth++) {
-        if (thread->now.happening == WLY_EXITED) {
-            return false;
-        }
+    for (unsigned depth = 0; depth < MAX_HOLDERS_FOLLOWED && thread->now.happening != WLY_EXITED;
+         depth++) {
         if (!thread->track) {
             take_as_guest(lookout, thread, host);
         }
+        if (thread->seen.wanted_ns < lookout->previous_ns) {
+            thread->seen.suspected_since_ns = lookout->now_ns;
+        }
+        if (!thread->has_stamped && thread->seen.wanted_ns != lookout->now_ns) {
+            *WLY_APPEND(&lookout->stays.all) = (struct wly_perf_record){
+                .time_ns = WLY_MAX(lookout->since_ns, thread->seen.wanted_ns),
+                .tid = thread->tid,
+                .happening = WLY_WANTED,
+                .until_ns = lookout->now_ns + WLY_GUEST_STAY_NS};
+        }
         thread->seen.wanted_ns = lookout->now_ns;
         thread->seen.sampled_ns = may_sample ? lookout->now_ns : thread->seen.sampled_ns;
-        if (thread->now.happening != WLY_BLOCKED || !look_at_blocked(lookout, thread)) {
-            if (may_sample) {
+        /* One fdatasync is several short sleeps. */
+        bool is_stuck =
+            depth || thread->seen.suspected_since_ns + LONG_SUSPICION_NS < lookout->now_ns;
+        if (!has_blocked_for(lookout, thread, is_stuck ? 0 : LONG_BLOCK_NS) ||
+            !look_at_blocked(lookout, thread)) {
+            if (may_sample && (depth || has_run_long(lookout, thread))) {
                 begin_sampling(lookout, thread);
             }
             return false;
         }
-        thread = wly_thread_find(lookout->threads, thread->seen.holder);
+        struct wly_thread *holder = wly_thread_find(lookout->threads, thread->seen.holder);
+        if (!holder) {
+            return has_blocked_for(lookout, thread, BLOCK_THAT_NEEDS_WAKERS_NS) &&
+                   !thread->seen.is_asleep;
+        }
+        thread = holder;
         may_sample = true;
     }
-    return true;
+    return false;
 }
 
 /* Who will end a wait is known only once it has. So meanwhile, all that might are looked at. One
@@ -326,7 +379,10 @@ static void look_for_wakers(struct wly_lookout *lookout, struct wly_track *host)
     for (size_t i = 0; lookout->wakers.tracepoint && i < lookout->threads->ours.count; i++) {
         struct wly_thread *thread = lookout->threads->ours.items[i];
         bool is_the_collectors = thread->pid == lookout->pid && !thread->has_stamped;
-        if (!is_the_collectors && thread->seen.wanted_ns != lookout->now_ns) {
+        bool is_settled = has_blocked_for(lookout, thread, LONG_SUSPICION_NS) ||
+                          (thread->now.happening <= WLY_PREEMPTED &&
+                           thread->now.awake_since_ns + LONG_RUN_NS < lookout->now_ns);
+        if (is_settled && !is_the_collectors && thread->seen.wanted_ns != lookout->now_ns) {
             look_at(lookout, thread, host, !thread->has_stamped);
         }
     }
@@ -337,10 +393,15 @@ bool wly_lookout_look(struct wly_lookout *lookout)
     uint64_t now_ns = wly_now_ns();
     uint64_t earned_ns = WLY_MIN((now_ns - lookout->now_ns) / BUDGET_SHARE, MOST_BUDGET_NS);
     lookout->budget_ns = WLY_MIN(lookout->budget_ns + (int64_t)earned_ns, MOST_BUDGET_NS);
+    lookout->previous_ns = lookout->now_ns;
     lookout->now_ns = now_ns;
     lookout->suspects.all.count = 0;
     wly_old_hops_find(lookout->hops, lookout->threads, now_ns, &lookout->suspects);
     struct wly_track *waiting = NULL;
+    lookout->since_ns = now_ns;
+    for (size_t i = 0; i < lookout->suspects.all.count; i++) {
+        lookout->since_ns = WLY_MIN(lookout->since_ns, lookout->suspects.all.items[i].since_ns);
+    }
     for (size_t i = 0; i < lookout->suspects.all.count; i++) {
         struct wly_suspect suspect = lookout->suspects.all.items[i];
         if (suspect.was_overtaken ||
@@ -353,6 +414,7 @@ bool wly_lookout_look(struct wly_lookout *lookout)
     }
     wly_wakers_turn(&lookout->wakers, lookout->wakers_wanted_ns + WAKERS_LINGER_NS > now_ns);
     serve_watches(lookout, NULL);
+    wly_namer_nudge(lookout->namer, now_ns);
     return lookout->unconfirmed.count > 0;
 }
 

@@ -10,6 +10,9 @@
 
 #include "collect/threads.h"
 
+/* A guest is a thread that never stamps. It is stored for this long after it was last wanted. */
+#define WLY_GUEST_STAY_NS (5 * WLY_NS_PER_MS)
+
 struct wly_lookout;
 
 struct wly_lookout *wly_lookout_new(struct wly_threads *threads,
@@ -18,7 +21,8 @@ void wly_lookout_free(struct wly_lookout *lookout);
 
 void wly_lookout_sight(struct wly_lookout *lookout, struct wly_track *track,
                        const struct wly_sighting *sightings, size_t count);
-void wly_lookout_read_wakings(struct wly_lookout *lookout, struct wly_perf_records *records);
+/* Appends wakings, and which guests were wanted when. */
+void wly_lookout_add_records(struct wly_lookout *lookout, struct wly_perf_records *records);
 void wly_lookout_forget_maps(struct wly_lookout *lookout, uint32_t pid);
 
 /* One round. If it returns true it has taken snapshots: poll the switches, and then confirm them,

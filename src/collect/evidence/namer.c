@@ -9,6 +9,8 @@
 
 #define QUEUE_GLIMPSES 2048U /* 17 MiB, if it ever fills */
 
+#define NUDGE_PERIOD_NS (20 * WLY_NS_PER_MS)
+
 struct job {
     struct wly_thread_glimpse *glimpse; /* until it is named */
     struct wly_track *track;
@@ -22,6 +24,8 @@ struct wly_namer {
     pthread_t thread;
     bool has_thread, should_stop;
     uint64_t added, named, stored;
+    uint64_t nudged, nudged_ns;
+    uint32_t lacking_pid;
     struct job jobs[QUEUE_GLIMPSES];
     struct wly_programs *programs; /* these two are the thread's */
     struct wly_sockets sockets;
@@ -80,6 +84,10 @@ static void name(struct wly_namer *namer, struct job *job)
     }
     struct wly_stack stack;
     wly_stack_unwind(namer->programs, pid, glimpse, &stack);
+    if (stack.leaves_the_maps || glimpse->maps) {
+        __atomic_store_n(&namer->lacking_pid, stack.leaves_the_maps && !glimpse->maps ? pid : 0,
+                         __ATOMIC_RELAXED);
+    }
     const struct wly_stack_frame *frame = wly_stack_own_frame(&stack);
     evidence->texts[WLY_EVIDENCE_TASK] = wly_copy_text(glimpse->task);
     evidence->texts[WLY_EVIDENCE_CALL] = wly_copy_text(glimpse->call);
@@ -141,8 +149,21 @@ void wly_namer_add(struct wly_namer *namer, struct wly_thread_glimpse *glimpse)
         (struct job){glimpse, glimpse->track, glimpse->evidence};
     pthread_mutex_lock(&namer->lock);
     namer->added++;
-    pthread_cond_broadcast(&namer->has_changed);
     pthread_mutex_unlock(&namer->lock);
+}
+
+void wly_namer_nudge(struct wly_namer *namer, uint64_t now_ns)
+{
+    if (namer->nudged < namer->added && now_ns > namer->nudged_ns + NUDGE_PERIOD_NS) {
+        namer->nudged = namer->added;
+        namer->nudged_ns = now_ns;
+        pthread_cond_broadcast(&namer->has_changed);
+    }
+}
+
+uint32_t wly_namer_lacks_maps_of(const struct wly_namer *namer)
+{
+    return __atomic_load_n(&namer->lacking_pid, __ATOMIC_RELAXED);
 }
 
 uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending)
@@ -153,6 +174,7 @@ uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending
     }
     pthread_mutex_lock(&namer->lock);
     while (namer->named < needed) {
+        pthread_cond_broadcast(&namer->has_changed);
         pthread_cond_wait(&namer->has_changed, &namer->lock);
     }
     uint64_t named = namer->named;

@@ -15,6 +15,12 @@ bool wly_namer_is_full(const struct wly_namer *namer);
 /* Takes over the glimpse. The namer must not be full. */
 void wly_namer_add(struct wly_namer *namer, struct wly_thread_glimpse *glimpse);
 
+/* Call it with every round. It wakes the namer's thread now and then, not for each glimpse. */
+void wly_namer_nudge(struct wly_namer *namer, uint64_t now_ns);
+
+/* The process whose stack was the last to lead outside its maps, or 0. */
+uint32_t wly_namer_lacks_maps_of(const struct wly_namer *namer);
+
 /* Stores what is named, after waiting for all that belongs to `ending`, which may be NULL. Returns
  * the earliest time among the rest, or UINT64_MAX. */
 uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending);

@@ -14,7 +14,11 @@
 #define LEAST_EXCESS_NS 600000U
 #define LEAST_SILENCE_NS 400000U
 #define LONGEST_WATCH_NS (10 * WLY_NS_PER_SECOND)
-#define LONGEST_OVERTAKEN_WATCH_NS (2 * WLY_NS_PER_SECOND)
+#define LONGEST_OVERTAKEN_WATCH_NS WLY_NS_PER_SECOND
+
+#define LEAST_OVERTAKEN_EXCESS_NS WLY_NS_PER_MS /* on top of that */
+#define DISTRUST_NS (100 * WLY_NS_PER_SECOND)
+#define MAX_UNENDED 16U
 
 #define LEARNING_HOPS 4U
 #define REMEMBERED_HOPS 4096U
@@ -23,16 +27,20 @@
 struct wly_stage {
     enum whylate_kind kind;
     uint64_t space, child_space; /* hashes */
-    uint32_t begun, ended;       /* hops from here, lately */
+    bool has_threads_ids;
+    uint32_t begun, ended; /* hops from here, lately */
+    uint32_t silences;     /* times that a thread fell silent in one that grew old */
+    uint64_t silence_ns;   /* the start of the last of those */
     uint64_t usual_ns;
     uint64_t overtaken_before_ns; /* the latest start of a hop that has ended */
+    uint64_t lost_ns;             /* when an overtaken hop was last watched in vain */
     uint32_t enders[MAX_ENDERS];  /* tids, the latest first */
 };
 
 /* A message's latest record. */
 struct place {
     uint64_t key, time_ns;
-    struct wly_stage *stage; /* NULL if the place is free */
+    struct wly_stage *stage; /* NULL if it begins no hop, as a link does for its parent */
 };
 
 struct step {
@@ -79,6 +87,8 @@ static struct wly_stage *stage_of(struct wly_track *track, uint32_t number)
             definition.type == WLY_DEFINES_EVENT) {
             (*stage)->kind = definition.event.kind;
             (*stage)->space = hash_of(definition.event.space);
+            /* latrec numbers each component's records apart, and only its importer joins them. */
+            (*stage)->has_threads_ids = strcmp(definition.event.space, "latrec") == 0;
             (*stage)->child_space = hash_of(definition.event.child_space);
         }
         free(bytes);
@@ -89,6 +99,12 @@ static struct wly_stage *stage_of(struct wly_track *track, uint32_t number)
 static struct place *place_of(struct wly_old_hops *hops, uint64_t key)
 {
     return &hops->places[key * 0x9E3779B97F4A7C15U >> (64 - PLACE_BITS)];
+}
+
+static uint64_t key_of(const struct wly_stage *stage, const struct wly_sighting *sighting)
+{
+    return sighting->id ^ stage->space ^
+           (stage->has_threads_ids ? (uint64_t)sighting->tid << 32 : 0);
 }
 
 static bool is_step(const struct wly_stage *stage)
@@ -116,7 +132,7 @@ void wly_old_hops_sight(struct wly_old_hops *hops, struct wly_threads *threads,
             continue;
         }
         thread->seen.last_stamp = *at;
-        add_step(hops, stage, at->id ^ stage->space, at);
+        add_step(hops, stage->kind == WHYLATE_KIND_LINK ? NULL : stage, key_of(stage, at), at);
         if (stage->kind == WHYLATE_KIND_LINK) {
             thread->seen.last_stamp.id = at->first_value ^ stage->child_space ^ stage->space;
             add_step(hops, stage, at->first_value ^ stage->child_space, at);
@@ -148,12 +164,15 @@ static void join(struct wly_old_hops *hops, const struct step *step)
     struct wly_stage *stage = step->place.stage;
     struct place *place = place_of(hops, step->place.key);
     bool is_same_message = place->stage && place->key == step->place.key;
-    if (++stage->begun > REMEMBERED_HOPS) {
+    if (stage && ++stage->begun > REMEMBERED_HOPS) {
         stage->begun /= 2;
         stage->ended /= 2;
+        stage->silences /= 2;
     }
     if (is_same_message && place->time_ns > step->place.time_ns) {
-        stage->ended++; /* its ring was polled just before it was stamped */
+        if (stage) {
+            stage->ended++; /* its ring was polled just before it was stamped */
+        }
         return;
     }
     if (is_same_message) {
@@ -162,10 +181,20 @@ static void join(struct wly_old_hops *hops, const struct step *step)
     *place = step->place;
 }
 
-static bool usually_goes_on(const struct wly_stage *stage)
+static bool nearly_always_goes_on(const struct wly_stage *stage)
 {
-    return stage->kind != WHYLATE_KIND_DROP && stage->kind != WHYLATE_KIND_DISCARD &&
-           (stage->begun < LEARNING_HOPS || stage->ended * 8 >= stage->begun);
+    return stage->ended >= LEARNING_HOPS && stage->ended * 4 >= stage->begun * 3;
+}
+
+/* Where only some messages go on, a silence is worth a look as long as silences are rare. */
+static bool may_go_on(const struct wly_stage *stage)
+{
+    if (stage->kind == WHYLATE_KIND_DROP || stage->kind == WHYLATE_KIND_DISCARD) {
+        return false;
+    }
+    return stage->begun < LEARNING_HOPS || nearly_always_goes_on(stage) ||
+           (stage->ended * 8 >= stage->begun &&
+            stage->silences <= LEARNING_HOPS + stage->begun / 16);
 }
 
 static bool is_old(const struct wly_stage *stage, uint64_t start_ns, uint64_t now_ns)
@@ -176,7 +205,7 @@ static bool is_old(const struct wly_stage *stage, uint64_t start_ns, uint64_t no
 static bool has_gone_on(struct wly_old_hops *hops, uint64_t key, uint64_t time_ns)
 {
     const struct place *place = place_of(hops, key);
-    return place->stage && place->key == key && place->time_ns > time_ns;
+    return place->key == key && place->time_ns > time_ns;
 }
 
 static bool is_still_at(struct wly_old_hops *hops, const struct place *hop)
@@ -205,22 +234,26 @@ static void join_steps(struct wly_old_hops *hops)
     for (size_t i = 0; i < hops->step_count && !is_flood && hops->watched.count < MAX_WATCHED_HOPS;
          i++) {
         const struct place *hop = &hops->steps[i].place;
-        if (hop->stage->ended && usually_goes_on(hop->stage) && is_still_at(hops, hop)) {
+        if (hop->stage && nearly_always_goes_on(hop->stage) && is_still_at(hops, hop)) {
             *WLY_APPEND(&hops->watched) = *hop;
         }
     }
     hops->step_count = 0;
 }
 
-/* Where many messages end here, one that was overtaken has more likely ended than been delayed. */
+/* Where some messages end here or get lost, one that was overtaken has more likely done that. */
 static bool is_worth_watching(struct wly_old_hops *hops, const struct place *hop, uint64_t now_ns)
 {
-    const struct wly_stage *stage = hop->stage;
-    if (hop->time_ns < stage->overtaken_before_ns) {
-        return is_still_at(hops, hop) && now_ns < hop->time_ns + LONGEST_OVERTAKEN_WATCH_NS &&
-               stage->ended * 4 >= stage->begun * 3;
+    struct wly_stage *stage = hop->stage;
+    if (!is_still_at(hops, hop)) {
+        return false;
     }
-    return is_still_at(hops, hop) && now_ns < hop->time_ns + LONGEST_WATCH_NS;
+    if (hop->time_ns >= stage->overtaken_before_ns) {
+        return now_ns < hop->time_ns + LONGEST_WATCH_NS;
+    }
+    stage->lost_ns = now_ns > hop->time_ns + LONGEST_OVERTAKEN_WATCH_NS ? now_ns : stage->lost_ns;
+    return (!stage->lost_ns || now_ns > stage->lost_ns + DISTRUST_NS) &&
+           stage->begun - WLY_MIN(stage->begun, stage->ended) <= MAX_UNENDED + stage->begun / 64;
 }
 
 static void suspect_enders(const struct wly_threads *threads, const struct place *hop,
@@ -230,8 +263,9 @@ static void suspect_enders(const struct wly_threads *threads, const struct place
     for (size_t i = 0; i < MAX_ENDERS; i++) {
         struct wly_thread *thread = wly_thread_find(threads, hop->stage->enders[i]);
         if (thread && thread->track &&
-            (was_overtaken || now_ns > thread->seen.last_stamp.time_ns + LEAST_SILENCE_NS)) {
-            *WLY_APPEND(&suspects->all) = (struct wly_suspect){thread, was_overtaken};
+            (was_overtaken ? is_old(hop->stage, hop->time_ns + LEAST_OVERTAKEN_EXCESS_NS, now_ns)
+                           : now_ns > thread->seen.last_stamp.time_ns + LEAST_SILENCE_NS)) {
+            *WLY_APPEND(&suspects->all) = (struct wly_suspect){thread, hop->time_ns, was_overtaken};
         }
     }
 }
@@ -246,10 +280,12 @@ void wly_old_hops_find(struct wly_old_hops *hops, const struct wly_threads *thre
         if (!thread->track || !last->time_ns || last->definition >= thread->track->stages.count) {
             continue;
         }
-        const struct wly_stage *stage = thread->track->stages.items[last->definition];
-        if (stage && usually_goes_on(stage) && is_old(stage, last->time_ns, now_ns) &&
-            !has_gone_on(hops, last->id ^ stage->space, last->time_ns)) {
-            *WLY_APPEND(&suspects->all) = (struct wly_suspect){thread, false};
+        struct wly_stage *stage = thread->track->stages.items[last->definition];
+        if (stage && may_go_on(stage) && is_old(stage, last->time_ns, now_ns) &&
+            !has_gone_on(hops, key_of(stage, last), last->time_ns)) {
+            *WLY_APPEND(&suspects->all) = (struct wly_suspect){thread, last->time_ns, false};
+            stage->silences += last->time_ns > stage->silence_ns;
+            stage->silence_ns = WLY_MAX(stage->silence_ns, last->time_ns);
         }
     }
     size_t kept = 0;

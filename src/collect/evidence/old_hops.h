@@ -10,6 +10,7 @@
 
 struct wly_suspect {
     struct wly_thread *thread;
+    uint64_t since_ns;
     bool was_overtaken; /* later messages have passed, so the thread is not what this one lacks */
 };
 

@@ -196,7 +196,8 @@ void wly_stack_unwind(struct wly_programs *programs, uint32_t pid,
     while (stack->count < WLY_MAX_FRAMES) {
         uint64_t pc = registers.pc - back;
         const struct mapping *mapping = mapping_before(programs, pid, pc);
-        if (!mapping || pc >= mapping->end) {
+        stack->leaves_the_maps = !mapping || pc >= mapping->end;
+        if (!mapping || stack->leaves_the_maps) {
             return;
         }
         size_t count = 0;

@@ -10,6 +10,7 @@
 struct wly_stack {
     struct wly_stack_frame frames[WLY_MAX_FRAMES];
     size_t count;
+    bool leaves_the_maps; /* into a library that is new, or code that was generated */
 };
 
 struct wly_programs;
