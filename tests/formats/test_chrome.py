@@ -251,3 +251,49 @@ def test_names_that_never_repeat(trace, info):
 
 def test_other_json_is_refused(trace, whylate):
     assert "no records" in whylate("info", trace({"a": [1, 2]}), status=2).stderr
+
+
+def test_each_slice_that_takes_in_a_bound_flow_has_a_flow(trace, journeys):
+    bound = {"dur": 5, "bind_id": "0x1"}
+    events = [event("X", 10, "send", flow_out=True, **bound)]
+    events += [event("X", time, "take", time, flow_in=True, **bound) for time in (20, 50, 90)]
+    messages = journeys(trace(events))
+    assert totals(messages) == [("0x1", 10_000), ("0x1", 40_000), ("0x1", 80_000)]
+    assert not any(message["flags"] for message in messages)
+
+
+def test_an_id_may_be_decimal_at_one_end_and_hexadecimal_at_the_other(trace, journeys):
+    events = [event("s", 1, id=26), event("f", 4, id="0x1a")]
+    events += [event("b", 5, id="0x1B"), event("e", 12, id=27)]
+    assert totals(journeys(trace(events))) == [("0x1B", 7000), ("26", 3000)]
+
+
+def test_arguments_that_are_not_numbers_lose_no_event(trace, journeys, records):
+    odd = [float("nan"), float("inf"), -float("inf")] * 2000
+    events = [event("X", 9 * n, dur=5, args={"x": x, "y": "NaN"}) for n, x in enumerate(odd)]
+    path = trace(events)
+    assert len(journeys(path, "--slice", "job")) == 6000
+    assert records(path)[0]["y"] == "NaN"
+
+
+def test_the_gpus_copy_of_a_step_is_no_step(trace, journeys):
+    steps = [event("X", 100 * n, f"Step#{n}", dur=50 + n) for n in range(3)]
+    copies = [step | {"cat": "gpu_user_annotation", "pid": 0, "dur": 90} for step in steps]
+    found = journeys(trace(steps + copies), "--slice", "Step#*")
+    assert totals(found) == [("1", 50_000), ("2", 51_000), ("3", 52_000)]
+    assert len(journeys(trace(copies), "--slice", "Step#*")) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "times"), [("rocm", [9_288_291, 49_073]), ("cpu-only", [210_109_162])]
+)
+def test_pytorch_steps(data, journeys, name, times):
+    steps = journeys(data / f"chrome/kineto-{name}.json.gz", "--slice", "ProfilerStep#*")
+    assert sorted((step["total_ns"] for step in steps), reverse=True) == times
+
+
+def test_a_trace_without_messages_says_what_to_try(trace, whylate, info, journeys):
+    path = trace([event("X", 100 * n, f"Step#{n}", dur=50) for n in range(3)])
+    assert "--slice 'Step#*'" in info(path)["advice"]
+    assert len(journeys(path, "--slice", "Step#*")) == 3
+    assert "has no events" in whylate("info", trace({"traceEvents": []}), status=2).stderr

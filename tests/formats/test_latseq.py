@@ -135,3 +135,77 @@ def test_damage_is_located_and_the_rest_is_used(log, info, counts):
     for words in ("line 4 is", "line 5 is", "line 8 is skipped: the file is cut short"):
         assert words in described["warnings"]
     assert counts(path) == (1, 0, 1)
+
+
+def nr_uplink(seed, count=300):
+    """A gNB's log, sorted as text, and each packet's time from its first transmission."""
+    chance = random.Random(seed)
+    lines, truth = [], {}
+    slot = 0
+
+    def add(time_us, where, data):
+        lines.append(f"{1_700_000_000 + time_us // 10**6}.{time_us % 10**6:06} U {where} {data}")
+
+    def block(sn, offset, length):
+        nonlocal slot
+        first_us, process = (slot + 10) * 500, slot // 10 % 16
+        rounds = chance.choices([1, 2, 4], [8, 2, 1])[0]
+        for turn in range(rounds):
+            slot += 10
+            time, place = slot * 500, f"fm{slot // 20}.sl{slot % 20}.hqpid{process}"
+            add(time, "phy.demodulatestart--phy.demodulateend", f"::{place}.hqround{turn}")
+            add(time + 30, "phy.demodulateend--mac.decoded", f"::{place}.hqround{turn}")
+            if turn + 1 < rounds and chance.random() < 0.5:
+                add(time + 30, "mac.decoded--mac.retx.noise", f"::{place}")
+                again = f"::hqpid{process}.hqround{turn + 1}"
+                add(time + 30, "mac.retx.noise--phy.demodulatestart", again)
+        add(time + 30, "mac.decoded--mac.demuxed", f"len120::{place}.hqround{turn}")
+        add(time + 31, "mac.demuxed--rlc.decoded", f"len{length + 3}::{place}.lcid4.MRbuf7")
+        add(time + 31, "rlc.decoded--rlc.reassembled", f"len{length}::MRbuf7.sn{sn}.so{offset}")
+        return first_us, time + 31
+
+    for pair in range(0, count, 2):
+        segments = [(sn, 40 * n) for sn in (pair, pair + 1) for n in range(3)]
+        if chance.random() < 0.3:
+            chance.shuffle(segments)
+        begun = {}
+        for place, (sn, offset) in enumerate(segments):
+            first_us, done_us = block(sn, offset, 40)
+            begun.setdefault(sn, first_us)
+            if all(later != sn for later, _ in segments[place + 1 :]):
+                add(done_us, "rlc.reassembled--pdcp.decoded", f"len120::sn{sn}")
+                add(done_us, "pdcp.decoded--gtp.out", f"len117::sn{sn}")
+                truth[sn] = 1000 * (done_us - begun[sn])
+    return "\n".join(sorted(lines)) + "\n", sorted(truth.items())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nr_packets_are_timed_from_their_first_segments_first_round(seed, log, journeys):
+    text, truth = nr_uplink(seed)
+    messages = journeys(log(text))
+    assert totals(messages) == truth
+    assert not any(message["flags"] for message in messages)
+    causes = {cause["cause"] for m in messages for hop in m["hops"] for cause in hop["causes"]}
+    assert {"harq", "segmentation"} <= causes
+
+
+def test_a_real_gnb(data, journeys, counts):
+    path = data / "latseq/edaf-gnb.lseq"
+    messages = journeys(path)
+    found = dict(totals(messages))
+    assert (len(found), found[0], found[218]) == (482, 5_114_000, 120_396_000)
+    assert max(found.values()) == found[218]
+    assert found[53] < 20_000_000
+    assert counts(path) == (482, 1, 501 - 482)
+
+
+def test_a_control_pdu_with_a_packets_number_is_not_its_segment(log, journeys):
+    text = "".join(
+        f"{n}.000000 D ip.in--pdcp.tx len60:rnti9:drb1.psn{n}\n"
+        f"{n}.000002 D pdcp.tx--rlc.tx len62:rnti9:drb1.psn{n}.lcid3.rsdu{n}\n"
+        f"{n}.000600 D rlc.tx--phy.out.proc len64:rnti9:lcid3.rsdu{n}\n"
+        for n in range(1, 4)
+    )
+    text += "6.000000 D pdcp.tx--rlc.tx len9:rnti9:drb1.psn3.lcid1.rsdu0\n"
+    text += "6.000020 D rlc.tx--phy.out.proc len11:rnti9:lcid1.rsdu0\n"
+    assert totals(journeys(log(text))) == [(n, 600_000) for n in range(1, 4)]

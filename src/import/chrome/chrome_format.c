@@ -1,4 +1,5 @@
 /* Chrome's trace event JSON. A message is a flow or an async operation; other events are notes. */
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/decimal.h"
@@ -16,7 +17,6 @@ struct chrome {
     struct wly_map stream_by_thread, name_by_thread; /* by process and thread */
     struct wly_names signatures;
     WLY_ARRAY(uint32_t) note_events; /* for each signature */
-    uint64_t point_count;
 };
 
 /* Text that is built up in parts, and cut if it gets too long. */
@@ -190,17 +190,25 @@ static void add_point(struct chrome *chrome, struct wly_chrome_point point,
                       enum wly_chrome_kind kind)
 {
     point.kind = (uint8_t)kind;
-    point.order = ++chrome->point_count;
+    point.order = ++chrome->trace.point_count;
     struct wly_chrome_trace *trace = &chrome->trace;
     if (kind == WLY_CHROME_SLICE || kind == WLY_CHROME_SLICE_BEGIN) {
         uint64_t *last_ns = WLY_AT(&trace->last_slice_ns, point.stream);
         *last_ns = WLY_MAX(*last_ns, point.time_ns);
+        struct wly_chrome_use *use = WLY_AT(&trace->uses, point.name);
+        use->count++;
+        use->ns += point.end_ns - point.time_ns;
+        trace->has_original =
+            trace->has_original ||
+            (trace->slice_pattern && !point.is_gpu_copy &&
+             fnmatch(trace->slice_pattern, wly_chrome_name(trace, point.name), 0) == 0);
     }
     if (kind == WLY_CHROME_SLICE) {
         wly_chrome_spool_by_time(trace->by_time, &point);
     } else if (kind == WLY_CHROME_SLICE_BEGIN || kind == WLY_CHROME_SLICE_END) {
         wly_chrome_spool_by_time(trace->edges, &point);
     } else if (!trace->slice_pattern) {
+        trace->has_messages = true;
         wly_chrome_spool_by_id(trace->by_id, &point);
     }
 }
@@ -220,6 +228,11 @@ static void identify(struct chrome *chrome, const struct wly_chrome_event *event
     add_part(&key, event->local_id ? event->pid : NULL, '\n');
     point->key = wly_names_add_bytes(&chrome->trace.names, key.text, key.length);
     point->id = wly_source_named_id(chrome->trace.source, id);
+    uint64_t number;
+    if (strncasecmp(id, "0x", 2) == 0 && wly_parse_u64(id, &number)) {
+        point->shown_id = point->id;
+        point->id = number;
+    }
 }
 
 static bool is_true(const char *flag)
@@ -315,6 +328,7 @@ static const char *read_event(void *context, const struct wly_chrome_event *even
     point.process = name_of(chrome, event->pid);
     point.stream = stream_of(chrome, event, point.process);
     point.name = phase || event->bind_id ? name_of(chrome, event->name) : WLY_NO_NAME;
+    point.is_gpu_copy = event->cat && strcmp(event->cat, "gpu_user_annotation") == 0;
     if (phase && phase->family) {
         add_message_point(chrome, event, phase, point);
         return NULL;
@@ -351,6 +365,10 @@ static void *open_chrome(struct wly_source *source, struct whylate_error *error)
     int status = wly_chrome_parse(source, read_event, &chrome, error);
     name_streams(&chrome);
     status = status < 0 ? status : find_messages(trace, error);
+    if (!trace->has_messages && !trace->slice_pattern) {
+        wly_chrome_advise(trace);
+    }
+    free(trace->uses.items);
     wly_spool_free(trace->edges);
     wly_spool_free(trace->by_id);
     wly_spool_free(trace->by_time);

@@ -17,7 +17,8 @@ enum part {
 };
 
 struct message {
-    uint32_t name; /* of its first point */
+    uint64_t id;   /* as its first point spells it */
+    uint32_t name; /* of that point */
     uint32_t generation, flags;
     struct wly_chrome_point *latest; /* of a flow */
     bool is_open;
@@ -31,7 +32,8 @@ struct tally {
 struct matcher {
     struct wly_chrome_trace *trace;
     uint32_t input_count;
-    uint32_t generation; /* the latest; no two inputs give the same */
+    uint64_t file_points; /* later ones are copies, for flows that branch */
+    uint32_t generation;  /* the latest; no two inputs give the same */
     struct wly_map event_by_stage;
     struct tally flows, operations;
 
@@ -58,6 +60,12 @@ static bool is_launch(const struct matcher *matcher, const struct wly_chrome_poi
 static bool may_cross_inputs(const struct matcher *matcher, const struct wly_chrome_point *point)
 {
     return matcher->input_count > 1 && is_flow(point) && !is_launch(matcher, point);
+}
+
+/* Another input may spell it the other way. */
+static uint64_t shown_id(const struct matcher *matcher, const struct wly_chrome_point *point)
+{
+    return point->shown_id && !may_cross_inputs(matcher, point) ? point->shown_id : point->id;
 }
 
 static uint32_t declare(struct matcher *matcher, const struct wly_chrome_point *point,
@@ -133,6 +141,7 @@ static void add_stage(struct matcher *matcher, const struct message *message,
         part == PART_MIDDLE && message ? count_repeat(matcher, message, name, point->kind) : 1;
     point->event = event_of(matcher, point, name, part, repeat);
     point->generation = message ? message->generation : 0;
+    point->id = message ? message->id : shown_id(matcher, point);
     point->flags = message ? message->flags : 0;
     if (!is_flow(point)) {
         wly_chrome_add_stage(matcher->trace, point, WLY_NO_NAME);
@@ -149,11 +158,13 @@ static struct message *find_open(const struct matcher *matcher, uint64_t process
 static void begin_message(struct matcher *matcher, struct wly_chrome_point *point, bool is_doubtful)
 {
     uint32_t generation = matcher->generation += matcher->input_count;
-    if (may_cross_inputs(matcher, point) && !matcher->overlaps) {
+    if (may_cross_inputs(matcher, point) && !matcher->overlaps &&
+        point->order <= matcher->file_points) {
         generation = 0; /* it may finish in another input, whose reader cannot know the number */
     }
     struct message *message = WLY_APPEND(&matcher->messages);
     *message = (struct message){
+        .id = shown_id(matcher, point),
         .name = point->name,
         .generation = generation,
         .flags = is_doubtful ? WHYLATE_RECORD_AMBIGUOUS : 0,
@@ -196,21 +207,40 @@ static void continue_flow(struct matcher *matcher, struct message *message,
     matcher->flows.matched += part == PART_END;
 }
 
+/* A further slice that takes in a bound flow makes a flow of its own, from the slice that sent it.
+ */
+static void branch_flow(struct matcher *matcher, struct wly_chrome_point sender,
+                        struct wly_chrome_point *point, bool is_doubtful)
+{
+    sender.kind = WLY_CHROME_FLOW_START;
+    sender.order = ++matcher->trace->point_count;
+    begin_message(matcher, &sender, is_doubtful);
+    struct message *message = &matcher->messages.items[matcher->messages.count - 1];
+    continue_flow(matcher, message, point);
+    wly_chrome_spool_by_time(matcher->trace->by_time, &sender);
+}
+
 static void match_flows(struct matcher *matcher, struct wly_chrome_point *points, size_t count,
                         bool is_doubtful)
 {
     struct wly_chrome_pairing *pairings = wly_chrome_pair_flows(points, count, &matcher->overlaps);
+    const struct wly_chrome_point *sender = NULL;
     for (size_t i = 0; i < count; i++) {
         struct wly_chrome_pairing *pairing = &pairings[i];
         if (pairing->start == i) {
             pairing->start = (uint32_t)matcher->messages.count; /* from here on, its message */
             begin_message(matcher, &points[i], is_doubtful || pairing->is_doubtful);
+        } else if (pairing->start == WLY_CHROME_NO_START && sender &&
+                   points[i].kind == WLY_CHROME_FLOW_FINISH) {
+            branch_flow(matcher, *sender, &points[i], matcher->overlaps);
         } else if (pairing->start == WLY_CHROME_NO_START) {
             continue_flow(matcher, NULL, &points[i]);
         } else {
             continue_flow(matcher, &matcher->messages.items[pairings[pairing->start].start],
                           &points[i]);
         }
+        sender = points[i].is_own_slice && points[i].kind != WLY_CHROME_FLOW_FINISH ? &points[i]
+                                                                                    : sender;
     }
     for (size_t i = 0; i < count; i++) {
         wly_chrome_spool_by_time(matcher->trace->by_time, &points[i]);
@@ -409,6 +439,7 @@ int wly_chrome_match(struct wly_chrome_trace *trace, struct whylate_error *error
 {
     struct matcher matcher = {
         .trace = trace,
+        .file_points = trace->point_count,
         .input_count = 1 + (uint32_t)wly_source_options(trace->source)->more_path_count,
         .generation = (uint32_t)wly_source_input(trace->source),
     };

@@ -52,8 +52,10 @@ static void survey(struct pairer *pairer)
             pairer->overlaps |= open++ > 0;
             has_begun = true;
         } else if (pairer->points[i].kind == WLY_CHROME_FLOW_FINISH) {
-            pairer->overlaps |= !open && has_begun;
-            pairer->lacks_points |= !open;
+            /* Any number of slices may take in what one has sent out. */
+            bool is_further = has_begun && pairer->points[i].is_own_slice;
+            pairer->overlaps |= !open && has_begun && !is_further;
+            pairer->lacks_points |= !open && !is_further;
             open -= open > 0;
         }
     }

@@ -15,6 +15,7 @@ enum point_word {
     WORD_GENERATION,
     WORD_FLAGS,
     WORD_LAUNCHES,
+    WORD_SHOWN_ID,
     WORD_COUNT
 };
 
@@ -23,6 +24,7 @@ enum point_word {
 #define IS_OWN_SLICE 32U
 #define BINDS_TO_NEXT 64U
 #define CAN_NEST 128U
+#define IS_GPU_COPY 256U
 
 static void spool_point(struct wly_spool *spool, const struct wly_chrome_point *point,
                         bool is_by_id)
@@ -31,7 +33,8 @@ static void spool_point(struct wly_spool *spool, const struct wly_chrome_point *
         [WORD_OTHER_KEY] = is_by_id ? point->time_ns : point->id,
         [WORD_BITS] = point->kind | (is_by_id ? IS_BY_ID : 0) |
                       (point->is_own_slice ? IS_OWN_SLICE : 0) |
-                      (point->binds_to_next ? BINDS_TO_NEXT : 0) | (point->can_nest ? CAN_NEST : 0),
+                      (point->binds_to_next ? BINDS_TO_NEXT : 0) |
+                      (point->can_nest ? CAN_NEST : 0) | (point->is_gpu_copy ? IS_GPU_COPY : 0),
         [WORD_DURATION] = point->kind == WLY_CHROME_SLICE ? point->end_ns - point->time_ns : 0,
         [WORD_ORDER] = point->order,
         [WORD_STREAM] = point->stream,
@@ -43,6 +46,7 @@ static void spool_point(struct wly_spool *spool, const struct wly_chrome_point *
         [WORD_GENERATION] = point->generation,
         [WORD_FLAGS] = point->flags,
         [WORD_LAUNCHES] = point->launches,
+        [WORD_SHOWN_ID] = point->shown_id,
     };
     wly_spool_add(spool, is_by_id ? point->id : point->time_ns, words, WORD_COUNT);
 }
@@ -80,6 +84,8 @@ static struct wly_chrome_point point_of(const struct wly_spool_item *item)
         .generation = (uint32_t)words[WORD_GENERATION],
         .flags = (uint32_t)words[WORD_FLAGS],
         .launches = words[WORD_LAUNCHES],
+        .shown_id = words[WORD_SHOWN_ID],
+        .is_gpu_copy = words[WORD_BITS] & IS_GPU_COPY,
     };
 }
 

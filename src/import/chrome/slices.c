@@ -97,7 +97,7 @@ static void open_slice(struct follower *follower, struct thread *thread,
     if (!thread->open.count) {
         wly_chrome_begin_work(&thread->work, point);
     }
-    bool is_message = trace->slice_pattern &&
+    bool is_message = trace->slice_pattern && !(point->is_gpu_copy && trace->has_original) &&
                       fnmatch(trace->slice_pattern, wly_chrome_name(trace, point->name), 0) == 0;
     *WLY_APPEND(&thread->open) =
         (struct open_slice){*point, is_message ? ++follower->message_count : 0};

@@ -36,9 +36,10 @@ enum wly_chrome_kind {
 /* `name`, `key` and `process` are numbers in the trace's `names`. */
 struct wly_chrome_point {
     uint64_t time_ns;
-    uint64_t end_ns; /* of a slice; UINT64_MAX: never */
-    uint64_t id;
-    uint64_t order; /* in the file, from 1 */
+    uint64_t end_ns;   /* of a slice; UINT64_MAX: never */
+    uint64_t id;       /* 26 for "0x1a" too, until it is matched */
+    uint64_t shown_id; /* as the file spells it, or 0 if that is the id */
+    uint64_t order;    /* in the file, from 1 */
     uint32_t stream, process;
     uint32_t name;
     uint32_t key;       /* with `id`, equal for the points of one flow or one async operation */
@@ -47,6 +48,7 @@ struct wly_chrome_point {
     bool is_own_slice;  /* it is carried by the slice `name` */
     bool binds_to_next; /* and not to the enclosing slice */
     bool can_nest;
+    bool is_gpu_copy; /* PyTorch repeats an annotation on each GPU stream that works for it */
 
     /* Once it is matched. */
     uint32_t event, generation, flags;
@@ -58,10 +60,18 @@ struct wly_chrome_points {
     size_t count, capacity;
 };
 
+struct wly_chrome_use {
+    uint64_t count, ns;
+};
+
 struct wly_chrome_trace {
     struct wly_source *source;
     const char *slice_pattern; /* of the slices that are the only messages, or NULL */
     struct wly_spool *records, *edges, *by_id, *by_time;
+    uint64_t point_count;
+    bool has_messages;                     /* flows or async operations */
+    bool has_original;                     /* a slice that fits the pattern, and is no GPU's copy */
+    WLY_ARRAY(struct wly_chrome_use) uses; /* of each name by slices */
     struct wly_names names;
     WLY_ARRAY(uint64_t) last_slice_ns; /* by stream: when its last slice begins */
 };
@@ -99,5 +109,8 @@ int wly_chrome_match(struct wly_chrome_trace *trace, struct whylate_error *error
 
 /* slices.c. With a `slice_pattern`, it adds those slices and their children to `by_id`. */
 int wly_chrome_follow_slices(struct wly_chrome_trace *trace, struct whylate_error *error);
+
+/* advice.c. Sets the property "advice". */
+void wly_chrome_advise(const struct wly_chrome_trace *trace);
 
 #endif

@@ -8,13 +8,14 @@
 #define SEARCH_LINES 64   /* how far from its turn a line is looked for by its length */
 #define RFI_ENDS_INSIDE 1 /* LTE's framing bits: the unit ends, or begins, inside a packet */
 #define RFI_BEGINS_INSIDE 2
-#define COMPRESSED_BYTES 60 /* the most that header compression saves */
-#define RLC_HEADER_BYTES 6  /* at most, for a unit with one packet */
+#define COMPRESSED_BYTES 60       /* the most that header compression saves */
+#define HARQ_ROUND_NS 1000000000U /* far longer than any, also by satellite */
+#define RLC_HEADER_BYTES 6        /* at most, for a unit with one packet */
 
 /* The lines that wait in a queue are waiting[head] to waiting[tail - 1]. */
 struct queue_state {
     uint32_t head, tail;
-    uint32_t last_taken;
+    uint32_t last_taken, last_taker;
     /* Since the queue was last empty: its newest edge plus one, and whether its order failed. */
     uint32_t newest_edge;
     bool is_doubtful;
@@ -41,7 +42,7 @@ struct joiner {
     uint32_t *waiting;
     struct lane_state *lanes;
     struct usage *usages;
-    struct wly_map unit_by_rsn;
+    struct wly_map unit_by_rsn, block_by_process;
     WLY_ARRAY(struct wly_latseq_edge) edges; /* in the order of their later lines */
 };
 
@@ -114,6 +115,7 @@ static void take(struct joiner *joiner, uint32_t before, uint32_t after)
     joiner->usages[before].bytes += bytes_of(joiner, after);
     lane->last_served = number;
     joiner->states[number].last_taken = before;
+    joiner->states[number].last_taker = after;
     joiner->states[number].last_taken_ns = time_of(joiner, after);
 }
 
@@ -127,11 +129,24 @@ static bool has_more(const struct joiner *joiner, uint32_t before, uint32_t afte
         wly_latseq_shape_of(joiner->log, after)->psn >= 0) {
         return false; /* a packet gets one number */
     }
+    if (giver->sn >= 0 && wly_latseq_shape_of(joiner->log, after)->sn >= 0 &&
+        wly_latseq_shape_of(joiner->log, after)->so < 0) {
+        return false; /* in NR, one number is one packet */
+    }
     if (giver->kind == 'D') {
         return !queue->by_frame || usage->bytes < bytes_of(joiner, before);
     }
     bool went_whole = usage->count == 1 && usage->bytes && usage->bytes == bytes_of(joiner, before);
     return queue->reassembles || !went_whole;
+}
+
+/* Signalling counts its own numbers, on a logical channel of its own. */
+static bool is_on_other_channel(const struct wly_latseq_log *log, uint32_t a, uint32_t b)
+{
+    return wly_latseq_shape_of(log, a)->psn >= 0 &&
+           log->lines.items[a].shape == log->lines.items[b].shape &&
+           wly_latseq_value(log, a, wly_latseq_shape_of(log, a)->lcid) !=
+               wly_latseq_value(log, b, wly_latseq_shape_of(log, b)->lcid);
 }
 
 /* With nothing waiting, the line comes from the last one taken, unless its ids have wrapped. */
@@ -144,6 +159,7 @@ static void take_again(struct joiner *joiner, uint32_t line, uint32_t number)
     /* RLC delivers in order, but may send an old unit again. */
     bool is_same_use = queue->reassembles ? is_latest : is_fresh || (is_latest && !queue->by_frame);
     if (state->last_taken != WLY_LATSEQ_NONE && is_same_use &&
+        !is_on_other_channel(joiner->log, state->last_taker, line) &&
         has_more(joiner, state->last_taken, line, queue)) {
         take(joiner, state->last_taken, line);
     }
@@ -313,6 +329,27 @@ static void reassemble(struct joiner *joiner, uint32_t line, struct queue_state 
     take_earlier_units(joiner, line, first, lane, bytes);
 }
 
+/* NR's segments have their packet's `sn`, and their offset as `so`. The newest that cover the
+ * packet are taken: older ones are copies that came after an earlier use of the number was done. */
+static void gather_segments(struct joiner *joiner, uint32_t line, struct queue_state *state)
+{
+    uint64_t bytes = 0;
+    uint32_t first = state->tail;
+    bool has_beginning = false;
+    for (; first > state->head && !(has_beginning && bytes >= bytes_of(joiner, line)); first--) {
+        uint32_t segment = joiner->waiting[first - 1];
+        has_beginning |= wly_latseq_value(joiner->log, segment,
+                                          wly_latseq_shape_of(joiner->log, segment)->so) <= 0;
+        bytes += bytes_of(joiner, segment);
+    }
+    for (; first < state->tail; first++) {
+        take(joiner, joiner->waiting[first], line);
+    }
+    state->head = state->tail;
+    joiner->log->lines.items[line].is_doubtful |=
+        !has_beginning || (bytes && bytes < bytes_of(joiner, line));
+}
+
 static void concatenate(struct joiner *joiner, uint32_t line, struct queue_state *state,
                         uint32_t count)
 {
@@ -345,6 +382,8 @@ static void take_from_queue(struct joiner *joiner, uint32_t line)
         take_again(joiner, line, taker.queue);
     } else if (queue->reassembles) {
         reassemble(joiner, line, state, queue->lane);
+    } else if (queue->gathers) {
+        gather_segments(joiner, line, state);
     } else if (surplus && !queue->by_packet &&
                wly_latseq_shape_of(joiner->log, line)->kind == 'D') {
         concatenate(joiner, line, state, surplus + 1);
@@ -367,6 +406,31 @@ static void accept_offer(struct joiner *joiner, struct wly_latseq_offer offer)
     }
 }
 
+/* A transport block that comes in a later HARQ round follows its process's round before. */
+static void follow_harq(struct joiner *joiner, uint32_t line)
+{
+    const struct wly_latseq_log *log = joiner->log;
+    const struct wly_latseq_shape *shape = wly_latseq_shape_of(log, line);
+    if (shape->kind != 'U' || !shape->is_in || shape->hqpid < 0 || shape->hqround < 0) {
+        return;
+    }
+    uint64_t process = (uint64_t)wly_latseq_value(log, line, shape->hqpid);
+    uint64_t user = (uint64_t)wly_latseq_value(log, line, shape->rnti);
+    int64_t round = wly_latseq_value(log, line, shape->hqround);
+    uint32_t before = (uint32_t)wly_map_get(&joiner->block_by_process, process, user) - 1;
+    wly_map_put(&joiner->block_by_process, process, user, line + 1);
+    if (round <= 0) {
+        return;
+    }
+    if (before != WLY_LATSEQ_NONE &&
+        time_of(joiner, line) - time_of(joiner, before) < HARQ_ROUND_NS &&
+        wly_latseq_value(log, before, wly_latseq_shape_of(log, before)->hqround) == round - 1) {
+        add_edge(joiner, before, line, false);
+    } else {
+        joiner->log->lines.items[line].is_doubtful = true; /* its first round left no line */
+    }
+}
+
 static void find_edges(struct joiner *joiner)
 {
     const struct wly_latseq_queues *queues = &joiner->queues;
@@ -381,6 +445,7 @@ static void find_edges(struct joiner *joiner)
         if (queues->takers[line].queue != WLY_LATSEQ_NONE) {
             take_from_queue(joiner, line);
         }
+        follow_harq(joiner, line);
         for (; offer < queues->offers.count && queues->offers.items[offer].line == line; offer++) {
             accept_offer(joiner, queues->offers.items[offer]);
         }
@@ -432,6 +497,7 @@ int wly_latseq_join(struct wly_latseq_log *log, struct whylate_error *error)
     }
     wly_latseq_queues_free(&joiner.queues);
     wly_map_free(&joiner.unit_by_rsn);
+    wly_map_free(&joiner.block_by_process);
     free(joiner.states);
     free(joiner.waiting);
     free(joiner.lanes);

@@ -52,11 +52,17 @@ static int compare_packets(const void *left, const void *right)
                                           : WLY_COMPARE(a->ip_line, b->ip_line);
 }
 
+/* A way enters again with each HARQ round. Those lines are notes, and the end of a cause. */
+static bool is_later_round(const struct wly_latseq_log *log, const uint32_t *way, size_t place)
+{
+    return place > 0 && wly_latseq_shape_of(log, way[place])->is_in;
+}
+
 static void add_packet(struct latseq *latseq, uint32_t ip_line)
 {
     uint32_t way[MAX_STAGES] = {0};
     for (size_t i = list_way(&latseq->log, ip_line, way); i-- > 0;) {
-        latseq->is_stage[way[i]] = true;
+        latseq->is_stage[way[i]] |= !is_later_round(&latseq->log, way, i);
     }
     *WLY_APPEND(&latseq->packets) = (struct packet){way[0], ip_line};
 }
@@ -184,12 +190,13 @@ static void push_segment_causes(const struct latseq *latseq, uint32_t before, ui
     }
 }
 
-/* Its PDCP sequence number, or failing that the number of its line on the IP side. */
+/* Its PDCP or NR sequence number, or failing that the number of its line on the IP side. */
 static uint64_t packet_id(const struct wly_latseq_log *log, uint32_t ip_line, const uint32_t *way,
                           size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        int psn = wly_latseq_shape_of(log, way[i])->psn;
+        const struct wly_latseq_shape *shape = wly_latseq_shape_of(log, way[i]);
+        int psn = shape->psn >= 0 ? shape->psn : shape->sn;
         if (psn >= 0) {
             return (uint64_t)wly_latseq_value(log, way[i], psn);
         }
@@ -206,6 +213,10 @@ static void push_packet(struct latseq *latseq, uint32_t ip_line)
                                     .generation = log->lines.items[ip_line].number};
     for (size_t i = 0; i < count; i++) {
         record.flags = log->lines.items[way[i]].is_doubtful ? WHYLATE_RECORD_AMBIGUOUS : 0;
+        if (is_later_round(log, way, i)) {
+            push_cause(latseq, way[i], "HARQ round", "harq", record);
+            continue;
+        }
         if (i > 0) {
             push_segment_causes(latseq, way[i - 1], way[i], record);
         }

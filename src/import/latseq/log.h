@@ -29,10 +29,12 @@ struct wly_latseq_shape {
     uint32_t item_count;
     const char *names[WLY_LATSEQ_MAX_ITEMS];
     uint8_t groups[WLY_LATSEQ_MAX_ITEMS];
-    int len, rnti, psn, rsn, rso, rfi; /* the items that have a meaning, or -1 */
+    int len, rnti, lcid, psn, rsn, rso, rfi; /* the items that have a meaning, or -1 */
+    int sn, so, hqpid, hqround;              /* and those of NR */
 
     bool is_in, is_out; /* it leaves an in point; it reaches an out point */
     bool is_drop;       /* that out point is where packets are thrown away */
+    uint32_t depth;     /* the lines before it on the shortest way from an in point */
     bool is_inside;     /* it lies on a way from an in point */
 };
 

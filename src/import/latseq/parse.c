@@ -121,6 +121,11 @@ static void add_shape(struct wly_latseq_log *log, char kind, const char *where,
     }
     shape->len = find_item(shape, "len");
     shape->rnti = find_item(shape, "rnti");
+    shape->lcid = find_item(shape, "lcid");
+    shape->sn = find_item(shape, "sn");
+    shape->so = find_item(shape, "so");
+    shape->hqpid = find_item(shape, "hqpid");
+    shape->hqround = find_item(shape, "hqround");
     shape->psn = find_item(shape, "psn");
     shape->rsn = find_item(shape, "rsn");
     shape->rso = find_item(shape, "rso");
@@ -283,7 +288,7 @@ static void append_line(struct wly_latseq_log *log, struct wly_latseq_line line,
     const struct wly_latseq_shape *shape = &log->shapes.items[line.shape];
     WLY_RESERVE(&log->values, log->values.count + WLY_LATSEQ_MAX_ITEMS);
     int64_t *kept = &log->values.items[log->values.count];
-    memmove(kept, values, shape->item_count * sizeof *kept);
+    memcpy(kept, values, shape->item_count * sizeof *kept);
     *WLY_APPEND(&log->lines) = (struct wly_latseq_line){
         .time_ns = line.time_ns,
         .number = line.number,
@@ -312,16 +317,47 @@ static void append_item(struct wly_latseq_parser *parser, const struct wly_spool
     }
 }
 
+static int compare_by_depth(const void *left, const void *right, void *context)
+{
+    const struct wly_latseq_log *log = context;
+    const struct wly_latseq_line *a = left;
+    const struct wly_latseq_line *b = right;
+    int order = WLY_COMPARE(log->shapes.items[a->shape].depth, log->shapes.items[b->shape].depth);
+    return order ? order : WLY_COMPARE(a->number, b->number);
+}
+
+/* NR logs are cut to microseconds and then sorted as text, so the lines of one time are in the
+ * order of the alphabet. They are put in that of the stack. */
+static void order_ties(struct wly_latseq_log *log)
+{
+    bool is_nr = false;
+    for (size_t i = 0; i < log->shapes.count; i++) {
+        is_nr |= log->shapes.items[i].hqpid >= 0 || log->shapes.items[i].so >= 0;
+    }
+    struct wly_latseq_line *lines = log->lines.items;
+    for (size_t first = 0, end = 0; is_nr && first < log->lines.count; first = end) {
+        while (end < log->lines.count && lines[end].time_ns == lines[first].time_ns) {
+            end++;
+        }
+        if (end - first > 1) {
+            qsort_r(&lines[first], end - first, sizeof *lines, compare_by_depth, log);
+        }
+    }
+}
+
 int wly_latseq_move_window(struct wly_latseq_log *log, struct whylate_error *error)
 {
     size_t old_count = log->lines.count;
-    log->lines.count = log->values.count = 0;
+    int64_t *old_values = log->values.items;
+    log->lines.count = 0;
+    memset(&log->values, 0, sizeof log->values);
     for (size_t i = 0; i < old_count; i++) {
         struct wly_latseq_line line = log->lines.items[i];
         if (line.is_open) {
-            append_line(log, line, &log->values.items[line.first_value]);
+            append_line(log, line, &old_values[line.first_value]);
         }
     }
+    free(old_values);
     /* Open lines are joined again, so time stays linear only if more are new. */
     size_t wanted = log->lines.count + WLY_MAX(WINDOW_LINES, 2 * log->lines.count);
     struct wly_spool_item item;
@@ -330,6 +366,7 @@ int wly_latseq_move_window(struct wly_latseq_log *log, struct whylate_error *err
            (status = wly_spool_next(log->parser->spool, &item, error)) > 0) {
         append_item(log->parser, &item);
     }
+    order_ties(log);
     log->is_at_end = status == 0;
     wly_source_set_count(log->source, "lines_skipped", log->parser->lines.damaged);
     return status < 0 ? -1 : 0;

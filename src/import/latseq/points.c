@@ -35,7 +35,10 @@ static bool *mark_of(struct wly_latseq_shape *shape, enum end end)
 bool wly_latseq_feeds(const struct wly_latseq_shape *before, const struct wly_latseq_shape *after)
 {
     size_t length = strlen(after->from);
-    return before->kind == after->kind && before->kind != 'I' &&
+    /* A line that asks for a HARQ retransmission leads back to where packets enter. */
+    bool is_harq_request =
+        before->hqround >= 0 && after->hqround >= 0 && strstr(before->from, "retx");
+    return before->kind == after->kind && before->kind != 'I' && !is_harq_request &&
            strncmp(before->to, after->from, length) == 0 &&
            (!before->to[length] || before->to[length] == '.');
 }
@@ -82,7 +85,8 @@ static void mark_loose_ends(struct wly_latseq_log *log, char kind, enum end end)
     for (size_t i = 0; i < log->shapes.count; i++) {
         struct wly_latseq_shape *shape = &log->shapes.items[i];
         if (shape->kind == kind) {
-            *mark_of(shape, end) = is_loose_end(log, shape, end);
+            *mark_of(shape, end) = is_loose_end(log, shape, end) &&
+                                   !(shape->hqpid >= 0 && strstr(shape->where, "retx"));
         }
     }
 }
@@ -91,22 +95,39 @@ static void mark_drops(struct wly_latseq_log *log)
 {
     for (size_t i = 0; i < log->shapes.count; i++) {
         struct wly_latseq_shape *shape = &log->shapes.items[i];
-        if (shape->kind != 'I' && (strstr(shape->to, "drop") || strstr(shape->to, "discard")) &&
+        /* A transport block that HARQ gives up is no packet yet, and RLC may send it again. */
+        bool is_block = shape->kind == 'U' && shape->hqpid >= 0;
+        if (shape->kind != 'I' && !is_block &&
+            (strstr(shape->to, "drop") || strstr(shape->to, "discard")) &&
             is_loose_end(log, shape, OUT)) {
             shape->is_drop = shape->is_out = true;
         }
     }
 }
 
-static void mark_inside(struct wly_latseq_log *log, struct wly_latseq_shape *shape)
+/* Breadth first, from the in points. */
+static void mark_inside(struct wly_latseq_log *log)
 {
-    shape->is_inside = true;
-    for (size_t i = 0; !shape->is_out && i < log->shapes.count; i++) {
-        struct wly_latseq_shape *next = &log->shapes.items[i];
-        if (!next->is_inside && wly_latseq_feeds(shape, next)) {
-            mark_inside(log, next);
+    struct wly_latseq_shape *shapes = log->shapes.items;
+    size_t *reached = wly_allocate(log->shapes.count, sizeof *reached);
+    size_t count = 0;
+    for (size_t i = 0; i < log->shapes.count; i++) {
+        shapes[i].is_inside = shapes[i].is_in;
+        if (shapes[i].is_in) {
+            reached[count++] = i;
         }
     }
+    for (size_t done = 0; done < count; done++) {
+        const struct wly_latseq_shape *shape = &shapes[reached[done]];
+        for (size_t i = 0; !shape->is_out && i < log->shapes.count; i++) {
+            if (!shapes[i].is_inside && wly_latseq_feeds(shape, &shapes[i])) {
+                shapes[i].is_inside = true;
+                shapes[i].depth = shape->depth + 1;
+                reached[count++] = i;
+            }
+        }
+    }
+    free(reached);
 }
 
 /* The points at one end of the lines of `kind` (0: of both directions), between commas. */
@@ -166,10 +187,6 @@ int wly_latseq_choose_points(struct wly_latseq_log *log, struct whylate_error *e
         choose(log, &directions[i], OUT);
     }
     mark_drops(log);
-    for (size_t i = 0; i < log->shapes.count; i++) {
-        if (log->shapes.items[i].is_in) {
-            mark_inside(log, &log->shapes.items[i]);
-        }
-    }
+    mark_inside(log);
     return 0;
 }

@@ -13,7 +13,7 @@ struct rule {
     uint8_t items[2][WLY_LATSEQ_MAX_ITEMS];
     uint32_t choice_count;
     uint32_t bearer_items; /* a bit for each item that says whose the data is */
-    bool by_frame, by_packet, reassembles;
+    bool by_frame, by_packet, reassembles, gathers;
 };
 
 struct rules {
@@ -81,6 +81,8 @@ static bool add_rule(struct rules *rules, const struct wly_latseq_shape *shape,
         .choice_count = 1,
         .reassembles = after->kind == 'U' && before->rsn >= 0 && after->rsn >= 0 &&
                        before->psn < 0 && after->psn >= 0,
+        .gathers = after->kind == 'U' && before->so >= 0 && before->sn >= 0 && after->sn >= 0 &&
+                   after->so < 0,
     };
     for (uint32_t i = 0; i < after->item_count; i++) {
         const char *name = after->names[i];
@@ -155,7 +157,8 @@ static bool is_still_open(const struct builder *builder, uint32_t number, uint64
     if (!queue->by_packet && idle_ns > WLY_LATSEQ_HALF_WRAP_NS) {
         return false;
     }
-    bool is_overtaken = lane->served_below > number + 1;
+    /* Later packets pass one whose segment is sent again. */
+    bool is_overtaken = lane->served_below > number + 1 && !queue->gathers;
     return lane->newest_queue == number || (!queue->has_takers && !is_overtaken);
 }
 
@@ -179,6 +182,7 @@ static void offer(struct builder *builder, uint32_t line, const struct rule *rul
             .by_frame = rule->by_frame,
             .by_packet = rule->by_packet,
             .reassembles = rule->reassembles,
+            .gathers = rule->gathers,
             .lane = find_lane(builder, rule->meeting + choice, bearer),
         };
         wly_map_put(&builder->queue_by_ids, ids, rule->meeting, out->queues.count);

@@ -12,6 +12,7 @@ struct wly_latseq_queue {
     bool by_frame;    /* the shared ids hold a frame number, which many packets can have */
     bool by_packet;   /* they hold a packet's number, so one line takes on one packet */
     bool reassembles; /* RLC units go in and packets come out */
+    bool gathers;     /* NR's segments of one packet go in */
     bool has_takers;
     bool is_closed;  /* no later line can take from it */
     bool is_latest;  /* its lane's newest, or the one served last */
