@@ -239,6 +239,7 @@ class Ctf:
 
     def __init__(self, host: str = "robot") -> None:
         self.metadata = CTF_METADATA.replace("HOST", host)
+        self.is_session = False  # its parts then have a UUID and a number for their stream
         self.classes: dict[str, int] = {}
         self.events: list[tuple[int, bytes]] = []
 
@@ -257,21 +258,35 @@ class Ctf:
             data += value.encode() + b"\0" if isinstance(value, str) else struct.pack("<Q", value)
         self.events.append((time_ns, data))
 
-    def write(self, path: Path, per_packet: int = 1000, discard_packet: int = -1) -> None:
+    def write(
+        self,
+        path: Path,
+        per_packet: int = 1000,
+        discard_packet: int = -1,
+        packets: slice | None = None,
+    ) -> None:
         path.mkdir(parents=True, exist_ok=True)
-        (path / "metadata").write_text(self.metadata)
+        metadata, header = self.metadata, struct.pack("<I", 0xC1FC1FC1)
+        if self.is_session:
+            uuid = 'uuid = "2a6422d0-6cee-11e0-8c08-cb07d7b3a564"; byte_order'
+            metadata = metadata.replace("byte_order", uuid)
+            metadata = metadata.replace("u32 magic;", "u32 magic; u64 stream_instance_id;")
+            header += bytes(8)
+        (path / "metadata").write_text(metadata)
         events = sorted(self.events, key=lambda event: event[0])
         discarded = 0
         with (path / "stream_0").open("wb") as file:
-            for number, start in enumerate(range(0, len(events), per_packet)):
+            for number, start in enumerate(
+                range(0, len(events), per_packet)[packets or slice(None)]
+            ):
                 part = events[start : start + per_packet]
                 if number == discard_packet:
                     discarded += len(part)
                     continue
                 body = b"".join(data for _, data in part)
-                bits = 8 * (44 + len(body))
+                bits = 8 * (len(header) + 40 + len(body))
                 times = part[0][0], part[-1][0]
-                file.write(struct.pack("<I5Q", 0xC1FC1FC1, *times, bits, bits, discarded) + body)
+                file.write(header + struct.pack("<5Q", *times, bits, bits, discarded) + body)
 
     def node(self, thread: int, name: str, publishes: str = "", takes: str = "") -> None:
         """A ROS 2 node. Every process has the same handles, as without address randomisation."""
@@ -279,7 +294,7 @@ class Ctf:
         if publishes:
             self.add(2, thread, "ros2:rcl_publisher_init", publisher_handle=2, topic_name=publishes)
         if takes:
-            handles = {"rmw_subscription_handle": 3, "node_handle": 1}
+            handles = {"subscription_handle": 5, "rmw_subscription_handle": 3, "node_handle": 1}
             self.add(2, thread, "ros2:rcl_subscription_init", **handles, topic_name=takes)
 
     def publish(self, time_ns: int, thread: int) -> int:

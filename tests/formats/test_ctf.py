@@ -184,3 +184,105 @@ def test_bad_metadata_is_refused(tmp_path, whylate):
     refusal = whylate("info", tmp_path, status=2, env={"ASAN_OPTIONS": "detect_leaks=0"}).stderr
     assert "libbabeltrace2 cannot read it" in refusal
     assert refusal.count("\n") == 1
+
+
+def totals(messages):
+    return sorted(message["total_ns"] for message in messages)
+
+
+def subscribe(trace, time_ns, thread, node, topic, handle):
+    """A further rclcpp node in the process. Its callback's address is `handle` + 3."""
+    trace.add(time_ns, thread, "ros2:rcl_node_init", node_handle=handle, node_name=node)
+    handles = {"subscription_handle": handle + 1, "rmw_subscription_handle": handle + 4}
+    names = {"node_handle": handle, "topic_name": topic}
+    trace.add(time_ns, thread, "ros2:rcl_subscription_init", **handles, **names)
+    added = {"subscription": handle + 2, "callback": handle + 3}
+    trace.add(time_ns, thread, "ros2:rclcpp_subscription_callback_added", **added)
+    made = {"subscription_handle": handle + 1, "subscription": handle + 2}
+    trace.add(time_ns, thread, "ros2:rclcpp_subscription_init", **made)
+
+
+def bare_take(trace, time_ns, thread, timestamp, handle=3):
+    sample = {"rmw_subscription_handle": handle, "message": 9, "source_timestamp": timestamp}
+    trace.add(time_ns, thread, "ros2:rmw_take", **sample, taken=1)
+
+
+@pytest.mark.parametrize("names", [True, False])
+def test_a_python_subscriber_ends_at_its_take(names, tmp_path, journeys, counts):
+    trace = two_subscribers(names=names)
+    if names:
+        trace.node(41, "script", takes="/image")
+    for message in range(1, 21):
+        bare_take(trace, message * 10_000 + 3000 + message, 41, message * 10_000 + 15)
+    trace.write(tmp_path)
+    assert counts(tmp_path) == (20, 0, 0)
+    assert totals(journeys(tmp_path)) == list(range(3001, 3021))
+
+
+def test_a_late_joiner_of_a_latched_topic_is_not_late(tmp_path, journeys, counts):
+    trace = two_subscribers()
+    subscribe(trace, 5_000_000, 41, "viewer", "/image", 100)
+    bare_take(trace, 5_001_000, 41, 200_015, handle=104)
+    trace.add(5_001_010, 41, "ros2:callback_start", callback=103)
+    trace.write(tmp_path)
+    assert counts(tmp_path) == (20, 0, 0)
+    assert totals(journeys(tmp_path)) == list(range(901, 921))
+
+
+@pytest.mark.parametrize("flags", [[], ["--ros2-chains"]])
+def test_a_publish_that_goes_inside_and_outside_is_one_message(flags, tmp_path, journeys, counts):
+    trace = Ctf()
+    trace.node(11, "camera", publishes="/image")
+    subscribe(trace, 3, 11, "composed", "/image", 100)
+    trace.node(21, "remote", takes="/image")
+    trace.add(4, 11, "ros2:rclcpp_buffer_to_ipb", buffer=6, ipb=7)
+    trace.add(4, 11, "ros2:rclcpp_ipb_to_subscription", ipb=7, subscription=102)
+    for number in range(1, 21):
+        at, slot = number * 10_000, {"buffer": 6, "index": number}
+        trace.add(at, 11, "ros2:rclcpp_intra_publish", publisher_handle=2)
+        trace.add(at + 5, 11, "ros2:rclcpp_ring_buffer_enqueue", **slot)
+        timestamp = trace.publish(at + 10, 11)
+        trace.take(at + 700, 21, timestamp)
+        trace.add(at + 100 * number, 12, "ros2:rclcpp_ring_buffer_dequeue", **slot)
+        trace.add(at + 100 * number + 7, 12, "ros2:callback_start", callback=103)
+        trace.add(at + 100 * number + 9, 12, "ros2:callback_end", callback=103)
+        bare_take(trace, at + 5000, 12, timestamp, handle=104)  # DDS's copy, which is thrown away
+    trace.write(tmp_path)
+    assert counts(tmp_path, *flags) == (20, 0, 0)
+    messages = journeys(tmp_path, *flags)
+    assert totals(messages) == [max(700, 100 * number + 7) for number in range(1, 21)]
+    assert messages[0]["hops"][-1]["to"] == "callback /image in composed"
+
+
+def test_loaned_takes_have_no_event_and_still_complete(tmp_path, journeys):
+    trace = Ctf()
+    trace.node(11, "camera", publishes="/image")
+    subscribe(trace, 3, 21, "planner", "/image", 100)
+    for number in range(1, 21):
+        trace.publish(number * 10_000, 11)
+        start = number * 10_000 + 400 + number + 10_000 * (number == 7)
+        trace.add(start, 21, "ros2:callback_start", callback=103)
+    trace.write(tmp_path)
+    messages = journeys(tmp_path)
+    assert totals(messages) == sorted(400 + n + 10_000 * (n == 7) for n in range(1, 21))
+    assert [message["total_ns"] for message in messages if message["flags"]] == [10_407]
+
+
+def test_overlapping_snapshots_are_read_once(tmp_path, info, counts):
+    trace = two_subscribers(100)
+    trace.is_session = True
+    for name, packets in (("snapshot-0", slice(0, 12)), ("snapshot-1", slice(7, None))):
+        trace.write(tmp_path / name, per_packet=50, packets=packets)
+    assert info(tmp_path)["records"] == len(trace.events)
+    assert counts(tmp_path) == (100, 0, 0)
+
+
+def test_ctf_2_is_read_or_named(data, program):
+    version = subprocess.check_output(["pkg-config", "--modversion", "babeltrace2"], text=True)
+    whylate, path = program("bin/whylate"), data / "ctf/ctf2-heartbeat"
+    if version.startswith("2.0."):
+        assert (
+            "CTF 2, which libbabeltrace2 reads from 2.1" in whylate("info", path, status=2).stderr
+        )
+    else:
+        assert whylate.json("info", path)["records"] == 20

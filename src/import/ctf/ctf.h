@@ -8,6 +8,7 @@
 /* The directories that hold a `metadata` file. */
 struct wly_ctf_traces {
     WLY_ARRAY(char *) paths;
+    bool has_version_2;
 };
 
 /* Looks in `directory` and a few levels below, as deep as an LTTng session nests its traces. */

@@ -2,33 +2,38 @@
 #include <dirent.h>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/unpacker.h"
 #include "import/ctf/ctf.h"
 
+#define PACKET_MAJOR_AT 35 /* in the header of a packet of metadata */
 #define MAX_DEPTH 6
 #define MAX_DIRECTORIES 2000 /* so that a wrong path, such as a home directory, fails quickly */
 
-static bool is_metadata(const char *directory, const char *name)
+/* The version of CTF that a file of metadata has, or 0 if it is none. */
+static int version_of_file(const char *directory, const char *name)
 {
-    static const char *const beginnings[] = {"\x57\x1D\xD1\x75", "\x75\xD1\x1D\x57", "/* C",
-                                             "\x1E{"};
     char *path = wly_format_text("%s/%s", directory, name);
-    char head[8] = "";
-    size_t bytes;
-    wly_text_head(path, head, sizeof head, &bytes);
+    struct wly_unpacker *file = wly_unpacker_open(path, NULL);
     free(path);
-    for (size_t i = 0; i < WLY_COUNT_OF(beginnings); i++) {
-        if (strncmp(head, beginnings[i], strlen(beginnings[i])) == 0) {
-            return true;
-        }
+    char head[PACKET_MAJOR_AT + 1] = "";
+    if (file) {
+        wly_unpack(file, head, sizeof head);
+        wly_unpacker_close(file);
     }
-    return false;
+    if (memcmp(head, "\x57\x1D\xD1\x75", 4) == 0 || memcmp(head, "\x75\xD1\x1D\x57", 4) == 0) {
+        return head[PACKET_MAJOR_AT] == 2 ? 2 : 1;
+    }
+    return *head == '\x1E' ? 2 : strncmp(head, "/* C", 4) == 0;
 }
 
-static bool has_metadata(const char *directory)
+static int version_of(const char *directory)
 {
-    return is_metadata(directory, "metadata") || is_metadata(directory, "metadata.gz") ||
-           is_metadata(directory, "metadata.zst");
+    static const char *const names[] = {"metadata", "metadata.gz", "metadata.zst"};
+    int version = 0;
+    for (size_t i = 0; !version && i < WLY_COUNT_OF(names); i++) {
+        version = version_of_file(directory, names[i]);
+    }
+    return version;
 }
 
 static int may_be_directory(const struct dirent *entry)
@@ -38,7 +43,9 @@ static int may_be_directory(const struct dirent *entry)
 
 static void search(const char *directory, int depth, int *budget, struct wly_ctf_traces *traces)
 {
-    if (has_metadata(directory)) {
+    int version = version_of(directory);
+    if (version) {
+        traces->has_version_2 |= version == 2;
         *WLY_APPEND(&traces->paths) = wly_copy_text(directory);
         return;
     }
@@ -76,9 +83,9 @@ static enum wly_match recognise_ctf(const struct wly_glimpse *glimpse)
         wly_ctf_find_traces(glimpse->path, &traces);
     }
     /* A capture may have somebody's CTF trace lying in it. */
-    enum wly_match match = !traces.paths.count           ? WLY_NO_MATCH
-                           : has_metadata(glimpse->path) ? WLY_CERTAIN
-                                                         : WLY_PLAUSIBLE;
+    enum wly_match match = !traces.paths.count         ? WLY_NO_MATCH
+                           : version_of(glimpse->path) ? WLY_CERTAIN
+                                                       : WLY_PLAUSIBLE;
     wly_ctf_traces_free(&traces);
     return match;
 }

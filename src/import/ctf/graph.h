@@ -8,9 +8,10 @@
 
 struct wly_ctf_plugins {
     const bt_plugin *ctf, *utils;
+    uint64_t protocol; /* the version of the graph's messages: CTF 2 needs 1 */
 };
 
-int wly_ctf_plugins_load(struct wly_ctf_plugins *plugins, const char *path,
+int wly_ctf_plugins_load(struct wly_ctf_plugins *plugins, const char *path, bool for_ctf_2,
                          struct whylate_error *error);
 void wly_ctf_plugins_free(struct wly_ctf_plugins *plugins);
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "import/ctf/fields.h"
+#include "import/ctf/ros2.h"
 #include "import/ctf/salvage.h"
 #include "import/lines.h"
 
@@ -20,10 +21,12 @@ struct ctf {
     struct wly_ctf_fields fields;
     const char *host;                                      /* of the first stream */
     bool has_writes, has_source_timestamps, lacks_threads; /* among ROS 2's events */
+    bool is_ros2;
     struct wly_names stream_keys; /* the same in every pass, unlike the library's pointers */
 
     struct pass {
         bt_graph *graph;
+        struct wly_ros2 *ros2; /* NULL for other traces */
         WLY_ARRAY(const bt_stream *) held;
         struct wly_map event_by_class, stream_by_thread;
         uint64_t first_ns, latest_ns;
@@ -155,6 +158,9 @@ static void push_event(struct ctf *ctf, const bt_message *message)
     }
     record.event = (uint32_t)found - 1;
     record.stream = stream_of(ctf, stream, context);
+    if (ctf->pass.ros2) {
+        wly_ros2_see(ctf->pass.ros2, &record, event);
+    }
     wly_source_push(ctf->source, &record);
     ctf->pass.first_ns = ctf->pass.events++ ? ctf->pass.first_ns : record.time_ns;
     ctf->pass.latest_ns = record.time_ns;
@@ -303,10 +309,12 @@ int wly_ctf_read(void *state, struct whylate_error *error)
     if (is_first && ctf->salvage.lost_whole_file) {
         lose_rest(ctf, ctf->pass.first_ns);
     }
+    uint64_t settled_ns = status == BT_GRAPH_RUN_ONCE_STATUS_OK ? ctf->pass.latest_ns : UINT64_MAX;
+    settled_ns = ctf->pass.ros2 ? wly_ros2_settle(ctf->pass.ros2, settled_ns) : settled_ns;
     if (status != BT_GRAPH_RUN_ONCE_STATUS_OK) {
         return finish(ctf, status != BT_GRAPH_RUN_ONCE_STATUS_END, error);
     }
-    wly_source_promise(ctf->source, ctf->pass.latest_ns);
+    wly_source_promise(ctf->source, settled_ns);
     return 1;
 }
 
@@ -316,6 +324,7 @@ static void end_pass(struct pass *pass)
         bt_stream_put_ref(pass->held.items[i]);
     }
     free(pass->held.items);
+    wly_ros2_free(pass->ros2);
     bt_graph_put_ref(pass->graph);
     wly_map_free(&pass->event_by_class);
     wly_map_free(&pass->stream_by_thread);
@@ -326,6 +335,7 @@ int wly_ctf_rewind(void *state, struct whylate_error *error)
 {
     struct ctf *ctf = state;
     end_pass(&ctf->pass);
+    ctf->pass.ros2 = ctf->is_ros2 ? wly_ros2_new(ctf->source) : NULL;
     ctf->pass.graph = wly_ctf_graph_new(&ctf->plugins, &ctf->traces, consume, ctf);
     return ctf->pass.graph ? 0 : refuse(ctf, error);
 }
@@ -364,7 +374,8 @@ void *wly_ctf_open(struct wly_source *source, struct whylate_error *error)
     struct ctf *ctf = wly_allocate(1, sizeof *ctf);
     ctf->source = source;
     wly_ctf_find_traces(wly_source_path(source), &ctf->traces);
-    int status = wly_ctf_plugins_load(&ctf->plugins, wly_source_path(source), error);
+    int status = wly_ctf_plugins_load(&ctf->plugins, wly_source_path(source),
+                                      ctf->traces.has_version_2, error);
     if (status == 0 && wly_ctf_rewind(ctf, error) < 0) {
         wly_ctf_salvage(&ctf->salvage, source, &ctf->plugins, &ctf->traces);
         status = wly_ctf_rewind(ctf, error);
@@ -373,7 +384,9 @@ void *wly_ctf_open(struct wly_source *source, struct whylate_error *error)
         wly_ctf_close(ctf);
         return NULL;
     }
-    if (is_from_ros2(&ctf->traces)) {
+    ctf->is_ros2 = is_from_ros2(&ctf->traces);
+    if (ctf->is_ros2) {
+        ctf->pass.ros2 = wly_ros2_new(source);
         bool follows_chains = wly_source_setting(source, "ros2-chains");
         wly_source_ready_rules(source, follows_chains ? "ros2-chains.yaml" : "ros2.yaml",
                                follows_chains ? wly_ros2_chains_rules : wly_ros2_rules);

@@ -10,7 +10,25 @@ rules:
       serving[$stream]: $id
     forget: taken[$stream]
   - event: ros2:callback_end
-    forget: serving[$stream]
+    forget: ["serving[$stream]", "has_passed[$stream]", "unbegun[$stream]"]
+  - event: ros2:rclcpp_publish
+    when:
+      has_passed[$stream]: 1
+    as: note
+    remember:
+      unbegun[$stream]: serving[$stream]
+    forget: ["has_passed[$stream]", "begun[$stream]", "sending[$stream]", "sending_on[$stream]"]
+  - event: ros2:rcl_publish
+    when:
+      subscribed[topic[$host, $pid, publisher_handle]]: 1
+    as: middle
+    name: rcl_publish {topic[$host, $pid, publisher_handle]}
+    parent: unbegun[$stream]
+    id: $new
+    remember:
+      sending[$stream]: $id
+      sending_on[$stream]: topic[$host, $pid, publisher_handle]
+    forget: ["unbegun[$stream]", "passed[$stream, publisher_handle]"]
   - event: ros2:rclcpp_publish
     as: middle
     name: rclcpp_publish in {taken_by[$stream]}
@@ -29,4 +47,5 @@ rules:
     remember:
       passing[$stream]: $id
       passing_on[$stream]: topic[$host, $pid, publisher_handle]
+      has_passed[$stream]: 1
 

@@ -4,6 +4,8 @@
 # callback starts. Message addresses are reused, so they tie nothing: within a process events are
 # tied by their thread, and between processes by the DDS source timestamp.
 #
+# whylate:take is not ROS 2's: the reader makes it from rmw_take, and from what follows on the thread.
+#
 # Rules come in pairs where a trace may have begun after its nodes, and so lack their names.
 rules:
   # Names.
@@ -16,9 +18,39 @@ rules:
       has_names[$host, $pid]: 1
   - event: ros2:rcl_subscription_init
     remember:
-      topic[$host, $pid, rmw_subscription_handle]: topic_name
-      subscriber[$host, $pid, rmw_subscription_handle]: node[$host, $pid, node_handle]
+      subscriber[$host, $pid, subscription_handle]: node[$host, $pid, node_handle]
       subscribed[topic_name]: 1
+  - event: ros2:rcl_subscription_init
+    remember:
+      subscribed[topic_name]: 1
+  - event: ros2:rclcpp_subscription_init
+    remember:
+      subscriber[$host, $pid, subscription]: subscriber[$host, $pid, subscription_handle]
+  - event: ros2:rclcpp_ipb_to_subscription
+    remember:
+      owner[$host, $pid, ipb]: subscription
+  - event: ros2:rclcpp_buffer_to_ipb
+    remember:
+      owner[$host, $pid, buffer]: ipb
+  - event: ros2:rclcpp_subscription_callback_added
+    remember:
+      owner[$host, $pid, callback]: subscription
+
+  # What was just passed within the process goes outside too, if rcl publishes it next.
+  - event: ros2:rclcpp_publish
+    when:
+      has_passed[$stream]: 1
+    as: note
+    forget: ["has_passed[$stream]", "begun[$stream]", "sending[$stream]", "sending_on[$stream]"]
+  - event: ros2:rcl_publish
+    as: middle
+    name: rcl_publish {topic[$host, $pid, publisher_handle]}
+    parent: passed[$stream, publisher_handle]
+    id: $new
+    remember:
+      sending[$stream]: $id
+      sending_on[$stream]: topic[$host, $pid, publisher_handle]
+    forget: passed[$stream, publisher_handle]
 
   # Publishing. rclcpp's event does not say the topic; other clients, and logging, begin in rcl.
   - event: ros2:rclcpp_publish
@@ -97,32 +129,43 @@ rules:
 
   # Taking, and the callback that the same thread runs next. A link, unlike a look-up, also ties a
   # take that another host's clock puts before its publish.
-  - event: ros2:rmw_take # DDS discovery, or nothing taken
-    when: {source_timestamp: 0}
-  - event: ros2:rmw_take
-    when: {taken: 1}
+  - event: whylate:take
+    when: {ends: 1}
+    as: end
+    name: &take take {topic} by {node}
+    parent: written_unnamed[source_timestamp]
+    id: $new
+  - event: whylate:take
+    when: {ends: 1}
+    as: end
+    name: *take
+    parent: &written
+      id: [topic, source_timestamp]
+      space: dds
+      hashed: true
+    id: $new
+  - event: whylate:take
+    when: {ends: 1}
+    as: end
+    name: take without callback
+    parent: written_unnamed[source_timestamp]
+    id: $new
+  - event: whylate:take
     as: middle
-    name: &take
-      take {topic[$host, $pid, rmw_subscription_handle]}
-      by {subscriber[$host, $pid, rmw_subscription_handle]}
+    name: *take
     parent: written_unnamed[source_timestamp]
     id: $new
     remember: &taken_on_topic
       taken[$stream]: $id
-      taken_on[$stream]: topic[$host, $pid, rmw_subscription_handle]
-      taken_by[$stream]: subscriber[$host, $pid, rmw_subscription_handle]
-  - event: ros2:rmw_take
-    when: {taken: 1}
+      taken_on[$stream]: topic
+      taken_by[$stream]: node
+  - event: whylate:take
     as: middle
     name: *take
-    parent:
-      id: ["topic[$host, $pid, rmw_subscription_handle]", source_timestamp]
-      space: dds
-      hashed: true
+    parent: *written
     id: $new
     remember: *taken_on_topic
-  - event: ros2:rmw_take
-    when: {taken: 1}
+  - event: whylate:take
     as: middle
     name: take
     parent: written_unnamed[source_timestamp]
@@ -130,8 +173,7 @@ rules:
     remember:
       taken[$stream]: $id
     forget: taken_on[$stream]
-  - event: ros2:rmw_take
-    when: {taken: 1}
+  - event: whylate:take
     as: note
     name: unmatched take
     forget: taken[$stream]
@@ -149,8 +191,10 @@ rules:
     remember:
       passing[$stream]: $id
       passing_on[$stream]: topic[$host, $pid, publisher_handle]
+      passed[$stream, publisher_handle]: $id
+      has_passed[$stream]: 1
   - event: ros2:rclcpp_intra_publish
-    forget: passing[$stream]
+    forget: ["passing[$stream]", "passed[$stream, publisher_handle]"]
   - event: ros2:rclcpp_ring_buffer_enqueue
     as: middle
     name: enqueue {passing_on[$stream]}
@@ -166,9 +210,23 @@ rules:
     remember:
       taken[$stream]: $id
       taken_on[$stream]: buffer_on[$host, $pid, buffer]
+      taken_by[$stream]: subscriber[$host, $pid, owner[$host, $pid, owner[$host, $pid, buffer]]]
+    forget: slot[$host, $pid, buffer, index]
+  - event: ros2:rclcpp_ring_buffer_dequeue
+    as: middle
+    name: dequeue {buffer_on[$host, $pid, buffer]}
+    id: slot[$host, $pid, buffer, index]
+    remember:
+      taken[$stream]: $id
+      taken_on[$stream]: buffer_on[$host, $pid, buffer]
       taken_by[$stream]: $process
     forget: slot[$host, $pid, buffer, index]
 
+  - event: ros2:callback_start
+    as: end
+    name: callback {taken_on[$stream]} in {subscriber[$host, $pid, owner[$host, $pid, callback]]}
+    id: taken[$stream]
+    forget: taken[$stream]
   - event: ros2:callback_start
     as: end
     name: callback {taken_on[$stream]} in {taken_by[$stream]}
@@ -179,3 +237,5 @@ rules:
     name: callback
     id: taken[$stream]
     forget: taken[$stream]
+  - event: ros2:callback_end
+    forget: has_passed[$stream]
