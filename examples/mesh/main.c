@@ -15,6 +15,7 @@ static const char usage[] =
     "  --declare 0|1     whether a unit declares its stall as an activity (1)\n"
     "  --load N          packets that a core issues in 100 of its cycles (3)\n"
     "  --core-ps N, --router-ps N, --bank-ps N   the clocks' periods (400, 1000, 1250)\n"
+    "  --text 0|1, --perfetto 0|1   also write these into the trace's directory, as it runs (0)\n"
     "  --seed N, --workers N\n"
     "Then try: whylate explain DIRECTORY\n";
 
@@ -25,7 +26,7 @@ enum {
 
 struct settings {
     struct mesh_shape shape;
-    uint64_t stalls, declare, workers;
+    uint64_t stalls, declare, workers, text, perfetto;
     const char *trace;
 };
 
@@ -37,6 +38,8 @@ static bool parse(char **words, struct settings *settings)
     } numbers[] = {
         {"--stalls", &settings->stalls, 0, MAX_STALLS},
         {"--declare", &settings->declare, 0, 1},
+        {"--text", &settings->text, 0, 1},
+        {"--perfetto", &settings->perfetto, 0, 1},
         {"--load", &settings->shape.load_percent, 1, 100},
         {"--core-ps", &settings->shape.period_ps[MESH_CORE], 100, 10000},
         {"--router-ps", &settings->shape.period_ps[MESH_ROUTER], 100, 10000},
@@ -130,7 +133,9 @@ int main(int argc, char **argv)
     struct whylate_sim *sim = whylate_sim_create();
     whylate_sim_set(sim, WHYLATE_SIM_WORKERS, settings.workers);
     if (settings.trace) {
-        whylate_sim_trace(sim, settings.trace, NULL);
+        whylate_sim_trace(sim, settings.trace,
+                          &(struct whylate_sim_trace_options){.text = settings.text,
+                                                              .perfetto = settings.perfetto});
     }
     struct mesh *mesh = mesh_build(sim, shape);
     struct goal goal = {mesh, shape->packets * MESH_TILES};

@@ -28,6 +28,9 @@ struct whylate_sim_trace_options {
     size_t ring_bytes; /* of each unit; 0: as WHYLATE_RING_SIZE says, or by the number of units */
     bool lossy;        /* drop and count records when a ring is full */
     bool replace;      /* a capture that is already in the directory */
+    /* Also written while the simulation runs, in the capture's directory. */
+    bool text;     /* text/, with a log for each domain */
+    bool perfetto; /* timeline.pftrace */
 };
 
 /* Before the start: records into a capture directory. `options` may be NULL. */
@@ -36,7 +39,8 @@ bool whylate_sim_trace(struct whylate_sim *sim, const char *capture_directory,
 
 /*
  * The same through a recorder of <whylate/stream.h>, for live readers. The caller provides the
- * collector or reader, and closes the recorder after whylate_sim_close_trace().
+ * collector or reader, and closes the recorder after whylate_sim_close_trace(). It adds its own
+ * exports too, so `text` and `perfetto` are refused.
  */
 bool whylate_sim_trace_into(struct whylate_sim *sim, struct whylate_recorder *recorder,
                             const struct whylate_sim_trace_options *options);

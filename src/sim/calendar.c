@@ -255,8 +255,9 @@ static size_t interleave_two(struct wly_calendar *calendar)
     }
     /* Counted from the fast edge before the next, and widened by the tolerance. */
     uint64_t key = calendar->first_keys[slow] + PERIOD_KEY - calendar->first_keys[fast] + TOLERANCE;
-    for (size_t slow_count = 0;; slow_count++, key += slow_step) {
-        const size_t place = key / PERIOD_KEY + slow_count;
+    const uint64_t place_step = slow_step + PERIOD_KEY; /* each slow edge takes a place itself */
+    for (;; key += place_step) {
+        const size_t place = key / PERIOD_KEY;
         if (place > MIN_CHUNK) {
             return MIN_CHUNK;
         }

@@ -142,14 +142,22 @@ static void attach(struct wly_fifo_side *side)
 {
     side->remote_notes = side->remote->notes;
     side->remote_clock = &side->remote->unit->domain->clock;
-    side->next_in_unit = side->unit->sides;
-    side->unit->sides = side;
+    struct whylate_unit *unit = side->unit;
+    unit->further_sides = side->next_in_unit = unit->sides;
+    unit->sides = side;
+    unit->first_samples = side->circuit.samples;
+    unit->first_remote_gray = &side->remote->circuit.gray;
 }
 
 bool wly_fifos_start(struct whylate_sim *sim)
 {
+    static const uint32_t no_gray;
     if (!sort_without_ties(sim, compare_names) || !sort_without_ties(sim, compare_ids)) {
         return false;
+    }
+    for (size_t i = 0; i < sim->units.count; i++) {
+        sim->units.items[i]->first_samples = sim->spare_samples;
+        sim->units.items[i]->first_remote_gray = &no_gray;
     }
     for (size_t i = sim->fifos.count; i-- > 0;) {
         struct whylate_fifo *fifo = sim->fifos.items[i];

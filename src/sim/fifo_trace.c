@@ -117,6 +117,14 @@ void wly_trace_put_slow(const struct wly_side_trace *trace, enum wly_fifo_event 
     }
 }
 
+WLY_ALWAYS_INLINE void put_one(struct wly_side_trace *trace, enum wly_fifo_event event,
+                               uint64_t cycle, uint64_t transaction)
+{
+    struct wly_pen pen = wly_pen_lift(trace, cycle);
+    wly_trace_put(&pen, event, transaction, 0, 1);
+    wly_pen_put_down(&pen);
+}
+
 void whylate_fifo_record_refusal(const struct whylate_fifo_side *writer, uint64_t transaction)
 {
     struct wly_side_trace *trace = writer->trace;
@@ -129,7 +137,7 @@ void whylate_fifo_record_refusal(const struct whylate_fifo_side *writer, uint64_
     if (is_first && !(wait->is_head && wait->naming == WLY_NAMED)) {
         wly_waits_cut(waits, wait);
         wait->is_new = false;
-        wly_trace_put(trace, WLY_FIFO_REFUSED, *writer->cycle, transaction, 0, 1);
+        put_one(trace, WLY_FIFO_REFUSED, *writer->cycle, transaction);
     }
 }
 
@@ -188,19 +196,30 @@ bool wly_fifo_trace_find_head(struct wly_input *input)
     return true;
 }
 
-void whylate_fifo_record_take(const struct whylate_fifo_side *reader)
+WLY_ALWAYS_INLINE void record_take(const struct whylate_fifo_side *reader)
 {
     struct wly_side_trace *trace = reader->trace;
     const uint64_t cycle = *reader->cycle;
-    struct wly_waits *waits = ((const struct wly_fifo_side *)reader)->unit->waits;
-    if (waits->is_active) {
-        wly_waits_take(waits, &trace->input);
-    }
     trace->taken_cycle = cycle;
     trace->taken_transaction = *reader->entry;
-    if (cycle == reader->acted_until) {
-        wly_trace_put(trace, WLY_FIFO_CONSUME_AT_ONCE, cycle, trace->taken_transaction, 0, 1);
+    put_one(trace, cycle == reader->acted_until ? WLY_FIFO_CONSUME_AT_ONCE : WLY_FIFO_CONSUME_LATE,
+            cycle, trace->taken_transaction);
+}
+
+__attribute__((noinline)) static void follow_and_record_take(const struct whylate_fifo_side *reader,
+                                                             struct wly_waits *waits)
+{
+    struct wly_side_trace *trace = reader->trace;
+    wly_waits_take(waits, &trace->input);
+    record_take(reader);
+}
+
+void whylate_fifo_record_take(const struct whylate_fifo_side *reader)
+{
+    struct wly_waits *waits = ((const struct wly_fifo_side *)reader)->unit->waits;
+    if (waits->is_active) {
+        follow_and_record_take(reader, waits);
     } else {
-        wly_trace_put(trace, WLY_FIFO_CONSUME_LATE, cycle, trace->taken_transaction, 0, 1);
+        record_take(reader);
     }
 }

@@ -77,79 +77,110 @@ WLY_ALWAYS_INLINE void wly_trace_waits(const struct whylate_unit *unit)
 }
 
 /* For a full block, or an event that is switched off or narrowed. */
-__attribute__((cold)) void wly_trace_put_slow(const struct wly_side_trace *trace,
-                                              enum wly_fifo_event event, uint64_t cycle,
-                                              uint64_t transaction, uint64_t second_field);
+void wly_trace_put_slow(const struct wly_side_trace *trace, enum wly_fifo_event event,
+                        uint64_t cycle, uint64_t transaction, uint64_t second_field);
 
-/* Every FIFO event has the FIFO's id as its first field, and some have a second. Unlike
- * whylate_stream_write(), this needs no array in memory for the sake of its slow path. */
-WLY_ALWAYS_INLINE void wly_trace_put(const struct wly_side_trace *trace, enum wly_fifo_event event,
-                                     uint64_t cycle, uint64_t transaction, uint64_t second_field,
-                                     unsigned field_count)
+/* A stream's block while a side records at one edge. Its fill stays in a register, and is published
+ * once for all of the edge's records. */
+struct wly_pen {
+    struct wly_side_trace *trace;
+    struct whylate_writer *writer;
+    uint64_t *block;
+    uint64_t fill;
+    uint64_t cycle;
+};
+
+WLY_ALWAYS_INLINE struct wly_pen wly_pen_lift(struct wly_side_trace *trace, uint64_t cycle)
 {
-    const struct whylate_probe *probe = &trace->probes[event];
-    const unsigned gate = whylate_gate_of(probe);
     struct whylate_writer *writer = &trace->stream->writer;
-    if (WLY_UNLIKELY(gate != WHYLATE_GATE_ON || !whylate_writer_has_room(writer, field_count))) {
-        wly_trace_put_slow(trace, event, cycle, transaction, second_field);
-        return;
-    }
-    const uint64_t values[] = {trace->fifo_id, second_field};
-    whylate_writer_put_unchecked(writer, probe->header | WHYLATE_HEADER_GIVEN_TIME, cycle,
-                                 transaction, values, field_count);
+    return (struct wly_pen){trace, writer, writer->block, writer->fill, cycle};
 }
 
-WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, uint64_t cycle)
+WLY_ALWAYS_INLINE void wly_pen_put_down(const struct wly_pen *pen)
 {
-    struct wly_side_trace *trace = writer->circuit.trace;
+    if (pen->fill != pen->writer->fill) {
+        pen->writer->fill = pen->fill;
+        /* Release: the records' words must be seen before the fill that covers them. */
+        __atomic_store_n(pen->block, pen->fill, __ATOMIC_RELEASE);
+    }
+}
+
+/* Every FIFO event has the FIFO's id as its first field, and some have a second. */
+WLY_ALWAYS_INLINE void wly_trace_put(struct wly_pen *pen, enum wly_fifo_event event,
+                                     uint64_t transaction, uint64_t second_field,
+                                     unsigned field_count)
+{
+    const struct whylate_probe *probe = &pen->trace->probes[event];
+    const uint32_t words = WHYLATE_RECORD_HEAD_WORDS + field_count;
+    if (WLY_UNLIKELY(__atomic_load_n(probe->gate, __ATOMIC_RELAXED) != WHYLATE_GATE_ON ||
+                     (uint32_t)pen->fill + words > pen->writer->limit_words)) {
+        wly_pen_put_down(pen);
+        wly_trace_put_slow(pen->trace, event, pen->cycle, transaction, second_field);
+        *pen = wly_pen_lift(pen->trace, pen->cycle);
+        return;
+    }
+    uint64_t *record = pen->block + (uint32_t)pen->fill;
+    const uint64_t values[] = {probe->header | WHYLATE_HEADER_GIVEN_TIME, pen->cycle, transaction,
+                               pen->trace->fifo_id, second_field};
+    whylate_prefetch_ring(record);
+#pragma GCC unroll 5
+    for (unsigned i = 0; i < words; i++) {
+        __atomic_store_n(&record[i], values[i], __ATOMIC_RELAXED);
+    }
+    pen->fill += WHYLATE_FILL_ONE_RECORD + words;
+}
+
+WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, struct wly_pen *pen)
+{
+    struct wly_side_trace *trace = pen->trace;
     const uint64_t transaction = *writer->circuit.entry;
     if (WLY_UNLIKELY(trace->was_refused)) {
         trace->was_refused = false;
-        wly_trace_put(trace, WLY_FIFO_WRITE_AFTER_REFUSAL, cycle, transaction, 0, 1);
+        wly_trace_put(pen, WLY_FIFO_WRITE_AFTER_REFUSAL, transaction, 0, 1);
     } else {
-        wly_trace_put(trace, WLY_FIFO_WRITE, cycle, transaction, 0, 1);
+        wly_trace_put(pen, WLY_FIFO_WRITE, transaction, 0, 1);
     }
 }
 
-WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, uint64_t cycle)
+WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, struct wly_pen *pen)
 {
-    struct wly_side_trace *trace = reader->circuit.trace;
+    struct wly_side_trace *trace = pen->trace;
     const struct whylate_fifo *fifo = reader->fifo;
     const uint64_t transaction = *reader->circuit.entry;
     const uint64_t earliest =
         trace->visible_cycles[(reader->circuit.count - 1) & (fifo->depth - 1)] + 1;
     if (trace->taken_cycle > earliest) {
-        wly_trace_put(trace, WLY_FIFO_READ_QUEUED, cycle, transaction, trace->taken_transaction, 2);
-    } else if (cycle == earliest) {
-        wly_trace_put(trace, WLY_FIFO_READ_AT_ONCE, cycle, transaction, 0, 1);
+        wly_trace_put(pen, WLY_FIFO_READ_QUEUED, transaction, trace->taken_transaction, 2);
+    } else if (pen->cycle == earliest) {
+        wly_trace_put(pen, WLY_FIFO_READ_AT_ONCE, transaction, 0, 1);
     } else {
-        wly_trace_put(trace, WLY_FIFO_READ_LATE, cycle, transaction, 0, 1);
+        wly_trace_put(pen, WLY_FIFO_READ_LATE, transaction, 0, 1);
     }
-    wly_trace_put(trace, WLY_FIFO_OUTPUT, cycle, transaction, 0, 1);
+    wly_trace_put(pen, WLY_FIFO_OUTPUT, transaction, 0, 1);
 }
 
 /* An entry becomes visible at the edge whose empty flag is the first to account for it. */
-WLY_ALWAYS_INLINE void wly_trace_visible(const struct wly_fifo_side *reader, uint64_t cycle)
+WLY_ALWAYS_INLINE void wly_trace_visible(const struct wly_fifo_side *reader, struct wly_pen *pen)
 {
-    struct wly_side_trace *trace = reader->circuit.trace;
+    struct wly_side_trace *trace = pen->trace;
     const struct whylate_fifo *fifo = reader->fifo;
-    const uint32_t written = whylate_fifo_last_stage_(&reader->circuit, cycle);
+    const uint32_t written = whylate_fifo_last_stage_(&reader->circuit, pen->cycle);
     while (trace->visible_gray != written) {
         const uint64_t count = trace->visible_count++;
         trace->visible_gray = whylate_fifo_gray_of_(&reader->circuit, count + 1);
-        trace->visible_cycles[count & (fifo->depth - 1)] = cycle;
+        trace->visible_cycles[count & (fifo->depth - 1)] = pen->cycle;
         trace->visible_entry = whylate_fifo_entry_after_(&reader->circuit, trace->visible_entry);
-        wly_trace_put(trace, WLY_FIFO_VISIBLE, cycle, *trace->visible_entry, 0, 1);
+        wly_trace_put(pen, WLY_FIFO_VISIBLE, *trace->visible_entry, 0, 1);
     }
 }
 
 WLY_ALWAYS_INLINE void wly_trace_flag(const struct wly_fifo_side *side, enum wly_fifo_event event,
-                                      uint64_t cycle)
+                                      struct wly_pen *pen)
 {
-    struct wly_side_trace *trace = side->circuit.trace;
-    if (wly_side_blocked_after(side, cycle) != trace->blocked) {
+    struct wly_side_trace *trace = pen->trace;
+    if (wly_side_blocked_after(side, pen->cycle) != trace->blocked) {
         trace->blocked = !trace->blocked;
-        wly_trace_put(trace, event, cycle, 0, trace->blocked, 2);
+        wly_trace_put(pen, event, 0, trace->blocked, 2);
     }
 }
 
@@ -159,18 +190,20 @@ WLY_ALWAYS_INLINE void wly_trace_commit(const struct wly_fifo_side *side, uint64
     if (!side->circuit.trace) {
         return;
     }
+    struct wly_pen pen = wly_pen_lift(side->circuit.trace, cycle);
     if (side->is_reader) {
         if (wly_side_acted_at(side, cycle)) {
-            wly_trace_read(side, cycle);
+            wly_trace_read(side, &pen);
         }
-        wly_trace_visible(side, cycle);
-        wly_trace_flag(side, WLY_FIFO_EMPTY, cycle);
+        wly_trace_visible(side, &pen);
+        wly_trace_flag(side, WLY_FIFO_EMPTY, &pen);
     } else {
         if (wly_side_acted_at(side, cycle)) {
-            wly_trace_write(side, cycle);
+            wly_trace_write(side, &pen);
         }
-        wly_trace_flag(side, WLY_FIFO_FULL, cycle);
+        wly_trace_flag(side, WLY_FIFO_FULL, &pen);
     }
+    wly_pen_put_down(&pen);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include "sim/fifo.h"
 #include "sim/team.h"
 #include "sim/trace.h"
+#include "sim/unit.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -286,6 +287,9 @@ static bool build_calendar(struct whylate_sim *sim)
             clocks[count++] = unit->domain->clock;
         }
         previous = unit;
+    }
+    for (size_t i = 0; i < sim->units.count; i++) {
+        wly_unit_set_wake_cycle(sim->units.items[i], sim->units.items[i]->wake_cycle);
     }
     wly_calendar_init(&sim->calendar, clocks, count);
     return true;

@@ -37,6 +37,12 @@ struct whylate_unit {
     uint64_t wake_cycle;
     struct wly_fifo_side *sides; /* in order of FIFO id */
     struct whylate_unit *next_in_domain;
+    /* The wake cycle of a unit that is alone in its domain with at most one FIFO side, and else
+     * never. Then what the serial scheduler needs of the first side, or stand-ins. */
+    uint64_t plain_from;
+    uint32_t *first_samples;
+    const uint32_t *first_remote_gray;
+    struct wly_fifo_side *further_sides;
     struct whylate_unit *next_in_actor;
     struct whylate_stream *stream; /* NULL unless traced */
     struct wly_waits *waits;       /* likewise */
@@ -76,6 +82,7 @@ struct whylate_sim {
     struct whylate_unit **first_units; /* for each clock of the calendar */
     uint64_t *limits;                  /* likewise: the cycle at which this run ends */
     uint64_t batches;
+    uint32_t spare_samples[WHYLATE_FIFO_SAMPLES_];
 
     struct wly_choice choice;
     struct wly_actors *actors;

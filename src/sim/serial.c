@@ -3,6 +3,11 @@
 #include "sim/trace.h"
 #include "sim/unit.h"
 
+WLY_ALWAYS_INLINE void sample_first_side(const struct whylate_unit *unit, uint64_t cycle)
+{
+    unit->first_samples[cycle % WHYLATE_FIFO_SAMPLES_] = *unit->first_remote_gray;
+}
+
 WLY_ALWAYS_INLINE void sample_sides(const struct whylate_unit *unit)
 {
     const uint64_t cycle = unit->cycle;
@@ -11,9 +16,8 @@ WLY_ALWAYS_INLINE void sample_sides(const struct whylate_unit *unit)
     }
 }
 
-WLY_ALWAYS_INLINE void run_unit(struct whylate_unit *unit, bool traced)
+WLY_ALWAYS_INLINE void end_edge(struct whylate_unit *unit, bool traced)
 {
-    wly_unit_tick(unit);
     if (traced) {
         wly_trace_waits(unit);
     }
@@ -21,6 +25,27 @@ WLY_ALWAYS_INLINE void run_unit(struct whylate_unit *unit, bool traced)
         wly_trace_commit(side, unit->cycle);
     }
     unit->cycle++;
+}
+
+WLY_ALWAYS_INLINE void run_unit(struct whylate_unit *unit, bool traced)
+{
+    wly_unit_tick(unit);
+    end_edge(unit, traced);
+}
+
+/* The loops cost most where a domain is one cheap unit, so that case has none. */
+WLY_ALWAYS_INLINE void run_domain(struct whylate_unit *first, bool traced)
+{
+    if (__builtin_expect(first->cycle >= first->plain_from, 1)) {
+        sample_first_side(first, first->cycle);
+        wly_unit_call(first);
+        end_edge(first, traced);
+        return;
+    }
+    for (struct whylate_unit *unit = first; unit; unit = unit->next_in_domain) {
+        sample_sides(unit);
+        run_unit(unit, traced);
+    }
 }
 
 /*
@@ -39,12 +64,63 @@ WLY_ALWAYS_INLINE const wly_entry *run_lone_edges(struct whylate_sim *sim, const
         struct whylate_unit *unit = following;
         following_entry = *++entry;
         following = first_units[following_entry & WLY_ENTRY_CLOCK];
-        do {
-            sample_sides(unit);
-            run_unit(unit, traced);
-            unit = unit->next_in_domain;
-        } while (WLY_UNLIKELY(unit));
+        run_domain(unit, traced);
     } while (entry != end && !(following_entry & WLY_ENTRY_JOINED) && !wly_sim_halted(sim));
+    return entry;
+}
+
+/*
+ * The same for two clocks. With a loop body for each there is nothing to look up, and each call and
+ * branch is predicted by its own history. A joined entry is neither 0 nor 1, and so ends the loop;
+ * the caller makes `end` one for the while.
+ */
+WLY_ALWAYS_INLINE const wly_entry *run_two_clocks(struct whylate_sim *sim, const wly_entry *entry,
+                                                  bool traced)
+{
+    struct whylate_unit *const first = sim->first_units[0];
+    struct whylate_unit *const second = sim->first_units[1];
+    for (;;) {
+        while (*entry == 0) {
+            run_domain(first, traced);
+            entry++;
+            if (WLY_UNLIKELY(wly_sim_halted(sim))) {
+                return entry;
+            }
+        }
+        if (WLY_UNLIKELY(*entry != 1)) {
+            return entry;
+        }
+        run_domain(second, traced);
+        entry++;
+        if (WLY_UNLIKELY(wly_sim_halted(sim))) {
+            return entry;
+        }
+    }
+}
+
+__attribute__((noinline)) static const wly_entry *run_two_untraced(struct whylate_sim *sim,
+                                                                   const wly_entry *entry)
+{
+    return run_two_clocks(sim, entry, false);
+}
+
+__attribute__((noinline)) static const wly_entry *run_two_traced(struct whylate_sim *sim,
+                                                                 const wly_entry *entry)
+{
+    return run_two_clocks(sim, entry, true);
+}
+
+WLY_ALWAYS_INLINE const wly_entry *run_unjoined(struct whylate_sim *sim, const wly_entry *entry,
+                                                const wly_entry *end, bool traced)
+{
+    if (sim->calendar.clock_count != 2) {
+        return run_lone_edges(sim, entry, end, traced);
+    }
+    wly_entry *mark = &sim->calendar.entries[end - sim->calendar.entries];
+    const wly_entry marked = *mark;
+    *mark |= WLY_ENTRY_JOINED;
+    entry = traced ? run_two_traced(sim, entry) : run_two_untraced(sim, entry);
+    *mark = marked;
     return entry;
 }
 
@@ -94,7 +170,7 @@ WLY_ALWAYS_INLINE uint64_t run_entries(struct whylate_sim *sim, uint64_t left, b
         const wly_entry *first = calendar->next;
         if (!careful && !(*first & WLY_ENTRY_JOINED)) {
             const uint64_t most = WLY_MIN(left, (uint64_t)(calendar->end - first));
-            calendar->next = run_lone_edges(sim, first, first + most, traced);
+            calendar->next = run_unjoined(sim, first, first + most, traced);
             left -= (uint64_t)(calendar->next - first);
         } else if (run_batch(sim, traced)) {
             left--;

@@ -5,6 +5,7 @@
 
 #include "sim/fifo_trace.h"
 #include "sim/links.h"
+#include "sim/outputs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,6 +20,7 @@ struct wly_trace {
     struct whylate_recorder *recorder;
     struct whylate_collector *collector; /* NULL if the recorder is the caller's */
     struct whylate_sim_trace_options options;
+    struct wly_outputs outputs;
 };
 
 static bool can_begin(struct whylate_sim *sim, const char *call)
@@ -53,6 +55,12 @@ bool whylate_sim_trace_into(struct whylate_sim *sim, struct whylate_recorder *re
     if (!recorder) {
         return wly_sim_fail_on_null(sim, __func__, "recorder");
     }
+    if (options && (options->text || options->perfetto)) {
+        return wly_sim_fail(sim,
+                            "%s: text and perfetto are for whylate_sim_trace(); add "
+                            "whylate_export_consumer() to your own pass",
+                            __func__);
+    }
     begin(sim, recorder, NULL, options);
     return true;
 }
@@ -78,7 +86,9 @@ bool whylate_sim_trace(struct whylate_sim *sim, const char *capture_directory,
         return false;
     }
     begin(sim, recorder, collector, options);
-    return true;
+    struct wly_trace *trace = sim->trace;
+    return wly_outputs_start(&trace->outputs, capture_directory, &trace->options, &error) == 0 ||
+           wly_sim_fail(sim, "%s", error.message);
 }
 
 struct whylate_recorder *wly_trace_recorder(const struct whylate_sim *sim)
@@ -227,13 +237,17 @@ bool whylate_sim_close_trace(struct whylate_sim *sim)
         return wly_sim_refuse(sim, "%s: call it between runs", __func__);
     }
     const uint64_t dropped = close_streams(sim);
-    const struct wly_trace trace = *sim->trace;
+    struct wly_trace trace = *sim->trace;
     free(sim->trace);
     sim->trace = NULL;
     if (trace.collector) {
         struct whylate_error error;
         const int closed = whylate_recorder_close(trace.recorder);
-        if (whylate_collector_stop(trace.collector, &error) != 0) {
+        const bool is_collected = whylate_collector_stop(trace.collector, &error) == 0;
+        if (!is_collected && trace.outputs.pass) {
+            whylate_pass_stop(trace.outputs.pass); /* the capture may never end */
+        }
+        if (wly_outputs_finish(&trace.outputs, is_collected ? &error : NULL) < 0 || !is_collected) {
             return wly_sim_refuse(sim, "%s", error.message);
         }
         if (closed != 0) {

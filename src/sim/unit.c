@@ -30,7 +30,7 @@ void whylate_unit_sleep_until(struct whylate_unit *unit, uint64_t cycle)
                      unit->path);
         return;
     }
-    unit->wake_cycle = cycle;
+    wly_unit_set_wake_cycle(unit, cycle);
 }
 
 /* The sleeper looks for news itself, so that no other unit, and no other thread, writes to it. */
@@ -41,7 +41,7 @@ bool wly_unit_wakes(struct whylate_unit *unit)
         wakes |= wly_side_wakes(side, unit->cycle);
     }
     if (wakes) {
-        unit->wake_cycle = 0;
+        wly_unit_set_wake_cycle(unit, 0);
     }
     return wakes;
 }

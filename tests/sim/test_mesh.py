@@ -59,3 +59,19 @@ def test_serial_and_parallel_traces_are_identical(whylate, mesh):
     serial, parallel = (whylate("print", run).stdout for run in runs)
     assert "wait.arbitration" in serial
     assert serial == parallel
+
+
+@pytest.mark.sanitized
+def test_streamed_outputs_equal_later_exports(whylate, mesh, tmp_path):
+    run, planted = mesh("--text", 1, "--perfetto", 1)
+    assert whylate.json("summary", run)["complete"] == planted["packets"]
+    whylate("export", run, "--format", "chronon", "-o", tmp_path / "logs")
+    for domain in ("core", "router", "bank"):
+        name = f"text-domain-{domain}.log"
+        streamed, later = (
+            (folder / name).read_text() for folder in (run / "text", tmp_path / "logs")
+        )
+        assert streamed.splitlines()[1:] == later.splitlines()[1:]
+    recovered = whylate("recover", run / "timeline.pftrace", "-o", tmp_path / "kept")
+    assert "no torn packet" in recovered.stderr
+    assert (run / "timeline.pftrace").stat().st_size > 20 * planted["packets"]

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/waits.h"
+
 /* The names are numbered in this order, and the model's own follow. */
 enum name {
     WRITE,
@@ -93,6 +95,14 @@ static uint32_t declare(const struct wly_chronon_events *events, const struct wl
         .cause = causes[meaning],
         .phase = (uint32_t)row->phase,
     };
+    /* In our own simulator's logs, these rows say what filled the time before them. */
+    for (enum wly_wait_cause cause = 0; cause < WLY_WAIT_CAUSE_COUNT && meaning != NOTE; cause++) {
+        if (strncmp(name, "wait.", strlen("wait.")) == 0 &&
+            strcmp(name + strlen("wait."), wly_wait_cause_name(cause)) == 0) {
+            event.kind = WHYLATE_KIND_CAUSE;
+            event.cause = wly_wait_cause_name(cause);
+        }
+    }
     uint32_t number = wly_source_event(events->source, &event);
     free(name);
     return number;
