@@ -315,6 +315,7 @@ static int read_clock(struct kanata *kanata, struct whylate_error *error)
         return wly_fail(error, "--cycle-hz: \"%s\" is no frequency; write 3.2 GHz as 3.2e9", given);
     }
     if (!given) {
+        wly_source_set(kanata->source, "time_unit", "cycles");
         wly_source_warn(kanata->source, "a Kanata log counts cycles and gives no clock, so a cycle "
                                         "is shown as 1 ns; give the clock with --cycle-hz");
     }

@@ -1,0 +1,1 @@
+whylate_program(make_vcd bench SOURCES make_vcd.c)
