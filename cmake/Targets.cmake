@@ -24,6 +24,9 @@ if(WHYLATE_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# What src/base/ calls.
+set(WHYLATE_BASE_LIBRARIES zstd z lzma bz2 icuuc yaml yajl)
+
 # whylate_library(NAME SOURCES file... [USES library...] [LINKS system-library...])
 #
 # Makes NAME (static, for programs in this tree) and NAME-shared from one set of objects. Both are

@@ -7,14 +7,14 @@ if(WHYLATE_PROBES_ONLY)
     return()
 endif()
 
-foreach(dependency zstd z yaml yajl)
+foreach(dependency ${WHYLATE_BASE_LIBRARIES})
     find_library(WHYLATE_LIBRARY_${dependency} ${dependency})
     if(NOT WHYLATE_LIBRARY_${dependency})
         message(FATAL_ERROR "lib${dependency} is missing. Run `make setup`, or configure with "
                             "-DWHYLATE_PROBES_ONLY=ON to build the probe library alone.")
     endif()
 endforeach()
-set(read_libraries zstd z yaml yajl m Threads::Threads ${CMAKE_DL_LIBS})
+set(read_libraries ${WHYLATE_BASE_LIBRARIES} m Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE read_sources CONFIGURE_DEPENDS base/*.c collect/*.c nr_trace/*.c stream/*.c
      import/*.c journey/*.c cause/*.c analysis/*.c present/*.c export/*.c live/*.c)

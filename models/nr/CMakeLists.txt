@@ -10,7 +10,7 @@ endif()
 set_source_files_properties(kernels_scalar.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 whylate_library(whylate-nr SOURCES ${sources} USES whylate-read whylate
-                LINKS zstd z yaml yajl m Threads::Threads)
+                LINKS ${WHYLATE_BASE_LIBRARIES} m Threads::Threads)
 # Fused multiply-adds round differently, and would make results depend on the processor.
 target_compile_options(whylate-nr-objects PRIVATE -ffp-contract=off -fno-math-errno)
 whylate_copy_hidden(whylate-nr "/(base|nr_trace)/[^/]*$")

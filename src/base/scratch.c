@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/unpacker.h"
+#include "base/words.h"
 
 #define CHUNK_BYTES (64U << 10)
 #define MAX_UNPACKED_BYTES (UINT64_C(8) << 30)
@@ -43,7 +44,7 @@ bool wly_write_all(int descriptor, const void *bytes, size_t count)
 size_t wly_unpacked_name_bytes(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    bool has_ending = dot && (strcmp(dot, ".gz") == 0 || strcmp(dot, ".zst") == 0);
+    bool has_ending = dot && wly_is_one_of(dot, ".gz .zst .xz .bz2");
     return has_ending ? (size_t)(dot - name) : strlen(name);
 }
 

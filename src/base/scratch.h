@@ -14,7 +14,7 @@ int wly_scratch_file(void);
 /* Returns false with errno. */
 bool wly_write_all(int descriptor, const void *bytes, size_t count);
 
-/* The bytes of a file's name without its .gz or .zst. */
+/* The bytes of a file's name without its .gz, .zst, .xz or .bz2. */
 size_t wly_unpacked_name_bytes(const char *name);
 
 /* Writes the content of a packed file to `out`. Returns 1; 0 if it is damaged or cut off, after

@@ -5,13 +5,15 @@
 #include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unicode/ucnv.h>
+#include <unicode/ustring.h>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/unpacker.h"
 
 #define CHUNK_BYTES ((size_t)64 << 10)
-#define DECODED_BYTES (2 * CHUNK_BYTES) /* UTF-16 grows by half at most */
+#define DECODED_BYTES (3 * CHUNK_BYTES) /* a byte of Windows-1252 may become three */
 
 /* The bytes in [start, end) are waiting to be used. */
 struct buffer {
@@ -24,10 +26,10 @@ struct wly_text {
     struct wly_unpacker *file;
     uint64_t unpacked_bytes;
 
-    bool is_wide, lacks_decoder;
+    bool is_encoded, lacks_decoder;
     iconv_t decoder;
     size_t unit_bytes;
-    struct buffer wide;
+    struct buffer encoded;
 
     struct buffer text;
     bool started, ended, after_return, line_is_open;
@@ -53,66 +55,73 @@ static void make_room(struct buffer *buffer, size_t more)
     }
 }
 
-/* Converts UTF-16 or UTF-32. A character that a chunk cuts in two waits for the next. */
-static size_t decode_wide(struct wly_text *text, char *out)
+/* Converts what is not UTF-8. A character that a chunk cuts in two waits for the next. */
+static size_t decode(struct wly_text *text, char *out)
 {
-    struct buffer *wide = &text->wide;
-    make_room(wide, CHUNK_BYTES);
-    wide->end += wly_unpack(text->file, wide->bytes + wide->end, CHUNK_BYTES - wide->end);
-    char *in = wide->bytes;
-    size_t in_left = wide->end;
+    struct buffer *encoded = &text->encoded;
+    make_room(encoded, CHUNK_BYTES);
+    encoded->end +=
+        wly_unpack(text->file, encoded->bytes + encoded->end, CHUNK_BYTES - encoded->end);
+    char *in = encoded->bytes;
+    size_t in_left = encoded->end;
     char *end = out;
     size_t out_left = DECODED_BYTES;
     while (iconv(text->decoder, &in, &in_left, &end, &out_left) == (size_t)-1 && errno == EILSEQ) {
         end = mempcpy(end, "\xEF\xBF\xBD", 3);
         out_left -= 3;
-        in += text->unit_bytes;
-        in_left -= text->unit_bytes;
+        in += WLY_MIN(text->unit_bytes, in_left);
+        in_left -= WLY_MIN(text->unit_bytes, in_left);
     }
-    wide->start = wide->end - in_left;
+    encoded->start = encoded->end - in_left;
     return (size_t)(end - out);
 }
 
-static bool begins_with(const char *bytes, size_t count, const char *mark, size_t mark_bytes)
+/* The encoding that the first bytes of a file show, and the length of their byte order mark. */
+static const char *find_encoding(const char *bytes, size_t count, int32_t *mark_bytes)
 {
-    return count >= mark_bytes && memcmp(bytes, mark, mark_bytes) == 0;
+    UErrorCode status = U_ZERO_ERROR;
+    const char *marked = ucnv_detectUnicodeSignature(bytes, (int32_t)count, mark_bytes, &status);
+    if (marked) {
+        return marked;
+    }
+    /* A full chunk may end inside a character. */
+    int32_t whole = (int32_t)(count == CHUNK_BYTES ? count - U8_MAX_LENGTH : count);
+    int32_t characters = 0;
+    int32_t faults = 0;
+    U8_SET_CP_START((const uint8_t *)bytes, 0, whole);
+    u_strFromUTF8WithSub(NULL, 0, &characters, bytes, whole, '?', &faults, &status);
+    return faults > whole - characters ? "WINDOWS-1252" : "UTF-8";
 }
 
-/* Looks for a byte order mark in the first chunk, and gives that chunk as UTF-8 without it. */
+/* Gives the first chunk as UTF-8, without a byte order mark. */
 static size_t decode_first(struct wly_text *text, char *out)
 {
-    static const struct {
-        const char *mark;
-        size_t bytes;
-        const char *encoding;
-    } marks[] = {{"\xFF\xFE\0\0", 4, "UTF-32LE"},
-                 {"\0\0\xFE\xFF", 4, "UTF-32BE"},
-                 {"\xFF\xFE", 2, "UTF-16LE"},
-                 {"\xFE\xFF", 2, "UTF-16BE"}};
-
     size_t count = wly_unpack(text->file, out, CHUNK_BYTES);
-    for (size_t i = 0; i < WLY_COUNT_OF(marks); i++) {
-        if (!begins_with(out, count, marks[i].mark, marks[i].bytes)) {
-            continue;
-        }
-        text->decoder = iconv_open("UTF-8", marks[i].encoding);
+    out[count] = '\0';
+    int32_t mark_bytes = 0;
+    const char *encoding = find_encoding(out, count, &mark_bytes);
+    if (strcmp(encoding, "UTF-8") != 0) {
+        text->decoder = iconv_open("UTF-8", encoding);
         if ((intptr_t)text->decoder == -1) {
             text->lacks_decoder = true;
             return 0;
         }
-        text->is_wide = true;
-        text->unit_bytes = marks[i].bytes;
-        make_room(&text->wide, CHUNK_BYTES);
-        text->wide.end = count - marks[i].bytes;
-        memcpy(text->wide.bytes, out + marks[i].bytes, text->wide.end);
-        count = decode_wide(text, out);
-        break;
+        text->is_encoded = true;
+        text->unit_bytes = (size_t)WLY_MAX(mark_bytes, 1);
+        make_room(&text->encoded, CHUNK_BYTES);
+        text->encoded.end = count;
+        memcpy(text->encoded.bytes, out, count);
+        count = decode(text, out);
     }
-    while (begins_with(out, count, "\xEF\xBB\xBF", 3)) {
-        count -= 3;
-        memmove(out, out + 3, count);
+    /* A file that was converted may have several. */
+    size_t start = 0;
+    UErrorCode status = U_ZERO_ERROR;
+    while (
+        ucnv_detectUnicodeSignature(out + start, (int32_t)(count - start), &mark_bytes, &status)) {
+        start += (size_t)mark_bytes;
     }
-    return count;
+    memmove(out, out + start, count - start);
+    return count - start;
 }
 
 /* Turns CRLF and CR into LF, in place, and returns the new length. */
@@ -156,7 +165,7 @@ static int fill(struct wly_text *text, struct whylate_error *error)
     if (!text->started) {
         count = decode_first(text, out);
     } else {
-        count = text->is_wide ? decode_wide(text, out) : wly_unpack(text->file, out, CHUNK_BYTES);
+        count = text->is_encoded ? decode(text, out) : wly_unpack(text->file, out, CHUNK_BYTES);
     }
     int read_errno = text->lacks_decoder ? EILSEQ : wly_unpacker_errno(text->file);
     if (read_errno) {
@@ -194,10 +203,10 @@ void wly_text_close(struct wly_text *text)
         return;
     }
     wly_unpacker_close(text->file);
-    if (text->is_wide) {
+    if (text->is_encoded) {
         iconv_close(text->decoder);
     }
-    free(text->wide.bytes);
+    free(text->encoded.bytes);
     free(text->text.bytes);
     free(text->path);
     free(text);

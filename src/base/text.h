@@ -1,8 +1,8 @@
 /* The lines or bytes of a text file, however it was saved.
  *
- * gzip and zstd are undone, UTF-16 and UTF-32 become UTF-8, a byte order mark is left out, and CRLF
- * and CR become LF. Memory follows the longest line. The file must be a regular one, since readers
- * make several passes.
+ * Compression is undone, UTF-16, UTF-32 and Windows-1252 become UTF-8, a byte order mark is left
+ * out, and CRLF and CR become LF. Memory follows the longest line. The file must be a regular one,
+ * since readers make several passes.
  */
 #ifndef WLY_BASE_TEXT_H
 #define WLY_BASE_TEXT_H

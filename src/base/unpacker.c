@@ -1,8 +1,12 @@
+/* libarchive is not used: it loses up to 128 KiB before the cut of a file that is cut off, and does
+ * not check gzip's sums. */
 #include "base/unpacker.h"
 
+#include <bzlib.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <lzma.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,11 +19,14 @@
 #include "base/pipes.h"
 
 #define CHUNK_BYTES ((size_t)64 << 10)
+#define MAX_XZ_MEMORY_BYTES (256U << 20) /* four times what `xz -9` needs */
 
 enum packing {
     PLAIN,
     GZIP,
-    ZSTD
+    ZSTD,
+    XZ,
+    BZIP2
 };
 
 struct wly_unpacker {
@@ -33,6 +40,8 @@ struct wly_unpacker {
     size_t stored_start, stored_end;
     z_stream gzip;
     ZSTD_DStream *zstd;
+    lzma_stream xz;
+    bz_stream bzip2;
     bool in_frame;
 };
 
@@ -57,10 +66,11 @@ static size_t read_file(struct wly_unpacker *unpacker, char *out, size_t capacit
 
 static void note_damage(struct wly_unpacker *unpacker, const char *what)
 {
+    static const char *const names[] = {
+        [GZIP] = "gzip", [ZSTD] = "zstd", [XZ] = "xz", [BZIP2] = "bzip2"};
     snprintf(unpacker->damage, sizeof unpacker->damage,
              "the %s data %s at byte %" PRIu64 "; the text before that is used",
-             unpacker->packing == GZIP ? "gzip" : "zstd", what,
-             unpacker->bytes_read - waiting(unpacker));
+             names[unpacker->packing], what, unpacker->bytes_read - waiting(unpacker));
 }
 
 static size_t inflate_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
@@ -94,9 +104,48 @@ static size_t decompress_some(struct wly_unpacker *unpacker, char *out, size_t c
     return output.pos;
 }
 
+static size_t unxz_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
+{
+    lzma_stream *xz = &unpacker->xz;
+    xz->next_in = (const uint8_t *)unpacker->stored + unpacker->stored_start;
+    xz->avail_in = waiting(unpacker);
+    xz->next_out = (uint8_t *)out;
+    xz->avail_out = capacity;
+    lzma_ret status = lzma_code(xz, xz->avail_in ? LZMA_RUN : LZMA_FINISH);
+    unpacker->stored_start = unpacker->stored_end - xz->avail_in;
+    unpacker->in_frame = status != LZMA_STREAM_END;
+    if (status != LZMA_OK && status != LZMA_STREAM_END && status != LZMA_BUF_ERROR) {
+        note_damage(unpacker, status == LZMA_MEMLIMIT_ERROR ? "needs over 256 MiB" : "is damaged");
+    }
+    return capacity - xz->avail_out;
+}
+
+static size_t bunzip_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
+{
+    bz_stream *bzip2 = &unpacker->bzip2;
+    bzip2->next_in = unpacker->stored + unpacker->stored_start;
+    bzip2->avail_in = (unsigned)waiting(unpacker);
+    bzip2->next_out = out;
+    bzip2->avail_out = (unsigned)capacity;
+    int status = BZ2_bzDecompress(bzip2);
+    size_t count = capacity - bzip2->avail_out;
+    unpacker->stored_start = unpacker->stored_end - bzip2->avail_in;
+    unpacker->in_frame = status != BZ_STREAM_END;
+    if (status == BZ_STREAM_END) {
+        BZ2_bzDecompressEnd(bzip2);
+        status = BZ2_bzDecompressInit(bzip2, 0, 0); /* another stream may follow */
+    }
+    if (status != BZ_OK) {
+        note_damage(unpacker, "is damaged");
+    }
+    return count;
+}
+
 /* Some unpacked bytes, or none at the end. */
 static size_t unpack_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
 {
+    static size_t (*const unpackers[])(struct wly_unpacker *, char *, size_t) = {
+        [GZIP] = inflate_some, [ZSTD] = decompress_some, [XZ] = unxz_some, [BZIP2] = bunzip_some};
     if (unpacker->packing == PLAIN) {
         return read_file(unpacker, out, capacity);
     }
@@ -109,12 +158,11 @@ static size_t unpack_some(struct wly_unpacker *unpacker, char *out, size_t capac
         if (file_ended && !unpacker->in_frame) {
             break;
         }
-        size_t count = unpacker->packing == GZIP ? inflate_some(unpacker, out, capacity)
-                                                 : decompress_some(unpacker, out, capacity);
+        size_t count = unpackers[unpacker->packing](unpacker, out, capacity);
         if (count > 0) {
             return count;
         }
-        if (file_ended && unpacker->in_frame) {
+        if (file_ended && unpacker->in_frame && !unpacker->damage[0]) {
             note_damage(unpacker, "is cut off");
         }
     }
@@ -132,9 +180,15 @@ size_t wly_unpack(struct wly_unpacker *unpacker, char *out, size_t capacity)
 
 static enum packing packing_of(int file)
 {
-    char magic[4] = {0};
-    if (pread(file, magic, sizeof magic, 0) < (ssize_t)sizeof magic) {
+    char magic[6] = {0};
+    if (pread(file, magic, sizeof magic, 0) < 4) {
         return PLAIN;
+    }
+    if (memcmp(magic, "\xFD\x37zXZ", sizeof magic) == 0) {
+        return XZ;
+    }
+    if (memcmp(magic, "BZh", 3) == 0 && (memcmp(magic + 4, "1A", 2) == 0 || magic[4] == '\x17')) {
+        return BZIP2;
     }
     bool is_skippable_frame =
         (magic[0] & 0xF0) == 0x50 && memcmp(magic + 1, "\x2A\x4D\x18", 3) == 0;
@@ -158,6 +212,13 @@ static bool start_unpacking(struct wly_unpacker *unpacker)
     unpacker->stored = wly_allocate(CHUNK_BYTES, 1);
     if (unpacker->packing == GZIP) {
         return inflateInit2(&unpacker->gzip, 16 + MAX_WBITS) == Z_OK;
+    }
+    if (unpacker->packing == XZ) {
+        return lzma_stream_decoder(&unpacker->xz, MAX_XZ_MEMORY_BYTES, LZMA_CONCATENATED) ==
+               LZMA_OK;
+    }
+    if (unpacker->packing == BZIP2) {
+        return BZ2_bzDecompressInit(&unpacker->bzip2, 0, 0) == BZ_OK;
     }
     unpacker->zstd = ZSTD_createDStream();
     return unpacker->zstd != NULL;
@@ -193,6 +254,8 @@ void wly_unpacker_close(struct wly_unpacker *unpacker)
     if (unpacker->packing == GZIP) {
         inflateEnd(&unpacker->gzip);
     }
+    lzma_end(&unpacker->xz);
+    BZ2_bzDecompressEnd(&unpacker->bzip2);
     ZSTD_freeDStream(unpacker->zstd);
     free(unpacker->stored);
     free(unpacker);

@@ -1,4 +1,4 @@
-/* The bytes of a regular file, with gzip or zstd undone if it begins as one of them. */
+/* The bytes of a regular file, with gzip, zstd, xz or bzip2 undone if it begins as one of them. */
 #ifndef WLY_BASE_UNPACKER_H
 #define WLY_BASE_UNPACKER_H
 
@@ -10,7 +10,7 @@
 
 struct wly_unpacker;
 
-/* Whether the open file begins like gzip or zstd. */
+/* Whether the open file begins like one of those. */
 bool wly_is_packed(int file);
 
 struct wly_unpacker *wly_unpacker_open(const char *path, struct whylate_error *error);

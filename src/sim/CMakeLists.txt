@@ -2,6 +2,6 @@
 
 file(GLOB sim_sources CONFIGURE_DEPENDS *.c)
 whylate_library(whylate-sim SOURCES ${sim_sources}
-                USES whylate-read whylate LINKS zstd z yaml yajl m Threads::Threads)
+                USES whylate-read whylate LINKS ${WHYLATE_BASE_LIBRARIES} m Threads::Threads)
 
 whylate_copy_hidden(whylate-sim "/base/[^/]*$")

@@ -1,6 +1,8 @@
 """Every text format gives the same records however its file was saved."""
 
+import bz2
 import gzip
+import lzma
 import shutil
 import subprocess
 
@@ -17,6 +19,8 @@ WAYS = {
     "blank lines": lambda text: ("\n" + text.replace("\n", " \n\t\n")).encode(),
     "no last line end": lambda text: text.rstrip("\n").encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text[:99].encode()) + lzma.compress(text[99:].encode()),
+    "bzip2": lambda text: bz2.compress(text[:99].encode()) + bz2.compress(text[99:].encode()),
     "zstd": lambda text: subprocess.check_output(["zstd", "-q"], input=text.encode()),
 }
 
@@ -31,7 +35,7 @@ def test_saved_another_way(write, tmp_path, whylate):
     clean = whylate("summary", path, "--json")
     for way, save in WAYS.items():
         for file, text in files.items():
-            stays_plain = file.suffix == ".json" and way in ("gzip", "zstd")
+            stays_plain = file.suffix == ".json" and way in ("gzip", "zstd", "xz", "bzip2")
             file.write_bytes(text.encode() if stays_plain else save(text))
         saved = whylate("summary", path, "--json")
         assert (saved.stdout, saved.stderr) == (clean.stdout, ""), way
@@ -47,6 +51,20 @@ def test_cut_off_compression_keeps_the_prefix(write, tmp_path, info):
     described = info(path)
     assert whole / 4 < described["records"] < whole
     assert "cut" in described["warnings"]
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, bz2.compress])
+def test_damaged_compression_is_noticed(pack, tmp_path, info):
+    path = tmp_path / "input"
+    traces.write_latseq(path, 2000)
+    lines = path.read_bytes().splitlines(keepends=True)
+    first, second = pack(b"".join(lines[:1000])), bytearray(pack(b"".join(lines[1000:])))
+    path.write_bytes(first + second[:-20])
+    assert "cut off" in info(path)["warnings"]
+    assert int(info(path)["lines_read"]) >= 990
+    second[len(second) // 2] ^= 1
+    path.write_bytes(first + second)
+    assert "data is" in info(path)["warnings"]
 
 
 @pytest.mark.parametrize("source", ["ctf", "latrec"])

@@ -405,3 +405,16 @@ def test_a_stage_that_is_spelt_in_two_ways_gets_a_warning(whylate, save):
     lines = [f"{seconds(time)},{name},{id}\n" for time, name, id in stamps(messages())]
     text = "time,stage,id\n" + "".join(lines).replace("decode", "Decode", 1)
     assert '"Decode" and "decode"' in whylate("info", save(text)).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+def test_names_and_labels_in_any_encoding(read, save, encoding):
+    text = "id,Übergabe [µs],Ende [µs],Preis\n1,10,12,5 €\n"
+    first, second = read(save(text.encode(encoding)))["records"]
+    assert (first["event"], first["fields"]) == ("Übergabe [µs]", {"Preis": "5 €"})
+    assert second["ns"] - first["ns"] == 2000
+
+
+@pytest.mark.parametrize("head", [b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"])
+def test_a_workbook_is_named(read, save, head):
+    assert "save its table as CSV" in read(save(head + bytes(600)), status=2)

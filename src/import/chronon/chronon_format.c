@@ -236,7 +236,7 @@ static bool exists(const char *directory, const char *name)
 
 static int find_log(struct chronon *chronon, size_t domain, struct whylate_error *error)
 {
-    static const char *const endings[] = {"", ".gz", ".zst"};
+    static const char *const endings[] = {"", ".gz", ".zst", ".xz", ".bz2"};
     const char *directory = wly_source_path(chronon->source);
     const char *name = chronon->manifest.domains.items[domain].clock.name;
     struct log *log = &chronon->logs[domain];

@@ -28,7 +28,8 @@ static int version_of_file(const char *directory, const char *name)
 
 static int version_of(const char *directory)
 {
-    static const char *const names[] = {"metadata", "metadata.gz", "metadata.zst"};
+    static const char *const names[] = {"metadata", "metadata.gz", "metadata.zst", "metadata.xz",
+                                        "metadata.bz2"};
     int version = 0;
     for (size_t i = 0; !version && i < WLY_COUNT_OF(names); i++) {
         version = version_of_file(directory, names[i]);

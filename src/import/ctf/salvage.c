@@ -147,7 +147,8 @@ static int is_visible(const struct dirent *entry)
 static bool make_stand_in(const struct job *job)
 {
     bool is_sound = mkdir(job->stand_in, S_IRWXU) == 0 && add_file(job, "metadata") &&
-                    add_file(job, "metadata.gz") && add_file(job, "metadata.zst");
+                    add_file(job, "metadata.gz") && add_file(job, "metadata.zst") &&
+                    add_file(job, "metadata.xz") && add_file(job, "metadata.bz2");
     struct dirent **entries = NULL;
     int count = scandir(job->original, &entries, is_visible, alphasort);
     for (int i = 0; i < count; i++) {

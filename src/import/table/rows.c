@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "base/json.h"
 #include "import/table/sheet.h"
 #include "import/table/table.h"
 
@@ -112,22 +111,15 @@ static const struct shape *find_header(const struct shape *shapes, size_t count,
     return header || !count || !shapes->is_numbering ? header : shapes;
 }
 
-/* Names that are not UTF-8 are taken as Latin-1, which is near what old spreadsheets write. */
+/* Without blanks around it, and with a blank for each odd one and each control character. */
 static char *copy_name(const char *text)
 {
-    char *name = wly_allocate(2 * strlen(text) + 1, 1);
+    char *name = wly_allocate(strlen(text) + 1, 1);
     char *out = name;
-    for (text += strspn(text, " "); *text;) {
-        int length = wly_utf8_length(text);
-        if (strncmp(text, "\xC2\xA0", 2) == 0 || (unsigned char)*text < ' ') {
-            *out++ = ' ';
-        } else if (length) {
-            out = mempcpy(out, text, (size_t)length);
-        } else {
-            *out++ = (char)(0xC0 | (unsigned char)*text >> 6);
-            *out++ = (char)(*text & 0xBF);
-        }
-        text += WLY_MAX(length, 1);
+    for (text += strspn(text, " "); *text; text++) {
+        bool is_unbreakable = strncmp(text, "\xC2\xA0", 2) == 0;
+        *out++ = is_unbreakable || (unsigned char)*text < ' ' ? ' ' : *text;
+        text += is_unbreakable;
     }
     while (out > name && out[-1] == ' ') {
         *--out = '\0';

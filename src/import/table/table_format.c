@@ -17,10 +17,11 @@ static const struct wly_option options[] = {
     {0},
 };
 
-/* An .xlsx or .ods file is a zip archive, and an .xls file a compound document. */
+/* An .xlsx or .ods file is a zip archive, and an .xls file a compound document, whose first
+ * bytes are given here as Windows-1252 reads them. */
 static bool is_workbook(const char *head)
 {
-    return strncmp(head, "PK\3\4", 4) == 0 || strncmp(head, "\xD0\xCF\x11\xE0", 4) == 0;
+    return strncmp(head, "PK\3\4", 4) == 0 || strncmp(head, "ÐÏ\x11à", strlen("ÐÏ\x11à")) == 0;
 }
 
 /* "{", or "[" before "{" or "]"; a log's lines may begin with "[" too. */

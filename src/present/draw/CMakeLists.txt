@@ -5,7 +5,7 @@ option(WHYLATE_CAIRO "Draw PNG and PDF files, if cairo's headers are found" ON)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 whylate_library(whylate-draw SOURCES ${sources} USES whylate-nr whylate-read
-                LINKS zstd z yaml yajl m Threads::Threads ${CMAKE_DL_LIBS})
+                LINKS ${WHYLATE_BASE_LIBRARIES} m Threads::Threads ${CMAKE_DL_LIBS})
 whylate_copy_hidden(whylate-draw "/base/[^/]*$|/(present/(wording|advice|digest)|analysis/journey_times)[^/]*$")
 
 if(WHYLATE_CAIRO)
