@@ -1,6 +1,7 @@
 # The stamp beside its peers. A peer is left out if its package is missing.
 
 whylate_program(paced bench SOURCES paced.c LINKS whylate-shared)
+whylate_program(first_stamps bench SOURCES first_stamps.c LINKS whylate-shared Threads::Threads)
 whylate_program(stamps bench SOURCES stamps.c LINKS whylate-shared)
 target_include_directories(bench-stamps PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 

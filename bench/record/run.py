@@ -17,10 +17,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-HOT_ROUNDS = 15
-COLD_ROUNDS = 1000
+HOT_ROUNDS = 25
+COLD_SLOTS = 1000
+HOT_ONLY = ("no_fields", "given_time")
 TITLES = {
-    "counter": "bare counter read",
+    "bare_counter": "bare counter read",
+    "counter": "ordered counter read",
     "two_fields": "whylate, two fields",
     "no_fields": "whylate, no fields",
     "given_time": "whylate, two fields, the caller's time",
@@ -78,6 +80,8 @@ def print_table(title: str, samples: dict[str, list[float]], faults: dict[str, i
     cost = {arm: statistics.median(values) - floor for arm, values in samples.items()}
     print(f"\n{title:40} {'ns':>8} {'±':>6} {'× counter':>10} {'× whylate':>10} {'faults':>7}")
     for arm, name in TITLES.items():
+        if faults and arm in HOT_ONLY:
+            continue
         if arm not in samples:
             print(f"{name:40} left out: its package is missing")
             continue
@@ -94,18 +98,37 @@ def print_table(title: str, samples: dict[str, list[float]], faults: dict[str, i
 
 
 def compare_stamps(build: Path, folder: Path, cpu: int) -> None:
-    program = [build / "bench/stamps", folder, str(HOT_ROUNDS), str(COLD_ROUNDS), str(cpu)]
+    program = [build / "bench/stamps", folder, str(HOT_ROUNDS), str(COLD_SLOTS), str(cpu)]
     record = [build / "bin/whylate", "record", "-q", "-o", folder / "stamps", "--events=!off.*"]
     with lttng_session(folder):
         output = subprocess.check_output([*map(str, record), "--", *map(str, program)], text=True)
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    cold_faults: dict[str, int] = defaultdict(int)
+    fault_counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for line in output.splitlines():
         load, arm, ns, faults = line.split()
         samples[load][arm].append(float(ns))
-        cold_faults[arm] += int(faults)
+        fault_counts[load][arm] += int(faults)
     print_table("Hot: a tight loop", samples["hot"], {})
-    print_table("Cold: five stamps each 500 µs", samples["cold"], cold_faults)
+    print_table("Cold: five stamps each 500 µs", samples["cold"], fault_counts["cold"])
+    print_table("Rare: five stamps each 6 ms", samples["rare"], fault_counts["rare"])
+
+
+def time_first_stamps(build: Path, folder: Path) -> None:
+    print(f"\n{'First stamp of a thread, µs':40} {'median':>8} {'p90':>8} {'max':>8}")
+    program = [f"{build}/bench/first_stamps", "132"]
+    record = [f"{build}/bin/whylate", "record", "-q", "-o", f"{folder}/first", "--"]
+    collected = list(map(float, subprocess.check_output([*record, *program]).split()))
+    flight = ["env", f"WHYLATE_DIR={folder}/flight", program[0], "21"]
+    alone = list(map(float, subprocess.check_output(flight).split()))
+    for title, times in {
+        "under a collector, the process's first": collected[:1],
+        "under a collector, threads 2 to 32": collected[1:32],
+        "under a collector, 100 more": collected[32:],
+        "without a collector": alone[1:],
+    }.items():
+        times.sort()
+        median, p90 = statistics.median(times), times[len(times) * 9 // 10]
+        print(f"{title:40} {median:8.0f} {p90:8.0f} {times[-1]:8.0f}")
 
 
 def load_collector(build: Path, folder: Path, cpu: int) -> None:
@@ -128,6 +151,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=build) as folder:
         compare_stamps(build, Path(folder), cpu)
         os.sync()  # or the peers' gigabytes are still being written, and hold up the collector's
+        time_first_stamps(build, Path(folder))
         load_collector(build, Path(folder), cpu)
 
 

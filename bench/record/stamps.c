@@ -1,7 +1,9 @@
-/* The cost of recording, for each arm in turn: `stamps DIRECTORY HOT_ROUNDS COLD_ROUNDS CPU`.
+/* The cost of recording, for each arm in turn: `stamps DIRECTORY HOT_ROUNDS COLD_SLOTS CPU`.
  *
  * A slot is five stamps. Hot, slots run back to back. Cold, each follows 500 µs of work that evicts
- * the caches, and is timed by itself. It prints a line for each measurement, for run.py.
+ * the caches, and is timed by itself; an arm has a stretch of such slots. Rare is the same with a
+ * turn after each slot, so that milliseconds of that work lie between an arm's slots. It prints a
+ * line for each measurement, for run.py.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -30,6 +32,7 @@
 #define EVICTED_BYTES (64U << 20)
 #define HOT_NS (20 * WLY_NS_PER_MS)
 #define COLD_WORK_NS 500000
+#define COLD_STRETCH_SLOTS 25
 
 /* Defines a slot of five stamps, and a loop over slots in which they are inlined. */
 #define ARM(name, STAMP)                                                                  \
@@ -50,6 +53,18 @@
 
 #define KEEP(value) __asm__ __volatile__("" : : "r"(value))
 
+static inline uint64_t bare_counter_read(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#else
+    uint64_t ticks;
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#endif
+}
+
+#define BARE_COUNTER(stage, name, id) KEEP(bare_counter_read() + (id))
 #define NOTHING(stage, name, id) KEEP(id)
 #define COUNTER(stage, name, id) KEEP(whylate_counter_read() + (id))
 #define TWO_FIELDS(stage, name, id) \
@@ -63,6 +78,7 @@
 static uint64_t start_ns;
 
 ARM(nothing, NOTHING)
+ARM(bare_counter, BARE_COUNTER)
 ARM(counter, COUNTER)
 ARM(two_fields, TWO_FIELDS)
 ARM(no_fields, NO_FIELDS)
@@ -194,8 +210,9 @@ static struct arm {
     void (*run)(uint64_t first, uint64_t end);
     uint64_t slots;
 } arms[] = {
-    ENTRY(nothing),     ENTRY(counter), ENTRY(two_fields),   ENTRY(no_fields),
-    ENTRY(given_time),  ENTRY(off),     ENTRY(latrec_style), ENTRY(latrec_style_written_back),
+    ENTRY(nothing),     ENTRY(bare_counter), ENTRY(counter),
+    ENTRY(two_fields),  ENTRY(no_fields),    ENTRY(given_time),
+    ENTRY(off),         ENTRY(latrec_style), ENTRY(latrec_style_written_back),
     ENTRY(flushed_csv),
 #ifdef WITH_LTTNG
     ENTRY(lttng),
@@ -239,9 +256,14 @@ static long page_faults(void)
     return usage.ru_minflt + usage.ru_majflt;
 }
 
-static void measure_cold(struct arm *arm)
+/* These would keep the ring and the gates warm for two_fields, as nothing does for its peers. */
+static bool is_hot_only(const struct arm *arm)
 {
-    evict_caches();
+    return arm->run == no_fields || arm->run == given_time;
+}
+
+static void measure_slot(struct arm *arm, const char *load)
+{
     long faults = page_faults();
     wly_now_ns();
     uint64_t begin_ns = wly_now_ns();
@@ -249,7 +271,23 @@ static void measure_cold(struct arm *arm)
     uint64_t elapsed_ns = wly_now_ns() - begin_ns;
     faults = page_faults() - faults;
     arm->slots++;
-    printf("cold %s %.1f %ld\n", arm->name, (double)elapsed_ns / STAMPS_PER_SLOT, faults);
+    printf("%s %s %.1f %ld\n", load, arm->name, (double)elapsed_ns / STAMPS_PER_SLOT, faults);
+}
+
+static void measure_cold(struct arm *arm)
+{
+    for (int slot = 0; slot < COLD_STRETCH_SLOTS && !is_hot_only(arm); slot++) {
+        evict_caches();
+        measure_slot(arm, "cold");
+    }
+}
+
+static void measure_rare(struct arm *arm)
+{
+    evict_caches();
+    if (!is_hot_only(arm)) {
+        measure_slot(arm, "rare");
+    }
 }
 
 /* In an order that changes, so that no arm always follows the same other. */
@@ -291,6 +329,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < 200; i++) {
         evict_caches();
     }
-    take_turns(measure_cold, atol(argv[3]));
+    take_turns(measure_cold, atol(argv[3]) / COLD_STRETCH_SLOTS);
+    take_turns(measure_rare, atol(argv[3]));
     return 0;
 }

@@ -33,25 +33,15 @@ int64_t wly_time_namespace_offset_ns(void)
     return seconds * (int64_t)WLY_NS_PER_SECOND + strtoll(at, NULL, 10);
 }
 
-static uint64_t ordered_counter_read(void)
-{
-#if defined(__x86_64__)
-    __asm__ __volatile__("lfence" ::: "memory");
-#else
-    __asm__ __volatile__("isb" ::: "memory");
-#endif
-    return whylate_counter_read();
-}
-
 /* The tightest of a few tries, since any one may be interrupted or meet cold caches. */
 struct wly_clock_pair wly_clock_pair_now(void)
 {
     struct wly_clock_pair best = {0};
     uint64_t best_width = UINT64_MAX;
     for (int attempt = 0; attempt < 3; attempt++) {
-        uint64_t before = ordered_counter_read();
+        uint64_t before = whylate_counter_read();
         uint64_t ns = wly_now_ns();
-        uint64_t width = ordered_counter_read() - before;
+        uint64_t width = whylate_counter_read() - before;
         if (width <= best_width) {
             best_width = width;
             best = (struct wly_clock_pair){before + width / 2, ns};
@@ -80,6 +70,8 @@ bool wly_counter_is_trusted(void)
 {
     const unsigned power_management_leaf = 0x80000007;
     const unsigned invariant_tsc = 1U << 8;
+    const unsigned features_leaf = 0x80000001;
+    const unsigned rdtscp = 1U << 27;
     unsigned eax = 0;
     unsigned ebx = 0;
     unsigned ecx = 0;
@@ -87,7 +79,8 @@ bool wly_counter_is_trusted(void)
     int access = PR_TSC_ENABLE;
     prctl(PR_GET_TSC, &access);
     return access == PR_TSC_ENABLE && __get_cpuid(power_management_leaf, &eax, &ebx, &ecx, &edx) &&
-           (edx & invariant_tsc) && kernel_offers_tsc();
+           (edx & invariant_tsc) && __get_cpuid(features_leaf, &eax, &ebx, &ecx, &edx) &&
+           (edx & rdtscp) && kernel_offers_tsc();
 }
 
 uint64_t wly_counter_calibration_ticks(void)

@@ -167,13 +167,17 @@ struct wly_area {
     struct wly_progress stored; /* how far the process's file is complete */
 
     /* Room for the rules that switch events and choose ids. */
-    alignas(64) uint8_t selection[16384];
+    alignas(64) uint8_t selection[16383];
 
+    uint8_t undefined_gate; /* as gates[WHYLATE_UNDEFINED_SITE] */
     alignas(64) uint8_t gates[WLY_MAX_DEFINITIONS];
     uint32_t offsets[WLY_MAX_DEFINITIONS];     /* plus 1; 0 until the definition is whole */
     uint16_t by_hash[2 * WLY_MAX_DEFINITIONS]; /* numbers plus 1 */
     alignas(8) uint8_t definitions[WLY_DEFINITION_BYTES];
 };
+
+_Static_assert(offsetof(struct wly_area, undefined_gate) + 1 == offsetof(struct wly_area, gates),
+               "it must come just before them");
 
 /* The encoded definition `number`, or NULL if it is not whole yet or does not lie in the area. */
 static inline const uint8_t *wly_area_definition(const struct wly_area *area, uint32_t number,

@@ -14,7 +14,7 @@
 #define BLOCKS_WRITTEN 5
 
 #define WRITER_FENCE 1    /* start_block() */
-#define FILL_RELEASE 2    /* whylate_writer_put_unchecked(), wly_ring_commit() */
+#define FILL_RELEASE 2    /* whylate_writer_publish(), wly_ring_commit() */
 #define STARTED_RELEASE 3 /* start_block() */
 #define READER_FENCE 4    /* copy_block() */
 #define FILL_ACQUIRE 5    /* copy_block() */

@@ -106,6 +106,16 @@ unsigned whylate_probe_resolve(struct whylate_probe *probe)
     return is_counted ? WHYLATE_GATE_ON | WHYLATE_GATE_SLOW : gate;
 }
 
+unsigned whylate_site_resolve(struct whylate_probe *probe, int16_t *site)
+{
+    unsigned gate = whylate_probe_resolve(probe);
+    uint64_t header = __atomic_load_n(&probe->header, __ATOMIC_ACQUIRE);
+    if (header && __atomic_load_n(site, __ATOMIC_RELAXED) == WHYLATE_UNDEFINED_SITE) {
+        __atomic_store_n(site, (int16_t)WLY_HEADER_EVENT(header), __ATOMIC_RELEASE);
+    }
+    return gate;
+}
+
 /* After a fork, the default recorder must get its own area before anything is added to it. */
 static struct whylate_recorder *usable(struct whylate_recorder *recorder)
 {

@@ -22,6 +22,7 @@ enum state {
 };
 
 uint8_t whylate_undefined_gate = WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED;
+const uint8_t *whylate_gates_by_site = &whylate_undefined_gate - WHYLATE_UNDEFINED_SITE;
 struct whylate_recorder wly_process_recorder;
 
 static enum state state;
@@ -67,6 +68,8 @@ static enum state start_from(enum state before, const char *directory, int *resu
     }
     *result = wly_recorder_start(&wly_process_recorder, false);
     if (*result == 0) {
+        __atomic_store_n(&whylate_gates_by_site, &wly_process_recorder.area->gates[0],
+                         __ATOMIC_RELEASE);
         return ON;
     }
     /* After a fork the probes are bound to the parent's area, so there is no fresh start. */

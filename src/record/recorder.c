@@ -197,6 +197,9 @@ static int make_area(struct whylate_recorder *recorder, int capture, bool is_pri
         result = commit_area(recorder, area);
     }
     result = result < 0 ? result : hold_life_lock(recorder);
+    if (result == 0) {
+        area->undefined_gate = WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED;
+    }
     if (result == 0 && recorder->area) {
         result = replace_parents_area(recorder, area);
         area = result == 0 ? recorder->area : area;

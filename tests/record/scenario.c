@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,8 @@
 #include <whylate/stream.h>
 
 #include "record/ring.h"
+
+#define HAND_OVER_BATCH 20000
 
 static uint64_t count;
 static const char *argument = "";
@@ -332,6 +335,57 @@ static void steps_back(void)
     whylate_thread_writer.block[(uint32_t)whylate_thread_writer.fill - time_from_end] -= 1000000;
 }
 
+static struct {
+    alignas(128) uint64_t sent;
+    alignas(128) uint64_t seen;
+} hand_over;
+
+static void pin_to_allowed_cpu(int index)
+{
+    cpu_set_t allowed;
+    sched_getaffinity(getppid(), sizeof allowed, &allowed);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &allowed) && index-- != 0) {
+            CPU_CLR(cpu, &allowed);
+        }
+    }
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+static void *poll_for_messages(void *unused)
+{
+    pin_to_allowed_cpu(1);
+    whylate_thread_begin("receiver");
+    for (uint64_t last = 0; last < count;) {
+        uint64_t id = __atomic_load_n(&hand_over.sent, __ATOMIC_ACQUIRE);
+        if (id != last) {
+            WHYLATE_STAMP("receive", id);
+            last = id;
+            if (id % HAND_OVER_BATCH == 0) {
+                __atomic_store_n(&hand_over.seen, id, __ATOMIC_RELEASE);
+            }
+        }
+    }
+    return unused;
+}
+
+/* The receiver's load misses the cache, and a bare counter read would run ahead of it. */
+static void hands_over(void)
+{
+    pthread_t receiver;
+    pthread_create(&receiver, NULL, poll_for_messages, NULL);
+    pin_to_allowed_cpu(0);
+    whylate_thread_begin("sender");
+    for (uint64_t id = 1; id <= count; id++) {
+        WHYLATE_STAMP("send", id);
+        __atomic_store_n(&hand_over.sent, id, __ATOMIC_RELEASE);
+        while (id % HAND_OVER_BATCH == 0 &&
+               __atomic_load_n(&hand_over.seen, __ATOMIC_ACQUIRE) < id) {
+        }
+    }
+    pthread_join(receiver, NULL);
+}
+
 static void named(void)
 {
     whylate_thread_begin(argument);
@@ -440,6 +494,7 @@ int main(int argc, char **argv)
         {"bursts", bursts},
         {"scribbles", scribbles},
         {"steps_back", steps_back},
+        {"hands_over", hands_over},
         {"named", named},
         {"pauses", pauses},
         {"starts_twice", starts_twice},

@@ -3,11 +3,15 @@
 import os
 import platform
 
+import numpy
+import pyarrow.compute
+import pyarrow.parquet
 import pytest
 
 from record import stored_format
 
 CLOCK_SOURCES = "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+HAND_OVERS = 1_000_000
 CLOCKED_STAMPS = int(os.environ.get("WHYLATE_TEST_CLOCKED_STAMPS", 20))  # 50 a second
 
 
@@ -20,6 +24,20 @@ def test_a_stamp_lies_within_a_microsecond_of_readings_around_it(rig, run, clock
     for stamp, after in zip(records[::2], records[1::2], strict=True):
         assert stamp.id - 1000 < stamp.time_ns < after.id + 1000
     assert not clock or rig.info()["streams"][0]["clock"] == "monotonic"
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it takes two CPUs")
+def test_no_polled_message_is_received_before_it_was_sent(rig):
+    rig.record("hands_over", HAND_OVERS, flags=["--when-full", "wait"])
+    table = rig.capture.with_name("records.parquet")
+    rig.whylate("export", rig.capture, "-o", table)
+    rows = pyarrow.parquet.read_table(table, columns=["id", "time_ns", "event"])
+    ids, times = (rows[name].to_numpy().astype("int64") for name in ("id", "time_ns"))
+    is_sent = pyarrow.compute.equal(rows["event"].cast("string"), "send").to_numpy()
+    sent_ns = numpy.zeros(HAND_OVERS + 1, "int64")
+    sent_ns[ids[is_sent]] = times[is_sent]
+    latencies_ns = times[~is_sent] - sent_ns[ids[~is_sent]]
+    assert is_sent.sum() == HAND_OVERS and (latencies_ns < 0).sum() == 0
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only the TSC can be unfit")

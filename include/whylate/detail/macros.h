@@ -58,6 +58,29 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
 #define WHYLATE_WORDS_(...) ((const uint64_t[]){__VA_ARGS__})
 #endif
 
+/* Acquire: whoever sees that a site is defined must also see where the gates are now. */
+WHYLATE_INLINE_ unsigned whylate_site_gate_(struct whylate_probe *probe, int16_t *site,
+                                            int *seen_site)
+{
+    *seen_site = __atomic_load_n(site, __ATOMIC_ACQUIRE);
+    const uint8_t *gates = __atomic_load_n(&whylate_gates_by_site, __ATOMIC_ACQUIRE);
+    unsigned gate = __atomic_load_n(&gates[*seen_site], __ATOMIC_RELAXED);
+    /* In this order, so that neither off nor plainly on leaves the straight path to find out. */
+    if (gate == 0) {
+        return 0;
+    }
+    if (WHYLATE_LIKELY_(gate == WHYLATE_GATE_ON) || !(gate & WHYLATE_GATE_UNDEFINED)) {
+        return gate;
+    }
+    gate = whylate_site_resolve(probe, site);
+    *seen_site = __atomic_load_n(site, __ATOMIC_RELAXED);
+    return gate;
+}
+
+#define WHYLATE_SITE_HEADER_(site, count) \
+    (WHYLATE_CAST_(uint32_t, site) +      \
+     ((WHYLATE_RECORD_HEAD_WORDS + (count)) << WHYLATE_HEADER_WORDS_SHIFT))
+
 /* The variable arguments are the id and then the fields. */
 #define WHYLATE_PLACED_PROBE_(place, flags, time, kind, space, child_space, cause, name, ...)      \
     do {                                                                                           \
@@ -75,12 +98,17 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
                                                             0};                                    \
         static struct whylate_probe whylate_probe_ = {&whylate_undefined_gate, 0, &whylate_event_, \
                                                       0};                                          \
-        unsigned whylate_gate_ = whylate_resolved_gate_of(&whylate_probe_);                        \
+        static int16_t whylate_site_ = WHYLATE_UNDEFINED_SITE;                                     \
+        int whylate_seen_;                                                                         \
+        unsigned whylate_gate_ =                                                                   \
+            whylate_site_gate_(&whylate_probe_, &whylate_site_, &whylate_seen_);                   \
         if (whylate_gate_ & WHYLATE_GATE_ON) {                                                     \
-            whylate_stamp_inline(&whylate_probe_, whylate_gate_, flags, WHYLATE_WORD_U64(time),    \
-                                 WHYLATE_WORDS_(WHYLATE_WORD_U64(WHYLATE_FIRST_(__VA_ARGS__, ~))   \
-                                                    WHYLATE_EACH_(WHYLATE_VALUE_, __VA_ARGS__)),   \
-                                 WHYLATE_COUNT_(__VA_ARGS__));                                     \
+            whylate_stamp_as(&whylate_probe_,                                                      \
+                             WHYLATE_SITE_HEADER_(whylate_seen_, WHYLATE_COUNT_(__VA_ARGS__)),     \
+                             whylate_gate_, flags, WHYLATE_WORD_U64(time),                         \
+                             WHYLATE_WORDS_(WHYLATE_WORD_U64(WHYLATE_FIRST_(__VA_ARGS__, ~))       \
+                                                WHYLATE_EACH_(WHYLATE_VALUE_, __VA_ARGS__)),       \
+                             WHYLATE_COUNT_(__VA_ARGS__));                                         \
         }                                                                                          \
     } while (0)
 

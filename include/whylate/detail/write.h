@@ -31,6 +31,7 @@ extern "C" {
 #define WHYLATE_HEADER_GIVEN_TIME (UINT64_C(1) << 32) /* the caller's time, not a counter read */
 #define WHYLATE_FILL_ONE_RECORD (UINT64_C(1) << 32)
 #define WHYLATE_PREFETCHED_WORDS 256
+#define WHYLATE_LINE_WORDS 8L
 
 /* An event as one recorder knows it. */
 struct whylate_probe {
@@ -51,22 +52,40 @@ struct whylate_writer {
     void *ring;
 };
 
-extern __thread struct whylate_writer whylate_thread_writer
-    __attribute__((tls_model("initial-exec")));
-extern uint8_t whylate_undefined_gate;
+/* An executable brings its own, which the library then uses too. A stamp so finds it without
+ * looking up its place, which would be one more cache miss to wait for. */
+#if defined(__PIE__) || !defined(__PIC__)
+__attribute__((weak, visibility("default"), tls_model("local-exec")))
+#else
+extern __attribute__((tls_model("initial-exec")))
+#endif
+__thread struct whylate_writer whylate_thread_writer;
 
+extern uint8_t whylate_undefined_gate; /* 0 while recording is off, and no counter listens */
+
+/* A macro keeps its event's number in a site of two bytes, so that those of a function share a
+ * cache line. The gate of WHYLATE_UNDEFINED_SITE says WHYLATE_GATE_UNDEFINED, or that all is off.
+ */
+#define WHYLATE_UNDEFINED_SITE (-1)
+extern const uint8_t *whylate_gates_by_site;
+
+unsigned whylate_site_resolve(struct whylate_probe *probe, int16_t *site);
 unsigned whylate_probe_resolve(struct whylate_probe *probe);
 void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
                         uint64_t id, const uint64_t *values);
 void whylate_flush_deferred(void);
 
+/* Ordered as in clock_gettime(). A bare read runs ahead of a load that misses the cache, and a
+ * message would then be received before it was sent. */
 WHYLATE_INLINE_ uint64_t whylate_counter_read(void)
 {
 #if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
+    uint64_t low, high;
+    __asm__ __volatile__("rdtscp" : "=a"(low), "=d"(high) : : "rcx", "memory");
+    return high << 32 | low;
 #elif defined(__aarch64__)
     uint64_t ticks;
-    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+    __asm__ __volatile__("isb\n\tmrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
     return ticks;
 #else
 #error "whylate runs on x86-64 and AArch64; build with -DWHYLATE_DISABLE elsewhere"
@@ -107,19 +126,44 @@ WHYLATE_INLINE_ int whylate_writer_has_room(const struct whylate_writer *writer,
     return used_words + WHYLATE_RECORD_HEAD_WORDS + count <= writer->limit_words;
 }
 
-/* The collector's core read that part of the ring last, and is slow to give it up. */
-WHYLATE_INLINE_ void whylate_prefetch_ring(const uint64_t *record)
+WHYLATE_INLINE_ void whylate_prefetch(const uint64_t *word)
 {
 #if defined(__x86_64__)
     /* The builtin would prefetch for reading, unless built for a particular processor. */
-    __asm__("prefetchw %0" : : "m"(record[WHYLATE_PREFETCHED_WORDS]));
+    __asm__ __volatile__("prefetchw %0" : : "m"(*word));
 #else
-    __builtin_prefetch(&record[WHYLATE_PREFETCHED_WORDS], 1);
+    __builtin_prefetch(word, 1);
 #endif
 }
 
-/* The caller has checked for room. The stores are atomic because a reader may be copying the block
- * while it is overwritten; the reader notices that and discards its copy. */
+/* The collector's core read that part of the ring last, and is slow to give it up. */
+WHYLATE_INLINE_ void whylate_prefetch_ring(const uint64_t *record)
+{
+    whylate_prefetch(&record[WHYLATE_PREFETCHED_WORDS]);
+}
+
+/* Stores all of the next record but its time; the caller has checked for room. The stores are
+ * atomic because a reader may be copying the block while it is overwritten; the reader notices that
+ * and discards its copy. */
+WHYLATE_INLINE_ void whylate_record_fill(uint64_t *record, uint64_t header, uint64_t id,
+                                         const uint64_t *values, unsigned count)
+{
+    __atomic_store_n(&record[0], header, __ATOMIC_RELAXED);
+    __atomic_store_n(&record[2], id, __ATOMIC_RELAXED);
+    WHYLATE_UNROLL_
+    for (unsigned i = 0; i < count; i++) {
+        __atomic_store_n(&record[WHYLATE_RECORD_HEAD_WORDS + i], values[i], __ATOMIC_RELAXED);
+    }
+}
+
+/* Release: the record's words must be seen before the fill that covers them. */
+WHYLATE_INLINE_ void whylate_writer_publish(struct whylate_writer *writer, uint64_t *block,
+                                            uint64_t fill)
+{
+    writer->fill = fill;
+    __atomic_store_n(block, fill, __ATOMIC_RELEASE);
+}
+
 WHYLATE_INLINE_ void whylate_writer_put_unchecked(struct whylate_writer *writer, uint64_t header,
                                                   uint64_t time, uint64_t id,
                                                   const uint64_t *values, unsigned count)
@@ -128,17 +172,35 @@ WHYLATE_INLINE_ void whylate_writer_put_unchecked(struct whylate_writer *writer,
     uint64_t fill = writer->fill;
     uint64_t *record = block + WHYLATE_CAST_(uint32_t, fill);
     whylate_prefetch_ring(record);
-    __atomic_store_n(&record[0], header, __ATOMIC_RELAXED);
     __atomic_store_n(&record[1], time, __ATOMIC_RELAXED);
-    __atomic_store_n(&record[2], id, __ATOMIC_RELAXED);
-    WHYLATE_UNROLL_
-    for (unsigned i = 0; i < count; i++) {
-        __atomic_store_n(&record[WHYLATE_RECORD_HEAD_WORDS + i], values[i], __ATOMIC_RELAXED);
+    whylate_record_fill(record, header, id, values, count);
+    whylate_writer_publish(writer, block,
+                           fill + WHYLATE_FILL_ONE_RECORD + WHYLATE_RECORD_HEAD_WORDS + count);
+}
+
+/* The same with the counter's time. Returns 0, having published nothing, if the clocks are due to
+ * be compared. */
+WHYLATE_INLINE_ int whylate_writer_put_now(struct whylate_writer *writer, uint64_t header,
+                                           uint64_t id, const uint64_t *values, unsigned count)
+{
+    uint64_t *block = writer->block;
+    uint64_t fill = writer->fill;
+    uint64_t *record = block + WHYLATE_CAST_(uint32_t, fill);
+    /* The counter waits for all that comes before it. So the cache misses of the next few stamps
+     * begin here, together, where each would otherwise be waited for by itself. */
+    whylate_prefetch(record + WHYLATE_LINE_WORDS);
+    whylate_prefetch(record + 2 * WHYLATE_LINE_WORDS);
+    whylate_prefetch(record + 3 * WHYLATE_LINE_WORDS);
+    whylate_record_fill(record, header, id, values, count);
+    uint64_t calibrate_at_ticks = writer->calibrate_at_ticks;
+    uint64_t ticks = whylate_counter_read();
+    if (WHYLATE_UNLIKELY_(ticks >= calibrate_at_ticks)) {
+        return 0;
     }
-    fill += WHYLATE_FILL_ONE_RECORD + WHYLATE_RECORD_HEAD_WORDS + count;
-    writer->fill = fill;
-    /* Release: the record's words must be seen before the fill that covers them. */
-    __atomic_store_n(block, fill, __ATOMIC_RELEASE);
+    __atomic_store_n(&record[1], ticks, __ATOMIC_RELAXED);
+    whylate_writer_publish(writer, block,
+                           fill + WHYLATE_FILL_ONE_RECORD + WHYLATE_RECORD_HEAD_WORDS + count);
+    return 1;
 }
 
 WHYLATE_INLINE_ void whylate_writer_set_busy(struct whylate_writer *writer, uint8_t busy)
@@ -149,27 +211,26 @@ WHYLATE_INLINE_ void whylate_writer_set_busy(struct whylate_writer *writer, uint
 }
 
 /* Stamps into the calling thread's ring. `words` is the id and then `count` values. */
-WHYLATE_INLINE_ void whylate_stamp_inline(const struct whylate_probe *probe, unsigned gate,
-                                          uint64_t flags, uint64_t time, const uint64_t *words,
-                                          unsigned count)
+WHYLATE_INLINE_ void whylate_stamp_as(const struct whylate_probe *probe, uint64_t header,
+                                      unsigned gate, uint64_t flags, uint64_t time,
+                                      const uint64_t *words, unsigned count)
 {
     struct whylate_writer *writer = &whylate_thread_writer;
     if (WHYLATE_LIKELY_(gate == WHYLATE_GATE_ON && !writer->busy)) {
         whylate_writer_set_busy(writer, 1);
-        if (!flags) {
-            time = whylate_counter_read();
+        int is_stored = whylate_writer_has_room(writer, count);
+        if (WHYLATE_LIKELY_(is_stored) && flags) {
+            whylate_writer_put_unchecked(writer, header | flags, time, words[0], words + 1, count);
+        } else if (WHYLATE_LIKELY_(is_stored)) {
+            is_stored = whylate_writer_put_now(writer, header, words[0], words + 1, count);
         }
-        if (WHYLATE_LIKELY_(whylate_writer_has_room(writer, count) &&
-                            (flags || time < writer->calibrate_at_ticks))) {
-            whylate_writer_put_unchecked(writer, probe->header | flags, time, words[0], words + 1,
-                                         count);
-            whylate_writer_set_busy(writer, 0);
+        whylate_writer_set_busy(writer, 0);
+        if (WHYLATE_LIKELY_(is_stored)) {
             if (WHYLATE_UNLIKELY_(__atomic_load_n(&writer->deferred, __ATOMIC_RELAXED))) {
                 whylate_flush_deferred();
             }
             return;
         }
-        whylate_writer_set_busy(writer, 0);
     }
     /* A copy, so that `words` can live in registers on the path above. */
     uint64_t values[WHYLATE_MAX_FIELDS];
@@ -179,6 +240,14 @@ WHYLATE_INLINE_ void whylate_stamp_inline(const struct whylate_probe *probe, uns
         values[i] = words[1 + i];
     }
     whylate_stamp_slow(probe, flags, time, words[0], values);
+}
+
+WHYLATE_INLINE_ void whylate_stamp_inline(const struct whylate_probe *probe, unsigned gate,
+                                          uint64_t flags, uint64_t time, const uint64_t *words,
+                                          unsigned count)
+{
+    whylate_stamp_as(probe, __atomic_load_n(&probe->header, __ATOMIC_RELAXED), gate, flags, time,
+                     words, count);
 }
 
 #ifdef __cplusplus
