@@ -42,9 +42,11 @@ enum whylate_cause {
     WHYLATE_CAUSE_DECLARED
 };
 
+/* Members that end in "ps" are 0 unless the summary `has_ps`. Those in "ns" are always there, and
+ * are differences of times that were rounded down. */
 struct whylate_cause_time {
     uint32_t cause;
-    uint64_t ns;
+    uint64_t ns, ps;
 };
 
 /* The message that started the backlog in which a hop queued, and what held that message up. */
@@ -85,6 +87,8 @@ struct whylate_hop {
     bool is_retry;                           /* it leads from a stage to its repetition */
     bool is_merge;                           /* it ends in an output of several inputs */
     uint64_t last_input_id;                  /* then, the input that came last */
+    uint64_t ps, typical_ps;
+    bool is_rare; /* in kept journeys only: typical journeys of its kind do not take it */
 };
 
 struct whylate_verdict {
@@ -114,6 +118,9 @@ struct whylate_journey {
     uint64_t typical_ns;            /* in kept journeys only */
     struct whylate_verdict verdict; /* likewise */
     uint32_t kind; /* shared by journeys with one first stage; UINT32_MAX if that is missing */
+    uint64_t total_ps, typical_ps;
+    uint64_t excess_ps, cause_ps; /* of the verdict */
+    uint32_t doubts;              /* why it is flagged; see whylate_journey_doubt() */
 };
 
 /* Percentiles are nearest-rank, and exact up to 8,192 values; see histogram.h. */
@@ -127,9 +134,22 @@ struct whylate_hop_summary {
     const char *from, *to;
     uint32_t occurrence; /* 0, or how often the pair came earlier in the journey */
     double position;     /* its mean place along the path, from 0, to list hops in order */
-    struct whylate_distribution time; /* its count is 0 if no complete journey took it */
-    double tail_share;                /* its part of what the slowest 1% take beyond typical */
-    const uint64_t *cause_ns;         /* the total for each cause */
+    struct whylate_distribution time;    /* its count is 0 if no complete journey took it */
+    double tail_share;                   /* its part of what the slowest 1% take beyond typical */
+    const uint64_t *cause_ns;            /* the total for each cause */
+    struct whylate_distribution time_ps; /* the same in picoseconds, despite its members' names */
+};
+
+/* The complete journeys that share a first stage. */
+struct whylate_kind_summary {
+    const char *first_stage;
+    uint32_t kind; /* as in its journeys */
+    struct whylate_distribution total, total_ps;
+    const struct whylate_hop_summary *hops;
+    size_t hop_count;
+    uint64_t typical_ns, typical_ps; /* over the whole input, whatever the window */
+    uint64_t late_ns, late_ps;       /* a longer total is late */
+    uint64_t late;                   /* with the option `diagnose` */
 };
 
 /* Journeys that were dropped for one reason, or stopped, after one stage. */
@@ -146,7 +166,8 @@ struct whylate_incident {
     uint64_t late_count;
     const struct whylate_journey *slowest;
     struct whylate_backlog origin; /* the message, hop and cause that it began with */
-    bool is_pile_up; /* that hop was not long: work came faster than the thread did it */
+    bool is_pile_up;   /* that hop was not long: work came faster than the thread did it */
+    uint64_t episodes; /* more than 1 where lesser ones of one hop and cause are counted together */
 };
 
 /* A field that sets slow journeys apart. It goes with slowness, and need not cause it. */
@@ -172,27 +193,39 @@ struct whylate_summary {
     const struct whylate_outcome *outcomes; /* of the journeys that are not complete, most first */
     size_t outcome_count;
     const char *const *first_stages, *const *end_stages; /* each ended by NULL */
-    /* After the end, with the option `diagnose`. Incidents cover the slowest `late_examined`. */
+    /* After the end, with the option `diagnose`. `late_ns` is that of the worst message's kind, and
+     * `late_examined` equals `late`. */
     uint64_t late_ns, late, late_examined;
-    const struct whylate_incident *incidents; /* slowest first */
+    const struct whylate_incident *incidents; /* worst first */
     size_t incident_count;
     const struct whylate_finding *findings;
     size_t finding_count;
+    const struct whylate_kind_summary *kinds; /* the one with the worst message first */
+    size_t kind_count;
+    const struct whylate_doubt *doubts; /* the most severe first */
+    size_t doubt_count;
+    bool has_ps; /* some clock has edges between nanoseconds */
+    struct whylate_distribution total_ps;
+    uint64_t first_ns; /* of the program's first record */
 };
 
 struct whylate_explain_options {
     const char *from, *to; /* NULL: inferred */
-    size_t keep_worst;     /* how many of the slowest complete journeys to keep */
+    size_t keep_worst;     /* how many of the worst complete journeys to keep */
     const char *keep_id;   /* instead, keep every journey that had this id */
     bool without_causes;
-    uint64_t since_ns, until_ns; /* count only journeys that start in [since, until); 0: no limit */
+    /* Count only journeys that start in [since, until); 0: no limit. What is typical or late is
+     * still taken from all. */
+    uint64_t since_ns, until_ns;
     /* Sees every journey once, in no particular order. It is valid during the call. */
     void (*on_journey)(const struct whylate_journey *journey, void *context);
     void *context;
     bool diagnose;    /* find incidents and telling fields */
     uint64_t late_ns; /* a longer total is late; 0: twice the typical one, or more if totals vary */
     uint64_t give_up_ns;  /* live: end journeys that have been open for this long; 0: never */
-    bool only_on_journey; /* keep no summary and no journeys, which is faster */
+    bool only_on_journey; /* keep no journeys, and no causes in the summary, which is faster */
+    bool since_is_relative, until_is_relative; /* they count from the program's first record */
+    unsigned threads;                          /* 0: one for each CPU */
 };
 
 struct whylate_explainer;
@@ -203,7 +236,7 @@ struct whylate_explainer *whylate_explain(struct whylate_reader *reader,
                                           struct whylate_error *error);
 
 /* The same in steps, to share a pass with other consumers. Unless the reader is live, `new` reads
- * ahead to infer stages and then rewinds it, so call it before the pass begins. */
+ * all of it and then rewinds it, so call it before the pass begins. */
 struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader,
                                                 const struct whylate_explain_options *options,
                                                 struct whylate_error *error);
@@ -211,19 +244,27 @@ int whylate_explainer_feed(struct whylate_explainer *explainer, const struct why
                            struct whylate_error *error);
 int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate_error *error);
 
-/* The journeys ended so far. Valid until the explainer's next call of feed, finish or summary. */
+/* Live, it counts the journeys that have ended so far. Valid until the explainer's next call of
+ * feed, finish or summary. */
 const struct whylate_summary *whylate_explainer_summary(struct whylate_explainer *explainer);
 
-/* After the end: kept journeys, slowest first (by start for `keep_id`). NULL after the last. */
+/* After the end: kept journeys, by how far they exceed their kind's typical total (by start for
+ * `keep_id`). NULL after the last. */
 const struct whylate_journey *whylate_explainer_kept(const struct whylate_explainer *explainer,
                                                      size_t index);
 
-/* After the end: a complete journey whose total is near the median, or NULL. */
+/* After the end: a complete journey whose total is near the median, of the first kept one's kind;
+ * or NULL. */
 const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer);
 
 /* After the end: whether the journey took longer than `late_ns` allows. */
 bool whylate_journey_is_late(const struct whylate_explainer *explainer,
                              const struct whylate_journey *journey);
+
+/* The doubts that touch a journey. NULL after the last. */
+const struct whylate_doubt *whylate_journey_doubt(const struct whylate_explainer *explainer,
+                                                  const struct whylate_journey *journey,
+                                                  size_t index);
 
 const char *whylate_cause_name(const struct whylate_explainer *explainer, uint32_t cause);
 const char *whylate_status_name(enum whylate_status status);

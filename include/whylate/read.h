@@ -94,6 +94,21 @@ struct whylate_property {
     const char *value;
 };
 
+enum whylate_severity {
+    WHYLATE_SEVERITY_NOTE,    /* the times are right, but do not tell everything */
+    WHYLATE_SEVERITY_SERIOUS, /* it could hide a late message, so `check` does not pass */
+    WHYLATE_SEVERITY_FATAL    /* no time can be trusted, so `check` refuses to judge */
+};
+
+/* One sort of thing that could make an answer wrong. */
+struct whylate_doubt {
+    const char *name; /* such as "reused_id" */
+    enum whylate_severity severity;
+    uint64_t count;
+    const char *finding; /* a sentence that holds the count, without a full stop */
+    const char *remedy;  /* likewise */
+};
+
 struct whylate_read_options {
     /* Keep reading a capture while its programs run. Batches may then be empty, and the stream ends
      * when the programs have. */

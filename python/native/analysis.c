@@ -1,26 +1,15 @@
 /* Summaries and explanations, as the JSON that the commands print. */
 #include "analysis.h"
 
-#include "base/error.h"
-#include "base/units.h"
+#include "analysis/options.h"
 #include "present/advice.h"
 
 int wly_job_explain_options(struct wly_job *job, struct whylate_explain_options *options)
 {
-    uint64_t worst_count = 0;
-    const char *worst = wly_job_setting(job, "worst");
-    if (worst && (!wly_parse_u64(worst, &worst_count) || !worst_count)) {
-        return wly_fail(&job->error, "worst takes a number from 1, not %s", worst);
-    }
-    *options = (struct whylate_explain_options){
-        .from = wly_job_setting(job, "from"),
-        .to = wly_job_setting(job, "to"),
-        .keep_worst = worst_count,
-        .keep_id = wly_job_setting(job, "id"),
-        .without_causes = wly_job_setting(job, "no-causes") != NULL,
-        .diagnose = wly_job_setting(job, "diagnose") != NULL,
-    };
-    return wly_job_duration(job, "late", &options->late_ns);
+    int status =
+        wly_explain_options_parse(options, job->settings.items, job->settings.count, &job->error);
+    options->diagnose = wly_job_setting(job, "diagnose") != NULL;
+    return status;
 }
 
 PyObject *wly_python_json(void (*write)(struct wly_json *, const struct wly_analysis *),
@@ -38,27 +27,23 @@ PyObject *wly_python_json(void (*write)(struct wly_json *, const struct wly_anal
     return result;
 }
 
-static int explain(struct wly_job *job, struct wly_analysis *analysis)
+static int check_signals(void *job)
+{
+    return wly_job_check_signals_now(job);
+}
+
+int wly_job_explain(struct wly_job *job, struct wly_drive drive, struct wly_analysis *analysis)
 {
     struct whylate_explain_options options;
     if (wly_job_explain_options(job, &options) < 0) {
         return -1;
     }
+    drive.poll = check_signals;
+    drive.context = job;
     analysis->reader = job->reader;
-    analysis->explainer = whylate_explainer_new(job->reader, &options, &job->error);
-    struct whylate_batch batch;
-    int status = analysis->explainer ? 1 : -1;
-    while (status > 0 && (status = whylate_reader_next(job->reader, &batch, &job->error)) > 0) {
-        if (wly_job_check_signals(job) < 0 ||
-            whylate_explainer_feed(analysis->explainer, &batch, &job->error) < 0) {
-            return -1;
-        }
-    }
-    if (status < 0 || whylate_explainer_finish(analysis->explainer, &job->error) < 0) {
-        return -1;
-    }
-    analysis->summary = whylate_explainer_summary(analysis->explainer);
-    return 0;
+    analysis->explainer = wly_explain(job->reader, &options, &drive, &job->error);
+    analysis->summary = analysis->explainer ? whylate_explainer_summary(analysis->explainer) : NULL;
+    return analysis->explainer ? 0 : -1;
 }
 
 /* Takes over `line`, which may be NULL. */
@@ -79,8 +64,9 @@ static void write_paragraphs(struct wly_json *json, const struct wly_analysis *a
         wly_json_begin_array(json, NULL);
         add_line(json, wly_word_journey(analysis, journey));
         add_line(json, wly_word_verdict(analysis, journey));
-        for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-            add_line(json, wly_word_journey_flag(journey, bit));
+        const struct whylate_doubt *doubt;
+        for (size_t j = 0; (doubt = whylate_journey_doubt(analysis->explainer, journey, j)); j++) {
+            add_line(json, wly_word_doubt(doubt));
         }
         wly_json_end_array(json);
     }
@@ -91,9 +77,11 @@ static void write_paragraphs(struct wly_json *json, const struct wly_analysis *a
 static void write_closing(struct wly_json *json, const struct wly_analysis *analysis)
 {
     wly_json_begin_array(json, NULL);
-    if (analysis->summary->complete) {
-        add_line(json, wly_word_unranked(analysis->summary));
-    } else {
+    const struct whylate_summary *summary = analysis->summary;
+    for (size_t i = 0; summary->complete && i < summary->doubt_count; i++) {
+        add_line(json, wly_word_doubt(&summary->doubts[i]));
+    }
+    if (!summary->complete) {
         struct wly_why_empty why = wly_why_empty(analysis->summary);
         add_line(json, wly_format_text("%s. %s", why.finding, why.advice));
     }
@@ -106,7 +94,8 @@ static PyObject *analyse(PyObject *module WLY_UNUSED, PyObject *request)
     struct wly_analysis analysis = {0};
     PyObject *result = NULL;
     int status = wly_job_begin(&job, request);
-    if (wly_job_resume(&job, status < 0 ? status : explain(&job, &analysis))) {
+    if (wly_job_resume(
+            &job, status < 0 ? status : wly_job_explain(&job, (struct wly_drive){0}, &analysis))) {
         result = Py_BuildValue("NNNN", wly_python_json(wly_json_summary, &analysis),
                                wly_python_json(wly_json_explanation, &analysis),
                                wly_python_json(write_paragraphs, &analysis),

@@ -31,6 +31,7 @@ int wly_job_begin(struct wly_job *job, PyObject *request);
 
 /* Call it for each batch. Fails if a signal's handler raised, as on Ctrl-C. */
 int wly_job_check_signals(struct wly_job *job);
+int wly_job_check_signals_now(struct wly_job *job);
 
 /* Takes the lock again. If `status` is negative, raises the job's error and returns false. */
 bool wly_job_resume(struct wly_job *job, int status);
@@ -53,6 +54,6 @@ void wly_python_append(PyObject *list, PyObject *item);
 
 extern PyObject *wly_python_error;
 extern PyMethodDef wly_input_methods[], wly_table_methods[], wly_analysis_methods[],
-    wly_figure_methods[], wly_nr_methods[], wly_piece_methods[];
+    wly_figure_methods[], wly_nr_methods[], wly_slice_methods[];
 
 #endif

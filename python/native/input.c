@@ -76,9 +76,11 @@ int wly_job_begin(struct wly_job *job, PyObject *request)
 
 int wly_job_check_signals(struct wly_job *job)
 {
-    if (++job->batches % BATCHES_PER_SIGNAL_CHECK) {
-        return 0;
-    }
+    return ++job->batches % BATCHES_PER_SIGNAL_CHECK ? 0 : wly_job_check_signals_now(job);
+}
+
+int wly_job_check_signals_now(struct wly_job *job)
+{
     PyEval_RestoreThread(job->thread);
     int status = PyErr_CheckSignals();
     job->thread = PyEval_SaveThread();
@@ -129,7 +131,7 @@ static void add_flags(PyObject *names, const struct wly_option *options)
 
 static PyObject *input_flags(PyObject *module WLY_UNUSED, PyObject *nothing WLY_UNUSED)
 {
-    PyObject *names = Py_BuildValue("[s]", "window");
+    PyObject *names = Py_BuildValue("[ss]", "window", "threads");
     add_flags(names, wly_reader_options);
     for (const struct wly_format *const *format = wly_formats; *format; format++) {
         add_flags(names, (*format)->options);

@@ -33,7 +33,7 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "whylate._native",
                                      .m_size = -1};
     PyMethodDef *const parts[] = {wly_input_methods,  wly_table_methods, wly_analysis_methods,
-                                  wly_figure_methods, wly_nr_methods,    wly_piece_methods};
+                                  wly_figure_methods, wly_nr_methods,    wly_slice_methods};
     PyObject *errors = PyImport_ImportModule("whylate._errors");
     wly_python_error = errors ? PyObject_GetAttrString(errors, "Error") : NULL;
     Py_XDECREF(errors);

@@ -43,6 +43,10 @@ def _join(patterns: Patterns | None) -> str | None:
     return ",".join(patterns) or "!*"  # an empty list chooses nothing, and empty text everything
 
 
+def _duration(time: Time | None) -> str | None:
+    return f"{time}ns" if isinstance(time, SupportsIndex) or str(time).isdigit() else time
+
+
 class Table:
     """Rows in memory, which pandas, Polars, DuckDB and pyarrow take as an Arrow C stream."""
 
@@ -161,20 +165,20 @@ class Capture:
         if id is not None and worst is not None:
             raise Error("id and worst both choose journeys; give one of them")
         worst = 1 if id is None and worst is None else worst
-        answers = self._analyse(id=id, worst=worst, late=late)
+        answers = self._analyse(id=id, worst=worst, late=_duration(late))
         if id is not None and not answers[1]["messages"]:
             raise Error(f"{self.paths[0]} has no message with the id {id}; journeys() lists them")
         return answers
 
     def summary(self, *, late: Time | None = None) -> Summary:
         """What `whylate summary --json` prints."""
-        summary: Summary = self._analyse(diagnose=True, late=late)[0]
+        summary: Summary = self._analyse(diagnose=True, late=_duration(late))[0]
         return summary
 
     def explain(
         self, id: int | str | None = None, *, worst: int | None = None, late: Time | None = None
     ) -> Explanation:
-        """What `whylate explain --json` prints: the slowest message, the `worst` N, or an id's."""
+        """What `whylate explain --json` prints: the worst message, the `worst` N, or an id's."""
         explanation: Explanation = self._choose(id, worst, late)[1]
         return explanation
 
@@ -258,7 +262,7 @@ class Capture:
         request = self._request(
             id=id,
             worst=worst,
-            late=f"{late}ns" if isinstance(late, SupportsIndex) else late,
+            late=_duration(late),
             since=since,
             until=until,
             hops=hops,

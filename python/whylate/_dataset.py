@@ -9,17 +9,15 @@ import pyarrow
 import pyarrow.parquet
 
 from . import _native
-from ._pieces import NEVER, Piece
+from ._capture import Capture
 
 _TYPE_ENDINGS = {"uint64": "u64", "int64": "i64", "double": "f64", "string": "text"}
 
 
-def write_part(piece: Piece, path: str, table: str) -> pyarrow.Schema:
+def write_part(capture: Capture, plan: bytes, number: int, path: str, table: str) -> pyarrow.Schema:
     """The file appears whole or not at all, so a task that was killed can simply run again."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    until = None if piece.until_ns == NEVER else piece.until_ns
-    request = piece.capture._request(table=table, since=piece.since_ns or None, until=until)
-    _native.export_piece(request, piece.bounds, os.fsencode(path))
+    _native.export_slice(capture._request(table=table), plan, number, os.fsencode(path))
     return pyarrow.parquet.read_schema(path)
 
 

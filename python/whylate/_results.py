@@ -29,9 +29,24 @@ class HopSummary(Stages, Distribution):
     causes: list[CauseTime]
 
 
-class MergedSummary(TypedDict):
-    """The part of a summary that can be merged from pieces."""
+class Doubt(TypedDict):
+    name: str
+    severity: str
+    count: int
+    finding: str
+    remedy: str
 
+
+class Kind(TypedDict):
+    first_stage: str
+    typical_ns: int
+    late_ns: int
+    late: int
+    total: Distribution
+    hops: list[HopSummary]
+
+
+class Summary(TypedDict):
     messages: int
     complete: int
     dropped: int
@@ -45,9 +60,8 @@ class MergedSummary(TypedDict):
     hops: list[HopSummary]
     tail_causes: list[dict[str, Any]]
     unfinished: list[dict[str, Any]]
-
-
-class Summary(MergedSummary):
+    kinds: list[Kind]
+    doubts: list[Doubt]
     late_ns: int
     late: int
     late_examined: int
@@ -74,6 +88,7 @@ class Message(TypedDict):
     id: str
     status: str
     flags: list[str]
+    doubts: list[str]
     start_ns: int
     total_ns: int
     typical_ns: int
@@ -91,3 +106,4 @@ class Explanation(TypedDict):
     dropped: int
     incomplete: int
     lost: int
+    doubts: list[Doubt]

@@ -16,27 +16,58 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast
 from urllib.parse import quote
 
 from . import _native
-from ._capture import Capture, Path, after_warning
+from ._capture import Capture, Path, Request, after_warning
 from ._errors import Error
-from ._pieces import Count, Piece, count_all
-from ._results import Explanation, MergedSummary
+from ._results import Explanation, Summary
 
 if TYPE_CHECKING:
     from distributed import Client
 
-__all__ = ["Fleet", "MergedSummary"]
+__all__ = ["Fleet"]
 
 _MAX_PIECES = 65_535
 
 
-def _merge(piece: Piece, tallies: list[object], worst: int | None = None) -> list[Any]:
-    answers, _ = _native.merge_piece(piece.capture._request(worst=worst), piece.bounds, tallies)
-    return [json.loads(answer) for answer in answers]
+@dataclass(frozen=True)
+class _Analysis:
+    summary: dict[str, Any]
+    explanation: dict[str, Any]
+    tally: bytes
+    plan: bytes
+    slice_count: int
+    warnings: list[str]
+
+
+def _scan_slice(number: int, request: Request, task: bytes) -> bytes:
+    return _native.scan_slice(request, task, number)[0]
+
+
+def _analyse(request: Request, pieces: int, overlap_ns: int, peers: bytes) -> _Analysis:
+    """The engine's driver runs in this task, and has other tasks scan its slices."""
+
+    def scan(task: bytes, count: int) -> bytes:
+        from distributed import worker_client
+
+        with worker_client() as client:
+            slices = client.map(_scan_slice, range(count), request=request, task=task, pure=False)
+            return b"".join(client.gather(slices))
+
+    answer, warnings = _native.drive_slices(request, scan, pieces, overlap_ns, peers)
+    summary, explanation, tally, plan, slice_count = answer
+    return _Analysis(
+        json.loads(summary), json.loads(explanation), tally, plan, slice_count, warnings
+    )
+
+
+def _merge_tallies(request: Request, tallies: bytes) -> dict[str, Any]:
+    merged: dict[str, Any] = json.loads(_native.merge_tallies(request, tallies)[0])
+    return merged
 
 
 def _merge_unfinished(summaries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -50,9 +81,9 @@ def _merge_unfinished(summaries: Iterable[dict[str, Any]]) -> list[dict[str, Any
 class Fleet:
     """Inputs whose ids are independent of each other. They are counted once, on first use.
 
-    An input is a path, or what `whylate.open` gave. Each capture is cut into up to `pieces` spans
-    of time; by default, enough to give each of the workers' threads one. Pieces read `overlap_ns`
-    (by default 2% of a span) beyond their ends, and again, further, if a journey was longer.
+    An input is a path, or what `whylate.open` gave. A capture is cut into the slices that one
+    machine's threads would take, or into up to `pieces`. A slice reads `overlap_ns` beyond its
+    ends, and further if a journey turns out longer.
     """
 
     def __init__(
@@ -71,62 +102,99 @@ class Fleet:
         for paths, count in Counter(capture.paths for capture in self.captures).items():
             if count > 1:
                 raise Error(f"{paths[0]} would be counted {count} times; list it once")
-        if pieces is None:
-            pieces = max(sum(client.nthreads().values()) // len(self.captures), 1)
-        if not 1 <= pieces <= _MAX_PIECES or (overlap_ns or 0) < 0:
+        if not (pieces is None or 1 <= pieces <= _MAX_PIECES) or (overlap_ns or 0) < 0:
             raise Error(f"pieces is from 1 to {_MAX_PIECES:,}, and overlap_ns is not negative")
-        self._piece_count = pieces
-        self._overlap_ns = overlap_ns
+        self._cutting = (pieces or 0, -1 if overlap_ns is None else overlap_ns)
+
+    def _run(self, jobs: Iterable[tuple[Capture, bytes]], **flags: object) -> list[_Analysis]:
+        """Analyses each input, with the packed tallies that count towards its typical times."""
+        futures = [
+            self._client.submit(_analyse, one._request(**flags), *self._cutting, peers, pure=False)
+            for one, peers in jobs
+        ]
+        analyses: list[_Analysis] = self._client.gather(futures)
+        return after_warning(
+            (analyses, sorted({text for one in analyses for text in one.warnings}))
+        )
 
     @cached_property
-    def _plans(self) -> list[dict[Piece, Count]]:
-        plans = count_all(self._client, self.captures, self._piece_count, self._overlap_ns)
-        warnings = {text for plan in plans for count in plan.values() for text in count.warnings}
-        return after_warning((plans, sorted(warnings)))
-
-    @property
-    def _counts(self) -> list[tuple[Piece, Count]]:
-        return [item for plan in self._plans for item in plan.items()]
+    def _analyses(self) -> list[_Analysis]:
+        return self._run(((capture, b"") for capture in self.captures), diagnose=True)
 
     def _sum(self, key: str) -> int:
-        return sum(count.summary[key] for _, count in self._counts)
+        return sum(analysis.summary[key] for analysis in self._analyses)
 
-    def summary(self) -> MergedSummary:
-        """As `Capture.summary`, without the late count, the incidents and the telling fields."""
-        summaries = [count.summary for _, count in self._counts]
-        tallies = [count.tally for _, count in self._counts]
-        nothing = Piece(self.captures[0], read_until_ns=0)
-        merged = self._client.submit(_merge, nothing, tallies, pure=False).result()[0]
-        merged |= {key: self._sum(key) for key in ("records", "lost")}
+    def _of_each(self, key: str) -> list[dict[str, Any]]:
+        return [
+            item | {"input": capture.paths[0]}
+            for capture, analysis in zip(self.captures, self._analyses, strict=True)
+            for item in analysis.summary[key]
+        ]
+
+    @cached_property
+    def _merged(self) -> dict[str, Any]:
+        summaries = [analysis.summary for analysis in self._analyses]
+        if len(summaries) == 1:
+            return summaries[0]
+        tallies = b"".join(analysis.tally for analysis in self._analyses)
+        request = self.captures[0]._request()
+        merged: dict[str, Any] = self._client.submit(
+            _merge_tallies, request, tallies, pure=False
+        ).result()
+        merged |= {key: self._sum(key) for key in ("records", "lost", "late", "late_examined")}
+        merged |= {key: self._of_each(key) for key in ("incidents", "telling_fields", "doubts")}
+        merged["incidents"].sort(key=lambda incident: -incident["max_ns"])
         for key in ("first_stages", "end_stages"):
             merged[key] = list(dict.fromkeys(name for one in summaries for name in one[key]))
+        own_kinds = self._of_each("kinds")
+        for kind in merged["kinds"]:
+            kind["late"] = sum(
+                k["late"] for k in own_kinds if k["first_stage"] == kind["first_stage"]
+            )
         merged["unfinished"] = _merge_unfinished(summaries)
-        return cast(MergedSummary, {key: merged[key] for key in MergedSummary.__annotations__})
+        return merged
+
+    def summary(self) -> Summary:
+        """As `Capture.summary`. Of several inputs, each has its own incidents, telling fields and
+        doubts, with its path as "input"."""
+        return cast(Summary, json.loads(json.dumps(self._merged)))
+
+    def _suspects(self, worst: int) -> list[int]:
+        """The numbers of the inputs whose worst messages most exceed the fleet's typical ones."""
+        typical_ns = {kind["first_stage"]: kind["typical_ns"] for kind in self._merged["kinds"]}
+
+        def excess_ns(number: int) -> float:
+            kinds = self._analyses[number].summary["kinds"]
+            excesses = (k["total"]["max_ns"] - typical_ns[k["first_stage"]] for k in kinds)
+            return max(excesses, default=float("-inf"))
+
+        return sorted(range(len(self.captures)), key=excess_ns, reverse=True)[:worst]
 
     def explain(self, *, worst: int = 1) -> Explanation:
-        """The slowest messages, judged against the whole fleet. Each has its path as "input"."""
+        """The worst messages, judged against the whole fleet. Each has its path as "input"."""
         if worst < 1:
             raise Error(f"worst takes a number from 1, not {worst}")
-        counts = self._counts
-        suspects = sorted(counts, key=lambda item: -item[1].summary["total"]["max_ns"])[:worst]
-        futures = [
-            self._client.submit(
-                _merge, piece, [c.tally for _, c in counts if c is not own], worst, pure=False
+        jobs = [
+            (
+                self.captures[n],
+                b"".join(a.tally for a in self._analyses if a is not self._analyses[n]),
             )
-            for piece, own in suspects
+            for n in self._suspects(worst)
         ]
         messages = [
-            message | {"input": piece.capture.paths[0]}
-            for (piece, _), answer in zip(suspects, self._client.gather(futures), strict=True)
-            for message in answer[1]["messages"]
+            message | {"input": capture.paths[0]}
+            for (capture, _), analysis in zip(jobs, self._run(jobs, worst=worst), strict=True)
+            for message in analysis.explanation["messages"]
         ]
-        messages.sort(key=lambda message: (-message["total_ns"], message["start_ns"]))
+        if len(jobs) > 1:
+            messages.sort(key=lambda m: (m["typical_ns"] - m["total_ns"], m["start_ns"]))
         return {
             "messages": messages[:worst],
             "complete": self._sum("complete"),
             "dropped": self._sum("dropped"),
             "incomplete": self._sum("incomplete"),
             "lost": self._sum("lost"),
+            "doubts": self._merged["doubts"],
         }
 
     def _partition_names(self) -> list[str]:
@@ -140,14 +208,23 @@ class Fleet:
     def _write_parts(self, directory: str, table: str) -> None:
         from ._dataset import conform_part, unite, write_part
 
-        pieces = [piece for piece, _ in self._counts]
-        paths = [
-            os.path.join(directory, f"input={quote(name, safe='')}/part={number}/0.parquet")
-            for name, plan in zip(self._partition_names(), self._plans, strict=True)
-            for number in range(len(plan))
+        parts = [
+            (
+                capture,
+                analysis.plan,
+                number,
+                os.path.join(directory, f"input={quote(name, safe='')}/part={number}/0.parquet"),
+            )
+            for name, capture, analysis in zip(
+                self._partition_names(), self.captures, self._analyses, strict=True
+            )
+            for number in range(analysis.slice_count)
         ]
+        paths = [path for *_, path in parts]
         client = self._client
-        schemas = client.gather(client.map(write_part, pieces, paths, table=table, pure=False))
+        schemas = client.gather(
+            [client.submit(write_part, *part, table, pure=False) for part in parts]
+        )
         schema, names = unite(schemas)
         for name in {"input", "part"} & {name.lower() for name in schema.names}:
             raise Error(f"the field {name!r} has a partition's name; rename it with rules")

@@ -43,8 +43,33 @@ int wly_budget_parse(const char *text, struct wly_budget *budget, struct whylate
     return 0;
 }
 
-static int refuse_hop(const struct wly_budget *budget, const struct whylate_summary *summary,
-                      struct whylate_error *error)
+void wly_budget_add(struct wly_budget *budget, const struct whylate_journey *journey)
+{
+    uint64_t worst_ns = 0;
+    uint64_t ns = 0;
+    bool is_within = false;
+    bool is_found = false;
+    for (size_t i = 0;
+         budget->from && journey->status == WHYLATE_COMPLETE && i < journey->hop_count; i++) {
+        const struct whylate_hop *hop = &journey->hops[i];
+        /* In picoseconds a span is rounded up, so that a broken budget never passes. */
+        uint64_t span = journey->total_ps ? hop->ps : hop->ns;
+        ns = is_within ? ns + span : span;
+        is_within |= strcmp(hop->from, budget->from) == 0;
+        if (is_within && strcmp(hop->to, budget->to) == 0) {
+            worst_ns = WLY_MAX(worst_ns, journey->total_ps ? (ns + 999) / 1000 : ns);
+            is_found = true;
+            is_within = false;
+        }
+    }
+    if (is_found) {
+        budget->times = budget->times ? budget->times : whylate_histogram_new();
+        whylate_histogram_add(budget->times, worst_ns);
+    }
+}
+
+static int refuse_span(const struct wly_budget *budget, const struct whylate_summary *summary,
+                       struct whylate_error *error)
 {
     struct wly_names hops = {0};
     for (size_t i = 0; i < summary->hop_count; i++) {
@@ -62,8 +87,8 @@ static int refuse_hop(const struct wly_budget *budget, const struct whylate_summ
                       nearest);
     } else {
         wly_error_set(error,
-                      "no complete journey has the hop %s; `whylate summary` lists the hops. For "
-                      "stages further apart, give --from and --to and a budget for the total",
+                      "no complete journey has the hop %s, or those two stages in that order on "
+                      "its critical path; `whylate summary` lists the hops",
                       wanted);
     }
     free(wanted);
@@ -74,20 +99,20 @@ static int refuse_hop(const struct wly_budget *budget, const struct whylate_summ
 int wly_budget_measure(const struct wly_budget *budget, const struct whylate_summary *summary,
                        uint64_t *ns, struct whylate_error *error)
 {
-    if (!budget->from) {
-        *ns = whylate_histogram_quantile(summary->total.histogram, budget->fraction);
-        return 0;
+    if (budget->from && !budget->times) {
+        return refuse_span(budget, summary, error);
     }
-    bool is_found = false;
-    *ns = 0;
-    for (const struct whylate_hop_summary *hop = summary->hops;
-         hop < summary->hops + summary->hop_count; hop++) {
-        if (hop->time.count && strcmp(hop->from, budget->from) == 0 &&
-            strcmp(hop->to, budget->to) == 0) {
-            uint64_t hop_ns = whylate_histogram_quantile(hop->time.histogram, budget->fraction);
-            *ns = WLY_MAX(*ns, hop_ns);
-            is_found = true;
-        }
-    }
-    return is_found ? 0 : refuse_hop(budget, summary, error);
+    *ns = budget->from ? whylate_histogram_quantile(budget->times, budget->fraction)
+          : summary->has_ps
+              ? (whylate_histogram_quantile(summary->total_ps.histogram, budget->fraction) + 999) /
+                    1000
+              : whylate_histogram_quantile(summary->total.histogram, budget->fraction);
+    return 0;
+}
+
+void wly_budget_free(struct wly_budget *budget)
+{
+    free(budget->from);
+    free(budget->to);
+    whylate_histogram_free(budget->times);
 }

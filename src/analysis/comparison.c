@@ -303,3 +303,11 @@ struct wly_differences wly_compare_runs(const struct wly_compared_run *before,
     }
     return comparison.differences;
 }
+
+bool wly_share_has_grown(uint64_t before, uint64_t before_messages, uint64_t after,
+                         uint64_t after_messages)
+{
+    double scale = (double)after_messages / (double)before_messages;
+    double expected = (double)before * scale;
+    return !before || (double)after - expected > T_BEYOND_NOISE * sqrt(expected * (1 + scale));
+}

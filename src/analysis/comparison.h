@@ -51,4 +51,9 @@ struct wly_compared_run {
 struct wly_differences wly_compare_runs(const struct wly_compared_run *before,
                                         const struct wly_compared_run *after, double least_change);
 
+/* Whether a count is a larger share of its run's messages than it was before, beyond chance. Any at
+ * all is more than none. */
+bool wly_share_has_grown(uint64_t before, uint64_t before_messages, uint64_t after,
+                         uint64_t after_messages);
+
 #endif

@@ -1,136 +1,248 @@
-/* The explainer: infers the shape, and passes the tracker's journeys to the tally and the
- * shortlist. */
-#include <inttypes.h>
-#include <stdio.h>
+/* The public calls: from the driver's yield to one result. */
+#include "analysis/explainer.h"
 
-#include "analysis/diagnosis.h"
-#include "analysis/shortlist.h"
-#include "analysis/warm_up.h"
+#include "analysis/excess.h"
+#include "analysis/options.h"
 #include "base/error.h"
-#include "base/units.h"
-#include "stream/ahead.h"
-#include "stream/reader.h"
 
-/* Live, a closed journey lingers for this long, so that the view is not minutes behind. */
-#define LIVE_LINGER_NS WLY_NS_PER_SECOND
-
-struct whylate_explainer {
-    struct whylate_reader *reader;
-    struct whylate_explain_options options;
-    struct wly_vocabulary vocabulary;
-    struct wly_shape shape;
-    struct wly_warm_up *warm_up; /* while a live reader's shape is being inferred */
-    struct wly_timelines timelines;
-    struct wly_tracker tracker;
-    struct wly_builder builder;
-    struct wly_tally tally;
-    struct wly_diagnosis diagnosis;
-    struct wly_shortlist shortlist;
-    WLY_ARRAY(const char *) first_stages, end_stages;
-};
-
-static void take_journey(void *context, struct wly_node *root)
+static void count_records(struct whylate_explainer *explainer)
 {
-    struct whylate_explainer *explainer = context;
-    const struct whylate_explain_options *options = &explainer->options;
-    const struct whylate_journey *journey = wly_build_journey(&explainer->builder, root);
-    if (!journey || journey->start_ns < options->since_ns ||
-        (options->until_ns && journey->start_ns >= options->until_ns)) {
-        return;
+    struct whylate_reader *reader = explainer->engine.reader;
+    explainer->records = explainer->lost = 0;
+    for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
+        const struct whylate_stream_info *stream = whylate_reader_stream(reader, i);
+        explainer->records += stream->is_kernel ? 0 : stream->records;
+        explainer->lost += stream->is_kernel ? 0 : stream->lost;
+        explainer->loss_unknown |= !stream->is_kernel && stream->loss_unknown;
     }
-    if (options->only_on_journey) {
-        options->on_journey(journey, options->context);
-        return;
-    }
-    wly_tally_add(&explainer->tally, journey,
-                  explainer->builder.are_hops_numbered ? NULL : explainer->builder.hops.items);
-    explainer->builder.are_hops_numbered = true;
-    if (options->on_journey) {
-        options->on_journey(journey, options->context);
-    }
-    wly_shortlist_consider(&explainer->shortlist);
 }
 
-static int refuse_stage(const struct whylate_explainer *explainer, const char *name,
-                        struct whylate_error *error)
+static bool is_first(const struct wly_engine *engine, uint32_t stage)
 {
-    const struct wly_names *stages = &explainer->vocabulary.stage_names;
-    const char *path = whylate_reader_path(explainer->reader);
-    const char *nearest =
-        wly_nearest_name(name, (const char *const *)stages->texts.items, stages->texts.count);
-    if (nearest) {
-        return wly_fail(error, "%s has no stage '%s'; did you mean '%s'?", path, name, nearest);
+    const struct wly_shape *shape = &engine->plan.rules.shape;
+    unsigned places = engine->vocabulary.stages.items[stage].places;
+    if (shape->from != WLY_NO_STAGE) {
+        return stage == shape->from;
     }
-    char list[600] = "";
-    for (size_t i = 0; i < stages->texts.count; i++) {
-        size_t used = strlen(list);
-        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", stages->texts.items[i]);
-    }
-    return wly_fail(error, "%s has no stage '%s'; give one of its stages: %s", path, name,
-                    *list ? list : "(it has none)");
+    return places & (1U << WHYLATE_PLACE_FIRST | 1U << WHYLATE_PLACE_MAY_BEGIN) ||
+           (places & 1U << WHYLATE_PLACE_INFERRED &&
+            wly_shape_traits(shape, WLY_ANY_KIND, stage) & WLY_TRAIT_FIRST);
 }
 
-static uint32_t given_stage(const struct whylate_explainer *explainer, const char *name)
+static bool is_end(const struct wly_engine *engine, uint32_t stage)
 {
-    return name ? wly_vocabulary_find_stage(&explainer->vocabulary, name) : WLY_NO_STAGE;
+    const struct wly_shape *shape = &engine->plan.rules.shape;
+    return shape->to != WLY_NO_STAGE
+               ? stage == shape->to
+               : wly_stage_is_declared(&engine->vocabulary, stage, WHYLATE_PLACE_END) ||
+                     wly_shape_traits(shape, WLY_ANY_KIND, stage) & WLY_TRAIT_ENDS_SOME_KIND;
 }
 
-static int check_given_stages(const struct whylate_explainer *explainer,
-                              struct whylate_error *error)
+static const char *const *list_stages(struct whylate_explainer *explainer,
+                                      bool (*is_listed)(const struct wly_engine *, uint32_t))
 {
-    const struct whylate_explain_options *options = &explainer->options;
-    if (options->from && explainer->shape.from == WLY_NO_STAGE) {
-        return refuse_stage(explainer, options->from, error);
+    const struct wly_vocabulary *vocabulary = &explainer->engine.vocabulary;
+    const char **names =
+        wly_summary_block(&explainer->summary, vocabulary->stages.count + 1, sizeof *names);
+    for (uint32_t stage = 0, count = 0; stage < vocabulary->stages.count; stage++) {
+        if (is_listed(&explainer->engine, stage)) {
+            names[count++] = vocabulary->stages.items[stage].name;
+        }
     }
-    if (options->to && explainer->shape.to == WLY_NO_STAGE) {
-        return refuse_stage(explainer, options->to, error);
+    return names;
+}
+
+static void summarise(struct whylate_explainer *explainer)
+{
+    struct whylate_summary *summary = &explainer->summary.public;
+    wly_summarise(&explainer->summary, &explainer->yield.shown, explainer->baseline);
+    summary->first_stages = list_stages(explainer, is_first);
+    summary->end_stages = list_stages(explainer, is_end);
+    summary->evicted = explainer->yield.loose.evicted;
+    summary->records = explainer->records;
+    summary->lost = explainer->lost;
+    summary->first_ns = explainer->first_ns;
+    wly_list_doubts(explainer);
+}
+
+static int find_baseline(struct whylate_explainer *explainer, struct wly_pack *peers,
+                         struct whylate_error *error)
+{
+    struct wly_engine *engine = &explainer->engine;
+    struct wly_yield *yield = &explainer->yield;
+    explainer->baseline = &yield->shown;
+    wly_tally_free(&explainer->whole);
+    if (peers || yield->hidden.by_status[WHYLATE_COMPLETE]) {
+        explainer->whole =
+            (struct wly_tally){.vocabulary = &engine->vocabulary, .has_ps = yield->shown.has_ps};
+        explainer->baseline = &explainer->whole;
+        wly_tally_merge(&explainer->whole, &yield->shown, engine, yield->texts.items[0]);
+        wly_tally_merge(&explainer->whole, &yield->hidden, engine, yield->texts.items[0]);
     }
+    while (peers && !peers->is_broken && peers->unpacked_bytes < peers->bytes.count) {
+        wly_tally_pack(peers, &explainer->whole, &engine->vocabulary, yield->texts.items[0]);
+    }
+    wly_tally_find_typical(explainer->baseline, engine->options.late_ns);
+    return peers && peers->is_broken
+               ? wly_fail(error,
+                          "inputs with and without picoseconds, or read by different versions "
+                          "of whylate, cannot be counted together; read them apart")
+               : 0;
+}
+
+/* From its occurrence, which is all that a slice can know, to its index in the summary. */
+static void number_hops(struct whylate_explainer *explainer, const struct whylate_journey *journey)
+{
+    const struct wly_term *terms = explainer->engine.vocabulary.terms.items;
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        struct whylate_hop *hop = (struct whylate_hop *)&journey->hops[i];
+        hop->number =
+            wly_summary_hop_number(&explainer->summary, terms[hop->from_record->event].stage,
+                                   terms[hop->to_record->event].stage, hop->number);
+    }
+}
+
+static void judge(struct whylate_explainer *explainer, const struct wly_journeys *set)
+{
+    for (size_t i = 0; i < set->all.count; i++) {
+        wly_journey_judge(set->all.items[i], explainer->baseline);
+        number_hops(explainer, set->all.items[i]);
+    }
+}
+
+static bool suspects_cover_the_late(const struct whylate_explainer *explainer)
+{
+    const struct wly_plan *plan = &explainer->engine.plan;
+    for (uint32_t i = 0; i < plan->floors.count; i++) {
+        const struct wly_kind_tally *kind = wly_tally_kind(explainer->baseline, i);
+        if (kind && kind->late_span < plan->floors.items[i]) {
+            return false;
+        }
+    }
+    return !explainer->yield.shortlist.has_too_many;
+}
+
+/* The scan has kept every journey that might be late, unless it guessed too high or they were too
+ * many. Then it runs once more, knowing what is typical. */
+static int find_incidents(struct whylate_explainer *explainer, const struct wly_drive *drive,
+                          struct whylate_error *error)
+{
+    struct wly_yield *yield = &explainer->yield;
+    struct wly_journeys *suspects = &yield->shortlist.suspects;
+    int status = 0;
+    if (!drive || suspects_cover_the_late(explainer)) {
+        for (size_t i = 0; i < suspects->all.count; i++) {
+            if (wly_journey_is_late(explainer->baseline, suspects->all.items[i])) {
+                wly_journey_judge(suspects->all.items[i], explainer->baseline);
+                wly_incidents_add(&yield->incidents, suspects->all.items[i]);
+                suspects->all.items[i] = NULL;
+            }
+        }
+    } else {
+        wly_journeys_free(suspects);
+        explainer->engine.plan.baseline = explainer->baseline;
+        status = wly_scan_slices(&explainer->engine, drive, &explainer->late, error);
+        explainer->engine.plan.baseline = NULL;
+        wly_incidents_merge(&yield->incidents, &explainer->late.incidents);
+    }
+    wly_journeys_free(suspects);
+    wly_incidents_finish(&yield->incidents, explainer->baseline);
+    return status;
+}
+
+static int diagnose(struct whylate_explainer *explainer, const struct wly_drive *drive,
+                    struct whylate_error *error)
+{
+    struct whylate_summary *summary = &explainer->summary.public;
+    struct wly_incidents *incidents = &explainer->yield.incidents;
+    if (find_incidents(explainer, drive, error) < 0) {
+        return -1;
+    }
+    for (size_t i = 0; i < incidents->listed.count; i++) {
+        number_hops(explainer, incidents->listed.items[i].slowest);
+    }
+    for (size_t i = 0; i < summary->kind_count; i++) {
+        struct whylate_kind_summary *kind = (struct whylate_kind_summary *)&summary->kinds[i];
+        kind->late = *WLY_AT(&incidents->late_by_kind, kind->kind);
+        summary->late += kind->late;
+    }
+    summary->late_examined = summary->late;
+    summary->incidents = incidents->listed.items;
+    summary->incident_count = incidents->listed.count;
+    judge(explainer, &explainer->yield.shortlist.sample);
+    wly_find_telling_fields(&explainer->findings, &explainer->engine.vocabulary, &explainer->worst,
+                            &explainer->yield.shortlist.sample, summary->complete);
+    summary->findings = explainer->findings.all.items;
+    summary->finding_count = explainer->findings.all.count;
     return 0;
 }
 
-/* Without an inference, every stage has declared its place. */
-static void set_shape(struct whylate_explainer *explainer, struct wly_inference *inference,
-                      bool has_ended)
+static void choose_typical(struct whylate_explainer *explainer)
 {
-    struct wly_shape *shape = &explainer->shape;
-    wly_shape_free(shape);
-    explainer->builder.pattern.count = 0;
-    shape->from = given_stage(explainer, explainer->options.from);
-    shape->to = given_stage(explainer, explainer->options.to);
-    shape->ids_repeat = true;
-    (void)WLY_AT(&shape->stages, explainer->vocabulary.stages.count);
-    if (inference) {
-        wly_inference_conclude(inference, has_ended, shape);
+    const struct whylate_summary *summary = &explainer->summary.public;
+    const struct whylate_journey *first = whylate_explainer_kept(explainer, 0);
+    const struct wly_tally *shown = &explainer->yield.shown;
+    uint32_t number = first ? wly_peers_of(shown, first) : summary->kinds->kind;
+    const struct wly_kind_tally *kind = wly_tally_kind(shown, number);
+    struct whylate_journey *example =
+        kind ? wly_shortlist_example(
+                   &explainer->yield.shortlist, number,
+                   wly_class_of(whylate_histogram_quantile(wly_spans_of(shown, &kind->times), 0.5)))
+             : NULL;
+    if (example) {
+        judge(explainer, &(struct wly_journeys){{&example, 1, 1}});
     }
-    wly_shape_complete(shape, &explainer->vocabulary);
+    explainer->typical = example;
 }
 
-static int infer_ahead(struct whylate_explainer *explainer, struct whylate_error *error)
+/* `drive` is NULL if the input cannot be read again. */
+static int conclude(struct whylate_explainer *explainer, const struct wly_drive *drive,
+                    struct whylate_error *error)
 {
-    bool events_complete = wly_reader_catalog(explainer->reader)->events_complete;
-    if (events_complete && !explainer->vocabulary.has_inferred_stage && !explainer->options.from &&
-        !explainer->options.to) {
-        set_shape(explainer, NULL, true);
-        return 0;
-    }
-    struct wly_inference *inference =
-        wly_inference_new(&explainer->vocabulary, explainer->options.from);
-    struct whylate_batch batch;
-    int result;
-    while ((result = whylate_reader_next(explainer->reader, &batch, error)) > 0) {
-        wly_vocabulary_update(&explainer->vocabulary);
-        wly_inference_feed(inference, &batch);
-        if (events_complete && wly_inference_is_settled(inference)) {
-            break;
-        }
-    }
-    wly_vocabulary_update(&explainer->vocabulary);
-    set_shape(explainer, inference, result == 0);
-    wly_inference_free(inference);
-    if (result < 0 || check_given_stages(explainer, error) < 0) {
+    const struct whylate_explain_options *options = &explainer->engine.options;
+    struct wly_shortlist *shortlist = &explainer->yield.shortlist;
+    if (find_baseline(explainer, drive ? drive->peers : NULL, error) < 0) {
         return -1;
     }
-    return whylate_reader_rewind(explainer->reader, error);
+    summarise(explainer);
+    wly_shortlist_finish(shortlist, &explainer->worst);
+    judge(explainer, &explainer->worst);
+    wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, SIZE_MAX);
+    if (options->diagnose && diagnose(explainer, drive, error) < 0) {
+        return -1;
+    }
+    wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, options->keep_worst);
+    explainer->asked_for = &explainer->worst;
+    if (options->keep_id) {
+        explainer->asked_for =
+            shortlist->with_id.all.count ? &shortlist->with_id : &shortlist->with_branch_id;
+        judge(explainer, explainer->asked_for);
+    }
+    choose_typical(explainer);
+    return 0;
+}
+
+static void show_journey(void *context, const struct wly_path *path, const struct wly_tally *tally)
+{
+    struct whylate_explainer *explainer = context;
+    struct wly_builder *builder = &explainer->scan.builder;
+    const struct whylate_journey *journey = wly_build_journey(builder, path, false);
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        const struct wly_hop_tally *hop = tally->hops.items[journey->hops[i].number];
+        builder->hops.items[i].number =
+            wly_summary_hop_number(&explainer->summary, hop->from, hop->to, hop->occurrence);
+    }
+    explainer->engine.options.on_journey(journey, explainer->engine.options.context);
+}
+
+static void begin_fed_scan(struct whylate_explainer *explainer, struct wly_yield *yield,
+                           enum wly_tracking tracking, struct wly_window own)
+{
+    wly_yield_init(yield, &explainer->engine);
+    wly_scan_begin(&explainer->scan, &explainer->engine, yield, tracking, own);
+    explainer->scan.show = explainer->engine.options.on_journey ? show_journey : NULL;
+    explainer->scan.context = explainer;
+    explainer->is_fed = true;
 }
 
 static const char *copy_if_given(const char *text)
@@ -138,253 +250,193 @@ static const char *copy_if_given(const char *text)
     return text ? wly_copy_text(text) : NULL;
 }
 
-struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader,
-                                                const struct whylate_explain_options *options,
-                                                struct whylate_error *error)
+static struct whylate_explainer *allocate(struct whylate_reader *reader,
+                                          const struct whylate_explain_options *options)
 {
     struct whylate_explainer *explainer = wly_allocate(1, sizeof *explainer);
-    explainer->reader = reader;
+    struct wly_engine *engine = &explainer->engine;
+    engine->reader = reader;
     if (options) {
-        explainer->options = *options;
-        explainer->options.from = copy_if_given(options->from);
-        explainer->options.to = copy_if_given(options->to);
-        explainer->options.keep_id = copy_if_given(options->keep_id);
+        engine->options = *options;
+        engine->options.from = copy_if_given(options->from);
+        engine->options.to = copy_if_given(options->to);
+        engine->options.keep_id = copy_if_given(options->keep_id);
     }
-    options = &explainer->options;
-    wly_shortlist_init(&explainer->shortlist, options, &explainer->builder, &explainer->tally);
-    wly_vocabulary_init(&explainer->vocabulary, reader);
-    wly_tally_init(&explainer->tally, &explainer->vocabulary);
-    explainer->timelines.vocabulary = &explainer->vocabulary;
-    explainer->builder.tracker = &explainer->tracker;
-    explainer->tracker = (struct wly_tracker){
-        .vocabulary = &explainer->vocabulary,
-        .shape = &explainer->shape,
-        .timelines = &explainer->timelines,
-        .with_causes = !options->without_causes,
-        .is_live = whylate_reader_is_live(reader),
-        .hand_on = take_journey,
-        .context = explainer,
-    };
-    if (explainer->tracker.is_live) {
-        explainer->warm_up = wly_warm_up_new(&explainer->vocabulary, options->from);
-        set_shape(explainer, NULL, false);
-    } else if (infer_ahead(explainer, error) < 0) {
+    engine->plan.rules.shape.from = engine->plan.rules.shape.to = WLY_NO_STAGE;
+    engine->plan.shown = WLY_ALL_TIME;
+    wly_vocabulary_init(&engine->vocabulary, reader);
+    explainer->baseline = &explainer->yield.shown;
+    return explainer;
+}
+
+static int analyse(struct whylate_explainer *explainer, const struct wly_drive *drive,
+                   struct whylate_error *error)
+{
+    struct wly_engine *engine = &explainer->engine;
+    struct wly_window own = WLY_ALL_TIME;
+    if (drive->plan) {
+        wly_plan_pack(drive->plan, &engine->plan);
+        own = drive->slice < engine->plan.slices.count ? engine->plan.slices.items[drive->slice].own
+                                                       : own;
+        wly_yield_init(&explainer->yield, engine);
+    } else if (wly_plan_from_sample(engine, drive, &explainer->first_ns, error) < 0 ||
+               wly_drive_to_the_end(engine, drive, &explainer->yield, error) < 0) {
+        return -1;
+    }
+    if (wly_reader_is_seekable(engine->reader)) {
+        wly_reader_count_records(engine->reader);
+    }
+    count_records(explainer);
+    if (conclude(explainer, drive, error) < 0) {
+        return -1;
+    }
+    if (engine->options.on_journey) {
+        begin_fed_scan(explainer, &explainer->again, WLY_TRACKS_AGAIN, own);
+    }
+    return 0;
+}
+
+static struct whylate_explainer *start(struct whylate_reader *reader,
+                                       const struct whylate_explain_options *options,
+                                       const struct wly_drive *drive, struct whylate_error *error)
+{
+    struct whylate_explainer *explainer = allocate(reader, options);
+    options = &explainer->engine.options;
+    if (whylate_reader_is_live(reader)) {
+        explainer->engine.plan.shown = wly_window_of(options, 0);
+        begin_fed_scan(explainer, &explainer->yield, WLY_TRACKS_LIVE, WLY_ALL_TIME);
+    } else if (analyse(explainer, drive ? drive : &(struct wly_drive){0}, error) < 0) {
         whylate_explainer_free(explainer);
         return NULL;
     }
     return explainer;
 }
 
-static void track(struct whylate_explainer *explainer, const struct whylate_batch *batch)
+struct whylate_explainer *wly_explainer_new(struct whylate_reader *reader,
+                                            const struct whylate_explain_options *options,
+                                            const struct wly_drive *drive,
+                                            struct whylate_error *error)
 {
-    if (explainer->shape.stages.count <= explainer->vocabulary.stages.count) {
-        wly_shape_complete(&explainer->shape, &explainer->vocabulary);
-        (void)WLY_AT(&explainer->shape.stages, explainer->vocabulary.stages.count);
+    struct whylate_explainer *explainer = start(reader, options, drive, error);
+    if (explainer && !whylate_reader_is_live(reader) && whylate_reader_rewind(reader, error) < 0) {
+        whylate_explainer_free(explainer);
+        return NULL;
     }
-    wly_timelines_update(&explainer->timelines);
-    wly_tracker_feed(&explainer->tracker, batch);
+    return explainer;
 }
 
-static void end_warm_up(struct whylate_explainer *explainer, bool has_ended)
+struct whylate_explainer *whylate_explainer_new(struct whylate_reader *reader,
+                                                const struct whylate_explain_options *options,
+                                                struct whylate_error *error)
 {
-    set_shape(explainer, wly_warm_up_inference(explainer->warm_up), has_ended);
-    struct whylate_batch held = wly_warm_up_release(explainer->warm_up);
-    track(explainer, &held);
+    return wly_explainer_new(reader, options, NULL, error);
 }
 
 int whylate_explainer_feed(struct whylate_explainer *explainer, const struct whylate_batch *batch,
                            struct whylate_error *error)
 {
     (void)error;
-    wly_vocabulary_update(&explainer->vocabulary);
-    if (!explainer->warm_up || !wly_warm_up_hold(explainer->warm_up, batch)) {
-        track(explainer, batch);
-    } else if (wly_warm_up_is_ripe(explainer->warm_up, batch->frontier_ns)) {
-        end_warm_up(explainer, false);
-    }
-    if (explainer->tracker.is_live && batch->frontier_ns > LIVE_LINGER_NS &&
-        batch->frontier_ns != UINT64_MAX && !wly_warm_up_is_holding(explainer->warm_up)) {
-        wly_tracker_flush(&explainer->tracker, batch->frontier_ns - LIVE_LINGER_NS);
-        if (explainer->options.give_up_ns && batch->frontier_ns > explainer->options.give_up_ns) {
-            wly_tracker_give_up(&explainer->tracker,
-                                batch->frontier_ns - explainer->options.give_up_ns);
-        }
+    if (explainer->is_fed && explainer->scan.tracker.tracking == WLY_TRACKS_LIVE) {
+        wly_live_feed(explainer, batch);
+    } else if (explainer->is_fed) {
+        wly_scan_feed(&explainer->scan, batch);
     }
     return 0;
 }
 
-/* After loss they are to be expected, and the journeys around them are flagged. */
-static void warn_of_stray_links(struct whylate_explainer *explainer)
-{
-    if (!explainer->builder.stray_links || explainer->tracker.gaps.count) {
-        return;
-    }
-    char text[300];
-    snprintf(text, sizeof text,
-             "links tie ids that have no stage near the link's time (%" PRIu64 " in all), so a "
-             "message may count as several. Check their ids and spaces; among stages with given "
-             "times, use "
-             "WHYLATE_LINK_AT",
-             explainer->builder.stray_links);
-    wly_catalog_warn(&explainer->reader->catalog, text);
-}
-
 int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate_error *error)
 {
-    wly_vocabulary_update(&explainer->vocabulary);
-    if (explainer->warm_up && wly_warm_up_is_holding(explainer->warm_up)) {
-        end_warm_up(explainer, true);
+    bool is_live = explainer->is_fed && explainer->scan.tracker.tracking == WLY_TRACKS_LIVE;
+    if (is_live) {
+        wly_live_finish(explainer);
     }
-    wly_tracker_finish(&explainer->tracker);
-    warn_of_stray_links(explainer);
-    whylate_explainer_summary(explainer);
-    struct wly_shortlist *shortlist = &explainer->shortlist;
-    wly_shortlist_finish(shortlist);
-    if (explainer->options.diagnose) {
-        wly_find_incidents(&explainer->diagnosis, &explainer->tally, &shortlist->slowest,
-                           explainer->options.late_ns);
-        wly_find_telling_fields(&explainer->diagnosis, &explainer->tally, &shortlist->slowest,
-                                &shortlist->sample);
+    if (explainer->is_fed) {
+        wly_tracker_finish(&explainer->scan.tracker, true);
+        explainer->is_fed = false;
     }
-    return check_given_stages(explainer, error);
+    if (!is_live) {
+        return 0;
+    }
+    count_records(explainer);
+    return conclude(explainer, NULL, error) < 0 ? -1
+                                                : wly_find_given_stages(&explainer->engine, error);
 }
 
-static int feed_all(struct whylate_explainer *explainer, struct whylate_error *error)
+struct whylate_explainer *wly_explain(struct whylate_reader *reader,
+                                      const struct whylate_explain_options *options,
+                                      const struct wly_drive *drive, struct whylate_error *error)
 {
-    /* A user's callback may ask the reader anything. */
-    struct wly_read_ahead *ahead =
-        explainer->options.on_journey ? NULL : wly_read_ahead_start(explainer->reader);
+    struct whylate_explainer *explainer = start(reader, options, drive, error);
+    int status = explainer ? explainer->is_fed : -1;
+    if (status > 0 && !whylate_reader_is_live(reader) && whylate_reader_rewind(reader, error) < 0) {
+        status = -1;
+    }
     struct whylate_batch batch;
-    int result;
-    while ((result = ahead ? wly_read_ahead_next(ahead, &batch, error)
-                           : whylate_reader_next(explainer->reader, &batch, error)) > 0) {
-        explainer->tally.additions = ahead ? wly_read_ahead_additions(ahead) : NULL;
+    while (status > 0 && (status = whylate_reader_next(reader, &batch, error)) > 0) {
         whylate_explainer_feed(explainer, &batch, error);
     }
-    explainer->tally.additions = NULL;
-    wly_read_ahead_stop(ahead);
-    return result;
-}
-
-/* Where ids repeat or records were lost, a late record may be another message's. And what a user's
- * callback has been given cannot be taken back. */
-static bool may_join_stragglers(const struct whylate_explainer *explainer)
-{
-    const struct wly_tracker *tracker = &explainer->tracker;
-    return !explainer->shape.ids_repeat && !tracker->gaps.count && !tracker->is_live &&
-           !explainer->options.on_journey && !explainer->options.from;
-}
-
-/* Frees `first`, and returns the explainer of the second pass. */
-static struct whylate_explainer *explain_again(struct whylate_explainer *first,
-                                               struct whylate_error *error)
-{
-    struct whylate_explainer *second =
-        whylate_reader_rewind(first->reader, error) == 0
-            ? whylate_explainer_new(first->reader, &first->options, error)
-            : NULL;
-    if (second) {
-        second->tracker.kept_open = first->tracker.stragglers.ids;
-        first->tracker.stragglers.ids = (struct wly_map){0};
-    }
-    whylate_explainer_free(first);
-    if (second && feed_all(second, error) < 0) {
-        whylate_explainer_free(second);
-        return NULL;
-    }
-    return second;
-}
-
-struct whylate_explainer *whylate_explain(struct whylate_reader *reader,
-                                          const struct whylate_explain_options *options,
-                                          struct whylate_error *error)
-{
-    struct whylate_explainer *explainer = whylate_explainer_new(reader, options, error);
-    if (!explainer) {
-        return NULL;
-    }
-    explainer->tracker.finds_stragglers = may_join_stragglers(explainer);
-    int status = feed_all(explainer, error);
-    if (status == 0 && may_join_stragglers(explainer)) {
-        wly_tracker_finish(&explainer->tracker);
-        if (explainer->tracker.stragglers.ids.count) {
-            explainer = explain_again(explainer, error);
-        }
-    }
-    if (!explainer || status < 0 || whylate_explainer_finish(explainer, error) < 0) {
+    if (status < 0 || whylate_explainer_finish(explainer, error) < 0) {
         whylate_explainer_free(explainer);
         return NULL;
     }
     return explainer;
 }
 
-static void list_stages(struct whylate_explainer *explainer)
+struct whylate_explainer *whylate_explain(struct whylate_reader *reader,
+                                          const struct whylate_explain_options *options,
+                                          struct whylate_error *error)
 {
-    const struct wly_shape *shape = &explainer->shape;
-    explainer->first_stages.count = explainer->end_stages.count = 0;
-    for (uint32_t stage = 0;
-         stage < WLY_MIN(shape->stages.count, explainer->vocabulary.stages.count); stage++) {
-        const char *name = explainer->vocabulary.stages.items[stage].name;
-        bool is_end = wly_shape_completes(shape, WLY_NO_STAGE, stage);
-        for (uint32_t kind = 0;
-             shape->stages.items[stage].varies_by_kind && kind < shape->stages.count; kind++) {
-            is_end |= wly_shape_completes(shape, kind, stage);
-        }
-        if (shape->stages.items[stage].start != WLY_STARTS_NEVER) {
-            *WLY_APPEND(&explainer->first_stages) = name;
-        }
-        if (is_end) {
-            *WLY_APPEND(&explainer->end_stages) = name;
-        }
+    return wly_explain(reader, options, NULL, error);
+}
+
+struct whylate_explainer *wly_explain_tallies(struct whylate_reader *reader,
+                                              struct wly_pack *tallies, struct whylate_error *error)
+{
+    struct whylate_explainer *explainer = allocate(reader, NULL);
+    struct wly_pack first = *tallies;
+    WLY_PACK(&first, &explainer->engine.plan.has_ps);
+    wly_yield_init(&explainer->yield, &explainer->engine);
+    if (find_baseline(explainer, tallies, error) < 0) {
+        whylate_explainer_free(explainer);
+        return NULL;
     }
-    *WLY_APPEND(&explainer->first_stages) = NULL;
-    *WLY_APPEND(&explainer->end_stages) = NULL;
-    explainer->tally.summary.first_stages = explainer->first_stages.items;
-    explainer->tally.summary.end_stages = explainer->end_stages.items;
+    wly_tally_merge(&explainer->yield.shown, &explainer->whole, &explainer->engine,
+                    explainer->yield.texts.items[0]);
+    summarise(explainer);
+    return explainer;
 }
 
 const struct whylate_summary *whylate_explainer_summary(struct whylate_explainer *explainer)
 {
-    struct whylate_summary *summary = &explainer->tally.summary;
-    wly_tally_summarise(&explainer->tally);
-    list_stages(explainer);
-    summary->evicted = explainer->tracker.evicted;
-    summary->records = summary->lost = 0;
-    for (uint32_t i = 0; i < whylate_reader_stream_count(explainer->reader); i++) {
-        const struct whylate_stream_info *stream = whylate_reader_stream(explainer->reader, i);
-        summary->records += stream->is_kernel ? 0 : stream->records;
-        summary->lost += stream->is_kernel ? 0 : stream->lost;
+    if (explainer->is_fed && explainer->scan.tracker.tracking == WLY_TRACKS_LIVE) {
+        count_records(explainer);
+        find_baseline(explainer, NULL, NULL);
+        summarise(explainer);
     }
-    return summary;
+    return &explainer->summary.public;
 }
 
 const struct whylate_journey *whylate_explainer_kept(const struct whylate_explainer *explainer,
                                                      size_t index)
 {
-    return wly_shortlist_asked_for(&explainer->shortlist, index);
+    const struct wly_journeys *set = explainer->asked_for;
+    return set && index < set->all.count ? set->all.items[index] : NULL;
 }
 
 const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer)
 {
-    return wly_shortlist_typical(&explainer->shortlist);
+    return explainer->typical;
 }
 
 bool whylate_journey_is_late(const struct whylate_explainer *explainer,
                              const struct whylate_journey *journey)
 {
-    uint64_t late_ns = explainer->options.late_ns;
-    return journey->total_ns >
-           (late_ns ? late_ns : wly_late_threshold_ns(wly_tally_peers(&explainer->tally, journey)));
-}
-
-struct wly_tally *wly_explainer_tally(struct whylate_explainer *explainer)
-{
-    return &explainer->tally;
+    return wly_journey_is_late(explainer->baseline, journey);
 }
 
 const char *whylate_cause_name(const struct whylate_explainer *explainer, uint32_t cause)
 {
-    const struct wly_names *causes = &explainer->vocabulary.causes;
+    const struct wly_names *causes = &explainer->engine.vocabulary.causes;
     return cause < causes->texts.count ? causes->texts.items[cause] : NULL;
 }
 
@@ -406,21 +458,21 @@ void whylate_explainer_free(struct whylate_explainer *explainer)
     if (!explainer) {
         return;
     }
-    wly_shortlist_free(&explainer->shortlist);
-    free(explainer->diagnosis.incidents.items);
-    free(explainer->diagnosis.findings.items);
-    wly_names_free(&explainer->diagnosis.texts);
-    wly_tally_free(&explainer->tally);
-    wly_builder_free(&explainer->builder);
-    wly_tracker_free(&explainer->tracker);
-    wly_timelines_free(&explainer->timelines);
-    wly_warm_up_free(explainer->warm_up);
-    wly_shape_free(&explainer->shape);
-    wly_vocabulary_free(&explainer->vocabulary);
-    free(explainer->first_stages.items);
-    free(explainer->end_stages.items);
-    free((void *)explainer->options.from);
-    free((void *)explainer->options.to);
-    free((void *)explainer->options.keep_id);
+    wly_scan_free(&explainer->scan);
+    wly_held_records_free(&explainer->live.held);
+    wly_map_free(&explainer->live.stages_met);
+    free(explainer->findings.all.items);
+    wly_names_free(&explainer->findings.texts);
+    wly_journeys_free(&explainer->worst);
+    wly_summary_free(&explainer->summary);
+    wly_tally_free(&explainer->whole);
+    wly_yield_free(&explainer->yield);
+    wly_yield_free(&explainer->late);
+    wly_yield_free(&explainer->again);
+    wly_plan_free(&explainer->engine.plan);
+    wly_vocabulary_free(&explainer->engine.vocabulary);
+    free((void *)explainer->engine.options.from);
+    free((void *)explainer->engine.options.to);
+    free((void *)explainer->engine.options.keep_id);
     free(explainer);
 }

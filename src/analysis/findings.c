@@ -8,7 +8,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/diagnosis.h"
+#include "analysis/findings.h"
+#include "analysis/tally.h"
 
 #define LEAST_SLOW_JOURNEYS 8U
 #define CHANCE_ALLOWED 1e-3  /* of any false finding in a summary */
@@ -16,7 +17,7 @@
 #define LARGEST_EXACT_LABEL 1e15
 
 struct observation {
-    double value; /* for a label, its number in the diagnosis's texts */
+    double value; /* for a label, its number in the findings' texts */
     bool is_slow;
 };
 
@@ -28,10 +29,10 @@ struct feature {
 };
 
 struct study {
-    struct wly_diagnosis *diagnosis;
+    struct wly_findings *findings;
     const struct wly_vocabulary *vocabulary;
     WLY_ARRAY(struct feature) features;
-    struct wly_map feature_by_names;
+    struct wly_map feature_by_names, slow_kinds;
     const struct whylate_journey *journey;
     bool is_slow;
 };
@@ -58,8 +59,7 @@ static void observe(struct study *study, const char *event, const struct whylate
 static void observe_label(struct study *study, const char *event, const struct whylate_field *field,
                           const char *label, size_t length)
 {
-    observe(study, event, field, true,
-            wly_names_add_bytes(&study->diagnosis->texts, label, length));
+    observe(study, event, field, true, wly_names_add_bytes(&study->findings->texts, label, length));
 }
 
 static void observe_field(struct study *study, const struct whylate_event *event,
@@ -212,7 +212,7 @@ static size_t compare_shares(const struct feature *feature, struct whylate_findi
 
 static const char *label_of(struct study *study, const struct feature *feature, double value)
 {
-    struct wly_names *texts = &study->diagnosis->texts;
+    struct wly_names *texts = &study->findings->texts;
     char number[32];
     snprintf(number, sizeof number, "%.15g", value);
     uint32_t label = feature->is_label ? (uint32_t)value : wly_names_add(texts, number);
@@ -248,7 +248,7 @@ static void examine(struct study *study, struct feature *feature)
     }
     finding.chance *= (double)study->features.count * (feature->is_label ? 1 : 2);
     if (finding.chance < CHANCE_ALLOWED) {
-        *WLY_APPEND(&study->diagnosis->findings) = finding;
+        *WLY_APPEND(&study->findings->all) = finding;
     }
 }
 
@@ -256,7 +256,9 @@ static int least_chance_first(const void *left, const void *right)
 {
     const struct whylate_finding *a = left;
     const struct whylate_finding *b = right;
-    return a->chance != b->chance ? WLY_COMPARE(a->chance, b->chance) : strcmp(a->event, b->event);
+    int order = WLY_COMPARE(a->chance, b->chance);
+    order = order ? order : strcmp(a->event, b->event);
+    return order ? order : strcmp(a->field, b->field);
 }
 
 static bool overlaps_a_slower(const struct wly_journeys *slowest, size_t index)
@@ -272,33 +274,45 @@ static bool overlaps_a_slower(const struct wly_journeys *slowest, size_t index)
     return false;
 }
 
-/* The slowest 1%, or a few dozen of a short run. Returns the least total among them. */
-static uint64_t observe_slow(struct study *study, const struct wly_journeys *slowest,
-                             uint64_t complete)
+static double excess_of(const struct whylate_journey *journey)
+{
+    bool has_ps = journey->total_ps || journey->typical_ps;
+    return (double)wly_span(journey->total_ns, journey->total_ps, has_ps) -
+           (double)wly_span(journey->typical_ns, journey->typical_ps, has_ps);
+}
+
+/* The worst 1%, or a few dozen of a short run. Returns the least excess among them. */
+static double observe_slow(struct study *study, const struct wly_journeys *slowest,
+                           uint64_t complete)
 {
     uint64_t wanted = WLY_MAX(complete / 100, WLY_MIN(complete / 10, 30));
-    uint64_t least_slow_ns = UINT64_MAX;
-    for (size_t i = 0; i < wanted && i < slowest->all.count && i < WLY_SAMPLED_JOURNEYS; i++) {
+    double least_excess = INFINITY;
+    for (size_t i = 0; i < wanted && i < slowest->all.count && i < WLY_SLOW_JOURNEYS_STUDIED; i++) {
         const struct whylate_journey *journey = slowest->all.items[i];
-        if (journey->total_ns <= journey->typical_ns + journey->typical_ns / 10) {
+        if (excess_of(journey) <=
+            (double)wly_span(journey->typical_ns, journey->typical_ps, journey->total_ps) / 10) {
             break;
         }
-        least_slow_ns = journey->total_ns;
+        least_excess = excess_of(journey);
+        wly_map_put(&study->slow_kinds, journey->kind, 0, 1);
         if (!journey->verdict.behind && !overlaps_a_slower(slowest, i)) {
             observe_journey(study, journey, true);
         }
     }
-    return least_slow_ns;
+    return least_excess;
 }
 
-void wly_find_telling_fields(struct wly_diagnosis *diagnosis, struct wly_tally *tally,
-                             const struct wly_journeys *slowest, const struct wly_journeys *sample)
+void wly_find_telling_fields(struct wly_findings *findings, const struct wly_vocabulary *vocabulary,
+                             const struct wly_journeys *worst, const struct wly_journeys *sample,
+                             uint64_t complete)
 {
-    struct study study = {.diagnosis = diagnosis, .vocabulary = tally->vocabulary};
-    uint64_t least_slow_ns = observe_slow(&study, slowest, tally->summary.complete);
+    struct study study = {.findings = findings, .vocabulary = vocabulary};
+    double least_excess = observe_slow(&study, worst, complete);
     for (size_t i = 0; i < sample->all.count; i++) {
-        if (sample->all.items[i]->total_ns < least_slow_ns) {
-            observe_journey(&study, sample->all.items[i], false);
+        /* Another kind's fields would differ whether or not they mattered. */
+        const struct whylate_journey *journey = sample->all.items[i];
+        if (excess_of(journey) < least_excess && wly_map_get(&study.slow_kinds, journey->kind, 0)) {
+            observe_journey(&study, journey, false);
         }
     }
     for (size_t i = 0; i < study.features.count; i++) {
@@ -307,10 +321,9 @@ void wly_find_telling_fields(struct wly_diagnosis *diagnosis, struct wly_tally *
     }
     free(study.features.items);
     wly_map_free(&study.feature_by_names);
-    if (diagnosis->findings.count) {
-        qsort(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct whylate_finding),
+    wly_map_free(&study.slow_kinds);
+    if (findings->all.count) {
+        qsort(findings->all.items, findings->all.count, sizeof *findings->all.items,
               least_chance_first);
     }
-    tally->summary.findings = diagnosis->findings.items;
-    tally->summary.finding_count = diagnosis->findings.count;
 }

@@ -1,33 +1,27 @@
-/* Groups late journeys by the episode that made them late. */
-#include "analysis/diagnosis.h"
+#include "analysis/incidents.h"
 
-#define SPREADS_THAT_ARE_LATE 10
+#include "analysis/excess.h"
 
-uint64_t wly_late_threshold_ns(const struct whylate_histogram *peers)
-{
-    uint64_t median_ns = whylate_histogram_quantile(peers, 0.5);
-    /* The faster side's spread, which even a stall that delays a third of a run leaves alone. */
-    uint64_t spread_ns = median_ns - whylate_histogram_quantile(peers, 0.25);
-    unsigned __int128 threshold_ns =
-        median_ns +
-        WLY_MAX((unsigned __int128)median_ns, (unsigned __int128)spread_ns * SPREADS_THAT_ARE_LATE);
-    return (uint64_t)WLY_MIN(threshold_ns, UINT64_MAX);
-}
+/* Of the episodes with one hop and cause, the worst few are always listed. So are others that stand
+ * out, unless there are so many that they are routine. The rest are counted as one incident. */
+#define ALWAYS_LISTED 8U
+#define MOST_THAT_STAND_OUT 256U
+#define MARGINS_THAT_STAND_OUT 4U /* times the distance from typical to late */
+#define MESSAGES_THAT_STAND_OUT 4U
+
+/* Beyond these bytes, only so many episodes of a hop and cause keep their worst journey. */
+#define LEAST_TIDIED_BYTES (8U << 20)
+#define JOURNEYS_KEPT (4 * MOST_THAT_STAND_OUT)
 
 /* The episode is the slow hop of the message that it waited for, or else its own. */
-static struct whylate_incident episode_of(const struct whylate_journey *journey)
+static struct wly_episode episode_of(struct whylate_journey *journey)
 {
     const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_hop *hop = verdict->hop;
     const struct whylate_backlog *backlog =
         verdict->behind ? verdict->behind : verdict->other_branch;
-    struct whylate_incident incident = {.late_count = 1, .slowest = journey};
-    if (backlog && backlog->from) {
-        incident.origin = *backlog;
-        incident.is_pile_up = backlog->end_ns - backlog->start_ns < verdict->excess_ns / 2;
-        return incident;
-    }
-    incident.origin = (struct whylate_backlog){
+    struct wly_episode episode = {.late_count = 1, .worst = journey};
+    episode.origin = (struct whylate_backlog){
         .id = journey->id,
         .from = hop->from,
         .to = hop->to,
@@ -41,105 +35,210 @@ static struct whylate_incident episode_of(const struct whylate_journey *journey)
                             ? hop->evidence->preempted_by
                             : NULL,
     };
-    return incident;
+    if (backlog && backlog->from) {
+        episode.origin = *backlog;
+        episode.is_pile_up = backlog->end_ns - backlog->start_ns < verdict->excess_ns / 2;
+    }
+    episode.start_ns = episode.origin.start_ns;
+    /* A pile-up's origin is only its first hop. It lasts for as long as messages wait in it. */
+    episode.end_ns = episode.is_pile_up ? hop->to_record->time_ns : episode.origin.end_ns;
+    return episode;
+}
+
+/* The longest stall, or for want of one the start of the pile-up. */
+static int compare_origins(const struct wly_episode *a, const struct wly_episode *b)
+{
+    int order = WLY_COMPARE(a->is_pile_up, b->is_pile_up);
+    order = order || a->is_pile_up ? order : WLY_COMPARE(b->origin.cause_ns, a->origin.cause_ns);
+    order = order ? order : WLY_COMPARE(a->origin.start_ns, b->origin.start_ns);
+    order = order ? order : WLY_COMPARE(a->origin.id, b->origin.id);
+    order = order ? order : WLY_COMPARE(a->origin.cause, b->origin.cause);
+    return order ? order : WLY_COMPARE(a->origin.cpu, b->origin.cpu);
+}
+
+static int compare_worst(const struct wly_episode *a, const struct wly_episode *b)
+{
+    return a->worst && b->worst ? wly_compare_worst_first(a->worst, b->worst)
+                                : WLY_COMPARE(!a->worst, !b->worst);
 }
 
 static int by_stream_and_start(const void *left, const void *right)
 {
-    const struct whylate_incident *a = left;
-    const struct whylate_incident *b = right;
+    const struct wly_episode *a = left;
+    const struct wly_episode *b = right;
     int order = WLY_COMPARE(a->origin.stream, b->origin.stream);
-    order = order ? order : WLY_COMPARE(a->origin.start_ns, b->origin.start_ns);
-    return order ? order : WLY_COMPARE(a->slowest->id, b->slowest->id);
+    order = order ? order : WLY_COMPARE(a->start_ns, b->start_ns);
+    return order ? order : WLY_COMPARE(b->end_ns, a->end_ns);
 }
 
-static int slowest_first(const void *left, const void *right)
+static int compare_sorts(const struct wly_episode *a, const struct wly_episode *b)
 {
-    const struct whylate_incident *a = left;
-    const struct whylate_incident *b = right;
-    int order = WLY_COMPARE(b->slowest->total_ns, a->slowest->total_ns);
-    return order ? order : by_stream_and_start(left, right);
+    int order = WLY_COMPARE(a->is_pile_up, b->is_pile_up);
+    order = order ? order : WLY_COMPARE(a->origin.cause, b->origin.cause);
+    order = order || a->origin.to == b->origin.to ? order : strcmp(a->origin.to, b->origin.to);
+    return order || a->origin.from == b->origin.from ? order
+                                                     : strcmp(a->origin.from, b->origin.from);
 }
 
-static void absorb(struct whylate_incident *incident, const struct whylate_incident *other)
+static int by_sort_and_worst(const void *left, const void *right)
 {
-    incident->late_count++;
-    bool both_pile_up = incident->is_pile_up && other->is_pile_up;
-    if (!both_pile_up && other->origin.cause_ns > incident->origin.cause_ns) {
-        incident->origin = other->origin;
+    int order = compare_sorts(left, right);
+    return order ? order : compare_worst(left, right);
+}
+
+static void absorb(struct wly_episode *episode, struct wly_episode *other)
+{
+    episode->late_count += other->late_count;
+    episode->end_ns = WLY_MAX(episode->end_ns, other->end_ns);
+    if (compare_origins(other, episode) < 0) {
+        episode->origin = other->origin;
+        episode->is_pile_up = other->is_pile_up;
     }
-    if (other->slowest->total_ns > incident->slowest->total_ns) {
-        incident->slowest = other->slowest;
+    bool is_worse = compare_worst(other, episode) < 0;
+    free(is_worse ? episode->worst : other->worst);
+    episode->worst = is_worse ? other->worst : episode->worst;
+}
+
+/* Makes one of episodes that overlap on a stream, and leaves them by sort, the worst first. */
+static void join_episodes(struct wly_incidents *incidents)
+{
+    struct wly_episode *episodes = incidents->episodes.items;
+    if (!incidents->episodes.count) {
+        return;
     }
-    incident->is_pile_up = incident->origin.end_ns - incident->origin.start_ns <
-                           incident->slowest->verdict.excess_ns / 2;
-}
-
-/* A pile-up's origin is only its first hop. It lasts for as long as messages wait in it. */
-static uint64_t end_of(const struct whylate_incident *episode)
-{
-    return episode->is_pile_up ? episode->slowest->verdict.hop->to_record->time_ns
-                               : episode->origin.end_ns;
-}
-
-/* Episodes that overlap on one stream are one. */
-static void merge_episodes(struct wly_diagnosis *diagnosis)
-{
-    struct whylate_incident *incidents = diagnosis->incidents.items;
-    qsort(incidents, diagnosis->incidents.count, sizeof *incidents, by_stream_and_start);
+    qsort(episodes, incidents->episodes.count, sizeof *episodes, by_stream_and_start);
     size_t kept = 0;
-    uint64_t end_ns = 0;
-    for (size_t i = 0; i < diagnosis->incidents.count; i++) {
-        struct whylate_incident episode = incidents[i];
-        if (kept && incidents[kept - 1].origin.stream == episode.origin.stream &&
-            episode.origin.start_ns < end_ns) {
-            absorb(&incidents[kept - 1], &episode);
-            end_ns = WLY_MAX(end_ns, end_of(&episode));
+    for (size_t i = 0; i < incidents->episodes.count; i++) {
+        if (kept && episodes[kept - 1].origin.stream == episodes[i].origin.stream &&
+            episodes[i].start_ns < episodes[kept - 1].end_ns) {
+            absorb(&episodes[kept - 1], &episodes[i]);
         } else {
-            incidents[kept++] = episode;
-            end_ns = end_of(&episode);
+            episodes[kept++] = episodes[i];
         }
     }
-    diagnosis->incidents.count = kept;
-    qsort(incidents, kept, sizeof *incidents, slowest_first);
+    incidents->episodes.count = kept;
+    qsort(episodes, kept, sizeof *episodes, by_sort_and_worst);
 }
 
-static uint64_t count_above(const struct whylate_histogram *histogram, uint64_t threshold_ns)
+static void tidy(struct wly_incidents *incidents)
 {
-    uint64_t above = 0;
-    uint64_t value;
-    uint64_t count;
-    for (size_t cursor = 0; whylate_histogram_next(histogram, &cursor, &value, &count);) {
-        above += value > threshold_ns ? count : 0;
+    join_episodes(incidents);
+    struct wly_episode *episodes = incidents->episodes.items;
+    incidents->kept_bytes = incidents->episodes.count * sizeof *episodes;
+    for (size_t i = 0, rank = 0; i < incidents->episodes.count; i++) {
+        rank = i && compare_sorts(&episodes[i - 1], &episodes[i]) == 0 ? rank + 1 : 0;
+        if (rank >= JOURNEYS_KEPT) {
+            free(episodes[i].worst);
+            episodes[i].worst = NULL;
+        }
+        incidents->kept_bytes += episodes[i].worst ? wly_journey_bytes(episodes[i].worst) : 0;
     }
-    return above;
+    incidents->tidy_at_bytes = incidents->kept_bytes;
 }
 
-void wly_find_incidents(struct wly_diagnosis *diagnosis, struct wly_tally *tally,
-                        const struct wly_journeys *slowest, uint64_t late_ns)
+void wly_incidents_add(struct wly_incidents *incidents, struct whylate_journey *late)
 {
-    struct whylate_summary *summary = &tally->summary;
-    for (size_t i = 0; i < slowest->all.count; i++) {
-        const struct whylate_journey *journey = slowest->all.items[i];
-        if (journey->total_ns >
-            (late_ns ? late_ns : wly_late_threshold_ns(wly_tally_peers(tally, journey)))) {
-            *WLY_APPEND(&diagnosis->incidents) = episode_of(journey);
+    ++*WLY_AT(&incidents->late_by_kind, late->kind);
+    incidents->kept_bytes += wly_journey_bytes(late);
+    *WLY_APPEND(&incidents->episodes) = episode_of(late);
+    if (incidents->kept_bytes > 2 * incidents->tidy_at_bytes + LEAST_TIDIED_BYTES &&
+        incidents->tidies) {
+        tidy(incidents);
+    }
+}
+
+void wly_incidents_merge(struct wly_incidents *into, struct wly_incidents *from)
+{
+    for (size_t kind = 0; kind < from->late_by_kind.count; kind++) {
+        *WLY_AT(&into->late_by_kind, kind) += from->late_by_kind.items[kind];
+    }
+    for (size_t i = 0; i < from->episodes.count; i++) {
+        *WLY_APPEND(&into->episodes) = from->episodes.items[i];
+    }
+    from->episodes.count = 0;
+    wly_incidents_free(from);
+}
+
+static bool stands_out(const struct wly_episode *episode, const struct wly_tally *baseline)
+{
+    const struct whylate_journey *worst = episode->worst;
+    if (!worst) {
+        return false;
+    }
+    const struct wly_kind_tally *kind = wly_tally_kind(baseline, worst->kind);
+    uint64_t span = wly_span(worst->total_ns, worst->total_ps, baseline->has_ps);
+    uint64_t margin = kind->late_span - WLY_MIN(kind->late_span, kind->typical_span);
+    return episode->late_count >= MESSAGES_THAT_STAND_OUT ||
+           (span - WLY_MIN(span, kind->typical_span)) / MARGINS_THAT_STAND_OUT > margin;
+}
+
+static void list_sort(struct wly_incidents *incidents, const struct wly_episode *episodes,
+                      size_t count, const struct wly_tally *baseline)
+{
+    size_t standing_out = 0;
+    for (size_t i = 0; i < WLY_MIN(count, JOURNEYS_KEPT); i++) {
+        standing_out += stands_out(&episodes[i], baseline);
+    }
+    size_t rest_at = SIZE_MAX;
+    for (size_t i = 0; i < count; i++) {
+        const struct wly_episode *episode = &episodes[i];
+        bool is_own =
+            i < ALWAYS_LISTED || (i < JOURNEYS_KEPT && standing_out <= MOST_THAT_STAND_OUT &&
+                                  stands_out(episode, baseline));
+        if (episode->worst && (is_own || rest_at == SIZE_MAX)) {
+            rest_at = is_own ? rest_at : incidents->listed.count;
+            *WLY_APPEND(&incidents->listed) = (struct whylate_incident){
+                episode->late_count, episode->worst, episode->origin, episode->is_pile_up, 1};
+        } else {
+            struct whylate_incident *rest =
+                &incidents->listed.items[WLY_MIN(rest_at, incidents->listed.count - 1)];
+            rest->late_count += episode->late_count;
+            rest->episodes++;
         }
     }
-    summary->late_ns = late_ns ? late_ns : wly_late_threshold_ns(tally->total);
-    summary->late = summary->late_examined = diagnosis->incidents.count;
-    if (slowest->all.count >= WLY_DIAGNOSED_JOURNEYS) {
-        uint64_t late = 0;
-        for (size_t kind = 0; kind < tally->total_by_kind.count; kind++) {
-            const struct whylate_histogram *peers = tally->total_by_kind.items[kind];
-            late +=
-                peers ? count_above(peers, late_ns ? late_ns : wly_late_threshold_ns(peers)) : 0;
+}
+
+static int worst_incident_first(const void *left, const void *right)
+{
+    return wly_compare_worst_first(((const struct whylate_incident *)left)->slowest,
+                                   ((const struct whylate_incident *)right)->slowest);
+}
+
+void wly_incidents_finish(struct wly_incidents *incidents, const struct wly_tally *baseline)
+{
+    join_episodes(incidents);
+    const struct wly_episode *episodes = incidents->episodes.items;
+    for (size_t first = 0, end = 0; first < incidents->episodes.count; first = end) {
+        while (end < incidents->episodes.count &&
+               compare_sorts(&episodes[first], &episodes[end]) == 0) {
+            end++;
         }
-        summary->late = WLY_MAX(summary->late, late);
+        list_sort(incidents, &episodes[first], end - first, baseline);
     }
-    if (diagnosis->incidents.count) {
-        merge_episodes(diagnosis);
+    if (incidents->listed.count) {
+        qsort(incidents->listed.items, incidents->listed.count, sizeof *incidents->listed.items,
+              worst_incident_first);
     }
-    summary->incidents = diagnosis->incidents.items;
-    summary->incident_count = diagnosis->incidents.count;
+}
+
+void wly_incidents_pack(struct wly_pack *pack, struct wly_incidents *incidents,
+                        struct wly_names *texts)
+{
+    WLY_PACK_ARRAY(pack, &incidents->late_by_kind);
+    WLY_PACK_ARRAY(pack, &incidents->episodes);
+    for (size_t i = 0; i < incidents->episodes.count; i++) {
+        wly_backlog_pack(pack, &incidents->episodes.items[i].origin, texts);
+        wly_journey_pack(pack, &incidents->episodes.items[i].worst, texts);
+    }
+}
+
+void wly_incidents_free(struct wly_incidents *incidents)
+{
+    for (size_t i = 0; i < incidents->episodes.count; i++) {
+        free(incidents->episodes.items[i].worst);
+    }
+    free(incidents->episodes.items);
+    free(incidents->late_by_kind.items);
+    free(incidents->listed.items);
+    *incidents = (struct wly_incidents){0};
 }

@@ -37,10 +37,3 @@ uint64_t wly_last_stage_to_drop_ns(const struct whylate_reader *reader,
     uint64_t last_stage_ns = journey->start_ns + journey->total_ns;
     return drop && drop->time_ns > last_stage_ns ? drop->time_ns - last_stage_ns : 0;
 }
-
-bool wly_hop_is_rare(const struct whylate_summary *summary, const struct whylate_journey *journey,
-                     const struct whylate_hop *hop)
-{
-    return (journey->verdict.hop == hop && journey->verdict.unusual_hop) ||
-           !summary->hops[hop->number].time.count;
-}

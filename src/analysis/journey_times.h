@@ -16,8 +16,4 @@ const struct whylate_record *wly_final_drop(const struct whylate_reader *reader,
 uint64_t wly_last_stage_to_drop_ns(const struct whylate_reader *reader,
                                    const struct whylate_journey *journey);
 
-/* Whether the hop's `typical_ns` says nothing, since few complete journeys take it, or none. */
-bool wly_hop_is_rare(const struct whylate_summary *summary, const struct whylate_journey *journey,
-                     const struct whylate_hop *hop);
-
 #endif

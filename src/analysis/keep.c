@@ -1,5 +1,7 @@
 #include "analysis/keep.h"
 
+/* A copy's size lies behind the journey, before all that it points to. */
+
 static void *take(char **cursor, const void *from, size_t bytes)
 {
     void *taken = *cursor;
@@ -31,17 +33,19 @@ static size_t index_of(const struct whylate_journey *journey, const struct whyla
 struct whylate_journey *wly_journey_copy(const struct whylate_journey *journey,
                                          const struct wly_vocabulary *vocabulary)
 {
-    size_t bytes = sizeof *journey;
+    size_t bytes = sizeof *journey + sizeof bytes;
     for (size_t i = 0; i < journey->record_count; i++) {
         bytes += sizeof(void *) + sizeof(struct whylate_record) +
                  value_bytes(vocabulary, journey->records[i]);
     }
     for (size_t i = 0; i < journey->hop_count; i++) {
-        bytes += sizeof(struct whylate_hop) + sizeof(struct whylate_evidence) +
+        bytes += sizeof(struct whylate_hop) +
+                 (journey->hops[i].evidence ? sizeof(struct whylate_evidence) : 0) +
                  journey->hops[i].cause_count * sizeof(struct whylate_cause_time);
     }
     char *cursor = wly_resize(NULL, bytes, 1);
     struct whylate_journey *copy = take(&cursor, journey, sizeof *journey);
+    take(&cursor, &bytes, sizeof bytes);
     const struct whylate_record **records =
         take(&cursor, NULL, journey->record_count * sizeof(void *));
     for (size_t i = 0; i < journey->record_count; i++) {
@@ -64,70 +68,105 @@ struct whylate_journey *wly_journey_copy(const struct whylate_journey *journey,
     return copy;
 }
 
-/* Of two equally slow journeys, the earlier counts as the slower. */
-static int compare_slowness(const struct whylate_journey *a, const struct whylate_journey *b)
+size_t wly_journey_bytes(const struct whylate_journey *copy)
 {
-    int order = WLY_COMPARE(a->total_ns, b->total_ns);
-    order = order ? order : WLY_COMPARE(b->start_ns, a->start_ns);
-    order = order ? order : WLY_COMPARE(b->id, a->id);
-    return order ? order : WLY_COMPARE(b->records[0]->generation, a->records[0]->generation);
+    return *(const size_t *)(copy + 1);
 }
 
-bool wly_slowest_admits(const struct wly_journeys *set, size_t limit,
-                        const struct whylate_journey *journey)
-{
-    return set->all.count < limit || (limit && compare_slowness(journey, set->all.items[0]) > 0);
-}
+/* Moves a pointer into the copy from where the packer had that to where it is here. */
+#define REBASE(pointer) ((pointer) = (pointer) ? (void *)((uintptr_t)(pointer) + shift) : NULL)
 
-void wly_slowest_add(struct wly_journeys *set, size_t limit, struct whylate_journey *copy)
+static void pack_hop(struct wly_pack *pack, struct whylate_hop *hop, uintptr_t shift,
+                     struct wly_names *texts)
 {
-    size_t at = 0;
-    if (set->all.count < limit) {
-        at = set->all.count;
-        (void)WLY_APPEND(&set->all);
-        for (; at > 0 && compare_slowness(copy, set->all.items[(at - 1) / 2]) < 0;
-             at = (at - 1) / 2) {
-            set->all.items[at] = set->all.items[(at - 1) / 2];
-        }
-    } else {
-        struct whylate_journey **heap = set->all.items;
-        free(heap[0]);
-        for (size_t child = 1; child < limit; at = child, child = 2 * at + 1) {
-            child += child + 1 < limit && compare_slowness(heap[child + 1], heap[child]) < 0;
-            if (compare_slowness(heap[child], copy) >= 0) {
-                break;
-            }
-            heap[at] = heap[child];
-        }
-    }
-    set->all.items[at] = copy;
-}
-
-static int slowest_first(const void *left, const void *right)
-{
-    return compare_slowness(*(struct whylate_journey *const *)right,
-                            *(struct whylate_journey *const *)left);
-}
-
-static int earliest_first(const void *left, const void *right)
-{
-    const struct whylate_journey *a = *(struct whylate_journey *const *)left;
-    const struct whylate_journey *b = *(struct whylate_journey *const *)right;
-    return a->start_ns != b->start_ns ? WLY_COMPARE(a->start_ns, b->start_ns)
-                                      : compare_slowness(b, a);
-}
-
-void wly_journeys_sort_slowest_first(struct wly_journeys *set)
-{
-    if (set->all.count) {
-        qsort(set->all.items, set->all.count, sizeof(struct whylate_journey *), slowest_first);
+    REBASE(hop->from_record);
+    REBASE(hop->to_record);
+    REBASE(hop->causes);
+    REBASE(hop->evidence);
+    wly_pack_text(pack, &hop->from, texts);
+    wly_pack_text(pack, &hop->to, texts);
+    struct whylate_evidence *evidence = (struct whylate_evidence *)hop->evidence;
+    if (evidence) {
+        wly_pack_text(pack, &evidence->preempted_by, texts);
+        wly_backlog_pack(pack, &evidence->backlog, texts);
     }
 }
 
-void wly_journeys_sort_by_start(struct wly_journeys *set)
+void wly_backlog_pack(struct wly_pack *pack, struct whylate_backlog *backlog,
+                      struct wly_names *texts)
+{
+    WLY_PACK(pack, backlog);
+    wly_pack_text(pack, &backlog->from, texts);
+    wly_pack_text(pack, &backlog->to, texts);
+    wly_pack_text(pack, &backlog->preempted_by, texts);
+}
+
+void wly_journey_pack(struct wly_pack *pack, struct whylate_journey **copy, struct wly_names *texts)
+{
+    uintptr_t address = (uintptr_t)*copy;
+    WLY_PACK(pack, &address);
+    size_t bytes =
+        wly_pack_count(pack, !pack->is_unpacking && *copy ? wly_journey_bytes(*copy) : 0);
+    *copy = !pack->is_unpacking ? *copy : bytes ? wly_allocate(bytes, 1) : NULL;
+    struct whylate_journey *journey = *copy;
+    if (!journey) {
+        return;
+    }
+    wly_pack_bytes(pack, journey, bytes);
+    uintptr_t shift = (uintptr_t)journey - address;
+    REBASE(journey->records);
+    REBASE(journey->hops);
+    REBASE(journey->verdict.hop);
+    REBASE(journey->verdict.behind);
+    REBASE(journey->verdict.other_branch);
+    const char **names[] = {&journey->first_stage, &journey->last_stage, &journey->drop_reason,
+                            &journey->verdict.from, &journey->verdict.to};
+    for (size_t i = 0; i < WLY_COUNT_OF(names); i++) {
+        wly_pack_text(pack, names[i], texts);
+    }
+    struct whylate_record **records = (struct whylate_record **)journey->records;
+    for (size_t i = 0; i < journey->record_count; i++) {
+        REBASE(records[i]);
+        REBASE(records[i]->values);
+    }
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        pack_hop(pack, (struct whylate_hop *)&journey->hops[i], shift, texts);
+    }
+}
+
+static int compare_in_order(const void *left, const void *right, void *order)
+{
+    return (*(wly_journey_order **)order)(*(struct whylate_journey *const *)left,
+                                          *(struct whylate_journey *const *)right);
+}
+
+void wly_journeys_keep_first(struct wly_journeys *set, wly_journey_order *order, size_t limit)
 {
     if (set->all.count) {
-        qsort(set->all.items, set->all.count, sizeof(struct whylate_journey *), earliest_first);
+        qsort_r(set->all.items, set->all.count, sizeof(struct whylate_journey *), compare_in_order,
+                &order);
+    }
+    while (set->all.count > limit) {
+        free(set->all.items[--set->all.count]);
+    }
+}
+
+void wly_journeys_move(struct wly_journeys *into, struct wly_journeys *from)
+{
+    for (size_t i = 0; i < from->all.count; i++) {
+        *WLY_APPEND(&into->all) = from->all.items[i];
+    }
+    from->all.count = 0;
+}
+
+void wly_journeys_pack(struct wly_pack *pack, struct wly_journeys *set, struct wly_names *texts)
+{
+    for (size_t i = 0, count = wly_pack_count(pack, set->all.count); i < count; i++) {
+        struct whylate_journey *copy = pack->is_unpacking ? NULL : set->all.items[i];
+        wly_journey_pack(pack, &copy, texts);
+        if (pack->is_unpacking && copy) {
+            *WLY_APPEND(&set->all) = copy;
+        }
     }
 }
 

@@ -1,28 +1,39 @@
-/* Journeys that outlive the pass, and their verdicts. */
+/* Journeys that outlive the scan. */
 #ifndef WLY_ANALYSIS_KEEP_H
 #define WLY_ANALYSIS_KEEP_H
 
-#include "analysis/tally.h"
+#include "base/pack.h"
+#include "journey/vocabulary.h"
 
-/* A deep copy in one allocation, for free(). */
+/* A deep copy in one allocation, for free(). It has no verdict yet. */
 struct whylate_journey *wly_journey_copy(const struct whylate_journey *journey,
                                          const struct wly_vocabulary *vocabulary);
 
-/* Fills in a copy's typical times and verdict, from a tally that has been summarised. */
-void wly_journey_judge(struct whylate_journey *journey, const struct wly_tally *tally);
+/* Of a copy. */
+size_t wly_journey_bytes(const struct whylate_journey *copy);
+
+/* Unpacking makes a copy, whose names `texts` owns. */
+void wly_journey_pack(struct wly_pack *pack, struct whylate_journey **copy,
+                      struct wly_names *texts);
+
+void wly_backlog_pack(struct wly_pack *pack, struct whylate_backlog *backlog,
+                      struct wly_names *texts);
 
 /* A set of copies, which it owns. */
 struct wly_journeys {
     WLY_ARRAY(struct whylate_journey *) all;
 };
 
-/* For a set of the `limit` slowest, which is a heap until it is sorted. */
-bool wly_slowest_admits(const struct wly_journeys *set, size_t limit,
-                        const struct whylate_journey *journey);
-void wly_slowest_add(struct wly_journeys *set, size_t limit, struct whylate_journey *copy);
+typedef int wly_journey_order(const struct whylate_journey *a, const struct whylate_journey *b);
 
-void wly_journeys_sort_slowest_first(struct wly_journeys *set);
-void wly_journeys_sort_by_start(struct wly_journeys *set);
+/* Sorts the set, and frees all but the first `limit`. */
+void wly_journeys_keep_first(struct wly_journeys *set, wly_journey_order *order, size_t limit);
+
+/* Leaves `from` empty. */
+void wly_journeys_move(struct wly_journeys *into, struct wly_journeys *from);
+
+/* Unpacking adds to the set. */
+void wly_journeys_pack(struct wly_pack *pack, struct wly_journeys *set, struct wly_names *texts);
 void wly_journeys_free(struct wly_journeys *set);
 
 #endif

@@ -1,36 +1,53 @@
-/* Choosing the journeys to keep: those asked for, the slowest, a typical one and a sample. */
+/* Choosing the journeys to keep before anything is known to be typical. What is chosen does not
+ * depend on their order, so the shortlists of several slices can be merged. */
 #ifndef WLY_ANALYSIS_SHORTLIST_H
 #define WLY_ANALYSIS_SHORTLIST_H
 
-#include "analysis/journey.h"
 #include "analysis/keep.h"
+#include "analysis/tally.h"
+
+struct wly_slowest_of_kind {
+    struct wly_journeys set;
+    const struct whylate_journey *last; /* a quicker one is not among them; NULL while few are */
+};
 
 struct wly_shortlist {
     const struct whylate_explain_options *options;
-    struct wly_builder *builder;
-    const struct wly_tally *tally;
-    uint64_t wanted_id;
-    bool has_wanted_number;
-    size_t slowest_limit;
-    struct wly_journeys slowest, with_id, with_branch_id, sample;
-    struct wly_journeys one_per_class; /* by class; most places are empty */
-    uint64_t random_state;
+    WLY_ARRAY(struct wly_slowest_of_kind) slowest; /* by kind */
+    struct wly_journeys with_id, with_branch_id;
+    struct wly_journeys examples; /* the earliest of each kind and class */
+    struct wly_map example_by_class;
+
+    /* With the option `diagnose`. */
+    struct wly_journeys sample;
+    uint64_t sample_margin;       /* lots with a number among this many highest are not in it */
+    struct wly_journeys suspects; /* all that may turn out late, unless `has_too_many` */
+    size_t suspect_bytes, most_suspect_bytes;
+    bool has_too_many;
 };
 
-void wly_shortlist_init(struct wly_shortlist *shortlist,
-                        const struct whylate_explain_options *options, struct wly_builder *builder,
-                        const struct wly_tally *tally);
+/* Offers it a path that `tally` has numbered. It is a suspect if its span exceeds `floor`. */
+void wly_shortlist_consider(struct wly_shortlist *shortlist, const struct wly_path *path,
+                            struct wly_builder *builder, const struct wly_tally *tally,
+                            uint64_t floor);
+
+/* A copy of the path's journey, with evidence, whose hops' numbers are their occurrences. */
+struct whylate_journey *wly_keep_journey(const struct wly_path *path, struct wly_builder *builder,
+                                         const struct wly_tally *tally);
+
+/* Empties `from`. */
+void wly_shortlist_merge(struct wly_shortlist *into, struct wly_shortlist *from);
+
+/* Sorts and cuts each set but the examples and suspects, and gives the slowest of all kinds. */
+void wly_shortlist_finish(struct wly_shortlist *shortlist, struct wly_journeys *slowest);
+
+/* The example of that kind and class, or NULL. */
+struct whylate_journey *wly_shortlist_example(const struct wly_shortlist *shortlist, uint32_t kind,
+                                              uint32_t class);
+
+/* Unpack into an empty shortlist. */
+void wly_shortlist_pack(struct wly_pack *pack, struct wly_shortlist *shortlist,
+                        struct wly_names *texts);
 void wly_shortlist_free(struct wly_shortlist *shortlist);
-
-/* Offers it the builder's journey, which the tally has counted. */
-void wly_shortlist_consider(struct wly_shortlist *shortlist);
-
-/* Sorts the journeys and gives them their verdicts. The tally must have been summarised. */
-void wly_shortlist_finish(struct wly_shortlist *shortlist);
-
-/* Those with `keep_id`, or else the `keep_worst` slowest. NULL past the last. */
-const struct whylate_journey *wly_shortlist_asked_for(const struct wly_shortlist *shortlist,
-                                                      size_t index);
-const struct whylate_journey *wly_shortlist_typical(const struct wly_shortlist *shortlist);
 
 #endif

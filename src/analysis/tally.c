@@ -1,339 +1,459 @@
 #include "analysis/tally.h"
 
-#include <math.h>
+#include "base/invariant.h"
 
 /* Where a pair of stages comes more often than this in a journey, the rest count as one hop. */
 #define MAX_OCCURRENCES 64U
-#define TAIL_FRACTION 0.99
+#define SPREADS_THAT_ARE_LATE 10
 
-void wly_tally_init(struct wly_tally *tally, const struct wly_vocabulary *vocabulary)
+static void free_times(struct wly_times *times)
 {
-    *tally = (struct wly_tally){.vocabulary = vocabulary, .total = whylate_histogram_new()};
-}
-
-static void free_hop(struct wly_hop_tally *hop)
-{
-    for (unsigned page = 0; page < WLY_CLASS_PAGES; page++) {
-        for (unsigned i = 0; hop->pages[page] && i < WLY_CLASSES_PER_PAGE; i++) {
-            if (hop->pages[page][i].declared) {
-                free(hop->pages[page][i].declared->cause_ns.items);
-                free(hop->pages[page][i].declared);
-            }
-        }
-        free(hop->pages[page]);
-    }
-    whylate_histogram_free(hop->time);
-    free(hop->cause_ns.items);
-    free(hop->typical_cause_ns.items);
-    free(hop);
+    whylate_histogram_free(times->ns);
+    whylate_histogram_free(times->ps);
+    free(times->classes.words);
 }
 
 void wly_tally_free(struct wly_tally *tally)
 {
     for (size_t i = 0; i < tally->hops.count; i++) {
-        free_hop(tally->hops.items[i]);
+        struct wly_hop_tally *hop = tally->hops.items[i];
+        free_times(&hop->times);
+        free(hop->cause_ns.items);
+        free(hop->typical_cause_spans.items);
+        free(hop);
     }
-    for (size_t i = 0; i < tally->total_by_kind.count; i++) {
-        whylate_histogram_free(tally->total_by_kind.items[i]);
+    for (size_t i = 0; i < tally->kinds.count; i++) {
+        free_times(&tally->kinds.items[i].times);
     }
-    whylate_histogram_free(tally->total);
-    free(tally->total_by_kind.items);
+    free(tally->kinds.items);
     free(tally->hops.items);
     free(tally->outcomes.items);
-    free(tally->hop_summaries.items);
-    free(tally->sorted_outcomes.items);
-    free(tally->cause_tail_shares.items);
-    wly_map_free(&tally->hop_by_stages);
+    free(tally->unfinished_ns.items);
+    free(tally->unexplained_ns.items);
+    free(tally->causes.items);
+    wly_map_free(&tally->hop_by_key);
     wly_map_free(&tally->outcome_by_names);
+    *tally = (struct wly_tally){.vocabulary = tally->vocabulary, .has_ps = tally->has_ps};
 }
 
-static uint32_t stage_of(const struct wly_tally *tally, const struct whylate_record *record)
+__attribute__((noinline)) static void widen(struct wly_classes *classes, uint32_t class,
+                                            uint32_t row_words)
 {
-    return tally->vocabulary->terms.items[record->event].stage;
-}
-
-static uint32_t add_hop(struct wly_tally *tally, uint32_t from, uint32_t to, uint32_t occurrence)
-{
-    struct wly_hop_tally *hop = wly_allocate(1, sizeof *hop);
-    *hop = (struct wly_hop_tally){
-        .from = from, .to = to, .occurrence = occurrence, .time = whylate_histogram_new()};
-    *WLY_APPEND(&tally->hops) = hop;
-    return (uint32_t)tally->hops.count;
-}
-
-/* The same pair of stages further down a journey is another hop, unless it is a retry. */
-static uint32_t number_of(struct wly_tally *tally, const struct whylate_hop *hop)
-{
-    uint32_t from = stage_of(tally, hop->from_record);
-    uint32_t to = stage_of(tally, hop->to_record);
-    uint32_t found = (uint32_t)wly_map_get(&tally->hop_by_stages, from, to);
-    if (!found) {
-        found = add_hop(tally, from, to, 0);
-        wly_map_put(&tally->hop_by_stages, from, to, found);
+    const uint32_t margin = WLY_CLASSES_PER_OCTAVE / 2;
+    struct wly_classes wider = *classes;
+    uint32_t end = classes->first + classes->count;
+    if (!classes->count || class < classes->first) {
+        wider.first = class - WLY_MIN(class, classes->count ? margin : 0);
     }
-    struct wly_hop_tally *known = tally->hops.items[found - 1];
-    while (!hop->is_retry && known->last_journey == tally->summary.messages &&
-           known->occurrence + 1 < MAX_OCCURRENCES) {
-        found = known->next_occurrence ? known->next_occurrence
-                                       : add_hop(tally, from, to, known->occurrence + 1);
-        known->next_occurrence = found;
-        known = tally->hops.items[found - 1];
+    wider.count = (class >= end ? class + 1 + (classes->count ? margin : 0) : end) - wider.first;
+    wider.row_words = WLY_MAX(classes->row_words, row_words);
+    wider.words = wly_allocate((size_t)wider.count * wider.row_words, sizeof *wider.words);
+    for (size_t row = 0; row < classes->count; row++) {
+        memcpy(&wider.words[(row + classes->first - wider.first) * wider.row_words],
+               &classes->words[row * classes->row_words], classes->row_words * sizeof *wider.words);
     }
-    known->last_journey = hop->is_retry ? known->last_journey : tally->summary.messages;
-    return found - 1;
+    free(classes->words);
+    *classes = wider;
 }
 
-struct wly_hop_tally *wly_tally_hop(struct wly_tally *tally, uint32_t from, uint32_t to,
-                                    uint32_t occurrence)
+static inline uint64_t *row_of(struct wly_classes *classes, uint32_t class, uint32_t row_words)
 {
-    uint32_t found = (uint32_t)wly_map_get(&tally->hop_by_stages, from, to);
-    if (!found) {
-        found = add_hop(tally, from, to, 0);
-        wly_map_put(&tally->hop_by_stages, from, to, found);
+    if (class - classes->first >= classes->count || row_words > classes->row_words) {
+        widen(classes, class, row_words);
     }
-    struct wly_hop_tally *hop = tally->hops.items[found - 1];
-    while (hop->occurrence < WLY_MIN(occurrence, MAX_OCCURRENCES - 1)) {
-        if (!hop->next_occurrence) {
-            hop->next_occurrence = add_hop(tally, from, to, hop->occurrence + 1);
+    return &classes->words[(size_t)(class - classes->first) * classes->row_words];
+}
+
+void wly_classes_sum(const struct wly_classes *classes, uint32_t first, uint32_t last,
+                     uint64_t *row, size_t words)
+{
+    memset(row, 0, words * sizeof *row);
+    for (uint32_t class = WLY_MAX(first, classes->first);
+         class <= last && class - classes->first < classes->count; class ++) {
+        for (size_t word = 0; word < WLY_MIN(words, classes->row_words); word++) {
+            row[word] +=
+                classes->words[(size_t)(class - classes->first) * classes->row_words + word];
         }
-        hop = tally->hops.items[hop->next_occurrence - 1];
-    }
-    return hop;
-}
-
-static void add_time(const struct wly_tally *tally, struct whylate_histogram *histogram,
-                     uint64_t ns)
-{
-    if (tally->additions) {
-        *WLY_APPEND(&tally->additions->all) = (struct wly_addition){histogram, ns};
-    } else {
-        whylate_histogram_add(histogram, ns);
     }
 }
 
-static void add_causes(struct wly_hop_tally *tally, const struct whylate_hop *hop, unsigned class)
+static void begin_times(struct wly_times *times)
 {
-    struct wly_class_sums *sums = wly_hop_class(tally, class);
-    sums->count++;
-    tally->journeys += !hop->is_retry;
-    for (const struct whylate_cause_time *cause = hop->causes;
-         cause < hop->causes + hop->cause_count; cause++) {
-        *wly_class_cause_ns(sums, cause->cause) += cause->ns;
+    times->ns = whylate_histogram_new();
+    times->ps = whylate_histogram_new();
+}
+
+static uint64_t find_hop(const struct wly_tally *tally, uint32_t kind, uint32_t from, uint32_t to,
+                         uint32_t occurrence)
+{
+    return wly_map_get(&tally->hop_by_key, (uint64_t)from << 32 | to,
+                       (uint64_t)kind << 32 | occurrence);
+}
+
+const struct wly_hop_tally *wly_tally_hop(const struct wly_tally *tally, uint32_t kind,
+                                          uint32_t from, uint32_t to, uint32_t occurrence)
+{
+    uint64_t found = find_hop(tally, kind, from, to, occurrence);
+    return found ? tally->hops.items[found - 1] : NULL;
+}
+
+static uint32_t place_of_hop(struct wly_tally *tally, uint32_t kind, uint32_t from, uint32_t to,
+                             uint32_t occurrence)
+{
+    uint64_t found = find_hop(tally, kind, from, to, occurrence);
+    if (!found) {
+        struct wly_hop_tally *hop = wly_allocate(1, sizeof *hop);
+        *hop =
+            (struct wly_hop_tally){.kind = kind, .from = from, .to = to, .occurrence = occurrence};
+        begin_times(&hop->times);
+        *WLY_APPEND(&tally->hops) = hop;
+        found = tally->hops.count;
+        wly_map_put(&tally->hop_by_key, (uint64_t)from << 32 | to,
+                    (uint64_t)kind << 32 | occurrence, found);
+    }
+    return (uint32_t)found - 1;
+}
+
+const struct wly_kind_tally *wly_tally_kind(const struct wly_tally *tally, uint32_t kind)
+{
+    return kind < tally->kinds.count && tally->kinds.items[kind].times.ns
+               ? &tally->kinds.items[kind]
+               : NULL;
+}
+
+static inline struct wly_times *times_of_kind(struct wly_tally *tally, uint32_t kind)
+{
+    struct wly_times *times = &WLY_AT(&tally->kinds, kind)->times;
+    if (!times->ns) {
+        begin_times(times);
+    }
+    return times;
+}
+
+/* The same pair of stages further down a journey is another hop, unless a loop or a retry has led
+ * back to it. */
+void wly_tally_number(struct wly_tally *tally, struct wly_path *path)
+{
+    path->numbered_by = tally;
+    tally->paths_numbered++;
+    WLY_RESERVE(&tally->causes, path->waypoints.count * WLY_CAUSES_PER_WAYPOINT);
+    uint32_t from = path->waypoints.count ? path->waypoints.items->step->stage : 0;
+    for (size_t i = 1; i < path->waypoints.count; i++) {
+        struct wly_waypoint *to = &path->waypoints.items[i];
+        if (to->step->stage == WLY_NO_STAGE) {
+            continue;
+        }
+        to->hop = place_of_hop(tally, path->journey.kind, from, to->step->stage, 0);
+        struct wly_hop_tally *first = tally->hops.items[to->hop];
+        if (!to->is_retry && !to->is_loop) {
+            first->times_taken =
+                first->numbered_in == tally->paths_numbered ? first->times_taken + 1 : 0;
+            first->numbered_in = tally->paths_numbered;
+            to->hop = place_of_hop(tally, path->journey.kind, from, to->step->stage,
+                                   WLY_MIN(first->times_taken, MAX_OCCURRENCES - 1));
+        }
+        from = to->step->stage;
     }
 }
 
-static void add_outcome(struct wly_tally *tally, const struct whylate_journey *journey)
+static void add_example(struct wly_example *into, struct wly_example more)
 {
+    more.count += into->count;
+    bool is_earlier = !into->count || more.start_ns < into->start_ns ||
+                      (more.start_ns == into->start_ns && more.id < into->id);
+    if (is_earlier && more.count > into->count) {
+        *into = more;
+    }
+    into->count = more.count;
+}
+
+/* Each name is at one address. */
+static void add_outcome(struct wly_tally *tally, struct wly_outcome_tally more)
+{
+    const struct whylate_outcome *outcome = &more.outcome;
+    uint64_t subkey = (uintptr_t)outcome->drop_reason + outcome->first_stage_missing;
+    uint64_t found = wly_map_get(&tally->outcome_by_names, (uintptr_t)outcome->last_stage, subkey);
+    if (!found) {
+        *WLY_APPEND(&tally->outcomes) = more;
+        wly_map_put(&tally->outcome_by_names, (uintptr_t)outcome->last_stage, subkey,
+                    tally->outcomes.count);
+        return;
+    }
+    struct wly_outcome_tally *known = &tally->outcomes.items[found - 1];
+    more.outcome.count += known->outcome.count;
+    if (more.start_ns < known->start_ns ||
+        (more.start_ns == known->start_ns && outcome->example_id < known->outcome.example_id)) {
+        *known = more;
+    }
+    known->outcome.count = more.outcome.count;
+}
+
+__attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
+                                                  const struct whylate_journey *journey)
+{
+    for (uint32_t flags = journey->flags; flags; flags &= flags - 1) {
+        tally->flagged[__builtin_ctz(flags)]++;
+    }
+    for (uint32_t doubts = journey->doubts; doubts; doubts &= doubts - 1) {
+        add_example(&tally->doubts[__builtin_ctz(doubts)],
+                    (struct wly_example){1, journey->id, journey->start_ns, journey->first_stage,
+                                         journey->last_stage});
+    }
+    if (journey->status == WHYLATE_COMPLETE) {
+        return;
+    }
     bool is_dropped = journey->status == WHYLATE_DROPPED;
     struct whylate_outcome outcome = {journey->status,
                                       journey->last_stage,
                                       is_dropped ? journey->drop_reason : NULL,
                                       journey->first_stage_missing && !is_dropped,
-                                      0,
+                                      1,
                                       journey->id};
-    uint64_t subkey = (uintptr_t)outcome.drop_reason + outcome.first_stage_missing;
-    uint64_t found = wly_map_get(&tally->outcome_by_names, (uintptr_t)outcome.last_stage, subkey);
-    if (!found) {
-        *WLY_APPEND(&tally->outcomes) = outcome;
-        found = tally->outcomes.count;
-        wly_map_put(&tally->outcome_by_names, (uintptr_t)outcome.last_stage, subkey, found);
-    }
-    tally->outcomes.items[found - 1].count++;
-}
-
-void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey,
-                   struct whylate_hop *unnumbered)
-{
-    const struct whylate_hop *hops = journey->hops;
-    struct whylate_summary *summary = &tally->summary;
-    summary->messages++;
-    for (uint32_t flags = journey->flags; flags; flags &= flags - 1) {
-        summary->flagged[__builtin_ctz(flags)]++;
-    }
-    for (size_t i = 0; unnumbered && i < journey->hop_count; i++) {
-        unnumbered[i].number = number_of(tally, &unnumbered[i]);
-    }
-    if (journey->status != WHYLATE_COMPLETE) {
-        summary->dropped += journey->status == WHYLATE_DROPPED;
-        summary->incomplete += journey->status == WHYLATE_INCOMPLETE;
-        add_outcome(tally, journey);
+    add_outcome(tally, (struct wly_outcome_tally){outcome, journey->start_ns});
+    if (is_dropped || tally->is_endless) {
         return;
     }
-    summary->complete++;
-    struct whylate_histogram **peers = WLY_AT(&tally->total_by_kind, journey->kind);
-    *peers = *peers ? *peers : whylate_histogram_new();
-    add_time(tally, *peers, journey->total_ns);
-    unsigned class = wly_class_of(journey->total_ns);
-    for (size_t i = 0; i < journey->hop_count; i++) {
-        struct wly_hop_tally *hop = tally->hops.items[hops[i].number];
-        hop->position_sum += i;
-        add_time(tally, hop->time, hops[i].ns);
-        add_causes(hop, &hops[i], class);
+    if (!journey->first_stage_missing) {
+        *WLY_APPEND(&tally->unfinished_ns) = journey->start_ns;
+    } else if (!(journey->flags & WHYLATE_JOURNEY_LOSSY)) {
+        *WLY_APPEND(&tally->unexplained_ns) = journey->start_ns;
     }
 }
 
-const struct whylate_histogram *wly_tally_peers(const struct wly_tally *tally,
-                                                const struct whylate_journey *journey)
+__attribute__((noinline)) static void add_causes(struct wly_tally *tally, struct wly_hop_tally *hop,
+                                                 uint32_t class, uint32_t cause_count)
 {
-    uint32_t kind = journey->kind;
-    return kind < tally->total_by_kind.count && tally->total_by_kind.items[kind]
-               ? tally->total_by_kind.items[kind]
-               : tally->total;
+    for (const struct whylate_cause_time *cause = tally->causes.items;
+         cause < tally->causes.items + cause_count; cause++) {
+        row_of(&hop->times.classes, class, cause->cause + 2)[1 + cause->cause] +=
+            wly_span(cause->ns, cause->ps, tally->has_ps);
+        if (tally->has_ps) {
+            *WLY_AT(&hop->cause_ns, cause->cause) += cause->ns;
+        }
+    }
 }
 
-static struct whylate_distribution distribution_of(const struct whylate_histogram *histogram)
+void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
+                   const struct wly_builder *builder)
 {
-    uint64_t count = whylate_histogram_count(histogram);
-    return (struct whylate_distribution){
-        .count = count,
-        .min_ns = count ? whylate_histogram_min(histogram) : 0,
-        .p50_ns = whylate_histogram_quantile(histogram, 0.5),
-        .p90_ns = whylate_histogram_quantile(histogram, 0.9),
-        .p99_ns = whylate_histogram_quantile(histogram, 0.99),
-        .p999_ns = whylate_histogram_quantile(histogram, 0.999),
-        .max_ns = whylate_histogram_max(histogram),
-        .mean_ns = count ? whylate_histogram_mean(histogram) : 0,
-        .histogram = histogram,
-    };
-}
-
-/* Sums the hop's causes over the classes from `first` to `last`, and returns its count in them. */
-static uint64_t sum_classes(const struct wly_hop_tally *hop, unsigned first, unsigned last,
-                            uint64_t *cause_ns, size_t cause_count)
-{
-    uint64_t count = 0;
-    memset(cause_ns, 0, cause_count * sizeof *cause_ns);
-    for (unsigned class = first; class <= last; class ++) {
-        const struct wly_class_sums *page = hop->pages[class / WLY_CLASSES_PER_PAGE];
-        if (!page) {
-            class |= WLY_CLASSES_PER_PAGE - 1;
+    const struct whylate_journey *journey = &path->journey;
+    tally->by_status[journey->status]++;
+    if (journey->doubts || journey->status != WHYLATE_COMPLETE) {
+        add_trouble(tally, journey);
+    }
+    if (journey->status != WHYLATE_COMPLETE) {
+        return;
+    }
+    uint32_t class = wly_class_of(wly_span(journey->total_ns, journey->total_ps, tally->has_ps));
+    struct wly_times *totals = times_of_kind(tally, journey->kind);
+    whylate_histogram_add(totals->ns, journey->total_ns);
+    ++*row_of(&totals->classes, class, 1);
+    if (tally->has_ps) {
+        whylate_histogram_add(totals->ps, journey->total_ps);
+    }
+    const struct wly_waypoint *from = path->waypoints.items;
+    uint64_t position = 0;
+    for (const struct wly_waypoint *to = from + 1;
+         to < path->waypoints.items + path->waypoints.count; to++) {
+        if (to->step->stage == WLY_NO_STAGE) {
             continue;
         }
-        const struct wly_class_sums *sums = &page[class % WLY_CLASSES_PER_PAGE];
-        count += sums->count;
-        for (unsigned cause = 0; cause < WHYLATE_CAUSE_DECLARED; cause++) {
-            cause_ns[cause] += sums->cause_ns[cause];
+        struct wly_hop_tally *hop = tally->hops.items[to->hop];
+        uint64_t ns = to->step->record.time_ns - from->step->record.time_ns;
+        WLY_INVARIANT(ns <= journey->total_ns);
+        hop->position_sum += position++;
+        whylate_histogram_add(hop->times.ns, ns);
+        uint64_t *row = row_of(&hop->times.classes, class, WLY_CAUSES_PER_WAYPOINT + 1);
+        row[0]++;
+        if (tally->has_ps) {
+            whylate_histogram_add(hop->times.ps, wly_ps_between(builder, from, to));
         }
-        for (size_t cause = WHYLATE_CAUSE_DECLARED;
-             sums->declared && cause < sums->declared->cause_ns.count; cause++) {
-            cause_ns[cause] += sums->declared->cause_ns.items[cause];
+        if (tally->has_ps || wly_hop_has_known_cause(builder, from, to)) {
+            add_causes(tally, hop, class,
+                       wly_cut_hop(builder, path, from, to, tally->causes.items, NULL));
+        } else {
+            row[1 + WHYLATE_CAUSE_UNKNOWN] += ns;
+        }
+        from = to;
+    }
+}
+
+/* Packing a tally, or adding a packed one. */
+struct packing {
+    struct wly_pack *pack;
+    struct wly_tally *tally;
+    struct wly_vocabulary *vocabulary;
+    struct wly_names *texts;
+    WLY_ARRAY(uint32_t) causes; /* our number for each of the packer's */
+};
+
+static uint32_t pack_stage(struct packing *packing, uint32_t stage)
+{
+    bool has_name = !packing->pack->is_unpacking && stage != WLY_NO_STAGE;
+    const char *name = has_name ? packing->vocabulary->stages.items[stage].name : NULL;
+    wly_pack_text(packing->pack, &name, packing->texts);
+    return name ? wly_vocabulary_stage(packing->vocabulary, name) : WLY_NO_STAGE;
+}
+
+static void pack_times(struct packing *packing, struct wly_times *times)
+{
+    struct wly_pack *pack = packing->pack;
+    wly_pack_histogram(pack, times->ns);
+    wly_pack_histogram(pack, times->ps);
+    struct wly_classes theirs = times->classes;
+    WLY_PACK(pack, &theirs);
+    WLY_ARRAY(uint64_t) words = {0};
+    if (!pack->is_unpacking) {
+        words.items = times->classes.words;
+        words.count = words.capacity = (size_t)theirs.count * theirs.row_words;
+    }
+    WLY_PACK_ARRAY(pack, &words);
+    for (size_t at = 0; pack->is_unpacking && at < words.count; at++) {
+        size_t word = at % theirs.row_words;
+        word = word && word <= packing->causes.count ? 1 + packing->causes.items[word - 1] : word;
+        if (words.items[at]) {
+            row_of(&times->classes, theirs.first + (uint32_t)(at / theirs.row_words),
+                   (uint32_t)word + 1)[word] += words.items[at];
         }
     }
-    return count;
+    free(pack->is_unpacking ? words.items : NULL);
+}
+
+static void pack_hop(struct packing *packing, struct wly_hop_tally theirs)
+{
+    struct wly_pack *pack = packing->pack;
+    uint32_t kind = pack_stage(packing, theirs.kind);
+    uint32_t from = pack_stage(packing, theirs.from);
+    uint32_t to = pack_stage(packing, theirs.to);
+    WLY_PACK(pack, &theirs.occurrence);
+    WLY_PACK(pack, &theirs.position_sum);
+    WLY_PACK_ARRAY(pack, &theirs.cause_ns);
+    if (pack->is_broken) {
+        return;
+    }
+    uint32_t place = place_of_hop(packing->tally, kind, from, to, theirs.occurrence);
+    struct wly_hop_tally *hop = packing->tally->hops.items[place];
+    pack_times(packing, &hop->times);
+    if (pack->is_unpacking) {
+        hop->position_sum += theirs.position_sum;
+        for (size_t i = 0; i < WLY_MIN(theirs.cause_ns.count, packing->causes.count); i++) {
+            *WLY_AT(&hop->cause_ns, packing->causes.items[i]) += theirs.cause_ns.items[i];
+        }
+        free(theirs.cause_ns.items);
+    }
+}
+
+static void pack_troubles(struct packing *packing)
+{
+    struct wly_pack *pack = packing->pack;
+    struct wly_tally *tally = packing->tally;
+    for (size_t i = 0; i < WLY_DOUBT_COUNT; i++) {
+        struct wly_example example = tally->doubts[i];
+        WLY_PACK(pack, &example);
+        wly_pack_text(pack, &example.first_stage, packing->texts);
+        wly_pack_text(pack, &example.last_stage, packing->texts);
+        if (pack->is_unpacking) {
+            add_example(&tally->doubts[i], example);
+        }
+    }
+    for (size_t i = 0, count = wly_pack_count(pack, tally->outcomes.count); i < count; i++) {
+        struct wly_outcome_tally theirs =
+            pack->is_unpacking ? (struct wly_outcome_tally){0} : tally->outcomes.items[i];
+        WLY_PACK(pack, &theirs);
+        wly_pack_text(pack, &theirs.outcome.last_stage, packing->texts);
+        wly_pack_text(pack, &theirs.outcome.drop_reason, packing->texts);
+        if (pack->is_unpacking) {
+            add_outcome(tally, theirs);
+        }
+    }
+    WLY_PACK_MORE(pack, &tally->unfinished_ns);
+    WLY_PACK_MORE(pack, &tally->unexplained_ns);
+}
+
+void wly_tally_pack(struct wly_pack *pack, struct wly_tally *tally,
+                    struct wly_vocabulary *vocabulary, struct wly_names *texts)
+{
+    struct packing packing = {pack, tally, vocabulary, texts, {0}};
+    bool has_ps = tally->has_ps;
+    WLY_PACK(pack, &has_ps);
+    pack->is_broken |= has_ps != tally->has_ps;
+    for (size_t i = 0, count = wly_pack_count(pack, vocabulary->causes.texts.count); i < count;
+         i++) {
+        const char *name = pack->is_unpacking ? NULL : vocabulary->causes.texts.items[i];
+        wly_pack_text(pack, &name, texts);
+        *WLY_APPEND(&packing.causes) = wly_names_add(&vocabulary->causes, name ? name : "");
+    }
+    wly_pack_counts(pack, tally->by_status, WLY_COUNT_OF(tally->by_status));
+    wly_pack_counts(pack, tally->flagged, WLY_COUNT_OF(tally->flagged));
+    pack_troubles(&packing);
+    for (uint32_t i = 0, count = (uint32_t)wly_pack_count(pack, tally->kinds.count); i < count;
+         i++) {
+        uint32_t kind = pack_stage(&packing, wly_tally_kind(tally, i) ? i : WLY_NO_STAGE);
+        if (kind != WLY_NO_STAGE) {
+            pack_times(&packing, times_of_kind(tally, kind));
+        }
+    }
+    for (size_t i = 0, count = wly_pack_count(pack, tally->hops.count); i < count; i++) {
+        pack_hop(&packing, pack->is_unpacking ? (struct wly_hop_tally){0} : *tally->hops.items[i]);
+    }
+    free(packing.causes.items);
+}
+
+static uint64_t late_threshold(const struct whylate_histogram *totals)
+{
+    uint64_t median = whylate_histogram_quantile(totals, 0.5);
+    /* The faster side's spread, which even a stall that delays a third of a run leaves alone. */
+    uint64_t spread = median - whylate_histogram_quantile(totals, 0.25);
+    unsigned __int128 threshold =
+        median +
+        WLY_MAX((unsigned __int128)median, (unsigned __int128)spread * SPREADS_THAT_ARE_LATE);
+    return (uint64_t)WLY_MIN(threshold, UINT64_MAX);
 }
 
 /* The hop's median, split as its time is in the faster half of the journeys. */
-static void find_typical_causes(struct wly_hop_tally *hop, uint64_t typical_ns,
-                                unsigned median_class, size_t cause_count)
+static void find_typical_causes(struct wly_hop_tally *hop, uint32_t median_class,
+                                size_t cause_count)
 {
-    uint64_t *cause_ns = hop->cause_ns.items;
-    if (!sum_classes(hop, 0, median_class, cause_ns, cause_count)) {
-        sum_classes(hop, 0, wly_class_of(UINT64_MAX), cause_ns, cause_count);
+    uint64_t *row = wly_allocate(1 + cause_count, sizeof *row);
+    wly_classes_sum(&hop->times.classes, 0, median_class, row, 1 + cause_count);
+    if (!row[0]) {
+        wly_classes_sum(&hop->times.classes, 0, UINT32_MAX, row, 1 + cause_count);
     }
-    double all_ns = 0;
+    double all = 0;
     for (size_t cause = 0; cause < cause_count; cause++) {
-        all_ns += (double)cause_ns[cause];
+        all += (double)row[1 + cause];
     }
     for (size_t cause = 0; cause < cause_count; cause++) {
-        hop->typical_cause_ns.items[cause] =
-            all_ns > 0 ? (double)typical_ns * ((double)cause_ns[cause] / all_ns) : 0;
+        *WLY_AT(&hop->typical_cause_spans, cause) =
+            all > 0 ? (double)hop->typical_span * ((double)row[1 + cause] / all) : 0;
     }
+    free(row);
 }
 
-/* What the hop takes in the tail beyond its typical time, which is added to each cause's share. */
-static double tail_excess_ns(struct wly_tally *tally, struct wly_hop_tally *hop)
+void wly_tally_find_typical(struct wly_tally *tally, uint64_t late_ns)
 {
-    size_t cause_count = tally->summary.cause_count;
-    uint64_t *cause_ns = hop->cause_ns.items;
-    unsigned median_class = wly_class_of(tally->summary.total.p50_ns);
-    /* A hop that faster journeys hardly take, such as a retry, is all excess. */
-    uint64_t in_faster_half = sum_classes(hop, 0, median_class, cause_ns, cause_count);
-    bool is_usual = hop->journeys && (in_faster_half * 50 >= hop->journeys ||
-                                      hop->journeys * 20 >= tally->summary.complete);
-    uint64_t count =
-        sum_classes(hop, wly_class_of(whylate_histogram_quantile(tally->total, TAIL_FRACTION)),
-                    wly_class_of(UINT64_MAX), cause_ns, cause_count);
-    double hop_excess_ns = 0;
-    for (size_t cause = 0; cause < cause_count; cause++) {
-        double excess_ns = (double)cause_ns[cause] -
-                           (is_usual ? (double)count * hop->typical_cause_ns.items[cause] : 0);
-        tally->cause_tail_shares.items[cause] += fmax(excess_ns, 0);
-        hop_excess_ns += excess_ns;
-    }
-    return fmax(hop_excess_ns, 0);
-}
-
-static void summarise_hops(struct wly_tally *tally)
-{
-    struct whylate_summary *summary = &tally->summary;
-    WLY_RESERVE(&tally->hop_summaries, tally->hops.count);
-    double all_excess_ns = 0;
-    for (size_t i = 0; i < tally->hops.count; i++) {
-        struct wly_hop_tally *hop = tally->hops.items[i];
-        WLY_RESERVE(&hop->cause_ns, summary->cause_count);
-        WLY_RESERVE(&hop->typical_cause_ns, summary->cause_count);
-        struct whylate_hop_summary *out = &tally->hop_summaries.items[i];
-        *out = (struct whylate_hop_summary){
-            .from = tally->vocabulary->stages.items[hop->from].name,
-            .to = tally->vocabulary->stages.items[hop->to].name,
-            .occurrence = hop->occurrence,
-            .time = distribution_of(hop->time),
-            .cause_ns = hop->cause_ns.items,
-        };
-        out->position = (double)hop->position_sum / (double)WLY_MAX(out->time.count, 1);
-        find_typical_causes(hop, out->time.p50_ns, wly_class_of(summary->total.p50_ns),
-                            summary->cause_count);
-        out->tail_share = tail_excess_ns(tally, hop);
-        all_excess_ns += out->tail_share;
-        sum_classes(hop, 0, wly_class_of(UINT64_MAX), hop->cause_ns.items, summary->cause_count);
-    }
-    for (size_t i = 0; i < tally->hops.count; i++) {
-        tally->hop_summaries.items[i].tail_share /= all_excess_ns > 0 ? all_excess_ns : 1;
-    }
-    summary->hops = tally->hop_summaries.items;
-    summary->hop_count = tally->hops.count;
-}
-
-static int compare_outcomes(const void *left, const void *right)
-{
-    const struct whylate_outcome *a = left;
-    const struct whylate_outcome *b = right;
-    return a->count != b->count ? WLY_COMPARE(b->count, a->count)
-                                : WLY_COMPARE(a->example_id, b->example_id);
-}
-
-void wly_tally_summarise(struct wly_tally *tally)
-{
-    struct whylate_summary *summary = &tally->summary;
-    whylate_histogram_free(tally->total);
-    tally->total = whylate_histogram_new();
-    for (size_t kind = 0; kind < tally->total_by_kind.count; kind++) {
-        if (tally->total_by_kind.items[kind]) {
-            whylate_histogram_merge(tally->total, tally->total_by_kind.items[kind]);
+    tally->late_ns = late_ns;
+    for (size_t i = 0; i < tally->kinds.count; i++) {
+        struct wly_kind_tally *kind = &tally->kinds.items[i];
+        if (kind->times.ns) {
+            const struct whylate_histogram *spans = wly_spans_of(tally, &kind->times);
+            kind->typical_ns = whylate_histogram_quantile(kind->times.ns, 0.5);
+            kind->typical_span = whylate_histogram_quantile(spans, 0.5);
+            kind->late_span =
+                late_ns ? wly_span(late_ns, late_ns * 1000, tally->has_ps) : late_threshold(spans);
         }
     }
-    summary->total = distribution_of(tally->total);
-    summary->cause_count = (uint32_t)tally->vocabulary->causes.texts.count;
-    WLY_RESERVE(&tally->cause_tail_shares, summary->cause_count);
-    double *shares = tally->cause_tail_shares.items;
-    memset(shares, 0, summary->cause_count * sizeof *shares);
-    summarise_hops(tally);
-    double all_excess_ns = 0;
-    for (uint32_t cause = 0; cause < summary->cause_count; cause++) {
-        all_excess_ns += shares[cause];
+    for (size_t i = 0; i < tally->hops.count; i++) {
+        struct wly_hop_tally *hop = tally->hops.items[i];
+        const struct wly_kind_tally *kind = wly_tally_kind(tally, hop->kind);
+        if (kind) {
+            uint64_t journeys = whylate_histogram_count(kind->times.ns);
+            hop->typical_ns = whylate_histogram_quantile(hop->times.ns, 0.5);
+            hop->typical_span = whylate_histogram_quantile(wly_spans_of(tally, &hop->times), 0.5);
+            hop->usual_count =
+                (2 * whylate_histogram_count(hop->times.ns) + journeys) / (2 * journeys);
+            find_typical_causes(hop, wly_class_of(kind->typical_span),
+                                tally->vocabulary->causes.texts.count);
+        }
     }
-    for (uint32_t cause = 0; cause < summary->cause_count && all_excess_ns > 0; cause++) {
-        shares[cause] /= all_excess_ns;
-    }
-    summary->cause_tail_shares = shares;
-
-    summary->outcome_count = tally->outcomes.count;
-    if (summary->outcome_count) {
-        WLY_RESERVE(&tally->sorted_outcomes, summary->outcome_count);
-        memcpy(tally->sorted_outcomes.items, tally->outcomes.items,
-               summary->outcome_count * sizeof *summary->outcomes);
-        qsort(tally->sorted_outcomes.items, summary->outcome_count, sizeof *summary->outcomes,
-              compare_outcomes);
-    }
-    summary->outcomes = tally->sorted_outcomes.items;
 }

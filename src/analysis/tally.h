@@ -1,94 +1,130 @@
-/* Counting journeys, and the distributions of their hops. */
+/* Counting journeys, and the distributions of their hops, kind by kind. Tallies add up to the same
+ * in any order.
+ *
+ * A *span* is a length of time in the input's finest unit: picoseconds if it has any, and otherwise
+ * nanoseconds.
+ */
 #ifndef WLY_ANALYSIS_TALLY_H
 #define WLY_ANALYSIS_TALLY_H
 
-#include "analysis/vocabulary.h"
-#include "stream/ahead.h"
+#include "analysis/hops.h"
 
-/* Journeys are classed by their total, in steps of 3%. */
-#define WLY_CLASSES_PER_PAGE 32U
-#define WLY_CLASS_PAGES 60U
-
-static inline unsigned wly_class_of(uint64_t total_ns)
+static inline uint64_t wly_span(uint64_t ns, uint64_t ps, bool has_ps)
 {
-    unsigned page = total_ns < WLY_CLASSES_PER_PAGE ? 0 : 59 - (unsigned)__builtin_clzll(total_ns);
-    return page * WLY_CLASSES_PER_PAGE + (total_ns >> (page ? page - 1 : 0)) % WLY_CLASSES_PER_PAGE;
+    return has_ps ? ps : ns;
 }
 
-struct wly_declared_sums {
-    WLY_ARRAY(uint64_t) cause_ns;
+/* Journeys are classed by their total, in steps of 3%. */
+#define WLY_CLASSES_PER_OCTAVE 32U
+
+static inline uint32_t wly_class_of(uint64_t span)
+{
+    unsigned octave = span < WLY_CLASSES_PER_OCTAVE ? 0 : 59 - (unsigned)__builtin_clzll(span);
+    return octave * WLY_CLASSES_PER_OCTAVE +
+           (uint32_t)((span >> (octave ? octave - 1 : 0)) % WLY_CLASSES_PER_OCTAVE);
+}
+
+static inline uint64_t wly_least_span_of(uint32_t class)
+{
+    uint32_t octave = class / WLY_CLASSES_PER_OCTAVE;
+    return octave
+               ? (uint64_t)(WLY_CLASSES_PER_OCTAVE + class % WLY_CLASSES_PER_OCTAVE) << (octave - 1)
+               : class;
+}
+
+/* A row for each class: a count, and then a span for each cause. That is what tells, in a single
+ * pass, which hops and causes make the slow journeys slow. */
+struct wly_classes {
+    uint64_t *words;
+    uint32_t first, count, row_words;
 };
 
-/* One hop's time in one class of journeys. That is what tells, in a single pass, which hops and
- * causes make the slow journeys slow. */
-struct wly_class_sums {
-    uint64_t count;
-    uint64_t cause_ns[WHYLATE_CAUSE_DECLARED];
-    struct wly_declared_sums *declared;
+struct wly_times {
+    struct whylate_histogram *ns, *ps;
+    struct wly_classes classes;
 };
 
 struct wly_hop_tally {
-    uint32_t from, to, occurrence;
-    uint32_t next_occurrence; /* its number plus 1 */
-    uint64_t last_journey, position_sum;
-    uint64_t journeys; /* the complete ones that took it */
-    struct whylate_histogram *time;
-    struct wly_class_sums *pages[WLY_CLASS_PAGES];
-    WLY_ARRAY(uint64_t) cause_ns;
-    WLY_ARRAY(double) typical_cause_ns;
+    uint32_t kind, from, to, occurrence;
+    uint64_t numbered_in; /* the last path that had it */
+    uint32_t times_taken; /* before, in that path */
+    uint64_t position_sum;
+    struct wly_times times;
+    WLY_ARRAY(uint64_t) cause_ns; /* only where spans are picoseconds */
+
+    /* From wly_tally_find_typical(). */
+    uint64_t typical_ns, typical_span;
+    uint64_t usual_count; /* how often a typical journey takes it */
+    WLY_ARRAY(double) typical_cause_spans;
 };
 
-/* These two make room for what they return. */
-static inline struct wly_class_sums *wly_hop_class(struct wly_hop_tally *hop, unsigned class)
-{
-    struct wly_class_sums **page = &hop->pages[class / WLY_CLASSES_PER_PAGE];
-    *page = *page ? *page : wly_allocate(WLY_CLASSES_PER_PAGE, sizeof **page);
-    return &(*page)[class % WLY_CLASSES_PER_PAGE];
-}
+struct wly_kind_tally {
+    struct wly_times times; /* `ns` is NULL if no journey of the kind is complete */
+    uint64_t typical_ns, typical_span, late_span;
+};
 
-static inline uint64_t *wly_class_cause_ns(struct wly_class_sums *sums, uint32_t cause)
-{
-    if (cause < WHYLATE_CAUSE_DECLARED) {
-        return &sums->cause_ns[cause];
-    }
-    sums->declared = sums->declared ? sums->declared : wly_allocate(1, sizeof *sums->declared);
-    return WLY_AT(&sums->declared->cause_ns, cause);
-}
+/* The earliest journey of some sort, and how many there are. */
+struct wly_example {
+    uint64_t count, id, start_ns;
+    const char *first_stage, *last_stage;
+};
+
+struct wly_outcome_tally {
+    struct whylate_outcome outcome;
+    uint64_t start_ns; /* of its example */
+};
 
 struct wly_tally {
     const struct wly_vocabulary *vocabulary;
-    struct whylate_summary summary;
-    struct whylate_histogram *total;
-    WLY_ARRAY(struct whylate_histogram *) total_by_kind;
+    bool has_ps;
+    bool is_endless; /* it is live, and so keeps nothing for each journey */
+    uint64_t by_status[WHYLATE_INCOMPLETE + 1];
+    uint64_t flagged[WHYLATE_JOURNEY_FLAG_COUNT];
+    struct wly_example doubts[WLY_DOUBT_COUNT];
+    WLY_ARRAY(struct wly_kind_tally) kinds; /* by first stage */
     WLY_ARRAY(struct wly_hop_tally *) hops;
-    struct wly_map hop_by_stages;
-    WLY_ARRAY(struct whylate_outcome) outcomes;
+    struct wly_map hop_by_key;
+    WLY_ARRAY(struct wly_outcome_tally) outcomes;
     struct wly_map outcome_by_names;
-    struct wly_additions *additions; /* while another thread fills the histograms */
-
-    /* What the summary points to. */
-    WLY_ARRAY(struct whylate_hop_summary) hop_summaries;
-    WLY_ARRAY(struct whylate_outcome) sorted_outcomes;
-    WLY_ARRAY(double) cause_tail_shares;
+    /* When incomplete journeys began, and when those without a beginning that no loss explains were
+     * first seen. */
+    WLY_ARRAY(uint64_t) unfinished_ns, unexplained_ns;
+    uint64_t late_ns; /* the user's threshold, or 0 */
+    uint64_t paths_numbered;
+    WLY_ARRAY(struct whylate_cause_time) causes; /* of the hop at hand */
 };
 
-void wly_tally_init(struct wly_tally *tally, const struct wly_vocabulary *vocabulary);
 void wly_tally_free(struct wly_tally *tally);
 
-/* Counts the journey. `unnumbered` is its hops, to be numbered, or NULL if they have been. */
-void wly_tally_add(struct wly_tally *tally, const struct whylate_journey *journey,
-                   struct whylate_hop *unnumbered);
+/* Gives each stage of the path its hop's place in `hops`. */
+void wly_tally_number(struct wly_tally *tally, struct wly_path *path);
 
-/* For merging the tallies of several processes: an explainer's, and a hop of it, new if need be. */
-struct wly_tally *wly_explainer_tally(struct whylate_explainer *explainer);
-struct wly_hop_tally *wly_tally_hop(struct wly_tally *tally, uint32_t from, uint32_t to,
-                                    uint32_t occurrence);
+/* Counts a path that it has numbered. */
+void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
+                   const struct wly_builder *builder);
 
-/* Brings `summary`, and each hop's typical causes, up to date. */
-void wly_tally_summarise(struct wly_tally *tally);
+/* Stages and causes go by name, so another input's tally can be added. `vocabulary` is that of
+ * `tally`, and learns their names, and `texts` keeps other names. Unpacking adds to what is there.
+ */
+void wly_tally_pack(struct wly_pack *pack, struct wly_tally *tally,
+                    struct wly_vocabulary *vocabulary, struct wly_names *texts);
 
-/* The totals of the journeys that begin as this one does. */
-const struct whylate_histogram *wly_tally_peers(const struct wly_tally *tally,
-                                                const struct whylate_journey *journey);
+/* NULL if there is none. */
+const struct wly_hop_tally *wly_tally_hop(const struct wly_tally *tally, uint32_t kind,
+                                          uint32_t from, uint32_t to, uint32_t occurrence);
+const struct wly_kind_tally *wly_tally_kind(const struct wly_tally *tally, uint32_t kind);
+
+/* Sums the rows of the classes from `first` to `last` into `row`, which has `words` of them. */
+void wly_classes_sum(const struct wly_classes *classes, uint32_t first, uint32_t last,
+                     uint64_t *row, size_t words);
+
+static inline const struct whylate_histogram *wly_spans_of(const struct wly_tally *tally,
+                                                           const struct wly_times *times)
+{
+    return tally->has_ps ? times->ps : times->ns;
+}
+
+/* Makes the tally a baseline. */
+void wly_tally_find_typical(struct wly_tally *tally, uint64_t late_ns);
 
 #endif

@@ -28,6 +28,37 @@ void wly_map_put(struct wly_map *map, uint64_t key, uint64_t subkey, uint64_t va
     *slot = (struct wly_map_slot){key, subkey, value};
 }
 
+void wly_map_add(struct wly_map *map, uint64_t key, uint64_t subkey, uint64_t count)
+{
+    struct wly_map_slot *slot = map->capacity ? wly_map_probe(map, key, subkey) : NULL;
+    if (slot && slot->value) {
+        slot->value += count;
+    } else if (count) {
+        wly_map_put(map, key, subkey, count);
+    }
+}
+
+void wly_map_add_all(struct wly_map *map, const struct wly_map *counts)
+{
+    /* Slots come in the order of their hashes, and would pile up in a table that is too small. */
+    while (map->capacity < counts->capacity) {
+        grow(map);
+    }
+    WLY_MAP_EACH (slot, counts) {
+        wly_map_add(map, slot->key, slot->subkey, slot->value);
+    }
+}
+
+const struct wly_map_slot *wly_map_next(const struct wly_map *map, const struct wly_map_slot *after)
+{
+    for (size_t at = after ? (size_t)(after - map->slots) + 1 : 0; at < map->capacity; at++) {
+        if (map->slots[at].value) {
+            return &map->slots[at];
+        }
+    }
+    return NULL;
+}
+
 /* Later slots move back into the hole, so that no tombstones pile up in a long run. */
 void wly_map_remove(struct wly_map *map, uint64_t key, uint64_t subkey)
 {

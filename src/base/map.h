@@ -47,7 +47,17 @@ static inline void *wly_map_get_pointer(const struct wly_map *map, uint64_t key,
 }
 
 void wly_map_put(struct wly_map *map, uint64_t key, uint64_t subkey, uint64_t value);
+/* For maps of counts. */
+void wly_map_add(struct wly_map *map, uint64_t key, uint64_t subkey, uint64_t count);
+void wly_map_add_all(struct wly_map *map, const struct wly_map *counts);
 void wly_map_remove(struct wly_map *map, uint64_t key, uint64_t subkey);
 void wly_map_free(struct wly_map *map);
+
+/* Visits the slots that are in use. The map must not change meanwhile. */
+#define WLY_MAP_EACH(slot, map)                                               \
+    for (const struct wly_map_slot *(slot) = wly_map_next(map, NULL); (slot); \
+         (slot) = wly_map_next(map, slot))
+const struct wly_map_slot *wly_map_next(const struct wly_map *map,
+                                        const struct wly_map_slot *after);
 
 #endif

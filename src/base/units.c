@@ -27,6 +27,14 @@ struct wly_words wly_duration(uint64_t ns)
     return in_unit(value, units[unit]);
 }
 
+struct wly_words wly_time(uint64_t ns, uint64_t ps)
+{
+    if (!ps || ps >= 999500) {
+        return wly_duration(ps ? (ps + 500) / 1000 : ns);
+    }
+    return ps < 1000 ? in_unit((double)ps, "ps") : in_unit((double)ps / 1000, "ns");
+}
+
 struct wly_words wly_size(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};

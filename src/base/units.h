@@ -10,9 +10,10 @@ struct wly_words {
     char text[32];
 };
 
-struct wly_words wly_duration(uint64_t ns); /* "41.7 ms" */
-struct wly_words wly_size(uint64_t bytes);  /* "8 MiB" */
-struct wly_words wly_count(uint64_t count); /* "120,000" */
+struct wly_words wly_duration(uint64_t ns);          /* "41.7 ms" */
+struct wly_words wly_time(uint64_t ns, uint64_t ps); /* from `ps` unless that is 0: "250 ps" */
+struct wly_words wly_size(uint64_t bytes);           /* "8 MiB" */
+struct wly_words wly_count(uint64_t count);          /* "120,000" */
 
 /* "" for one, otherwise "s". */
 static inline const char *wly_plural(uint64_t count)

@@ -49,15 +49,28 @@ void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file)
     }
 }
 
-void wly_print_doubts(const struct wly_analysis *analysis)
+void wly_print_doubts(const struct wly_analysis *analysis, enum whylate_severity least)
 {
-    struct wly_names doubts = {0};
-    wly_word_doubts(analysis, &doubts);
-    for (size_t i = 0; i < doubts.texts.count; i++) {
-        wly_print(stdout, "  %s\n", doubts.texts.items[i]);
+    const struct whylate_summary *summary = analysis->summary;
+    for (size_t i = 0; i < summary->doubt_count && summary->doubts[i].severity >= least; i++) {
+        const struct whylate_doubt *doubt = &summary->doubts[i];
+        wly_print(stdout, "%s  %-8s %s.\n           %s.\n", i ? "" : "Doubts:\n",
+                  wly_severity_name(doubt->severity), doubt->finding, doubt->remedy);
     }
-    wly_names_free(&doubts);
-    wly_print_loss_advice(analysis->reader, stdout);
+    if (least <= WHYLATE_SEVERITY_SERIOUS) {
+        wly_print_loss_advice(analysis->reader, stdout);
+    }
+}
+
+bool wly_can_judge(const struct wly_analysis *analysis)
+{
+    const struct whylate_doubt *worst = analysis->summary->doubts;
+    if (analysis->summary->doubt_count && worst->severity == WHYLATE_SEVERITY_FATAL) {
+        wly_complain("%s cannot be judged: %s. %s", whylate_reader_path(analysis->reader),
+                     worst->finding, worst->remedy);
+        return false;
+    }
+    return true;
 }
 
 void wly_print_why_unknown(const struct wly_analysis *analysis)
@@ -76,7 +89,7 @@ void wly_print_why_unknown(const struct wly_analysis *analysis)
 
 static bool shapes_analysis(const char *flag)
 {
-    static const char *const others[] = {"json", "id", "worst", "late", "help"};
+    static const char *const others[] = {"json", "id", "worst", "late", "threads", "help"};
     for (size_t i = 0; i < WLY_COUNT_OF(others); i++) {
         if (strcmp(flag, others[i]) == 0) {
             return false;

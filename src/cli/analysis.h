@@ -13,8 +13,11 @@ void wly_analysis_close(struct wly_analysis *analysis);
 /* Says why there is no complete journey, and what to try. */
 void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file);
 
-/* Tells of flagged journeys, narrowed recording and loss. */
-void wly_print_doubts(const struct wly_analysis *analysis);
+/* The table of doubts, from that severity up. */
+void wly_print_doubts(const struct wly_analysis *analysis, enum whylate_severity least);
+
+/* False, with the reason printed, if a doubt leaves no time to be trusted. */
+bool wly_can_judge(const struct wly_analysis *analysis);
 
 /* Says how to get causes, if the input is a capture that lacks the kernel's records. */
 void wly_print_why_unknown(const struct wly_analysis *analysis);

@@ -18,6 +18,7 @@ static const struct wly_option explain_options[] = {
     {"from", "STAGE", "begin journeys here (default: inferred)", 0},
     {"to", "STAGE", "end journeys here (default: inferred)", 0},
     {"no-causes", NULL, "time the hops without working out what filled them", 0},
+    {"threads", "N", "analyse on this many threads (default: one for each CPU)", 0},
     {0}};
 
 static const struct wly_option input_options[] = {

@@ -31,7 +31,7 @@ struct wly_command {
     const char *examples;             /* lines for its help, each ended by a newline */
     const struct wly_option *options; /* ended by {0}; may be NULL */
     bool reads_input;                 /* it also takes --window and the flags of every format */
-    bool explains;                    /* it also takes --from, --to and --no-causes */
+    bool explains;                    /* it also takes --from, --to, --no-causes and --threads */
     bool runs_program; /* it also takes the flags that shape rings; they end at the first operand */
     int (*run)(const struct wly_arguments *arguments); /* returns the exit status */
 };
@@ -62,7 +62,8 @@ struct whylate_reader *wly_open_input(const struct wly_arguments *arguments);
 /* Prints the reader's warnings to standard error, and closes it. */
 void wly_close_input(struct whylate_reader *reader);
 
-/* From --from, --to and --no-causes. */
-struct whylate_explain_options wly_explain_options(const struct wly_arguments *arguments);
+/* From the flags that shape an analysis. Prints why not. */
+bool wly_explain_options(const struct wly_arguments *arguments,
+                         struct whylate_explain_options *options);
 
 #endif

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/options.h"
 #include "base/map.h"
 #include "base/pipes.h"
 #include "cli/command.h"
@@ -93,11 +94,14 @@ void wly_close_input(struct whylate_reader *reader)
     whylate_reader_close(reader);
 }
 
-struct whylate_explain_options wly_explain_options(const struct wly_arguments *arguments)
+bool wly_explain_options(const struct wly_arguments *arguments,
+                         struct whylate_explain_options *options)
 {
-    return (struct whylate_explain_options){
-        .from = wly_flag(arguments, "from"),
-        .to = wly_flag(arguments, "to"),
-        .without_causes = wly_flag(arguments, "no-causes") != NULL,
-    };
+    struct whylate_error error;
+    if (wly_explain_options_parse(options, arguments->flags.items, arguments->flags.count, &error) <
+        0) {
+        wly_complain("%s", error.message);
+        return false;
+    }
+    return true;
 }

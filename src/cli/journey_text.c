@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "analysis/journey_times.h"
 #include "base/units.h"
 #include "cli/journey.h"
 #include "cli/terminal.h"
+#include "present/advice.h"
 #include "present/digest.h"
 
 #define BAR_CELLS 20
@@ -13,11 +13,11 @@
 /* A hop's main cause is shown if the hop is at least this part of the journey. */
 #define NOTABLE_PART 10
 
-static void add_bar(struct wly_columns *columns, uint64_t ns, uint64_t longest_ns)
+static void add_bar(struct wly_columns *columns, uint64_t span, uint64_t longest)
 {
     char bar[BAR_CELLS * sizeof "█"] = "▏";
     char *end = bar;
-    for (int cells = longest_ns ? (int)((double)ns / (double)longest_ns * BAR_CELLS + 0.5) : 0;
+    for (int cells = longest ? (int)((double)span / (double)longest * BAR_CELLS + 0.5) : 0;
          cells > 0; cells--) {
         end = stpcpy(end, "█");
     }
@@ -29,38 +29,38 @@ static const struct whylate_cause_time *main_cause(const struct whylate_hop *hop
     const struct whylate_cause_time *largest = NULL;
     for (const struct whylate_cause_time *cause = hop->causes;
          cause < hop->causes + hop->cause_count; cause++) {
-        largest = !largest || cause->ns > largest->ns ? cause : largest;
+        largest = !largest || cause->ns + cause->ps > largest->ns + largest->ps ? cause : largest;
     }
     return largest && largest->cause != WHYLATE_CAUSE_UNKNOWN ? largest : NULL;
 }
 
 static void add_hop_row(struct wly_columns *columns, const struct wly_analysis *analysis,
                         const struct whylate_journey *journey, const struct whylate_hop *hop,
-                        uint64_t longest_ns)
+                        uint64_t longest)
 {
     uint64_t uncertainty_ns = wly_hop_uncertainty_ns(analysis->reader, hop);
     uint64_t cycles;
     wly_cell(columns, "%s → %s", hop->from, hop->to);
     double slots;
     if (wly_hop_slots(analysis->reader, hop, &slots) && hop->ns) {
-        wly_cell(columns, "%s (%.12g slot%s)", wly_duration(hop->ns).text, round(slots * 100) / 100,
-                 slots == 1 ? "" : "s");
+        wly_cell(columns, "%s (%.12g slot%s)", wly_time(hop->ns, hop->ps).text,
+                 round(slots * 100) / 100, slots == 1 ? "" : "s");
     } else if (wly_hop_cycles(analysis->reader, hop, &cycles) && cycles) {
         const char *clock =
             whylate_reader_stream(analysis->reader, hop->to_record->stream)->clock->name;
-        wly_cell(columns, "%s (%" PRIu64 " %s cycle%s)", wly_duration(hop->ns).text, cycles, clock,
-                 wly_plural(cycles));
+        wly_cell(columns, "%s (%" PRIu64 " %s cycle%s)", wly_time(hop->ns, hop->ps).text, cycles,
+                 clock, wly_plural(cycles));
     } else {
-        wly_cell(columns, "%s%s%s", wly_duration(hop->ns).text, uncertainty_ns ? " ± " : "",
+        wly_cell(columns, "%s%s%s", wly_time(hop->ns, hop->ps).text, uncertainty_ns ? " ± " : "",
                  uncertainty_ns ? wly_duration(uncertainty_ns).text : "");
     }
-    bool is_rare = wly_hop_is_rare(analysis->summary, journey, hop);
-    wly_cell(columns, "%s", is_rare ? "rare" : wly_duration(hop->typical_ns).text);
-    add_bar(columns, hop->ns, longest_ns);
+    wly_cell(columns, "%s",
+             hop->is_rare ? "rare" : wly_time(hop->typical_ns, hop->typical_ps).text);
+    add_bar(columns, journey->total_ps ? hop->ps : hop->ns, longest);
     const struct whylate_cause_time *cause = main_cause(hop);
     if (cause && hop->ns >= journey->total_ns / NOTABLE_PART) {
         wly_cell(columns, "%s %s", whylate_cause_name(analysis->explainer, cause->cause),
-                 wly_duration(cause->ns).text);
+                 wly_time(cause->ns, cause->ps).text);
     } else {
         wly_cell(columns, "%s", "");
     }
@@ -68,14 +68,14 @@ static void add_hop_row(struct wly_columns *columns, const struct wly_analysis *
 
 static void print_hops(const struct wly_analysis *analysis, const struct whylate_journey *journey)
 {
-    uint64_t longest_ns = 0;
+    uint64_t longest = 0;
     for (size_t i = 0; i < journey->hop_count; i++) {
-        longest_ns = WLY_MAX(longest_ns, journey->hops[i].ns);
+        longest = WLY_MAX(longest, journey->total_ps ? journey->hops[i].ps : journey->hops[i].ns);
     }
     struct wly_columns columns = {.alignment = "lrrll"};
     wly_titles(&columns, "hop|time|typical");
     for (size_t i = 0; i < journey->hop_count; i++) {
-        add_hop_row(&columns, analysis, journey, &journey->hops[i], longest_ns);
+        add_hop_row(&columns, analysis, journey, &journey->hops[i], longest);
     }
     wly_print_columns(&columns, stdout);
 }
@@ -130,7 +130,7 @@ static void print_causes(const struct wly_analysis *analysis, const struct whyla
     for (uint32_t i = 0; i < hop->cause_count; i++) {
         char *detail = detail_of(analysis, journey, hop, hop->causes[i].cause);
         wly_cell(&columns, "%s", whylate_cause_name(analysis->explainer, hop->causes[i].cause));
-        wly_cell(&columns, "%s", wly_duration(hop->causes[i].ns).text);
+        wly_cell(&columns, "%s", wly_time(hop->causes[i].ns, hop->causes[i].ps).text);
         wly_cell(&columns, "%s", detail ? detail : "");
         says_more |= detail != NULL;
         free(detail);
@@ -165,13 +165,14 @@ void wly_print_journey(const struct wly_analysis *analysis, const struct whylate
 {
     wly_print_sentence(wly_word_journey(analysis, journey), "");
     if (rank == 1) {
-        printf(" (slowest of %s)", wly_count(analysis->summary->complete).text);
+        printf(" (worst of %s)", wly_count(analysis->summary->complete).text);
     } else if (rank) {
         printf(" (number %zu of %s)", rank, wly_count(analysis->summary->complete).text);
     }
     putchar('\n');
-    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        wly_print_sentence(wly_word_journey_flag(journey, bit), "\n");
+    const struct whylate_doubt *doubt;
+    for (size_t i = 0; (doubt = whylate_journey_doubt(analysis->explainer, journey, i)); i++) {
+        wly_print_sentence(wly_word_doubt(doubt), "\n");
     }
     char *verdict = wly_word_verdict(analysis, journey);
     if (verdict) {

@@ -36,22 +36,23 @@ static void print_counts(const struct wly_analysis *analysis)
         fputs("  ", stdout);
         wly_print_sentence(wly_word_outcome(analysis, &summary->outcomes[i]), "\n");
     }
-    wly_print_doubts(analysis);
+    wly_print_doubts(analysis, WHYLATE_SEVERITY_NOTE);
 }
 
-static void add_distribution(struct wly_columns *columns, const struct whylate_distribution *time)
+static void add_distribution(struct wly_columns *columns, const struct whylate_distribution *time,
+                             const struct whylate_distribution *exact)
 {
     wly_cell(columns, "%s", wly_count(time->count).text);
-    wly_cell(columns, "%s", wly_duration(time->p50_ns).text);
-    wly_cell(columns, "%s", wly_duration(time->p99_ns).text);
-    wly_cell(columns, "%s", wly_duration(time->max_ns).text);
+    wly_cell(columns, "%s", wly_time(time->p50_ns, exact->p50_ns).text);
+    wly_cell(columns, "%s", wly_time(time->p99_ns, exact->p99_ns).text);
+    wly_cell(columns, "%s", wly_time(time->max_ns, exact->max_ns).text);
 }
 
 static void print_hops(const struct whylate_summary *summary)
 {
     size_t count;
     size_t hidden = 0;
-    uint32_t *numbers = wly_hops_in_order(summary, &count);
+    uint32_t *numbers = wly_hops_in_order(summary->hops, summary->hop_count, &count);
     struct wly_columns columns = {.alignment = "lrrrrr"};
     wly_titles(&columns, "hop|count|p50|p99|max|of the tail");
     for (size_t i = 0; i < count; i++) {
@@ -66,11 +67,17 @@ static void print_hops(const struct whylate_summary *summary)
         } else {
             wly_cell(&columns, "%s → %s", hop->from, hop->to);
         }
-        add_distribution(&columns, &hop->time);
+        add_distribution(&columns, &hop->time, &hop->time_ps);
         wly_cell(&columns, "%.0f%%", 100 * hop->tail_share);
     }
+    for (size_t i = 0; summary->kind_count > 1 && i < WLY_MIN(summary->kind_count, MAX_LISTED);
+         i++) {
+        wly_cell(&columns, "total from %s", summary->kinds[i].first_stage);
+        add_distribution(&columns, &summary->kinds[i].total, &summary->kinds[i].total_ps);
+        wly_cell(&columns, "%s", "");
+    }
     wly_cell(&columns, "total");
-    add_distribution(&columns, &summary->total);
+    add_distribution(&columns, &summary->total, &summary->total_ps);
     wly_cell(&columns, "%s", "");
     wly_print_columns(&columns, stdout);
     if (hidden) {
@@ -87,7 +94,7 @@ static void print_tail_causes(const struct wly_analysis *analysis)
     size_t count;
     uint32_t *causes = wly_tail_causes_in_order(analysis->summary, &count);
     if (count > 1 || (count == 1 && causes[0] != WHYLATE_CAUSE_UNKNOWN)) {
-        fputs("\nWhat the slowest 1% take beyond typical:", stdout);
+        fputs("\nWhat the worst 1% take beyond typical:", stdout);
         for (size_t i = 0; i < count && analysis->summary->cause_tail_shares[causes[i]] >= 0.005;
              i++) {
             wly_print(stdout, "%s %s %.0f%%", i ? "," : "",

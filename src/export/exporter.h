@@ -19,6 +19,7 @@ struct wly_export {
     struct wly_names texts; /* owns the text of the above */
     struct wly_names *warnings;
     uint64_t flushed_at_ns;
+    const struct wly_drive *drive; /* for one slice of an analysis that is done; otherwise NULL */
 };
 
 struct wly_exporter {

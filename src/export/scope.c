@@ -1,52 +1,14 @@
 /* Windows of time, and chosen journeys. */
 #include "export/scope.h"
 
+#include "analysis/explainer.h"
+#include "analysis/options.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "format/evidence.h"
 #include "stream/selection.h"
 
-#define MAX_WORST 1000000U
 #define MAX_EARLY_RECORDS (1U << 18) /* past this, the older ones are forgotten */
-
-static int parse_edge(const struct wly_export *export, const char *flag,
-                      struct wly_window_edge *edge, struct whylate_error *error)
-{
-    const char *text = wly_export_setting(export, flag);
-    edge->is_given = text != NULL;
-    edge->is_relative = text && !wly_parse_u64(text, &edge->ns);
-    if (edge->is_relative && !wly_parse_duration(text, &edge->ns)) {
-        return wly_fail(error,
-                        "--%s takes the time since the first record, such as 1.5s, or a value of "
-                        "time_ns, not '%s'",
-                        flag, text);
-    }
-    return 0;
-}
-
-static int parse_flags(struct wly_scope *scope, struct whylate_error *error)
-{
-    const struct wly_export *export = scope->export;
-    const char *worst = wly_export_setting(export, "worst");
-    uint64_t count = 0;
-    if (worst && (!wly_parse_u64(worst, &count) || count == 0 || count > MAX_WORST)) {
-        return wly_fail(error, "--worst takes a number from 1 to %u, not '%s'", MAX_WORST, worst);
-    }
-    scope->options = (struct whylate_explain_options){
-        .from = wly_export_setting(export, "from"),
-        .to = wly_export_setting(export, "to"),
-        .keep_worst = count,
-        .keep_id = wly_export_setting(export, "id"),
-        .without_causes = wly_export_setting(export, "no-causes") != NULL,
-    };
-    if (worst && scope->options.keep_id) {
-        return wly_fail(error, "--worst and --id both choose journeys; give one of them");
-    }
-    if (parse_edge(export, "since", &scope->since, error) < 0) {
-        return -1;
-    }
-    return parse_edge(export, "until", &scope->until, error);
-}
 
 const char *wly_scope_filter_flag(const struct wly_scope *scope)
 {
@@ -61,7 +23,7 @@ const char *wly_scope_filter_flag(const struct wly_scope *scope)
 
 static bool in_window(const struct wly_scope *scope, uint64_t time_ns)
 {
-    return time_ns >= scope->since.ns && (time_ns < scope->until.ns || !scope->until.is_given);
+    return wly_window_has(scope->window, time_ns);
 }
 
 static void on_journey(const struct whylate_journey *journey, void *context)
@@ -79,32 +41,25 @@ static int start_explainer(struct wly_scope *scope, struct whylate_error *error)
         return wly_fail(error, "--%s would take records out of journeys; see --from and --to",
                         wly_scope_filter_flag(scope));
     }
-    if (wly_scope_chooses(scope)) {
-        scope->options.since_ns = scope->since.ns;
-        scope->options.until_ns = scope->until.ns;
-    } else {
+    if (!wly_scope_chooses(scope)) {
         scope->options.on_journey = on_journey;
         scope->options.context = scope;
         scope->options.only_on_journey = true;
     }
-    scope->explainer = whylate_explainer_new(scope->reader, &scope->options, error);
+    scope->explainer =
+        wly_explainer_new(scope->reader, &scope->options, scope->export->drive, error);
     return scope->explainer ? 0 : -1;
-}
-
-static void anchor(struct wly_window_edge *edge, uint64_t first_ns)
-{
-    if (edge->is_relative && __builtin_add_overflow(edge->ns, first_ns, &edge->ns)) {
-        edge->ns = UINT64_MAX;
-    }
 }
 
 static int start(struct wly_scope *scope, const struct whylate_record *first,
                  struct whylate_error *error)
 {
     scope->has_started = true;
-    anchor(&scope->since, first->time_ns);
-    anchor(&scope->until, first->time_ns);
-    if (scope->until.is_given && scope->until.ns <= scope->since.ns) {
+    scope->window = wly_window_of(&scope->options, first->time_ns);
+    scope->options.since_is_relative = scope->options.until_is_relative = false;
+    scope->options.since_ns = scope->window.since_ns;
+    scope->options.until_ns = scope->options.until_ns ? scope->window.until_ns : 0;
+    if (scope->options.until_ns && scope->window.until_ns <= scope->window.since_ns) {
         return wly_fail(error, "--until is not after --since; a bare number is a value of time_ns");
     }
     if (scope->calls.start && scope->calls.start(scope->export, first, error) < 0) {
@@ -149,11 +104,12 @@ int wly_scope_begin(struct wly_scope *scope, struct wly_export *export,
 {
     scope->export = export;
     scope->reader = reader;
-    if (parse_flags(scope, error) < 0) {
+    if (wly_explain_options_parse(&scope->options, export->options.settings,
+                                  export->options.setting_count, error) < 0) {
         return -1;
     }
     bool needs_first = scope->calls.start || scope->calls.journey || wly_scope_chooses(scope) ||
-                       scope->since.is_relative || scope->until.is_relative;
+                       scope->options.since_is_relative || scope->options.until_is_relative;
     if (!needs_first) {
         return start(scope, &(struct whylate_record){0}, error);
     }
@@ -264,7 +220,7 @@ static void warn_of_emptiness(const struct wly_scope *scope)
     bool has_records = wly_has_records(scope->reader);
     if (has_records && scope->options.keep_id) {
         reason = "no journey had this --id; --table journeys lists them";
-    } else if (has_records && (scope->since.is_given || scope->until.is_given)) {
+    } else if (has_records && (scope->options.since_ns || scope->options.until_ns)) {
         reason = "nothing is in the window; `whylate info` shows the input's span";
     } else if (has_records && scope->explainer) {
         reason = "there is no such journey; `whylate summary` says what there is";
@@ -290,6 +246,15 @@ int wly_scope_finish(struct wly_scope *scope, struct whylate_error *error)
     }
     if (!scope->has_handed_on) {
         warn_of_emptiness(scope);
+    }
+    const struct whylate_summary *summary =
+        scope->explainer ? whylate_explainer_summary(scope->explainer) : NULL;
+    for (size_t i = 0; summary && i < summary->doubt_count; i++) {
+        /* Each row has its status and its flags, and loss has a warning of its own. */
+        const struct whylate_doubt *doubt = &summary->doubts[i];
+        if (doubt->severity >= WHYLATE_SEVERITY_SERIOUS && !wly_doubt_has_own_check(doubt)) {
+            wly_export_warn(scope->export, "%s. %s", doubt->finding, doubt->remedy);
+        }
     }
     if (scope->gaps && !scope->shows_loss) {
         wly_export_warn(scope->export,

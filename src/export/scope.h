@@ -9,10 +9,11 @@
 #include <whylate/explain.h>
 
 #include "export/exporter.h"
+#include "stream/cursor.h"
 #include "stream/held.h"
 
 #define WLY_WINDOW_FLAGS "since until events streams where"
-#define WLY_SCOPE_FLAGS WLY_WINDOW_FLAGS " worst id from to no-causes"
+#define WLY_SCOPE_FLAGS WLY_WINDOW_FLAGS " worst id from to no-causes threads"
 
 /* Each is optional, and gets the export as its `state`. */
 struct wly_scope_calls {
@@ -24,11 +25,6 @@ struct wly_scope_calls {
     int (*journey)(void *state, const struct whylate_journey *journey, struct whylate_error *error);
 };
 
-struct wly_window_edge {
-    uint64_t ns;
-    bool is_given, is_relative;
-};
-
 struct wly_scope {
     /* The format sets these, at the latest in `start`. */
     struct wly_scope_calls calls;
@@ -36,7 +32,7 @@ struct wly_scope {
 
     struct wly_export *export;
     struct whylate_reader *reader;
-    struct wly_window_edge since, until;
+    struct wly_window window;
     struct whylate_explain_options options;
     struct whylate_explainer *explainer;
     bool has_started, has_handed_on;

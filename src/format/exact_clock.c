@@ -43,6 +43,11 @@ static uint64_t fraction_of_ns(const struct wly_edge_scale *scale, uint64_t tick
     return (uint64_t)(rest % scale->denominator);
 }
 
+uint64_t wly_edge_extra_ps(const struct wly_edge_scale *scale, uint64_t ticks)
+{
+    return (uint64_t)((unsigned __int128)fraction_of_ns(scale, ticks) * 1000 / scale->denominator);
+}
+
 int wly_edge_compare_within_ns(const struct wly_edge_scale *a, uint64_t a_ticks,
                                const struct wly_edge_scale *b, uint64_t b_ticks)
 {

@@ -29,6 +29,9 @@ static inline uint64_t wly_edge_ns(const struct wly_edge_scale *scale, uint64_t 
     return ns > UINT64_MAX ? UINT64_MAX : (uint64_t)ns;
 }
 
+/* What wly_edge_ns() rounds away, in whole picoseconds. */
+uint64_t wly_edge_extra_ps(const struct wly_edge_scale *scale, uint64_t ticks);
+
 /* Orders two edges that lie in the same nanosecond. */
 int wly_edge_compare_within_ns(const struct wly_edge_scale *a, uint64_t a_ticks,
                                const struct wly_edge_scale *b, uint64_t b_ticks);

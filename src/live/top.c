@@ -58,6 +58,7 @@ static int begin(void *state, struct whylate_reader *reader, struct whylate_erro
     struct top *top = state;
     top->reader = reader;
     top->options.explain.without_causes = true;
+    top->options.explain.only_on_journey = true;
     top->options.explain.on_journey = count_journey;
     top->options.explain.context = top;
     top->explainer = whylate_explainer_new(reader, &top->options.explain, error);

@@ -94,30 +94,13 @@ void wly_word_losses(const struct whylate_reader *reader, struct wly_names *sent
     wly_names_free(&roles);
 }
 
-void wly_word_doubts(const struct wly_analysis *analysis, struct wly_names *sentences)
+char *wly_word_doubt(const struct whylate_doubt *doubt)
 {
-    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        uint64_t count = analysis->summary->flagged[bit];
-        if (count) {
-            add_sentence(sentences,
-                         wly_format_text("%s flagged %s: %s", wly_count(count).text,
-                                         whylate_journey_flag_name(bit), wly_word_flag(bit)));
-        }
-    }
-    if (whylate_reader_property(analysis->reader, "switched.1")) {
-        wly_names_add(sentences, "Recording was narrowed, so these are not all of the program's "
-                                 "messages; see `whylate info`");
-    }
+    return wly_format_text("%s. %s.", doubt->finding, doubt->remedy);
 }
 
-char *wly_word_unranked(const struct whylate_summary *summary)
+const char *wly_severity_name(enum whylate_severity severity)
 {
-    if (!summary->dropped && !summary->incomplete && !summary->lost) {
-        return NULL;
-    }
-    return wly_format_text(
-        "Not ranked: %s dropped and %s incomplete messages%s%s%s. `whylate summary` tells more.",
-        wly_count(summary->dropped).text, wly_count(summary->incomplete).text,
-        summary->lost ? ", and whatever " : "", summary->lost ? wly_count(summary->lost).text : "",
-        summary->lost ? " lost records held" : "");
+    static const char *const names[] = {"note", "serious", "fatal"};
+    return names[severity];
 }

@@ -19,10 +19,8 @@ struct wly_why_empty wly_why_empty(const struct whylate_summary *summary);
  * reader's counts are whole after a pass. */
 void wly_word_losses(const struct whylate_reader *reader, struct wly_names *sentences);
 
-/* Adds a sentence for each flag that some journeys carry, and one if recording was narrowed. */
-void wly_word_doubts(const struct wly_analysis *analysis, struct wly_names *sentences);
-
-/* What a ranking leaves out, where the slowest message may be. NULL if nothing. Free it. */
-char *wly_word_unranked(const struct whylate_summary *summary);
+/* Its finding and its remedy. Free it. */
+char *wly_word_doubt(const struct whylate_doubt *doubt);
+const char *wly_severity_name(enum whylate_severity severity);
 
 #endif

@@ -87,7 +87,7 @@ static void write_causes(struct wly_json *json, const struct wly_analysis *analy
         char *digest = wly_digest_cause(analysis->reader, journey, hop, name);
         wly_json_begin_object(json, NULL);
         wly_json_text(json, "cause", name);
-        wly_json_u64(json, "ns", hop->causes[i].ns);
+        wly_json_time(json, analysis, "", hop->causes[i].ns, hop->causes[i].ps);
         if (digest) {
             wly_json_text(json, "detail", digest);
         }
@@ -105,8 +105,8 @@ static void write_hop(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_begin_object(json, NULL);
     wly_json_text(json, "from", hop->from);
     wly_json_text(json, "to", hop->to);
-    wly_json_u64(json, "ns", hop->ns);
-    wly_json_u64(json, "typical_ns", hop->typical_ns);
+    wly_json_time(json, analysis, "", hop->ns, hop->ps);
+    wly_json_time(json, analysis, "typical", hop->typical_ns, hop->typical_ps);
     wly_json_id(json, "branch", analysis, hop->to_record->id);
     wly_json_text(json, "stream", stream->role);
     uint64_t cycles;
@@ -132,8 +132,9 @@ static void write_hop(struct wly_json *json, const struct wly_analysis *analysis
 }
 
 static void write_verdict(struct wly_json *json, const struct wly_analysis *analysis,
-                          const struct whylate_verdict *verdict)
+                          const struct whylate_journey *journey)
 {
+    const struct whylate_verdict *verdict = &journey->verdict;
     if (!verdict->hop) {
         wly_json_text(json, "verdict", NULL);
         return;
@@ -141,9 +142,9 @@ static void write_verdict(struct wly_json *json, const struct wly_analysis *anal
     wly_json_begin_object(json, "verdict");
     wly_json_text(json, "from", verdict->from);
     wly_json_text(json, "to", verdict->to);
-    wly_json_u64(json, "excess_ns", verdict->excess_ns);
+    wly_json_time(json, analysis, "excess", verdict->excess_ns, journey->excess_ps);
     wly_json_text(json, "cause", whylate_cause_name(analysis->explainer, verdict->cause));
-    wly_json_u64(json, "cause_ns", verdict->cause_ns);
+    wly_json_time(json, analysis, "cause", verdict->cause_ns, journey->cause_ps);
     if (verdict->behind) {
         wly_json_id(json, "behind", analysis, verdict->behind->id);
         wly_json_backlog(json, "backlog", analysis, verdict->behind);
@@ -172,9 +173,15 @@ void wly_json_journey(struct wly_json *json, const struct wly_analysis *analysis
         }
     }
     wly_json_end_array(json);
+    wly_json_begin_array(json, "doubts");
+    const struct whylate_doubt *doubt;
+    for (size_t i = 0; (doubt = whylate_journey_doubt(analysis->explainer, journey, i)); i++) {
+        wly_json_text(json, NULL, doubt->name);
+    }
+    wly_json_end_array(json);
     wly_json_u64(json, "start_ns", journey->start_ns);
-    wly_json_u64(json, "total_ns", journey->total_ns);
-    wly_json_u64(json, "typical_ns", journey->typical_ns);
+    wly_json_time(json, analysis, "total", journey->total_ns, journey->total_ps);
+    wly_json_time(json, analysis, "typical", journey->typical_ns, journey->typical_ps);
     wly_json_bool(json, "late", whylate_journey_is_late(analysis->explainer, journey));
     wly_json_text(json, "first_stage", journey->first_stage);
     wly_json_text(json, "last_stage", journey->last_stage);
@@ -184,7 +191,7 @@ void wly_json_journey(struct wly_json *json, const struct wly_analysis *analysis
         write_hop(json, analysis, journey, &journey->hops[i]);
     }
     wly_json_end_array(json);
-    write_verdict(json, analysis, &journey->verdict);
+    write_verdict(json, analysis, journey);
     wly_json_end_object(json);
 }
 
@@ -201,5 +208,6 @@ void wly_json_explanation(struct wly_json *json, const struct wly_analysis *anal
     wly_json_u64(json, "dropped", analysis->summary->dropped);
     wly_json_u64(json, "incomplete", analysis->summary->incomplete);
     wly_json_u64(json, "lost", analysis->summary->lost);
+    wly_json_doubts(json, analysis->summary);
     wly_json_end_object(json);
 }

@@ -1,13 +1,41 @@
 /* What the JSON of summaries and journeys shares, and the order of hops and causes. */
 #include "present/json.h"
 
-#include "base/memory.h"
+#include "present/advice.h"
 
 void wly_json_id(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
                  uint64_t id)
 {
     char buffer[WHYLATE_ID_TEXT_BYTES];
     wly_json_text(json, key, whylate_reader_id_text(analysis->reader, id, buffer));
+}
+
+void wly_json_time(struct wly_json *json, const struct wly_analysis *analysis, const char *name,
+                   uint64_t ns, uint64_t ps)
+{
+    char key[32];
+    snprintf(key, sizeof key, "%s%sns", name, *name ? "_" : "");
+    wly_json_u64(json, key, ns);
+    if (analysis->summary->has_ps) {
+        snprintf(key, sizeof key, "%s%sps", name, *name ? "_" : "");
+        wly_json_u64(json, key, ps);
+    }
+}
+
+void wly_json_doubts(struct wly_json *json, const struct whylate_summary *summary)
+{
+    wly_json_begin_array(json, "doubts");
+    for (size_t i = 0; i < summary->doubt_count; i++) {
+        const struct whylate_doubt *doubt = &summary->doubts[i];
+        wly_json_begin_object(json, NULL);
+        wly_json_text(json, "name", doubt->name);
+        wly_json_text(json, "severity", wly_severity_name(doubt->severity));
+        wly_json_u64(json, "count", doubt->count);
+        wly_json_text(json, "finding", doubt->finding);
+        wly_json_text(json, "remedy", doubt->remedy);
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
 }
 
 void wly_json_backlog(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
@@ -40,16 +68,16 @@ static int by_position(const void *left, const void *right, void *hops)
     return a->position != b->position ? WLY_COMPARE(a->position, b->position) : WLY_COMPARE(a, b);
 }
 
-uint32_t *wly_hops_in_order(const struct whylate_summary *summary, size_t *count)
+uint32_t *wly_hops_in_order(const struct whylate_hop_summary *hops, size_t hop_count, size_t *count)
 {
-    uint32_t *numbers = wly_allocate(summary->hop_count, sizeof *numbers);
+    uint32_t *numbers = wly_allocate(hop_count, sizeof *numbers);
     *count = 0;
-    for (uint32_t number = 0; number < summary->hop_count; number++) {
-        if (summary->hops[number].time.count) {
+    for (uint32_t number = 0; number < hop_count; number++) {
+        if (hops[number].time.count) {
             numbers[(*count)++] = number;
         }
     }
-    qsort_r(numbers, *count, sizeof *numbers, by_position, (void *)summary->hops);
+    qsort_r(numbers, *count, sizeof *numbers, by_position, (void *)hops);
     return numbers;
 }
 

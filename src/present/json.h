@@ -25,13 +25,20 @@ bool wly_hop_slots(const struct whylate_reader *reader, const struct whylate_hop
 /* How far the hop may be off because its ends are on different hosts. */
 uint64_t wly_hop_uncertainty_ns(const struct whylate_reader *reader, const struct whylate_hop *hop);
 
+void wly_json_doubts(struct wly_json *json, const struct whylate_summary *summary);
+
+/* NAME_ns, and NAME_ps where the input has picoseconds. With "", they are "ns" and "ps". */
+void wly_json_time(struct wly_json *json, const struct wly_analysis *analysis, const char *name,
+                   uint64_t ns, uint64_t ps);
+
 void wly_json_id(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
                  uint64_t id);
 void wly_json_backlog(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
                       const struct whylate_backlog *backlog);
 
 /* The numbers of the hops that complete journeys took, in path order. The caller frees them. */
-uint32_t *wly_hops_in_order(const struct whylate_summary *summary, size_t *count);
+uint32_t *wly_hops_in_order(const struct whylate_hop_summary *hops, size_t hop_count,
+                            size_t *count);
 
 /* The same for the causes that have a share in the tail, largest first. */
 uint32_t *wly_tail_causes_in_order(const struct whylate_summary *summary, size_t *count);

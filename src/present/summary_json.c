@@ -3,17 +3,21 @@
 
 #include "present/json.h"
 
-static void write_distribution(struct wly_json *json,
-                               const struct whylate_distribution *distribution)
+static void write_distribution(struct wly_json *json, const struct wly_analysis *analysis,
+                               const struct whylate_distribution *time,
+                               const struct whylate_distribution *exact)
 {
-    wly_json_u64(json, "count", distribution->count);
-    wly_json_u64(json, "min_ns", distribution->min_ns);
-    wly_json_u64(json, "p50_ns", distribution->p50_ns);
-    wly_json_u64(json, "p90_ns", distribution->p90_ns);
-    wly_json_u64(json, "p99_ns", distribution->p99_ns);
-    wly_json_u64(json, "p999_ns", distribution->p999_ns);
-    wly_json_u64(json, "max_ns", distribution->max_ns);
-    wly_json_f64(json, "mean_ns", distribution->mean_ns);
+    wly_json_u64(json, "count", time->count);
+    wly_json_time(json, analysis, "min", time->min_ns, exact->min_ns);
+    wly_json_time(json, analysis, "p50", time->p50_ns, exact->p50_ns);
+    wly_json_time(json, analysis, "p90", time->p90_ns, exact->p90_ns);
+    wly_json_time(json, analysis, "p99", time->p99_ns, exact->p99_ns);
+    wly_json_time(json, analysis, "p999", time->p999_ns, exact->p999_ns);
+    wly_json_time(json, analysis, "max", time->max_ns, exact->max_ns);
+    wly_json_f64(json, "mean_ns", time->mean_ns);
+    if (analysis->summary->has_ps) {
+        wly_json_f64(json, "mean_ps", exact->mean_ns);
+    }
 }
 
 static void write_hop(struct wly_json *json, const struct wly_analysis *analysis,
@@ -23,7 +27,7 @@ static void write_hop(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_text(json, "from", hop->from);
     wly_json_text(json, "to", hop->to);
     wly_json_u64(json, "occurrence", hop->occurrence);
-    write_distribution(json, &hop->time);
+    write_distribution(json, analysis, &hop->time, &hop->time_ps);
     wly_json_f64(json, "tail_share", hop->tail_share);
     wly_json_begin_array(json, "causes");
     for (uint32_t cause = 0; cause < analysis->summary->cause_count; cause++) {
@@ -38,18 +42,43 @@ static void write_hop(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_end_object(json);
 }
 
-static void write_hops(struct wly_json *json, const struct wly_analysis *analysis)
+/* Of all kinds together, or of one. */
+static void write_times(struct wly_json *json, const struct wly_analysis *analysis,
+                        const struct whylate_kind_summary *kind)
 {
+    wly_json_begin_object(json, "total");
+    write_distribution(json, analysis, &kind->total, &kind->total_ps);
+    wly_json_end_object(json);
     size_t count;
-    uint32_t *numbers = wly_hops_in_order(analysis->summary, &count);
+    uint32_t *numbers = wly_hops_in_order(kind->hops, kind->hop_count, &count);
     wly_json_begin_array(json, "hops");
     for (size_t i = 0; i < count; i++) {
-        write_hop(json, analysis, &analysis->summary->hops[numbers[i]]);
+        write_hop(json, analysis, &kind->hops[numbers[i]]);
     }
     wly_json_end_array(json);
     free(numbers);
+}
 
-    numbers = wly_tail_causes_in_order(analysis->summary, &count);
+static void write_kinds(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    wly_json_begin_array(json, "kinds");
+    for (size_t i = 0; i < analysis->summary->kind_count; i++) {
+        const struct whylate_kind_summary *kind = &analysis->summary->kinds[i];
+        wly_json_begin_object(json, NULL);
+        wly_json_text(json, "first_stage", kind->first_stage);
+        wly_json_time(json, analysis, "typical", kind->typical_ns, kind->typical_ps);
+        wly_json_time(json, analysis, "late", kind->late_ns, kind->late_ps);
+        wly_json_u64(json, "late", kind->late);
+        write_times(json, analysis, kind);
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
+}
+
+static void write_tail_causes(struct wly_json *json, const struct wly_analysis *analysis)
+{
+    size_t count;
+    uint32_t *numbers = wly_tail_causes_in_order(analysis->summary, &count);
     wly_json_begin_array(json, "tail_causes");
     for (size_t i = 0; i < count; i++) {
         wly_json_begin_object(json, NULL);
@@ -90,7 +119,7 @@ static void write_outcomes(struct wly_json *json, const struct wly_analysis *ana
 static void write_incidents(struct wly_json *json, const struct wly_analysis *analysis)
 {
     const struct whylate_summary *summary = analysis->summary;
-    wly_json_u64(json, "late_ns", summary->late_ns);
+    wly_json_time(json, analysis, "late", summary->late_ns, summary->kinds->late_ps);
     wly_json_u64(json, "late", summary->late);
     wly_json_u64(json, "late_examined", summary->late_examined);
     wly_json_begin_array(json, "incidents");
@@ -99,7 +128,9 @@ static void write_incidents(struct wly_json *json, const struct wly_analysis *an
         wly_json_begin_object(json, NULL);
         wly_json_u64(json, "late", incident->late_count);
         wly_json_id(json, "slowest", analysis, incident->slowest->id);
-        wly_json_u64(json, "max_ns", incident->slowest->total_ns);
+        wly_json_time(json, analysis, "max", incident->slowest->total_ns,
+                      incident->slowest->total_ps);
+        wly_json_u64(json, "episodes", incident->episodes);
         wly_json_bool(json, "pile_up", incident->is_pile_up);
         wly_json_backlog(json, "origin", analysis, &incident->origin);
         wly_json_end_object(json);
@@ -143,10 +174,14 @@ void wly_json_summary(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_end_object(json);
     write_names(json, "first_stages", summary->first_stages);
     write_names(json, "end_stages", summary->end_stages);
-    wly_json_begin_object(json, "total");
-    write_distribution(json, &summary->total);
-    wly_json_end_object(json);
-    write_hops(json, analysis);
+    write_times(json, analysis,
+                &(struct whylate_kind_summary){.total = summary->total,
+                                               .total_ps = summary->total_ps,
+                                               .hops = summary->hops,
+                                               .hop_count = summary->hop_count});
+    write_kinds(json, analysis);
+    write_tail_causes(json, analysis);
+    wly_json_doubts(json, summary);
     write_outcomes(json, analysis);
     write_incidents(json, analysis);
     write_findings(json, summary);

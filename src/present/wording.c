@@ -7,6 +7,7 @@
 #include "base/units.h"
 
 #define MAX_NAMED_CAUSES 4
+#define MAX_NAMED_KINDS 3
 
 struct id_text {
     char buffer[WHYLATE_ID_TEXT_BYTES];
@@ -42,8 +43,8 @@ char *wly_word_journey(const struct wly_analysis *analysis, const struct whylate
     FILE *out = begin(&sentence);
     fprintf(out, "message %s ", ID(analysis, journey->id));
     if (journey->status == WHYLATE_COMPLETE) {
-        fprintf(out, "took %s; typical is %s", wly_duration(journey->total_ns).text,
-                wly_duration(journey->typical_ns).text);
+        fprintf(out, "took %s; typical is %s", wly_time(journey->total_ns, journey->total_ps).text,
+                wly_time(journey->typical_ns, journey->typical_ps).text);
     } else if (journey->status == WHYLATE_DROPPED) {
         fprintf(out, "was dropped (%s)", journey->drop_reason);
         if (journey->last_stage) {
@@ -61,7 +62,7 @@ char *wly_word_journey(const struct wly_analysis *analysis, const struct whylate
     } else {
         fprintf(out, "is incomplete: it was last seen at %s, %s after it began",
                 journey->last_stage ? journey->last_stage : "a link",
-                wly_duration(journey->total_ns).text);
+                wly_time(journey->total_ns, journey->total_ps).text);
     }
     return end(&sentence);
 }
@@ -97,19 +98,21 @@ static void write_doing(FILE *out, const struct wly_analysis *analysis,
 }
 
 static void write_queueing(FILE *out, const struct wly_analysis *analysis,
-                           const struct whylate_verdict *verdict)
+                           const struct whylate_journey *journey)
 {
+    const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_backlog *behind = verdict->behind;
-    fprintf(out, "it waited %s", wly_duration(verdict->cause_ns).text);
+    fprintf(out, "it waited %s", wly_time(verdict->cause_ns, journey->cause_ps).text);
     if (!behind) {
         fputs(" in a queue", out);
     } else if (!behind->from) {
         fprintf(out, " behind message %s", ID(analysis, behind->id));
     } else if (behind->end_ns - behind->start_ns < verdict->excess_ns / 2) {
-        fprintf(out,
-                " behind %s hops of other messages, in a backlog that began with message %s.\nNone "
-                "of them was very long: work came faster than its thread ",
-                wly_count(verdict->hop->evidence->ahead_count).text, ID(analysis, behind->id));
+        fprintf(
+            out,
+            " behind %s hops of other messages, in a backlog that goes back to message %s.\nNone "
+            "of them was very long: work came faster than its thread ",
+            wly_count(verdict->hop->evidence->ahead_count).text, ID(analysis, behind->id));
         write_thread(out, analysis, behind);
         fputs(" did it", out);
     } else {
@@ -121,9 +124,26 @@ static void write_queueing(FILE *out, const struct wly_analysis *analysis,
     }
 }
 
-static void write_cause(FILE *out, const struct wly_analysis *analysis,
-                        const struct whylate_verdict *verdict)
+/* A loop whose turns add up to the excess. */
+static void write_turns(FILE *out, const struct whylate_journey *journey)
 {
+    const struct whylate_hop *longest = journey->verdict.hop;
+    uint64_t turns = 0;
+    uint64_t ns = 0;
+    for (const struct whylate_hop *hop = journey->hops; hop < journey->hops + journey->hop_count;
+         hop++) {
+        turns += hop->number == longest->number;
+        ns += hop->number == longest->number ? hop->ns : 0;
+    }
+    fprintf(out, "it took that hop %s times, for %s in all; a typical turn takes %s",
+            wly_count(turns).text, wly_duration(ns).text,
+            wly_time(longest->typical_ns, longest->typical_ps).text);
+}
+
+static void write_cause(FILE *out, const struct wly_analysis *analysis,
+                        const struct whylate_journey *journey)
+{
+    const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_hop *hop = verdict->hop;
     const struct whylate_evidence *evidence = hop->evidence;
     struct whylate_backlog own = {
@@ -142,10 +162,12 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
                 " on another branch of this message,\nand the last branch waited for it between %s "
                 "and %s",
                 hop->from, hop->to);
+    } else if (verdict->excess_ns > hop->ns) {
+        write_turns(out, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_QUEUED) {
-        write_queueing(out, analysis, verdict);
+        write_queueing(out, analysis, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_RETRY) {
-        fprintf(out, "%s went to retries", wly_duration(verdict->cause_ns).text);
+        fprintf(out, "%s went to retries", wly_time(verdict->cause_ns, journey->cause_ps).text);
     } else if (verdict->cause < WHYLATE_CAUSE_UNKNOWN &&
                whylate_reader_stream(analysis->reader, own.stream)->is_thread) {
         fputs("its thread ", out);
@@ -153,15 +175,15 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
         fputc(' ', out);
         write_doing(out, analysis, &own);
     } else if (verdict->cause != WHYLATE_CAUSE_UNKNOWN) {
-        fprintf(out, "%s of its %s went to %s", wly_duration(verdict->cause_ns).text,
-                wly_duration(hop->ns).text,
+        fprintf(out, "%s of its %s went to %s", wly_time(verdict->cause_ns, journey->cause_ps).text,
+                wly_time(hop->ns, hop->ps).text,
                 whylate_cause_name(analysis->explainer, verdict->cause));
-    } else if (verdict->unusual_hop || !analysis->summary->hops[hop->number].time.count) {
+    } else if (hop->is_rare) {
         fprintf(out, "it took %s, on a path that most messages do not take",
-                wly_duration(hop->ns).text);
+                wly_time(hop->ns, hop->ps).text);
     } else {
-        fprintf(out, "it took %s, against a typical %s", wly_duration(hop->ns).text,
-                wly_duration(hop->typical_ns).text);
+        fprintf(out, "it took %s, against a typical %s", wly_time(hop->ns, hop->ps).text,
+                wly_time(hop->typical_ns, hop->typical_ps).text);
     }
 }
 
@@ -195,7 +217,8 @@ static void write_life(FILE *out, const struct wly_analysis *analysis,
 {
     uint64_t last_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
     if (journey->total_ns) {
-        fprintf(out, "It took %s to reach %s: ", wly_duration(journey->total_ns).text,
+        fprintf(out,
+                "It took %s to reach %s: ", wly_time(journey->total_ns, journey->total_ps).text,
                 journey->last_stage);
         write_largest_causes(out, analysis, journey);
         fputc('.', out);
@@ -224,9 +247,10 @@ static void write_verdict(FILE *out, const struct wly_analysis *analysis,
             [WHYLATE_INCOMPLETE] = "It was not late as far as it was seen. ",
         };
         fprintf(out, "%sIts %s hop is from %s to %s:\n", openings[journey->status],
-                verdict->excess_ns ? "least typical" : "longest", verdict->from, verdict->to);
+                verdict->excess_ns || journey->excess_ps ? "least typical" : "longest",
+                verdict->from, verdict->to);
     }
-    write_cause(out, analysis, verdict);
+    write_cause(out, analysis, journey);
     fputc('.', out);
     if (verdict->hop->is_merge && verdict->hop->last_input_id != journey->id) {
         fprintf(out, "\nThat hop ends in a merge, whose last input was %s.",
@@ -264,15 +288,25 @@ char *wly_word_lateness(const struct whylate_summary *summary)
                 "Nothing was late: no %smessage took more than %s. If you have a deadline, give "
                 "it with --late.",
                 summary->complete < summary->messages ? "complete " : "",
-                wly_duration(WLY_MAX(summary->late_ns, summary->total.max_ns)).text);
+                wly_time(WLY_MAX(summary->late_ns, summary->total.max_ns),
+                         WLY_MAX(summary->kinds->late_ps, summary->total_ps.max_ns))
+                    .text);
         return end(&sentence);
     }
-    fprintf(out, "%s message%s late (over %s)", wly_count(summary->late).text,
-            summary->late == 1 ? " was" : "s were", wly_duration(summary->late_ns).text);
-    if (summary->late_examined < summary->late) {
-        fprintf(out, ", the slowest %s of them", wly_count(summary->late_examined).text);
+    fprintf(out, "%s message%s late (over", wly_count(summary->late).text,
+            summary->late == 1 ? " was" : "s were");
+    for (size_t i = 0, named = 0; i < summary->kind_count && named <= MAX_NAMED_KINDS; i++) {
+        const struct whylate_kind_summary *kind = &summary->kinds[i];
+        if (kind->late && named++ == MAX_NAMED_KINDS) {
+            fputs(", ...", out);
+        } else if (kind->late) {
+            fprintf(out, "%s %s%s%s", named > 1 ? "," : "",
+                    wly_time(kind->late_ns, kind->late_ps).text,
+                    summary->kind_count > 1 ? " from " : "",
+                    summary->kind_count > 1 ? kind->first_stage : "");
+        }
     }
-    fprintf(out, " in %s incident%s", wly_count(summary->incident_count).text,
+    fprintf(out, ") in %s incident%s", wly_count(summary->incident_count).text,
             wly_plural(summary->incident_count));
     return end(&sentence);
 }
@@ -283,11 +317,17 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     const struct whylate_backlog *origin = &incident->origin;
     const struct whylate_stream_info *stream =
         whylate_reader_stream(analysis->reader, origin->stream);
-    struct wly_words time = wly_duration(origin->cause_ns);
+    const struct whylate_journey *worst = incident->slowest;
+    bool is_own = origin->id == worst->id && origin->cause_ns == worst->verdict.cause_ns;
+    struct wly_words time = wly_time(origin->cause_ns, is_own ? worst->cause_ps : 0);
     struct sentence sentence;
     FILE *out = begin(&sentence);
-    fprintf(out, "%s late message%s: ", wly_count(incident->late_count).text,
+    fprintf(out, "%s late message%s", wly_count(incident->late_count).text,
             wly_plural(incident->late_count));
+    if (incident->episodes > 1) {
+        fprintf(out, " in %s lesser episodes, such as this", wly_count(incident->episodes).text);
+    }
+    fputs(": ", out);
     if (incident->is_pile_up) {
         fprintf(out, "work piled up at %s from message %s on", stream->role,
                 ID(analysis, origin->id));
@@ -307,7 +347,8 @@ char *wly_word_incident(const struct wly_analysis *analysis,
         fprintf(out, ", in %s → %s of message %s", origin->from, origin->to,
                 ID(analysis, origin->id));
     }
-    fprintf(out, " (up to %s)", wly_duration(incident->slowest->total_ns).text);
+    fprintf(out, " (up to %s)",
+            wly_time(incident->slowest->total_ns, incident->slowest->total_ps).text);
     return end(&sentence);
 }
 
@@ -345,28 +386,4 @@ char *wly_word_outcome(const struct wly_analysis *analysis, const struct whylate
     }
     fprintf(out, ", such as message %s", ID(analysis, outcome->example_id));
     return end(&sentence);
-}
-
-char *wly_word_journey_flag(const struct whylate_journey *journey, unsigned bit)
-{
-    if (!(journey->flags >> bit & 1)) {
-        return NULL;
-    }
-    bool has_reason = 1U << bit == WHYLATE_JOURNEY_PARTIAL;
-    return wly_format_text("Flagged %s: %s%s%s.", whylate_journey_flag_name(bit),
-                           wly_word_flag(bit), has_reason ? ", for " : "",
-                           has_reason ? journey->drop_reason : "");
-}
-
-const char *wly_word_flag(unsigned bit)
-{
-    static const char *const meanings[WHYLATE_JOURNEY_FLAG_COUNT] = {
-        "records were lost meanwhile, so stages may be missing",
-        "it spans clocks with no known relation, so hops between them may be wrong",
-        "an id was used again while it was still open, or a link is not certain",
-        "another branch was dropped",
-        "a record came too late to be put in order; try a longer --window",
-        "its writer moved a time, so it may have taken longer",
-    };
-    return meanings[bit];
 }

@@ -28,10 +28,4 @@ char *wly_word_incident(const struct wly_analysis *analysis,
 char *wly_word_finding(const struct whylate_finding *finding);
 char *wly_word_outcome(const struct wly_analysis *analysis, const struct whylate_outcome *outcome);
 
-/* "Flagged lossy: ...". NULL if the journey lacks the flag. */
-char *wly_word_journey_flag(const struct whylate_journey *journey, unsigned bit);
-
-/* What a journey's flag means for the answer. Not to be freed. */
-const char *wly_word_flag(unsigned bit);
-
 #endif

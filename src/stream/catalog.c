@@ -36,6 +36,7 @@ void wly_catalog_free(struct wly_catalog *catalog)
     free(catalog->streams.items);
     free(catalog->clocks.items);
     free(catalog->properties.items);
+    free(catalog->doubts.items);
     wly_map_free(&catalog->event_by_hash);
     wly_map_free(&catalog->stream_by_key);
     wly_map_free(&catalog->property_by_key);

@@ -29,6 +29,7 @@ struct wly_catalog {
     struct wly_names texts;    /* owns the text of all the above */
     struct wly_names id_names; /* for inputs that name messages with text */
     struct wly_names warnings;
+    WLY_ARRAY(struct whylate_doubt) doubts; /* those that the formats have raised */
     bool events_complete;
     bool has_phases;     /* so records in a stream's own order may not be in the merge's */
     const char *problem; /* a limit that the input went past */
@@ -52,6 +53,14 @@ void wly_catalog_warn(struct wly_catalog *catalog, const char *warning);
 
 /* Forgets the counts of the pass that has ended. */
 void wly_catalog_restart(struct wly_catalog *catalog);
+
+/* The picoseconds by which a record is later than its `time_ns`: 0 unless its clock is exact. */
+static inline uint64_t wly_record_extra_ps(const struct wly_catalog *catalog,
+                                           const struct whylate_record *record)
+{
+    const struct wly_clock *clock = catalog->streams.items[record->stream]->clock;
+    return clock ? wly_edge_extra_ps(&clock->scale, record->ticks) : 0;
+}
 
 /* The catalog of a reader. */
 const struct wly_catalog *wly_reader_catalog(const struct whylate_reader *reader);

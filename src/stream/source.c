@@ -239,6 +239,20 @@ void wly_source_warn(struct wly_source *source, const char *format, ...)
     free(warning);
 }
 
+void wly_source_doubt(struct wly_source *source, const struct whylate_doubt *doubt)
+{
+    struct wly_catalog *catalog = source->catalog;
+    struct whylate_doubt kept = *doubt;
+    kept.name = wly_catalog_keep_text(catalog, doubt->name);
+    kept.finding = wly_catalog_keep_text(catalog, doubt->finding);
+    kept.remedy = wly_catalog_keep_text(catalog, doubt->remedy);
+    size_t at = 0;
+    while (at < catalog->doubts.count && catalog->doubts.items[at].name != kept.name) {
+        at++;
+    }
+    *WLY_AT(&catalog->doubts, at) = kept;
+}
+
 /* Those of the second input end in ".2", and so on. Free it. */
 static char *property_key(const struct wly_source *source, const char *key)
 {

@@ -106,6 +106,10 @@ void wly_source_ready_rules(struct wly_source *source, const char *name, const c
 void wly_source_warn(struct wly_source *source, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Something about this input that could make an answer wrong, for the table of doubts. It copies
+ * the texts, and replaces an earlier doubt of that name. */
+void wly_source_doubt(struct wly_source *source, const struct whylate_doubt *doubt);
+
 /* Sets a property that `info` shows, such as "lines_skipped". */
 void wly_source_set(struct wly_source *source, const char *key, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

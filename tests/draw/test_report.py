@@ -52,7 +52,11 @@ def test_the_answer_and_the_doubt_come_first(browser, report, table):
     assert browser.texts("h1")[0].startswith("message 123 took 1 ms")
     assert browser.texts(".verdict")[0].startswith("Late between taken and done")
     assert browser.texts("dd")[:3] == ["400", "399", "1"]
-    assert browser.texts("#doubt li") == ["1 incomplete, last seen at taken, such as message 50"]
+    assert browser.texts("#doubt li") == [
+        "1 incomplete, last seen at taken, such as message 50",
+        "1 message incomplete, and not timed; 1 may be later than any that is. "
+        "--id shows how far one came.",
+    ]
     assert browser.value("document.querySelector('#incidents summary').offsetTop") < 900
     sections = browser.value("[...document.querySelectorAll('section')].map(e => e.id)")
     assert sections == ["doubt", "incidents", "latency", "distribution", "hops", "causes", "worst"]

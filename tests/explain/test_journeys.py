@@ -361,9 +361,9 @@ def test_links_far_from_their_stages_still_join(whylate, run):
     assert counts(whylate.json("summary", run(lines))) == [count, count, 0, 0]
 
 
-def test_links_between_ids_without_stages_get_a_warning(whylate, run):
+def test_links_between_ids_without_stages_are_a_doubt(whylate, run):
     capture = run([*routine("ab"), ("a", START, "link", "-", 500, 501)])
-    assert "no stage near the link's time (1 in all)" in whylate("summary", capture).stderr
+    assert "1 link between ids that have no stage" in whylate("summary", capture).stdout
 
 
 def test_a_drop_holds_though_given_times_put_stages_after_it(whylate, run):

@@ -12,7 +12,12 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "bench" / "formats")) 
 @pytest.fixture
 def journeys(whylate):
     """journeys(input, flags...) gives every complete journey, slowest first."""
-    return lambda *arguments: whylate.json("explain", *arguments, "--worst", 100_000)["messages"]
+
+    def slowest_first(*arguments):
+        messages = whylate.json("explain", *arguments, "--worst", 100_000)["messages"]
+        return sorted(messages, key=lambda message: (-message["total_ns"], message["start_ns"]))
+
+    return slowest_first
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pyarrow.parquet
 import pytest
 import whylate as wl
 from distributed import Client, LocalCluster
-from whylate import _pieces
+from pipelines import Pipeline
+from whylate import cluster
 from whylate.cluster import Fleet
 
 MS = 1_000_000
@@ -53,16 +54,12 @@ def plain(make):
 @pytest.fixture(scope="module")
 def client():
     options = dict(host="127.0.0.1", dashboard_address="127.0.0.1:0", threads_per_worker=1)
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, **options) as local, Client(local) as client:
         yield client
 
 
 def assert_same(fleet, path):
-    assert len(fleet._counts) > 2
-    alone, merged = wl.open(path).summary(), fleet.summary()
-    for summary in (alone, merged):  # any message may be the example
-        summary["unfinished"] = sorted(str(o | {"example": 0}) for o in summary["unfinished"])
-    assert merged == {key: alone[key] for key in merged}
+    assert fleet.summary() == wl.open(path).summary()
     worst = fleet.explain(worst=3)
     assert {message.pop("input") for message in worst["messages"]} == {str(path)}
     assert worst == wl.open(path).explain(worst=3)
@@ -72,8 +69,18 @@ def test_journeys_that_cross_a_cut_count_once(client, plain):
     fleet = Fleet(client, plain, pieces=5, overlap_ns=10 * MS)
     assert_same(fleet, plain)
     assert fleet.summary()["complete"] == 40_000
-    for piece, _ in fleet._counts[1:-1]:
-        assert piece.read_until_ns - piece.read_since_ns < 400 * MS
+    assert fleet.summary()["incidents"]
+    assert fleet._analyses[0].slice_count == 5
+
+
+@pytest.mark.parametrize("seed", range(310, 314))
+def test_random_pipelines_give_the_commands_answer(client, program, whylate, tmp_path, seed):
+    lines = Pipeline(seed, 70_000, troubled=True, lossy=seed % 2).lines
+    script = "".join(" ".join(map(str, line)) + "\n" for line in lines)
+    program("tests/script")(input=script, env={"WHYLATE_DIR": tmp_path / "run"})
+    assert wl.open(tmp_path / "run").summary() == whylate.json("summary", tmp_path / "run")
+    for pieces in (None, 5):
+        assert_same(Fleet(client, tmp_path / "run", pieces=pieces), tmp_path / "run")
 
 
 @pytest.mark.parametrize(
@@ -108,8 +115,12 @@ for id in range(1500):
         jobs.put(child)
 jobs.put(None)
 """)
+    assert_same(Fleet(client, path), path)
+    # Its queue is never empty, and other slices date that pile-up from their own start.
+    alone = wl.open(path).summary() | {"incidents": None, "telling_fields": None}
     for overlap_ns in (0, None):
-        assert_same(Fleet(client, path, pieces=4, overlap_ns=overlap_ns), path)
+        merged = Fleet(client, path, pieces=4, overlap_ns=overlap_ns).summary()
+        assert merged | {"incidents": None, "telling_fields": None} == alone
 
 
 def test_lost_records_are_counted_once(client, record):
@@ -169,18 +180,22 @@ def test_bad_requests_say_what_to_do(client, plain, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_worker_is_killed_in_the_middle_of_the_run(client, plain, tmp_path, monkeypatch):
-    marker, count_piece = str(tmp_path / "killed"), _pieces.count_piece
+def test_a_worker_is_killed_in_the_middle_of_the_run(client, plain, tmp_path):
+    marker = str(tmp_path / "killed")
 
-    def count_or_die(piece):
-        count = count_piece(piece)
-        if piece.until_ns == _pieces.NEVER and not os.path.exists(marker):
-            with open(marker, "w") as file:
-                file.write(str(os.getpid()))
-            os.kill(os.getpid(), signal.SIGKILL)
-        return count
+    def plant():
+        scan_slice = cluster._native.scan_slice
 
-    workers = set(client.run(os.getpid).values())
-    monkeypatch.setattr(_pieces, "count_piece", count_or_die)
+        def scan_or_die(request, task, number):
+            if number == 5 and not os.path.exists(marker):
+                with open(marker, "w") as file:
+                    file.write(str(os.getpid()))
+                os.kill(os.getpid(), signal.SIGKILL)
+            return scan_slice(request, task, number)
+
+        cluster._native.scan_slice = scan_or_die
+        return os.getpid()
+
+    workers = set(client.run(plant).values())
     assert_same(Fleet(client, plain, pieces=6, overlap_ns=10 * MS), plain)
     assert int((tmp_path / "killed").read_text()) in workers

@@ -137,4 +137,4 @@ def test_patterns_may_be_a_list(times):
 
 def test_why_tells_what_the_ranking_leaves_out(times):
     times.write_text(times.read_text() + "m10,10000,\n")
-    assert "Not ranked: 0 dropped and 1 incomplete" in wl.open(times).why()
+    assert "1 message incomplete, and not timed" in wl.open(times).why()

@@ -17,7 +17,8 @@ def test_explain_times_a_crossing_exactly(cdc, whylate, tmp_path):
     ns = [int(time * 10**9) for time in (written, edges[k + 2], edges[k + 4])]
     assert message["status"] == "complete"
     assert message["total_ns"] == ns[2] - ns[0]
-    assert message["hops"][0]["causes"] == [{"cause": "synchronizer", "ns": ns[1] - ns[0]}]
+    hop = message["hops"][0]
+    assert hop["causes"] == [{"cause": "synchronizer", "ns": ns[1] - ns[0], "ps": hop["ps"]}]
 
 
 def test_explain_names_the_causes_behind_a_slow_reader(cdc, whylate, tmp_path):

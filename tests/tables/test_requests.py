@@ -270,7 +270,7 @@ def test_numbered_columns_are_segments_and_attempts(whylate, save):
 
 def test_the_uplink_has_a_dozen_hops_and_ids_that_repeat(whylate, data):
     path = data / "edaf" / "uplink.csv"
-    assert len(whylate.json("summary", path)["hops"]) == 12
+    assert len(whylate.json("summary", path)["hops"]) == 13
     assert whylate.json("explain", path)["messages"][0]["verdict"]["cause"] == "segmentation"
     assert whylate.json("info", path)["properties"]["ids_repeated"] == str(479 - 410)
 

@@ -1,4 +1,5 @@
 #include "analysis/budget.h"
+#include "analysis/explainer.h"
 #include "base/units.h"
 #include "cli/analysis.h"
 #include "cli/inventory.h"
@@ -44,8 +45,62 @@ static void add_count(struct checks *checks, const char *name, uint64_t measured
     }
 }
 
-static bool measure(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
-                    struct checks *checks)
+static void add_journey(const struct whylate_journey *journey, void *context)
+{
+    struct checks *checks = context;
+    for (size_t i = 0; i < checks->all.count; i++) {
+        wly_budget_add(&checks->all.items[i].budget, journey);
+    }
+}
+
+/* What was not timed may have broken any budget, unless the user excuses it. */
+static bool count_untimed(const struct wly_analysis *analysis,
+                          const struct wly_arguments *arguments, struct checks *checks)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    size_t budget_count = checks->all.count;
+    uint64_t max_lost = 0;
+    uint64_t max_doubtful = 0;
+    uint64_t max_dropped = budget_count ? 0 : UINT64_MAX;
+    uint64_t max_incomplete = UINT64_MAX;
+    if (!wly_flag_u64(arguments, "max-lost", &max_lost) ||
+        !wly_flag_u64(arguments, "max-doubtful", &max_doubtful) ||
+        !wly_flag_u64(arguments, "max-dropped", &max_dropped) ||
+        !wly_flag_u64(arguments, "max-incomplete", &max_incomplete)) {
+        return false;
+    }
+    uint64_t dropped = summary->dropped + summary->flagged[__builtin_ctz(WHYLATE_JOURNEY_PARTIAL)];
+    uint64_t most_overdue = 0;
+    for (struct check *check = checks->all.items; check && check < checks->all.items + budget_count;
+         check++) {
+        uint64_t overdue = wly_explainer_overdue(analysis->explainer, check->limit);
+        check->has_failed |=
+            dropped > max_dropped || overdue > (max_incomplete == UINT64_MAX ? 0 : max_incomplete);
+        most_overdue = WLY_MAX(most_overdue, overdue);
+    }
+    add_count(checks, "lost records", summary->lost, max_lost);
+    add_count(checks, "dropped messages", dropped,
+              dropped || wly_flag(arguments, "max-dropped") ? max_dropped : UINT64_MAX);
+    add_count(checks, "incomplete messages", summary->incomplete, max_incomplete);
+    if (most_overdue && max_incomplete == UINT64_MAX) {
+        add_count(checks, "incomplete messages that are overdue", most_overdue, 0);
+    }
+    for (size_t i = 0; budget_count && i < summary->doubt_count; i++) {
+        const struct whylate_doubt *doubt = &summary->doubts[i];
+        if (doubt->severity == WHYLATE_SEVERITY_SERIOUS && !wly_doubt_has_own_check(doubt)) {
+            add_count(checks, doubt->name, doubt->count, max_doubtful);
+        }
+    }
+    if (wly_inventory_of(analysis->reader).loss_unknown) {
+        add_count(checks, "loss of unknown size", 1, 0);
+    }
+    if (!summary->records) {
+        add_count(checks, "an input without records", 1, 0);
+    }
+    return true;
+}
+
+static bool measure(const struct wly_analysis *analysis, struct checks *checks)
 {
     const struct whylate_summary *summary = analysis->summary;
     struct whylate_error error;
@@ -58,27 +113,11 @@ static bool measure(const struct wly_analysis *analysis, const struct wly_argume
         }
         check->has_failed = !summary->complete || check->measured > check->limit;
     }
-    uint64_t max_lost = 0;
-    uint64_t max_dropped = UINT64_MAX;
-    uint64_t max_incomplete = UINT64_MAX;
-    if (!wly_flag_u64(arguments, "max-lost", &max_lost) ||
-        !wly_flag_u64(arguments, "max-dropped", &max_dropped) ||
-        !wly_flag_u64(arguments, "max-incomplete", &max_incomplete)) {
-        return false;
-    }
-    add_count(checks, "lost records", summary->lost, max_lost);
-    add_count(checks, "dropped messages", summary->dropped, max_dropped);
-    add_count(checks, "incomplete messages", summary->incomplete, max_incomplete);
-    if (wly_inventory_of(analysis->reader).loss_unknown) {
-        add_count(checks, "loss of unknown size", 1, 0);
-    }
-    if (!summary->records) {
-        add_count(checks, "an input without records", 1, 0);
-    }
     return true;
 }
 
-static void write_json(const struct checks *checks, bool has_failed)
+static void write_json(const struct wly_analysis *analysis, const struct checks *checks,
+                       bool has_failed)
 {
     struct wly_json json = {.file = stdout};
     wly_json_begin_object(&json, NULL);
@@ -94,6 +133,7 @@ static void write_json(const struct checks *checks, bool has_failed)
         wly_json_end_object(&json);
     }
     wly_json_end_array(&json);
+    wly_json_doubts(&json, analysis->summary);
     wly_json_end_object(&json);
 }
 
@@ -119,7 +159,7 @@ static void print_text(const struct wly_analysis *analysis, const struct checks 
                  check->is_time ? wly_duration(check->limit).text : wly_count(check->limit).text);
     }
     wly_print_columns(&columns, stdout);
-    wly_print_doubts(analysis);
+    wly_print_doubts(analysis, WHYLATE_SEVERITY_NOTE);
     if (!summary->complete && has_failed) {
         wly_print_why_empty(analysis, stdout);
     }
@@ -129,26 +169,30 @@ static int run(const struct wly_arguments *arguments)
 {
     struct checks checks = {0};
     struct wly_analysis analysis = {0};
-    struct whylate_explain_options options = wly_explain_options(arguments);
-    options.without_causes = true;
+    struct whylate_explain_options options;
+    bool is_ready = wly_explain_options(arguments, &options) && read_budgets(arguments, &checks);
+    options.without_causes = options.only_on_journey = true;
+    options.context = &checks;
+    for (size_t i = 0; i < checks.all.count; i++) {
+        options.on_journey = checks.all.items[i].budget.from ? add_journey : options.on_journey;
+    }
     int status = WLY_EXIT_BAD_INPUT;
-    if (read_budgets(arguments, &checks) &&
-        wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options) &&
-        measure(&analysis, arguments, &checks)) {
+    if (is_ready && wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options) &&
+        wly_can_judge(&analysis) && measure(&analysis, &checks) &&
+        count_untimed(&analysis, arguments, &checks)) {
         bool has_failed = false;
         for (size_t i = 0; i < checks.all.count; i++) {
             has_failed |= checks.all.items[i].has_failed;
         }
         if (wly_flag(arguments, "json")) {
-            write_json(&checks, has_failed);
+            write_json(&analysis, &checks, has_failed);
         } else {
             print_text(&analysis, &checks, has_failed);
         }
         status = has_failed ? WLY_EXIT_CHECK_FAILED : WLY_EXIT_DONE;
     }
     for (size_t i = 0; i < checks.all.count; i++) {
-        free(checks.all.items[i].budget.from);
-        free(checks.all.items[i].budget.to);
+        wly_budget_free(&checks.all.items[i].budget);
     }
     free(checks.all.items);
     wly_analysis_close(&analysis);
@@ -157,17 +201,20 @@ static int run(const struct wly_arguments *arguments)
 
 const struct wly_command wly_command_check = {
     .name = "check",
-    .summary = "Fail if a budget is broken or any record was lost",
+    .summary = "Fail if a budget is broken, or may be by what was not timed",
     .operands = "INPUT...",
     .examples = "whylate check run --budget p99=2ms --budget max=10ms\n"
-                "whylate check run --budget enqueue..dequeue:p99.9=100us --max-dropped 0\n",
+                "whylate check run --budget enqueue..dequeue:p99.9=100us --max-dropped 10\n",
     .options =
         (const struct wly_option[]){
             {"budget", "[FROM..TO:]STATISTIC=DURATION",
-             "of the total or a hop; the statistic is pN or max", 'b'},
+             "of the total, or between two stages; the statistic is pN or max", 'b'},
             {"max-lost", "N", "records that may be lost (default: 0)", 0},
-            {"max-dropped", "N", "messages that may be dropped (default: any)", 0},
-            {"max-incomplete", "N", "messages that may be incomplete (default: any)", 0},
+            {"max-dropped", "N", "messages that may be dropped (default: 0, with a budget)", 0},
+            {"max-incomplete", "N",
+             "messages that may be incomplete (default: any that break no budget)", 0},
+            {"max-doubtful", "N", "messages that may have each other serious doubt (default: 0)",
+             0},
             {"json", NULL, "print JSON", 0},
             {0}},
     .reads_input = true,

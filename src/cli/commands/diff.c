@@ -1,5 +1,7 @@
 #include "analysis/comparison.h"
+#include "analysis/explainer.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "cli/analysis.h"
 #include "cli/terminal.h"
 
@@ -17,7 +19,7 @@ static bool has_moved(const struct wly_difference *difference)
     return difference->change == WLY_SLOWER || difference->change == WLY_FASTER;
 }
 
-static void write_json(const struct wly_differences *differences)
+static void write_json(const struct wly_differences *differences, const struct wly_analysis runs[2])
 {
     struct wly_json json = {.file = stdout};
     wly_json_begin_object(&json, NULL);
@@ -37,6 +39,11 @@ static void write_json(const struct wly_differences *differences)
         wly_json_end_object(&json);
     }
     wly_json_end_array(&json);
+    for (int i = 0; i < 2; i++) {
+        wly_json_begin_object(&json, i ? "after" : "before");
+        wly_json_doubts(&json, runs[i].summary);
+        wly_json_end_object(&json);
+    }
     wly_json_end_object(&json);
 }
 
@@ -99,19 +106,60 @@ static void print_text(const struct wly_differences *differences, const struct w
     }
     for (int i = 0; i < 2; i++) {
         const struct whylate_summary *summary = runs[i].summary;
-        if (summary->dropped || summary->incomplete || summary->lost) {
+        if (summary->doubt_count && summary->doubts->severity >= WHYLATE_SEVERITY_SERIOUS) {
             printf(
-                "Not compared, %s: %s dropped and %s incomplete messages, and %s lost records.\n",
+                "\nNot compared, %s: %s dropped and %s incomplete messages, and %s lost records.\n",
                 i ? "after" : "before", wly_count(summary->dropped).text,
                 wly_count(summary->incomplete).text, wly_count(summary->lost).text);
+            wly_print_doubts(&runs[i], WHYLATE_SEVERITY_SERIOUS);
         }
     }
     puts("\nNoise is judged within each run. To see how runs differ on this host, diff two runs of "
          "the same program.");
 }
 
+struct excuses {
+    uint64_t dropped, incomplete, lost, doubtful;
+};
+
+static uint64_t count_of(const struct wly_analysis *run, const char *name, uint64_t longest_ns)
+{
+    if (strcmp(name, "incomplete") == 0) {
+        return wly_explainer_overdue(run->explainer, longest_ns);
+    }
+    for (size_t i = 0; i < run->summary->doubt_count; i++) {
+        if (strcmp(run->summary->doubts[i].name, name) == 0) {
+            return run->summary->doubts[i].count;
+        }
+    }
+    return 0;
+}
+
+/* The name of a serious doubt that the second run has more of than the first, or NULL. */
+static const char *more_untimed(const struct wly_analysis runs[2], struct excuses excuses)
+{
+    const struct whylate_summary *after = runs[1].summary;
+    for (size_t i = 0;
+         i < after->doubt_count && after->doubts[i].severity >= WHYLATE_SEVERITY_SERIOUS; i++) {
+        const char *name = after->doubts[i].name;
+        uint64_t excused = wly_is_one_of(name, "dropped partial") ? excuses.dropped
+                           : wly_is_one_of(name, "incomplete")    ? excuses.incomplete
+                           : wly_is_one_of(name, "lost_records")  ? excuses.lost
+                           : wly_is_one_of(name, "lossy")         ? UINT64_MAX
+                                                                  : excuses.doubtful;
+        uint64_t count = count_of(&runs[1], name, after->total.max_ns);
+        if (count > excused &&
+            wly_share_has_grown(count_of(&runs[0], name, runs[0].summary->total.max_ns),
+                                runs[0].summary->messages, count, after->messages)) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
 static int compare(const struct wly_arguments *arguments, const struct wly_analysis runs[2],
-                   struct wly_run_blocks *const blocks[2], double least_change)
+                   struct wly_run_blocks *const blocks[2], struct excuses excuses,
+                   double least_change)
 {
     struct wly_compared_run compared[2];
     for (int i = 0; i < 2; i++) {
@@ -119,11 +167,14 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
             wly_print_why_empty(&runs[i], stderr);
             return WLY_EXIT_BAD_INPUT;
         }
+        if (wly_flag(arguments, "fail") && !wly_can_judge(&runs[i])) {
+            return WLY_EXIT_BAD_INPUT;
+        }
         compared[i] = (struct wly_compared_run){runs[i].explainer, runs[i].summary, blocks[i]};
     }
     struct wly_differences differences = wly_compare_runs(&compared[0], &compared[1], least_change);
     if (wly_flag(arguments, "json")) {
-        write_json(&differences);
+        write_json(&differences, runs);
     } else {
         print_text(&differences, runs, wly_flag(arguments, "all") != NULL);
     }
@@ -131,6 +182,14 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
     for (size_t i = 0; i < differences.all.count; i++) {
         is_slower |=
             differences.all.items[i].change == WLY_SLOWER && !differences.all.items[i].is_cause;
+    }
+    const char *untimed = wly_flag(arguments, "fail") ? more_untimed(runs, excuses) : NULL;
+    if (untimed) {
+        wly_complain("%s has more of the doubt '%s' than %s, which may hide what is slower",
+                     whylate_reader_path(runs[1].reader), untimed,
+                     whylate_reader_path(runs[0].reader));
+        free(differences.all.items);
+        return WLY_EXIT_CHECK_FAILED;
     }
     bool is_undecided = differences.all.items->change == WLY_TOO_FEW;
     free(differences.all.items);
@@ -147,19 +206,25 @@ static int run(const struct wly_arguments *arguments)
     if (arguments->operand_count != 2) {
         return wly_complain("diff needs two inputs: whylate diff BEFORE AFTER");
     }
-    if (!wly_flag_u64(arguments, "least-change", &least_percent)) {
+    struct whylate_explain_options options;
+    struct excuses excuses = {0};
+    if (!wly_explain_options(arguments, &options) ||
+        !wly_flag_u64(arguments, "least-change", &least_percent) ||
+        !wly_flag_u64(arguments, "max-dropped", &excuses.dropped) ||
+        !wly_flag_u64(arguments, "max-incomplete", &excuses.incomplete) ||
+        !wly_flag_u64(arguments, "max-lost", &excuses.lost) ||
+        !wly_flag_u64(arguments, "max-doubtful", &excuses.doubtful)) {
         return WLY_EXIT_BAD_INPUT;
     }
     struct wly_analysis runs[2] = {0};
     struct wly_run_blocks *blocks[2] = {wly_run_blocks_new(), wly_run_blocks_new()};
     bool is_read = true;
     for (size_t i = 0; i < 2 && is_read; i++) {
-        struct whylate_explain_options options = wly_explain_options(arguments);
         options.on_journey = wly_run_blocks_add;
         options.context = blocks[i];
         is_read = wly_analyse(&runs[i], arguments, i, 1, &options);
     }
-    int status = is_read ? compare(arguments, runs, blocks, (double)least_percent / 100)
+    int status = is_read ? compare(arguments, runs, blocks, excuses, (double)least_percent / 100)
                          : WLY_EXIT_BAD_INPUT;
     for (size_t i = 0; i < 2; i++) {
         wly_analysis_close(&runs[i]);
@@ -178,7 +243,12 @@ const struct wly_command wly_command_diff = {
         (const struct wly_option[]){
             {"all", NULL, "also list what did not move", 0},
             {"least-change", "PERCENT", "a smaller change counts as noise (default: 5)", 0},
-            {"fail", NULL, "exit with 1 if a percentile is slower beyond noise", 0},
+            {"fail", NULL,
+             "exit with 1 if a percentile is slower beyond noise, or more was not timed", 0},
+            {"max-dropped", "N", "with --fail: dropped messages that are excused (default: 0)", 0},
+            {"max-incomplete", "N", "likewise, overdue ones", 0},
+            {"max-lost", "N", "likewise, lost records", 0},
+            {"max-doubtful", "N", "likewise, messages with each other serious doubt", 0},
             {"json", NULL, "print JSON", 0},
             {0}},
     .reads_input = true,

@@ -13,12 +13,10 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
     journey = whylate_explainer_kept(analysis->explainer, 0);
     const struct whylate_verdict *verdict = &journey->verdict;
     if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey)) {
-        puts("Nothing was late: even the slowest message is near the typical one. If you have a "
+        puts("Nothing was late: even the worst message is near the typical one. If you have a "
              "deadline, give it with --late.");
     }
-    if (is_ranked) {
-        wly_print_sentence(wly_word_unranked(analysis->summary), "\n");
-    }
+    wly_print_doubts(analysis, is_ranked ? WHYLATE_SEVERITY_NOTE : WHYLATE_SEVERITY_FATAL);
     if (verdict->hop &&
         (verdict->behind ? verdict->behind->cause : verdict->cause) == WHYLATE_CAUSE_UNKNOWN &&
         !wly_flag(arguments, "no-causes") &&
@@ -40,7 +38,7 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
     bool is_empty = !whylate_explainer_kept(analysis->explainer, 0);
     if (is_empty && id && analysis->summary->messages) {
         return wly_complain(
-            "%s has no message with the id %s; without --id, explain shows the slowest",
+            "%s has no message with the id %s; without --id, explain shows the worst",
             whylate_reader_path(analysis->reader), id);
     }
     if (is_json) {
@@ -56,17 +54,11 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
 
 static int run(const struct wly_arguments *arguments)
 {
-    struct whylate_explain_options options = wly_explain_options(arguments);
-    uint64_t worst = 1;
-    if (!wly_flag_u64(arguments, "worst", &worst) ||
-        !wly_flag_duration(arguments, "late", &options.late_ns)) {
+    struct whylate_explain_options options;
+    if (!wly_explain_options(arguments, &options)) {
         return WLY_EXIT_BAD_INPUT;
     }
-    options.keep_id = wly_flag(arguments, "id");
-    if (!worst || (options.keep_id && wly_flag(arguments, "worst"))) {
-        return wly_complain("give either --id, or --worst with 1 or more");
-    }
-    options.keep_worst = options.keep_id ? 0 : worst;
+    options.keep_worst += !options.keep_id && !options.keep_worst;
     struct wly_analysis analysis;
     int status = WLY_EXIT_BAD_INPUT;
     if (wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options)) {
@@ -78,7 +70,7 @@ static int run(const struct wly_arguments *arguments)
 
 const struct wly_command wly_command_explain = {
     .name = "explain",
-    .summary = "Say why the slowest message, or a chosen one, was late",
+    .summary = "Say why the worst message, or a chosen one, was late",
     .operands = "INPUT...",
     .examples = "whylate explain run\n"
                 "whylate explain run --id 48131\n"
@@ -86,7 +78,8 @@ const struct wly_command wly_command_explain = {
     .options =
         (const struct wly_option[]){
             {"id", "ID", "every journey that had this id", 0},
-            {"worst", "N", "the N slowest messages (default: 1)", 0},
+            {"worst", "N",
+             "the N messages that most exceed their kind's typical total (default: 1)", 0},
             {"late", "DURATION", "a longer total counts as late (default: from the typical one)",
              0},
             {"json", NULL, "print JSON", 0},

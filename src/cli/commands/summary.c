@@ -2,11 +2,11 @@
 
 static int run(const struct wly_arguments *arguments)
 {
-    struct whylate_explain_options options = wly_explain_options(arguments);
-    options.diagnose = true;
-    if (!wly_flag_duration(arguments, "late", &options.late_ns)) {
+    struct whylate_explain_options options;
+    if (!wly_explain_options(arguments, &options)) {
         return WLY_EXIT_BAD_INPUT;
     }
+    options.diagnose = true;
     struct wly_analysis analysis;
     bool is_read = wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options);
     if (is_read && wly_flag(arguments, "json")) {

@@ -194,8 +194,9 @@ static int add_top(struct whylate_pass *pass, const struct wly_arguments *argume
                              .is_json = wly_flag(arguments, "json") != NULL,
                              .is_terminal = isatty(STDOUT_FILENO),
                              .frames_left = UINT64_MAX};
-    struct wly_top_options options = {wly_explain_options(arguments), 1000000000, show, &screen};
-    if (!wly_flag_duration(arguments, "interval", &options.interval_ns) ||
+    struct wly_top_options options = {.interval_ns = 1000000000, .show = show, .context = &screen};
+    if (!wly_explain_options(arguments, &options.explain) ||
+        !wly_flag_duration(arguments, "interval", &options.interval_ns) ||
         !wly_flag_u64(arguments, "frames", &screen.frames_left)) {
         return WLY_EXIT_BAD_INPUT;
     }

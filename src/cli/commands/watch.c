@@ -53,7 +53,7 @@ static bool read_options(const struct wly_arguments *arguments, struct wly_keepe
            wly_flag_duration(arguments, "hold-off", &rules->hold_off_ns);
 }
 
-static void report(const struct wly_keeper_report *kept)
+static void report(const struct wly_keeper_report *kept, const struct wly_keeper_options *options)
 {
     wly_complain("watched %s records (%s lost), and saved %s incident%s",
                  wly_count(kept->records).text, wly_count(kept->lost).text,
@@ -65,12 +65,23 @@ static void report(const struct wly_keeper_report *kept)
                      wly_count(ignored->within_incidents).text, wly_count(ignored->in_warm_up).text,
                      wly_count(ignored->in_hold_off).text);
     }
+    if (kept->given_up) {
+        wly_complain("%s message%s never ended, or not in time to be followed",
+                     wly_count(kept->given_up).text, wly_plural(kept->given_up));
+    }
     if (kept->removed) {
         wly_complain("the oldest %s of this run made way, to stay within --max-disk",
                      wly_count(kept->removed).text);
     }
     if (kept->latest_path) {
-        wly_print(stderr, "Next: whylate explain %s\n", wly_shell_word(kept->latest_path).text);
+        wly_print(stderr, "Next: whylate explain %s", wly_shell_word(kept->latest_path).text);
+        const char *flags[] = {"from", options->from, "to", options->to, "id", kept->latest_id};
+        for (size_t i = 0; i < WLY_COUNT_OF(flags); i += 2) {
+            if (flags[i + 1]) {
+                wly_print(stderr, " --%s %s", flags[i], wly_shell_word(flags[i + 1]).text);
+            }
+        }
+        fputc('\n', stderr);
     }
 }
 
@@ -137,9 +148,10 @@ static int run(const struct wly_arguments *arguments)
     int status = wly_record_program(arguments, collector, wly_keeper_signal, &has_run);
     struct wly_keeper_report kept = wly_keeper_stop(keeper);
     if (has_run) {
-        report(&kept);
+        report(&kept, &options);
     }
     free(kept.latest_path);
+    free(kept.latest_id);
     return status;
 }
 

@@ -305,7 +305,7 @@ const struct wly_exporter wly_exporter_kanata = {
     .name = "kanata",
     .description = "journeys as a pipeline, for the viewer Konata",
     .endings = ".kanata",
-    .flags = "since until worst id from to",
+    .flags = "since until worst id from to threads",
     .state_bytes = sizeof(struct kanata),
     .calls = {.begin = begin, .batch = take_batch, .finish = finish, .free = release},
 };

@@ -62,6 +62,10 @@ static char *word_miss(const struct wly_keeper *keeper, const struct whylate_jou
                                journey->last_stage ? journey->last_stage : "a link",
                                wly_duration(keeper->give_up_ns).text);
     }
+    if (journey->first_stage_missing && journey->status == WHYLATE_INCOMPLETE) {
+        return wly_format_text("message %s came to %s long after its last stage, or without any",
+                               id, journey->first_stage ? journey->first_stage : "a link");
+    }
     if (journey->status == WHYLATE_DROPPED) {
         return wly_format_text("message %s was dropped (%s) after %s", id, journey->drop_reason,
                                wly_duration(lived_ns).text);
@@ -74,14 +78,28 @@ static void on_journey(const struct whylate_journey *journey, void *context)
     struct wly_keeper *keeper = context;
     uint64_t deadline_ns = keeper->options.deadline_ns;
     uint64_t lived_ns = journey->total_ns + wly_last_stage_to_drop_ns(keeper->reader, journey);
+    /* A message is forgotten once it has seemed finished for several deadlines. If it goes on after
+     * that, what is left of it has no beginning. */
+    uint64_t forgotten_ns = keeper->give_up_ns + EXPLAINER_LAG_NS;
+    bool is_remainder = journey->first_stage_missing && journey->status == WHYLATE_INCOMPLETE &&
+                        !(journey->flags & WHYLATE_JOURNEY_LOSSY) &&
+                        journey->start_ns > keeper->policy.first_ns + keeper->give_up_ns;
     /* With a mistyped stage every message would seem stuck, and push out real incidents. */
-    if ((lived_ns <= deadline_ns && !journey->is_given_up) || keeper->unseen_stages[0] ||
-        keeper->unseen_stages[1]) {
+    if ((lived_ns <= deadline_ns && !journey->is_given_up && !is_remainder) ||
+        keeper->unseen_stages[0] || keeper->unseen_stages[1]) {
         return;
     }
     char *reason = word_miss(keeper, journey, lived_ns);
-    wly_trigger_fire(&keeper->policy, journey->start_ns,
+    size_t pending = keeper->policy.pending.count;
+    wly_trigger_fire(&keeper->policy,
+                     journey->start_ns -
+                         (is_remainder ? WLY_MIN(journey->start_ns, forgotten_ns) : 0),
                      journey->start_ns + WLY_MAX(lived_ns, deadline_ns), false, reason);
+    if (keeper->policy.pending.count > pending) {
+        char buffer[WHYLATE_ID_TEXT_BYTES];
+        keeper->policy.pending.items[pending].id =
+            wly_copy_text(whylate_reader_id_text(keeper->reader, journey->id, buffer));
+    }
     free(reason);
 }
 
@@ -172,6 +190,8 @@ static void save(struct wly_keeper *keeper, const struct wly_pending_incident *p
         keeper->options.on_trouble(error.message);
     } else {
         keeper->report.saved++;
+        free(keeper->report.latest_id);
+        keeper->report.latest_id = pending->id ? wly_copy_text(pending->id) : NULL;
         keeper->report.removed += wly_shelf_add(&keeper->shelf, number, keeper->options.max_bytes);
         keeper->options.on_saved(path, pending->reason);
     }
@@ -188,6 +208,7 @@ static uint64_t save_ripe(struct wly_keeper *keeper, uint64_t frontier_ns)
         if (pending.window.until_ns < frontier_ns) {
             save(keeper, &pending);
             free(pending.reason);
+            free(pending.id);
         } else {
             needed_ns = WLY_MIN(needed_ns, pending.window.since_ns);
             keeper->policy.pending.items[kept++] = pending;
@@ -202,7 +223,8 @@ static void do_chores(struct wly_keeper *keeper, uint64_t now_ns, uint64_t front
     look_for_requests(keeper, now_ns);
     check_stages(keeper, frontier_ns);
     uint64_t needed_ns = save_ripe(keeper, frontier_ns);
-    uint64_t history_ns = keeper->options.rules.before_ns + keeper->give_up_ns + EXPLAINER_LAG_NS;
+    uint64_t history_ns =
+        keeper->options.rules.before_ns + 2 * keeper->give_up_ns + EXPLAINER_LAG_NS;
     needed_ns = WLY_MIN(needed_ns, frontier_ns - WLY_MIN(frontier_ns, history_ns));
     if (needed_ns > keeper->forgotten_ns + FORGET_PERIOD_NS && frontier_ns < now_ns) {
         int result = wly_capture_forget(keeper->recent, &keeper->forgetting, needed_ns);
@@ -233,6 +255,7 @@ static int open_recent(struct wly_keeper *keeper, struct whylate_error *error)
         .from = keeper->options.from,
         .to = keeper->options.to,
         .without_causes = true,
+        .only_on_journey = true,
         .give_up_ns = keeper->give_up_ns,
         .on_journey = on_journey,
         .context = keeper,
@@ -319,6 +342,7 @@ struct wly_keeper_report wly_keeper_stop(struct wly_keeper *keeper)
     pthread_join(keeper->thread, NULL);
     struct wly_keeper_report report = keeper->report;
     report.ignored = keeper->policy.counts;
+    report.given_up = keeper->explainer ? whylate_explainer_summary(keeper->explainer)->evicted : 0;
     report.latest_path =
         report.saved ? wly_shelf_path(&keeper->shelf, keeper->shelf.latest_number) : NULL;
     for (uint32_t i = 0; keeper->reader && i < whylate_reader_stream_count(keeper->reader); i++) {

@@ -29,6 +29,8 @@ struct wly_keeper_report {
     uint64_t saved, removed, records, lost;
     struct wly_trigger_counts ignored;
     char *latest_path; /* NULL if none was saved; the caller frees it */
+    char *latest_id;   /* of the message that it was saved for, or NULL; likewise */
+    uint64_t given_up; /* messages that were still open when they had to be forgotten */
 };
 
 struct wly_keeper;

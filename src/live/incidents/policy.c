@@ -38,5 +38,6 @@ void wly_trigger_fire(struct wly_trigger_policy *policy, uint64_t start_ns, uint
                 --policy->recent.count * sizeof window);
     }
     *WLY_APPEND(&policy->recent) = window;
-    *WLY_APPEND(&policy->pending) = (struct wly_pending_incident){window, wly_copy_text(reason)};
+    *WLY_APPEND(&policy->pending) =
+        (struct wly_pending_incident){window, wly_copy_text(reason), NULL};
 }

@@ -14,6 +14,7 @@ struct wly_trigger_rules {
 struct wly_pending_incident {
     struct wly_excerpt window;
     char *reason;
+    char *id; /* of the message that missed its deadline, or NULL */
 };
 
 struct wly_trigger_counts {

@@ -1,4 +1,5 @@
 /* Reading an input once for all of its figures, in memory that does not grow with its length. */
+#include "analysis/explainer.h"
 #include "base/error.h"
 #include "present/draw/figures.h"
 
@@ -31,59 +32,16 @@ static void take_journey(const struct whylate_journey *journey, void *context)
     }
 }
 
-/* A gap lasts until its stream's next record. One that comes before all records has no start. */
-static void take_loss(struct whylate_figures *figures, const struct whylate_record *gap,
-                      bool has_origin)
+/* A gap that comes before all records has no start, and one after them no end. */
+static void take_losses(struct whylate_figures *figures, const struct wly_gaps *gaps)
 {
-    uint64_t until_ns = gap->values[WHYLATE_LOSS_UNTIL_NS];
-    uint64_t since_ns = WLY_MAX(gap->time_ns, figures->origin_ns);
-    until_ns = until_ns == UINT64_MAX ? since_ns : WLY_MAX(until_ns, since_ns);
-    wly_series_mark(&figures->losses, has_origin ? since_ns : until_ns, until_ns, WLY_TROUBLE_LOSS);
-    figures->troubles[WLY_TROUBLE_LOSS]++;
-}
-
-static void take_losses(struct whylate_figures *figures, const struct whylate_batch *batch,
-                        bool has_origin)
-{
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct whylate_record *record = &batch->records[i];
-        if (record->event == WHYLATE_EVENT_LOSS &&
-            !whylate_reader_stream(figures->analysis.reader, record->stream)->is_kernel) {
-            take_loss(figures, record, has_origin);
-        }
+    for (const struct wly_gap *gap = gaps->all.items;
+         gap && gap < gaps->all.items + gaps->all.count; gap++) {
+        uint64_t since_ns = WLY_MAX(gap->since_ns, figures->origin_ns);
+        uint64_t until_ns = gap->until_ns == UINT64_MAX ? figures->journeys.last_ns : gap->until_ns;
+        wly_series_mark(&figures->losses, since_ns, WLY_MAX(until_ns, since_ns), WLY_TROUBLE_LOSS);
+        figures->troubles[WLY_TROUBLE_LOSS]++;
     }
-}
-
-/* The time of the program's first record, if the batch holds it. */
-static bool find_origin(struct whylate_figures *figures, const struct whylate_batch *batch)
-{
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct whylate_record *record = &batch->records[i];
-        if (record->event != WHYLATE_EVENT_LOSS &&
-            !whylate_reader_stream(figures->analysis.reader, record->stream)->is_kernel) {
-            figures->origin_ns = record->time_ns;
-            return true;
-        }
-    }
-    return false;
-}
-
-static uint64_t after_origin(const struct whylate_figures *figures, uint64_t ns)
-{
-    return figures->origin_ns + WLY_MIN(ns, UINT64_MAX - figures->origin_ns);
-}
-
-static int set_window(struct whylate_figures *figures, struct whylate_explain_options *options,
-                      struct whylate_error *error)
-{
-    struct whylate_batch batch;
-    int result;
-    do {
-        result = whylate_reader_next(figures->analysis.reader, &batch, error);
-    } while (result > 0 && !find_origin(figures, &batch));
-    options->since_ns = after_origin(figures, figures->settings.since_ns);
-    options->until_ns = after_origin(figures, figures->settings.until_ns);
-    return result < 0 ? -1 : whylate_reader_rewind(figures->analysis.reader, error);
 }
 
 static int explain(struct whylate_figures *figures, bool is_windowed, struct whylate_error *error)
@@ -92,33 +50,21 @@ static int explain(struct whylate_figures *figures, bool is_windowed, struct why
     struct whylate_explain_options options = figures->settings.explain;
     options.on_journey = take_journey;
     options.context = figures;
-    if (is_windowed && set_window(figures, &options, error) < 0) {
-        return -1;
+    if (!is_windowed) {
+        options.since_ns = options.until_ns = 0;
     }
-    analysis->explainer = whylate_explainer_new(analysis->reader, &options, error);
+    analysis->explainer = whylate_explain(analysis->reader, &options, error);
     if (!analysis->explainer) {
         return -1;
     }
-    struct whylate_batch batch;
-    bool has_origin = false;
-    int result;
-    while ((result = whylate_reader_next(analysis->reader, &batch, error)) > 0) {
-        has_origin = has_origin || find_origin(figures, &batch);
-        take_losses(figures, &batch, has_origin);
-        if (whylate_explainer_feed(analysis->explainer, &batch, error) < 0) {
-            return -1;
-        }
-    }
-    if (result < 0 || whylate_explainer_finish(analysis->explainer, error) < 0) {
-        return -1;
-    }
     analysis->summary = whylate_explainer_summary(analysis->explainer);
+    figures->origin_ns = analysis->summary->first_ns;
+    take_losses(figures, &analysis->explainer->engine.plan.rules.gaps);
     if (figures->journeys.is_used) {
         figures->origin_ns = WLY_MIN(figures->origin_ns, figures->journeys.first_ns);
     }
     if (options.keep_id && !whylate_explainer_kept(analysis->explainer, 0)) {
-        return wly_fail(error,
-                        "%s has no message with the id %s; without --id, the slowest is drawn",
+        return wly_fail(error, "%s has no message with the id %s; without --id, the worst is drawn",
                         whylate_reader_path(analysis->reader), options.keep_id);
     }
     return 0;

@@ -50,12 +50,9 @@ static void add_journeys(struct list *list)
         add_item(list, wly_word_outcome(analysis, &summary->outcomes[i]));
     }
     add_rest(list, summary->outcome_count, "ways in which messages did not complete");
-    struct wly_names doubts = {0};
-    wly_word_doubts(analysis, &doubts);
-    for (size_t i = 0; i < doubts.texts.count; i++) {
-        add_item(list, wly_copy_text(doubts.texts.items[i]));
+    for (size_t i = 0; i < summary->doubt_count; i++) {
+        add_item(list, wly_word_doubt(&summary->doubts[i]));
     }
-    wly_names_free(&doubts);
 }
 
 static void add_warnings(struct list *list)

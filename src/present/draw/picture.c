@@ -43,7 +43,7 @@ void wly_path(struct wly_picture *picture, struct wly_pen pen)
         (struct wly_item){.pen = pen, .first_vertex = picture->vertices.count};
 }
 
-static void add_vertex(struct wly_picture *picture, enum wly_step step, double x, double y)
+static void add_vertex(struct wly_picture *picture, enum wly_pen_move step, double x, double y)
 {
     *WLY_APPEND(&picture->vertices) = (struct wly_vertex){{x, y}, step};
     last_item(picture)->vertex_count++;

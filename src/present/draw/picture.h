@@ -61,7 +61,7 @@ struct wly_label {
     bool is_bold, is_upward;
 };
 
-enum wly_step {
+enum wly_pen_move {
     WLY_STEP_MOVE,
     WLY_STEP_LINE,
     WLY_STEP_CLOSE
@@ -69,7 +69,7 @@ enum wly_step {
 
 struct wly_vertex {
     struct wly_point at;
-    enum wly_step step;
+    enum wly_pen_move step;
 };
 
 struct wly_item {

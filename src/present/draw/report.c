@@ -34,7 +34,7 @@ static void write_digests(const struct wly_page *page, const struct whylate_jour
         char *digest = wly_digest_cause(page->analysis->reader, journey, hop, cause);
         if (digest) {
             wly_page_text(page, "<p class=\"muted\">", "</p>\n", "%s %s: %s", cause,
-                          wly_duration(hop->causes[i].ns).text, digest);
+                          wly_time(hop->causes[i].ns, hop->causes[i].ps).text, digest);
             free(digest);
         }
     }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/options.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -19,16 +20,6 @@ static int parse_number(const struct whylate_property *setting, uint64_t least, 
     if (!wly_parse_u64(setting->value, number) || *number < least || *number > most) {
         return wly_fail(error, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                         setting->key, least, most, setting->value);
-    }
-    return 0;
-}
-
-static int parse_duration(const struct whylate_property *setting, uint64_t *ns,
-                          struct whylate_error *error)
-{
-    if (!wly_parse_duration(setting->value, ns)) {
-        return wly_fail(error, "--%s takes a duration such as 250us or 1.5s, not '%s'",
-                        setting->key, setting->value);
     }
     return 0;
 }
@@ -87,25 +78,8 @@ static int parse_setting(struct wly_draw_settings *settings, const struct whylat
                          struct whylate_error *error)
 {
     const char *key = setting->key;
-    if (strcmp(key, "from") == 0) {
-        settings->explain.from = setting->value;
-    } else if (strcmp(key, "to") == 0) {
-        settings->explain.to = setting->value;
-    } else if (strcmp(key, "id") == 0) {
-        settings->explain.keep_id = setting->value;
-        settings->has_id = true;
-    } else if (strcmp(key, "no-causes") == 0) {
-        settings->explain.without_causes = true;
-    } else if (strcmp(key, "no-title") == 0) {
+    if (strcmp(key, "no-title") == 0) {
         settings->is_untitled = true;
-    } else if (strcmp(key, "late") == 0) {
-        return parse_duration(setting, &settings->explain.late_ns, error);
-    } else if (strcmp(key, "since") == 0) {
-        settings->has_window = true;
-        return parse_duration(setting, &settings->since_ns, error);
-    } else if (strcmp(key, "until") == 0) {
-        settings->has_window = true;
-        return parse_duration(setting, &settings->until_ns, error);
     } else if (strcmp(key, "worst") == 0) {
         return parse_number(setting, 1, MAX_WORST, &settings->worst, error);
     } else if (strcmp(key, "hops") == 0) {
@@ -124,7 +98,6 @@ int wly_draw_settings_parse(struct wly_draw_settings *settings,
     *settings = (struct wly_draw_settings){.worst = DEFAULT_WORST,
                                            .hops = DEFAULT_HOPS,
                                            .width = DEFAULT_WIDTH,
-                                           .until_ns = UINT64_MAX,
                                            .env = -1,
                                            .ue = -1,
                                            .direction = -1,
@@ -134,9 +107,19 @@ int wly_draw_settings_parse(struct wly_draw_settings *settings,
             return -1;
         }
     }
-    if (settings->until_ns <= settings->since_ns) {
-        return wly_fail(error, "--until must be later than --since");
+    struct whylate_explain_options *explain = &settings->explain;
+    if (options &&
+        wly_explain_options_parse(explain, options->settings, options->setting_count, error) < 0) {
+        return -1;
     }
+    if ((explain->since_ns && !explain->since_is_relative) ||
+        (explain->until_ns && !explain->until_is_relative)) {
+        return wly_fail(error, "--since and --until take a duration such as 250us or 1.5s here");
+    }
+    settings->has_id = explain->keep_id != NULL;
+    settings->has_window = explain->since_ns || explain->until_ns;
+    settings->since_ns = explain->since_ns;
+    settings->until_ns = explain->until_ns ? explain->until_ns : UINT64_MAX;
     settings->explain.diagnose = true;
     settings->explain.keep_worst = settings->has_id ? 0 : settings->worst;
     return 0;

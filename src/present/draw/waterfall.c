@@ -68,8 +68,7 @@ static void make_rows(struct waterfall *waterfall, size_t limit)
         }
         row->count++;
         row->ns += journey->hops[i].ns;
-        bool is_rare = wly_hop_is_rare(waterfall->analysis->summary, journey, &journey->hops[i]);
-        row->typical_ns += is_rare ? 0 : journey->hops[i].typical_ns;
+        row->typical_ns += journey->hops[i].is_rare ? 0 : journey->hops[i].typical_ns;
     }
     free(is_unfolded);
     for (size_t i = 0; i < waterfall->rows.count; i++) {
@@ -183,8 +182,7 @@ static void draw_rows(const struct waterfall *waterfall, double top)
     for (size_t i = 0; i < waterfall->rows.count; i++) {
         const struct row *row = &waterfall->rows.items[i];
         bool is_blamed = row->hops == verdict->hop;
-        bool is_rare = row->count == 1 &&
-                       wly_hop_is_rare(waterfall->analysis->summary, waterfall->journey, row->hops);
+        bool is_rare = row->count == 1 && row->hops->is_rare;
         double y = top + ((double)i + 0.5) * waterfall->names.row_height;
         draw_name_and_time(waterfall, row->name, row->ns, y, is_blamed);
         draw_causes(waterfall, row->hops, row->count, start_ns, y);
@@ -335,12 +333,9 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     }
     wly_x_axis(picture, &waterfall.own, bottom, NULL);
     draw_legend(&waterfall);
-    for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-        char *flag = wly_word_journey_flag(journey, bit);
-        if (flag) {
-            wly_note(picture, "%s", flag);
-            free(flag);
-        }
+    const struct whylate_doubt *doubt;
+    for (size_t i = 0; (doubt = whylate_journey_doubt(analysis->explainer, journey, i)); i++) {
+        wly_note(picture, "%s.", doubt->finding);
     }
     for (size_t i = 0; i < waterfall.rows.count; i++) {
         free(waterfall.rows.items[i].name);

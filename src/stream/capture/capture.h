@@ -7,6 +7,7 @@
 #ifndef WLY_STREAM_CAPTURE_CAPTURE_H
 #define WLY_STREAM_CAPTURE_CAPTURE_H
 
+#include <pthread.h>
 #include <zstd.h>
 
 #include "collect/capture.h"
@@ -74,6 +75,12 @@ struct wly_entry {
     bool has_no_start; /* a gap that may reach back to the capture's earliest record */
 };
 
+/* What one thread needs to unpack chunks. All zero is ready for use. */
+struct wly_decoder {
+    ZSTD_DCtx *decompressor;
+    WLY_ARRAY(uint8_t) stored, body;
+};
+
 struct wly_capture {
     struct wly_source *source;
     int directory;
@@ -86,8 +93,10 @@ struct wly_capture {
     uint64_t latest_ns;                  /* of the records that have been scanned */
     struct wly_wall_clock wall_clock[2]; /* the first pair and the last */
 
-    ZSTD_DCtx *decompressor;
-    WLY_ARRAY(uint8_t) stored, body;
+    bool is_windowed;           /* some records come late, and not where their time says */
+    bool is_damaged;            /* a cursor has met a chunk that the index took to be whole */
+    pthread_mutex_t files_lock; /* cursors share the open files */
+    struct wly_decoder decoder;
 
     /* While it is followed. */
     struct wly_claim claim;
@@ -110,8 +119,14 @@ void wly_capture_sort_entries(struct wly_capture *capture);
 /* decode.c */
 int wly_capture_file(struct wly_capture *capture, struct wly_chunk_file *file);
 /* The checked and uncompressed body, followed by zeros; NULL if it is damaged. */
-const uint8_t *wly_capture_body(struct wly_capture *capture, struct wly_chunk_file *file,
-                                uint64_t offset, const struct wly_frame *frame);
+const uint8_t *wly_capture_body(struct wly_capture *capture, struct wly_decoder *decoder,
+                                struct wly_chunk_file *file, uint64_t offset,
+                                const struct wly_frame *frame);
+/* False if the chunk is damaged. It changes nothing but the decoder and the run. */
+bool wly_capture_decode_run(struct wly_capture *capture, struct wly_decoder *decoder,
+                            const struct wly_entry *entry, struct wly_run *run);
+void wly_run_keep_between(struct wly_run *run, uint64_t first_ns, uint64_t last_ns);
+void wly_decoder_free(struct wly_decoder *decoder);
 void wly_capture_decode(struct wly_capture *capture, const struct wly_entry *entry);
 void wly_capture_warn_of_damage(struct wly_capture *capture, const struct wly_chunk_file *file,
                                 uint64_t offset);

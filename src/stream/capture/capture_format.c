@@ -43,11 +43,10 @@ static void close_capture(void *state)
     }
     close_file(capture->directory);
     wly_clock_map_free(capture->clock_map);
-    ZSTD_freeDCtx(capture->decompressor);
+    wly_decoder_free(&capture->decoder);
+    pthread_mutex_destroy(&capture->files_lock);
     free(capture->parts.items);
     free(capture->entries.items);
-    free(capture->stored.items);
-    free(capture->body.items);
     free(capture);
 }
 
@@ -96,6 +95,7 @@ static void schedule_entries(struct wly_capture *capture)
     if (!window_ns && peak_overlap(capture) <= MAX_OVERLAPPING_RECORDS) {
         return;
     }
+    capture->is_windowed = true;
     window_ns = window_ns ? window_ns : FALLBACK_WINDOW_NS;
     for (size_t i = 0; i < capture->entries.count; i++) {
         struct wly_entry *entry = &capture->entries.items[i];
@@ -129,7 +129,7 @@ static void *open_capture(struct wly_source *source, struct whylate_error *error
     const struct whylate_read_options *options = wly_source_options(source);
     struct wly_capture *capture = wly_allocate(1, sizeof *capture);
     capture->source = source;
-    capture->decompressor = ZSTD_createDCtx();
+    pthread_mutex_init(&capture->files_lock, NULL);
     int result = 0;
     if (options->follow && options->own_rings) {
         result = wly_capture_claim(&capture->claim, source->path,

@@ -43,29 +43,39 @@ void wly_capture_warn_of_damage(struct wly_capture *capture, const struct wly_ch
                     wly_chunks_name(file->part->number).text, offset);
 }
 
-const uint8_t *wly_capture_body(struct wly_capture *capture, struct wly_chunk_file *file,
-                                uint64_t offset, const struct wly_frame *frame)
+const uint8_t *wly_capture_body(struct wly_capture *capture, struct wly_decoder *decoder,
+                                struct wly_chunk_file *file, uint64_t offset,
+                                const struct wly_frame *frame)
 {
-    WLY_RESERVE(&capture->stored, frame->stored_bytes + PADDING_BYTES);
-    uint8_t *body = capture->stored.items;
+    WLY_RESERVE(&decoder->stored, frame->stored_bytes + PADDING_BYTES);
+    uint8_t *body = decoder->stored.items;
     off_t body_offset = (off_t)(offset + sizeof *frame + frame->head_bytes);
-    if (pread(wly_capture_file(capture, file), body, frame->stored_bytes, body_offset) !=
-            frame->stored_bytes ||
-        wly_crc32c(0, body, frame->stored_bytes) != frame->body_crc) {
+    pthread_mutex_lock(&capture->files_lock);
+    ssize_t got = pread(wly_capture_file(capture, file), body, frame->stored_bytes, body_offset);
+    pthread_mutex_unlock(&capture->files_lock);
+    if (got != frame->stored_bytes || wly_crc32c(0, body, frame->stored_bytes) != frame->body_crc) {
         return NULL;
     }
     size_t bytes = frame->stored_bytes;
     if (frame->codec == WLY_CODEC_ZSTD) {
-        WLY_RESERVE(&capture->body, frame->body_bytes + PADDING_BYTES);
-        body = capture->body.items;
-        bytes = ZSTD_decompressDCtx(capture->decompressor, body, frame->body_bytes,
-                                    capture->stored.items, frame->stored_bytes);
+        WLY_RESERVE(&decoder->body, frame->body_bytes + PADDING_BYTES);
+        body = decoder->body.items;
+        decoder->decompressor = decoder->decompressor ? decoder->decompressor : ZSTD_createDCtx();
+        bytes = ZSTD_decompressDCtx(decoder->decompressor, body, frame->body_bytes,
+                                    decoder->stored.items, frame->stored_bytes);
     }
     if (frame->codec > WLY_CODEC_ZSTD || bytes != frame->body_bytes) {
         return NULL;
     }
     memset(body + bytes, 0, PADDING_BYTES);
     return body;
+}
+
+void wly_decoder_free(struct wly_decoder *decoder)
+{
+    ZSTD_freeDCtx(decoder->decompressor);
+    free(decoder->stored.items);
+    free(decoder->body.items);
 }
 
 static bool text_is_sound(const struct wly_meaning *meaning, const uint64_t *values, uint32_t words)
@@ -147,32 +157,34 @@ static void convert_edges(const struct wly_clock *clock, struct wly_run *run)
     }
 }
 
-static void keep_between(struct wly_run *run, uint64_t since_ns, uint64_t until_ns)
+void wly_run_keep_between(struct wly_run *run, uint64_t first_ns, uint64_t last_ns)
 {
     size_t kept = 0;
     for (size_t i = 0; i < run->records.count; i++) {
-        if (run->records.items[i].time_ns >= since_ns &&
-            run->records.items[i].time_ns <= until_ns) {
+        if (run->records.items[i].time_ns >= first_ns && run->records.items[i].time_ns <= last_ns) {
             run->records.items[kept++] = run->records.items[i];
         }
     }
     run->records.count = kept;
 }
 
-static bool decode_chunk(struct wly_capture *capture, const struct wly_entry *entry,
-                         struct wly_run *run)
+static bool decode_chunk(struct wly_capture *capture, struct wly_decoder *decoder,
+                         const struct wly_entry *entry, struct wly_run *run)
 {
     struct wly_chunk chunk;
     const struct wly_records_head *head = &chunk.head.records;
-    if (wly_chunk_read(wly_capture_file(capture, entry->file), entry->offset, UINT64_MAX, &chunk) !=
-            WLY_CHUNK_WHOLE ||
-        head->count != entry->count + entry->skipped ||
+    pthread_mutex_lock(&capture->files_lock);
+    enum wly_chunk_state state =
+        wly_chunk_read(wly_capture_file(capture, entry->file), entry->offset, UINT64_MAX, &chunk);
+    pthread_mutex_unlock(&capture->files_lock);
+    if (state != WLY_CHUNK_WHOLE || head->count != entry->count + entry->skipped ||
         head->value_words > WLY_MAX_CHUNK_VALUE_WORDS ||
         (uint64_t)head->column_bytes[0] + head->column_bytes[1] + head->column_bytes[2] >
             chunk.frame.body_bytes) {
         return false;
     }
-    const uint8_t *body = wly_capture_body(capture, entry->file, entry->offset, &chunk.frame);
+    const uint8_t *body =
+        wly_capture_body(capture, decoder, entry->file, entry->offset, &chunk.frame);
     const struct wly_part *part = entry->file->part;
     bool is_kernel = head->flags & WLY_RECORDS_KERNEL;
     struct meanings meanings = is_kernel
@@ -197,7 +209,7 @@ static bool decode_chunk(struct wly_capture *capture, const struct wly_entry *en
         convert_edges(clock, run);
     }
     if (part->excerpt.until_ns) {
-        keep_between(run, is_kernel ? 0 : part->excerpt.since_ns, part->excerpt.until_ns);
+        wly_run_keep_between(run, is_kernel ? 0 : part->excerpt.since_ns, part->excerpt.until_ns);
     }
     run->is_sorted = head->flags & WLY_RECORDS_SORTED && !catalog->has_phases;
     return true;
@@ -218,11 +230,20 @@ static void describe_gap(const struct wly_entry *entry, struct wly_run *run)
     };
 }
 
+bool wly_capture_decode_run(struct wly_capture *capture, struct wly_decoder *decoder,
+                            const struct wly_entry *entry, struct wly_run *run)
+{
+    if (!entry->file) {
+        describe_gap(entry, run);
+    }
+    return !entry->file || decode_chunk(capture, decoder, entry, run);
+}
+
 void wly_capture_decode(struct wly_capture *capture, const struct wly_entry *entry)
 {
     struct whylate_stream_info *stream = wly_source_stream_info(capture->source, entry->stream);
     struct wly_run *run = wly_merge_new_run(capture->source->merge);
-    if (entry->file && decode_chunk(capture, entry, run)) {
+    if (entry->file && decode_chunk(capture, &capture->decoder, entry, run)) {
         stream->records += run->records.count;
     } else {
         if (entry->file) {

@@ -289,7 +289,8 @@ static bool take_chunk(struct wly_capture *capture, struct wly_chunk_file *file,
         take_process(capture, file->part, chunk);
         return true;
     case WLY_CHUNK_DEFINITIONS:
-        body = wly_capture_body(capture, file, file->scanned_bytes, &chunk->frame);
+        body =
+            wly_capture_body(capture, &capture->decoder, file, file->scanned_bytes, &chunk->frame);
         return body && take_definitions(capture, file->part, body, chunk->frame.body_bytes);
     case WLY_CHUNK_RECORDS:
     case WLY_CHUNK_EVIDENCE:

@@ -1,0 +1,214 @@
+#include "analysis/slice.h"
+
+#include "analysis/excess.h"
+
+#define SWITCHES_BETWEEN_FORGETTING 65536U
+
+static void take_path(void *context, struct wly_path *path)
+{
+    struct wly_scan *scan = context;
+    struct wly_yield *yield = scan->yield;
+    const struct wly_plan *plan = &scan->engine->plan;
+    struct whylate_journey *journey = &path->journey;
+    bool is_shown = wly_window_has(plan->shown, journey->start_ns);
+    struct wly_tally *tally = is_shown ? &yield->shown : &yield->hidden;
+    if (plan->has_ps && path->waypoints.count) {
+        journey->total_ps = wly_ps_between(&scan->builder, path->waypoints.items,
+                                           &path->waypoints.items[path->waypoints.count - 1]);
+    }
+    if (path->numbered_by != tally) {
+        wly_tally_number(tally, path);
+    }
+    if (scan->counts) {
+        wly_tally_add(tally, path, &scan->builder);
+    }
+    if (!is_shown) {
+        return;
+    }
+    if (scan->keeps) {
+        wly_shortlist_consider(
+            &yield->shortlist, path, &scan->builder, tally,
+            journey->kind < plan->floors.count ? plan->floors.items[journey->kind] : 0);
+    } else if (plan->baseline && journey->status == WHYLATE_COMPLETE &&
+               wly_journey_is_late(plan->baseline, journey)) {
+        struct whylate_journey *copy = wly_keep_journey(path, &scan->builder, tally);
+        wly_journey_judge(copy, plan->baseline);
+        wly_incidents_add(&yield->incidents, copy);
+    }
+    if (scan->show) {
+        scan->show(scan->context, path, tally);
+    }
+}
+
+void wly_scan_begin(struct wly_scan *scan, struct wly_engine *engine, struct wly_yield *yield,
+                    enum wly_tracking tracking, struct wly_window own)
+{
+    const struct whylate_explain_options *options = &engine->options;
+    bool is_whole =
+        (tracking == WLY_TRACKS_SLICE || tracking == WLY_TRACKS_LIVE) && !engine->plan.baseline;
+    *scan = (struct wly_scan){
+        .engine = engine,
+        .yield = yield,
+        .tracker = {.vocabulary = &engine->vocabulary,
+                    .rules = &engine->plan.rules,
+                    .tracking = tracking,
+                    .own = own,
+                    .loose = &yield->loose,
+                    .hand_on = take_path,
+                    .context = scan},
+        .timelines = {.reader = engine->reader, .other_tasks = yield->texts.items[0]},
+        .builder = {.vocabulary = &engine->vocabulary,
+                    .timelines = &scan->timelines,
+                    .exact = engine->plan.has_ps ? wly_reader_catalog(engine->reader) : NULL,
+                    .with_causes = !options->without_causes && tracking != WLY_TRACKS_SAMPLE &&
+                                   !(tracking == WLY_TRACKS_SLICE && options->only_on_journey)},
+        .counts = is_whole || tracking == WLY_TRACKS_SAMPLE,
+        .keeps = is_whole && !options->only_on_journey,
+    };
+    wly_tracker_update(&scan->tracker);
+}
+
+void wly_scan_free(struct wly_scan *scan)
+{
+    wly_tracker_free(&scan->tracker);
+    wly_timelines_free(&scan->timelines);
+    wly_builder_free(&scan->builder);
+    free(scan->old_times_ns.items);
+}
+
+static int ascending(const void *left, const void *right)
+{
+    return WLY_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Threads' histories stay whole for the nodes that were born lately. The few that are older need
+ * them only at the times of their own steps. */
+static void forget_history(struct wly_scan *scan)
+{
+    const struct wly_tracker *tracker = &scan->tracker;
+    uint64_t since_ns = tracker->now_ns;
+    scan->switches = 0;
+    uint64_t recent = 2 * WLY_MAX(tracker->patience, WLY_LEAST_PATIENCE);
+    const struct wly_node *node = tracker->newest;
+    for (; node && tracker->records - node->born_at <= recent; node = node->older) {
+        since_ns = WLY_MIN(since_ns, node->first_ns);
+    }
+    scan->old_times_ns.count = 0;
+    for (; node; node = node->older) {
+        for (size_t i = 0; i < node->steps.count && node->steps.items[i].record.time_ns < since_ns;
+             i++) {
+            *WLY_APPEND(&scan->old_times_ns) = node->steps.items[i].record.time_ns;
+        }
+    }
+    if (scan->old_times_ns.count) {
+        qsort(scan->old_times_ns.items, scan->old_times_ns.count, sizeof(uint64_t), ascending);
+    }
+    wly_timelines_forget(&scan->timelines, since_ns, scan->old_times_ns.items,
+                         scan->old_times_ns.count);
+}
+
+static inline void take_stage(struct wly_scan *scan, const struct wly_term *term,
+                              const struct whylate_record *record)
+{
+    struct wly_step *step;
+    struct wly_node *node = wly_tracker_stage(&scan->tracker, term, record, &step);
+    struct wly_timeline *timeline = &scan->timelines.by_stream.items[record->stream];
+    step->spell = timeline->spell_count;
+    step->free_ns = timeline->free_ns;
+    if (node->ready_event && timeline->is_thread && scan->builder.with_causes) {
+        bool is_retry =
+            term->cause == WLY_NO_CAUSE && term->stage == node->last_stage &&
+            !(wly_shape_traits(&scan->engine->plan.rules.shape, node->kind, term->stage) &
+              (WLY_TRAIT_LOOPS | WLY_TRAIT_SPREADS));
+        struct wly_ended_hop hop = {
+            .start_ns = node->ready_ns,
+            .end_ns = record->time_ns,
+            .message_id = node->message_id,
+            .journey = (uint32_t)node->journey,
+            .from_event = node->ready_event,
+            .to_event = record->event,
+            .cause = is_retry ? WHYLATE_CAUSE_RETRY : term->cause,
+        };
+        wly_timeline_add_spell(timeline, &hop);
+    }
+    wly_tracker_passed(&scan->tracker, node, step);
+}
+
+static void take_gap(struct wly_scan *scan, const struct whylate_record *record)
+{
+    struct wly_gaps *known = &scan->engine->plan.rules.gaps;
+    struct wly_gap gap = wly_gap_of(record);
+    if (whylate_reader_stream(scan->engine->reader, record->stream)->is_kernel) {
+        wly_timelines_forget_states(&scan->timelines, gap.since_ns, gap.until_ns);
+    } else {
+        wly_gaps_add(scan->tracker.tracking == WLY_TRACKS_LIVE ? known : &scan->yield->gaps, gap);
+    }
+}
+
+/* A backlog crosses the slice's end just as a journey does. */
+static void note_backlogs(struct wly_scan *scan)
+{
+    scan->is_past_own = true;
+    for (size_t i = 0; i < scan->timelines.by_stream.count; i++) {
+        const struct wly_timeline *timeline = &scan->timelines.by_stream.items[i];
+        if (wly_timeline_recovers(timeline) && timeline->wait_ns) {
+            *WLY_APPEND(&scan->yield->loose.crossings) =
+                (struct wly_gap){timeline->culprit_start_ns, scan->tracker.own.until_ns};
+        }
+    }
+}
+
+void wly_scan_feed(struct wly_scan *scan, const struct whylate_batch *batch)
+{
+    struct wly_tracker *tracker = &scan->tracker;
+    struct wly_yield *yield = scan->yield;
+    wly_vocabulary_update(&scan->engine->vocabulary);
+    wly_tracker_update(tracker);
+    wly_timelines_update(&scan->timelines);
+    const struct wly_term *terms = scan->engine->vocabulary.terms.items;
+    const struct whylate_record *last = NULL;
+    for (const struct whylate_record *record = batch->records;
+         record < batch->records + batch->count; record++) {
+        const struct wly_term *term = &terms[record->event];
+        if (term->kind == WHYLATE_KIND_SWITCH) {
+            yield->last_switch_ns = WLY_MAX(yield->last_switch_ns, record->time_ns);
+            if (scan->builder.with_causes) {
+                wly_timelines_switch(&scan->timelines, record);
+            }
+            /* Before a slice begins, and while a program is idle, there are only switches. */
+            if (++scan->switches > SWITCHES_BETWEEN_FORGETTING + tracker->node_count) {
+                tracker->now_ns = record->time_ns;
+                forget_history(scan);
+            }
+            continue;
+        }
+        if (term->kind == WHYLATE_KIND_LOSS) {
+            take_gap(scan, record);
+            continue;
+        }
+        if (term->kind == WHYLATE_KIND_NOTE) {
+            continue;
+        }
+        if (record->time_ns >= tracker->own.until_ns && !scan->is_past_own) {
+            note_backlogs(scan);
+        }
+        last = record;
+        tracker->records++;
+        tracker->now_ns = record->time_ns;
+        if (term->kind == WHYLATE_KIND_STAGE) {
+            take_stage(scan, term, record);
+        } else {
+            wly_tracker_other(tracker, term, record);
+        }
+        /* By the record, not the batch, so that results do not depend on where batches end. */
+        if (tracker->records >= tracker->sweep_at) {
+            wly_tracker_sweep(tracker);
+            forget_history(scan);
+        }
+    }
+    if (last && last->time_ns >= yield->last_ns) {
+        yield->last_ns = last->time_ns;
+        yield->ends_backdated = last->flags & WHYLATE_RECORD_BACKDATED ||
+                                whylate_reader_stream(scan->engine->reader, last->stream)->clock;
+    }
+}

@@ -1,0 +1,94 @@
+#include "journey/vocabulary.h"
+
+void wly_vocabulary_init(struct wly_vocabulary *vocabulary, const struct whylate_reader *reader)
+{
+    /* In the order of enum whylate_cause. A model may declare these too. */
+    static const char *const causes[] = {"running", "preempted", "blocked",
+                                         "unknown", "queued",    "retry"};
+    *vocabulary = (struct wly_vocabulary){.reader = reader};
+    for (size_t i = 0; i < WLY_COUNT_OF(causes); i++) {
+        wly_names_add(&vocabulary->causes, causes[i]);
+    }
+    wly_vocabulary_update(vocabulary);
+}
+
+void wly_vocabulary_free(struct wly_vocabulary *vocabulary)
+{
+    free(vocabulary->terms.items);
+    free(vocabulary->stages.items);
+    wly_names_free(&vocabulary->stage_names);
+    wly_names_free(&vocabulary->spaces);
+    wly_names_free(&vocabulary->causes);
+}
+
+uint32_t wly_vocabulary_stage(struct wly_vocabulary *vocabulary, const char *name)
+{
+    uint32_t number = wly_names_add(&vocabulary->stage_names, name);
+    struct wly_stage *stage = WLY_AT(&vocabulary->stages, number);
+    stage->name = stage->name ? stage->name : name;
+    return number;
+}
+
+static uint32_t add_stage(struct wly_vocabulary *vocabulary, const struct whylate_event *event)
+{
+    uint32_t number = wly_vocabulary_stage(vocabulary, event->name);
+    vocabulary->stages.items[number].places |= 1U << event->place;
+    return number;
+}
+
+static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct whylate_event *event)
+{
+    struct wly_term term = {
+        .event = event,
+        .name = event->name,
+        .field_count = event->field_count,
+        .kind = event->kind,
+        .place = event->place,
+        .stage = event->kind == WHYLATE_KIND_STAGE ? add_stage(vocabulary, event) : WLY_NO_STAGE,
+        .space = wly_names_add(&vocabulary->spaces, event->space),
+        .child_space = wly_names_add(&vocabulary->spaces, event->child_space),
+        .cause = WLY_NO_CAUSE,
+        .behind_field = whylate_event_find_field(event, "behind"),
+        .has_child_generation = whylate_event_find_field(event, "child_generation") == 1,
+    };
+    if (*event->cause || event->kind == WHYLATE_KIND_CAUSE) {
+        term.cause = wly_names_add(&vocabulary->causes, *event->cause ? event->cause : event->name);
+    }
+    for (uint32_t i = 0; i < event->field_count; i++) {
+        term.has_text |= event->fields[i].type == WHYLATE_TYPE_TEXT;
+    }
+    vocabulary->has_links |=
+        event->kind == WHYLATE_KIND_LINK || event->kind == WHYLATE_KIND_RANGE_CARRIED;
+    vocabulary->has_ranges |= event->kind == WHYLATE_KIND_RANGE_HELD;
+    return term;
+}
+
+void wly_vocabulary_update(struct wly_vocabulary *vocabulary)
+{
+    while (vocabulary->terms.count < whylate_reader_event_count(vocabulary->reader)) {
+        struct wly_term term =
+            term_of(vocabulary,
+                    whylate_reader_event(vocabulary->reader, (uint32_t)vocabulary->terms.count));
+        *WLY_APPEND(&vocabulary->terms) = term;
+    }
+}
+
+uint32_t wly_vocabulary_find_stage(const struct wly_vocabulary *vocabulary, const char *name)
+{
+    uint32_t found = wly_names_find(&vocabulary->stage_names, name);
+    if (found != WLY_NO_NAME) {
+        return found;
+    }
+    size_t length = strlen(name);
+    size_t matches = 0;
+    for (uint32_t stage = 0; stage < vocabulary->stages.count; stage++) {
+        if (length && strncasecmp(vocabulary->stages.items[stage].name, name, length) == 0) {
+            if (!vocabulary->stages.items[stage].name[length]) {
+                return stage;
+            }
+            found = stage;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : WLY_NO_STAGE;
+}
