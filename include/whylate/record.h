@@ -35,7 +35,7 @@
 /* A link and a drop at a given time, to go with stages whose times are given. */
 #define WHYLATE_LINK_AT(monotonic_ns, parent_id, child_id)                                       \
     WHYLATE_PROBE_(WHYLATE_HEADER_GIVEN_TIME, monotonic_ns, LINK, "", "", WHYLATE_NULL_, "link", \
-                   parent_id, WHYLATE_U64("child", child_id))
+                   parent_id, WHYLATE_CHILD_(child_id))
 #define WHYLATE_DROP_AT(monotonic_ns, reason, ...) \
     WHYLATE_AT_(monotonic_ns, DROP, WHYLATE_NULL_, reason, __VA_ARGS__)
 
@@ -69,7 +69,7 @@
     WHYLATE_PROBE_(0, 0, CAUSE, "" space, WHYLATE_NULL_, "" cause, cause, __VA_ARGS__)
 #define WHYLATE_LINK_IN(parent_space, parent_id, child_space, child_id)                           \
     WHYLATE_PROBE_(0, 0, LINK, "" parent_space, "" child_space, WHYLATE_NULL_, "link", parent_id, \
-                   WHYLATE_U64("child", child_id))
+                   WHYLATE_CHILD_(child_id))
 
 /* Byte ranges link without either side knowing the other's id: `id` holds bytes [lo, hi) of a
  * channel, and every segment that later carries some of them becomes its branch. */
@@ -77,6 +77,18 @@
     WHYLATE_RANGE_(RANGE_HELD, "range.held", id, channel, lo, hi)
 #define WHYLATE_RANGE_CARRIED(segment_id, channel, lo, hi) \
     WHYLATE_RANGE_(RANGE_CARRIED, "range.carried", segment_id, channel, lo, hi)
+
+#ifdef __cplusplus
+/* WHYLATE_SCOPE(first, last, id, fields...) stamps `first` here, with the fields, and `last` where
+ * the block is left, also by an exception. The id is evaluated once, and only while recording. */
+#define WHYLATE_SCOPE(first, last, ...) \
+    WHYLATE_NAMED_(WHYLATE_SCOPE_, WHYLATE_NULL_, first, last, __VA_ARGS__)
+#define WHYLATE_SCOPE_IN(space, first, last, ...) \
+    WHYLATE_NAMED_(WHYLATE_SCOPE_, "" space, first, last, __VA_ARGS__)
+
+/* An activity from here to the end of the block. */
+#define WHYLATE_ACTIVITY_SCOPE(name) WHYLATE_NAMED_(WHYLATE_ACTIVITY_SCOPE_, name)
+#endif
 
 /* Fields: (name, value), then optionally a unit and a description. A probe takes up to 32. */
 #define WHYLATE_U64(...) WHYLATE_FIELD_(U64, __VA_ARGS__, WHYLATE_NULL_, WHYLATE_NULL_, ~)

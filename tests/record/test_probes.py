@@ -129,6 +129,55 @@ def test_disabled_probes_leave_no_symbol_and_evaluate_nothing(rig, shell, compil
     assert not rig.capture.exists()
 
 
+CPP_COMPILERS = ["g++ -std=c++11 -Wold-style-cast -O0", "clang++ -std=c++20"]
+FNV_1A = {"a": 0xAF63DC4C8601EC8C, "foobar": 0x85944171F73967E8}  # its published test vectors
+
+
+@pytest.mark.parametrize("compiler", CPP_COMPILERS)
+def test_cpp_values_and_scopes(rig, shell, compiler):
+    build = f"{compiler.replace(' ', f' {STRICT} ', 1)} '{ROOT}/tests/record/cpp_values.cpp'"
+    shell(f"{build} -DWHYLATE_DISABLE $(pkg-config --cflags whylate) -o disabled")
+    shell(f"{build} $(pkg-config --cflags --libs whylate)")
+    assert shell("./disabled; ./a.out") == "0\n0\n"
+    assert shell("./a.out", WHYLATE_DIR=str(rig.capture)) == "2\n"
+    texts = {"owned": "a" * 40 + "b", "long": "x" + "é" * 59, "null": "", "old_null": ""}
+    view = [("view", FNV_1A["foobar"], {"part": "abc", "empty": ""})] * ("++20" in compiler)
+
+    def scopes(fails):
+        yield "handle.begin", FNV_1A["foobar"], {"fails": fails}
+        yield from [("inner.begin", 1, {}), ("flush.begin", 0, {})]
+        yield from [("flush.end", 0, {}), ("inner.done", 1, {})]
+        yield "handle.done", FNV_1A["foobar"], {}
+
+    assert [(r.event, r.id, r.fields) for r in rig.streams()[0].records] == [
+        ("pointer", 4096, {"at": 4096, "mode": "failed", **texts}),
+        ("as_before", 77, {"bits": 9, "constant": 3, "atomic": 5.0}),
+        ("link", 4096, {"child": FNV_1A["a"]}),
+        *view,
+        *scopes(0),
+        *scopes(1),
+        ("caught", 0, {}),
+    ]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_each_cpp_value_that_will_not_do_gets_one_error(shell, compiler):
+    source = """#include <whylate/record.h>
+        struct Other {};
+        void f(Other other, char *buffer, int number) {
+            WHYLATE_STAMP("a", other);
+            WHYLATE_STAMP("b", buffer);
+            WHYLATE_STAMP("c", 1, WHYLATE_U64("n", other));
+            WHYLATE_STAMP("d", 1, WHYLATE_TEXT("t", number));
+        }"""
+    command = f"{compiler} -fsyntax-only -x c++ - $(pkg-config --cflags whylate)"
+    said = shell(f'! echo "$SOURCE" | {command} 2>&1', SOURCE=source)
+    errors = [line for line in said.splitlines() if " error: " in line]
+    for advice in "an id must be", "a char pointer", "takes a number", "takes a C string":
+        assert sum(advice in error for error in errors) == 1
+    assert len(errors) == 4
+
+
 def test_the_library_needs_only_libc(build):
     listing = subprocess.check_output(["readelf", "-d", build / "lib/libwhylate.so"], text=True)
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", listing)

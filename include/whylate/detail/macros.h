@@ -18,6 +18,13 @@
 #define WHYLATE_ENUM_FIELD_(name, value, labels, description, ...) \
     (ENUM, name, value, WHYLATE_NULL_, description, "" labels)
 
+#define WHYLATE_CHILD_(id) WHYLATE_FIELD_(ID, "child", id, WHYLATE_NULL_, WHYLATE_NULL_, ~)
+
+/* Calls `macro` with a name that nothing else has, and then the other arguments. */
+#define WHYLATE_NAMED_(macro, ...) WHYLATE_NUMBERED_(macro, __COUNTER__, __VA_ARGS__)
+#define WHYLATE_NUMBERED_(macro, number, ...) WHYLATE_PASTED_(macro, number, __VA_ARGS__)
+#define WHYLATE_PASTED_(macro, number, ...) macro(whylate_scope_##number, __VA_ARGS__)
+
 #define WHYLATE_PROBE_(...) WHYLATE_PLACED_PROBE_(INFERRED, __VA_ARGS__)
 #define WHYLATE_STAGE_(place, space, name, ...)                                          \
     WHYLATE_PLACED_PROBE_(place, 0, 0, STAGE, space, WHYLATE_NULL_, WHYLATE_NULL_, name, \
@@ -35,11 +42,36 @@
 
 #include <whylate/detail/write.h>
 
-#define WHYLATE_WORD_U64(value) WHYLATE_CAST_(uint64_t, value)
-#define WHYLATE_WORD_I64(value) WHYLATE_CAST_(uint64_t, WHYLATE_CAST_(int64_t, value))
-#define WHYLATE_WORD_ENUM(value) WHYLATE_WORD_I64(value)
-#define WHYLATE_WORD_F64(value) whylate_word_of_f64(WHYLATE_CAST_(double, value))
+#ifdef __cplusplus
+#include <whylate/detail/cpp_values.h>
+#define WHYLATE_NUMBER_(type, value) ::whylate_detail::number<type>(value)
+#define WHYLATE_WORD_ID(value) ::whylate_detail::id(value)
+#define WHYLATE_WORD_TEXT(value) ::whylate_detail::text(value, ::whylate_detail::terminated())
+#else
+#define WHYLATE_NUMBER_(type, value) ((type)(value))
+#define WHYLATE_WORD_ID(value) WHYLATE_WORD_U64(value)
 #define WHYLATE_WORD_TEXT(value) whylate_word_of_text(value)
+#endif
+
+#define WHYLATE_TYPE_ID WHYLATE_TYPE_U64
+#define WHYLATE_WORD_U64(value) WHYLATE_NUMBER_(uint64_t, value)
+#define WHYLATE_WORD_I64(value) WHYLATE_CAST_(uint64_t, WHYLATE_NUMBER_(int64_t, value))
+#define WHYLATE_WORD_ENUM(value) WHYLATE_WORD_I64(value)
+#define WHYLATE_WORD_F64(value) whylate_word_of_f64(WHYLATE_NUMBER_(double, value))
+
+#define WHYLATE_SCOPE_(guard, space, first, last, ...)                                      \
+    const bool guard##_is_on = ::whylate_detail::may_record();                              \
+    const ::whylate_detail::scope guard(                                                    \
+        guard##_is_on, guard##_is_on ? WHYLATE_WORD_ID(WHYLATE_FIRST_(__VA_ARGS__, ~)) : 0, \
+        [](uint64_t whylate_id_) { WHYLATE_NOW_(STAGE, space, last, whylate_id_); });       \
+    if (guard.is_on)                                                                        \
+    WHYLATE_NOW_(STAGE, space, first, guard.id WHYLATE_EACH_(WHYLATE_AGAIN_, __VA_ARGS__))
+#define WHYLATE_AGAIN_(...) , (__VA_ARGS__)
+#define WHYLATE_ACTIVITY_SCOPE_(guard, name)                                           \
+    const ::whylate_detail::scope guard(::whylate_detail::may_record(), 0,             \
+                                        [](uint64_t) { WHYLATE_ACTIVITY_END(name); }); \
+    if (guard.is_on)                                                                   \
+    WHYLATE_ACTIVITY_BEGIN(name)
 
 #define WHYLATE_DESCRIBE_(type, name, value, unit, description, labels) \
     {"" name, WHYLATE_TYPE_##type, unit, description, labels},
@@ -106,7 +138,7 @@ WHYLATE_INLINE_ unsigned whylate_site_gate_(struct whylate_probe *probe, int16_t
             whylate_stamp_as(&whylate_probe_,                                                      \
                              WHYLATE_SITE_HEADER_(whylate_seen_, WHYLATE_COUNT_(__VA_ARGS__)),     \
                              whylate_gate_, flags, WHYLATE_WORD_U64(time),                         \
-                             WHYLATE_WORDS_(WHYLATE_WORD_U64(WHYLATE_FIRST_(__VA_ARGS__, ~))       \
+                             WHYLATE_WORDS_(WHYLATE_WORD_ID(WHYLATE_FIRST_(__VA_ARGS__, ~))        \
                                                 WHYLATE_EACH_(WHYLATE_VALUE_, __VA_ARGS__)),       \
                              WHYLATE_COUNT_(__VA_ARGS__));                                         \
         }                                                                                          \
@@ -121,6 +153,9 @@ WHYLATE_INLINE_ unsigned whylate_site_gate_(struct whylate_probe *probe, int16_t
         WHYLATE_UNUSED_(value); \
         0;                      \
     })
+#define WHYLATE_SCOPE_(guard, space, first, last, ...) \
+    WHYLATE_NOW_(STAGE, space, first, __VA_ARGS__)
+#define WHYLATE_ACTIVITY_SCOPE_(guard, name) WHYLATE_ACTIVITY_BEGIN(name)
 #define WHYLATE_MENTION_(type, name, value, unit, description, labels) WHYLATE_UNUSED_(value);
 #define WHYLATE_PLACED_PROBE_(place, flags, time, kind, space, child_space, cause, name, ...) \
     do {                                                                                      \
