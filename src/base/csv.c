@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+#define MAX_PLAIN_DIGITS 19 /* always fit in 64 bits */
+#define EACH_BYTE 0x0101010101010101U
 #define HEAD_BYTES ((size_t)64 << 10)
 
 struct wly_csv {
@@ -15,7 +17,8 @@ struct wly_csv {
     char *path;
     char delimiter;
     WLY_ARRAY(char) quoted; /* the cells of a row with quotes, one behind the other */
-    char *cells[WLY_MAX_COLUMNS];
+    char *cells[WLY_MAX_COLUMNS], *ends[WLY_MAX_COLUMNS];
+    struct wly_plain_number numbers[WLY_MAX_COLUMNS];
 };
 
 /* How a text looks when it is split at one delimiter. */
@@ -70,7 +73,8 @@ static struct fit measure_fit(const char *head, char delimiter)
 /* Excel's way of naming the delimiter, in a first line of its own. */
 static char declared_delimiter(const char *head)
 {
-    bool declared = strncasecmp(head, "sep=", 4) == 0 && head[4] && (!head[5] || head[5] == '\n');
+    bool declared = strncasecmp(head, "sep=", 4) == 0 && head[4] &&
+                    !strchr("0123456789.\"", head[4]) && (!head[5] || head[5] == '\n');
     return declared ? head[4] : 0;
 }
 
@@ -142,8 +146,51 @@ static int too_many_columns(const struct wly_csv *csv, const struct wly_row *row
                     csv->path, row->line, WLY_MAX_COLUMNS);
 }
 
-/* The usual line, without quotes, is split where it lies. */
-static int split_plain(struct wly_csv *csv, char *at, const char *line_end, struct wly_row *row,
+/* The number that eight bytes of 0 to 9 spell, the first in the lowest byte. */
+static inline uint64_t join_digits(uint64_t word)
+{
+    word = (word * (10 << 8 | 1) >> 8) & 0x00FF00FF00FF00FFU;
+    word = (word * (100 << 16 | 1) >> 16) & 0x0000FFFF0000FFFFU;
+    return word * (10000ULL << 32 | 1) >> 32;
+}
+
+/* Appends the digits at `at` to `*digits`, which may overflow. Returns the place behind them. */
+static inline char *read_digits(char *at, uint64_t *digits)
+{
+    static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
+    for (;; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        word ^= '0' * EACH_BYTE;
+        uint64_t others = ((word + (0x80 - 10) * EACH_BYTE) | word) & 0x80 * EACH_BYTE;
+        if (others) {
+            unsigned count = (unsigned)__builtin_ctzll(others) / 8;
+            *digits = *digits * powers[count] + join_digits(word << 8 << (56 - 8 * count));
+            return at + count;
+        }
+        *digits = *digits * 100000000 + join_digits(word);
+    }
+}
+
+/* Returns the place behind as much of a number as there is. */
+static inline char *read_number(char *cell, struct wly_plain_number *number)
+{
+    uint64_t digits = 0;
+    char *at = read_digits(cell, &digits);
+    size_t whole = (size_t)(at - cell);
+    size_t decimals = 0;
+    if (*at == '.') {
+        at = read_digits(at + 1, &digits);
+        decimals = (size_t)(at - cell) - whole - 1;
+    }
+    bool is_plain = whole && whole + decimals <= MAX_PLAIN_DIGITS;
+    *number = (struct wly_plain_number){is_plain ? cell : NULL, digits, (uint32_t)whole,
+                                        (uint32_t)decimals};
+    return at;
+}
+
+/* The usual line, without quotes, is split where it lies. Returns 0 at a quote. */
+static int split_plain(struct wly_csv *csv, char *at, char *line_end, struct wly_row *row,
                        struct whylate_error *error)
 {
     const char delimiter = csv->delimiter;
@@ -151,14 +198,26 @@ static int split_plain(struct wly_csv *csv, char *at, const char *line_end, stru
         while (is_blank(*at) && *at != delimiter) {
             at++;
         }
-        char *next = memchr(at, delimiter, (size_t)(line_end - at));
-        char *end = next ? next : at + (line_end - at);
-        while (end > at && is_blank(end[-1])) {
-            end--;
+        char *next = read_number(at, &csv->numbers[count]);
+        char *end = next;
+        if (*next != delimiter && next != line_end) {
+            if (*at == '"') {
+                return 0;
+            }
+            csv->numbers[count].text = NULL;
+            while (next < line_end && *next != delimiter) {
+                next++;
+            }
+            for (end = next; end > at && is_blank(end[-1]);) {
+                end--;
+            }
         }
-        *end = '\0';
         csv->cells[count] = at;
-        if (!next) {
+        csv->ends[count] = end;
+        if (next == line_end) {
+            for (size_t i = 0; i <= count; i++) {
+                *csv->ends[i] = '\0';
+            }
             row->count = count + 1;
             return 1;
         }
@@ -239,6 +298,7 @@ static int split_carefully(struct wly_csv *csv, const char *at, struct wly_row *
     char *cell = csv->quoted.items;
     for (size_t i = 0; i < row->count; i++) {
         csv->cells[i] = cell;
+        csv->numbers[i].text = NULL;
         cell += strlen(cell) + 1;
     }
     return 1;
@@ -258,6 +318,7 @@ static bool is_empty(const struct wly_row *row)
 int wly_csv_row(struct wly_csv *csv, struct wly_row *row, struct whylate_error *error)
 {
     row->cells = csv->cells;
+    row->numbers = csv->numbers;
     for (;;) {
         char *line;
         size_t length;
@@ -269,11 +330,8 @@ int wly_csv_row(struct wly_csv *csv, struct wly_row *row, struct whylate_error *
         if (row->line == 1 && declared_delimiter(line)) {
             continue;
         }
-        if (csv->delimiter == ' ' || memchr(line, '"', length)) {
-            status = split_carefully(csv, line, row, error);
-        } else {
-            status = split_plain(csv, line, line + length, row, error);
-        }
+        status = csv->delimiter == ' ' ? 0 : split_plain(csv, line, line + length, row, error);
+        status = status ? status : split_carefully(csv, line, row, error);
         if (status < 0 || !is_empty(row)) {
             return status;
         }

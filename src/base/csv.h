@@ -11,10 +11,18 @@
 
 #define WLY_MAX_COLUMNS 4096U
 
+/* A cell that is just digits, or has one point among them, is read as the line is split. */
+struct wly_plain_number {
+    const char *text; /* the cell, or NULL if it is no such number */
+    uint64_t digits;
+    uint32_t whole_digits, decimals;
+};
+
 struct wly_row {
     char **cells; /* terminated; they last until the next call, and may be changed */
     size_t count;
-    uint64_t line; /* where it begins */
+    const struct wly_plain_number *numbers; /* for WLY_MAX_COLUMNS cells; compare their `text` */
+    uint64_t line;                          /* where it begins */
 };
 
 struct wly_csv;

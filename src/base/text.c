@@ -41,7 +41,7 @@ static size_t waiting(const struct buffer *buffer)
     return buffer->end - buffer->start;
 }
 
-/* Moves what is waiting to the front, and leaves room for `more` and a terminator behind it. */
+/* Moves what is waiting to the front, and leaves room for `more` and the slack behind it. */
 static void make_room(struct buffer *buffer, size_t more)
 {
     if (buffer->start > 0) {
@@ -49,8 +49,8 @@ static void make_room(struct buffer *buffer, size_t more)
         buffer->end -= buffer->start;
         buffer->start = 0;
     }
-    if (buffer->end + more + 1 > buffer->capacity) {
-        buffer->capacity = 2 * buffer->end + more + 1;
+    if (buffer->end + more + WLY_LINE_SLACK_BYTES > buffer->capacity) {
+        buffer->capacity = 2 * buffer->end + more + WLY_LINE_SLACK_BYTES;
         buffer->bytes = wly_resize(buffer->bytes, buffer->capacity, 1);
     }
 }

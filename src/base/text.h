@@ -14,6 +14,7 @@
 #include <whylate/error.h>
 
 #define WLY_MAX_LINE_BYTES (4U << 20)
+#define WLY_LINE_SLACK_BYTES 8U /* from its terminator on, so that a line may be read in words */
 
 /* Compressed text may expand this many times, once it is past the first bytes. */
 #define WLY_MAX_EXPANSION 500U

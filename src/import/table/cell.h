@@ -2,6 +2,9 @@
 #ifndef WLY_IMPORT_TABLE_CELL_H
 #define WLY_IMPORT_TABLE_CELL_H
 
+#include <string.h>
+
+#include "base/csv.h"
 #include "base/date.h"
 #include "base/decimal.h"
 
@@ -47,6 +50,29 @@ struct wly_cell {
 };
 
 void wly_cell_read(const char *text, struct wly_dialect dialect, struct wly_cell *cell);
+
+/* The same for a cell of a row, and quick for a plain number. */
+static inline void wly_row_cell(const struct wly_row *row, size_t column,
+                                struct wly_dialect dialect, struct wly_cell *cell)
+{
+    const struct wly_plain_number *number = &row->numbers[column];
+    const char *text = row->cells[column];
+    bool is_plain =
+        number->text == text &&
+        (number->decimals ? number->decimals != 3 || number->whole_digits > 3 : *text != '0');
+    if (!is_plain) {
+        wly_cell_read(text, dialect, cell);
+        return;
+    }
+    *cell = (struct wly_cell){
+        .kind = WLY_CELL_NUMBER,
+        .number = {.digits = number->digits, .exponent = -(int32_t)number->decimals}};
+    if (number->decimals) {
+        const char *fraction = text + number->whole_digits + 1;
+        bool is_whole = fraction[number->decimals - 1] == '0' && !fraction[strspn(fraction, "0")];
+        cell->clues = WLY_CLUE_DECIMAL_POINT | (is_whole ? 0 : WLY_CLUE_FRACTION);
+    }
+}
 
 /* Near enough to compare columns, but not to give a time. */
 double wly_cell_value(const struct wly_cell *cell);

@@ -42,7 +42,7 @@ static void read_fields(struct wly_table *table, const struct wly_stage *stage,
         }
         if (column->type != WHYLATE_TYPE_TEXT) {
             struct wly_cell cell;
-            wly_cell_read(text, table->dialect, &cell);
+            wly_row_cell(row, column->number, table->dialect, &cell);
             if (cell.kind != WLY_CELL_NUMBER) {
                 continue;
             }
@@ -175,6 +175,28 @@ bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id)
     return cell.kind != WLY_CELL_MISSING;
 }
 
+static inline bool read_row_id(struct wly_table *table, const struct wly_row *row, uint64_t *id)
+{
+    const struct wly_plain_number *number = &row->numbers[table->id->number];
+    const char *text = row->cells[table->id->number];
+    if (number->text == text && !number->decimals && *text != '0') {
+        *id = number->digits;
+        return true;
+    }
+    return wly_table_read_id(table, text, id);
+}
+
+static uint32_t number_of_name(struct wly_table *table, const char *name)
+{
+    const struct wly_label *label = wly_label_find(&table->labels, name);
+    if (label) {
+        return label->number;
+    }
+    uint32_t number = wly_names_add(&table->names, name);
+    wly_label_keep(&table->labels, table->names.texts.items[number], number);
+    return number;
+}
+
 /* How many earlier rows had this id. Sorted ids need no memory for that. */
 static uint32_t next_generation(struct wly_table *table, uint64_t id)
 {
@@ -198,7 +220,7 @@ static void identify_message(struct wly_table *table, const struct wly_row *row,
 {
     if (!table->id) {
         record->id = table->has_metrics ? ++table->last_id : table->rows;
-    } else if (wly_table_read_id(table, row->cells[table->id->number], &record->id)) {
+    } else if (read_row_id(table, row, &record->id)) {
         record->generation = next_generation(table, record->id);
         table->repeated_ids += record->generation > 0;
     } else {
@@ -214,7 +236,7 @@ static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
         return table->only_stream - 1;
     }
     const char *role = table->stream ? row->cells[table->stream->number] : "";
-    uint64_t key = *role ? 1 + (uint64_t)wly_names_add(&table->names, role) : 0;
+    uint64_t key = *role ? 1 + (uint64_t)number_of_name(table, role) : 0;
     uint32_t stream = wly_source_stream(
         table->source, key, &(struct whylate_stream_info){.role = *role ? role : table->title});
     table->only_stream = table->stream ? 0 : stream + 1;
@@ -299,14 +321,13 @@ static void push_row(struct wly_table *table, const struct wly_row *row)
     if (table->own_columns) {
         event_key = wly_table_describe_exported(table, row, &event, &record);
         if (table->id) {
-            wly_table_read_id(table, row->cells[table->id->number], &record.id);
+            read_row_id(table, row, &record.id);
         }
     } else if (table->stage_name) {
-        bool has_id =
-            table->id && wly_table_read_id(table, row->cells[table->id->number], &record.id);
+        bool has_id = table->id && read_row_id(table, row, &record.id);
         event.name = row->cells[table->stage_name->number];
         event.kind = has_id ? WHYLATE_KIND_STAGE : WHYLATE_KIND_NOTE;
-        event_key = 2 * (uint64_t)wly_names_add(&table->names, event.name) + has_id;
+        event_key = 2 * (uint64_t)number_of_name(table, event.name) + has_id;
         record.stream = find_stream(table, row);
     } else {
         identify_message(table, row, &record);

@@ -291,6 +291,9 @@ static bool is_decoration(const struct wly_table *table, const struct wly_row *r
         return true;
     }
     size_t last = WLY_MIN(row->count, table->columns.count) - 1;
+    if (row->numbers[last].text && table->columns.items[last].name[0] > '9') {
+        return false;
+    }
     return last > 1 ? strcmp(row->cells[last - 1], table->columns.items[last - 1].name) == 0 &&
                           (!row->cells[last][0] ||
                            strcmp(row->cells[last], table->columns.items[last].name) == 0)
@@ -347,7 +350,7 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
         }
         row->cells = table->cells.items;
     }
-    if (status > 0) {
+    if (status > 0 && table->split_times.count) {
         wly_table_join_split_times(table, row);
     }
     table->rows += status > 0;

@@ -215,5 +215,10 @@ int wly_table_settle_times(struct wly_table *table, struct whylate_error *error)
         settle_midnight(table);
         settle_promises(table);
     }
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        column->is_plain = !column->dates && !(column->clues & WLY_CLUE_OWN_UNIT) &&
+                           column->factor == 0 && !table->shift_ns && !table->dialect.decimal_comma;
+    }
     return 0;
 }

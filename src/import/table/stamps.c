@@ -24,12 +24,12 @@ static bool scale(const struct wly_column *column, const struct wly_cell *cell, 
 }
 
 /* Reads a time or a duration, in nanoseconds. */
-static bool read_cell(struct wly_table *table, const struct wly_column *column,
-                      const struct wly_row *row, uint64_t *result_ns)
+static bool read_any_cell(struct wly_table *table, const struct wly_column *column,
+                          const struct wly_row *row, uint64_t *result_ns)
 {
     const char *text = row->cells[column->number];
     struct wly_cell cell;
-    wly_cell_read(text, table->dialect, &cell);
+    wly_row_cell(row, column->number, table->dialect, &cell);
     bool is_date = cell.kind == WLY_CELL_DATE;
     bool is_number = cell.kind == WLY_CELL_NUMBER;
     if (cell.kind == WLY_CELL_MISSING ||
@@ -64,6 +64,20 @@ static bool read_cell(struct wly_table *table, const struct wly_column *column,
                                                       : "not a time");
     }
     return false;
+}
+
+/* The usual cell takes one multiplication. */
+static inline bool read_cell(struct wly_table *table, const struct wly_column *column,
+                             const struct wly_row *row, uint64_t *ns)
+{
+    static const uint64_t powers[] = {1,      10,      100,      1000,      10000,
+                                      100000, 1000000, 10000000, 100000000, 1000000000};
+    const struct wly_plain_number *number = &row->numbers[column->number];
+    unsigned power = (unsigned)column->power - number->decimals;
+    return (column->is_plain && number->text == row->cells[column->number] && number->digits &&
+            power < WLY_COUNT_OF(powers) &&
+            !__builtin_mul_overflow(number->digits, powers[power], ns) && *ns != WLY_NEVER) ||
+           read_any_cell(table, column, row, ns);
 }
 
 static uint64_t sum_ns(uint64_t a_ns, uint64_t b_ns)

@@ -41,15 +41,21 @@ static void note_value(struct wly_column *column, double value, size_t block)
 static bool note_cell(struct wly_table *table, struct wly_column *column, const struct wly_row *row)
 {
     const char *text = row->cells[column->number];
+    if (column->texts && column->distinct.texts.count <= WLY_MAX_DISTINCT &&
+        wly_label_find(&column->labels, text)) {
+        column->texts++;
+        return true;
+    }
     struct wly_cell cell;
-    wly_cell_read(text, table->dialect, &cell);
+    wly_row_cell(row, column->number, table->dialect, &cell);
     if (cell.kind == WLY_CELL_MISSING) {
         return false;
     }
     if (cell.kind == WLY_CELL_TEXT) {
         column->texts++;
         if (column->distinct.texts.count <= WLY_MAX_DISTINCT) {
-            wly_names_add_bytes(&column->distinct, text, WHYLATE_MAX_TEXT_BYTES);
+            uint32_t name = wly_names_add_bytes(&column->distinct, text, WHYLATE_MAX_TEXT_BYTES);
+            wly_label_keep(&column->labels, column->distinct.texts.items[name], name);
         }
         return true;
     }
@@ -63,7 +69,10 @@ static bool note_cell(struct wly_table *table, struct wly_column *column, const 
     if (cell.clues & WLY_CLUE_NO_DATE) {
         column->hours |= 1U << (cell.number.digits / HOUR_NS % 24);
     }
-    note_value(column, wly_cell_value(&cell), (table->rows - 1) / WLY_BLOCK_ROWS);
+    bool is_count =
+        !cell.number.exponent && !cell.number.negative && cell.number.digits <= INT64_MAX;
+    note_value(column, is_count ? (double)(int64_t)cell.number.digits : wly_cell_value(&cell),
+               (table->rows - 1) / WLY_BLOCK_ROWS);
     return true;
 }
 
@@ -110,7 +119,7 @@ static bool is_cut_short(const struct wly_table *table, const struct wly_row *ro
                          const struct survey *survey)
 {
     const struct wly_text *text = wly_csv_text(table->csv);
-    if (!wly_text_line_is_open(text) || table->rows < 3) {
+    if (!wly_text_line_is_open(text) || table->rows < 3 || table->sheet) {
         return false;
     }
     if (wly_text_damage(text) || row->count < survey->fewest_cells) {
@@ -145,7 +154,11 @@ static void note_row(struct wly_table *table, const struct wly_row *row, struct 
     }
     table->short_rows += row->count < table->columns.count;
     survey->fewest_cells = WLY_MIN(survey->fewest_cells, row->count);
-    size_t end_bytes = strlen(row->cells[table->columns.count - 1]);
+    const struct wly_plain_number *number = &row->numbers[table->columns.count - 1];
+    const char *end = row->cells[table->columns.count - 1];
+    size_t end_bytes = number->text == end
+                           ? number->whole_digits + number->decimals + !!number->decimals
+                           : strlen(end);
     if (end_bytes) {
         survey->shortest_end = WLY_MIN(survey->shortest_end, end_bytes);
         survey->longest_end = WLY_MAX(survey->longest_end, end_bytes);

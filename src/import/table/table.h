@@ -12,6 +12,7 @@
 #include "base/names.h"
 #include "import/table/cell.h"
 #include "import/table/hints.h"
+#include "import/table/labels.h"
 #include "stream/source.h"
 
 #define WLY_MAX_TIME_COLUMNS 512U
@@ -50,6 +51,7 @@ struct wly_column {
     int decimals;   /* the most that a sample has, without zeros at its end */
     uint32_t hours; /* a bit for each, among times of day */
     struct wly_names distinct;
+    struct wly_labels labels; /* of `distinct` */
     WLY_ARRAY(struct wly_sample) samples;
     WLY_ARRAY(double) block_least; /* two for each block: of all values, and of positive ones */
 
@@ -58,6 +60,7 @@ struct wly_column {
     int power;            /* of ten, from its unit to nanoseconds */
     double factor;        /* on top of that, as for days or a counter's ticks; 0 for none */
     double missing_up_to; /* values up to this mean "never", as 0 and -1 may */
+    bool is_plain;        /* a number above 0 needs only that power */
     enum whylate_type type;
 };
 
@@ -129,7 +132,8 @@ struct wly_table {
 
     /* For records.c and stamps.c. */
     struct wly_map events, generations;
-    struct wly_names names; /* of the columns, and then of stages and streams */
+    struct wly_names names;   /* of the columns, and then of stages and streams */
+    struct wly_labels labels; /* of `names` */
     WLY_ARRAY(char) key;
     uint64_t last_id, last_time_ns, bad_cells, repeated_ids;
     uint64_t elapsed_ns;                   /* rows without a time are laid end to end */
