@@ -180,7 +180,7 @@ static bool parse(struct walk *walk, const char *at, const char *end)
 /* A line, or the part of one that a stretch holds. */
 static void parse_line(struct walk *walk, const char *at, const char *end)
 {
-    bool may_restart = walk->is_at_line_start && *at == '{';
+    bool may_restart = walk->is_at_line_start && (*at == '{' || (*at == '[' && walk->line == 2));
     if (walk->yajl && !parse(walk, at, end)) {
         /* A line that was cut short only shows at the first byte of the next. */
         may_restart &= yajl_get_bytes_consumed(walk->yajl) <= 1;
@@ -196,6 +196,21 @@ static void parse_line(struct walk *walk, const char *at, const char *end)
     }
     walk->is_at_line_start = end[-1] == '\n';
     walk->line += walk->is_at_line_start;
+}
+
+const char *wly_json_start(const char *head)
+{
+    for (int line = 0; line < 2; line++, head = strchrnul(head, '\n')) {
+        head += strspn(head, " \t\n");
+        const char *next = head + (*head != '\0');
+        next += strspn(next, " \t\n");
+        /* A log's lines may begin with "[" too, and a table's with a "{" of some id. */
+        if ((*head == '{' && (!line || *next == '"')) ||
+            (*head == '[' && *next && strchr("{[]", *next))) {
+            return head;
+        }
+    }
+    return NULL;
 }
 
 int wly_json_walk(struct wly_source *source, const struct wly_json_walker *walker, void *context,

@@ -31,6 +31,10 @@ struct wly_json_walker {
     void (*damage)(void *context); /* the objects that are open will not end */
 };
 
+/* Where an object, or an array of objects or arrays, begins in the first line of `head` or in its
+ * second; else NULL. The first may be a comment. */
+const char *wly_json_start(const char *head);
+
 /* Reads the whole input, warns of damage, and counts it as "values_skipped". */
 int wly_json_walk(struct wly_source *source, const struct wly_json_walker *walker, void *context,
                   struct whylate_error *error);

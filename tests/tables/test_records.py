@@ -31,6 +31,7 @@ def lines(rows):
 JSON = {
     "lines": lines(ROWS),
     "array": json.dumps(ROWS),
+    "after a comment": "// saved\n" + json.dumps(ROWS),
     "indented": json.dumps(ROWS, indent=2),
     "wrapped": json.dumps({"tool": {"name": "x"}, "run": {"results": ROWS}}, indent=1),
     "nested": lines(

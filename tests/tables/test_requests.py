@@ -45,6 +45,8 @@ LAYOUTS = {
     ),
     "a stated unit": ("time,path,rt_us", lambda t, a, b, url: f"{iso(t)},{url},{(a + b) * 1000}"),
     "units in the cells": ("ts,path,spent", lambda t, a, b, url: f"{t // 1000},{url},{a + b}ms"),
+    "minutes in the cells": ("ts,took", lambda t, a, b, url: f"{t / 1000},0m{(a + b) / 1000}s"),
+    "a duration like a clock": ("at,elapsed", lambda t, a, b, url: f"{t},00:00:0{(a + b) / 1000}"),
     "a sum": ("at,x_ms,y_ms,z_ms", lambda t, a, b, url: f"{t},{a},{a + b},{b}"),
     "an end": ("finished_at,duration_s", lambda t, a, b, url: f"{iso(t + a + b)},{(a + b) / 1000}"),
     "no time": ("path,db_ms,latency_ms", lambda t, a, b, url: f"{url},{b},{a + b}"),

@@ -48,8 +48,7 @@ struct parser {
 
 enum wly_span_dialect wly_span_dialect_of(const char *head)
 {
-    head += strspn(head, " \t\n");
-    if (*head != '{' && *head != '[') {
+    if (!wly_json_start(head)) {
         return WLY_SPANS_NONE;
     }
     if (strstr(head, "\"resourceSpans\"") || strstr(head, "\"resource_spans\"") ||

@@ -174,6 +174,31 @@ static bool read_dressed_number(const char *text, struct wly_dialect dialect, st
     return true;
 }
 
+/* "1h2m3.5s", as Go writes what takes a minute or more. */
+static bool read_minutes(const char *text, struct wly_cell *cell)
+{
+    static const struct {
+        char letter;
+        uint64_t seconds;
+    } parts[] = {{'h', 3600}, {'m', 60}, {'s', 1}};
+    __int128 total_ns = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        uint64_t ns;
+        const char *end = wly_decimal_read_ns(text, 9, &ns);
+        if (end && *end == parts[i].letter) {
+            total_ns += (__int128)ns * parts[i].seconds;
+            text = end + 1;
+            count++;
+        }
+    }
+    if (count < 2 || *text || total_ns > INT64_MAX) {
+        return false;
+    }
+    *cell = (struct wly_cell){WLY_CELL_NUMBER, WLY_CLUE_OWN_UNIT, {.digits = (uint64_t)total_ns}};
+    return true;
+}
+
 static bool read_date(const char *text, struct wly_dialect dialect, struct wly_cell *cell)
 {
     struct wly_date date;
@@ -214,7 +239,8 @@ void wly_cell_read(const char *text, struct wly_dialect dialect, struct wly_cell
     } else if (!read_plain_number(text, dialect, cell)) {
         cell->kind = means_missing(text) ? WLY_CELL_MISSING : WLY_CELL_TEXT;
         bool is_word = isalpha((unsigned char)text[0]) && !strchr(text, ':');
-        if (cell->kind == WLY_CELL_TEXT && !is_word && !read_date(text, dialect, cell)) {
+        if (cell->kind == WLY_CELL_TEXT && !is_word && !read_date(text, dialect, cell) &&
+            !read_minutes(text, cell)) {
             read_dressed_number(text, dialect, cell);
         }
     }

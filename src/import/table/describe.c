@@ -26,7 +26,11 @@ static void add_unit(struct wly_bytes *text, const struct wly_table *table,
                      const struct wly_column *column)
 {
     if (wly_column_holds_dates(column)) {
-        add(text, column->clues & WLY_CLUE_NO_DATE ? "times of day" : "date");
+        add(text, column->part == WLY_PART_DURATION  ? "h:m:s"
+                  : column->clues & WLY_CLUE_NO_DATE ? "times of day"
+                                                     : "date");
+    } else if (column->clues & WLY_CLUE_OWN_UNIT) {
+        add(text, "by cell");
     } else if (table->counted && column->hints.counted) {
         add(text, table->counted);
     } else if (column->power == 11) {
@@ -69,9 +73,12 @@ static void describe_columns(const struct wly_table *table, const char *names_ke
     text.count = 0;
     add_common_unit(&text, table, columns, count);
     wly_source_set(table->source, unit_key, "%s", text.items);
-    add(sentence, " (");
-    add(sentence, text.items);
-    add(sentence, table->is_since_1970 && columns[0]->part == WLY_PART_TIME ? " since 1970)" : ")");
+    if (!wly_name_has_word(columns[0]->name, text.items) || count > NAMES_IN_SENTENCE) {
+        add(sentence, " (");
+        add(sentence, text.items);
+        add(sentence,
+            table->is_since_1970 && columns[0]->part == WLY_PART_TIME ? " since 1970)" : ")");
+    }
     free(text.items);
 }
 

@@ -25,6 +25,12 @@ static bool holds_amounts(const struct wly_column *column)
 
 bool wly_column_may_be_duration(const struct wly_column *column)
 {
+    if (wly_column_holds_dates(column)) { /* 00:01:30, or 2 days 00:01:30 */
+        return column->part == WLY_PART_FIELD && column->least >= 0 &&
+               column->most < 1000.0 * WLY_DAY_NS &&
+               (wly_column_means(column, WLY_MEANS_TOTAL) ||
+                wly_column_means(column, WLY_MEANS_DURATION));
+    }
     switch (column->hints.meaning) {
     case WLY_MEANS_TOTAL:
     case WLY_MEANS_DURATION:
@@ -54,8 +60,11 @@ struct summands {
     long double rounding;
 };
 
-static bool sums_to_total(const struct summands *summands, unsigned chosen)
+/* How far the chosen parts are from the total, over all rows; infinite unless rounding explains it.
+ */
+static long double error_of_sum(const struct summands *summands, unsigned chosen)
 {
+    long double error = 0;
     size_t rows = 0;
     size_t misses = 0;
     for (size_t row = 0; row < summands->total->samples.count && misses <= 1 + rows / 20; row++) {
@@ -69,21 +78,21 @@ static bool sums_to_total(const struct summands *summands, unsigned chosen)
                 allowed += summands->roundings[i];
             }
         }
+        error += total > 0 ? fminl(fabsl(rest), 2 * allowed) : 0;
         rows += total > 10 * allowed;
         misses += total > 0 && fabsl(rest) > allowed;
     }
-    return rows >= 2 && misses * 20 <= rows;
+    return rows >= 2 && misses * 20 <= rows ? error : INFINITY;
 }
 
-/* The most columns, two at least, that sum to `total`. */
+/* The columns, two at least, that sum to `total` most closely. */
 static struct columns find_parts(struct wly_table *table, const struct wly_column *total)
 {
     struct summands summands = {.total = total, .rounding = powl(10, -total->decimals) / 2};
     for (size_t i = 0; i < table->columns.count && summands.parts.count < MAX_SUMMANDS; i++) {
         struct wly_column *column = &table->columns.items[i];
         bool may_be = wly_column_may_be_duration(column) ||
-                      (wly_column_means(column, WLY_MEANS_NOTHING) && holds_amounts(column) &&
-                       column->least < column->most);
+                      (wly_column_means(column, WLY_MEANS_NOTHING) && holds_amounts(column));
         long double scale = scale_to(column, total);
         if (!may_be || column == total || column == table->id) {
             continue;
@@ -96,10 +105,12 @@ static struct columns find_parts(struct wly_table *table, const struct wly_colum
         }
     }
     unsigned best = 0;
+    long double least_error = INFINITY;
     for (unsigned chosen = 1; chosen < 1U << summands.parts.count; chosen++) {
-        if (__builtin_popcount(chosen) > WLY_MAX(__builtin_popcount(best), 1) &&
-            sums_to_total(&summands, chosen)) {
+        long double error = chosen & (chosen - 1) ? error_of_sum(&summands, chosen) : INFINITY;
+        if (error < least_error) {
             best = chosen;
+            least_error = error;
         }
     }
     struct columns parts = {0};
@@ -129,9 +140,9 @@ static struct wly_column *longest_total(const struct columns *totals)
     struct wly_column *best = NULL;
     for (size_t i = 0; i < totals->count; i++) {
         struct wly_column *column = totals->items[i];
-        bool is_longer = best && column->numbers * 2 > best->numbers &&
+        bool is_longer = best && wly_column_filled(column) * 2 > wly_column_filled(best) &&
                          wly_compare(column, scale_to(column, best), best).gap > 0;
-        if (!best || column->numbers > 2 * best->numbers || is_longer) {
+        if (!best || wly_column_filled(column) > 2 * wly_column_filled(best) || is_longer) {
             best = column;
         }
     }

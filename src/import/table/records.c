@@ -232,13 +232,17 @@ static void identify_message(struct wly_table *table, const struct wly_row *row,
 
 static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
 {
+    static const struct whylate_exact_clock picoseconds = {
+        .name = "ps", .period_num = 1, .period_den = 1000000000000, .phase_den = 1};
     if (table->only_stream) {
         return table->only_stream - 1;
     }
     const char *role = table->stream ? row->cells[table->stream->number] : "";
     uint64_t key = *role ? 1 + (uint64_t)number_of_name(table, role) : 0;
     uint32_t stream = wly_source_stream(
-        table->source, key, &(struct whylate_stream_info){.role = *role ? role : table->title});
+        table->source, key,
+        &(struct whylate_stream_info){.role = *role ? role : table->title,
+                                      .clock = table->has_picoseconds ? &picoseconds : NULL});
     table->only_stream = table->stream ? 0 : stream + 1;
     return stream;
 }
@@ -265,6 +269,9 @@ static bool push_stage(struct wly_table *table, struct wly_stage *stage, const s
     record.time_ns = stage->time_ns;
     if (record.time_ns == WLY_NEVER) {
         return false;
+    }
+    if (table->has_picoseconds) {
+        record.ticks = wly_table_picoseconds(table, stage, row);
     }
     struct wly_filled filled;
     read_fields(table, stage, row, &filled);

@@ -195,6 +195,17 @@ static void order_times(struct wly_table *table)
     }
 }
 
+static bool keeps_picoseconds(const struct wly_table *table)
+{
+    bool keeps = !table->total && !table->parts.count && !table->shift_ns;
+    const struct wly_column *column;
+    WLY_FOR_EACH(column, &table->times)
+    {
+        keeps &= column->power == -3 && column->factor == 0 && column->most < 0x1p63;
+    }
+    return keeps;
+}
+
 int wly_table_settle_times(struct wly_table *table, struct whylate_error *error)
 {
     if (table->times.count + table->parts.count > WLY_MAX_TIME_COLUMNS) {
@@ -214,6 +225,7 @@ int wly_table_settle_times(struct wly_table *table, struct whylate_error *error)
         settle_missing(table);
         settle_midnight(table);
         settle_promises(table);
+        table->has_picoseconds = keeps_picoseconds(table);
     }
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];

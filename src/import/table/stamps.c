@@ -139,3 +139,15 @@ bool wly_table_read_times(struct wly_table *table, const struct wly_row *row)
     }
     return has_any;
 }
+
+uint64_t wly_table_picoseconds(const struct wly_table *table, const struct wly_stage *stage,
+                               const struct wly_row *row)
+{
+    __int128 ps = (__int128)stage->time_ns * 1000;
+    if (stage->column) {
+        struct wly_cell cell;
+        wly_row_cell(row, stage->column->number, table->dialect, &cell);
+        wly_decimal_scale(&cell.number, 0, &ps);
+    }
+    return (uint64_t)ps;
+}

@@ -126,6 +126,7 @@ struct wly_table {
     struct wly_column **own_columns; /* NULL unless whylate exported the table */
     const char *counted;             /* "ticks" or "cycles" of unknown length, or NULL */
     bool is_since_1970;
+    bool has_picoseconds;         /* which the records then keep, as the ticks of an exact clock */
     __int128 shift_ns;            /* added to make every time positive */
     int64_t midnight_ns;          /* times of day before this are on the next day */
     WLY_ARRAY(uint64_t) promises; /* for each block, the earliest time from there on */
@@ -208,6 +209,8 @@ void wly_numbered_free(struct wly_numbered *numbered); /* NULL is fine */
 
 /* stamps.c: sets each stage's time from the row. Returns false if it has none. */
 bool wly_table_read_times(struct wly_table *table, const struct wly_row *row);
+uint64_t wly_table_picoseconds(const struct wly_table *table, const struct wly_stage *stage,
+                               const struct wly_row *row);
 
 /* records.c. Declares every event now, if that can be done, which spares the explainer a pass. */
 void wly_table_declare_events(struct wly_table *table);

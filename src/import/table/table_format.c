@@ -2,6 +2,7 @@
 #include "import/table/table.h"
 
 #include "base/error.h"
+#include "import/json_walk.h"
 #include "import/table/sheet.h"
 
 static const struct wly_option options[] = {
@@ -24,19 +25,10 @@ static bool is_workbook(const char *head)
     return strncmp(head, "PK\3\4", 4) == 0 || strncmp(head, "ÐÏ\x11à", strlen("ÐÏ\x11à")) == 0;
 }
 
-/* "{", or "[" before "{" or "]"; a log's lines may begin with "[" too. */
-static bool is_json(const char *head)
-{
-    const char *start = head + strspn(head, " \t\n");
-    const char *next = start + (*start != '\0');
-    next += strspn(next, " \t\n");
-    return *start == '{' || (*start == '[' && (*next == '{' || *next == ']'));
-}
-
 static enum wly_match recognise(const struct wly_glimpse *glimpse)
 {
     /* A workbook, to say what to do with it. */
-    if (is_workbook(glimpse->head) || is_json(glimpse->head) ||
+    if (is_workbook(glimpse->head) || wly_json_start(glimpse->head) ||
         strncmp(glimpse->head, "PAR1", 4) == 0) {
         return WLY_PLAUSIBLE;
     }
@@ -133,7 +125,7 @@ static int check_regularity(const struct wly_table *table, struct whylate_error 
 
 static int read_columns(struct wly_table *table, struct whylate_error *error)
 {
-    char head[256];
+    char head[4096];
     size_t bytes;
     wly_text_head(table->path, head, sizeof head, &bytes);
     if (is_workbook(head)) {
@@ -141,7 +133,7 @@ static int read_columns(struct wly_table *table, struct whylate_error *error)
                         table->path);
     }
     bool is_parquet = strncmp(head, "PAR1", 4) == 0;
-    if (!is_parquet && !is_json(head)) {
+    if (!is_parquet && !wly_json_start(head)) {
         return wly_table_read_header(table, error);
     }
     struct wly_sheet *sheet = is_parquet ? wly_sheet_from_parquet(table->source, error)

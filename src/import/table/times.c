@@ -33,11 +33,24 @@ static bool is_absolute(const struct wly_column *column)
                                           : wly_column_epoch_power(column) != WLY_NO_UNIT;
 }
 
-static bool has_total_but(const struct wly_table *table, const struct wly_column *column)
+static bool has_total(const struct wly_table *table)
 {
     for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *column = &table->columns.items[i];
+        if (wly_column_means(column, WLY_MEANS_TOTAL) && wly_column_holds_values(column)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* One that does not only rise, as all do in a table that is sorted by its total. */
+static bool has_duration_but(const struct wly_table *table, const struct wly_column *column)
+{
+    for (size_t i = 0; i < WLY_MIN(table->columns.count, WLY_MAX_TIME_COLUMNS); i++) {
         const struct wly_column *other = &table->columns.items[i];
-        if (other != column && wly_column_means(other, WLY_MEANS_TOTAL) && other->numbers) {
+        if (other != column && other->falls && other->rises < 3 * other->falls &&
+            wly_column_may_be_duration(other)) {
             return true;
         }
     }
@@ -49,6 +62,9 @@ static bool could_be_time(const struct wly_table *table, const struct wly_column
     if (!wly_column_holds_values(column) || column->part != WLY_PART_FIELD || column == table->id ||
         column == table->stage_name || (column->clues & WLY_CLUE_HUGE) ||
         wly_column_means(column, WLY_MEANS_QUANTITY)) {
+        return false;
+    }
+    if (wly_column_holds_dates(column) && wly_column_may_be_duration(column)) {
         return false;
     }
     if (wly_column_holds_dates(column)) {
@@ -64,7 +80,7 @@ static bool could_be_time(const struct wly_table *table, const struct wly_column
     case WLY_MEANS_TOTAL: /* "request_time" may be when it came, and "elapsed" the run's clock */
         return is_absolute(column) ||
                (wly_name_has_word(column->name, "elapsed time") && !column->falls &&
-                column->rises >= FEW_ROWS && has_total_but(table, column));
+                column->rises >= FEW_ROWS && has_duration_but(table, column));
     case WLY_MEANS_MESSAGE: /* "request" beside "response" */
         return (column->clues & WLY_CLUE_FRACTION) ||
                (is_absolute(column) && !wly_column_counts_rows(column) &&
@@ -213,7 +229,7 @@ static enum evidence evidence_for(const struct wly_table *table, const struct wl
         return PACE_ALONE;
     }
     bool is_called_time = wly_column_means(column, WLY_MEANS_TIME);
-    if (has_total_but(table, NULL)) {
+    if (has_total(table)) {
         /* Beside "latency", "db_time" is a part of it, and "start" is not. */
         return column->hints.is_start || column->hints.is_end ||
                        (is_called_time && (is_short || wly_column_is_far_from_zero(column)))

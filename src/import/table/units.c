@@ -105,7 +105,9 @@ static long double typical_journey(const struct wly_table *table)
 static long double typical_total(const struct wly_table *table)
 {
     if (table->total && wly_column_stated_power(table->total) == WLY_NO_UNIT) {
-        return wly_column_typical(table->total);
+        return !table->total->decimals == !table->times.items[0]->decimals
+                   ? wly_column_typical(table->total)
+                   : 0;
     }
     long double typical = table->stage_name && table->id ? typical_journey(table) : 0;
     const struct wly_column *column;
@@ -300,12 +302,12 @@ static struct unit infer_duration_unit(struct wly_table *table, const struct wly
     if (time) {
         struct unit same = {time->power, time->factor};
         bool is_vague = wly_column_stated_power(time) == WLY_NO_UNIT && !table->is_since_1970;
-        /* A program that writes both alike subtracted one time from another. */
-        bool is_alike = !is_exact(time) && !time->decimals == !column->decimals &&
-                        (time->power < 9 || time->decimals) &&
+        bool is_usual = (time->power < 9 || time->decimals) &&
                         typical * wly_column_unit_ns(time) >= 1e6L &&
                         typical * wly_column_unit_ns(time) <= 10e9L;
-        if ((is_alike || is_vague || time_is_given) && !is_exact(time)) {
+        /* A program that writes both alike has subtracted one time from another. */
+        if (!is_exact(time) && !time->decimals == !column->decimals &&
+            (is_usual || is_vague || time_is_given)) {
             return same;
         }
         /* Beyond a minute, the typical message does not outlast the whole run. */
