@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/heap.h"
 #include "base/memory.h"
 #include "base/scratch.h"
 #include "format/columns.h"
@@ -156,24 +157,13 @@ static bool advance(struct wly_spool *spool, struct run *run)
     return left > 0;
 }
 
-static bool is_earlier(const struct run *a, const struct run *b)
+static bool is_earlier(const void *context, struct run *const *a, struct run *const *b)
 {
-    return a->key != b->key ? a->key < b->key : a < b;
+    (void)context;
+    return (*a)->key != (*b)->key ? (*a)->key < (*b)->key : *a < *b;
 }
 
-static void sift_down(struct wly_spool *spool, size_t place)
-{
-    struct run **heap = spool->heap.items;
-    for (size_t child; (child = 2 * place + 1) < spool->heap.count; place = child) {
-        child += child + 1 < spool->heap.count && is_earlier(heap[child + 1], heap[child]);
-        if (is_earlier(heap[place], heap[child])) {
-            return;
-        }
-        struct run *later = heap[place];
-        heap[place] = heap[child];
-        heap[child] = later;
-    }
-}
+WLY_DEFINE_HEAP(runs, struct run *, is_earlier)
 
 static int check_file(const struct wly_spool *spool, struct whylate_error *error)
 {
@@ -205,11 +195,9 @@ int wly_spool_rewind(struct wly_spool *spool, struct whylate_error *error)
         run->offset = run->begin;
         run->at = run->buffer.items;
         if (advance(spool, run)) {
-            *WLY_APPEND(&spool->heap) = run;
+            WLY_RESERVE(&spool->heap, spool->heap.count + 1);
+            runs_raise(NULL, spool->heap.items, spool->heap.count++, run);
         }
-    }
-    for (size_t place = spool->heap.count / 2; place-- > 0;) {
-        sift_down(spool, place);
     }
     return check_file(spool, error);
 }
@@ -228,9 +216,9 @@ int wly_spool_next(struct wly_spool *spool, struct wly_spool_item *item,
     }
     *item = (struct wly_spool_item){run->key, spool->words.items, count};
     if (!advance(spool, run)) {
-        spool->heap.items[0] = spool->heap.items[--spool->heap.count];
+        run = spool->heap.items[--spool->heap.count];
     }
-    sift_down(spool, 0);
+    runs_lower(NULL, spool->heap.items, spool->heap.count, 0, run);
     spool->given++;
     return 1;
 }

@@ -1,6 +1,8 @@
 /* A binary heap with one cursor for each sorted run. */
 #include "stream/merge.h"
 
+#include "base/heap.h"
+
 #define MAX_SPARE_RUNS 16
 #define MOVES_PER_RECORD 8
 
@@ -42,14 +44,16 @@ static inline int compare_records(const void *left, const void *right, void *cat
                                     : compare_within_ns(catalog, a, b);
 }
 
-static inline bool comes_first(const struct wly_merge *merge, const struct wly_merge_cursor *a,
+static inline bool comes_first(const void *catalog, const struct wly_merge_cursor *a,
                                const struct wly_merge_cursor *b)
 {
     if (__builtin_expect(a->time_ns == b->time_ns, 0)) {
-        return compare_within_ns(merge->catalog, a->next, b->next) < 0;
+        return compare_within_ns(catalog, a->next, b->next) < 0;
     }
     return a->time_ns < b->time_ns;
 }
+
+WLY_DEFINE_HEAP(cursors, struct wly_merge_cursor, comes_first)
 
 static void free_run(struct wly_run *run)
 {
@@ -120,27 +124,12 @@ void wly_merge_add(struct wly_merge *merge, struct wly_run *run)
 
     struct wly_merge_cursor cursor = {records->time_ns, records, records + run->records.count, run};
     WLY_RESERVE(&merge->heap, merge->heap.count + 1);
-    size_t at = merge->heap.count++;
-    for (; at > 0 && comes_first(merge, &cursor, &merge->heap.items[(at - 1) / 2]);
-         at = (at - 1) / 2) {
-        merge->heap.items[at] = merge->heap.items[(at - 1) / 2];
-    }
-    merge->heap.items[at] = cursor;
+    cursors_raise(merge->catalog, merge->heap.items, merge->heap.count++, cursor);
 }
 
 static inline void sift_down(struct wly_merge *merge, size_t at, struct wly_merge_cursor cursor)
 {
-    struct wly_merge_cursor *heap = merge->heap.items;
-    size_t count = merge->heap.count;
-    for (size_t child = 2 * at + 1; child < count; child = 2 * at + 1) {
-        child += child + 1 < count && comes_first(merge, &heap[child + 1], &heap[child]);
-        if (!comes_first(merge, &heap[child], &cursor)) {
-            break;
-        }
-        heap[at] = heap[child];
-        at = child;
-    }
-    heap[at] = cursor;
+    cursors_lower(merge->catalog, merge->heap.items, merge->heap.count, at, cursor);
 }
 
 /* While the two earliest runs are ahead of all others, merges them without the heap, and without a

@@ -4,6 +4,7 @@
  * and merged back in, so memory follows their number and not the file's size.
  */
 #include "base/error.h"
+#include "base/heap.h"
 #include "import/latrec/input.h"
 
 #define PREFETCH_BYTES 1024U
@@ -255,27 +256,14 @@ int wly_latrec_begin_pass(struct wly_latrec_input *input, const struct wly_latre
     return 0;
 }
 
-static bool comes_first(const struct cursor *a, const struct cursor *b)
+static bool comes_first(const void *context, struct cursor *const *a, struct cursor *const *b)
 {
-    return a->record.time_ns < b->record.time_ns ||
-           (a->record.time_ns == b->record.time_ns && a < b);
+    (void)context;
+    return (*a)->record.time_ns < (*b)->record.time_ns ||
+           ((*a)->record.time_ns == (*b)->record.time_ns && *a < *b);
 }
 
-static void replace_top(struct wly_latrec_merge *merge, struct cursor *cursor)
-{
-    struct cursor **heap = merge->heap.items;
-    size_t count = merge->heap.count;
-    size_t at = 0;
-    for (size_t child = 1; child < count; child = 2 * at + 1) {
-        child += child + 1 < count && comes_first(heap[child + 1], heap[child]);
-        if (!comes_first(heap[child], cursor)) {
-            break;
-        }
-        heap[at] = heap[child];
-        at = child;
-    }
-    heap[at] = cursor;
-}
+WLY_DEFINE_HEAP(cursors, struct cursor *, comes_first)
 
 int wly_latrec_read(struct wly_latrec_input *input, struct wly_latrec_record *records,
                     size_t capacity, size_t *count, struct whylate_error *error)
@@ -298,7 +286,8 @@ int wly_latrec_read(struct wly_latrec_input *input, struct wly_latrec_record *re
             return -1;
         }
         top->has_record = step == STEP_RECORD;
-        replace_top(merge, step == STEP_ENDED ? merge->heap.items[--merge->heap.count] : top);
+        top = step == STEP_ENDED ? merge->heap.items[--merge->heap.count] : top;
+        cursors_lower(NULL, merge->heap.items, merge->heap.count, 0, top);
     }
     if (merge->heap.count > 0) {
         input->frontier_ns = merge->heap.items[0]->record.time_ns;
