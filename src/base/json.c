@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/harmless.h"
 
@@ -29,21 +30,28 @@ int wly_utf8_length(const char *text)
     return code >= least[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
 }
 
+char *wly_put_json_character(char *at, const char **text)
+{
+    const char *character = *text;
+    int length = wly_utf8_length(character);
+    *text += length ? length : 1;
+    unsigned code = length ? wly_steering_character(character, length) : 0xFFFD;
+    if (code) {
+        return at + sprintf(at, "\\u%04x", code);
+    }
+    if (*character == '"' || *character == '\\') {
+        *at++ = '\\';
+    }
+    return mempcpy(at, character, (size_t)length);
+}
+
 static void write_string(FILE *file, const char *text)
 {
     putc_unlocked('"', file);
     while (*text) {
-        int length = wly_utf8_length(text);
-        if (length == 0) {
-            fputs_unlocked("\\ufffd", file);
-        } else if (*text == '"' || *text == '\\') {
-            fprintf(file, "\\%c", *text);
-        } else if (wly_steering_character(text, length)) {
-            fprintf(file, "\\u%04x", wly_steering_character(text, length));
-        } else {
-            fwrite_unlocked(text, 1, (size_t)length, file);
-        }
-        text += length ? length : 1;
+        char spelling[WLY_JSON_CHARACTER_BYTES + 1];
+        fwrite_unlocked(spelling, 1, (size_t)(wly_put_json_character(spelling, &text) - spelling),
+                        file);
     }
     putc_unlocked('"', file);
 }

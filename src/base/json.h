@@ -26,6 +26,11 @@ void wly_json_i64(struct wly_json *json, const char *key, int64_t value);
 void wly_json_f64(struct wly_json *json, const char *key, double value); /* not finite: null */
 void wly_json_bool(struct wly_json *json, const char *key, bool value);
 
+/* Writes the character at `*text` as a JSON string has it, and moves on. Returns the end of what it
+ * wrote, which may be followed by a terminator. */
+#define WLY_JSON_CHARACTER_BYTES 6
+char *wly_put_json_character(char *at, const char **text);
+
 /* The bytes in the well-formed UTF-8 character at `text`, or 0 if there is none. */
 int wly_utf8_length(const char *text);
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "export/tables/file.h"
 
 enum {
@@ -56,17 +57,10 @@ static void spell_for_csv(struct wly_bytes *into, const char *text)
 
 static void spell_for_json(struct wly_bytes *into, const char *text)
 {
-    char *at = wly_bytes_room(into, strlen(text) * strlen("\\u0000") + 2);
+    char *at = wly_bytes_room(into, strlen(text) * WLY_JSON_CHARACTER_BYTES + 2);
     *at++ = '"';
-    for (; *text; text++) {
-        if ((unsigned char)*text < 0x20) {
-            at += sprintf(at, "\\u%04x", *text);
-            continue;
-        }
-        if (*text == '"' || *text == '\\') {
-            *at++ = '\\';
-        }
-        *at++ = *text;
+    while (*text) {
+        at = wly_put_json_character(at, &text);
     }
     *at++ = '"';
     wly_bytes_end_at(into, at);
