@@ -82,7 +82,7 @@ static void write_closing(struct wly_json *json, const struct wly_analysis *anal
         add_line(json, wly_word_doubt(&summary->doubts[i]));
     }
     if (!summary->complete) {
-        struct wly_why_empty why = wly_why_empty(analysis->summary);
+        struct wly_why_empty why = wly_why_empty(analysis->summary, analysis->reader);
         add_line(json, wly_format_text("%s. %s", why.finding, why.advice));
     }
     wly_json_end_array(json);

@@ -16,8 +16,20 @@ static struct wly_words in_unit(double value, const char *unit)
     return words;
 }
 
+static char shown_count[8]; /* empty for real times */
+
+void wly_show_durations_as(const char *counted)
+{
+    snprintf(shown_count, sizeof shown_count, "%s", counted);
+}
+
 struct wly_words wly_duration(uint64_t ns)
 {
+    if (*shown_count) {
+        struct wly_words words;
+        snprintf(words.text, sizeof words.text, "%.23s %.*s", wly_count(ns).text, (int)strlen(shown_count) - (ns == 1), shown_count);
+        return words;
+    }
     static const char *const units[] = {"ns", "µs", "ms", "s"};
     double value = (double)ns;
     size_t unit = 0;

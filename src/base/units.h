@@ -15,6 +15,10 @@ struct wly_words wly_time(uint64_t ns, uint64_t ps); /* from `ps` unless that is
 struct wly_words wly_size(uint64_t bytes);           /* "8 MiB" */
 struct wly_words wly_count(uint64_t count);          /* "120,000" */
 
+/* From now on a nanosecond stands for one of these, such as "ticks", whose length is not known. It
+ * holds for the whole process, so only a command may call it. */
+void wly_show_durations_as(const char *counted);
+
 /* "" for one, otherwise "s". */
 static inline const char *wly_plural(uint64_t count)
 {

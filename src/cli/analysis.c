@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "present/advice.h"
 #include "stream/rules/suggest.h"
+#include "stream/source.h"
 
 bool wly_analyse(struct wly_analysis *analysis, const struct wly_arguments *arguments, size_t first,
                  size_t count, const struct whylate_explain_options *options)
@@ -29,15 +30,27 @@ void wly_analysis_close(struct wly_analysis *analysis)
     wly_close_input(analysis->reader);
 }
 
+void wly_print_reading(const struct wly_analysis *analysis)
+{
+    const struct whylate_property *property;
+    for (size_t i = 0; (property = whylate_reader_property_at(analysis->reader, i)); i++) {
+        if (strncmp(property->key, "read_as", strlen("read_as")) == 0) {
+            const char *number = strchr(property->key, '.');
+            const char *path = wly_reader_path_at(analysis->reader, number ? strtoul(number + 1, NULL, 10) - 1 : 0);
+            wly_print(stdout, "In %s, %s.\n", !path || strcmp(path, "-") == 0 ? "this input" : basename(path), property->value);
+        }
+    }
+}
+
 void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file)
 {
     const struct whylate_summary *summary = analysis->summary;
-    struct wly_why_empty why = wly_why_empty(summary);
+    struct wly_why_empty why = wly_why_empty(summary, analysis->reader);
     wly_print(file, "%s in %s", why.finding, whylate_reader_path(analysis->reader));
     if (why.lacks_shared_ids) {
         fprintf(file, ", among %s record%s", wly_count(summary->records).text,
                 wly_plural(summary->records));
-    } else if (summary->records) {
+    } else if (summary->dropped || summary->incomplete) {
         fprintf(file, ": %s dropped, %s incomplete", wly_count(summary->dropped).text,
                 wly_count(summary->incomplete).text);
     }
@@ -56,6 +69,7 @@ void wly_print_doubts(const struct wly_analysis *analysis, enum whylate_severity
         const struct whylate_doubt *doubt = &summary->doubts[i];
         wly_print(stdout, "%s  %-8s %s.\n           %s.\n", i ? "" : "Doubts:\n",
                   wly_severity_name(doubt->severity), doubt->finding, doubt->remedy);
+        wly_note_shown_doubt(doubt);
     }
     if (least <= WHYLATE_SEVERITY_SERIOUS) {
         wly_print_loss_advice(analysis->reader, stdout);
@@ -68,6 +82,7 @@ bool wly_can_judge(const struct wly_analysis *analysis)
     if (analysis->summary->doubt_count && worst->severity == WHYLATE_SEVERITY_FATAL) {
         wly_complain("%s cannot be judged: %s. %s", whylate_reader_path(analysis->reader),
                      worst->finding, worst->remedy);
+        wly_note_shown_doubt(worst);
         return false;
     }
     return true;

@@ -10,6 +10,9 @@ bool wly_analyse(struct wly_analysis *analysis, const struct wly_arguments *argu
                  size_t count, const struct whylate_explain_options *options);
 void wly_analysis_close(struct wly_analysis *analysis);
 
+/* The head of an answer: how each input was read, where that had to be inferred. */
+void wly_print_reading(const struct wly_analysis *analysis);
+
 /* Says why there is no complete journey, and what to try. */
 void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file);
 

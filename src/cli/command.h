@@ -61,6 +61,7 @@ struct whylate_reader *wly_open_input(const struct wly_arguments *arguments);
 
 /* Prints the reader's warnings to standard error, and closes it. */
 void wly_close_input(struct whylate_reader *reader);
+void wly_note_shown_doubt(const struct whylate_doubt *doubt); /* so that it is not repeated there */
 
 /* From the flags that shape an analysis. Prints why not. */
 bool wly_explain_options(const struct wly_arguments *arguments,

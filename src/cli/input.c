@@ -5,7 +5,9 @@
 
 #include "analysis/options.h"
 #include "base/map.h"
+#include "base/names.h"
 #include "base/pipes.h"
+#include "base/units.h"
 #include "cli/command.h"
 #include "collect/capture.h"
 #include "live/incidents/shelf.h"
@@ -76,6 +78,8 @@ struct whylate_reader *wly_open_operands(const struct wly_arguments *arguments, 
         char *advice = wly_shelf_advice(path);
         wly_complain("%s", advice ? advice : error.message);
         free(advice);
+    } else if (whylate_reader_property(reader, "times_are")) {
+        wly_show_durations_as(whylate_reader_property(reader, "times_are"));
     }
     return reader;
 }
@@ -85,11 +89,31 @@ struct whylate_reader *wly_open_input(const struct wly_arguments *arguments)
     return wly_open_operands(arguments, 0, arguments->operand_count, false);
 }
 
+/* An input's doubt is a warning too, for the commands that show no doubts. */
+static struct wly_names shown_findings;
+
+void wly_note_shown_doubt(const struct whylate_doubt *doubt)
+{
+    wly_names_add(&shown_findings, doubt->finding);
+}
+
+static bool is_shown(const char *warning)
+{
+    for (size_t i = 0; i < shown_findings.texts.count; i++) {
+        if (strcasestr(warning, shown_findings.texts.items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void wly_close_input(struct whylate_reader *reader)
 {
     const char *warning;
     for (size_t i = 0; reader && (warning = whylate_reader_warning(reader, i)); i++) {
-        wly_complain("warning: %s", warning);
+        if (!is_shown(warning)) {
+            wly_complain("warning: %s", warning);
+        }
     }
     whylate_reader_close(reader);
 }

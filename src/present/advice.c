@@ -6,12 +6,16 @@
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 
-struct wly_why_empty wly_why_empty(const struct whylate_summary *summary)
+struct wly_why_empty wly_why_empty(const struct whylate_summary *summary, const struct whylate_reader *reader)
 {
+    const char *own_advice = whylate_reader_property(reader, "advice");
+    if (own_advice && !summary->messages && !whylate_reader_property(reader, "rules")) {
+        return (struct wly_why_empty){.finding = "There are no messages", .advice = own_advice};
+    }
     if (!summary->records) {
         return (struct wly_why_empty){
             .finding = "There are no records",
-            .advice =
+            .advice = strcmp(whylate_reader_format(reader), "capture") != 0 ? "Check that its writer was on, and finished." :
                 "Either recording was never on, or no probe ran. Check that the program has "
                 "probes, is built without -DWHYLATE_DISABLE, and runs under `whylate record`."};
     }
@@ -24,8 +28,8 @@ struct wly_why_empty wly_why_empty(const struct whylate_summary *summary)
     }
     return (struct wly_why_empty){
         .finding = "Nothing matched",
-        .advice = "No two stages have the same id. Stamp one id at every stage, tie differing ids "
-                  "with WHYLATE_LINK or --rules, or check --from and --to.",
+        .advice = strcmp(whylate_reader_format(reader), "capture") == 0 ? "No two stages have the same id. Stamp one id at every stage, tie differing ids "
+                  "with WHYLATE_LINK or --rules, or check --from and --to." : "No two stages have the same id. Say which events are stages and what ties them with --rules, or check --from and --to.",
         .lacks_shared_ids = true};
 }
 

@@ -292,8 +292,8 @@ def test_pytorch_steps(data, journeys, name, times):
     assert sorted((step["total_ns"] for step in steps), reverse=True) == times
 
 
-def test_a_trace_without_messages_says_what_to_try(trace, whylate, info, journeys):
+def test_a_trace_without_messages_says_what_to_try(trace, whylate, journeys):
     path = trace([event("X", 100 * n, f"Step#{n}", dur=50) for n in range(3)])
-    assert "--slice 'Step#*'" in info(path)["advice"]
+    assert "--slice 'Step#*'" in whylate("summary", path).stdout
     assert len(journeys(path, "--slice", "Step#*")) == 3
     assert "has no events" in whylate("info", trace({"traceEvents": []}), status=2).stderr

@@ -294,3 +294,29 @@ def test_public_tables(whylate, data, name, count, slowest, total_ns, is_clear):
     assert (summary["complete"], summary["total"]["max_ns"]) == (count, total_ns)
     assert whylate.json("explain", path, "--id", slowest)["messages"][0]["total_ns"] == total_ns
     assert (whylate("info", path).stderr == "") == is_clear
+
+
+def test_ticks_are_shown_as_ticks_and_check_refuses_to_judge_them(whylate, save):
+    path = save(counter(6 * 10**17, 10**6, 20_000).replace("send,recv", "send_ticks,recv_ticks"))
+    for command in ("summary", "explain"):
+        result = whylate(command, path)
+        head = "In table.csv, a row is a message, timed by send_ticks, recv_ticks"
+        assert result.stdout.startswith(head)
+        assert "20,006 ticks" in result.stdout
+        assert "µs" not in result.stdout
+        assert (result.stdout + result.stderr).count("--time-unit 100ns") == 1
+    assert "--time-unit" in whylate("check", path, "-b", "max=1s", status=2).stderr
+    whylate("check", path, "-b", "max=3ms", "--time-unit", "100ns")
+    whylate("check", path, "-b", "max=2ms", "--time-unit", "100ns", status=1)
+
+
+def test_check_refuses_to_judge_a_counter_that_may_be_a_date(whylate, save):
+    path = save(counter(1_500 * 10**9, 10**6, 30_000))
+    assert "cannot be judged" in whylate("check", path, "-b", "max=1h", status=2).stderr
+    assert [d["name"] for d in whylate.json("summary", path)["doubts"]] == ["unknown_unit"]
+
+
+def test_picoseconds_are_kept(whylate, save):
+    lines = [f"{n},{n * 10_300},{n * 10_300 + (900 if n == 7 else 400)}\n" for n in range(50)]
+    (worst,) = whylate.json("explain", save("id,send_ps,recv_ps\n" + "".join(lines)))["messages"]
+    assert (worst["id"], worst["total_ps"]) == ("7", 900)

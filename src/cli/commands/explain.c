@@ -44,6 +44,7 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
     if (is_json) {
         wly_json_explanation(&(struct wly_json){.file = stdout}, analysis);
     } else if (!is_empty) {
+        wly_print_reading(analysis);
         print_text(analysis, arguments, !id);
     }
     if (is_empty) {

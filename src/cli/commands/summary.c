@@ -15,6 +15,7 @@ static int run(const struct wly_arguments *arguments)
             wly_print_why_empty(&analysis, stderr);
         }
     } else if (is_read) {
+        wly_print_reading(&analysis);
         wly_print_summary(&analysis, arguments);
     }
     wly_analysis_close(&analysis);

@@ -1,4 +1,5 @@
 /* Columns as flags name them, and messages about them. */
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,7 +22,7 @@ int wly_table_fail(const struct wly_table *table, const char *problem, const cha
     return wly_fail(error, "%s: %s; %s. Its columns are: %s", table->path, problem, remedy, names);
 }
 
-void wly_table_doubt(const struct wly_table *table, const char *format, ...)
+void wly_table_doubt(const struct wly_table *table, const char *name, const char *format, ...)
 {
     char text[1024];
     va_list arguments;
@@ -29,7 +30,14 @@ void wly_table_doubt(const struct wly_table *table, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     wly_source_warn(table->source, "%s", text);
-    wly_source_set(table->source, "doubt", "%s", text);
+    char *remedy = strrchr(text, ';');
+    if (remedy && remedy[1]) {
+        *remedy = '\0';
+        remedy += strlen("; ");
+        *remedy = (char)toupper((unsigned char)*remedy);
+    }
+    *text = (char)toupper((unsigned char)*text);
+    wly_source_doubt(table->source, &(struct whylate_doubt){name, WHYLATE_SEVERITY_FATAL, 1, text, remedy ? remedy : ""});
 }
 
 struct wly_column *wly_table_column(struct wly_table *table, const char *flag, const char *name,

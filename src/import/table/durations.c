@@ -173,7 +173,7 @@ static struct wly_column *find_total(struct wly_table *table, const struct colum
         return sum;
     }
     if (total && !holds_all(total, &totals)) {
-        wly_table_doubt(table,
+        wly_table_doubt(table, "unknown_total",
                         "\"%s\" is taken as the time of a whole row, though others are named so "
                         "too; choose with --duration-column",
                         total->name);
@@ -198,7 +198,7 @@ static void infer_durations(struct wly_table *table)
     for (size_t i = 0; i < candidates.count; i++) {
         wly_table_give_part(table, candidates.items[i], WLY_PART_DURATION);
     }
-    wly_table_doubt(table,
+    wly_table_doubt(table, "unknown_total",
                     "\"%s\" and the columns like it look like durations, and are taken to follow "
                     "one another; name them, or the one that is the whole, with --duration-column, "
                     "or give --time-columns if they are times",

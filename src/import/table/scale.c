@@ -38,7 +38,7 @@ static int check_clarity(const struct wly_table *table, struct whylate_error *er
                             doubt);
         }
         if ((column->clues & WLY_CLUE_EITHER_POINT) && table->delimiter == ';') {
-            wly_table_doubt(table, "points, as in 1.234, are taken as decimal marks; if "
+            wly_table_doubt(table, "unknown_decimal_mark", "points, as in 1.234, are taken as decimal marks; if "
                                    "they part thousands, give --decimal-mark comma");
         }
         if ((column->clues & WLY_CLUE_ROUNDED) && wly_column_epoch_power(column) != WLY_NO_UNIT) {

@@ -181,9 +181,9 @@ void wly_table_give_part(struct wly_table *table, struct wly_column *column, enu
 /* Fails with `problem`, the names of the columns, and `remedy`. */
 int wly_table_fail(const struct wly_table *table, const char *problem, const char *remedy,
                    struct whylate_error *error);
-/* The file allows another reading, which would change the answer. */
-void wly_table_doubt(const struct wly_table *table, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+/* The file allows another reading, which would change the answer. The text is "finding; remedy". */
+void wly_table_doubt(const struct wly_table *table, const char *name, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* The steps of the inference, in their order. */
 int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error);

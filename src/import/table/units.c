@@ -164,7 +164,7 @@ static void doubt_unit(const struct wly_table *table, const struct wly_column *c
         }
     }
     bool may_be_days = column->decimals && column->least > 40000 && column->most < 55000;
-    wly_table_doubt(table,
+    wly_table_doubt(table, column->part == WLY_PART_TIME ? "unknown_unit" : "unknown_duration_unit",
                     "nothing says what unit \"%s\" is in: it is taken as %s, but may be %s%s; say "
                     "which, as in --%s %s",
                     column->name, wly_unit_name(taken), others,
@@ -234,7 +234,7 @@ static struct unit infer_time_unit(struct wly_table *table, const struct wly_col
     if (power != WLY_NO_UNIT) {
         if (matters && may_be_uptime(table, column, power, typical)) {
             int taken = likeliest(1U | 1U << power / 3, typical, LIKELIEST_NS);
-            wly_table_doubt(table,
+            wly_table_doubt(table, "unknown_unit",
                             "\"%s\" may be %s since 1970 or ns of a monotonic clock, and is taken "
                             "as %s; say which with --time-unit %s or --time-unit ns",
                             column->name, wly_unit_name(power), wly_unit_name(taken),
@@ -365,8 +365,9 @@ int wly_table_settle_units(struct wly_table *table, struct whylate_error *error)
                               time_unit.power != WLY_NO_UNIT);
     }
     if (table->counted) {
-        wly_table_doubt(table,
-                        "its times are %s, and nothing says how long one is; say so, as in "
+        wly_source_set(table->source, "times_are", "%s", table->counted);
+        wly_table_doubt(table, "unknown_unit",
+                        "its times are %s of unknown length, also where a key or a column ends in _ns; say how long one is, as in "
                         "--time-unit 100ns or --time-unit 2.4GHz",
                         table->counted);
     }

@@ -171,7 +171,7 @@ static bool has_section(const struct wly_page *page, const struct section *secti
 static void write_why_empty(const struct wly_page *page)
 {
     const struct whylate_summary *summary = page->analysis->summary;
-    struct wly_why_empty why = wly_why_empty(summary);
+    struct wly_why_empty why = wly_why_empty(summary, page->analysis->reader);
     if (summary->records && !summary->messages && page->figures->settings.has_window) {
         why.finding = "No message began in this time";
         why.advice = "Widen --since and --until.";
