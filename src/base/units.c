@@ -27,7 +27,8 @@ struct wly_words wly_duration(uint64_t ns)
 {
     if (*shown_count) {
         struct wly_words words;
-        snprintf(words.text, sizeof words.text, "%.23s %.*s", wly_count(ns).text, (int)strlen(shown_count) - (ns == 1), shown_count);
+        snprintf(words.text, sizeof words.text, "%.23s %.*s", wly_count(ns).text,
+                 (int)strlen(shown_count) - (ns == 1), shown_count);
         return words;
     }
     static const char *const units[] = {"ns", "µs", "ms", "s"};

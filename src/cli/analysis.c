@@ -36,8 +36,11 @@ void wly_print_reading(const struct wly_analysis *analysis)
     for (size_t i = 0; (property = whylate_reader_property_at(analysis->reader, i)); i++) {
         if (strncmp(property->key, "read_as", strlen("read_as")) == 0) {
             const char *number = strchr(property->key, '.');
-            const char *path = wly_reader_path_at(analysis->reader, number ? strtoul(number + 1, NULL, 10) - 1 : 0);
-            wly_print(stdout, "In %s, %s.\n", !path || strcmp(path, "-") == 0 ? "this input" : basename(path), property->value);
+            const char *path = wly_reader_path_at(analysis->reader,
+                                                  number ? strtoul(number + 1, NULL, 10) - 1 : 0);
+            wly_print(stdout, "In %s, %s.\n",
+                      !path || strcmp(path, "-") == 0 ? "this input" : basename(path),
+                      property->value);
         }
     }
 }

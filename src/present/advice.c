@@ -6,7 +6,8 @@
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 
-struct wly_why_empty wly_why_empty(const struct whylate_summary *summary, const struct whylate_reader *reader)
+struct wly_why_empty wly_why_empty(const struct whylate_summary *summary,
+                                   const struct whylate_reader *reader)
 {
     const char *own_advice = whylate_reader_property(reader, "advice");
     if (own_advice && !summary->messages && !whylate_reader_property(reader, "rules")) {
@@ -15,9 +16,12 @@ struct wly_why_empty wly_why_empty(const struct whylate_summary *summary, const 
     if (!summary->records) {
         return (struct wly_why_empty){
             .finding = "There are no records",
-            .advice = strcmp(whylate_reader_format(reader), "capture") != 0 ? "Check that its writer was on, and finished." :
-                "Either recording was never on, or no probe ran. Check that the program has "
-                "probes, is built without -DWHYLATE_DISABLE, and runs under `whylate record`."};
+            .advice =
+                strcmp(whylate_reader_format(reader), "capture") != 0
+                    ? "Check that its writer was on, and finished."
+                    : "Either recording was never on, or no probe ran. Check that the program has "
+                      "probes, is built without -DWHYLATE_DISABLE, and runs under `whylate "
+                      "record`."};
     }
     bool knows_an_end = summary->incomplete && summary->end_stages[0];
     if (summary->hop_count || summary->dropped || knows_an_end) {
@@ -28,8 +32,12 @@ struct wly_why_empty wly_why_empty(const struct whylate_summary *summary, const 
     }
     return (struct wly_why_empty){
         .finding = "Nothing matched",
-        .advice = strcmp(whylate_reader_format(reader), "capture") == 0 ? "No two stages have the same id. Stamp one id at every stage, tie differing ids "
-                  "with WHYLATE_LINK or --rules, or check --from and --to." : "No two stages have the same id. Say which events are stages and what ties them with --rules, or check --from and --to.",
+        .advice =
+            strcmp(whylate_reader_format(reader), "capture") == 0
+                ? "No two stages have the same id. Stamp one id at every stage, tie differing ids "
+                  "with WHYLATE_LINK or --rules, or check --from and --to."
+                : "No two stages have the same id. Say which events are stages and what ties them "
+                  "with --rules, or check --from and --to.",
         .lacks_shared_ids = true};
 }
 

@@ -13,7 +13,8 @@ struct wly_why_empty {
 };
 
 /* For a summary without a complete journey. */
-struct wly_why_empty wly_why_empty(const struct whylate_summary *summary, const struct whylate_reader *reader);
+struct wly_why_empty wly_why_empty(const struct whylate_summary *summary,
+                                   const struct whylate_reader *reader);
 
 /* Adds a sentence for each role that lost records, with the ring size that would have sufficed. The
  * reader's counts are whole after a pass. */

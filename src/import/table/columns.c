@@ -37,7 +37,8 @@ void wly_table_doubt(const struct wly_table *table, const char *name, const char
         *remedy = (char)toupper((unsigned char)*remedy);
     }
     *text = (char)toupper((unsigned char)*text);
-    wly_source_doubt(table->source, &(struct whylate_doubt){name, WHYLATE_SEVERITY_FATAL, 1, text, remedy ? remedy : ""});
+    wly_source_doubt(table->source, &(struct whylate_doubt){name, WHYLATE_SEVERITY_FATAL, 1, text,
+                                                            remedy ? remedy : ""});
 }
 
 struct wly_column *wly_table_column(struct wly_table *table, const char *flag, const char *name,

@@ -38,8 +38,9 @@ static int check_clarity(const struct wly_table *table, struct whylate_error *er
                             doubt);
         }
         if ((column->clues & WLY_CLUE_EITHER_POINT) && table->delimiter == ';') {
-            wly_table_doubt(table, "unknown_decimal_mark", "points, as in 1.234, are taken as decimal marks; if "
-                                   "they part thousands, give --decimal-mark comma");
+            wly_table_doubt(table, "unknown_decimal_mark",
+                            "points, as in 1.234, are taken as decimal marks; if "
+                            "they part thousands, give --decimal-mark comma");
         }
         if ((column->clues & WLY_CLUE_ROUNDED) && wly_column_epoch_power(column) != WLY_NO_UNIT) {
             wly_source_warn(table->source,
@@ -149,6 +150,10 @@ static void settle_promises(struct wly_table *table)
         uint64_t seconds = (uint64_t)fmin(ceil(-earliest[0] / 1e9), 9e9);
         table->shift_ns = (__int128)seconds * 1000000000;
         wly_source_set(table->source, "seconds_added_to_times", "%" PRIu64, seconds);
+    } else if (earliest[0] > 0x1p63 && earliest[0] < 1e21 && table->times.items[0]->power > 0) {
+        uint64_t seconds = (uint64_t)(earliest[0] / 1e9) - 1;
+        table->shift_ns = -(__int128)seconds * 1000000000;
+        wly_source_set(table->source, "seconds_taken_from_times", "%" PRIu64, seconds);
     }
     for (size_t block = 0; block < blocks; block++) {
         double ns = (earliest[block] + (double)table->shift_ns) * (1 - 1e-14) - 1;

@@ -11,7 +11,12 @@ static bool scale(const struct wly_column *column, const struct wly_cell *cell, 
                   __int128 *ns)
 {
     if (!wly_decimal_scale(&cell->number, power, ns)) {
-        return false;
+        /* Ticks of 100 ns since the year 1 pass 64 bits, until the table's shift is added. */
+        if (power < 1 || power > 3 || cell->number.exponent < 0 ||
+            !wly_decimal_scale(&cell->number, 0, ns)) {
+            return false;
+        }
+        *ns *= power == 1 ? 10 : power == 2 ? 100 : 1000;
     }
     if (column->factor > 0 && cell->kind == WLY_CELL_NUMBER) {
         __int128 factor = (__int128)ldexp(column->factor, FACTOR_BITS);

@@ -367,7 +367,8 @@ int wly_table_settle_units(struct wly_table *table, struct whylate_error *error)
     if (table->counted) {
         wly_source_set(table->source, "times_are", "%s", table->counted);
         wly_table_doubt(table, "unknown_unit",
-                        "its times are %s of unknown length, also where a key or a column ends in _ns; say how long one is, as in "
+                        "its times are %s of unknown length, also where a key or a column ends in "
+                        "_ns; say how long one is, as in "
                         "--time-unit 100ns or --time-unit 2.4GHz",
                         table->counted);
     }
