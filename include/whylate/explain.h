@@ -138,6 +138,8 @@ struct whylate_hop_summary {
     double tail_share;                   /* its part of what the slowest 1% take beyond typical */
     const uint64_t *cause_ns;            /* the total for each cause */
     struct whylate_distribution time_ps; /* the same in picoseconds, despite its members' names */
+    const char *clock;                   /* the exact clock on which it always ends, or NULL */
+    double cycle_ps;
 };
 
 /* The complete journeys that share a first stage. */

@@ -38,6 +38,14 @@ static bool is_end(const struct wly_engine *engine, uint32_t stage)
                      wly_shape_traits(shape, WLY_ANY_KIND, stage) & WLY_TRAIT_ENDS_SOME_KIND;
 }
 
+/* Every link of a simulation may begin a journey, and few do. */
+static bool began_none(const struct whylate_explainer *explainer, uint32_t stage)
+{
+    const struct wly_tally *shown = &explainer->yield.shown;
+    return wly_stage_is_declared(&explainer->engine.vocabulary, stage, WHYLATE_PLACE_MAY_BEGIN) &&
+           shown->by_status[WHYLATE_COMPLETE] && !wly_tally_kind(shown, stage);
+}
+
 static const char *const *list_stages(struct whylate_explainer *explainer,
                                       bool (*is_listed)(const struct wly_engine *, uint32_t))
 {
@@ -45,7 +53,8 @@ static const char *const *list_stages(struct whylate_explainer *explainer,
     const char **names =
         wly_summary_block(&explainer->summary, vocabulary->stages.count + 1, sizeof *names);
     for (uint32_t stage = 0, count = 0; stage < vocabulary->stages.count; stage++) {
-        if (is_listed(&explainer->engine, stage)) {
+        if (is_listed(&explainer->engine, stage) &&
+            !(is_listed == is_first && began_none(explainer, stage))) {
             names[count++] = vocabulary->stages.items[stage].name;
         }
     }

@@ -139,10 +139,17 @@ static struct whylate_hop_summary describe_hop(const struct summing *summing, ui
     };
 }
 
+static void set_clock(struct whylate_hop_summary *hop, struct wly_hop_clock clock)
+{
+    hop->clock = clock.varies ? NULL : clock.name;
+    hop->cycle_ps = clock.varies ? 0 : clock.period_ps;
+}
+
 static struct whylate_hop_summary summarise_hop(const struct summing *summing,
                                                 const struct wly_hop_tally *hop)
 {
     struct whylate_hop_summary out = describe_hop(summing, hop->from, hop->to, hop->occurrence);
+    set_clock(&out, hop->clock);
     out.time = distribution_of(hop->times.ns);
     out.time_ps = distribution_of(hop->times.ps);
     out.position = (double)hop->position_sum / (double)WLY_MAX(out.time.count, 1);
@@ -244,6 +251,8 @@ static void merge_kinds(const struct summing *summing, const struct wly_hop_tall
     }
     struct whylate_hop_summary *merged =
         wly_summary_block(summary, summary->merged.count, sizeof *merged);
+    struct wly_hop_clock *clocks =
+        wly_summary_block(summary, summary->merged.count, sizeof *clocks);
     for (size_t i = 0; i < summary->merged.count; i++) {
         const struct wly_merged_hop *key = &summary->merged.items[i];
         merged[i] = describe_hop(summing, key->from, key->to, key->occurrence);
@@ -254,6 +263,7 @@ static void merge_kinds(const struct summing *summing, const struct wly_hop_tall
         struct whylate_hop_summary *hop = &merged[wly_summary_hop_number(
             summary, hops[i]->from, hops[i]->to, hops[i]->occurrence)];
         own[i].tail_share /= all_excess > 0 ? all_excess : 1;
+        wly_hop_clock_merge(&clocks[hop - merged], hops[i]->clock);
         hop->tail_share += own[i].tail_share;
         hop->position += (double)hops[i]->position_sum;
         add_to(summary, &hop->time, hops[i]->times.ns);
@@ -263,6 +273,7 @@ static void merge_kinds(const struct summing *summing, const struct wly_hop_tall
         }
     }
     for (size_t i = 0; i < summary->merged.count; i++) {
+        set_clock(&merged[i], clocks[i]);
         merged[i].time = distribution_of(merged[i].time.histogram);
         merged[i].time_ps = distribution_of(merged[i].time_ps.histogram);
         merged[i].position /= (double)WLY_MAX(merged[i].time.count, 1);

@@ -1,5 +1,7 @@
 #include "analysis/tally.h"
 
+#include "base/waits.h"
+
 #include "base/invariant.h"
 
 /* Where a pair of stages comes more often than this in a journey, the rest count as one hop. */
@@ -233,6 +235,30 @@ __attribute__((noinline)) static void add_causes(struct wly_tally *tally, struct
     }
 }
 
+void wly_hop_clock_merge(struct wly_hop_clock *into, struct wly_hop_clock other)
+{
+    into->varies |=
+        other.varies || (into->name && other.name && into->period_ps != other.period_ps);
+    if (other.name && (!into->name || strcmp(other.name, into->name) < 0)) {
+        into->name = other.name;
+        into->period_ps = other.period_ps;
+    }
+}
+
+/* The edges of a slot trace's clock are finer than its slots. */
+static void note_clock(const struct wly_tally *tally, struct wly_hop_tally *hop, uint32_t stream)
+{
+    const struct whylate_exact_clock *clock =
+        whylate_reader_stream(tally->vocabulary->reader, stream)->clock;
+    struct wly_hop_clock own = {.varies = true};
+    if (clock && strcmp(clock->name, WLY_TICK_CLOCK) != 0 && strcmp(clock->name, "slot") != 0) {
+        own = (struct wly_hop_clock){
+            clock->name, (double)(1e12L * clock->period_num / clock->period_den), false};
+    }
+    wly_hop_clock_merge(&hop->clock, own);
+    hop->clocked_stream = stream + 1;
+}
+
 void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
                    const struct wly_builder *builder)
 {
@@ -262,6 +288,9 @@ void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
         uint64_t ns = to->step->record.time_ns - from->step->record.time_ns;
         WLY_INVARIANT(ns <= journey->total_ns);
         hop->position_sum += position++;
+        if (!hop->clock.varies && hop->clocked_stream != to->step->record.stream + 1) {
+            note_clock(tally, hop, to->step->record.stream);
+        }
         whylate_histogram_add(hop->times.ns, ns);
         uint64_t *row = row_of(&hop->times.classes, class, WLY_CAUSES_PER_WAYPOINT + 1);
         row[0]++;
@@ -327,6 +356,9 @@ static void pack_hop(struct packing *packing, struct wly_hop_tally theirs)
     uint32_t to = pack_stage(packing, theirs.to);
     WLY_PACK(pack, &theirs.occurrence);
     WLY_PACK(pack, &theirs.position_sum);
+    wly_pack_text(pack, &theirs.clock.name, packing->texts);
+    WLY_PACK(pack, &theirs.clock.period_ps);
+    WLY_PACK(pack, &theirs.clock.varies);
     WLY_PACK_ARRAY(pack, &theirs.cause_ns);
     if (pack->is_broken) {
         return;
@@ -336,6 +368,7 @@ static void pack_hop(struct packing *packing, struct wly_hop_tally theirs)
     pack_times(packing, &hop->times);
     if (pack->is_unpacking) {
         hop->position_sum += theirs.position_sum;
+        wly_hop_clock_merge(&hop->clock, theirs.clock);
         for (size_t i = 0; i < WLY_MIN(theirs.cause_ns.count, packing->causes.count); i++) {
             *WLY_AT(&hop->cause_ns, packing->causes.items[i]) += theirs.cause_ns.items[i];
         }

@@ -44,11 +44,22 @@ struct wly_times {
     struct wly_classes classes;
 };
 
+/* The exact clock on which a hop ends. All zero before the first. */
+struct wly_hop_clock {
+    const char *name;
+    double period_ps;
+    bool varies; /* or it has no cycles */
+};
+
+void wly_hop_clock_merge(struct wly_hop_clock *into, struct wly_hop_clock other);
+
 struct wly_hop_tally {
     uint32_t kind, from, to, occurrence;
     uint64_t numbered_in; /* the last path that had it */
     uint32_t times_taken; /* before, in that path */
     uint64_t position_sum;
+    struct wly_hop_clock clock;
+    uint32_t clocked_stream; /* the last one merged into it, plus 1 */
     struct wly_times times;
     WLY_ARRAY(uint64_t) cause_ns; /* only where spans are picoseconds */
 

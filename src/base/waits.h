@@ -19,6 +19,9 @@
 
 #define WLY_NO_LINK UINT64_MAX /* -1 */
 
+/* A clock of this name counts steps of time, and no cycles. */
+#define WLY_TICK_CLOCK "tick"
+
 #define WLY_FIFO_FIELD "fifo_id"
 #define WLY_PORT_FIELD "port_id"
 

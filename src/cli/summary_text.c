@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cli/terminal.h"
+#include "present/cycles.h"
 
 #define MAX_LISTED 5
 
@@ -48,13 +49,37 @@ static void add_distribution(struct wly_columns *columns, const struct whylate_d
     wly_cell(columns, "%s", wly_time(time->max_ns, exact->max_ns).text);
 }
 
+static void end_total(struct wly_columns *columns, bool has_cycles)
+{
+    for (int i = 0; i <= has_cycles; i++) {
+        wly_cell(columns, "%s", "");
+    }
+}
+
+static void add_cycles(struct wly_columns *columns, const struct whylate_hop_summary *hop)
+{
+    if (!hop->clock) {
+        wly_cell(columns, "%s", "");
+        return;
+    }
+    wly_cell(columns, "%s, %s, %s %s",
+             wly_count(wly_cycles_of(hop, hop->time.p50_ns, hop->time_ps.p50_ns)).text,
+             wly_count(wly_cycles_of(hop, hop->time.p99_ns, hop->time_ps.p99_ns)).text,
+             wly_count(wly_cycles_of(hop, hop->time.max_ns, hop->time_ps.max_ns)).text, hop->clock);
+}
+
 static void print_hops(const struct whylate_summary *summary)
 {
     size_t count;
     size_t hidden = 0;
     uint32_t *numbers = wly_hops_in_order(summary->hops, summary->hop_count, &count);
-    struct wly_columns columns = {.alignment = "lrrrrr"};
-    wly_titles(&columns, "hop|count|p50|p99|max|of the tail");
+    bool has_cycles = false;
+    for (size_t i = 0; i < count; i++) {
+        has_cycles |= summary->hops[numbers[i]].clock != NULL;
+    }
+    struct wly_columns columns = {.alignment = has_cycles ? "lrrrrrl" : "lrrrrr"};
+    wly_titles(&columns, has_cycles ? "hop|count|p50|p99|max|of the tail|in cycles"
+                                    : "hop|count|p50|p99|max|of the tail");
     for (size_t i = 0; i < count; i++) {
         const struct whylate_hop_summary *hop = &summary->hops[numbers[i]];
         if (count > HOPS_ALWAYS_SHOWN && hop->time.count < summary->complete / COMMON_PART &&
@@ -69,16 +94,19 @@ static void print_hops(const struct whylate_summary *summary)
         }
         add_distribution(&columns, &hop->time, &hop->time_ps);
         wly_cell(&columns, "%.0f%%", 100 * hop->tail_share);
+        if (has_cycles) {
+            add_cycles(&columns, hop);
+        }
     }
     for (size_t i = 0; summary->kind_count > 1 && i < WLY_MIN(summary->kind_count, MAX_LISTED);
          i++) {
         wly_cell(&columns, "total from %s", summary->kinds[i].first_stage);
         add_distribution(&columns, &summary->kinds[i].total, &summary->kinds[i].total_ps);
-        wly_cell(&columns, "%s", "");
+        end_total(&columns, has_cycles);
     }
     wly_cell(&columns, "total");
     add_distribution(&columns, &summary->total, &summary->total_ps);
-    wly_cell(&columns, "%s", "");
+    end_total(&columns, has_cycles);
     wly_print_columns(&columns, stdout);
     if (hidden) {
         printf("  %zu rarer hops are left out; --json has them.\n", hidden);

@@ -1,6 +1,7 @@
 /* A summary as JSON. */
 #include <stdlib.h>
 
+#include "present/cycles.h"
 #include "present/json.h"
 
 static void write_distribution(struct wly_json *json, const struct wly_analysis *analysis,
@@ -20,6 +21,19 @@ static void write_distribution(struct wly_json *json, const struct wly_analysis 
     }
 }
 
+static void write_cycles(struct wly_json *json, const struct whylate_hop_summary *hop)
+{
+    const struct whylate_distribution *ns = &hop->time;
+    const struct whylate_distribution *ps = &hop->time_ps;
+    wly_json_text(json, "clock", hop->clock);
+    wly_json_u64(json, "min_cycles", wly_cycles_of(hop, ns->min_ns, ps->min_ns));
+    wly_json_u64(json, "p50_cycles", wly_cycles_of(hop, ns->p50_ns, ps->p50_ns));
+    wly_json_u64(json, "p90_cycles", wly_cycles_of(hop, ns->p90_ns, ps->p90_ns));
+    wly_json_u64(json, "p99_cycles", wly_cycles_of(hop, ns->p99_ns, ps->p99_ns));
+    wly_json_u64(json, "p999_cycles", wly_cycles_of(hop, ns->p999_ns, ps->p999_ns));
+    wly_json_u64(json, "max_cycles", wly_cycles_of(hop, ns->max_ns, ps->max_ns));
+}
+
 static void write_hop(struct wly_json *json, const struct wly_analysis *analysis,
                       const struct whylate_hop_summary *hop)
 {
@@ -28,6 +42,9 @@ static void write_hop(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_text(json, "to", hop->to);
     wly_json_u64(json, "occurrence", hop->occurrence);
     write_distribution(json, analysis, &hop->time, &hop->time_ps);
+    if (hop->clock) {
+        write_cycles(json, hop);
+    }
     wly_json_f64(json, "tail_share", hop->tail_share);
     wly_json_begin_array(json, "causes");
     for (uint32_t cause = 0; cause < analysis->summary->cause_count; cause++) {

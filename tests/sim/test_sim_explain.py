@@ -1,5 +1,6 @@
 """`explain` and `summary` on simulated transactions, and on the scheduler itself."""
 
+from collections import defaultdict
 from fractions import Fraction
 
 
@@ -29,6 +30,21 @@ def test_explain_names_the_causes_behind_a_slow_reader(cdc, whylate, tmp_path):
     (message,) = whylate.json("explain", tmp_path / "run", "--id", 100)["messages"]
     assert message["flags"] == []
     assert {"backpressure", "synchronizer", "queued"} <= causes_of(message).keys()
+
+
+def test_percentiles_in_cycles_are_those_of_the_hops(cdc, whylate, tmp_path):
+    flags = "--write-hz 1326000000 --read-hz 914000000 --batches 1500"
+    cdc(*flags.split(), "--trace", tmp_path / "run")
+    cycles = defaultdict(list)
+    for message in whylate.json("explain", tmp_path / "run", "--worst", 10_000)["messages"]:
+        for hop in message["hops"]:
+            cycles[hop["to"], hop["clock"]].append(hop["cycles"])
+    hops = whylate.json("summary", tmp_path / "run")["hops"]
+    assert len(hops) == 5
+    for hop in hops:
+        truth = sorted(cycles[hop["to"], hop["clock"]])
+        found = [hop[f"{key}_cycles"] for key in ("min", "p50", "max")]
+        assert found == [truth[0], truth[(len(truth) - 1) // 2], truth[-1]]
 
 
 def test_a_load_is_one_journey_across_four_fifos(three_domains, whylate, tmp_path):

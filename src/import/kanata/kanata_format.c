@@ -316,6 +316,10 @@ static int read_clock(struct kanata *kanata, struct whylate_error *error)
     }
     if (!given) {
         wly_source_set(kanata->source, "time_unit", "cycles");
+        wly_source_doubt(kanata->source,
+                         &(struct whylate_doubt){"unknown_unit", WHYLATE_SEVERITY_FATAL, 1,
+                                                 "The log counts cycles of unknown length",
+                                                 "Give the clock with --cycle-hz"});
         wly_source_warn(kanata->source, "a Kanata log counts cycles and gives no clock, so a cycle "
                                         "is shown as 1 ns; give the clock with --cycle-hz");
     }

@@ -15,6 +15,7 @@
 #include "base/scratch.h"
 #include "format/exact_clock.h"
 #include "import/lines.h"
+#include "import/vcd/doubt.h"
 
 #define BUFFER_BYTES (256U << 10)
 #define MOST_ENTRY_BYTES 20U /* two varints */
@@ -269,8 +270,10 @@ static bool read_words(struct scan *scan)
         } else if (wly_token_is(token, "$comment")) {
             wly_tokens_skip_section(tokens);
         } else if (wly_token_is(token, "$dumpoff")) {
-            wly_source_warn(scan->source, "$dumpoff leaves gaps in it; a response that follows "
-                                          "one may be joined to the wrong request");
+            wly_vcd_doubt(scan->source, "dump_gaps", WHYLATE_SEVERITY_SERIOUS,
+                          wly_copy_text("$dumpoff leaves gaps, after which a response may be "
+                                        "joined to the wrong request"),
+                          "Dump without a break");
         } else if (first != '$') {
             skip_damage(scan);
         }

@@ -1,5 +1,6 @@
 /* From pairs to channels, now that the scan has shown which wires move, and which are copies. */
 #include "base/error.h"
+#include "import/vcd/doubt.h"
 #include "import/vcd/waveform.h"
 
 const char *wly_waveform_keep(struct wly_waveform *waveform, char *text)
@@ -73,9 +74,9 @@ static int choose_readies(struct wly_waveform *waveform, struct whylate_error *e
         } else if (leads[i] == 0 && pair->other_ready.signal != WLY_VCD_NONE &&
                    is_ever_set(changes, pair->valid) &&
                    shape_of(changes, pair->ready) != shape_of(changes, pair->other_ready)) {
-            wly_source_warn(waveform->source,
-                            "two signals could be the ready of %s; name it with --signals",
-                            pair->name);
+            wly_vcd_doubt(waveform->source, "guessed_ready", WHYLATE_SEVERITY_SERIOUS,
+                          wly_format_text("Two signals could be the ready of %s", pair->name),
+                          "Name it with --signals");
         }
     }
     free(leads);

@@ -1,6 +1,7 @@
 /* Which signals are clocks, and which clock samples each channel. */
 #include "base/error.h"
 #include "base/words.h"
+#include "import/vcd/doubt.h"
 #include "import/vcd/waveform.h"
 
 #define MOST_UNNAMED 4096 /* signals that are tried where no name says "clock" */
@@ -224,9 +225,11 @@ static const struct rival *judge(const struct wly_waveform *waveform,
     }
     /* Sixteen changes that all meet the slower clock's edges are no chance. */
     if (tied && (!has_evidence || most_hits < 16)) {
-        wly_source_warn(waveform->source,
-                        "%s is sampled by %s, but %s fits as well; name its clock with --signals",
-                        channel->pair.name, best->variable->name, tied->variable->name);
+        wly_vcd_doubt(waveform->source, "guessed_clock", WHYLATE_SEVERITY_SERIOUS,
+                      wly_format_text("%s is sampled by %s, but %s fits as well",
+                                      channel->pair.name, best->variable->name,
+                                      tied->variable->name),
+                      "Name its clock with --signals");
     }
     return best;
 }

@@ -38,7 +38,7 @@ static uint32_t stream_of(const struct wly_waveform *waveform, struct wly_map *k
     const struct wly_vcd_design *design = &waveform->design;
     const struct wly_vcd_clock *clock = &waveform->clocks.items[number];
     const struct whylate_exact_clock exact = {
-        .name = clock->is_regular ? clock->name : "tick",
+        .name = clock->is_regular ? clock->name : WLY_TICK_CLOCK,
         .id = number,
         .period_num = clock->period * design->step_num,
         .period_den = design->step_den,

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "import/lines.h"
+#include "import/vcd/doubt.h"
 #include "import/vcd/records.h"
 #include "import/vcd/requests.h"
 
@@ -413,10 +414,12 @@ static void finish(struct wly_vcd_sampler *sampler)
         end_stall(sampler, i, edge_at(waveform, clock, ticks));
         transfers += state->transfers;
         if (state->orphans > 0) {
-            wly_source_warn(waveform->source,
-                            "%s gave %" PRIu64 " responses that no request awaited. If the dump "
-                            "began with requests under way, the first joins are wrong too",
-                            channel->pair.name, state->orphans);
+            wly_vcd_doubt(waveform->source, "unasked_responses", WHYLATE_SEVERITY_SERIOUS,
+                          wly_format_text(
+                              "%s gave %" PRIu64
+                              " responses that no request awaited, so others may be joined wrongly",
+                              channel->pair.name, state->orphans),
+                          "Begin the dump while the bus is idle");
         }
     }
     wly_source_set_count(waveform->source, "transfers", transfers);

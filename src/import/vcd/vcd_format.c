@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "import/vcd/doubt.h"
 #include "import/vcd/sampler.h"
 
 struct vcd {
@@ -76,8 +77,11 @@ static int check_times(struct wly_waveform *waveform, struct whylate_error *erro
 {
     struct wly_vcd_design *design = &waveform->design;
     if (!design->step_den) {
-        wly_source_warn(waveform->source, "it has no $timescale, so a time step is shown as 1 ns; "
-                                          "cycles are right, but times may not be");
+        wly_vcd_doubt(
+            waveform->source, "unknown_unit", WHYLATE_SEVERITY_FATAL,
+            wly_copy_text(
+                "It has no $timescale, so a time step is shown as 1 ns; only cycles are right"),
+            "Add one to its header");
         design->step_num = 1;
         design->step_den = 1000000000;
     }
