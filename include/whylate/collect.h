@@ -28,6 +28,9 @@ struct whylate_collector *whylate_collector_start(const char *capture_directory,
                                                   const struct whylate_collect_options *options,
                                                   struct whylate_error *error);
 
+/* From now on, spends almost no time on compression. For records that are packed already. */
+void whylate_collector_hurry(struct whylate_collector *collector);
+
 /* Drains what is left and frees the collector. A collector that fails, on a full disk say, frees
  * waiting producers at once and reports the failure here. */
 int whylate_collector_stop(struct whylate_collector *collector, struct whylate_error *error);

@@ -247,6 +247,11 @@ struct whylate_collector *whylate_collector_start(const char *capture_directory,
     return collector;
 }
 
+void whylate_collector_hurry(struct whylate_collector *collector)
+{
+    wly_compressor_hurry(collector->compressor);
+}
+
 int whylate_collector_stop(struct whylate_collector *collector, struct whylate_error *error)
 {
     __atomic_store_n(&collector->should_stop, true, __ATOMIC_RELEASE);

@@ -7,6 +7,7 @@
 struct wly_compressor;
 
 struct wly_compressor *wly_compressor_new(void);
+void wly_compressor_hurry(struct wly_compressor *compressor);
 void wly_compressor_free(struct wly_compressor *compressor);
 
 /* A sink, still without its file, that uses the compressor. One thread's sinks may share one. */
