@@ -1,11 +1,13 @@
 /* Times the steps of 256 envs of 16 saturated UEs, in several arms that take turns.
  *
- *     nr-steps DIRECTORY ROUNDS ARM...      an arm is TRACED[,KEY=VALUE]..., as in two,simd=avx2
+ *     nr-steps DIRECTORY ROUNDS STEPS ARM...      an arm is TRACED[;KEY=VALUE]..., as in
+ * two;simd=avx2
  *
- * TRACED is none, two or all. Every arm runs the same seed, so each round does the same work in all
- * of them. Prints a line for each round and arm: its index, the wall time and the process's CPU
- * time, in ns. The CPU time runs on until the collector has gone quiet, so it holds all that a
- * trace costs.
+ * TRACED is none, two or all. In each round, each arm runs STEPS steps on end. Every arm has the
+ * same seed, so a round does the same work in all that differ only in their trace. Prints a line
+ * for each round and arm: its index, and the wall time and the process's CPU time of a step, in ns.
+ * After a trace of all UEs, the CPU time runs on until the collector has stored everything, so it
+ * holds all that the trace costs, and none of that falls into the next arm.
  */
 #include <whylate/nr.h>
 
@@ -16,8 +18,8 @@
 #include <time.h>
 
 enum {
-    MOST_ARMS = 16,
-    WARM_STEPS = 3
+    MOST_ARMS = 24,
+    WARM_ROUNDS = 3
 };
 
 static struct whylate_error error;
@@ -48,8 +50,8 @@ static struct whylate_nr *make_arm(char *arm, const char *directory, int index)
     for (size_t i = 0; i < sizeof shared / sizeof *shared; i++) {
         require(whylate_nr_scenario_set(scenario, shared[i][0], shared[i][1], &error) == 0);
     }
-    const char *traced = strsep(&arm, ",");
-    for (char *value; (value = strsep(&arm, ",")) != NULL;) {
+    const char *traced = strsep(&arm, ";");
+    for (char *value; (value = strsep(&arm, ";")) != NULL;) {
         const char *key = strsep(&value, "=");
         require(whylate_nr_scenario_set(scenario, key, value != NULL ? value : "", &error) == 0);
     }
@@ -68,39 +70,41 @@ static struct whylate_nr *make_arm(char *arm, const char *directory, int index)
     return nr;
 }
 
-/* Sleeps until the other threads use less than half of a core. */
-static void wait_for_quiet(void)
+/* The collector keeps a chunk that is not full for up to 100 ms. */
+static void wait_for_the_collector(void)
 {
-    const int64_t nap_ns = 2000000;
-    int64_t before_ns;
-    do {
-        before_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID);
-        nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
-    } while (now_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns > nap_ns / 2);
+    nanosleep(&(struct timespec){.tv_nsec = 150000000}, NULL);
 }
 
 int main(int argc, char **argv)
 {
-    int count = argc - 3;
+    int count = argc - 4;
     if (count < 1 || count > MOST_ARMS) {
-        fputs("usage: nr-steps DIRECTORY ROUNDS ARM...\n", stderr);
+        fputs("usage: nr-steps DIRECTORY ROUNDS STEPS ARM...\n", stderr);
         return 2;
     }
+    long steps = strtol(argv[3], NULL, 10);
     struct whylate_nr *arms[MOST_ARMS];
+    bool traces_all[MOST_ARMS];
     for (int i = 0; i < count; i++) {
-        arms[i] = make_arm(argv[3 + i], argv[1], i);
+        traces_all[i] = strncmp(argv[4 + i], "all", 3) == 0;
+        arms[i] = make_arm(argv[4 + i], argv[1], i);
     }
-    for (long round = -WARM_STEPS; round < strtol(argv[2], NULL, 10); round++) {
+    for (long round = -WARM_ROUNDS; steps > 0 && round < strtol(argv[2], NULL, 10); round++) {
         for (int turn = 0; turn < count; turn++) {
-            int arm = (int)((turn + round + WARM_STEPS) % count);
+            int arm = (int)((turn + round + WARM_ROUNDS) % count);
             int64_t cpu_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID);
             int64_t wall_ns = now_ns(CLOCK_MONOTONIC);
-            whylate_nr_step(arms[arm]);
+            for (long step = 0; step < steps; step++) {
+                whylate_nr_step(arms[arm]);
+            }
             wall_ns = now_ns(CLOCK_MONOTONIC) - wall_ns;
-            wait_for_quiet();
+            if (traces_all[arm]) {
+                wait_for_the_collector();
+            }
             cpu_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;
             if (round >= 0) {
-                printf("%d %" PRId64 " %" PRId64 "\n", arm, wall_ns, cpu_ns);
+                printf("%d %" PRId64 " %" PRId64 "\n", arm, wall_ns / steps, cpu_ns / steps);
             }
         }
     }

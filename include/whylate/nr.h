@@ -189,9 +189,9 @@ uint64_t whylate_nr_digest(const struct whylate_nr *nr);
 size_t whylate_nr_checkpoint_bytes(const struct whylate_nr *nr);
 void whylate_nr_checkpoint_save(const struct whylate_nr *nr, void *checkpoint);
 
-/* Fails, changing nothing, if a key differs other than seed, steps, threads, simd and max_events.
- * Unless `strict`, and if the state has the same shape, it then loads all the same, returns 1 and
- * names those keys in `error`. No trace may be open. */
+/* Fails, changing nothing, if a key differs other than seed, steps, threads, simd and the trace's
+ * two. Unless `strict`, and if the state has the same shape, it then loads all the same, returns 1
+ * and names those keys in `error`. No trace may be open. */
 int whylate_nr_checkpoint_load(struct whylate_nr *nr, const void *checkpoint, size_t bytes,
                                bool strict, struct whylate_error *error);
 

@@ -144,6 +144,7 @@ static void lay_out_grid(struct nr_carrier *carrier, const struct whylate_nr_sce
 {
     carrier->slot_ns = 1000000 >> scenario->mu;
     carrier->slots_per_step = (int)lround(ldexp(scenario->control_step_ms, scenario->mu));
+    carrier->steps_per_slot = 1.0 / carrier->slots_per_step;
     carrier->pattern_length = scenario->duplex == NR_FDD ? 1 : (int)strlen(scenario->tdd_pattern);
 
     int size = wly_nr_rbg_size(scenario);

@@ -50,6 +50,7 @@ struct nr_link_tables {
 struct nr_carrier {
     int64_t slot_ns;
     int slots_per_step;
+    double steps_per_slot;
     int prbs, rbgs, stride;
     int rbg_prbs[NR_MAX_RBGS];
     float rbg_share[NR_MAX_RBGS];     /* of the carrier's PRBs */

@@ -192,7 +192,8 @@ static int read_head(struct head *head, const void *checkpoint, size_t bytes,
 
 static bool changes_results(const char *key)
 {
-    static const char *const others[] = {"seed", "steps", "threads", "simd", "max_events"};
+    static const char *const others[] = {"seed", "steps",      "threads",
+                                         "simd", "max_events", "trace_records"};
     for (size_t i = 0; i < WLY_COUNT_OF(others); i++) {
         if (strcmp(key, others[i]) == 0) {
             return false;

@@ -37,7 +37,7 @@ static void queue_command(const struct whylate_nr *nr, struct nr_env *env, int u
                              .bytes = (uint32_t)nr->scenario->edge.cmd_bytes,
                              .mark = loop->last_serial,
                              .source = NR_COMMAND};
-    if (wly_nr_enqueue(nr, env, &env->links[WHYLATE_NR_DL][ue], frame)) {
+    if (wly_nr_enqueue(nr, env, &env->links[WHYLATE_NR_DL][ue], &frame)) {
         command->serial = loop->last_serial;
         return;
     }

@@ -94,6 +94,11 @@ enum {
     NR_SIMD_AVX512
 };
 enum {
+    NR_RECORDS_AUTO,
+    NR_RECORDS_PLAIN,
+    NR_RECORDS_PACKED
+};
+enum {
     NR_PERIODIC,
     NR_POISSON,
     NR_BURSTY,
@@ -228,7 +233,7 @@ struct whylate_nr_scenario {
     /* The run */
     uint64_t seed;
     int envs, ues, steps, threads, simd, message_bytes;
-    int max_events;
+    int max_events, trace_records;
     struct nr_list snr_db, positions_m, velocities_mps;
     double drop_radius_m;
     int background_ues, background_bytes;

@@ -134,7 +134,7 @@ int whylate_nr_submit(struct whylate_nr *nr, int env, int ue, enum whylate_nr_di
                              .tag = tag,
                              .bytes = bytes,
                              .size_class = wly_nr_size_class(nr, bytes)};
-    return wly_nr_enqueue(nr, &nr->envs[env], &nr->envs[env].links[direction][ue], frame);
+    return wly_nr_enqueue(nr, &nr->envs[env], &nr->envs[env].links[direction][ue], &frame);
 }
 
 static int check_request(const struct whylate_nr *nr, const struct whylate_nr_requests *requests,
@@ -161,26 +161,24 @@ static int check_request(const struct whylate_nr *nr, const struct whylate_nr_re
     return 0;
 }
 
-/* It has no bytes if none is asked for. */
-static struct nr_frame frame_of(const struct whylate_nr *nr,
-                                const struct whylate_nr_requests *requests, int i)
+/* It gets no bytes if none is asked for. */
+static void fill_frame(struct nr_frame *frame, const struct whylate_nr *nr,
+                       const struct whylate_nr_requests *requests, int i)
 {
     const double longest_deadline_ms = 1e12;
-    struct nr_frame frame = {.arrival_slot = nr_first_slot(nr), .deadline_ns = NR_NEVER};
     if (requests->bytes != NULL) {
-        frame.bytes = requests->bytes[i];
-        frame.size_class = wly_nr_size_class(nr, frame.bytes);
+        frame->bytes = requests->bytes[i];
+        frame->size_class = wly_nr_size_class(nr, frame->bytes);
     } else if (requests->size_classes[i] > 0) {
-        frame.size_class = (uint16_t)requests->size_classes[i];
-        frame.bytes = (uint32_t)nr->scenario->msg_sizes.values[frame.size_class - 1];
+        frame->size_class = (uint16_t)requests->size_classes[i];
+        frame->bytes = (uint32_t)nr->scenario->msg_sizes.values[frame->size_class - 1];
     }
     if (requests->deadlines_ms != NULL && requests->deadlines_ms[i] < longest_deadline_ms) {
-        frame.deadline_ns = llround(requests->deadlines_ms[i] * 1e6);
+        frame->deadline_ns = llround(requests->deadlines_ms[i] * 1e6);
     }
-    frame.tag = requests->tags != NULL ? requests->tags[i] : 0;
-    frame.priority = requests->priorities != NULL ? (uint8_t)requests->priorities[i] : 0;
-    frame.is_detection = requests->detections != NULL && requests->detections[i];
-    return frame;
+    frame->tag = requests->tags != NULL ? requests->tags[i] : 0;
+    frame->priority = requests->priorities != NULL ? (uint8_t)requests->priorities[i] : 0;
+    frame->is_detection = requests->detections != NULL && requests->detections[i];
 }
 
 int whylate_nr_submit_all(struct whylate_nr *nr, enum whylate_nr_direction direction,
@@ -206,10 +204,11 @@ int whylate_nr_submit_all(struct whylate_nr *nr, enum whylate_nr_direction direc
         }
         for (int ue = 0; ue < nr->info.ues; ue++) {
             int i = env->index * nr->info.ues + ue;
-            struct nr_frame frame = frame_of(nr, requests, i);
-            frame.mark = env->hazard;
+            struct nr_frame frame = {
+                .arrival_slot = nr_first_slot(nr), .deadline_ns = NR_NEVER, .mark = env->hazard};
+            fill_frame(&frame, nr, requests, i);
             bool is_queued =
-                frame.bytes > 0 && wly_nr_enqueue(nr, env, &env->links[direction][ue], frame);
+                frame.bytes > 0 && wly_nr_enqueue(nr, env, &env->links[direction][ue], &frame);
             if (accepted != NULL) {
                 accepted[i] = is_queued;
             }

@@ -188,14 +188,26 @@ static void eesm(float *effective_db, const float *linear, const float *weight, 
     for (int i = 1; i < count; i++) {
         weakest = linear[i] < weakest ? linear[i] : weakest;
     }
-    for (int mcs = 0; mcs < betas->count; mcs += LANES) {
-        floats inverse = load(betas->inverse + mcs);
-        floats sum = {0};
+    /* Several vectors of MCSs at a time, since the end of each loop over the SINRs is mispredicted.
+     */
+    enum {
+        TOGETHER = LANES < 16 ? 4 : 2
+    };
+    for (int first = 0; first < betas->count; first += TOGETHER * LANES) {
+        floats sums[TOGETHER] = {0};
         for (int i = 0; i < count; i++) {
-            sum += exponential((weakest - linear[i]) * inverse) * weight[i];
+#pragma GCC unroll 4
+            for (int j = 0; j < TOGETHER; j++) {
+                floats inverse = load(betas->inverse + first + j * LANES);
+                sums[j] += exponential((weakest - linear[i]) * inverse) * weight[i];
+            }
         }
-        floats effective = weakest - load(betas->beta + mcs) * logarithm(sum);
-        store(effective_db + mcs, logarithm(at_least(effective, 1e-6F)) * NR_DB_PER_NEPER);
+#pragma GCC unroll 4
+        for (int j = 0; j < TOGETHER; j++) {
+            int mcs = first + j * LANES;
+            floats effective = weakest - load(betas->beta + mcs) * logarithm(sums[j]);
+            store(effective_db + mcs, logarithm(at_least(effective, 1e-6F)) * NR_DB_PER_NEPER);
+        }
     }
 }
 

@@ -80,6 +80,7 @@ static const struct nr_key scenario_keys[] = {
     INTEGER(threads, "null", 1, 256),
     CHOICE(simd, "auto", "auto", "scalar", "128", "avx2", "avx512"),
     INTEGER(max_events, "1000000", 1, INT32_MAX),
+    CHOICE(trace_records, "auto", "auto", "plain", "packed"),
     KEY(snr_db, NR_KEY_REALS, "[]", -300, 300),
     KEY(positions_m, NR_KEY_POINTS, "[]", -1e6, 1e6),
     KEY(velocities_mps, NR_KEY_POINTS, "[]", -1000, 1000),

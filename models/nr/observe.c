@@ -34,7 +34,7 @@ static int64_t due_ns_of(const struct whylate_nr *nr, const struct nr_frame *fra
     return frame->finish_ns - (is_early ? nr->carrier.proc_offset_ns : 0);
 }
 
-int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link)
+static int64_t next_due_ns(const struct whylate_nr *nr, const struct nr_link *link)
 {
     int64_t due_ns = NR_NEVER;
     for (int i = 0; i < link->frame_count; i++) {
@@ -146,22 +146,14 @@ void wly_nr_observe_reorder(const struct nr_env *env)
 
 void wly_nr_observe_sr(const struct nr_env *env, int64_t slot)
 {
-    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
-        const struct nr_link *link = &env->links[WHYLATE_NR_UL][watch->ue];
-        if (link->sr_slot == slot) {
+    const struct nr_link *links = env->links[WHYLATE_NR_UL];
+    for (const struct nr_watch *watch = first_watch(env), *end = watches_end(env); watch < end;
+         watch++) {
+        if (links[watch->ue].sr_slot == slot) {
             NR_WRITE_ROW(env->trace, WHYLATE_NR_EVENT_SR, slot_ticks(env->trace, slot), 0,
                          watch->ue, WHYLATE_NR_UL);
         }
     }
-}
-
-static float granted_mean_db(const float *row_db, const struct nr_grant *grant)
-{
-    float sum_db = 0;
-    for (uint64_t mask = grant->mask; mask != 0; mask &= mask - 1) {
-        sum_db += row_db[__builtin_ctzll(mask)];
-    }
-    return sum_db / (float)grant->rbgs;
 }
 
 void wly_nr_observe_cqi(const struct whylate_nr *nr, const struct nr_env *env, int64_t slot)
@@ -174,23 +166,36 @@ void wly_nr_observe_cqi(const struct whylate_nr *nr, const struct nr_env *env, i
     }
 }
 
-/* One traced UE in one data slot. */
-struct sighting {
+enum {
+    BATCH_UES = 64
+};
+
+/* One data slot, or one of its mini-slots. */
+struct scene {
     const struct whylate_nr *nr;
     const struct nr_env *env;
     const struct nr_work *work;
-    struct nr_watch *watch;
     int direction;
     uint64_t ticks;
-    int64_t queue_bytes;
+    int first_still; /* the UE of the first bit of `still` */
+    uint64_t still;  /* UEs whose silent sample is like their last, and is yet to be written */
+    /* Packed records are written in a run, which a capture compresses much faster. */
+    int packed_count;
+    uint64_t (*packed)[NR_PACKED_WORDS];
 };
 
-static void write_changes(const struct sighting *at)
+static void write_packed(struct scene *at)
+{
+    for (int i = 0; i < at->packed_count; i++) {
+        nr_write(at->env->trace, NR_RECORD_PACKED, at->ticks, 0, at->packed[i], NR_PACKED_WORDS);
+    }
+    at->packed_count = 0;
+}
+
+static void write_changes(const struct scene *at, struct nr_watch *watch, const struct nr_ue *ue,
+                          int access)
 {
     struct nr_env_trace *trace = at->env->trace;
-    struct nr_watch *watch = at->watch;
-    const struct nr_ue *ue = &at->env->ues[watch->ue];
-    int access = at->nr->carrier.access ? (int)ue->access : -1;
     if (watch->sampled && ue->cell != watch->cell) {
         NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_HANDOVER, at->ticks, 0, watch->ue, at->direction,
                      ue->cell);
@@ -207,30 +212,90 @@ static void write_changes(const struct sighting *at)
     watch->cell = ue->cell;
     watch->in_rlf = ue->in_rlf;
     watch->access = access;
+    watch->ul_queue_bytes = -1;
 }
 
-static void write_silence(const struct sighting *at)
+static void write_still(struct scene *at)
 {
-    const struct whylate_nr *nr = at->nr;
-    const struct nr_watch *watch = at->watch;
+    if (at->still != 0) {
+        NR_WRITE(at->env->trace, NR_RECORD_STILL_SILENT, at->ticks, 0, at->first_still, at->still);
+        at->still = 0;
+    }
+}
+
+static uint64_t block_id(struct nr_env_trace *trace, struct nr_link_watch *seen,
+                         const struct nr_sighting *sighting)
+{
+    if (seen->blocks == NULL) {
+        seen->blocks = wly_allocate(NR_MAX_HARQ, sizeof *seen->blocks);
+    }
+    uint64_t *block = &seen->blocks[sighting->process];
+    if (sighting->rbgs > 0 && (sighting->is_new || *block == 0)) {
+        *block = ++trace->last_block;
+    }
+    return *block;
+}
+
+WHYLATE_INLINE_ void write_sighting(struct scene *at, struct nr_watch *watch,
+                                    const struct nr_sighting *sighting)
+{
+    struct nr_env_trace *trace = at->env->trace;
+    struct nr_link_watch *seen = &watch->links[at->direction];
     if (at->direction == WHYLATE_NR_UL) {
-        NR_WRITE_ROW(at->env->trace, NR_RECORD_SILENT_SAMPLE, at->ticks, 0, watch->ue,
-                     at->direction, at->queue_bytes, watch->cell, watch->access);
+        watch->ul_queue_bytes = sighting->queue_bytes;
+    }
+    if (!trace->packs) {
+        wly_nr_tell_sighting(&trace->teller, at->ticks, block_id(trace, seen, sighting),
+                             seen->story.channel, sighting);
         return;
     }
-    /* Only with a hook does the model work out the SINRs of silent UEs. */
-    float unhooked_db[NR_MAX_RBGS];
-    const float *sinr_db = nr_row(nr, at->work->sinr_db, watch->ue);
-    if (nr->hook == NULL) {
-        wly_nr_decoding_sinr(nr, at->env, at->work, watch->ue, at->direction, 0, unhooked_db);
-        sinr_db = unhooked_db;
+    if (seen->blocks != NULL) {
+        free(seen->blocks);
+        seen->blocks = NULL;
     }
-    uint64_t wideband = real(nr_mean_db(nr, sinr_db));
-    NR_WRITE_ROW(at->env->trace, NR_RECORD_SAMPLE, at->ticks, 0, watch->ue, at->direction,
-                 at->queue_bytes, watch->cell, watch->access, 0, wideband, wideband, -1, 0);
+    nr_pack(sighting, at->packed[at->packed_count++]);
 }
 
-static void write_aftermath(const struct sighting *at, const struct nr_grant *grant,
+static int64_t queue_bytes_of(const struct nr_link *link)
+{
+    return link->arrived - nr_in_order(link);
+}
+
+static void write_silence(struct scene *at, struct nr_watch *watch, const struct nr_link *link)
+{
+    const struct whylate_nr *nr = at->nr;
+    int64_t queue_bytes = queue_bytes_of(link);
+    if (!nr_take_rows(at->env->trace, 1)) {
+        return;
+    }
+    if (at->direction == WHYLATE_NR_UL && at->env->trace->packs &&
+        queue_bytes == watch->ul_queue_bytes) {
+        if (watch->ue - at->first_still >= 64) {
+            write_still(at);
+            at->first_still = watch->ue;
+        }
+        at->still |= UINT64_C(1) << (watch->ue - at->first_still);
+        return;
+    }
+    struct nr_sighting sighting = {.robot = watch->ue,
+                                   .direction = at->direction,
+                                   .cell = watch->cell,
+                                   .access = watch->access,
+                                   .queue_bytes = queue_bytes};
+    if (at->direction == WHYLATE_NR_DL) {
+        /* Only with a hook does the model work out the SINRs of silent UEs. */
+        float unhooked_db[NR_MAX_RBGS];
+        const float *sinr_db = nr_row(nr, at->work->sinr_db, watch->ue);
+        if (nr->hook == NULL) {
+            wly_nr_decoding_sinr(nr, at->env, at->work, watch->ue, at->direction, 0, unhooked_db);
+            sinr_db = unhooked_db;
+        }
+        sighting.sinr_db = sighting.wideband_db = nr_mean_db(nr, sinr_db);
+    }
+    write_sighting(at, watch, &sighting);
+}
+
+static void write_aftermath(const struct scene *at, const struct nr_grant *grant,
                             const struct nr_process *process)
 {
     if (grant->exhausted) {
@@ -246,71 +311,121 @@ static void write_aftermath(const struct sighting *at, const struct nr_grant *gr
     }
 }
 
-static void write_transmission(const struct sighting *at, const struct nr_grant *grant)
+static void write_transmission(struct scene *at, struct nr_watch *watch, const struct nr_link *link,
+                               const struct nr_grant *grant)
 {
-    struct nr_env_trace *trace = at->env->trace;
-    struct nr_link_watch *seen = &at->watch->links[at->direction];
-    const struct nr_process *process =
-        &at->env->links[at->direction][grant->ue].processes[grant->process];
+    struct nr_story *story = &watch->links[at->direction].story;
+    const struct nr_process *process = &link->processes[grant->process];
     /* The cap never parts a block from its grant, its result and its sample. */
-    if (!nr_take_rows(trace, 4)) {
+    if (!nr_take_rows(at->env->trace, 4)) {
         return;
     }
     const float *sinr_db = nr_row(at->nr, at->work->sinr_db, grant->ue);
-    uint64_t granted = real(granted_mean_db(sinr_db, grant));
-    uint64_t *block = &seen->blocks[grant->process];
-    if (grant->is_new || *block == 0) {
-        *block = ++trace->last_block;
+    int rbgs = at->nr->carrier.rbgs;
+    float granted_db = 0;
+    float all_db = 0;
+    for (int s = 0; s < rbgs; s++) {
+        const float choices[] = {0, sinr_db[s]}; /* a branch would be mispredicted */
+        granted_db += choices[grant->mask >> s & 1];
+        all_db += sinr_db[s];
     }
+    struct nr_sighting sighting = {
+        .robot = grant->ue,
+        .direction = at->direction,
+        .cell = watch->cell,
+        .access = watch->access,
+        .queue_bytes = queue_bytes_of(link),
+        .sinr_db = granted_db / (float)grant->rbgs,
+        .wideband_db = all_db / (float)rbgs,
+        .process = grant->process,
+        .transmission = grant->transmission,
+        .mcs = process->mcs,
+        .rbgs = grant->rbgs,
+        .prbs = grant->prbs,
+        .lo = process->lo,
+        .bytes = process->hi - process->lo,
+        .bits = process->block.bits,
+        .is_new = grant->is_new,
+        .is_decoded = grant->decoded,
+    };
     struct nr_sent_block sent = {process->lo,         process->hi,  grant->rbgs,  process->mcs,
                                  grant->transmission, grant->limit, grant->is_new};
-    if (seen->story.hold != NR_HOLD_NONE && process->hi > process->lo) {
-        wly_nr_story_hold(&seen->story, at->ticks, NR_HOLD_NONE);
+    if (story->hold != NR_HOLD_NONE && process->hi > process->lo) {
+        wly_nr_story_hold(story, at->ticks, NR_HOLD_NONE);
     }
-    wly_nr_story_send(&seen->story, at->ticks, &sent);
-    NR_WRITE(trace, WHYLATE_NR_EVENT_GRANT, at->ticks, 0, grant->ue, at->direction, grant->process,
-             grant->transmission, process->mcs, grant->rbgs, grant->prbs);
-    NR_WRITE(trace, grant->is_new ? WHYLATE_NR_EVENT_TB_NEW : WHYLATE_NR_EVENT_TB_RETX, at->ticks,
-             *block, seen->story.channel, process->lo, process->hi, grant->ue, at->direction,
-             grant->process, grant->transmission, process->mcs, grant->rbgs, grant->prbs,
-             process->hi - process->lo, process->block.bits, granted);
-    NR_WRITE(trace, grant->decoded ? WHYLATE_NR_EVENT_ACK : WHYLATE_NR_EVENT_NACK, at->ticks, 0,
-             grant->ue, at->direction, grant->process, grant->transmission, process->mcs,
-             process->lo, process->hi);
-    NR_WRITE(trace, NR_RECORD_SAMPLE, at->ticks, 0, grant->ue, at->direction, at->queue_bytes,
-             at->watch->cell, at->watch->access, grant->is_new ? 1 : 2, granted,
-             real(nr_mean_db(at->nr, sinr_db)), process->mcs, grant->rbgs);
+    wly_nr_story_send(story, at->ticks, &sent);
+    write_sighting(at, watch, &sighting);
     write_aftermath(at, grant, process);
+}
+
+static void write_requests_and_changes(const struct scene *at, struct nr_watch *watch, int64_t slot)
+{
+    const struct nr_ue *ue = &at->env->ues[watch->ue];
+    if (at->env->links[at->direction][watch->ue].sr_granted_slot == slot &&
+        at->work->occasion->is_first) {
+        NR_WRITE_ROW(at->env->trace, WHYLATE_NR_EVENT_SR_GRANT, at->ticks, 0, watch->ue,
+                     at->direction);
+    }
+    int access = at->nr->carrier.access ? (int)ue->access : -1;
+    if (!watch->sampled || ue->cell != watch->cell || ue->in_rlf != watch->in_rlf ||
+        access != watch->access) {
+        write_changes(at, watch, ue, access);
+    }
+}
+
+static void follow_frames(const struct scene *at, struct nr_watch *watch)
+{
+    const struct nr_link *link = &at->env->links[at->direction][watch->ue];
+    struct nr_link_watch *seen = &watch->links[at->direction];
+    if (at->direction == WHYLATE_NR_UL && at->env->reporters != NULL) {
+        wly_nr_story_hold(&seen->story, at->ticks, wly_nr_reports_hold(at->nr, at->env, watch->ue));
+    }
+    if (link->finished_count != seen->finished_count) {
+        seen->finished_count = link->finished_count;
+        seen->due_ns = next_due_ns(at->nr, link);
+        at->env->trace->due_ns = nr_min(at->env->trace->due_ns, seen->due_ns);
+    }
+}
+
+/* Senders and silent UEs are taken apart, as no processor can predict which a UE is. */
+static void write_batch(struct scene *at, struct nr_watch *watches, int count, int64_t slot)
+{
+    const struct nr_link *links = at->env->links[at->direction];
+    const int32_t *grant_of = at->work->grant_of;
+    uint64_t senders = 0;
+    for (int i = 0; i < count; i++) {
+        write_requests_and_changes(at, &watches[i], slot);
+        senders |= (uint64_t)(grant_of[watches[i].ue] >= 0) << i;
+    }
+    for (uint64_t left = senders; left != 0; left &= left - 1) {
+        struct nr_watch *watch = &watches[__builtin_ctzll(left)];
+        write_transmission(at, watch, &links[watch->ue], &at->work->grants[grant_of[watch->ue]]);
+        follow_frames(at, watch);
+    }
+    for (uint64_t left = ~senders & UINT64_MAX >> (BATCH_UES - count); left != 0;
+         left &= left - 1) {
+        struct nr_watch *watch = &watches[__builtin_ctzll(left)];
+        write_silence(at, watch, &links[watch->ue]);
+        follow_frames(at, watch);
+    }
+    write_packed(at);
 }
 
 void wly_nr_observe_data(const struct whylate_nr *nr, const struct nr_env *env,
                          const struct nr_work *work, int64_t slot, int direction)
 {
-    struct nr_env_trace *trace = env->trace;
-    for (struct nr_watch *watch = first_watch(env); watch < watches_end(env); watch++) {
-        const struct nr_link *link = &env->links[direction][watch->ue];
-        struct nr_link_watch *seen = &watch->links[direction];
-        int64_t in_order = nr_in_order(link);
-        struct sighting at = {
-            nr, env, work, watch, direction, slot_ticks(trace, slot), link->arrived - in_order};
-        if (link->sr_granted_slot == slot && work->occasion->is_first) {
-            NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_SR_GRANT, at.ticks, 0, watch->ue, direction);
-        }
-        write_changes(&at);
-        if (work->grant_of[watch->ue] < 0) {
-            write_silence(&at);
-        } else {
-            write_transmission(&at, &work->grants[work->grant_of[watch->ue]]);
-        }
-        if (direction == WHYLATE_NR_UL && env->reporters != NULL) {
-            wly_nr_story_hold(&seen->story, at.ticks, wly_nr_reports_hold(nr, env, watch->ue));
-        }
-        if (link->finished_count != seen->finished_count) {
-            seen->finished_count = link->finished_count;
-            seen->due_ns = wly_nr_next_due_ns(nr, link);
-            trace->due_ns = nr_min(trace->due_ns, seen->due_ns);
-        }
+    uint64_t packed[BATCH_UES][NR_PACKED_WORDS];
+    struct scene at = {.nr = nr,
+                       .env = env,
+                       .work = work,
+                       .direction = direction,
+                       .ticks = slot_ticks(env->trace, slot),
+                       .packed = packed};
+    int count = (int)env->trace->watches.count;
+    for (int first = 0; first < count; first += BATCH_UES) {
+        write_batch(&at, first_watch(env) + first, WLY_MIN(count - first, BATCH_UES), slot);
     }
+    write_still(&at);
 }
 
 static void write_losses(const struct nr_env *env, struct nr_watch *watch, int direction,

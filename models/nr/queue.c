@@ -33,25 +33,29 @@ uint16_t wly_nr_size_class(const struct whylate_nr *nr, uint32_t bytes)
     return 0;
 }
 
-/* `frame` gives the bytes, the arrival and what its maker knows. Arrivals must come in order. */
+/* `given` has the bytes, the arrival and what its maker knows. Arrivals must come in order. */
 bool wly_nr_enqueue(const struct whylate_nr *nr, struct nr_env *env, struct nr_link *link,
-                    struct nr_frame frame)
+                    const struct nr_frame *given)
 {
     if (refuses_frames(nr, link)) {
         link->counters[NR_COUNT_REFUSED]++;
         return false;
     }
-    int64_t payload_bytes = nr->scenario->pkt_payload_bytes;
-    int64_t packets = (frame.bytes + payload_bytes - 1) / payload_bytes;
-    frame.lo = link->queued;
-    frame.hi = frame.lo + frame.bytes + packets * nr->scenario->pkt_overhead_bytes;
-    frame.finish_ns = NR_NEVER;
-    frame.number = -1;
-    frame.status = WHYLATE_NR_QUEUED;
-    link->frames[link->frame_count++] = frame;
-    link->queued = frame.hi;
+    struct nr_frame *frame = &link->frames[link->frame_count++];
+    *frame = *given;
+    frame->lo = link->queued;
+    frame->hi = frame->lo + given->bytes;
+    if (nr->scenario->pkt_overhead_bytes > 0) {
+        int64_t payload_bytes = nr->scenario->pkt_payload_bytes;
+        int64_t packets = (given->bytes + payload_bytes - 1) / payload_bytes;
+        frame->hi += packets * nr->scenario->pkt_overhead_bytes;
+    }
+    frame->finish_ns = NR_NEVER;
+    frame->number = -1;
+    frame->status = WHYLATE_NR_QUEUED;
+    link->queued = frame->hi;
     link->counters[NR_COUNT_FRAMES]++;
-    env->next_arrival_slot = nr_min(env->next_arrival_slot, frame.arrival_slot);
+    env->next_arrival_slot = nr_min(env->next_arrival_slot, given->arrival_slot);
     return true;
 }
 

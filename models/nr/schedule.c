@@ -142,40 +142,57 @@ static void expect_average(const struct round *round, int ue, float average_byte
         round->env->links[round->direction][ue].weight / nr_larger(average_bytes, 1e-9F);
 }
 
-/* Sets the UE's bytes per RBG, and the scale that makes them its metric. */
-static void rate(const struct round *round, int ue)
+/* Sets the bytes per RBG of each UE that asks. */
+static void rate_all(const struct round *round, const int32_t *ues, int count)
 {
     const struct whylate_nr *nr = round->nr;
-    const struct nr_env *env = round->env;
-    const struct nr_link *link = &env->links[round->direction][ue];
-    const struct nr_link_tables *tables = &nr->carrier.links[round->direction];
-    const float *backoff_db = tables->backoff_db;
+    const struct nr_carrier *carrier = &nr->carrier;
+    const struct nr_link_tables *tables = &carrier->links[round->direction];
+    const struct nr_link *links = round->env->links[round->direction];
+    const float *ref_db = round->env->ref_db[round->direction];
+    const float *csi_db = round->env->csi_db[round->direction];
+    const float *bytes_per_bit = round->work->occasion->format->bytes_per_bit;
+    bool is_controlled = round->direction == WHYLATE_NR_UL && carrier->power_control;
     float controlled_db[NR_MAX_RBGS];
-    if (round->direction == WHYLATE_NR_UL && nr->carrier.power_control) {
-        for (int s = 0; s < nr->carrier.stride; s++) {
-            controlled_db[s] = nr_larger(backoff_db[s], env->ues[ue].control_db);
+    const float *backoff_db = is_controlled ? controlled_db : tables->backoff_db;
+    for (const int32_t *ue = ues; ue < ues + count; ue++) {
+        for (int s = 0; is_controlled && s < carrier->stride; s++) {
+            controlled_db[s] = nr_larger(tables->backoff_db[s], round->env->ues[*ue].control_db);
         }
-        backoff_db = controlled_db;
+        ptrdiff_t row = (ptrdiff_t)*ue * carrier->stride;
+        if (carrier->wideband) {
+            rate_wideband(round, *ue, backoff_db, round->work->rates + row);
+        } else {
+            nr->kernels->rate(round->work->rates + row, ref_db + row, csi_db + row, backoff_db,
+                              links[*ue].olla_db, tables->efficiency, bytes_per_bit, carrier->rbgs);
+        }
     }
-    float *rates = nr_row(nr, round->work->rates, ue);
-    if (nr->carrier.wideband) {
-        rate_wideband(round, ue, backoff_db, rates);
+}
+
+/* Sets the scale that makes each UE's row of values its metric. */
+static void scale_all(const struct round *round, const int32_t *ues, int count)
+{
+    const struct nr_link *links = round->env->links[round->direction];
+    float *scale = round->work->scale;
+    int scheduler = round->nr->scenario->scheduler;
+    if (round->nr->carrier.pf_by_rbg) {
+        for (const int32_t *ue = ues; ue < ues + count; ue++) {
+            expect_average(round, *ue,
+                           (1 - round->nr->carrier.pf_weight) * links[*ue].average_bytes);
+        }
+    } else if (scheduler == NR_ROUND_ROBIN || scheduler == NR_MAX_CI) {
+        for (const int32_t *ue = ues; ue < ues + count; ue++) {
+            scale[*ue] = scheduler == NR_MAX_CI
+                             ? 1
+                             : (float)(round->slot->number - links[*ue].last_sent_slot);
+        }
     } else {
-        nr->kernels->rate(rates, nr_row(nr, env->ref_db[round->direction], ue),
-                          nr_row(nr, env->csi_db[round->direction], ue), backoff_db, link->olla_db,
-                          tables->efficiency, round->work->occasion->format->bytes_per_bit,
-                          nr->carrier.rbgs);
+        for (const int32_t *ue = ues; ue < ues + count; ue++) {
+            scale[*ue] = links[*ue].weight / links[*ue].average_bytes;
+        }
     }
-    if (nr->scenario->scheduler == NR_ROUND_ROBIN) {
-        round->work->scale[ue] = (float)(round->slot->number - link->last_sent_slot);
-    } else if (nr->carrier.pf_by_rbg) {
-        expect_average(round, ue, (1 - nr->carrier.pf_weight) * link->average_bytes);
-    } else {
-        round->work->scale[ue] =
-            nr->scenario->scheduler == NR_MAX_CI ? 1 : link->weight / link->average_bytes;
-    }
-    if (round->values == round->work->metrics) {
-        raise_rates(round, ue);
+    for (int i = 0; round->values == round->work->metrics && i < count; i++) {
+        raise_rates(round, ues[i]);
     }
 }
 
@@ -184,24 +201,27 @@ static int collect_requests(const struct round *round)
 {
     const struct whylate_nr *nr = round->nr;
     struct nr_work *work = round->work;
+    struct nr_link *links = round->env->links[round->direction];
+    struct nr_ue *ues = round->env->ues;
     int count = 0;
-    for (int index = 0; index < nr->ue_count; index++) {
-        struct nr_link *link = &round->env->links[round->direction][index];
-        struct nr_ue *ue = &round->env->ues[index];
-        keep_house(nr, link, round->slot, round->is_proactive);
+    for (int index = 0, end = nr->ue_count; index < end; index++) {
+        keep_house(nr, &links[index], round->slot, round->is_proactive);
         work->grant_of[index] = -1;
-        if (round->freezes_idle) {
-            work->is_contending[index] = ue->wait == NR_WAIT_NONE &&
-                                         nr_need_bytes(nr, round->env, index, round->direction) > 0;
-        }
-        if (nr->carrier.access && ue->access == NR_CONNECTED && nr_has_data(link)) {
-            ue->last_active_slot = round->slot->number;
-        }
-        if (ue->wait == NR_WAIT_NONE && make_request(round, index, &work->requests[index])) {
-            work->asking[count++] = index;
-            rate(round, index);
+        work->asking[count] = index;
+        count +=
+            ues[index].wait == NR_WAIT_NONE && make_request(round, index, &work->requests[index]);
+    }
+    for (int index = 0; nr->carrier.access && index < nr->ue_count; index++) {
+        if (ues[index].access == NR_CONNECTED && nr_has_data(&links[index])) {
+            ues[index].last_active_slot = round->slot->number;
         }
     }
+    for (int index = 0; round->freezes_idle && index < nr->ue_count; index++) {
+        work->is_contending[index] = ues[index].wait == NR_WAIT_NONE &&
+                                     nr_need_bytes(nr, round->env, index, round->direction) > 0;
+    }
+    rate_all(round, work->asking, count);
+    scale_all(round, work->asking, count);
     return count;
 }
 

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/units.h"
+#include "nr_trace/packing.h"
 
 enum {
     NOT_OURS = -1
@@ -29,7 +30,9 @@ struct reading {
     struct nr_tables *tables;
     WLY_ARRAY(struct meaning) meanings;
     WLY_ARRAY(struct env_stream) streams;
-    struct wly_map told_ns; /* by frame: the time of its latest stage or cause, plus one */
+    struct wly_map told_ns;    /* by frame: the time of its latest stage or cause, plus one */
+    struct wly_map ul_samples; /* by env and UE: its last one's row, plus one */
+    struct meaning unpacked[NR_RECORD_SILENT_SAMPLE + 1];
     int64_t slot_ns, step_ns;
     struct whylate_nr_event blank_event;
     struct whylate_nr_sample blank_sample;
@@ -60,13 +63,8 @@ bool whylate_nr_is_trace(const struct whylate_reader *reader)
     return slot_ns > 0 && slot_ns <= INT32_MAX && slots > 0 && slots <= INT32_MAX;
 }
 
-static const struct meaning *meaning_of(struct reading *reading, uint32_t number)
+static void learn_meaning(struct meaning *meaning, const struct whylate_event *event)
 {
-    struct meaning *meaning = WLY_AT(&reading->meanings, number);
-    if (meaning->known) {
-        return meaning;
-    }
-    const struct whylate_event *event = whylate_reader_event(reading->reader, number);
     *meaning = (struct meaning){.known = true, .record = NOT_OURS, .event = event};
     for (int record = NR_RECORDS - 1; record >= 0; record--) {
         if (strcmp(event->name, wly_nr_records[record].name) == 0) {
@@ -83,6 +81,14 @@ static const struct meaning *meaning_of(struct reading *reading, uint32_t number
     for (uint32_t i = 0; i < event->field_count; i++) {
         meaning->columns[i] = wly_nr_find_column(
             is_sample ? &wly_nr_sample_columns : &wly_nr_event_columns, event->fields[i].name);
+    }
+}
+
+static const struct meaning *meaning_of(struct reading *reading, uint32_t number)
+{
+    struct meaning *meaning = WLY_AT(&reading->meanings, number);
+    if (!meaning->known) {
+        learn_meaning(meaning, whylate_reader_event(reading->reader, number));
     }
     return meaning;
 }
@@ -147,6 +153,57 @@ static void add_sample(struct reading *reading, const struct meaning *meaning,
     row->g = run_ns / reading->slot_ns;
     row->t_ms = (double)run_ns / 1e6;
     row->env = stream->env;
+    if (row->dir == WHYLATE_NR_UL) {
+        wly_map_put(&reading->ul_samples, row->env, row->robot, reading->tables->sample_rows.count);
+    }
+}
+
+/* A packed record, while the rows that it stands for are added. */
+struct unpacking {
+    struct reading *reading;
+    const struct env_stream *stream;
+    uint64_t time_ns;
+};
+
+static void add_unpacked(void *context, int kind, uint64_t ticks, uint64_t id,
+                         const uint64_t *values)
+{
+    const struct unpacking *from = context;
+    struct meaning *meaning = &from->reading->unpacked[kind];
+    struct whylate_record record = {
+        .time_ns = from->time_ns, .ticks = ticks, .id = id, .values = values};
+    if (!meaning->known) {
+        learn_meaning(meaning, &wly_nr_records[kind]);
+    }
+    (meaning->record == NR_RECORD_SAMPLE ? add_sample : add_event)(from->reading, meaning,
+                                                                   from->stream, &record);
+}
+
+static void unpack(struct reading *reading, const struct env_stream *stream,
+                   const struct whylate_record *record, const struct nr_sighting *sighting)
+{
+    struct unpacking from = {reading, stream, record->time_ns};
+    wly_nr_tell_sighting(&(struct nr_teller){add_unpacked, &from, 0}, record->ticks, 0, 0,
+                         sighting);
+}
+
+static void repeat_silences(struct reading *reading, const struct env_stream *stream,
+                            const struct whylate_record *record)
+{
+    for (uint64_t mask = record->values[1]; mask != 0; mask &= mask - 1) {
+        uint64_t found = wly_map_get(&reading->ul_samples, stream->env,
+                                     record->values[0] + __builtin_ctzll(mask));
+        if (found == 0) {
+            reading->tables->view.truncated = true; /* the capture has lost its start */
+            continue;
+        }
+        const struct whylate_nr_sample *last = &reading->tables->sample_rows.items[found - 1].row;
+        unpack(reading, stream, record,
+               &(struct nr_sighting){.robot = (int)last->robot,
+                                     .cell = (int)last->cell,
+                                     .access = (int)last->access,
+                                     .queue_bytes = last->queue_bytes});
+    }
 }
 
 /* A cause fills the time since its frame's previous stage or cause. */
@@ -181,6 +238,11 @@ static void take_record(struct reading *reading, const struct whylate_record *re
     }
     if (meaning->record == NR_RECORD_SAMPLE) {
         add_sample(reading, meaning, stream, record);
+    } else if (meaning->record == NR_RECORD_PACKED && fields >= NR_PACKED_WORDS) {
+        struct nr_sighting sighting = wly_nr_unpack(record->values);
+        unpack(reading, stream, record, &sighting);
+    } else if (meaning->record == NR_RECORD_STILL_SILENT && fields >= 2) {
+        repeat_silences(reading, stream, record);
     } else if (meaning->record == NR_RECORD_EPISODE && fields >= 3) {
         stream->run = (int64_t)record->values[0];
         stream->episode = (int64_t)record->values[1];
@@ -348,6 +410,7 @@ struct whylate_nr_tables *whylate_nr_tables_read(struct whylate_reader *reader,
     free(reading.meanings.items);
     free(reading.streams.items);
     wly_map_free(&reading.told_ns);
+    wly_map_free(&reading.ul_samples);
     if (status == 0) {
         describe(&reading);
         sort_rows(tables);

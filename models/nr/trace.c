@@ -9,6 +9,10 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    MOST_PLAIN_UES = 256 /* traced, with trace_records auto */
+};
+
 static void set_number(struct whylate_recorder *recorder, const char *key, int64_t value)
 {
     char text[24];
@@ -37,26 +41,66 @@ static void describe_run(const struct whylate_nr *nr, struct whylate_recorder *r
     free(seed);
 }
 
-/* The frequent events come first: a capture compresses the fields of its first events best. */
-static int define_probes(struct nr_trace *trace, size_t records, struct whylate_error *error)
+static int define_probe(struct nr_trace *trace, int record, struct whylate_error *error)
 {
-    static const int frequent[] = {NR_RECORD_SAMPLE,         NR_RECORD_SILENT_SAMPLE,
-                                   NR_RECORD_WAIT_BLOCK,     NR_RECORD_WAIT_RESEND,
-                                   WHYLATE_NR_EVENT_GRANT,   WHYLATE_NR_EVENT_TB_NEW,
-                                   WHYLATE_NR_EVENT_TB_RETX, WHYLATE_NR_EVENT_ACK,
-                                   WHYLATE_NR_EVENT_NACK,    WHYLATE_NR_EVENT_CQI};
-    for (size_t i = 0; i < WLY_COUNT_OF(frequent) + records; i++) {
-        int record = i < WLY_COUNT_OF(frequent) ? frequent[i] : (int)(i - WLY_COUNT_OF(frequent));
-        struct whylate_probe *probe = &trace->probes[record];
-        int status = probe->gate == NULL
-                         ? whylate_probe_define(trace->recorder, probe, &wly_nr_records[record])
-                         : 0;
-        if (status < 0) {
-            return wly_fail(error, "cannot define the trace's events: %s; check the free space",
-                            strerror(-status));
+    struct whylate_probe *probe = &trace->probes[record];
+    int status = probe->gate == NULL
+                     ? whylate_probe_define(trace->recorder, probe, &wly_nr_records[record])
+                     : 0;
+    if (status < 0) {
+        return wly_fail(error, "cannot define the trace's events: %s; check the free space",
+                        strerror(-status));
+    }
+    return 0;
+}
+
+/* The two ways of recording a data slot. Their events are defined only when they are used, so that
+ * whoever asks a packed capture for `nack` is told that it has no such event, not that it has none.
+ */
+static const int plain_records[] = {NR_RECORD_SAMPLE,         NR_RECORD_SILENT_SAMPLE,
+                                    WHYLATE_NR_EVENT_GRANT,   WHYLATE_NR_EVENT_TB_NEW,
+                                    WHYLATE_NR_EVENT_TB_RETX, WHYLATE_NR_EVENT_ACK,
+                                    WHYLATE_NR_EVENT_NACK};
+static const int packed_records[] = {NR_RECORD_PACKED, NR_RECORD_STILL_SILENT};
+
+static bool is_plain_record(int record)
+{
+    for (size_t i = 0; i < WLY_COUNT_OF(plain_records); i++) {
+        if (plain_records[i] == record) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A capture stores a field as its change since the last event of the same number modulo 16, so the
+ * frequent events, which are these and the causes of blocks, are defined together. */
+static int define_slot_probes(struct nr_trace *trace, bool packs, struct whylate_error *error)
+{
+    const int *records = packs ? packed_records : plain_records;
+    for (size_t i = 0; i < (packs ? WLY_COUNT_OF(packed_records) : WLY_COUNT_OF(plain_records));
+         i++) {
+        if (define_probe(trace, records[i], error) < 0) {
+            return -1;
         }
     }
     return 0;
+}
+
+static int define_probes(struct nr_trace *trace, int end, struct whylate_error *error)
+{
+    static const int frequent[] = {WHYLATE_NR_EVENT_CQI, NR_RECORD_WAIT_BLOCK,
+                                   NR_RECORD_WAIT_RESEND};
+    int status = 0;
+    for (int record = 0; status == 0 && record < end; record++) {
+        bool is_later = is_plain_record(record) || record == frequent[0] || record == frequent[1] ||
+                        record == frequent[2];
+        status = is_later ? 0 : define_probe(trace, record, error);
+    }
+    for (size_t i = 0; status == 0 && i < WLY_COUNT_OF(frequent); i++) {
+        status = define_probe(trace, frequent[i], error);
+    }
+    return status;
 }
 
 /* Begins the capture, or after a flush a further part of it. */
@@ -83,7 +127,7 @@ static int start_recording(const struct whylate_nr *nr, bool is_first, struct wh
     }
     memset(trace->probes, 0, sizeof trace->probes);
     describe_run(nr, trace->recorder);
-    return define_probes(trace, nr->scenario->edge.on ? NR_RECORDS : NR_RADIO_RECORDS, error);
+    return define_probes(trace, nr->scenario->edge.on ? NR_RECORD_PACKED : NR_RADIO_RECORDS, error);
 }
 
 static int stop_recording(const struct whylate_nr *nr, struct whylate_error *error)
@@ -229,10 +273,13 @@ static void watch_ue(const struct whylate_nr *nr, struct nr_env *env, struct nr_
     struct nr_watch *watch = &trace->watches.items[place];
     memmove(watch + 1, watch, (trace->watches.count - 1 - place) * sizeof *watch);
     *watch = (struct nr_watch){.ue = ue,
+                               .ul_queue_bytes = -1,
                                .refused = refused_frames(env, ue),
                                .preambles =
                                    env->links[WHYLATE_NR_UL][ue].counters[NR_COUNT_RACH_PREAMBLES]};
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+        watch->links[direction].due_ns = NR_NEVER;
+        watch->links[direction].finished_count = env->links[direction][ue].finished_count;
         watch->links[direction].story =
             (struct nr_story){.teller = &trace->teller,
                               .channel = channel_of(nr, env, ue, direction),
@@ -270,6 +317,7 @@ static void unwatch_ue(const struct whylate_nr *nr, struct nr_env *env, int ue)
     struct nr_watch *watch = &trace->watches.items[place];
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
         free(watch->links[direction].story.frames.items);
+        free(watch->links[direction].blocks);
     }
     wly_nr_forget_numbers(nr, env, ue);
     memmove(watch, watch + 1, (--trace->watches.count - place) * sizeof *watch);
@@ -283,6 +331,14 @@ static void unwatch_all(struct whylate_nr *nr)
             unwatch_ue(nr, env, env->trace->watches.items[env->trace->watches.count - 1].ue);
         }
     }
+}
+
+/* For a failure in a call that cannot report it. The next flush or close does. */
+static void give_up(struct whylate_nr *nr)
+{
+    nr->trace->has_failed = true;
+    unwatch_all(nr);
+    stop_recording(nr, NULL);
 }
 
 /* Whether the trace is recording, after starting it again if it was flushed. */
@@ -299,9 +355,7 @@ bool wly_nr_trace_go_on(struct whylate_nr *nr)
         }
     }
     if (status < 0) {
-        trace->has_failed = true;
-        unwatch_all(nr);
-        stop_recording(nr, NULL);
+        give_up(nr);
     }
     return status == 0;
 }
@@ -370,38 +424,58 @@ static void number_frames(struct whylate_nr *nr, struct nr_env *env, int directi
     for (size_t i = 0; i < trace->watches.count; i++) {
         struct nr_link_watch *seen = &trace->watches.items[i].links[direction];
         struct nr_link *link = &env->links[direction][trace->watches.items[i].ue];
-        for (int j = 0; j < link->frame_count; j++) {
-            if (link->frames[j].arrival_slot >= nr_first_slot(nr)) {
-                link->frames[j].number = nr->trace->frames++;
-            }
+        int first_new = link->frame_count;
+        while (first_new > 0 && link->frames[first_new - 1].arrival_slot >= nr_first_slot(nr)) {
+            first_new--;
         }
-        seen->finished_count = link->finished_count;
-        seen->due_ns = wly_nr_next_due_ns(nr, link);
+        for (int j = first_new; j < link->frame_count; j++) {
+            link->frames[j].number = nr->trace->frames++;
+            seen->due_ns = nr_min(seen->due_ns, link->frames[j].arrival_slot * nr->carrier.slot_ns);
+        }
         trace->due_ns = nr_min(trace->due_ns, seen->due_ns);
     }
+}
+
+static int64_t count_watched(const struct whylate_nr *nr)
+{
+    int64_t watched = 0;
+    for (const struct nr_env *env = nr->envs; env < nr->envs + nr->info.envs; env++) {
+        watched += env->trace != NULL ? (int64_t)env->trace->watches.count : 0;
+    }
+    return watched;
 }
 
 /* Each env may use a part of the rows that are left, by its number of traced UEs. */
 void wly_nr_trace_begin_step(struct whylate_nr *nr)
 {
+    int64_t watched = wly_nr_trace_go_on(nr) ? count_watched(nr) : 0;
+    int chosen = nr->scenario->trace_records;
+    bool packs = chosen == NR_RECORDS_AUTO ? watched > MOST_PLAIN_UES : chosen == NR_RECORDS_PACKED;
+    if (watched == 0) {
+        return;
+    }
+    if (define_slot_probes(nr->trace, packs, &nr->trace->failure) < 0) {
+        give_up(nr);
+    }
+    if (packs && nr->trace->collector != NULL) {
+        whylate_collector_hurry(nr->trace->collector);
+    }
     struct nr_env *end = nr->envs + nr->info.envs;
-    int64_t watched = 0;
-    wly_nr_trace_go_on(nr);
+    int64_t rows = nr->scenario->max_events - nr->trace->rows;
     for (struct nr_env *env = nr->envs; env < end; env++) {
         if (env->trace != NULL) {
-            watched += (int64_t)env->trace->watches.count;
+            env->trace->packs = packs;
             env->trace->holds_back = nr->scenario->edge.on;
-            wly_nr_traffic_admit(nr, env);
+            env->trace->allowed_rows = rows * (int64_t)env->trace->watches.count / watched;
+            env->trace->rows_left = env->trace->allowed_rows;
             env->trace->due_ns = NR_NEVER;
+            wly_nr_traffic_admit(nr, env);
             number_frames(nr, env, WHYLATE_NR_UL);
         }
     }
-    int64_t rows = nr->scenario->max_events - nr->trace->rows;
-    for (struct nr_env *env = nr->envs; watched > 0 && env < end; env++) {
+    for (struct nr_env *env = nr->envs; nr->info.dl && env < end; env++) {
         if (env->trace != NULL) {
             number_frames(nr, env, WHYLATE_NR_DL);
-            env->trace->allowed_rows = rows * (int64_t)env->trace->watches.count / watched;
-            env->trace->rows_left = env->trace->allowed_rows;
         }
     }
 }
@@ -483,10 +557,12 @@ void wly_nr_trace_reset(struct whylate_nr *nr, const struct nr_env *env)
     for (size_t i = 0; i < trace->watches.count; i++) {
         struct nr_watch *watch = &trace->watches.items[i];
         watch->sampled = false;
+        watch->ul_queue_bytes = -1;
         for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
             struct nr_story story = watch->links[direction].story;
             wly_nr_story_reset(&story, ticks, channel_of(nr, env, watch->ue, direction));
-            watch->links[direction] = (struct nr_link_watch){.story = story};
+            free(watch->links[direction].blocks);
+            watch->links[direction] = (struct nr_link_watch){.story = story, .due_ns = NR_NEVER};
         }
         NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_RESET, ticks, 0, watch->ue, WHYLATE_NR_UL);
     }

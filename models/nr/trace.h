@@ -3,7 +3,7 @@
 #define WHYLATE_NR_TRACE_H
 
 #include "model.h"
-#include "nr_trace/story.h"
+#include "nr_trace/packing.h"
 
 #include <whylate/collect.h>
 #include <whylate/stream.h>
@@ -18,9 +18,9 @@ enum nr_told {
 
 struct nr_link_watch {
     struct nr_story story;
-    uint32_t finished_count;      /* the link's, at the last sample */
-    int64_t due_ns;               /* of its next arrival or delivery */
-    uint64_t blocks[NR_MAX_HARQ]; /* the id of each process's block; 0 if not yet seen */
+    uint32_t finished_count; /* the link's, at the last sample */
+    int64_t due_ns;          /* of its next arrival or delivery */
+    uint64_t *blocks; /* the id of each process's block, or 0; NULL while records are packed */
 };
 
 /* One traced UE. */
@@ -29,6 +29,7 @@ struct nr_watch {
     bool sampled; /* since the last reset, so that the next three are known */
     int cell, access;
     bool in_rlf;
+    int64_t ul_queue_bytes; /* in its last uplink sample; -1 if the next must be written out */
     int64_t preambles;
     int64_t refused; /* frames, when the trace last counted them */
     struct nr_link_watch links[NR_DIRECTIONS];
@@ -47,6 +48,7 @@ struct nr_env_trace {
     int64_t tick_ns, origin_ticks;
     int64_t due_ns;
     uint64_t last_block;
+    bool packs;
     int64_t allowed_rows, rows_left; /* of this step; the latter is negative once they ran out */
 
     /* The edge is simulated after the slots but shares their time, so with one a step's records are
@@ -106,8 +108,5 @@ WHYLATE_INLINE_ void nr_write(struct nr_env_trace *trace, int record, uint64_t t
             NR_WRITE(trace, __VA_ARGS__); \
         }                                 \
     } while (0)
-
-/* When the link next has an arrival or a delivery to tell of. */
-int64_t wly_nr_next_due_ns(const struct whylate_nr *nr, const struct nr_link *link);
 
 #endif

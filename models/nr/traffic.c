@@ -253,7 +253,7 @@ static void admit_sources(const struct whylate_nr *nr, struct nr_env *env, int u
                 .priority = (uint8_t)model->priority,
                 .source = (uint8_t)(earliest + 1),
             };
-            wly_nr_enqueue(nr, env, &env->links[model->dir][ue], frame);
+            wly_nr_enqueue(nr, env, &env->links[model->dir][ue], &frame);
             source->frames++;
             source->step_frames++;
         }
@@ -278,7 +278,7 @@ void wly_nr_traffic_admit(const struct whylate_nr *nr, struct nr_env *env)
                                .size_class = wly_nr_size_class(nr, (uint32_t)bytes)};
     for (int direction = 0; bytes > 0 && direction < NR_DIRECTIONS; direction++) {
         for (int ue = 0; nr->carrier.active[direction] && ue < nr->info.ues; ue++) {
-            wly_nr_enqueue(nr, env, &env->links[direction][ue], message);
+            wly_nr_enqueue(nr, env, &env->links[direction][ue], &message);
         }
     }
     for (int ue = 0; nr->traffic_count > 0 && ue < nr->ue_count; ue++) {

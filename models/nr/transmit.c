@@ -117,9 +117,9 @@ static bool met_higher_priority(const struct nr_env *env, const struct nr_work *
     return false;
 }
 
-static enum nr_limit what_limited(const struct whylate_nr *nr, const struct nr_env *env,
-                                  const struct nr_work *work, const struct nr_grant *grant,
-                                  int direction, int64_t room_bytes)
+static __attribute__((noinline)) enum nr_limit
+what_limited(const struct whylate_nr *nr, const struct nr_env *env, const struct nr_work *work,
+             const struct nr_grant *grant, int direction, int64_t room_bytes)
 {
     const struct nr_link *link = &env->links[direction][grant->ue];
     int64_t unsent = link->arrived - link->sent;
@@ -141,8 +141,9 @@ static enum nr_limit what_limited(const struct whylate_nr *nr, const struct nr_e
                : NR_LIMIT_OTHER_UES;
 }
 
-static void fill_block(const struct whylate_nr *nr, struct nr_env *env, const struct nr_work *work,
-                       struct nr_grant *grant, int direction, int64_t slot, int mcs)
+static inline __attribute__((always_inline)) void
+fill_block(const struct whylate_nr *nr, struct nr_env *env, const struct nr_work *work,
+           struct nr_grant *grant, int direction, int64_t slot, int mcs)
 {
     struct nr_link *link = &env->links[direction][grant->ue];
     const struct nr_block *block = &work->occasion->format->blocks[grant->prbs][mcs];
@@ -326,7 +327,7 @@ static void give_up(const struct whylate_nr *nr, struct nr_link *link, const str
 }
 
 static void feed_back(const struct whylate_nr *nr, struct nr_link *link, struct nr_grant *grant,
-                      const struct nr_slot *slot, int direction)
+                      const struct nr_slot *slot, int64_t end_ns, int direction)
 {
     const struct nr_carrier *carrier = &nr->carrier;
     struct nr_process *process = &link->processes[grant->process];
@@ -341,7 +342,7 @@ static void feed_back(const struct whylate_nr *nr, struct nr_link *link, struct 
         link->next_olla_db =
             nr_clamp(link->next_olla_db + carrier->olla_up_db, -OLLA_LIMIT_DB, OLLA_LIMIT_DB);
         link->counters[NR_COUNT_ACK]++;
-        link->recheck_order = true;
+        wly_nr_finish_frames(nr, link, end_ns);
         return;
     }
     link->next_olla_db = nr_larger(link->next_olla_db - carrier->olla_down_db, -OLLA_LIMIT_DB);
@@ -386,10 +387,11 @@ static void update_links(const struct whylate_nr *nr, struct nr_env *env, struct
     const struct nr_occasion *occasion = work->occasion;
     struct nr_link *links = env->links[direction];
     bool reports_at_once = direction == WHYLATE_NR_DL || env->reporters == NULL;
+    int64_t end_ns = slot->number * nr->carrier.slot_ns + occasion->end_ns;
     update_averages(nr, links, work);
     for (int i = 0; i < work->grant_count; i++) {
         struct nr_link *link = &links[work->grants[i].ue];
-        feed_back(nr, link, &work->grants[i], slot, direction);
+        feed_back(nr, link, &work->grants[i], slot, end_ns, direction);
         if (occasion->is_first && occasion->is_last) {
             learn_from_sender(link, reports_at_once);
         }
@@ -399,7 +401,6 @@ static void update_links(const struct whylate_nr *nr, struct nr_env *env, struct
             learn_from_sender(&links[ue], reports_at_once);
         }
     }
-    int64_t end_ns = slot->number * nr->carrier.slot_ns + occasion->end_ns;
     for (int ue = 0; ue < nr->ue_count; ue++) {
         if (links[ue].recheck_order) {
             wly_nr_finish_frames(nr, &links[ue], end_ns);

@@ -74,6 +74,8 @@ def _as_yaml(value: object) -> str:
 
 
 def _spread(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
+    if isinstance(values, numpy.ndarray) and values.shape == shape:
+        return values
     try:
         return numpy.broadcast_to(values, shape)
     except ValueError:
@@ -87,12 +89,13 @@ def _pack_whole(
     if values is None:
         return None
     array = _spread(name, values, shape)
+    if array.dtype.kind in "biuf":
+        with numpy.errstate(invalid="ignore"):
+            whole = array.astype(dtype)
+        if (whole == array).all():
+            return whole.tobytes()
     limits = numpy.iinfo(numpy.dtype(dtype).type)
-    kind = array.dtype.kind
-    is_whole = kind in "biu" or (kind == "f" and bool((array == numpy.floor(array)).all()))
-    if not is_whole or array.min().item() < limits.min or array.max().item() > limits.max:
-        raise Error(f"{name} takes whole numbers from {limits.min} to {limits.max}")
-    return array.astype(dtype).tobytes()
+    raise Error(f"{name} takes whole numbers from {limits.min} to {limits.max}")
 
 
 def _pack(name: str, values: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike) -> bytes:

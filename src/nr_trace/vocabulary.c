@@ -164,6 +164,14 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
     [NR_RECORD_WAIT_RETURN] = CAUSE("wait.return", "return", "the command was on its way back", ),
     [NR_RECORD_WAIT_STEP] =
         CAUSE("wait.step", "next_step", "the result waited for the end of its step", ),
+
+    [NR_RECORD_PACKED] =
+        NOTE("packed", "a sample, and any grant, block and result, which the tables unpack",
+             FIELD("shape", U64, ), FIELD("start", U64, ), FIELD("sizes", U64, ),
+             FIELD("queue", U64, ), FIELD("sinrs", U64, )),
+    [NR_RECORD_STILL_SILENT] =
+        NOTE("still_silent", "silent uplink samples that are otherwise like each UE's last",
+             INTEGER("first", NULL, "the UE of bit 0"), FIELD("mask", U64, )),
 };
 
 struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns)

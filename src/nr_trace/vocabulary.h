@@ -49,6 +49,11 @@ enum nr_record {
     NR_RECORD_SERVICE,
     NR_RECORD_WAIT_RETURN,
     NR_RECORD_WAIT_STEP,
+
+    /* Those of a large trace, in place of four records for each transmission and one for each
+     * silence: see packing.h. */
+    NR_RECORD_PACKED,
+    NR_RECORD_STILL_SILENT,
     NR_RECORDS
 };
 

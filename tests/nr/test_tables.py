@@ -328,3 +328,31 @@ def test_slots_are_counted_in_slots_when_the_clock_ticks_faster(trace, whylate):
         assert "5.3 ms (10.6 slots)" in whylate("explain", path, "--id", 0).stdout
         (message,) = whylate.json("explain", path, "--id", 0)["messages"]
         assert message["hops"][0]["cycles"] == 10.6
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    "settings",
+    [
+        EVENTFUL,
+        {
+            **EVENTFUL,
+            "ul_mini_slot_symbols": 2,
+            "ul_grant_model": "bsr",
+            "tbs_mode": "lena",
+            "steps": 3,
+        },
+        {
+            "positions_m": "[]",
+            "velocities_mps": "[]",
+            "ues": 150,
+            "steps": 1,
+            "control_step_ms": 20,
+        },
+    ],
+)
+def test_packed_records_give_the_same_tables_and_causes(trace, causes, settings):
+    plain, packed = (trace(FACTORY, **settings, trace_records=way) for way in ("plain", "packed"))
+    assert_same_files(plain.stem, packed.stem)
+    frame = plain.of("delivered")[-1].frame
+    assert causes(packed.capture, frame) == causes(plain.capture, frame)
