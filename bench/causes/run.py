@@ -4,6 +4,9 @@ A verdict is right if both its hop and its cause are those of the plan (see plan
 fault is scored, also where the machine added a stall of its own. Run as root, it does all twice:
 the second time as `nobody`, who sees only the switches of the pipeline's own threads. Where
 that is allowed, pipelines start with real-time priority, which keeps other programs out of them.
+
+Then roots.py judges the roots of other faults, at ordinary priority. FAULTS / 15 of each kind and
+length are planted.
 """
 
 import bisect
@@ -19,9 +22,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import roots
 from plan import KINDS, SHAPES, Fault, Plan, with_faults, without_faults
 
-CAUSES = ["blocked", "running", "preempted", "queued", "retry", "unknown"]
+CAUSES = ["blocked", "running", "preempted", "queued", "retry", "awaiting", "unknown"]
 OTHER_HOP = "other hop"
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 REAL_TIME = ["chrt", "--fifo", "2"]
@@ -111,7 +115,12 @@ def support_for_incidents(runner: Runner) -> list[bool]:
     incidents = json.loads(runner.whylate("summary", "run", "--json"))["incidents"]
     return [
         any(
-            time_in_state(switches[tid], origin["cause"], origin["start_ns"], origin["end_ns"])
+            time_in_state(
+                switches[tid],
+                origin["cause"].replace("awaiting", "blocked"),
+                origin["start_ns"],
+                origin["end_ns"],
+            )
             >= max(origin["cause_ns"] - CLOCK_SLACK_NS, 1)
             for tid in threads[origin["stream"]]
         )
@@ -149,11 +158,13 @@ def main() -> None:
         print("real-time priority is refused, so other programs may add faults of their own")
     for title, prefix in users.items():
         with tempfile.TemporaryDirectory() as folder:
-            for program in ("bin/whylate", "bench/faulty-pipeline"):
+            for program in ("bin/whylate", "bench/faulty-pipeline", "bench/planted"):
                 shutil.copy(build / program, folder)
             if prefix:
                 shutil.chown(folder, 65534)
             measure(Runner(Path(folder), prefix, priority), faults, dice).print(title)
+            count = max(faults // 15, 1)
+            roots.measure([*prefix, "./whylate"], Path(folder), title, count, roots.KINDS)
 
 
 if __name__ == "__main__":

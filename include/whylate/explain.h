@@ -8,6 +8,7 @@
 #ifndef WHYLATE_EXPLAIN_H
 #define WHYLATE_EXPLAIN_H
 
+#include <whylate/chain.h>
 #include <whylate/histogram.h>
 #include <whylate/read.h>
 
@@ -31,7 +32,8 @@ enum whylate_journey_flag {
 };
 #define WHYLATE_JOURNEY_FLAG_COUNT 6
 
-/* Causes that models declare are numbered from WHYLATE_CAUSE_DECLARED. */
+/* Causes from WHYLATE_CAUSE_DECLARED on are known by their names. whylate declares the first three,
+ * and models the rest. */
 enum whylate_cause {
     WHYLATE_CAUSE_RUNNING,
     WHYLATE_CAUSE_PREEMPTED,
@@ -39,7 +41,10 @@ enum whylate_cause {
     WHYLATE_CAUSE_UNKNOWN,
     WHYLATE_CAUSE_QUEUED,
     WHYLATE_CAUSE_RETRY,
-    WHYLATE_CAUSE_DECLARED
+    WHYLATE_CAUSE_DECLARED,
+    WHYLATE_CAUSE_THROTTLED = WHYLATE_CAUSE_DECLARED,
+    WHYLATE_CAUSE_AWAITING,
+    WHYLATE_CAUSE_STOLEN /* in a chain's steps; a hop counts it as running */
 };
 
 /* Members that end in "ps" are 0 unless the summary `has_ps`. Those in "ns" are always there, and
@@ -59,6 +64,7 @@ struct whylate_backlog {
     int32_t cpu;              /* -1 if unknown */
     const char *preempted_by; /* NULL if unknown */
     bool same_journey;        /* it is another branch of the journey that waited */
+    bool is_activity; /* and no message: `from` is the note that began it, such as "flush.begin" */
 };
 
 #define WHYLATE_NAMED_AHEAD 4
@@ -73,6 +79,8 @@ struct whylate_evidence {
     bool has_backlog;
     struct whylate_backlog backlog;
     const char *preempted_by; /* NULL if unknown */
+    bool was_overtaken;       /* by later messages, while its thread was free */
+    bool faults_are_unknown;  /* there may have been more than `page_faults` */
 };
 
 struct whylate_hop {
@@ -121,6 +129,9 @@ struct whylate_journey {
     uint64_t total_ps, typical_ps;
     uint64_t excess_ps, cause_ps; /* of the verdict */
     uint32_t doubts;              /* why it is flagged; see whylate_journey_doubt() */
+    /* In kept journeys and incidents: its own step first, and the root last. */
+    const struct whylate_step *chain;
+    size_t chain_count;
 };
 
 /* Percentiles are nearest-rank, and exact up to 8,192 values; see histogram.h. */
@@ -170,6 +181,14 @@ struct whylate_incident {
     struct whylate_backlog origin; /* the message, hop and cause that it began with */
     bool is_pile_up;   /* that hop was not long: work came faster than the thread did it */
     uint64_t episodes; /* more than 1 where lesser ones of one hop and cause are counted together */
+    uint64_t lateness_ns; /* what its messages took beyond typical, together */
+};
+
+/* The episodes whose chains end in one thread doing one thing. */
+struct whylate_root {
+    const struct whylate_step *step; /* of the worst of them */
+    uint64_t lateness_ns, late_count, episodes;
+    uint64_t example_id;
 };
 
 /* A field that sets slow journeys apart. It goes with slowness, and need not cause it. */
@@ -208,7 +227,10 @@ struct whylate_summary {
     size_t doubt_count;
     bool has_ps; /* some clock has edges between nanoseconds */
     struct whylate_distribution total_ps;
-    uint64_t first_ns; /* of the program's first record */
+    uint64_t first_ns;                /* of the program's first record */
+    const struct whylate_root *roots; /* with the option `diagnose`; by lateness, the most first */
+    size_t root_count;
+    uint64_t lost_switches; /* the kernel's records, which `lost` leaves out */
 };
 
 struct whylate_explain_options {

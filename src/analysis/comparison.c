@@ -228,7 +228,10 @@ static void compare_cause(struct comparison *comparison, struct wly_difference d
                                 cause_named(comparison->after, difference.measure), true, 0};
     /* Time that only one run can put a name to has not moved. */
     const struct whylate_hop_summary *after = &comparison->after->summary->hops[after_number];
-    if (of_before.cause <= WHYLATE_CAUSE_UNKNOWN && knows_states(before) != knows_states(after)) {
+    bool needs_states = of_before.cause <= WHYLATE_CAUSE_UNKNOWN ||
+                        of_before.cause == WHYLATE_CAUSE_THROTTLED ||
+                        of_before.cause == WHYLATE_CAUSE_AWAITING;
+    if (needs_states && knows_states(before) != knows_states(after)) {
         return;
     }
     difference.is_cause = true;

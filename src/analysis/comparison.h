@@ -51,6 +51,23 @@ struct wly_compared_run {
 struct wly_differences wly_compare_runs(const struct wly_compared_run *before,
                                         const struct wly_compared_run *after, double least_change);
 
+/* A root of either run. Its step is the second run's, unless only the first has it. */
+struct wly_root_difference {
+    const struct whylate_step *step;
+    const struct whylate_explainer *explainer; /* that names its cause */
+    uint64_t before_ns, after_ns;              /* the lateness that it caused */
+    enum wly_change change;
+};
+
+struct wly_root_differences {
+    WLY_ARRAY(struct wly_root_difference) all;
+};
+
+/* The largest change first. Stalls are too few to tell their spread, so a root has moved if its
+ * lateness for each message has at least doubled or halved, and by a tenth of all the lateness. */
+struct wly_root_differences wly_compare_roots(const struct wly_compared_run *before,
+                                              const struct wly_compared_run *after);
+
 /* Whether a count is a larger share of its run's messages than it was before, beyond chance. Any at
  * all is more than none. */
 bool wly_share_has_grown(uint64_t before, uint64_t before_messages, uint64_t after,

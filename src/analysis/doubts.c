@@ -140,6 +140,10 @@ static void add_those_of_the_input(struct table *table)
     add(table, "lost_records", SERIOUS, summary->lost,
         words(table, "%s lost", counted(table, summary->lost, "record")),
         "`whylate info` gives the ring size that would have sufficed");
+    add(table, "lost_switches", NOTE, summary->lost_switches,
+        words(table, "Some causes are unknown: the kernel dropped %s",
+              counted(table, summary->lost_switches, "switch record")),
+        "Leave the collector a CPU, or raise its priority");
     add(table, "unknown_loss", SERIOUS, explainer->loss_unknown,
         "Records may be missing that cannot be counted", "`whylate info` says where");
     add(table, "dropped", SERIOUS, summary->dropped,

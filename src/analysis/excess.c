@@ -115,7 +115,7 @@ static void follow_backlog(struct whylate_journey *journey)
         verdict->cause_ns = backlog->cause_ns;
         verdict->other_branch = backlog;
         journey->cause_ps = 0;
-    } else {
+    } else if (!backlog->is_activity) {
         verdict->behind = backlog;
     }
 }

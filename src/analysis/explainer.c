@@ -8,11 +8,12 @@
 static void count_records(struct whylate_explainer *explainer)
 {
     struct whylate_reader *reader = explainer->engine.reader;
-    explainer->records = explainer->lost = 0;
+    explainer->records = explainer->lost = explainer->lost_switches = 0;
     for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
         const struct whylate_stream_info *stream = whylate_reader_stream(reader, i);
         explainer->records += stream->is_kernel ? 0 : stream->records;
         explainer->lost += stream->is_kernel ? 0 : stream->lost;
+        explainer->lost_switches += stream->is_kernel ? stream->lost : 0;
         explainer->loss_unknown |= !stream->is_kernel && stream->loss_unknown;
     }
 }
@@ -70,6 +71,7 @@ static void summarise(struct whylate_explainer *explainer)
     summary->evicted = explainer->yield.loose.evicted;
     summary->records = explainer->records;
     summary->lost = explainer->lost;
+    summary->lost_switches = explainer->lost_switches;
     summary->first_ns = explainer->first_ns;
     wly_list_doubts(explainer);
 }
@@ -155,18 +157,20 @@ static int find_incidents(struct whylate_explainer *explainer, const struct wly_
         wly_incidents_merge(&yield->incidents, &explainer->late.incidents);
     }
     wly_journeys_free(suspects);
-    wly_incidents_finish(&yield->incidents, explainer->baseline);
+    wly_incidents_join(&yield->incidents);
+    wly_second_look_ask_of_episodes(&explainer->second_look, &yield->incidents);
     return status;
 }
 
-static int diagnose(struct whylate_explainer *explainer, const struct wly_drive *drive,
-                    struct whylate_error *error)
+static void diagnose(struct whylate_explainer *explainer)
 {
     struct whylate_summary *summary = &explainer->summary.public;
     struct wly_incidents *incidents = &explainer->yield.incidents;
-    if (find_incidents(explainer, drive, error) < 0) {
-        return -1;
-    }
+    wly_incidents_join_by_root(incidents);
+    wly_roots_rank(&explainer->roots, incidents, explainer->engine.reader);
+    summary->roots = explainer->roots.ranked.items;
+    summary->root_count = explainer->roots.ranked.count;
+    wly_incidents_finish(incidents, explainer->baseline);
     for (size_t i = 0; i < incidents->listed.count; i++) {
         number_hops(explainer, incidents->listed.items[i].slowest);
     }
@@ -183,7 +187,6 @@ static int diagnose(struct whylate_explainer *explainer, const struct wly_drive 
                             &explainer->yield.shortlist.sample, summary->complete);
     summary->findings = explainer->findings.all.items;
     summary->finding_count = explainer->findings.all.count;
-    return 0;
 }
 
 static void choose_typical(struct whylate_explainer *explainer)
@@ -217,16 +220,24 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
     wly_shortlist_finish(shortlist, &explainer->worst);
     judge(explainer, &explainer->worst);
     wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, SIZE_MAX);
-    if (options->diagnose && diagnose(explainer, drive, error) < 0) {
+    if (options->diagnose && find_incidents(explainer, drive, error) < 0) {
         return -1;
     }
-    wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, options->keep_worst);
     explainer->asked_for = &explainer->worst;
     if (options->keep_id) {
         explainer->asked_for =
             shortlist->with_id.all.count ? &shortlist->with_id : &shortlist->with_branch_id;
         judge(explainer, explainer->asked_for);
     }
+    struct wly_journeys asked = *explainer->asked_for;
+    asked.all.count = WLY_MIN(asked.all.count, options->keep_id ? SIZE_MAX : options->keep_worst);
+    wly_second_look_ask(&explainer->second_look, &asked);
+    wly_second_look_answer(&explainer->second_look, explainer->engine.reader,
+                           &explainer->engine.vocabulary, drive && !options->without_causes);
+    if (options->diagnose) {
+        diagnose(explainer);
+    }
+    wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, options->keep_worst);
     choose_typical(explainer);
     return 0;
 }
@@ -473,6 +484,8 @@ void whylate_explainer_free(struct whylate_explainer *explainer)
     free(explainer->findings.all.items);
     wly_names_free(&explainer->findings.texts);
     wly_journeys_free(&explainer->worst);
+    wly_second_look_free(&explainer->second_look);
+    wly_roots_free(&explainer->roots);
     wly_summary_free(&explainer->summary);
     wly_tally_free(&explainer->whole);
     wly_yield_free(&explainer->yield);

@@ -4,6 +4,8 @@
 
 #include "analysis/driver.h"
 #include "analysis/findings.h"
+#include "analysis/roots.h"
+#include "analysis/second_look.h"
 #include "analysis/summary.h"
 #include "stream/held.h"
 
@@ -22,7 +24,7 @@ struct whylate_explainer {
     struct wly_yield late;      /* of a scan for the late journeys alone, if one was needed */
     struct wly_tally whole;     /* the baseline, if that is more than what is shown */
     struct wly_tally *baseline; /* never NULL */
-    uint64_t first_ns, records, lost;
+    uint64_t first_ns, records, lost, lost_switches;
     bool loss_unknown;
 
     struct wly_summary summary;
@@ -30,6 +32,8 @@ struct whylate_explainer {
     struct wly_journeys *asked_for; /* NULL until the end */
     const struct whylate_journey *typical;
     struct wly_findings findings;
+    struct wly_second_look second_look;
+    struct wly_roots roots;
     const struct whylate_doubt *doubt_by_sort[WLY_DOUBT_COUNT];
 
     /* The scan that the caller feeds: the only one of a live input, or else one for `on_journey`.

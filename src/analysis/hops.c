@@ -60,6 +60,7 @@ static void add_threads_causes(struct cutting *cutting, const struct wly_waypoin
         .start_ns = waypoint[-1].step->record.time_ns,
         .end_ns = step->record.time_ns,
         .free_ns = step->free_ns,
+        .is_handed_over = waypoint[-1].step->record.stream != step->record.stream,
     };
     uint64_t cause_ns[WLY_CAUSES_PER_WAYPOINT] = {0};
     wly_timelines_attribute(cutting->builder->timelines, &stretch, cause_ns, cutting->evidence);

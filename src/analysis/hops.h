@@ -21,7 +21,7 @@ struct wly_builder {
 };
 
 /* The most causes that the time up to one waypoint can have. */
-#define WLY_CAUSES_PER_WAYPOINT (WHYLATE_CAUSE_QUEUED + 1)
+#define WLY_CAUSES_PER_WAYPOINT (WHYLATE_CAUSE_AWAITING + 1)
 
 /* 0 unless times have picoseconds. */
 static inline uint64_t wly_ps_between(const struct wly_builder *builder,

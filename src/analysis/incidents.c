@@ -1,6 +1,7 @@
 #include "analysis/incidents.h"
 
 #include "analysis/excess.h"
+#include "cause/chain.h"
 
 /* Of the episodes with one hop and cause, the worst few are always listed. So are others that stand
  * out, unless there are so many that they are routine. The rest are counted as one incident. */
@@ -8,6 +9,8 @@
 #define MOST_THAT_STAND_OUT 256U
 #define MARGINS_THAT_STAND_OUT 4U /* times the distance from typical to late */
 #define MESSAGES_THAT_STAND_OUT 4U
+
+#define ENDING_TOGETHER_NS 1000000U
 
 /* Beyond these bytes, only so many episodes of a hop and cause keep their worst journey. */
 #define LEAST_TIDIED_BYTES (8U << 20)
@@ -18,9 +21,9 @@ static struct wly_episode episode_of(struct whylate_journey *journey)
 {
     const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_hop *hop = verdict->hop;
-    const struct whylate_backlog *backlog =
-        verdict->behind ? verdict->behind : verdict->other_branch;
+    const struct whylate_backlog *backlog = wly_backlog_of(verdict);
     struct wly_episode episode = {.late_count = 1, .worst = journey};
+    episode.lateness_ns = journey->total_ns - WLY_MIN(journey->total_ns, journey->typical_ns);
     episode.origin = (struct whylate_backlog){
         .id = journey->id,
         .from = hop->from,
@@ -40,6 +43,11 @@ static struct wly_episode episode_of(struct whylate_journey *journey)
         episode.is_pile_up = backlog->end_ns - backlog->start_ns < verdict->excess_ns / 2;
     }
     episode.start_ns = episode.origin.start_ns;
+    /* A free thread awaits many things at once, which have one reason only if they end together. */
+    if (episode.origin.cause == WHYLATE_CAUSE_AWAITING) {
+        episode.start_ns = WLY_MAX(episode.start_ns + ENDING_TOGETHER_NS, episode.origin.end_ns) -
+                           ENDING_TOGETHER_NS;
+    }
     /* A pile-up's origin is only its first hop. It lasts for as long as messages wait in it. */
     episode.end_ns = episode.is_pile_up ? hop->to_record->time_ns : episode.origin.end_ns;
     return episode;
@@ -89,6 +97,7 @@ static int by_sort_and_worst(const void *left, const void *right)
 static void absorb(struct wly_episode *episode, struct wly_episode *other)
 {
     episode->late_count += other->late_count;
+    episode->lateness_ns += other->lateness_ns;
     episode->end_ns = WLY_MAX(episode->end_ns, other->end_ns);
     if (compare_origins(other, episode) < 0) {
         episode->origin = other->origin;
@@ -99,8 +108,8 @@ static void absorb(struct wly_episode *episode, struct wly_episode *other)
     episode->worst = is_worse ? other->worst : episode->worst;
 }
 
-/* Makes one of episodes that overlap on a stream, and leaves them by sort, the worst first. */
-static void join_episodes(struct wly_incidents *incidents)
+/* It leaves them by sort, the worst first. */
+void wly_incidents_join(struct wly_incidents *incidents)
 {
     struct wly_episode *episodes = incidents->episodes.items;
     if (!incidents->episodes.count) {
@@ -120,9 +129,59 @@ static void join_episodes(struct wly_incidents *incidents)
     qsort(episodes, kept, sizeof *episodes, by_sort_and_worst);
 }
 
+const struct whylate_step *wly_episode_root(const struct wly_episode *episode)
+{
+    const struct whylate_journey *worst = episode->worst;
+    return worst && worst->chain_count ? &worst->chain[worst->chain_count - 1] : NULL;
+}
+
+/* Only a root that did something can be shared: a free thread awaits many things at once. */
+static const struct whylate_step *shared_root(const struct wly_episode *episode)
+{
+    const struct whylate_step *root = wly_episode_root(episode);
+    return root && root->tid && root->cause != WHYLATE_CAUSE_AWAITING &&
+                   root->cause != WHYLATE_CAUSE_UNKNOWN
+               ? root
+               : NULL;
+}
+
+static int by_root_and_start(const void *left, const void *right)
+{
+    const struct whylate_step *a = shared_root(left);
+    const struct whylate_step *b = shared_root(right);
+    int order = a && b ? WLY_COMPARE(a->tid, b->tid) : WLY_COMPARE(!a, !b);
+    order = order || !a || !b ? order : WLY_COMPARE(a->pid, b->pid);
+    order = order || !a || !b ? order : WLY_COMPARE(a->start_ns, b->start_ns);
+    return order ? order : by_stream_and_start(left, right);
+}
+
+void wly_incidents_join_by_root(struct wly_incidents *incidents)
+{
+    struct wly_episode *episodes = incidents->episodes.items;
+    if (!incidents->episodes.count) {
+        return;
+    }
+    qsort(episodes, incidents->episodes.count, sizeof *episodes, by_root_and_start);
+    size_t kept = 0;
+    const struct whylate_step *previous = NULL;
+    for (size_t i = 0; i < incidents->episodes.count; i++) {
+        const struct whylate_step *root = shared_root(&episodes[i]);
+        if (previous && root && root->tid == previous->tid && root->pid == previous->pid &&
+            wly_overlap_ns(root->start_ns, root->end_ns, previous->start_ns, previous->end_ns) * 2 >
+                WLY_MIN(root->end_ns - root->start_ns, previous->end_ns - previous->start_ns)) {
+            absorb(&episodes[kept - 1], &episodes[i]);
+            previous = root->end_ns > previous->end_ns ? root : previous;
+        } else {
+            episodes[kept++] = episodes[i];
+            previous = root;
+        }
+    }
+    incidents->episodes.count = kept;
+}
+
 static void tidy(struct wly_incidents *incidents)
 {
-    join_episodes(incidents);
+    wly_incidents_join(incidents);
     struct wly_episode *episodes = incidents->episodes.items;
     incidents->kept_bytes = incidents->episodes.count * sizeof *episodes;
     for (size_t i = 0, rank = 0; i < incidents->episodes.count; i++) {
@@ -188,11 +247,13 @@ static void list_sort(struct wly_incidents *incidents, const struct wly_episode 
         if (episode->worst && (is_own || rest_at == SIZE_MAX)) {
             rest_at = is_own ? rest_at : incidents->listed.count;
             *WLY_APPEND(&incidents->listed) = (struct whylate_incident){
-                episode->late_count, episode->worst, episode->origin, episode->is_pile_up, 1};
+                episode->late_count, episode->worst, episode->origin, episode->is_pile_up, 1,
+                episode->lateness_ns};
         } else {
             struct whylate_incident *rest =
                 &incidents->listed.items[WLY_MIN(rest_at, incidents->listed.count - 1)];
             rest->late_count += episode->late_count;
+            rest->lateness_ns += episode->lateness_ns;
             rest->episodes++;
         }
     }
@@ -206,7 +267,10 @@ static int worst_incident_first(const void *left, const void *right)
 
 void wly_incidents_finish(struct wly_incidents *incidents, const struct wly_tally *baseline)
 {
-    join_episodes(incidents);
+    if (incidents->episodes.count) {
+        qsort(incidents->episodes.items, incidents->episodes.count, sizeof(struct wly_episode),
+              by_sort_and_worst);
+    }
     const struct wly_episode *episodes = incidents->episodes.items;
     for (size_t first = 0, end = 0; first < incidents->episodes.count; first = end) {
         while (end < incidents->episodes.count &&

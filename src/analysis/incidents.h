@@ -9,7 +9,7 @@
 struct wly_episode {
     struct whylate_backlog origin;
     uint64_t start_ns, end_ns;
-    uint64_t late_count;
+    uint64_t late_count, lateness_ns;
     struct whylate_journey *worst; /* owned; NULL if it is too small to be listed on its own */
     bool is_pile_up;
 };
@@ -28,6 +28,15 @@ void wly_incidents_add(struct wly_incidents *incidents, struct whylate_journey *
 
 /* Empties `from`. */
 void wly_incidents_merge(struct wly_incidents *into, struct wly_incidents *from);
+
+/* Makes one of episodes that overlap on a stream. */
+void wly_incidents_join(struct wly_incidents *incidents);
+
+/* NULL if its worst journey has no chain. */
+const struct whylate_step *wly_episode_root(const struct wly_episode *episode);
+
+/* Makes one of episodes whose chains end in one thread at one time. */
+void wly_incidents_join_by_root(struct wly_incidents *incidents);
 
 /* Makes `listed`, worst first. Its journeys are the episodes' own. */
 void wly_incidents_finish(struct wly_incidents *incidents, const struct wly_tally *baseline);

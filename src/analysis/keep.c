@@ -114,6 +114,10 @@ void wly_journey_pack(struct wly_pack *pack, struct whylate_journey **copy, stru
     }
     wly_pack_bytes(pack, journey, bytes);
     uintptr_t shift = (uintptr_t)journey - address;
+    if (pack->is_unpacking) {
+        journey->chain = NULL;
+        journey->chain_count = 0;
+    }
     REBASE(journey->records);
     REBASE(journey->hops);
     REBASE(journey->verdict.hop);

@@ -1,6 +1,7 @@
 #include "analysis/slice.h"
 
 #include "analysis/excess.h"
+#include "cause/overtaking.h"
 
 #define SWITCHES_BETWEEN_FORGETTING 65536U
 
@@ -124,12 +125,16 @@ static inline void take_stage(struct wly_scan *scan, const struct wly_term *term
             .start_ns = node->ready_ns,
             .end_ns = record->time_ns,
             .message_id = node->message_id,
+            .born_ns = node->first_ns,
             .journey = (uint32_t)node->journey,
             .from_event = node->ready_event,
             .to_event = record->event,
             .cause = is_retry ? WHYLATE_CAUSE_RETRY : term->cause,
         };
         wly_timeline_add_spell(timeline, &hop);
+    }
+    if (timeline->is_thread && scan->builder.with_causes) {
+        wly_timeline_stamped(timeline, record->time_ns, node->first_ns);
     }
     wly_tracker_passed(&scan->tracker, node, step);
 }
@@ -187,6 +192,9 @@ void wly_scan_feed(struct wly_scan *scan, const struct whylate_batch *batch)
             continue;
         }
         if (term->kind == WHYLATE_KIND_NOTE) {
+            if (scan->builder.with_causes) {
+                wly_timelines_note(&scan->timelines, record);
+            }
             continue;
         }
         if (record->time_ns >= tracker->own.until_ns && !scan->is_past_own) {

@@ -1,12 +1,19 @@
 #include "cause/timeline.h"
 
+#include "cause/overtaking.h"
+
 #define MAX_BACKLOGS_SEARCHED 256U
 #define MAX_SWITCHES_SEARCHED 256U
 #define SPELLS_SEARCHED_FOR_NAMES (8 * WHYLATE_NAMED_AHEAD)
 #define SPELLS_THAT_ARE_A_STALL 16U
+#define MAX_OPEN_ACTIVITIES 64U
 #define LEAST_FORGOTTEN 64U /* fewer are not worth moving the rest */
 
 #define ITEM(history, index) (&(history)->items[index])
+
+static const uint32_t cause_of_slot[WLY_KNOWN_STATES] = {
+    WHYLATE_CAUSE_RUNNING, WHYLATE_CAUSE_PREEMPTED, WHYLATE_CAUSE_BLOCKED, WHYLATE_CAUSE_THROTTLED,
+    WHYLATE_CAUSE_BLOCKED};
 
 static struct wly_schedule *schedule_of(struct wly_timelines *timelines, uint32_t input,
                                         uint64_t tid)
@@ -37,6 +44,8 @@ void wly_timelines_free(struct wly_timelines *timelines)
 {
     for (size_t i = 0; i < timelines->by_stream.count; i++) {
         free(timelines->by_stream.items[i].spells.items);
+        free(timelines->by_stream.items[i].stalls.items);
+        free(timelines->by_stream.items[i].activities.items);
     }
     for (size_t i = 0; i < timelines->schedules.count; i++) {
         free(timelines->schedules.items[i]->switches.items);
@@ -44,6 +53,7 @@ void wly_timelines_free(struct wly_timelines *timelines)
     }
     free(timelines->by_stream.items);
     free(timelines->schedules.items);
+    free(timelines->notes.by_event.items);
     wly_map_free(&timelines->schedule_by_tid);
 }
 
@@ -59,6 +69,7 @@ static void add_switch(struct wly_schedule *schedule, struct wly_switch next)
         next.migrations =
             last->migrations + (next.cpu != last->cpu && next.cpu >= 0 && last->cpu >= 0);
         next.page_faults += last->page_faults;
+        next.polls = last->polls;
     }
     *WLY_APPEND(&schedule->switches) = next;
     schedule->count++;
@@ -68,15 +79,18 @@ void wly_timelines_switch(struct wly_timelines *timelines, const struct whylate_
 {
     const char *other = whylate_record_text(record, WHYLATE_SWITCH_OTHER);
     uint32_t other_number = *other ? wly_names_add(timelines->other_tasks, other) : 0;
+    uint64_t state = record->values[WHYLATE_SWITCH_STATE];
     struct wly_switch next = {
         .time_ns = record->time_ns,
         .page_faults = (uint32_t)record->values[WHYLATE_SWITCH_FAULTS],
-        .state = (uint32_t)WLY_MIN(record->values[WHYLATE_SWITCH_STATE], WHYLATE_STATE_UNKNOWN),
+        .state = state <= WHYLATE_STATE_BLOCKED     ? (uint16_t)state
+                 : state == WHYLATE_STATE_THROTTLED ? WLY_SLOT_THROTTLED
+                                                    : WLY_KNOWN_STATES,
         .cpu = (int32_t)record->values[WHYLATE_SWITCH_CPU],
         .other = *other ? timelines->other_tasks->texts.items[other_number] : NULL,
     };
     if (record->time_ns < timelines->states_unknown_until_ns) {
-        next.state = WHYLATE_STATE_UNKNOWN;
+        next.state = WLY_KNOWN_STATES;
     }
     uint32_t input = whylate_reader_stream(timelines->reader, record->stream)->input;
     add_switch(schedule_of(timelines, input, record->id), next);
@@ -89,9 +103,8 @@ void wly_timelines_forget_states(struct wly_timelines *timelines, uint64_t time_
     for (size_t i = 0; i < timelines->schedules.count; i++) {
         struct wly_schedule *schedule = timelines->schedules.items[i];
         if (schedule->switches.count) {
-            add_switch(
-                schedule,
-                (struct wly_switch){.time_ns = time_ns, .state = WHYLATE_STATE_UNKNOWN, .cpu = -1});
+            add_switch(schedule, (struct wly_switch){
+                                     .time_ns = time_ns, .state = WLY_KNOWN_STATES, .cpu = -1});
         }
     }
 }
@@ -157,7 +170,7 @@ static const char *longest_preemptor(const struct wly_schedule *schedule,
          at < states->last && at < states->first + MAX_SWITCHES_SEARCHED; at++) {
         const struct wly_switch *out = ITEM(&schedule->switches, at);
         uint64_t ns = ITEM(&schedule->switches, at + 1)->time_ns - out->time_ns;
-        if (out->state == WHYLATE_STATE_PREEMPTED && ns > longest_ns) {
+        if (out->state == WLY_SLOT_PREEMPTED && ns > longest_ns) {
             longest_ns = ns;
             longest = out->other;
         }
@@ -192,6 +205,7 @@ static void add_states(const struct wly_timeline *timeline, struct wly_spell *sp
 void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop)
 {
     static const struct wly_spell none;
+    bool was_overtaken = wly_hop_was_overtaken(timeline, hop);
     struct wly_spell *spell = WLY_APPEND(&timeline->spells);
     const struct wly_spell *previous = timeline->spell_count ? spell - 1 : &none;
     uint64_t start_ns = WLY_MAX(hop->start_ns, timeline->free_ns);
@@ -203,6 +217,9 @@ void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ende
     spell->total_ns = previous->total_ns + (end_ns - start_ns);
     spell->number = timeline->spell_count;
     spell->message_id = hop->message_id;
+    spell->born_ns = hop->born_ns;
+    spell->is_bounded = hop->start_ns == timeline->stamped_ns || hop->journey == WLY_ACTIVITY;
+    spell->was_overtaken = was_overtaken;
     spell->journey = hop->journey;
     spell->from_event = (uint16_t)hop->from_event;
     spell->to_event = (uint16_t)hop->to_event;
@@ -233,6 +250,70 @@ bool wly_timeline_recovers(const struct wly_timeline *timeline)
     const struct wly_spell *last = ITEM(&timeline->spells, timeline->spells.count - 1);
     return timeline->culprit_ns > timeline->wait_ns / 2 &&
            timeline->culprit_ns / SPELLS_THAT_ARE_A_STALL > last->total_ns / timeline->spell_count;
+}
+
+/* A snapshot comes while its block is the thread's latest state, and so in no total yet. */
+static void take_snapshot(struct wly_timelines *timelines, const struct wly_note *note,
+                          const struct whylate_record *record)
+{
+    uint32_t input = whylate_reader_stream(timelines->reader, record->stream)->input;
+    struct wly_schedule *schedule =
+        wly_map_get_pointer(&timelines->schedule_by_tid, record->id, input);
+    struct wly_switch *last = schedule && schedule->switches.count
+                                  ? ITEM(&schedule->switches, schedule->switches.count - 1)
+                                  : NULL;
+    enum wly_wait wait = wly_wait_of(wly_evidence_text(note, record, WLY_EVIDENCE_CALL),
+                                     wly_evidence_text(note, record, WLY_EVIDENCE_ON),
+                                     wly_evidence_number(note, record, WLY_EVIDENCE_OTHER) != 0);
+    if (last && last->state == WLY_SLOT_BLOCKED &&
+        (wait == WLY_WAITS_FOR_INPUT || wait == WLY_WAITS_FOR_ANYTHING)) {
+        last->state = WLY_SLOT_IDLE;
+        last->polls = wait == WLY_WAITS_FOR_ANYTHING;
+    }
+}
+
+/* The time since the last such note is a spell of the innermost activity, unless messages were
+ * stamped in it: an activity around those does not stand in their way. One whose beginning was not
+ * read reaches back to the thread's last stamp. */
+static void take_activity(struct wly_timelines *timelines, struct wly_note note,
+                          const struct whylate_record *record)
+{
+    struct wly_timeline *timeline = &timelines->by_stream.items[record->stream];
+    size_t open = timeline->activities.count;
+    bool ends = note.sort == WLY_NOTE_ACTIVITY_ENDS;
+    if (open ? timeline->activity_ns >= timeline->stamped_ns
+             : ends && !timeline->activity_ns && timeline->stamped_ns) {
+        struct wly_ended_hop spell = {
+            .start_ns = WLY_MAX(timeline->activity_ns, timeline->stamped_ns),
+            .end_ns = record->time_ns,
+            .journey = WLY_ACTIVITY,
+            .from_event = open ? timeline->activities.items[open - 1] : record->event,
+            .to_event = record->event,
+            .cause = WLY_UNDECLARED};
+        wly_timeline_add_spell(timeline, &spell);
+    }
+    timeline->activity_ns = record->time_ns;
+    if (!ends && open < MAX_OPEN_ACTIVITIES) {
+        *WLY_APPEND(&timeline->activities) = record->event;
+    }
+    while (ends && open-- > 0) {
+        if (wly_is_same_activity(&note, wly_note_of(&timelines->notes, timelines->reader,
+                                                    timeline->activities.items[open]))) {
+            timeline->activities.count = open;
+            break;
+        }
+    }
+}
+
+void wly_timelines_note(struct wly_timelines *timelines, const struct whylate_record *record)
+{
+    const struct wly_note *note = wly_note_of(&timelines->notes, timelines->reader, record->event);
+    if (note->sort == WLY_NOTE_EVIDENCE && note->evidence == WLY_SEEN_WAITING) {
+        take_snapshot(timelines, note, record);
+    } else if (note->sort >= WLY_NOTE_ACTIVITY_BEGINS &&
+               timelines->by_stream.items[record->stream].is_thread) {
+        take_activity(timelines, *note, record);
+    }
 }
 
 /* The place of the spell with that number, or of the next that is kept. */
@@ -409,6 +490,7 @@ static void describe_culprit(const struct wly_timelines *timelines,
         .cause_ns = culprit->end_ns - culprit->start_ns,
         .cpu = -1,
         .same_journey = culprit->journey == stretch->journey,
+        .is_activity = culprit->journey == WLY_ACTIVITY,
     };
     if (culprit->cause != WLY_UNDECLARED ||
         !wly_timeline_has_switches(&timelines->by_stream.items[stretch->stream])) {
@@ -416,10 +498,14 @@ static void describe_culprit(const struct wly_timelines *timelines,
     }
     struct states states = states_between(schedule, culprit->start_ns, culprit->end_ns,
                                           place_of_switch(schedule, culprit->switches));
-    backlog->cause_ns -= states.ns[0] + states.ns[1] + states.ns[2];
+    states.ns[WLY_SLOT_BLOCKED] += states.ns[WLY_SLOT_IDLE];
+    states.ns[WLY_SLOT_IDLE] = 0;
+    for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
+        backlog->cause_ns -= states.ns[state];
+    }
     for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
         if (states.ns[state] > backlog->cause_ns) {
-            backlog->cause = state;
+            backlog->cause = cause_of_slot[state];
             backlog->cause_ns = states.ns[state];
         }
     }
@@ -438,7 +524,7 @@ static void name_those_ahead(const struct wly_timeline *timeline, uint64_t first
                               evidence->ahead_id_count < WHYLATE_NAMED_AHEAD;
          at++) {
         uint64_t id = ITEM(&timeline->spells, at)->message_id;
-        bool is_named = false;
+        bool is_named = ITEM(&timeline->spells, at)->journey == WLY_ACTIVITY;
         for (uint32_t i = 0; i < evidence->ahead_id_count; i++) {
             is_named |= evidence->ahead_ids[i] == id;
         }
@@ -497,7 +583,8 @@ static uint64_t attribute_queueing(const struct wly_timelines *timelines,
     return queued_ns;
 }
 
-static void attribute_states(const struct wly_timeline *timeline, const struct wly_stretch *stretch,
+/* Returns whether its idle time was for want of this message, and not part of its work on it. */
+static bool attribute_states(const struct wly_timeline *timeline, const struct wly_stretch *stretch,
                              uint64_t own, uint64_t *state_ns, struct whylate_evidence *evidence)
 {
     const struct wly_schedule *schedule = timeline->schedule;
@@ -515,6 +602,7 @@ static void attribute_states(const struct wly_timeline *timeline, const struct w
         evidence->page_faults = last->page_faults - first->page_faults;
         evidence->preempted_by = longest_preemptor(schedule, &states);
     }
+    return stretch->is_handed_over || ITEM(&schedule->switches, states.last)->polls;
 }
 
 void wly_timelines_attribute(const struct wly_timelines *timelines,
@@ -525,7 +613,14 @@ void wly_timelines_attribute(const struct wly_timelines *timelines,
     uint64_t left_ns = stretch->end_ns - stretch->start_ns;
     uint64_t queued_state_ns[WLY_KNOWN_STATES] = {0};
     uint64_t own = place_of_spell(timeline, stretch->spell);
-    if (own && stretch->free_ns > stretch->start_ns && stretch->free_ns <= stretch->end_ns) {
+    if (own < timeline->spells.count && ITEM(&timeline->spells, own)->was_overtaken &&
+        ITEM(&timeline->spells, own)->journey == stretch->journey) {
+        cause_ns[WHYLATE_CAUSE_AWAITING] += left_ns;
+        left_ns = 0;
+        if (evidence) {
+            evidence->was_overtaken = true;
+        }
+    } else if (own && stretch->free_ns > stretch->start_ns && stretch->free_ns <= stretch->end_ns) {
         uint64_t queued_ns = attribute_queueing(timelines, stretch, own, queued_state_ns, evidence);
         queued_ns = WLY_MIN(queued_ns, left_ns);
         cause_ns[WHYLATE_CAUSE_QUEUED] += queued_ns;
@@ -533,11 +628,12 @@ void wly_timelines_attribute(const struct wly_timelines *timelines,
     }
     if (wly_timeline_has_switches(timeline)) {
         uint64_t state_ns[WLY_KNOWN_STATES];
-        attribute_states(timeline, stretch, own, state_ns, evidence);
+        bool was_free = attribute_states(timeline, stretch, own, state_ns, evidence);
         for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
             uint64_t own_ns = state_ns[state] - WLY_MIN(state_ns[state], queued_state_ns[state]);
             own_ns = WLY_MIN(own_ns, left_ns);
-            cause_ns[state] += own_ns;
+            cause_ns[state == WLY_SLOT_IDLE && was_free ? WHYLATE_CAUSE_AWAITING
+                                                        : cause_of_slot[state]] += own_ns;
             left_ns -= own_ns;
         }
     }

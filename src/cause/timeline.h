@@ -12,16 +12,27 @@
 
 #include "base/names.h"
 
+#include "cause/evidence.h"
+
+#define WLY_ACTIVITY UINT32_MAX   /* in place of a journey */
 #define WLY_UNDECLARED UINT32_MAX /* in place of a cause */
 
-/* Running, preempted and blocked; in enum whylate_cause and enum whylate_thread_state alike. */
-#define WLY_KNOWN_STATES 3
+/* The states that have running totals. */
+enum wly_slot {
+    WLY_SLOT_RUNNING = WHYLATE_STATE_RUNNING,
+    WLY_SLOT_PREEMPTED = WHYLATE_STATE_PREEMPTED,
+    WLY_SLOT_BLOCKED = WHYLATE_STATE_BLOCKED,
+    WLY_SLOT_THROTTLED,
+    WLY_SLOT_IDLE, /* blocked, where a snapshot shows that it waited for input */
+    WLY_KNOWN_STATES
+};
 
 struct wly_switch {
     uint64_t time_ns;
     uint64_t state_ns[WLY_KNOWN_STATES]; /* totals up to here, as are the next two */
     uint32_t migrations, page_faults;
-    uint32_t state;
+    uint16_t state; /* a slot, or WLY_KNOWN_STATES if it is unknown */
+    bool polls;     /* its latest idle wait was for any of several inputs */
     int32_t cpu;
     const char *other;
 };
@@ -30,11 +41,13 @@ struct wly_spell {
     uint64_t start_ns, end_ns;
     uint64_t total_ns; /* of all spells up to and with this one */
     uint64_t number;   /* among its thread's, from 0 */
-    uint64_t message_id;
-    uint32_t journey;
+    uint64_t message_id, born_ns;
+    uint32_t journey;          /* WLY_ACTIVITY for an activity */
     uint32_t culprit_distance; /* back to the spell that started its backlog */
     uint16_t from_event, to_event;
-    uint32_t cause; /* declared, or WLY_UNDECLARED */
+    bool is_bounded;    /* its message had the thread's previous stamp too */
+    bool was_overtaken; /* see overtaking.h */
+    uint32_t cause;     /* declared, or WLY_UNDECLARED */
     /* Only on a thread with switches. */
     uint64_t state_ns[WLY_KNOWN_STATES]; /* totals, like `total_ns` */
     uint64_t switches;                   /* how many the thread had had */
@@ -44,6 +57,10 @@ struct wly_schedule {
     WLY_ARRAY(struct wly_switch) switches;
     uint64_t count;      /* forgotten ones included */
     size_t sparse_count; /* the leading ones, between which some are forgotten */
+};
+
+struct wly_stall {
+    uint64_t until_ns, ns;
 };
 
 struct wly_timeline {
@@ -56,6 +73,11 @@ struct wly_timeline {
     uint64_t culprit_start_ns;
     uint64_t culprit_ns; /* the length of the spell that started its backlog */
     uint32_t culprit_journey;
+    uint64_t stamped_ns, begun_ns; /* its last stage, and the last that began a message */
+    uint64_t youngest_ns;          /* the latest beginning of a message that it has stamped */
+    WLY_ARRAY(struct wly_stall) stalls;
+    WLY_ARRAY(uint32_t) activities; /* the events that began those that are open */
+    uint64_t activity_ns;           /* when the innermost became that */
 };
 
 struct wly_timelines {
@@ -65,6 +87,7 @@ struct wly_timelines {
     struct wly_map schedule_by_tid;
     struct wly_names *other_tasks; /* the caller's, since kept journeys point into it */
     uint64_t states_unknown_until_ns;
+    struct wly_notes notes;
 };
 
 /* Takes in the streams that the reader has met since. Call it for each batch. */
@@ -73,13 +96,16 @@ void wly_timelines_free(struct wly_timelines *timelines);
 
 void wly_timelines_switch(struct wly_timelines *timelines, const struct whylate_record *record);
 
+/* Takes evidence and activities, and passes over other notes. */
+void wly_timelines_note(struct wly_timelines *timelines, const struct whylate_record *record);
+
 /* Switch records were lost, so no thread's state is known until its next one after that. */
 void wly_timelines_forget_states(struct wly_timelines *timelines, uint64_t time_ns,
                                  uint64_t until_ns);
 
 struct wly_ended_hop {
     uint64_t start_ns, end_ns;
-    uint64_t message_id;
+    uint64_t message_id, born_ns;
     uint32_t journey, from_event, to_event, cause;
 };
 
@@ -105,10 +131,11 @@ struct wly_stretch {
     uint32_t journey;
     uint64_t spell;
     uint64_t start_ns, end_ns;
-    uint64_t free_ns; /* the end of the last of those spells */
+    uint64_t free_ns;    /* the end of the last of those spells */
+    bool is_handed_over; /* it began on another stream */
 };
 
-/* Adds the stretch's time to `cause_ns`, which has a place for each cause up to queued.
+/* Adds the stretch's time to `cause_ns`, which has a place for each cause up to awaiting.
  * `evidence` may be NULL. */
 void wly_timelines_attribute(const struct wly_timelines *timelines,
                              const struct wly_stretch *stretch, uint64_t *cause_ns,

@@ -100,6 +100,11 @@ void wly_print_why_unknown(const struct wly_analysis *analysis)
     }
     if (refusal) {
         wly_print(stdout, "Causes are unknown: %s\n", refusal);
+    } else if (analysis->summary->lost_switches) {
+        printf("Some causes are unknown: the kernel dropped %s switch records, as the collector "
+               "did not "
+               "get to run. Leave it a CPU, or raise its priority.\n",
+               wly_count(analysis->summary->lost_switches).text);
     } else if (!has_switches && whylate_reader_property(analysis->reader, "format_version")) {
         puts("To tell running from preempted and blocked, record with `whylate record`.");
     }

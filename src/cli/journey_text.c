@@ -107,11 +107,19 @@ static char *detail_of(const struct wly_analysis *analysis, const struct whylate
     if (digest || !evidence) {
         return digest;
     }
-    if (cause == WHYLATE_CAUSE_QUEUED && evidence->ahead_count) {
+    if (cause == WHYLATE_CAUSE_QUEUED && evidence->ahead_id_count) {
         return those_ahead(analysis, evidence);
     }
-    if (cause == WHYLATE_CAUSE_PREEMPTED && evidence->preempted_by) {
+    if (cause == WHYLATE_CAUSE_PREEMPTED && evidence->preempted_by &&
+        !(journey->chain_count && journey->chain->task_count > 1)) {
         return wly_format_text("by %s", evidence->preempted_by);
+    }
+    if (cause == WHYLATE_CAUSE_RUNNING && evidence->cpu >= 0 && evidence->faults_are_unknown) {
+        const char *refusal = whylate_reader_property(analysis->reader, "faults_refused");
+        return wly_format_text("on CPU %d; %u migration%s; page faults are unknown: %s",
+                               evidence->cpu, evidence->migrations,
+                               wly_plural(evidence->migrations),
+                               refusal ? refusal : "the kernel dropped some");
     }
     if (cause == WHYLATE_CAUSE_RUNNING && evidence->cpu >= 0) {
         return wly_format_text("on CPU %d; %u migration%s and %u page fault%s in the hop",
@@ -146,10 +154,12 @@ static void print_causes(const struct wly_analysis *analysis, const struct whyla
 static void print_fields(const struct wly_analysis *analysis, const struct whylate_journey *journey)
 {
     const struct whylate_record *records[] = {journey->hops->from_record,
+                                              journey->verdict.hop->from_record,
                                               journey->verdict.hop->to_record};
     const char *before = "\n";
     for (size_t i = 0; i < WLY_COUNT_OF(records); i++) {
-        char *fields = wly_digest_record(analysis->reader, records[i]);
+        bool is_shown = i && records[i] == records[i - 1];
+        char *fields = is_shown ? NULL : wly_digest_record(analysis->reader, records[i]);
         if (fields) {
             wly_print(stdout, "%sAt %s: %.*s%s\n", before,
                       whylate_reader_event(analysis->reader, records[i]->event)->name,

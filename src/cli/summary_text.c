@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "cli/terminal.h"
+#include "present/chain.h"
 #include "present/cycles.h"
 
 #define MAX_LISTED 5
@@ -146,6 +147,27 @@ static void print_incidents(const struct wly_analysis *analysis)
     }
 }
 
+static void print_roots(const struct wly_analysis *analysis)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    if (!wly_roots_say_more(summary)) {
+        return;
+    }
+    puts("\nThe roots, by the lateness that they caused:");
+    struct wly_columns columns = {.alignment = "rrrl"};
+    wly_titles(&columns, "lateness|late|episodes|root");
+    for (size_t i = 0; i < summary->root_count && i < MAX_LISTED; i++) {
+        const struct whylate_root *root = &summary->roots[i];
+        char *words = wly_word_root(analysis, root->step);
+        wly_cell(&columns, "%s", wly_duration(root->lateness_ns).text);
+        wly_cell(&columns, "%s", wly_count(root->late_count).text);
+        wly_cell(&columns, "%s", wly_count(root->episodes).text);
+        wly_cell(&columns, "%s", words);
+        free(words);
+    }
+    wly_print_columns(&columns, stdout);
+}
+
 static void print_findings(const struct whylate_summary *summary)
 {
     if (summary->finding_count) {
@@ -171,6 +193,7 @@ void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arg
     print_hops(summary);
     print_tail_causes(analysis);
     print_incidents(analysis);
+    print_roots(analysis);
     print_findings(summary);
     if (summary->incident_count) {
         putchar('\n');

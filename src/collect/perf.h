@@ -15,11 +15,11 @@ enum wly_happening {
     WLY_BLOCKED,
     WLY_FAULTED,
     WLY_EXITED,
+    WLY_FORKED,
     WLY_RENAMED, /* by exec or prctl */
     WLY_WOKEN,   /* added by the caller: see evidence/wakers.h */
     WLY_WANTED,  /* added by the caller: store this task, which never stamps, until `until_ns` */
     WLY_RUN_DELAY_READ, /* added by the caller: see schedule.h */
-    WLY_FORKED,
     WLY_OVERFLOW_BEGAN, /* switches on this CPU are missing from here... */
     WLY_OVERFLOW_ENDED, /* ...to here */
     WLY_FAULTS_LOST     /* since `since_ns` */

@@ -145,7 +145,9 @@ static void note_overflow(struct wly_states *states)
 
 static void note_lost_faults(struct wly_states *states, const struct wly_perf_record *record)
 {
-    struct wly_evidence evidence = {.sort = WLY_SEEN_UNCOUNTED, .time_ns = record->time_ns};
+    struct wly_evidence evidence = {.sort = WLY_SEEN_UNCOUNTED,
+                                    .time_ns =
+                                        WLY_MAX(record->since_ns, states->threads.stored_ns)};
     evidence.numbers[WLY_EVIDENCE_CPU] = record->cpu;
     evidence.numbers[WLY_EVIDENCE_SINCE_NS] = record->since_ns;
     evidence.numbers[WLY_EVIDENCE_NS] = record->time_ns - record->since_ns;
@@ -221,6 +223,13 @@ void wly_states_take(struct wly_states *states, size_t index)
     } else if (record->happening == WLY_EXITED) {
         wly_turns_forget_waiter(&states->turns, thread);
         wly_thread_take_off_track(thread, record->time_ns);
+    } else if (record->happening == WLY_FORKED && !thread->stored.switched_ns &&
+               !states->overflows) {
+        /* A new task can run at once. */
+        thread->stored.state = WHYLATE_STATE_PREEMPTED;
+        thread->stored.switched_ns = record->time_ns;
+        thread->stored.cpu = record->cpu;
+        wly_thread_show(thread, record->time_ns);
     } else if (record->happening == WLY_WOKEN) {
         take_waking(states, thread, record);
     } else if (record->happening == WLY_WANTED) {

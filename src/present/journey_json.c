@@ -1,5 +1,6 @@
 /* Journeys as JSON. */
 #include "base/units.h"
+#include "present/chain.h"
 #include "present/digest.h"
 #include "present/json.h"
 #include "stream/catalog.h"
@@ -60,7 +61,11 @@ static void write_evidence(struct wly_json *json, const struct wly_analysis *ana
     if (evidence->cpu >= 0) {
         wly_json_i64(json, "cpu", evidence->cpu);
         wly_json_u64(json, "migrations", evidence->migrations);
-        wly_json_u64(json, "page_faults", evidence->page_faults);
+        if (evidence->faults_are_unknown) {
+            wly_json_text(json, "page_faults", NULL);
+        } else {
+            wly_json_u64(json, "page_faults", evidence->page_faults);
+        }
     }
     if (evidence->preempted_by) {
         wly_json_text(json, "preempted_by", evidence->preempted_by);
@@ -146,7 +151,11 @@ static void write_verdict(struct wly_json *json, const struct wly_analysis *anal
     wly_json_text(json, "cause", whylate_cause_name(analysis->explainer, verdict->cause));
     wly_json_time(json, analysis, "cause", verdict->cause_ns, journey->cause_ps);
     if (verdict->behind) {
-        wly_json_id(json, "behind", analysis, verdict->behind->id);
+        if (journey->chain_count > 1 && journey->chain[1].shared_by) {
+            wly_json_text(json, "behind", NULL);
+        } else {
+            wly_json_id(json, "behind", analysis, verdict->behind->id);
+        }
         wly_json_backlog(json, "backlog", analysis, verdict->behind);
     } else {
         wly_json_text(json, "behind", NULL);
@@ -157,6 +166,9 @@ static void write_verdict(struct wly_json *json, const struct wly_analysis *anal
     if (verdict->hop->is_merge) {
         wly_json_id(json, "last_input", analysis, verdict->hop->last_input_id);
     }
+    wly_json_fields(json, "from_fields", analysis, &verdict->hop->from_record, 1);
+    wly_json_fields(json, "to_fields", analysis, &verdict->hop->to_record, 1);
+    wly_json_chain(json, analysis, journey);
     wly_json_end_object(json);
 }
 

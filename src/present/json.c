@@ -42,7 +42,11 @@ void wly_json_backlog(struct wly_json *json, const char *key, const struct wly_a
                       const struct whylate_backlog *backlog)
 {
     wly_json_begin_object(json, key);
-    wly_json_id(json, "id", analysis, backlog->id);
+    if (backlog->is_activity) {
+        wly_json_text(json, "id", NULL);
+    } else {
+        wly_json_id(json, "id", analysis, backlog->id);
+    }
     wly_json_text(json, "from", backlog->from);
     wly_json_text(json, "to", backlog->to);
     wly_json_text(json, "stream", whylate_reader_stream(analysis->reader, backlog->stream)->role);

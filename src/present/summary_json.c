@@ -4,6 +4,8 @@
 #include "present/cycles.h"
 #include "present/json.h"
 
+#include "present/chain.h"
+
 static void write_distribution(struct wly_json *json, const struct wly_analysis *analysis,
                                const struct whylate_distribution *time,
                                const struct whylate_distribution *exact)
@@ -150,6 +152,20 @@ static void write_incidents(struct wly_json *json, const struct wly_analysis *an
         wly_json_u64(json, "episodes", incident->episodes);
         wly_json_bool(json, "pile_up", incident->is_pile_up);
         wly_json_backlog(json, "origin", analysis, &incident->origin);
+        wly_json_u64(json, "lateness_ns", incident->lateness_ns);
+        wly_json_step(json, "root", analysis, wly_root_of(incident->slowest));
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
+    wly_json_begin_array(json, "roots");
+    for (size_t i = 0; i < summary->root_count; i++) {
+        const struct whylate_root *root = &summary->roots[i];
+        wly_json_begin_object(json, NULL);
+        wly_json_u64(json, "lateness_ns", root->lateness_ns);
+        wly_json_u64(json, "late", root->late_count);
+        wly_json_u64(json, "episodes", root->episodes);
+        wly_json_id(json, "example", analysis, root->example_id);
+        wly_json_step(json, "root", analysis, root->step);
         wly_json_end_object(json);
     }
     wly_json_end_array(json);
@@ -184,6 +200,7 @@ void wly_json_summary(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_u64(json, "incomplete", summary->incomplete);
     wly_json_u64(json, "records", summary->records);
     wly_json_u64(json, "lost", summary->lost);
+    wly_json_u64(json, "lost_switches", summary->lost_switches);
     wly_json_begin_object(json, "flagged");
     for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
         wly_json_u64(json, whylate_journey_flag_name(bit), summary->flagged[bit]);

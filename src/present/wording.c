@@ -5,6 +5,8 @@
 #include "analysis/journey_times.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "cause/chain.h"
+#include "present/chain.h"
 
 #define MAX_NAMED_CAUSES 4
 #define MAX_NAMED_KINDS 3
@@ -82,7 +84,9 @@ static void write_doing(FILE *out, const struct wly_analysis *analysis,
                         const struct whylate_backlog *episode)
 {
     struct wly_words time = wly_duration(episode->cause_ns);
-    if (episode->cause == WHYLATE_CAUSE_PREEMPTED) {
+    if (episode->cause == WHYLATE_CAUSE_THROTTLED) {
+        fprintf(out, "was throttled for %s", time.text);
+    } else if (episode->cause == WHYLATE_CAUSE_PREEMPTED) {
         fprintf(out, "was preempted%s%s for %s", episode->preempted_by ? " by " : "",
                 episode->preempted_by ? episode->preempted_by : "", time.text);
     } else if (episode->cause == WHYLATE_CAUSE_BLOCKED) {
@@ -97,14 +101,44 @@ static void write_doing(FILE *out, const struct wly_analysis *analysis,
     }
 }
 
+/* The step at `index` of the chain, if that has one and it is of the thread's state. */
+static const struct whylate_step *state_at(const struct whylate_journey *journey, size_t index)
+{
+    const struct whylate_step *step = index < journey->chain_count ? &journey->chain[index] : NULL;
+    return step && step->tid && step->cause != WHYLATE_CAUSE_UNKNOWN &&
+                   step->cause != WHYLATE_CAUSE_QUEUED
+               ? step
+               : NULL;
+}
+
+/* Where several tasks had the CPU, the chain names them all, and no one is singled out here. */
+static void write_thread_doing(FILE *out, const struct wly_analysis *analysis,
+                               struct whylate_backlog episode, const struct whylate_step *step)
+{
+    write_thread(out, analysis, &episode);
+    fputc(' ', out);
+    if (step && (step->cause != episode.cause || step->task_count > 1)) {
+        wly_write_step(out, analysis, step);
+        return;
+    }
+    write_doing(out, analysis, &episode);
+    if (step) {
+        wly_write_place(out, step);
+    }
+}
+
 static void write_queueing(FILE *out, const struct wly_analysis *analysis,
                            const struct whylate_journey *journey)
 {
     const struct whylate_verdict *verdict = &journey->verdict;
-    const struct whylate_backlog *behind = verdict->behind;
+    const struct whylate_backlog *behind = wly_backlog_of(verdict);
+    const struct whylate_step *ahead = journey->chain_count > 1 ? &journey->chain[1] : NULL;
     fprintf(out, "it waited %s", wly_time(verdict->cause_ns, journey->cause_ps).text);
-    if (!behind) {
+    if (!behind || (behind->is_activity && !(ahead && ahead->activity))) {
         fputs(" in a queue", out);
+    } else if (behind->is_activity) {
+        fprintf(out, " for %s,\nin which its thread ", ahead->activity);
+        write_thread_doing(out, analysis, *behind, state_at(journey, 1));
     } else if (!behind->from) {
         fprintf(out, " behind message %s", ID(analysis, behind->id));
     } else if (behind->end_ns - behind->start_ns < verdict->excess_ns / 2) {
@@ -115,12 +149,39 @@ static void write_queueing(FILE *out, const struct wly_analysis *analysis,
             wly_count(verdict->hop->evidence->ahead_count).text, ID(analysis, behind->id));
         write_thread(out, analysis, behind);
         fputs(" did it", out);
+        if (state_at(journey, 1) && ahead && ahead->stack) {
+            fputs(".\nMeanwhile that ", out);
+            wly_write_step(out, analysis, ahead);
+        }
+    } else if (ahead && ahead->shared_by > 1) {
+        fputs(" while its thread ", out);
+        write_thread_doing(out, analysis, *behind, state_at(journey, 1));
     } else {
-        fprintf(out, " behind message %s,\nwhile that message's thread ", ID(analysis, behind->id));
-        write_thread(out, analysis, behind);
-        fputc(' ', out);
-        write_doing(out, analysis, behind);
-        fprintf(out, " between %s and %s", behind->from, behind->to);
+        fprintf(out, " behind message %s", ID(analysis, behind->id));
+        if (ahead) {
+            wly_write_fields(out, analysis, ahead);
+        }
+        fprintf(out, ",\nwhile between %s and %s that message's thread ", behind->from, behind->to);
+        write_thread_doing(out, analysis, *behind, state_at(journey, 1));
+    }
+}
+
+static void write_awaiting(FILE *out, const struct wly_analysis *analysis,
+                           const struct whylate_journey *journey, const struct whylate_backlog *own)
+{
+    const struct whylate_step *step = journey->chain;
+    fprintf(out, "it was awaiting something else for %s.\nIts thread ",
+            wly_duration(own->cause_ns).text);
+    write_thread(out, analysis, own);
+    if (journey->verdict.hop->evidence && journey->verdict.hop->evidence->was_overtaken) {
+        bool was_idle = step && step->running_ns && step->running_ns < step->ns / 2;
+        fprintf(out, " %s, and later messages overtook it",
+                was_idle ? "was mostly idle" : "went on");
+        return;
+    }
+    fputs(" was free", out);
+    if (step) {
+        wly_write_place(out, step);
     }
 }
 
@@ -153,11 +214,10 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
         .cpu = evidence ? evidence->cpu : -1,
         .preempted_by = evidence ? evidence->preempted_by : NULL,
     };
+    bool is_thread = whylate_reader_stream(analysis->reader, own.stream)->is_thread;
     if (verdict->other_branch) {
         fputs("the thread ", out);
-        write_thread(out, analysis, verdict->other_branch);
-        fputc(' ', out);
-        write_doing(out, analysis, verdict->other_branch);
+        write_thread_doing(out, analysis, *verdict->other_branch, state_at(journey, 0));
         fprintf(out,
                 " on another branch of this message,\nand the last branch waited for it between %s "
                 "and %s",
@@ -168,12 +228,13 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
         write_queueing(out, analysis, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_RETRY) {
         fprintf(out, "%s went to retries", wly_time(verdict->cause_ns, journey->cause_ps).text);
-    } else if (verdict->cause < WHYLATE_CAUSE_UNKNOWN &&
-               whylate_reader_stream(analysis->reader, own.stream)->is_thread) {
+    } else if (verdict->cause == WHYLATE_CAUSE_AWAITING && is_thread) {
+        write_awaiting(out, analysis, journey, &own);
+    } else if ((verdict->cause < WHYLATE_CAUSE_UNKNOWN ||
+                verdict->cause == WHYLATE_CAUSE_THROTTLED) &&
+               is_thread) {
         fputs("its thread ", out);
-        write_thread(out, analysis, &own);
-        fputc(' ', out);
-        write_doing(out, analysis, &own);
+        write_thread_doing(out, analysis, own, state_at(journey, 0));
     } else if (verdict->cause != WHYLATE_CAUSE_UNKNOWN) {
         fprintf(out, "%s of its %s went to %s", wly_time(verdict->cause_ns, journey->cause_ps).text,
                 wly_time(hop->ns, hop->ps).text,
@@ -252,6 +313,8 @@ static void write_verdict(FILE *out, const struct wly_analysis *analysis,
     }
     write_cause(out, analysis, journey);
     fputc('.', out);
+    bool tells_of_ahead = journey->chain_count > 1 && journey->chain[1].tie == WHYLATE_TIE_AHEAD;
+    wly_write_chain(out, analysis, journey, 1 + tells_of_ahead);
     if (verdict->hop->is_merge && verdict->hop->last_input_id != journey->id) {
         fprintf(out, "\nThat hop ends in a merge, whose last input was %s.",
                 ID(analysis, verdict->hop->last_input_id));
@@ -328,14 +391,30 @@ char *wly_word_incident(const struct wly_analysis *analysis,
         fprintf(out, " in %s lesser episodes, such as this", wly_count(incident->episodes).text);
     }
     fputs(": ", out);
+    const struct whylate_step *root = wly_root_of(worst);
+    bool tells_root =
+        !incident->is_pile_up && root && root->role && root->cause != WHYLATE_CAUSE_UNKNOWN &&
+        (root->stack || root->call || root->tie > WHYLATE_TIE_BENEATH || root->preemptions > 1 ||
+         root->task_count > 1 || root->shared_by || root->activity);
     if (incident->is_pile_up) {
-        fprintf(out, "work piled up at %s from message %s on", stream->role,
-                ID(analysis, origin->id));
+        fprintf(out, "work piled up at %s%s%s%s", stream->role,
+                origin->is_activity ? "" : " from message ",
+                origin->is_activity ? "" : ID(analysis, origin->id),
+                origin->is_activity ? "" : " on");
+    } else if (tells_root) {
+        fprintf(out, "%s ", root->role);
+        wly_write_step(out, analysis, root);
+        fprintf(out, "%s%s", root->activity ? ", during " : "",
+                root->activity ? root->activity : "");
+    } else if (origin->cause == WHYLATE_CAUSE_AWAITING && stream->is_thread) {
+        fprintf(out, "%s of awaiting at %s", time.text, stream->role);
     } else if (origin->cause == WHYLATE_CAUSE_PREEMPTED) {
         fprintf(out, "one %s preemption of %s%s%s", time.text, stream->role,
                 origin->preempted_by ? " by " : "",
                 origin->preempted_by ? origin->preempted_by : "");
-    } else if (origin->cause < WHYLATE_CAUSE_UNKNOWN && stream->is_thread) {
+    } else if ((origin->cause < WHYLATE_CAUSE_UNKNOWN ||
+                origin->cause == WHYLATE_CAUSE_THROTTLED) &&
+               stream->is_thread) {
         fprintf(out, "%s ", stream->role);
         write_doing(out, analysis, origin);
     } else if (origin->cause == WHYLATE_CAUSE_UNKNOWN) {
@@ -343,7 +422,9 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     } else {
         fprintf(out, "%s %s", whylate_cause_name(analysis->explainer, origin->cause), time.text);
     }
-    if (!incident->is_pile_up) {
+    if (tells_root || origin->is_activity) {
+        fprintf(out, "; worst is message %s", ID(analysis, worst->id));
+    } else if (!incident->is_pile_up) {
         fprintf(out, ", in %s → %s of message %s", origin->from, origin->to,
                 ID(analysis, origin->id));
     }

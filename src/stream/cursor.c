@@ -13,6 +13,7 @@ struct wly_cursor {
     struct wly_window window;
     enum wly_cursor_mode mode;
     bool has_begun;
+    uint64_t kernel_since_ns;
     struct wly_capture *capture; /* NULL if the reader itself is read */
     size_t next_entry;
     struct wly_decoder decoder;
@@ -68,6 +69,11 @@ struct wly_cursor *wly_cursor_open(struct whylate_reader *reader, struct wly_win
     return cursor;
 }
 
+void wly_cursor_skip_kernel_before(struct wly_cursor *cursor, uint64_t time_ns)
+{
+    cursor->kernel_since_ns = time_ns;
+}
+
 void wly_cursor_close(struct wly_cursor *cursor)
 {
     wly_decoder_free(&cursor->decoder);
@@ -88,7 +94,8 @@ static const struct wly_entry *peek_entry(struct wly_cursor *cursor)
         bool is_needed =
             is_programs_chunk(cursor->reader, entry)
                 ? cursor->mode != WLY_CURSOR_GAPS && entry->latest_ns >= cursor->window.since_ns
-                : cursor->mode == WLY_CURSOR_ORDERED || !entry->file;
+                : !entry->file || (cursor->mode == WLY_CURSOR_ORDERED &&
+                                   entry->latest_ns >= cursor->kernel_since_ns);
         if (is_needed) {
             return entry;
         }

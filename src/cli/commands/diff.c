@@ -4,6 +4,7 @@
 #include "base/words.h"
 #include "cli/analysis.h"
 #include "cli/terminal.h"
+#include "present/chain.h"
 
 static const char *const change_names[] = {
     [WLY_WITHIN_NOISE] = "within noise",
@@ -19,7 +20,54 @@ static bool has_moved(const struct wly_difference *difference)
     return difference->change == WLY_SLOWER || difference->change == WLY_FASTER;
 }
 
-static void write_json(const struct wly_differences *differences, const struct wly_analysis runs[2])
+static const struct wly_analysis *run_of(const struct wly_root_difference *root,
+                                         const struct wly_analysis runs[2])
+{
+    return &runs[root->explainer == runs[1].explainer];
+}
+
+static void write_roots(struct wly_json *json, const struct wly_root_differences *roots,
+                        const struct wly_analysis runs[2])
+{
+    wly_json_begin_array(json, "roots");
+    for (size_t i = 0; i < roots->all.count; i++) {
+        const struct wly_root_difference *root = &roots->all.items[i];
+        wly_json_begin_object(json, NULL);
+        wly_json_u64(json, "before_ns", root->before_ns);
+        wly_json_u64(json, "after_ns", root->after_ns);
+        wly_json_text(json, "change", change_names[root->change]);
+        wly_json_step(json, "root", run_of(root, runs), root->step);
+        wly_json_end_object(json);
+    }
+    wly_json_end_array(json);
+}
+
+static void print_roots(const struct wly_root_differences *roots, const struct wly_analysis runs[2])
+{
+    struct wly_columns columns = {.alignment = "rrll"};
+    wly_titles(&columns, "before|after||root");
+    size_t moved = 0;
+    for (size_t i = 0; i < roots->all.count; i++) {
+        const struct wly_root_difference *root = &roots->all.items[i];
+        if (root->change != WLY_WITHIN_NOISE && root->step->cause != WHYLATE_CAUSE_UNKNOWN) {
+            char *words = wly_word_root(run_of(root, runs), root->step);
+            wly_cell(&columns, "%s", root->before_ns ? wly_duration(root->before_ns).text : "");
+            wly_cell(&columns, "%s", root->after_ns ? wly_duration(root->after_ns).text : "");
+            wly_cell(&columns, "%s", change_names[root->change]);
+            wly_cell(&columns, "%s", words);
+            free(words);
+            moved++;
+        }
+    }
+    if (moved) {
+        puts("\nRoots whose lateness moved:");
+        wly_print_columns(&columns, stdout);
+    }
+    wly_clear_columns(&columns);
+}
+
+static void write_json(const struct wly_differences *differences,
+                       const struct wly_root_differences *roots, const struct wly_analysis runs[2])
 {
     struct wly_json json = {.file = stdout};
     wly_json_begin_object(&json, NULL);
@@ -39,6 +87,7 @@ static void write_json(const struct wly_differences *differences, const struct w
         wly_json_end_object(&json);
     }
     wly_json_end_array(&json);
+    write_roots(&json, roots, runs);
     for (int i = 0; i < 2; i++) {
         wly_json_begin_object(&json, i ? "after" : "before");
         wly_json_doubts(&json, runs[i].summary);
@@ -71,7 +120,8 @@ static void add_row(struct wly_columns *columns, const struct wly_difference *di
     wly_cell(columns, "%s", change_names[difference->change]);
 }
 
-static void print_text(const struct wly_differences *differences, const struct wly_analysis runs[2],
+static void print_text(const struct wly_differences *differences,
+                       const struct wly_root_differences *roots, const struct wly_analysis runs[2],
                        bool shows_all)
 {
     struct wly_columns columns = {.alignment = "llrrrl"};
@@ -104,6 +154,7 @@ static void print_text(const struct wly_differences *differences, const struct w
     if (hidden) {
         printf("  --all shows the other %zu measures.\n", hidden);
     }
+    print_roots(roots, runs);
     for (int i = 0; i < 2; i++) {
         const struct whylate_summary *summary = runs[i].summary;
         if (summary->doubt_count && summary->doubts->severity >= WHYLATE_SEVERITY_SERIOUS) {
@@ -173,11 +224,13 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
         compared[i] = (struct wly_compared_run){runs[i].explainer, runs[i].summary, blocks[i]};
     }
     struct wly_differences differences = wly_compare_runs(&compared[0], &compared[1], least_change);
+    struct wly_root_differences roots = wly_compare_roots(&compared[0], &compared[1]);
     if (wly_flag(arguments, "json")) {
-        write_json(&differences, runs);
+        write_json(&differences, &roots, runs);
     } else {
-        print_text(&differences, runs, wly_flag(arguments, "all") != NULL);
+        print_text(&differences, &roots, runs, wly_flag(arguments, "all") != NULL);
     }
+    free(roots.all.items);
     bool is_slower = false;
     for (size_t i = 0; i < differences.all.count; i++) {
         is_slower |=
@@ -220,6 +273,7 @@ static int run(const struct wly_arguments *arguments)
     struct wly_run_blocks *blocks[2] = {wly_run_blocks_new(), wly_run_blocks_new()};
     bool is_read = true;
     for (size_t i = 0; i < 2 && is_read; i++) {
+        options.diagnose = true;
         options.on_journey = wly_run_blocks_add;
         options.context = blocks[i];
         is_read = wly_analyse(&runs[i], arguments, i, 1, &options);

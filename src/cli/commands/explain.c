@@ -1,6 +1,19 @@
+#include "base/units.h"
 #include "cli/journey.h"
 #include "cli/terminal.h"
 #include "present/advice.h"
+#include "present/chain.h"
+
+static bool is_much_unknown(const struct whylate_verdict *verdict)
+{
+    for (uint32_t i = 0; !verdict->behind && i < verdict->hop->cause_count; i++) {
+        const struct whylate_cause_time *part = &verdict->hop->causes[i];
+        if (part->cause == WHYLATE_CAUSE_UNKNOWN && part->ns > verdict->hop->ns / 10) {
+            return true;
+        }
+    }
+    return (verdict->behind ? verdict->behind->cause : verdict->cause) == WHYLATE_CAUSE_UNKNOWN;
+}
 
 static void print_text(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
                        bool is_ranked)
@@ -17,13 +30,22 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
              "deadline, give it with --late.");
     }
     wly_print_doubts(analysis, is_ranked ? WHYLATE_SEVERITY_NOTE : WHYLATE_SEVERITY_FATAL);
-    if (verdict->hop &&
-        (verdict->behind ? verdict->behind->cause : verdict->cause) == WHYLATE_CAUSE_UNKNOWN &&
-        !wly_flag(arguments, "no-causes") &&
+    if (verdict->hop && is_much_unknown(verdict) && !wly_flag(arguments, "no-causes") &&
         whylate_reader_stream(analysis->reader, verdict->hop->to_record->stream)->is_thread) {
         wly_print_why_unknown(analysis);
     }
-    if (verdict->behind && verdict->behind->id != journey->id) {
+    wly_print_sentence(wly_word_why_no_place(analysis, journey), "\n");
+    if (is_ranked && analysis->summary->incident_count &&
+        analysis->summary->incidents->late_count > 1 &&
+        analysis->summary->incidents->episodes == 1) {
+        printf("%s messages were late in this incident.\n",
+               wly_count(analysis->summary->incidents->late_count).text);
+    }
+    const struct whylate_step *root = wly_root_of(journey);
+    if (root && root->has_id && root->id != journey->id) {
+        wly_print_next_explain(analysis, arguments, root->id);
+    } else if (verdict->behind && verdict->behind->id != journey->id &&
+               !(root && root->shared_by)) {
         wly_print_next_explain(analysis, arguments, verdict->behind->id);
     } else if (verdict->hop && verdict->hop->is_merge &&
                verdict->hop->last_input_id != journey->id) {
@@ -60,6 +82,7 @@ static int run(const struct wly_arguments *arguments)
         return WLY_EXIT_BAD_INPUT;
     }
     options.keep_worst += !options.keep_id && !options.keep_worst;
+    options.diagnose = options.keep_worst == 1 && !options.keep_id && !wly_flag(arguments, "json");
     struct wly_analysis analysis;
     int status = WLY_EXIT_BAD_INPUT;
     if (wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options)) {

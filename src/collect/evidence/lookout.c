@@ -31,7 +31,6 @@
 /* Reading them takes a lock of the process. Sooner only if a stack led outside them. */
 #define MAPS_FRESH_NS WLY_NS_PER_SECOND
 #define LACKING_MAPS_FRESH_NS (20 * WLY_NS_PER_MS)
-#define WAKERS_LINGER_NS (3 * WLY_NS_PER_MS)
 #define STEAL_PERIOD_NS (100 * WLY_NS_PER_MS)
 #define STEAL_WATCH_NS (5 * WLY_NS_PER_MS)
 #define REFUSAL_PAUSE_NS (100 * WLY_NS_PER_MS)
@@ -180,7 +179,6 @@ static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thre
     }
     glimpse->evidence.sort = WLY_SEEN_WAITING;
     glimpse->evidence.tid = thread->tid;
-    glimpse->evidence.time_ns = start_ns;
     glimpse->evidence.numbers[WLY_EVIDENCE_SINCE_NS] = thread->now.since_ns;
     glimpse->owner = if_ours(lookout, glimpse->owner, thread->tid);
     glimpse->writer = if_ours(lookout, glimpse->writer, thread->tid);
@@ -191,6 +189,27 @@ static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thre
     thread->seen.is_asleep = glimpse->call && strstr(glimpse->call, "nanosleep");
     *WLY_APPEND(&lookout->unconfirmed) = glimpse;
     return true;
+}
+
+/* Each such snapshot stands for a round's time, as a sample does. */
+static void look_at_flickering(struct wly_lookout *lookout, struct wly_thread *thread)
+{
+    if (lookout->budget_ns <= 0) {
+        return;
+    }
+    uint64_t start_ns = wly_now_ns();
+    struct wly_thread_glimpse *glimpse = wly_allocate(1, sizeof *glimpse);
+    int result = wly_catch_snapshot(thread->tid, glimpse);
+    lookout->budget_ns -= (int64_t)WLY_MIN(wly_now_ns() - start_ns, WLY_NS_PER_MS / 4);
+    if (result < 0) {
+        free(glimpse);
+        return;
+    }
+    glimpse->owner = glimpse->writer = glimpse->joined = 0; /* they change as quickly */
+    glimpse->evidence.sort = WLY_SEEN_WAITING;
+    glimpse->evidence.numbers[WLY_EVIDENCE_NS] =
+        WLY_MIN(lookout->now_ns - lookout->previous_ns, WLY_NS_PER_MS);
+    send_for_naming(lookout, thread, glimpse);
 }
 
 void wly_lookout_confirm(struct wly_lookout *lookout)
@@ -315,6 +334,14 @@ static bool has_blocked_for(const struct wly_lookout *lookout, const struct wly_
     return thread->now.happening == WLY_BLOCKED && thread->now.since_ns + ns < lookout->now_ns;
 }
 
+/* It has just blocked, or has just been blocked. */
+static bool flickers(const struct wly_lookout *lookout, const struct wly_thread *thread)
+{
+    uint64_t since_ns =
+        thread->now.happening == WLY_BLOCKED ? thread->now.since_ns : thread->now.awake_since_ns;
+    return since_ns + LONG_BLOCK_NS >= lookout->now_ns;
+}
+
 /* It may be off its CPU only because the collector is on it. */
 static bool has_run_long(const struct wly_lookout *lookout, const struct wly_thread *thread)
 {
@@ -337,7 +364,8 @@ static bool look_at(struct wly_lookout *lookout, struct wly_thread *thread, stru
         if (thread->seen.wanted_ns < lookout->previous_ns) {
             thread->seen.suspected_since_ns = lookout->now_ns;
         }
-        if (!thread->has_stamped && thread->seen.wanted_ns != lookout->now_ns) {
+        bool is_first_look = thread->seen.wanted_ns != lookout->now_ns;
+        if (!thread->has_stamped && is_first_look) {
             *WLY_APPEND(&lookout->stays.all) = (struct wly_perf_record){
                 .time_ns = WLY_MAX(lookout->since_ns, thread->seen.wanted_ns),
                 .tid = thread->tid,
@@ -346,12 +374,14 @@ static bool look_at(struct wly_lookout *lookout, struct wly_thread *thread, stru
         }
         thread->seen.wanted_ns = lookout->now_ns;
         thread->seen.sampled_ns = may_sample ? lookout->now_ns : thread->seen.sampled_ns;
-        /* One fdatasync is several short sleeps. */
-        bool is_stuck =
-            depth || thread->seen.suspected_since_ns + LONG_SUSPICION_NS < lookout->now_ns;
-        if (!has_blocked_for(lookout, thread, is_stuck ? 0 : LONG_BLOCK_NS) ||
+        bool is_stuck = thread->seen.suspected_since_ns + LONG_SUSPICION_NS < lookout->now_ns;
+        if (is_stuck && is_first_look && flickers(lookout, thread)) {
+            look_at_flickering(lookout, thread);
+        }
+        if (!has_blocked_for(lookout, thread, depth ? 0 : LONG_BLOCK_NS) ||
             !look_at_blocked(lookout, thread)) {
-            if (may_sample && (depth || has_run_long(lookout, thread))) {
+            if (may_sample && (depth || has_run_long(lookout, thread) ||
+                               (is_stuck && flickers(lookout, thread)))) {
                 begin_sampling(lookout, thread);
             }
             return false;
@@ -412,7 +442,9 @@ bool wly_lookout_look(struct wly_lookout *lookout)
     if (waiting) {
         look_for_wakers(lookout, waiting);
     }
-    wly_wakers_turn(&lookout->wakers, lookout->wakers_wanted_ns + WAKERS_LINGER_NS > now_ns);
+    /* A timed wait is renewed, and its end may come at any moment until the hop's. */
+    bool is_same_stall = lookout->wakers.are_on && lookout->since_ns < lookout->wakers_wanted_ns;
+    wly_wakers_turn(&lookout->wakers, waiting || is_same_stall);
     serve_watches(lookout, NULL);
     wly_namer_nudge(lookout->namer, now_ns);
     return lookout->unconfirmed.count > 0;

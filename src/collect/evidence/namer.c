@@ -70,6 +70,11 @@ static char *name_futex(struct wly_namer *namer, const struct wly_thread_glimpse
     }
     uint32_t pid = (uint32_t)glimpse->evidence.numbers[WLY_EVIDENCE_PID];
     char *variable = wly_programs_variable_at(namer->programs, pid, glimpse->futex);
+    if (variable && strncmp(variable, "_PyRuntime+", 11) == 0 && sort == 0) {
+        free(variable); /* the interpreter's state has no other condition that threads wait long for
+                         */
+        return wly_copy_text("Python's interpreter lock");
+    }
     return variable ? variable
                     : wly_format_text("%s at 0x%" PRIx64, sorts[sort][1], glimpse->futex);
 }

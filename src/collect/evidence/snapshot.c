@@ -10,6 +10,7 @@
 #include "collect/proc.h"
 
 #define ARGUMENTS 6
+#define PATIENCE_NS 200000U
 #define PIECE_BYTES 4096U
 
 /* glibc's pthread_mutex_t begins {lock, count, owner}, and its waiters expect the lock to be 2. */
@@ -102,17 +103,27 @@ static void read_stack(uint32_t tid, uint64_t top, struct wly_thread_glimpse *gl
     glimpse->stack_bytes = bytes > 0 ? (size_t)bytes : 0;
 }
 
-int wly_take_snapshot(uint32_t tid, struct wly_thread_glimpse *glimpse)
+/* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC" */
+struct call_text {
+    char text[256];
+};
+
+/* Tries until `deadline_ns`, and at least once. `time_ns` is when the thread was found blocked. */
+static int read_call(uint32_t tid, uint64_t deadline_ns, struct call_text *call, uint64_t *time_ns)
 {
-    char text[256]; /* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC" */
-    if (!wly_read_text(text, sizeof text, "/proc/%u/task/%u/syscall", tid, tid)) {
-        return -errno;
-    }
+    do {
+        if (!wly_read_text(call->text, sizeof call->text, "/proc/%u/task/%u/syscall", tid, tid)) {
+            return -errno;
+        }
+        *time_ns = wly_now_ns();
+    } while (*call->text == 'r' && *time_ns < deadline_ns);
+    return *call->text == 'r' ? -EAGAIN : 0;
+}
+
+static void describe(uint32_t tid, const char *text, struct wly_thread_glimpse *glimpse)
+{
     char *at = NULL;
     long number = strtol(text, &at, 10);
-    if (at == text) {
-        return -EAGAIN;
-    }
     uint64_t arguments[ARGUMENTS] = {0};
     for (int i = 0; number >= 0 && i < ARGUMENTS; i++) {
         arguments[i] = strtoull(at, &at, 16);
@@ -127,12 +138,47 @@ int wly_take_snapshot(uint32_t tid, struct wly_thread_glimpse *glimpse)
             glimpse->call = call->name;
         }
         if (call->number == number && call->takes_descriptor) {
-            snprintf(text, sizeof text, "/proc/%u/fd/%d", tid, (int)arguments[0]);
-            (void)!readlink(text, glimpse->file, sizeof glimpse->file - 1);
+            char path[48];
+            snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, (int)arguments[0]);
+            (void)!readlink(path, glimpse->file, sizeof glimpse->file - 1);
         }
     }
     if (number == SYS_futex) {
         read_lock(tid, arguments, glimpse);
     }
-    return 0;
+}
+
+int wly_take_snapshot(uint32_t tid, struct wly_thread_glimpse *glimpse)
+{
+    struct call_text call;
+    int result = read_call(tid, 0, &call, &glimpse->evidence.time_ns);
+    if (result == 0) {
+        describe(tid, call.text, glimpse);
+    }
+    return result;
+}
+
+int wly_catch_snapshot(uint32_t tid, struct wly_thread_glimpse *glimpse)
+{
+    uint64_t deadline_ns = wly_now_ns() + PATIENCE_NS;
+    struct wly_thread_glimpse *again = wly_allocate(1, sizeof *again);
+    int result;
+    do {
+        struct call_text first, second;
+        memset(glimpse, 0, offsetof(struct wly_thread_glimpse, stack));
+        result = read_call(tid, deadline_ns, &first, &glimpse->evidence.time_ns);
+        if (result == 0) {
+            describe(tid, first.text, glimpse);
+            result = read_call(tid, deadline_ns, &second, &again->evidence.time_ns);
+        }
+        if (result == 0) {
+            read_stack(tid, glimpse->registers.values[WLY_STACK_POINTER], again);
+            bool is_same = strcmp(first.text, second.text) == 0 &&
+                           again->stack_bytes == glimpse->stack_bytes &&
+                           memcmp(again->stack, glimpse->stack, again->stack_bytes) == 0;
+            result = is_same ? 0 : -EAGAIN;
+        }
+    } while (result == -EAGAIN && wly_now_ns() < deadline_ns);
+    free(again);
+    return result;
 }

@@ -8,4 +8,9 @@
  * moved on meanwhile, so check the result against the switch records. */
 int wly_take_snapshot(uint32_t tid, struct wly_thread_glimpse *glimpse);
 
+/* For a thread whose blocks are shorter than a snapshot takes, as in fdatasync on a fast disk. It
+ * waits briefly for one, and vouches for the result itself: call and stack must read the same
+ * twice. */
+int wly_catch_snapshot(uint32_t tid, struct wly_thread_glimpse *glimpse);
+
 #endif

@@ -12,13 +12,16 @@
 
 struct wly_paint wly_cause_paint(uint32_t cause)
 {
-    static const struct wly_paint built_in[WHYLATE_CAUSE_DECLARED] = {
+    static const struct wly_paint built_in[] = {
         [WHYLATE_CAUSE_RUNNING] = {WLY_INK_BLUE, WLY_HATCH_NONE, false},
         [WHYLATE_CAUSE_PREEMPTED] = {WLY_INK_RED, WLY_HATCH_FALLING, false},
         [WHYLATE_CAUSE_BLOCKED] = {WLY_INK_PURPLE, WLY_HATCH_LEVEL, false},
         [WHYLATE_CAUSE_UNKNOWN] = {WLY_INK_GREY, WLY_HATCH_NONE, false},
         [WHYLATE_CAUSE_QUEUED] = {WLY_INK_AMBER, WLY_HATCH_RISING, false},
         [WHYLATE_CAUSE_RETRY] = {WLY_INK_RED, WLY_HATCH_RISING | WLY_HATCH_FALLING, true},
+        [WHYLATE_CAUSE_THROTTLED] = {WLY_INK_RED, WLY_HATCH_UPRIGHT, false},
+        [WHYLATE_CAUSE_AWAITING] = {WLY_INK_SKY, WLY_HATCH_LEVEL, false},
+        [WHYLATE_CAUSE_STOLEN] = {WLY_INK_RED, WLY_HATCH_LEVEL, true},
     };
     static const struct wly_paint declared[] = {
         {WLY_INK_GREEN, WLY_HATCH_UPRIGHT, false},
@@ -30,9 +33,9 @@ struct wly_paint wly_cause_paint(uint32_t cause)
         {WLY_INK_BLUE, WLY_HATCH_UPRIGHT, true},
         {WLY_INK_AMBER, WLY_HATCH_LEVEL, true},
     };
-    return cause < WHYLATE_CAUSE_DECLARED
+    return cause < WLY_COUNT_OF(built_in)
                ? built_in[cause]
-               : declared[(cause - WHYLATE_CAUSE_DECLARED) % WLY_COUNT_OF(declared)];
+               : declared[(cause - WLY_COUNT_OF(built_in)) % WLY_COUNT_OF(declared)];
 }
 
 void wly_note_left_out(struct wly_picture *picture, const struct whylate_figures *figures)

@@ -3,6 +3,7 @@
 #include "base/output.h"
 #include "base/units.h"
 #include "present/advice.h"
+#include "present/chain.h"
 #include "present/digest.h"
 #include "present/draw/page.h"
 
@@ -10,6 +11,7 @@
 #define MAX_FINDINGS 6
 #define MAX_TABLE_HOPS 100
 #define MAX_DIGESTS 8
+#define MAX_FIELD_BYTES 400
 
 struct section {
     const char *id, *title;
@@ -40,6 +42,34 @@ static void write_digests(const struct wly_page *page, const struct whylate_jour
     }
 }
 
+static void write_fields(const struct wly_page *page, const struct whylate_hop *hop)
+{
+    const struct whylate_record *ends[] = {hop->from_record, hop->to_record};
+    for (size_t i = 0; i < WLY_COUNT_OF(ends); i++) {
+        char *fields = wly_digest_record(page->analysis->reader, ends[i]);
+        if (fields) {
+            wly_page_text(page, "<p class=\"muted\">", "</p>\n", "At %s: %.*s",
+                          i ? hop->to : hop->from, MAX_FIELD_BYTES, fields);
+            free(fields);
+        }
+    }
+}
+
+static void write_roots(const struct wly_page *page)
+{
+    const struct whylate_summary *summary = page->analysis->summary;
+    fputs("<p>The roots, by the lateness that they caused:</p><ul>\n", page->file);
+    for (size_t i = 0; i < summary->root_count && i < MAX_INCIDENTS; i++) {
+        const struct whylate_root *root = &summary->roots[i];
+        char *words = wly_word_root(page->analysis, root->step);
+        wly_page_text(page, "<li>", "</li>\n", "%s in %s message%s: %s",
+                      wly_duration(root->lateness_ns).text, wly_count(root->late_count).text,
+                      wly_plural(root->late_count), words);
+        free(words);
+    }
+    fputs("</ul>\n", page->file);
+}
+
 /* The inside of a <details> element, and its end. */
 static void write_journey(const struct wly_page *page, const struct whylate_journey *journey)
 {
@@ -48,6 +78,9 @@ static void write_journey(const struct wly_page *page, const struct whylate_jour
     wly_lay_out_journey(&picture, page->figures, journey);
     wly_page_figure(page, &picture);
     write_digests(page, journey);
+    if (journey->verdict.hop) {
+        write_fields(page, journey->verdict.hop);
+    }
     fputs("</details>\n", page->file);
 }
 
@@ -68,6 +101,9 @@ static void write_incidents(const struct wly_page *page)
         wly_page_sentence(page, "<p>Its slowest: ", ".</p>\n",
                           wly_word_journey(page->analysis, incident->slowest));
         write_journey(page, incident->slowest);
+    }
+    if (wly_roots_say_more(summary)) {
+        write_roots(page);
     }
     if (summary->finding_count) {
         fputs("<p>What sets slow messages apart (it goes with slowness, and need not cause it):"

@@ -1,0 +1,59 @@
+/* Who waited for whom, from a late message on. <whylate/explain.h> gives these; docs/causes.md has
+ * the rules. What is not known is NULL, or 0. */
+#ifndef WHYLATE_CHAIN_H
+#define WHYLATE_CHAIN_H
+
+#include <whylate/read.h>
+
+/* Why the step before waited for this one. */
+enum whylate_tie {
+    WHYLATE_TIE_NONE,    /* it is the late message's own */
+    WHYLATE_TIE_AHEAD,   /* it is the work that was ahead in the queue */
+    WHYLATE_TIE_BENEATH, /* it is the thread's state during a cause that was declared */
+    WHYLATE_TIE_HOLDER,  /* its thread held the lock */
+    WHYLATE_TIE_SENDER,  /* its thread had not yet handed the message over */
+    WHYLATE_TIE_WAKER    /* its thread ended the wait */
+};
+
+/* Why a chain goes no further. */
+enum whylate_ending {
+    WHYLATE_ENDS_AT_EDGE, /* of what was recorded */
+    WHYLATE_ENDS_AT_WORK,
+    WHYLATE_ENDS_AT_SLEEP,
+    WHYLATE_ENDS_AT_IO
+};
+
+/* A task's part of a wait for a CPU, or a function's part of the time that was sampled. */
+struct whylate_share {
+    const char *name;
+    int64_t pid; /* of a task */
+    double share;
+};
+
+struct whylate_step {
+    const char *role; /* the thread's or the unit's; for a thread that never stamps, its name */
+    uint32_t cause;
+    uint64_t ns; /* of that cause */
+    const char *function, *file;
+    uint32_t line;
+    const char *call;
+    const char *on; /* the lock, file, socket or port; or else the activity */
+    bool has_id;
+    uint64_t id; /* of the message that it was serving */
+
+    enum whylate_tie tie;
+    enum whylate_ending ending; /* of the last step */
+    int64_t pid, tid;
+    uint64_t start_ns, end_ns;
+    const char *stack; /* "main (main.c:9);handle (main.c:31)", outermost first */
+    const char *activity;
+    uint32_t shared_by;  /* more than 1 if that many messages waited for this one piece of work */
+    uint64_t running_ns; /* whatever the cause */
+    uint32_t preemptions;
+    const struct whylate_share *tasks, *functions; /* the largest first */
+    size_t task_count, function_count;
+    const struct whylate_record *const *records; /* of the message `id`: its latest with fields */
+    size_t record_count;
+};
+
+#endif

@@ -1,0 +1,255 @@
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "present/chain.h"
+
+#define MAX_NAMED_CALLERS 4U
+#define MAX_NAMED_FIELDS 4U
+#define LEAST_NAMED_SHARE 0.05
+
+/* The collector looks at a thread about a millisecond after it is due. */
+#define SURELY_SEEN_NS 3000000U
+
+static bool is_futex(const struct whylate_step *step)
+{
+    return step->call && step->on && strcmp(step->call, "futex") == 0;
+}
+
+static const char *innermost_frame(const char *stack)
+{
+    const char *last = strrchr(stack, ';');
+    return last ? last + 1 : stack;
+}
+
+void wly_write_place(FILE *out, const struct whylate_step *step)
+{
+    bool has_call = step->call && !is_futex(step);
+    if (is_futex(step)) {
+        fprintf(out, ", waiting for %s", step->on);
+    } else if (has_call) {
+        bool has_file = step->on && step->on != step->activity;
+        fprintf(out, ", in %s%s%s", step->call, has_file ? " on " : "", has_file ? step->on : "");
+    }
+    if (step->stack) {
+        fprintf(out, ", %s %s", has_call ? "from" : "in", innermost_frame(step->stack));
+    }
+}
+
+static void write_value(FILE *out, const struct whylate_field *field,
+                        const struct whylate_record *record, int index)
+{
+    size_t length = 0;
+    const char *label = field->type == WHYLATE_TYPE_ENUM
+                            ? whylate_field_label(field, (int64_t)record->values[index], &length)
+                            : NULL;
+    if (label) {
+        fprintf(out, "%.*s", (int)length, label);
+    } else if (field->type == WHYLATE_TYPE_TEXT) {
+        fputs(whylate_record_text(record, index), out);
+    } else if (field->type == WHYLATE_TYPE_F64) {
+        fprintf(out, "%g", whylate_record_f64(record, index));
+    } else if (field->type == WHYLATE_TYPE_U64) {
+        fprintf(out, "%" PRIu64, record->values[index]);
+    } else {
+        fprintf(out, "%" PRId64, (int64_t)record->values[index]);
+    }
+}
+
+/* Words say more of a message than numbers do, so they come first. */
+void wly_write_fields(FILE *out, const struct wly_analysis *analysis,
+                      const struct whylate_step *step)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < 2 * step->record_count; i++) {
+        const struct whylate_record *record = step->records[i % step->record_count];
+        const struct whylate_event *event = whylate_reader_event(analysis->reader, record->event);
+        for (int n = 0; n < (int)event->field_count && count < MAX_NAMED_FIELDS; n++) {
+            if ((event->fields[n].type >= WHYLATE_TYPE_ENUM) == (i < step->record_count)) {
+                fprintf(out, "%s%s=", count++ ? ", " : " (", event->fields[n].name);
+                write_value(out, &event->fields[n], record, n);
+            }
+        }
+    }
+    fputs(count ? ")" : "", out);
+}
+
+void wly_write_step(FILE *out, const struct wly_analysis *analysis, const struct whylate_step *step)
+{
+    const char *cause = whylate_cause_name(analysis->explainer, step->cause);
+    struct wly_words time = wly_duration(step->ns);
+    if (step->cause == WHYLATE_CAUSE_UNKNOWN) {
+        fprintf(out, "took %s", time.text);
+    } else if (step->cause == WHYLATE_CAUSE_STOLEN) {
+        fprintf(out, "lost %s to the hypervisor", time.text);
+    } else if (step->cause == WHYLATE_CAUSE_AWAITING) {
+        fprintf(out, "was awaiting something for %s", time.text);
+    } else if (step->cause < WHYLATE_CAUSE_UNKNOWN || step->cause == WHYLATE_CAUSE_THROTTLED) {
+        fprintf(out, "was %s for %s", cause, time.text);
+    } else {
+        fprintf(out, "spent %s on %s", time.text, cause);
+    }
+    wly_write_place(out, step);
+}
+
+static void write_tie(FILE *out, const struct wly_analysis *analysis,
+                      const struct whylate_step *step)
+{
+    static const char *const ties[] = {[WHYLATE_TIE_HOLDER] = "held it",
+                                       [WHYLATE_TIE_SENDER] = "had not yet handed it over",
+                                       [WHYLATE_TIE_WAKER] = "ended that wait"};
+    if (step->tie <= WHYLATE_TIE_BENEATH) {
+        fprintf(out, "\nIn that time %s ", step->role);
+        wly_write_step(out, analysis, step);
+        fputc('.', out);
+        return;
+    }
+    fprintf(out, "\n%s", step->role ? step->role : "A thread");
+    if (step->pid && step->pid != step[-1].pid) {
+        fprintf(out, " (pid %" PRId64 ")", step->pid);
+    }
+    fprintf(out, " %s", ties[step->tie]);
+    if (step->has_id && step->tie != WHYLATE_TIE_SENDER) {
+        char buffer[WHYLATE_ID_TEXT_BYTES];
+        fprintf(out, " while it served message %s",
+                whylate_reader_id_text(analysis->reader, step->id, buffer));
+        wly_write_fields(out, analysis, step);
+    }
+    if (step->activity) {
+        fprintf(out, " during %s", step->activity);
+    }
+    if (step->cause == WHYLATE_CAUSE_UNKNOWN) {
+        fputs("; what it did was not recorded.", out);
+        return;
+    }
+    fputs(", and ", out);
+    wly_write_step(out, analysis, step);
+    fputc('.', out);
+}
+
+static void write_callers(FILE *out, const char *stack)
+{
+    const char *end = innermost_frame(stack);
+    unsigned count = 0;
+    for (; end > stack && count < MAX_NAMED_CALLERS; count++) {
+        const char *start = --end;
+        while (start > stack && start[-1] != ';') {
+            start--;
+        }
+        fprintf(out, "%s%.*s", count ? " ← " : "\nCalled from ", (int)(end - start), start);
+        end = start;
+    }
+    fputs(!count ? "" : end > stack ? " ← ..." : ".", out);
+}
+
+static void write_shares(FILE *out, const struct whylate_share *shares, size_t count)
+{
+    for (size_t i = 0; i < count && (!i || shares[i].share >= LEAST_NAMED_SHARE); i++) {
+        fprintf(out, "%s%s", i ? ", " : "", shares[i].name);
+        if (shares[i].pid) {
+            fprintf(out, " (pid %" PRId64 ")", shares[i].pid);
+        }
+        fprintf(out, " %.0f%%", 100 * shares[i].share);
+    }
+}
+
+/* A thread that works long is preempted often, and it is then the work that needs mending. */
+static void write_lack_of_cpu(FILE *out, const struct whylate_journey *journey,
+                              const struct whylate_step *root)
+{
+    if (root->preemptions) {
+        fprintf(out, "\nIt was preempted %s%s",
+                root->preemptions > 1 ? wly_count(root->preemptions).text : "once",
+                root->preemptions > 1 ? " times" : "");
+        fputs(root->task_count ? ", and the CPU went to " : "", out);
+        write_shares(out, root->tasks, root->task_count);
+        fputc('.', out);
+    } else if (root->cause == WHYLATE_CAUSE_THROTTLED) {
+        fputs(
+            "\nIt had spent its CPU budget: a cgroup's quota, or its deadline or real-time share.",
+            out);
+    }
+    const struct whylate_hop *hop = journey->verdict.hop;
+    bool has_grown = root->running_ns / 2 > hop->typical_ns && root->running_ns > root->ns / 10;
+    if (root == journey->chain && !hop->is_rare && !journey->verdict.other_branch && has_grown) {
+        fprintf(out,
+                "\nIts own work had grown: it ran for %s, and the whole hop typically takes %s.",
+                wly_duration(root->running_ns).text, wly_duration(hop->typical_ns).text);
+    } else if (root->running_ns > root->ns / 10) {
+        fprintf(out, "\nIt also ran for %s.", wly_duration(root->running_ns).text);
+    }
+}
+
+void wly_write_chain(FILE *out, const struct wly_analysis *analysis,
+                     const struct whylate_journey *journey, size_t first)
+{
+    const struct whylate_step *root = wly_root_of(journey);
+    if (!root) {
+        return;
+    }
+    for (size_t i = first; i < journey->chain_count; i++) {
+        write_tie(out, analysis, &journey->chain[i]);
+    }
+    if (root->stack && root->cause != WHYLATE_CAUSE_AWAITING) {
+        write_callers(out, root->stack);
+    }
+    if (root->function_count > 1 && root->functions[1].share >= LEAST_NAMED_SHARE) {
+        fputs("\nIts running time went to ", out);
+        write_shares(out, root->functions, root->function_count);
+        fputc('.', out);
+    }
+    if (root->cause == WHYLATE_CAUSE_PREEMPTED || root->cause == WHYLATE_CAUSE_THROTTLED) {
+        write_lack_of_cpu(out, journey, root);
+    }
+    if (root->shared_by > 1) {
+        fprintf(out, "\nThat one %s served %u messages, which all waited for it.",
+                root->cause == WHYLATE_CAUSE_BLOCKED ? "wait" : "piece of work", root->shared_by);
+    }
+    if (root->call && root->cause != WHYLATE_CAUSE_AWAITING &&
+        root->ending == WHYLATE_ENDS_AT_EDGE) {
+        fputs("\nWho ended that wait was not recorded.", out);
+    } else if (root->cause == WHYLATE_CAUSE_AWAITING && root->tid) {
+        fputs("\nWhat it awaited was not recorded; stamp that side too.", out);
+    }
+}
+
+char *wly_word_root(const struct wly_analysis *analysis, const struct whylate_step *root)
+{
+    char *text = NULL;
+    size_t bytes;
+    FILE *out = open_memstream(&text, &bytes);
+    if (!out) {
+        abort();
+    }
+    fprintf(out, "%s: %s", root->role ? root->role : "a thread",
+            whylate_cause_name(analysis->explainer, root->cause));
+    if (root->activity) {
+        fprintf(out, " during %s", root->activity);
+    }
+    wly_write_place(out, root);
+    fclose(out);
+    return text;
+}
+
+bool wly_roots_say_more(const struct whylate_summary *summary)
+{
+    return summary->incident_count > 1 && summary->root_count &&
+           (summary->root_count > 1 || summary->roots->step->cause != WHYLATE_CAUSE_UNKNOWN) &&
+           summary->roots->lateness_ns;
+}
+
+char *wly_word_why_no_place(const struct wly_analysis *analysis,
+                            const struct whylate_journey *journey)
+{
+    const struct whylate_step *root = wly_root_of(journey);
+    if (!root || root->function || root->ns < SURELY_SEEN_NS ||
+        (root->cause != WHYLATE_CAUSE_RUNNING && root->cause != WHYLATE_CAUSE_BLOCKED)) {
+        return NULL;
+    }
+    const char *refusal = whylate_reader_property(analysis->reader, "stacks_refused");
+    if (root->stack) {
+        return wly_copy_text("That address has no symbol. Record a build with -g, or install its "
+                             "debugging symbols first.");
+    }
+    return refusal ? wly_format_text("Its function is unknown: %s", refusal) : NULL;
+}

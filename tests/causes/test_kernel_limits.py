@@ -1,0 +1,155 @@
+"""Hosts on which the kernel's records mean something else, or some of them are missing."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "bench/causes"))
+from roots import cpu_quota
+
+MS = 1_000_000
+CPUS = "/sys/devices/system/cpu"
+
+
+@pytest.fixture
+def record(open_folder, whylate, switches):
+    """Records message 20 doing `action`, and gives the causes of its hop, and the hop."""
+
+    def run(action, before=(), within=(), setup=(), **options):
+        troubled = ["./troubled", *setup, "plain:20", action, "plain:5"]
+        command = [*before, "./whylate", "record", "-qf", "-o", "run", "--", *within, *troubled]
+        subprocess.run(command, cwd=open_folder, check=True, **options)
+        (message,) = whylate.json("explain", open_folder / "run", "--id", 20)["messages"]
+        (hop,) = message["hops"]
+        return {each["cause"]: each["ns"] for each in hop["causes"]}, hop
+
+    return run
+
+
+@pytest.fixture
+def text(open_folder, whylate):
+    return lambda: whylate("explain", open_folder / "run", "--id", 20).stdout
+
+
+def with_file(path, content):
+    """The words before a command that show it `content` in place of a file of /proc or /sys."""
+    script = f'echo {content} >fake && mount --bind fake {path} && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "sh"]
+
+
+def test_a_spent_deadline_budget_is_throttled(record, root, text):
+    causes, hop = record("spin:12", setup=["deadline:4"])
+    assert causes["throttled"] > 70 * MS
+    assert causes.get("preempted", 0) < 5 * MS
+    assert "preempted_by" not in hop
+    assert "was throttled" in text()
+
+
+@pytest.mark.parametrize("is_root", [True, False])
+def test_a_spent_cgroup_quota_is_throttled(record, root, unprivileged, is_root):
+    join = ["sh", "-c", 'echo 0 >&0 && exec "$@"', "sh"]
+    with cpu_quota(5000, 100_000) as members:
+        causes, hop = record(
+            "spin:20", before=[] if is_root else unprivileged, within=join, stdin=members
+        )
+    assert causes["throttled"] > 0.6 * hop["ns"] > 60 * MS
+
+
+def test_a_quota_that_is_not_spent_leaves_a_preemption_as_it_is(record, root):
+    join = ["sh", "-c", 'echo 0 >&0 && exec "$@"', "sh"]
+    with cpu_quota(1_000_000, 100_000) as members:
+        causes, _ = record("hog:30", within=join, stdin=members)
+    assert causes["preempted"] > 25 * MS
+    assert "throttled" not in causes
+
+
+def test_cpus_outside_the_collectors_affinity_are_watched(record):
+    first, *_, last = sorted(os.sched_getaffinity(0)) * 2
+    pinned = {"before": ["taskset", "-c", str(first)], "within": ["taskset", "-c", str(last)]}
+    causes, hop = record("spin:30", **pinned)
+    assert causes["running"] > 25 * MS
+    assert hop["cpu"] == last
+
+
+def test_cpus_that_are_only_possible_lock_no_memory(record, root, unprivileged):
+    few = ["prlimit", "--memlock=0", *unprivileged]
+    causes, _ = record("sleep:30", before=[*with_file(f"{CPUS}/possible", "0-511"), *few])
+    assert causes["blocked"] > 25 * MS
+
+
+def test_the_buffers_of_cpus_hold_no_descriptors(open_folder, switches):
+    script = "ls -l /proc/$PPID/fd"
+    command = ["./whylate", "record", "-q", "-o", "run", "--", "sh", "-c", script]
+    listed = subprocess.check_output(command, cwd=open_folder, text=True)
+    assert "/run" in listed
+    assert "perf_event" not in listed
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_a_cpu_that_comes_online_is_not_taken_for_a_sleep(record, root, text):
+    comes = f'cat online >fake; exec taskset -c {max(os.sched_getaffinity(0))} "$@"'
+    before = ["sh", "-c", f'cat {CPUS}/online >online; exec "$@"', "sh"]
+    before += with_file(f"{CPUS}/online", "0")
+    causes, _ = record("spin:30", before=before, within=["sh", "-c", comes, "sh"])
+    assert list(causes) == ["unknown"]
+    assert "a CPU came online" in text()
+
+
+@pytest.mark.parametrize("locked_kib", [0, 160])
+def test_page_faults_are_counted_or_unknown_beside_other_recorders(
+    record, unprivileged, locked_kib
+):
+    others = []
+    for name in ("a", "b"):
+        others += ["./whylate", "record", "-q", "-o", name, "--"]
+    limit = ["prlimit", f"--memlock={locked_kib * 1024}"]
+    _, hop = record("touch:20000", before=[*limit, *unprivileged, *others])
+    assert hop.get("page_faults") is None or 19500 <= hop["page_faults"] <= 20500
+
+
+@pytest.mark.parametrize("clock", ["", "monotonic"])
+@pytest.mark.parametrize("place", ["before", "within"])
+def test_a_time_namespace_shifts_no_cause(record, root, place, clock):
+    shifted = ["unshare", "--time", "--fork", "--monotonic", "-1"]
+    environment = os.environ | ({"WHYLATE_CLOCK": clock} if clock else {})
+    causes, hop = record("sleep:40", **{place: shifted}, env=environment)
+    assert causes["blocked"] > 38 * MS
+    assert "unknown" not in causes
+
+
+def test_a_kernel_without_the_flag_for_preemption_says_so(record, unprivileged, text):
+    causes, _ = record("sleep:40", before=["setarch", "--uname-2.6", *unprivileged])
+    assert "blocked" not in causes
+    assert causes["unknown"] > 38 * MS
+    assert "before Linux 4.17" in text()
+
+
+@pytest.mark.parametrize(("level", "capability"), [(2, "PERFMON"), (3, "SYS_ADMIN")])
+def test_a_refusal_names_the_capability_of_its_level(open_folder, build, root, level, capability):
+    command = with_file("/proc/sys/kernel/perf_event_paranoid", level)
+    command += [build / "tests/without-perf", "./whylate", "doctor", "--json"]
+    checks = json.loads(subprocess.check_output(command, cwd=open_folder))["checks"]
+    (finding,) = [check["finding"] for check in checks if check["name"] == "context switches"]
+    assert [name for name in ("PERFMON", "SYS_ADMIN") if name in finding] == [capability]
+
+
+def test_switches_that_the_kernel_dropped_are_counted_and_given_as_the_reason(
+    open_folder, whylate, switches, text
+):
+    troubled = ["./troubled", "plain:20", "pause", "naps:7000", "pause", "plain:5"]
+    command = ["./whylate", "record", "-q", "-o", "run", "--", *troubled]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command, cwd=open_folder, **pipes) as recorder:
+        for signal_number in (signal.SIGSTOP, signal.SIGCONT):
+            recorder.stdout.readline()
+            recorder.send_signal(signal_number)
+            recorder.stdin.write(b"\n")
+    answer = whylate.json("explain", open_folder / "run", "--id", 20)
+    assert "unknown" in [each["cause"] for each in answer["messages"][0]["hops"][0]["causes"]]
+    assert "the kernel dropped" in text()
+    assert whylate.json("summary", open_folder / "run")["lost_switches"] > 1000
