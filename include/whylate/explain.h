@@ -32,7 +32,7 @@ enum whylate_journey_flag {
 };
 #define WHYLATE_JOURNEY_FLAG_COUNT 6
 
-/* Causes from WHYLATE_CAUSE_DECLARED on are known by their names. whylate declares the first three,
+/* Causes from WHYLATE_CAUSE_DECLARED on are known by their names. whylate declares the first four,
  * and models the rest. */
 enum whylate_cause {
     WHYLATE_CAUSE_RUNNING,
@@ -44,7 +44,8 @@ enum whylate_cause {
     WHYLATE_CAUSE_DECLARED,
     WHYLATE_CAUSE_THROTTLED = WHYLATE_CAUSE_DECLARED,
     WHYLATE_CAUSE_AWAITING,
-    WHYLATE_CAUSE_STOLEN /* in a chain's steps; a hop counts it as running */
+    WHYLATE_CAUSE_STOLEN,  /* in a chain's steps; a hop counts it as running */
+    WHYLATE_CAUSE_RECORDER /* whylate's own time: preparing a ring, or waiting for room in it */
 };
 
 /* Members that end in "ps" are 0 unless the summary `has_ps`. Those in "ns" are always there, and

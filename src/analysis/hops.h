@@ -21,7 +21,7 @@ struct wly_builder {
 };
 
 /* The most causes that the time up to one waypoint can have. */
-#define WLY_CAUSES_PER_WAYPOINT (WHYLATE_CAUSE_AWAITING + 1)
+#define WLY_CAUSES_PER_WAYPOINT (WHYLATE_CAUSE_RECORDER + 1)
 
 /* 0 unless times have picoseconds. */
 static inline uint64_t wly_ps_between(const struct wly_builder *builder,
@@ -46,7 +46,8 @@ static inline bool wly_hop_has_known_cause(const struct wly_builder *builder,
         &builder->timelines->by_stream.items[to->step->record.stream];
     bool is_declared = to > from + 1 || to->cause != WLY_NO_CAUSE || to->is_retry;
     return builder->with_causes && (is_declared || to->step->free_ns > from->step->record.time_ns ||
-                                    wly_timeline_has_switches(timeline));
+                                    wly_timeline_has_switches(timeline) ||
+                                    wly_timeline_has_paused(timeline, from->step->record.time_ns));
 }
 
 /* Fills `causes` for the hop between two stages of a path, and returns how many there are.

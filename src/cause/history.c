@@ -144,7 +144,7 @@ static void take_evidence(struct wly_history *history, const struct wly_note *no
         struct wly_thread_history *woken = thread_of(
             history, record->stream, wly_evidence_number(note, record, WLY_EVIDENCE_OTHER));
         *WLY_APPEND(&woken->wakings) = (struct wly_waking){record->time_ns, thread->tid};
-    } else {
+    } else if (note->evidence != WLY_SEEN_RECORDING) {
         struct wly_periods *periods = note->evidence == WLY_SEEN_TURN     ? &history->turns
                                       : note->evidence == WLY_SEEN_STOLEN ? &thread->stolen
                                                                           : &history->uncounted;

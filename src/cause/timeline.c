@@ -49,6 +49,7 @@ void wly_timelines_free(struct wly_timelines *timelines)
     }
     for (size_t i = 0; i < timelines->schedules.count; i++) {
         free(timelines->schedules.items[i]->switches.items);
+        free(timelines->schedules.items[i]->pauses.all.items);
         free(timelines->schedules.items[i]);
     }
     free(timelines->by_stream.items);
@@ -272,6 +273,25 @@ static void take_snapshot(struct wly_timelines *timelines, const struct wly_note
     }
 }
 
+static void take_pause(struct wly_timelines *timelines, const struct wly_note *note,
+                       const struct whylate_record *record)
+{
+    uint32_t input = whylate_reader_stream(timelines->reader, record->stream)->input;
+    struct wly_schedule *schedule = schedule_of(timelines, input, record->id);
+    uint64_t ns = WLY_MIN(wly_evidence_number(note, record, WLY_EVIDENCE_NS), record->time_ns);
+    struct wly_thread_pause pause = {record->time_ns - ns, record->time_ns, {.unknown_ns = ns}};
+    if (schedule->switches.count) {
+        struct states states =
+            states_between(schedule, pause.since_ns, pause.until_ns, schedule->switches.count - 1);
+        pause.parts.running_ns = states.ns[WLY_SLOT_RUNNING];
+        pause.parts.blocked_ns = states.ns[WLY_SLOT_BLOCKED];
+        for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
+            pause.parts.unknown_ns -= WLY_MIN(pause.parts.unknown_ns, states.ns[state]);
+        }
+    }
+    wly_thread_pauses_add(&schedule->pauses, pause);
+}
+
 /* The time since the last such note is a spell of the innermost activity, unless messages were
  * stamped in it: an activity around those does not stand in their way. One whose beginning was not
  * read reaches back to the thread's last stamp. */
@@ -310,6 +330,8 @@ void wly_timelines_note(struct wly_timelines *timelines, const struct whylate_re
     const struct wly_note *note = wly_note_of(&timelines->notes, timelines->reader, record->event);
     if (note->sort == WLY_NOTE_EVIDENCE && note->evidence == WLY_SEEN_WAITING) {
         take_snapshot(timelines, note, record);
+    } else if (note->sort == WLY_NOTE_EVIDENCE && note->evidence == WLY_SEEN_RECORDING) {
+        take_pause(timelines, note, record);
     } else if (note->sort >= WLY_NOTE_ACTIVITY_BEGINS &&
                timelines->by_stream.items[record->stream].is_thread) {
         take_activity(timelines, *note, record);
@@ -468,6 +490,9 @@ void wly_timelines_forget(struct wly_timelines *timelines, uint64_t since_ns,
         qsort(edges_ns.items, edges_ns.count, sizeof *edges_ns.items, ascending);
     }
     for (size_t i = 0; i < timelines->schedules.count; i++) {
+        wly_thread_pauses_forget(&timelines->schedules.items[i]->pauses,
+                                 WLY_MIN(WLY_MIN(since_ns, time_count ? times_ns[0] : since_ns),
+                                         edges_ns.count ? edges_ns.items[0] : since_ns));
         forget_switches(timelines->schedules.items[i], since_ns, times,
                         (struct times){edges_ns.items, edges_ns.count});
     }
@@ -492,6 +517,16 @@ static void describe_culprit(const struct wly_timelines *timelines,
         .same_journey = culprit->journey == stretch->journey,
         .is_activity = culprit->journey == WLY_ACTIVITY,
     };
+    if (schedule && culprit->cause == WLY_UNDECLARED) {
+        struct wly_pause_parts parts =
+            wly_thread_pauses_between(&schedule->pauses, culprit->start_ns, culprit->end_ns);
+        uint64_t paused_ns = parts.running_ns + parts.blocked_ns + parts.unknown_ns;
+        if (paused_ns > backlog->cause_ns / 2) {
+            backlog->cause = WHYLATE_CAUSE_RECORDER;
+            backlog->cause_ns = paused_ns;
+            return;
+        }
+    }
     if (culprit->cause != WLY_UNDECLARED ||
         !wly_timeline_has_switches(&timelines->by_stream.items[stretch->stream])) {
         return;
@@ -605,6 +640,25 @@ static bool attribute_states(const struct wly_timeline *timeline, const struct w
     return stretch->is_handed_over || ITEM(&schedule->switches, states.last)->polls;
 }
 
+static void pass_to_recorder(uint64_t *cause_ns, enum whylate_cause from, uint64_t ns)
+{
+    ns = WLY_MIN(ns, cause_ns[from]);
+    cause_ns[from] -= ns;
+    cause_ns[WHYLATE_CAUSE_RECORDER] += ns;
+}
+
+/* A pause in the spell of a message ahead has been counted as queueing. */
+static void attribute_pauses(const struct wly_schedule *schedule, const struct wly_stretch *stretch,
+                             uint64_t *cause_ns)
+{
+    uint64_t start_ns = WLY_MIN(WLY_MAX(stretch->start_ns, stretch->free_ns), stretch->end_ns);
+    struct wly_pause_parts parts =
+        wly_thread_pauses_between(&schedule->pauses, start_ns, stretch->end_ns);
+    pass_to_recorder(cause_ns, WHYLATE_CAUSE_RUNNING, parts.running_ns);
+    pass_to_recorder(cause_ns, WHYLATE_CAUSE_BLOCKED, parts.blocked_ns);
+    pass_to_recorder(cause_ns, WHYLATE_CAUSE_UNKNOWN, parts.unknown_ns);
+}
+
 void wly_timelines_attribute(const struct wly_timelines *timelines,
                              const struct wly_stretch *stretch, uint64_t *cause_ns,
                              struct whylate_evidence *evidence)
@@ -638,4 +692,7 @@ void wly_timelines_attribute(const struct wly_timelines *timelines,
         }
     }
     cause_ns[WHYLATE_CAUSE_UNKNOWN] += left_ns;
+    if (wly_timeline_has_paused(timeline, stretch->start_ns)) {
+        attribute_pauses(timeline->schedule, stretch, cause_ns);
+    }
 }

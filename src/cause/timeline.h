@@ -13,6 +13,7 @@
 #include "base/names.h"
 
 #include "cause/evidence.h"
+#include "cause/pauses.h"
 
 #define WLY_ACTIVITY UINT32_MAX   /* in place of a journey */
 #define WLY_UNDECLARED UINT32_MAX /* in place of a cause */
@@ -57,6 +58,7 @@ struct wly_schedule {
     WLY_ARRAY(struct wly_switch) switches;
     uint64_t count;      /* forgotten ones included */
     size_t sparse_count; /* the leading ones, between which some are forgotten */
+    struct wly_thread_pauses pauses;
 };
 
 struct wly_stall {
@@ -124,6 +126,12 @@ static inline bool wly_timeline_has_switches(const struct wly_timeline *timeline
     return timeline->schedule && timeline->schedule->switches.count;
 }
 
+static inline bool wly_timeline_has_paused(const struct wly_timeline *timeline, uint64_t since_ns)
+{
+    size_t count = timeline->schedule ? timeline->schedule->pauses.all.count : 0;
+    return count && timeline->schedule->pauses.all.items[count - 1].until_ns > since_ns;
+}
+
 /* The part of a hop from `start_ns` to `end_ns`. `spell` is the count of the thread's spells just
  * before the hop ended. */
 struct wly_stretch {
@@ -135,7 +143,7 @@ struct wly_stretch {
     bool is_handed_over; /* it began on another stream */
 };
 
-/* Adds the stretch's time to `cause_ns`, which has a place for each cause up to awaiting.
+/* Adds the stretch's time to `cause_ns`, which has a place for each cause up to the recorder.
  * `evidence` may be NULL. */
 void wly_timelines_attribute(const struct wly_timelines *timelines,
                              const struct wly_stretch *stretch, uint64_t *cause_ns,

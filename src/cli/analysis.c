@@ -94,10 +94,7 @@ bool wly_can_judge(const struct wly_analysis *analysis)
 void wly_print_why_unknown(const struct wly_analysis *analysis)
 {
     const char *refusal = whylate_reader_property(analysis->reader, "switches_refused");
-    bool has_switches = false;
-    for (uint32_t i = 0; i < whylate_reader_stream_count(analysis->reader); i++) {
-        has_switches |= whylate_reader_stream(analysis->reader, i)->is_kernel;
-    }
+    bool has_switches = wly_inventory_of(analysis->reader).switches > 0;
     if (refusal) {
         wly_print(stdout, "Causes are unknown: %s\n", refusal);
     } else if (analysis->summary->lost_switches) {

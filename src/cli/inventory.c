@@ -1,6 +1,9 @@
 #include "cli/inventory.h"
 
+#include <string.h>
+
 #include "cli/terminal.h"
+#include "format/pauses.h"
 #include "present/advice.h"
 
 struct wly_inventory wly_inventory_of(const struct whylate_reader *reader)
@@ -9,7 +12,7 @@ struct wly_inventory wly_inventory_of(const struct whylate_reader *reader)
     for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
         const struct whylate_stream_info *stream = whylate_reader_stream(reader, i);
         if (stream->is_kernel) {
-            inventory.switches += stream->records;
+            inventory.switches += strcmp(stream->role, WLY_PAUSES_ROLE) != 0 ? stream->records : 0;
             continue;
         }
         inventory.streams++;

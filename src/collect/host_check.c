@@ -94,10 +94,10 @@ static struct wly_host_check check_shared_memory(void)
         advice = " Later threads will get smaller rings; run `whylate clean`, enlarge it (docker "
                  "run --shm-size), or lower WHYLATE_RING_SIZE.";
     }
-    return (struct wly_host_check){"shared memory", !advice,
-                                   wly_format_text("%s has %s free, and a thread takes 8 MiB.%s",
-                                                   root, wly_size(free_bytes).text,
-                                                   advice ? advice : "")};
+    return (struct wly_host_check){
+        "shared memory", !advice,
+        wly_format_text("%s has %s free, and a thread takes up to 8 MiB.%s", root,
+                        wly_size(free_bytes).text, advice ? advice : "")};
 }
 
 static struct wly_host_check check_switches(const struct wly_perf *perf, int error)

@@ -6,7 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "format/columns.h"
 #include "format/definition.h"
+#include "format/pauses.h"
 #include "format/ring_reader.h"
 
 #define WALL_CLOCK_PERIOD_NS (10 * WLY_NS_PER_SECOND)
@@ -147,6 +149,7 @@ struct wly_progress wly_drain_flush(struct wly_drain *drain)
         wly_ring_reader_flush(drain->rings[i]);
         has_host_time |= wly_ring_reader_has_host_time(drain->rings[i]);
     }
+    wly_pauses_flush(drain);
     wly_drain_write_definitions(drain);
     if (now_ns >= drain->wall_clock_due_ns) {
         write_wall_clock(drain);
@@ -162,6 +165,7 @@ void wly_drain_finish(struct wly_drain *drain)
     for (uint32_t i = 0; i < drain->ring_count; i++) {
         wly_ring_reader_finish(drain->rings[i]);
     }
+    wly_pauses_flush(drain);
     wly_drain_write_definitions(drain);
     write_wall_clock(drain);
     drain->end.unrecorded = __atomic_load_n(&drain->shared.area->unrecorded, __ATOMIC_RELAXED);
@@ -192,6 +196,9 @@ void wly_drain_free(struct wly_drain *drain)
     wly_drain_beat(drain, false);
     for (uint32_t i = 0; i < drain->ring_count; i++) {
         wly_ring_reader_close(drain->rings[i]);
+    }
+    if (drain->pauses) {
+        munmap(drain->pauses, sizeof *drain->pauses);
     }
     wly_shared_close(&drain->shared);
     close(drain->sink.file);

@@ -8,6 +8,7 @@
 
 #include "format/directory.h"
 
+struct wly_encoder;
 struct wly_ring_reader;
 
 /* A record, as far as it tells that its thread and its message have moved on. */
@@ -27,7 +28,8 @@ struct wly_drain {
     void (*on_thread)(void *context, uint32_t tid); /* optional: told of each that has stamped */
     /* Optional: told of the records of threads on the host's clock. */
     void (*on_records)(void *context, const struct wly_sighting *sightings, size_t count);
-    void *on_thread_context; /* for both */
+    void *on_thread_context;    /* for both */
+    struct wly_encoder *pauses; /* NULL until there is one */
     struct wly_end end;
     uint64_t wall_clock_due_ns;
     uint32_t definitions_done; /* all below this are written, and those above that are marked */

@@ -22,6 +22,7 @@ enum wly_evidence_sort {
     WLY_SEEN_TURN,      /* it had `cpu` for `ns` from `since_ns`, while a recorded thread waited */
     WLY_SEEN_STOLEN,    /* a hypervisor took at least `ns` of its running time from `since_ns` */
     WLY_SEEN_UNCOUNTED, /* page faults from `since_ns` on are missing; the id is 0 */
+    WLY_SEEN_RECORDING, /* it spent the `ns` from `since_ns` in the recorder; the drain says so */
     WLY_EVIDENCE_SORTS
 };
 

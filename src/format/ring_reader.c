@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "format/columns.h"
+#include "format/pauses.h"
 
 /* Loss this long after the previous loss is another episode, which a ring need not hold as well. */
 #define EPISODE_NS WLY_NS_PER_SECOND
@@ -26,6 +27,7 @@ struct wly_ring_reader {
     uint32_t next_word;
     uint64_t dropped_at_marker;
     uint64_t last_ticks;
+    uint64_t pauses_taken;
     bool is_announced; /* a chunk has named the current tenant */
     bool is_adrift;    /* the next record's ordinal is unknown until a marker comes */
 
@@ -359,6 +361,7 @@ static void pass_lost_block(struct wly_ring_reader *ring, uint64_t started)
 
 uint64_t wly_ring_reader_poll(struct wly_ring_reader *ring)
 {
+    wly_pauses_take(ring->drain, ring->header, &ring->pauses_taken);
     uint64_t dropped_words = __atomic_load_n(&ring->header->dropped_words, __ATOMIC_RELAXED);
     if (dropped_words != ring->dropped_words_seen) {
         note_loss(ring, (dropped_words - ring->dropped_words_seen) / WLY_BLOCK_WORDS + 1);

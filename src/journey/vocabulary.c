@@ -4,7 +4,7 @@ void wly_vocabulary_init(struct wly_vocabulary *vocabulary, const struct whylate
 {
     /* In the order of enum whylate_cause. A model may declare these too. */
     static const char *const causes[] = {"running", "preempted", "blocked",  "unknown", "queued",
-                                         "retry",   "throttled", "awaiting", "stolen"};
+                                         "retry",   "throttled", "awaiting", "stolen",  "recorder"};
     *vocabulary = (struct wly_vocabulary){.reader = reader};
     for (size_t i = 0; i < WLY_COUNT_OF(causes); i++) {
         wly_names_add(&vocabulary->causes, causes[i]);

@@ -228,6 +228,11 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
         write_queueing(out, analysis, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_RETRY) {
         fprintf(out, "%s went to retries", wly_time(verdict->cause_ns, journey->cause_ps).text);
+    } else if (verdict->cause == WHYLATE_CAUSE_RECORDER && is_thread) {
+        fprintf(out,
+                "%s was the recorder's own time, not the program's.\nwhylate prepared or enlarged "
+                "the thread's ring, or waited for room in it",
+                wly_duration(verdict->cause_ns).text);
     } else if (verdict->cause == WHYLATE_CAUSE_AWAITING && is_thread) {
         write_awaiting(out, analysis, journey, &own);
     } else if ((verdict->cause < WHYLATE_CAUSE_UNKNOWN ||

@@ -19,6 +19,7 @@
 #define FAIR_RING_BYTES (WLY_RING_HEADER_BYTES + (128U << 10))
 
 #define CLAIM_TRIES 4
+#define COMMIT_PIECE_BYTES (256U << 10)
 
 static uint64_t least_of(uint64_t a, uint64_t b)
 {
@@ -187,15 +188,22 @@ uint64_t wly_budget_claim(struct whylate_recorder *recorder, enum wly_need need,
     return bytes;
 }
 
+/* In pieces, since pages that are taken but not yet counted make the pool look smaller. */
 int wly_budget_commit(struct whylate_recorder *recorder, void *memory, uint64_t bytes)
 {
-    int result = wly_pages_commit(memory, bytes);
-    if (result == 0) {
-        __atomic_fetch_add(&recorder->budget.area->usage.committed_bytes, bytes, __ATOMIC_RELAXED);
-    } else {
-        wly_budget_give_up(recorder, bytes);
+    for (uint64_t done = 0; done < bytes;) {
+        uint64_t piece = least_of(bytes - done, COMMIT_PIECE_BYTES);
+        int result = wly_pages_commit((char *)memory + done, piece);
+        if (result < 0) {
+            __atomic_fetch_sub(&recorder->budget.area->usage.committed_bytes, done,
+                               __ATOMIC_RELAXED);
+            wly_budget_give_up(recorder, bytes);
+            return result;
+        }
+        __atomic_fetch_add(&recorder->budget.area->usage.committed_bytes, piece, __ATOMIC_RELAXED);
+        done += piece;
     }
-    return result;
+    return 0;
 }
 
 void wly_budget_give_up(struct whylate_recorder *recorder, uint64_t bytes)

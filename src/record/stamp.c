@@ -158,7 +158,7 @@ static void stamp_thread(const struct whylate_probe *probe, uint64_t flags, uint
                          uint64_t id, const uint64_t *values)
 {
     struct whylate_writer *writer = &whylate_thread_writer;
-    if (!writer->ring && !wly_thread_attach()) {
+    if (!writer->ring && !wly_thread_attach(!flags)) {
         return;
     }
     struct draft draft;

@@ -69,7 +69,6 @@ static void note_pauses(uint64_t since_ns)
 static void take_ring(struct whylate_recorder *recorder, struct whylate_stream_options options,
                       bool may_grow)
 {
-    uint64_t since_ns = wly_now_ns();
     char thread_name[17] = "";
     if (!options.role || !*options.role) {
         prctl(PR_GET_NAME, thread_name);
@@ -87,7 +86,6 @@ static void take_ring(struct whylate_recorder *recorder, struct whylate_stream_o
         if (__atomic_load_n(&has_exit_key, __ATOMIC_ACQUIRE)) {
             pthread_setspecific(exit_key, ring);
         }
-        note_pauses(since_ns);
     }
 }
 
@@ -115,10 +113,11 @@ void whylate_thread_begin(const char *role)
     whylate_thread_begin_with(&(struct whylate_stream_options){.role = role});
 }
 
-bool wly_thread_attach(void)
+bool wly_thread_attach(bool is_timed_now)
 {
     struct whylate_recorder *recorder = wly_default_recorder();
     if (recorder && !was_refused_a_ring) {
+        uint64_t since_ns = wly_now_ns();
         struct wly_guard guard;
         wly_guard_begin(&guard);
         /* A signal handler may have done it by now. */
@@ -126,6 +125,9 @@ bool wly_thread_attach(void)
             take_ring(recorder,
                       gettid() == getpid() ? inherited : (struct whylate_stream_options){0},
                       wly_collector_is_beating(recorder->area));
+            if (whylate_thread_writer.ring && is_timed_now) {
+                note_pauses(since_ns);
+            }
         }
         wly_guard_end(&guard);
     }

@@ -5,8 +5,8 @@
 #include "record/ring.h"
 
 /* For a stamp without a ring. Returns false, having counted the stamp, if there is none to be had.
- */
-bool wly_thread_attach(void);
+ * The time that this takes is noted if it shows in the stamp's. */
+bool wly_thread_attach(bool is_timed_now);
 
 /* The calling thread has been held up by the start of the recorder, until now. */
 void wly_thread_note_start(uint64_t since_ns);

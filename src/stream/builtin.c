@@ -46,4 +46,5 @@ const struct whylate_event wly_evidence_events[WLY_EVIDENCE_SORTS] = {
     [WLY_SEEN_TURN] = EVIDENCE("whylate.turn"),
     [WLY_SEEN_STOLEN] = EVIDENCE("whylate.stolen"),
     [WLY_SEEN_UNCOUNTED] = EVIDENCE("whylate.uncounted"),
+    [WLY_SEEN_RECORDING] = EVIDENCE("whylate.recording"),
 };

@@ -386,6 +386,37 @@ static void hands_over(void)
     pthread_join(receiver, NULL);
 }
 
+static void *serve(void *id)
+{
+    WHYLATE_STAMP("start", *(uint64_t *)id);
+    return NULL;
+}
+
+/* The last message is served by a new thread, as a library's would be. */
+static void spawns(void)
+{
+    whylate_thread_begin("acceptor");
+    for (uint64_t id = 0; id < count; id++) {
+        WHYLATE_STAMP("accept", id);
+        pthread_t thread;
+        if (id + 1 < count) {
+            serve(&id);
+        } else if (pthread_create(&thread, NULL, serve, &id) == 0) {
+            pthread_join(thread, NULL);
+        }
+    }
+}
+
+static void waits_for_room(void)
+{
+    whylate_thread_begin("writer");
+    for (uint64_t id = 0; id < count; id++) {
+        WHYLATE_BEGIN("begin", id);
+        WHYLATE_STAMP("middle", id);
+        WHYLATE_END("end", id);
+    }
+}
+
 static void named(void)
 {
     whylate_thread_begin(argument);
@@ -495,6 +526,8 @@ int main(int argc, char **argv)
         {"scribbles", scribbles},
         {"steps_back", steps_back},
         {"hands_over", hands_over},
+        {"spawns", spawns},
+        {"waits_for_room", waits_for_room},
         {"named", named},
         {"pauses", pauses},
         {"starts_twice", starts_twice},

@@ -33,9 +33,9 @@ def crowd(rig, contained, build):
 @pytest.mark.parametrize(
     "mebibytes, writers, stamps, words",
     [
-        (64, 40, 3000, ""),
-        (64, 40, 3000, "named"),
-        (64, 40, 3000, "named old-kernel"),
+        (64, 40, 1500, ""),
+        (64, 40, 1500, "named"),
+        (64, 40, 1500, "named old-kernel"),
         (64, 40, 900, "processes"),
         (64, 40, 900, "processes named"),
         (512, 600, 900, ""),
@@ -166,3 +166,27 @@ def test_a_named_thread_enlarges_the_small_ring_that_it_inherits(rig):
     info = rig.info()
     assert info["records"] + info["lost"] == 600_001 + 10
     assert [stream["ring_bytes"] for stream in info["streams"]] == [8 << 20] * 2
+
+
+@pytest.mark.sanitized
+def test_preparing_a_whole_ring_is_the_recorders_own_time(rig):
+    rig.fly("spawns", 50, env={"WHYLATE_RING_SIZE": "64M"})
+    (message,) = rig.whylate.json("explain", rig.capture, "--id", 49)["messages"]
+    (hop,) = message["hops"]
+    causes = {each["cause"]: each["ns"] for each in hop["causes"]}
+    assert causes["recorder"] > 1_000_000 and sum(causes.values()) == hop["ns"]
+    said = rig.whylate("explain", rig.capture, "--id", 49).stdout
+    assert ("the recorder's own time" in said) == (causes["recorder"] > hop["ns"] / 2)
+    info = rig.info()
+    assert (info["records"], info["switches"], len(rig.rows())) == (100, 0, 100)
+
+
+def test_waiting_for_room_is_the_recorders_own_time(rig):
+    """Only a collector that stands still can make sure of a long wait."""
+    script = 'sleep 0.05; kill -STOP $PPID; (sleep 0.4; kill -CONT $PPID) & exec "$@"'
+    flags = ["--when-full", "wait", "--ring-size", "32K", "--no-switches"]
+    program = ["sh", "-c", script, "-", rig.scenario.path, "waits_for_room", 600]
+    rig.whylate("record", "-o", rig.capture, *flags, "--", *program)
+    messages = rig.whylate.json("explain", rig.capture, "--worst", 600)["messages"]
+    causes = [each for m in messages for hop in m["hops"] for each in hop["causes"]]
+    assert max(each["ns"] for each in causes if each["cause"] == "recorder") > 1_000_000

@@ -22,6 +22,7 @@ struct wly_paint wly_cause_paint(uint32_t cause)
         [WHYLATE_CAUSE_THROTTLED] = {WLY_INK_RED, WLY_HATCH_UPRIGHT, false},
         [WHYLATE_CAUSE_AWAITING] = {WLY_INK_SKY, WLY_HATCH_LEVEL, false},
         [WHYLATE_CAUSE_STOLEN] = {WLY_INK_RED, WLY_HATCH_LEVEL, true},
+        [WHYLATE_CAUSE_RECORDER] = {WLY_INK_GREY, WLY_HATCH_UPRIGHT, true},
     };
     static const struct wly_paint declared[] = {
         {WLY_INK_GREEN, WLY_HATCH_UPRIGHT, false},

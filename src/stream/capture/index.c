@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "format/definition.h"
+#include "format/pauses.h"
 #include "stream/builtin.h"
 #include "stream/capture/capture.h"
 
@@ -163,16 +164,21 @@ static bool is_sound(const struct wly_part *part, const struct wly_records_head 
            head->first_ordinal >= head->tenant_first_ordinal && head->first_ordinal <= INT64_MAX;
 }
 
+static struct wly_ring_scan *ring_of(struct wly_part *part, const struct wly_records_head *head)
+{
+    if (head->flags & WLY_RECORDS_EVIDENCE) {
+        return head->ring == WLY_PAUSES_RING ? &part->pauses : &part->evidence;
+    }
+    return head->flags & WLY_RECORDS_KERNEL ? &part->kernel : WLY_AT(&part->rings, head->ring);
+}
+
 /* A rescue stores again what a collector had stored, so ordinals that are known are passed over. */
 static void take_records(struct wly_capture *capture, struct wly_chunk_file *file,
                          const struct wly_chunk *chunk)
 {
     const struct wly_records_head *head = &chunk->head.records;
     struct wly_part *part = file->part;
-    struct wly_ring_scan *ring = head->flags & WLY_RECORDS_EVIDENCE ? &part->evidence
-                                 : head->flags & WLY_RECORDS_KERNEL
-                                     ? &part->kernel
-                                     : WLY_AT(&part->rings, head->ring);
+    struct wly_ring_scan *ring = ring_of(part, head);
     if (head->tenant > ring->tenant) {
         begin_tenant(capture, part, ring, chunk);
     }
