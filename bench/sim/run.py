@@ -1,6 +1,6 @@
-"""The simulator beside Verilator and SystemC, the cost of recording, and parallel scaling.
+"""The simulator beside Verilator and SystemC, the cost of recording, scaling, and roots.
 
-usage: run.py BUILD [serial] [recording] [parallel]
+usage: run.py BUILD [serial] [recording] [parallel] [roots]
 
 Every table comes from interleaved rounds. Times leave out building the model, and are medians. A
 ratio or a difference is taken within each round, since the machine's pace may change between them.
@@ -161,8 +161,31 @@ def parallel(build: Path) -> None:
         )
 
 
+def roots(build: Path) -> None:
+    """200 stalls that no unit declares. The mesh plants one in each 800 ns."""
+    print("\nload  packets  late  right root  one incident  late with another root")
+    for load in (3, 8):
+        with tempfile.TemporaryDirectory() as directory:
+            flags = f"--stalls 200 --declare 0 --load {load} --seed {load} --trace {directory}/run"
+            planted = run_json(build / "examples/mesh", *flags.split())
+            summary = run_json(build / "bin/whylate", "summary", f"{directory}/run", "--json")
+        right = alone = others = 0
+        for number, stall in enumerate(planted["stalls"]):
+            found = [
+                (incident["late"], incident["root"]["role"])
+                for incident in summary["incidents"]
+                if incident["root"].get("start_ns", incident["origin"]["start_ns"]) // 800 == number
+            ]
+            right += bool(found) and max(found)[1] == stall["unit"]
+            alone += [role for _, role in found] == [stall["unit"]]
+            others += sum(late for late, role in found if role != stall["unit"])
+        print(
+            f"{load:>4}{planted['packets']:>9}{summary['late']:>6}{right:>12}{alone:>14}{others:>24}"
+        )
+
+
 def main() -> None:
-    tables = {"serial": serial, "recording": recording, "parallel": parallel}
+    tables = {"serial": serial, "recording": recording, "parallel": parallel, "roots": roots}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(tables):
         sys.exit(__doc__)
     for name in sys.argv[2:] or tables:

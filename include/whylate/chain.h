@@ -12,7 +12,8 @@ enum whylate_tie {
     WHYLATE_TIE_BENEATH, /* it is the thread's state during a cause that was declared */
     WHYLATE_TIE_HOLDER,  /* its thread held the lock */
     WHYLATE_TIE_SENDER,  /* its thread had not yet handed the message over */
-    WHYLATE_TIE_WAKER    /* its thread ended the wait */
+    WHYLATE_TIE_WAKER,   /* its thread ended the wait */
+    WHYLATE_TIE_RECEIVER /* its unit did not take from the link */
 };
 
 /* Why a chain goes no further. */
@@ -20,7 +21,8 @@ enum whylate_ending {
     WHYLATE_ENDS_AT_EDGE, /* of what was recorded */
     WHYLATE_ENDS_AT_WORK,
     WHYLATE_ENDS_AT_SLEEP,
-    WHYLATE_ENDS_AT_IO
+    WHYLATE_ENDS_AT_IO,
+    WHYLATE_ENDS_AT_DEADLOCK /* it waits for a link that the chain has passed */
 };
 
 /* A task's part of a wait for a CPU, or a function's part of the time that was sampled. */
@@ -54,6 +56,22 @@ struct whylate_step {
     size_t task_count, function_count;
     const struct whylate_record *const *records; /* of the message `id`: its latest with fields */
     size_t record_count;
+
+    /* In hardware; see docs/hardware.md. `clock` is NULL for a thread. */
+    const char *clock;
+    uint64_t ps, cycles;
+    const char *link, *output; /* whose head waited, and that held it up */
+    bool has_behind;
+    uint64_t behind;      /* the transaction ahead, or the last winner */
+    bool is_open;         /* it lasted to the end of the trace */
+    bool is_at_full_rate; /* the unit left nothing waiting, and was too slow all the same */
+};
+
+/* Hardware that still waited when the trace ended: a circle of units, or one that took nothing. */
+struct whylate_standstill {
+    const struct whylate_step *members;
+    size_t member_count;
+    bool is_deadlock;
 };
 
 #endif

@@ -232,6 +232,8 @@ struct whylate_summary {
     const struct whylate_root *roots; /* with the option `diagnose`; by lateness, the most first */
     size_t root_count;
     uint64_t lost_switches; /* the kernel's records, which `lost` leaves out */
+    const struct whylate_standstill *standstills; /* deadlocks first */
+    size_t standstill_count;
 };
 
 struct whylate_explain_options {

@@ -232,8 +232,12 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
     struct wly_journeys asked = *explainer->asked_for;
     asked.all.count = WLY_MIN(asked.all.count, options->keep_id ? SIZE_MAX : options->keep_worst);
     wly_second_look_ask(&explainer->second_look, &asked);
+    struct wly_holdups *holdups = &explainer->second_look.holdups;
+    holdups->has_unfinished = explainer->summary.public.incomplete > 0;
     wly_second_look_answer(&explainer->second_look, explainer->engine.reader,
                            &explainer->engine.vocabulary, drive && !options->without_causes);
+    explainer->summary.public.standstills = holdups->standstills.items;
+    explainer->summary.public.standstill_count = holdups->standstills.count;
     if (options->diagnose) {
         diagnose(explainer);
     }

@@ -139,7 +139,7 @@ const struct whylate_step *wly_episode_root(const struct wly_episode *episode)
 static const struct whylate_step *shared_root(const struct wly_episode *episode)
 {
     const struct whylate_step *root = wly_episode_root(episode);
-    return root && root->tid && root->cause != WHYLATE_CAUSE_AWAITING &&
+    return root && (root->tid || root->clock) && root->cause != WHYLATE_CAUSE_AWAITING &&
                    root->cause != WHYLATE_CAUSE_UNKNOWN
                ? root
                : NULL;
@@ -151,6 +151,7 @@ static int by_root_and_start(const void *left, const void *right)
     const struct whylate_step *b = shared_root(right);
     int order = a && b ? WLY_COMPARE(a->tid, b->tid) : WLY_COMPARE(!a, !b);
     order = order || !a || !b ? order : WLY_COMPARE(a->pid, b->pid);
+    order = order || !a || !b || a->tid ? order : strcmp(a->role, b->role);
     order = order || !a || !b ? order : WLY_COMPARE(a->start_ns, b->start_ns);
     return order ? order : by_stream_and_start(left, right);
 }
@@ -167,6 +168,7 @@ void wly_incidents_join_by_root(struct wly_incidents *incidents)
     for (size_t i = 0; i < incidents->episodes.count; i++) {
         const struct whylate_step *root = shared_root(&episodes[i]);
         if (previous && root && root->tid == previous->tid && root->pid == previous->pid &&
+            (root->tid || strcmp(root->role, previous->role) == 0) &&
             wly_overlap_ns(root->start_ns, root->end_ns, previous->start_ns, previous->end_ns) * 2 >
                 WLY_MIN(root->end_ns - root->start_ns, previous->end_ns - previous->start_ns)) {
             absorb(&episodes[kept - 1], &episodes[i]);

@@ -23,6 +23,9 @@ struct wly_question {
 static void ask(struct wly_second_look *asked, struct whylate_journey *journey,
                 bool is_worth_a_look, bool is_of_an_episode)
 {
+    if (journey) {
+        *WLY_APPEND(&asked->holdups.asked) = journey;
+    }
     if (journey && journey->verdict.hop) {
         struct wly_question *question = WLY_APPEND(&asked->questions);
         *question = (struct wly_question){journey, {0, 0}, is_of_an_episode};
@@ -203,10 +206,12 @@ void wly_second_look_answer(struct wly_second_look *asked, struct whylate_reader
     }
     wly_history_free(&look.history);
     asked->questions.count = 0;
+    wly_holdups_answer(&asked->holdups, reader, vocabulary, &asked->store, may_reread);
 }
 
 void wly_second_look_free(struct wly_second_look *asked)
 {
     wly_step_store_free(&asked->store);
+    wly_holdups_free(&asked->holdups);
     free(asked->questions.items);
 }

@@ -2,12 +2,14 @@
 #ifndef WLY_ANALYSIS_SECOND_LOOK_H
 #define WLY_ANALYSIS_SECOND_LOOK_H
 
+#include "analysis/holdups.h"
 #include "analysis/incidents.h"
 #include "cause/step.h"
 
 /* All zero to begin with. It owns the chains. */
 struct wly_second_look {
     struct wly_step_store store;
+    struct wly_holdups holdups;
     WLY_ARRAY(struct wly_question) questions;
 };
 

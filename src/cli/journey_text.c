@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "base/waits.h"
 #include "cli/journey.h"
 #include "cli/terminal.h"
 #include "present/advice.h"
@@ -66,6 +67,54 @@ static void add_hop_row(struct wly_columns *columns, const struct wly_analysis *
     }
 }
 
+static enum wly_link_step link_step_at(const struct wly_analysis *analysis,
+                                       const struct whylate_record *record)
+{
+    return wly_link_step_of(whylate_reader_event(analysis->reader, record->event));
+}
+
+/* A FIFO's hops from its write on are one row, unless the verdict is among them. Returns how many
+ * hops the row stands for. */
+static size_t join_crossing(const struct wly_analysis *analysis,
+                            const struct whylate_journey *journey, size_t first,
+                            struct whylate_hop *row)
+{
+    const struct whylate_hop *hops = journey->hops;
+    size_t last = first;
+    while (last + 1 < journey->hop_count &&
+           link_step_at(analysis, hops[last].to_record) == WLY_LINK_INSIDE) {
+        last++;
+    }
+    *row = hops[first];
+    if (link_step_at(analysis, row->from_record) != WLY_LINK_ENTERED || last == first ||
+        (journey->verdict.hop >= &hops[first] && journey->verdict.hop <= &hops[last] &&
+         whylate_journey_is_late(analysis->explainer, journey))) {
+        return 1;
+    }
+    for (const struct whylate_hop *hop = &hops[first + 1]; hop <= &hops[last]; hop++) {
+        row->to = hop->to;
+        row->to_record = hop->to_record;
+        row->ns += hop->ns;
+        row->ps += hop->ps;
+        row->typical_ns += hop->typical_ns;
+        row->typical_ps += hop->typical_ps;
+        const struct whylate_cause_time *cause = main_cause(hop);
+        const struct whylate_cause_time *known = main_cause(row);
+        if (cause && (!known || cause->ns + cause->ps > known->ns + known->ps)) {
+            row->causes = hop->causes;
+            row->cause_count = hop->cause_count;
+        }
+    }
+    return last + 1 - first;
+}
+
+/* From one link into the next at the same edge. */
+static bool is_handed_on(const struct wly_analysis *analysis, const struct whylate_hop *hop)
+{
+    return !hop->ns && !hop->ps && link_step_at(analysis, hop->from_record) == WLY_LINK_LEFT &&
+           link_step_at(analysis, hop->to_record) == WLY_LINK_ENTERED;
+}
+
 static void print_hops(const struct wly_analysis *analysis, const struct whylate_journey *journey)
 {
     uint64_t longest = 0;
@@ -74,8 +123,13 @@ static void print_hops(const struct wly_analysis *analysis, const struct whylate
     }
     struct wly_columns columns = {.alignment = "lrrll"};
     wly_titles(&columns, "hop|time|typical");
-    for (size_t i = 0; i < journey->hop_count; i++) {
-        add_hop_row(&columns, analysis, journey, &journey->hops[i], longest);
+    for (size_t i = 0; i < journey->hop_count;) {
+        struct whylate_hop row;
+        i += join_crossing(analysis, journey, i, &row);
+        if (!is_handed_on(analysis, &row)) {
+            add_hop_row(&columns, analysis, journey, &row,
+                        WLY_MAX(longest, journey->total_ps ? row.ps : row.ns));
+        }
     }
     wly_print_columns(&columns, stdout);
 }

@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 #include "present/chain.h"
 #include "present/cycles.h"
+#include "present/stalls.h"
 
 #define MAX_LISTED 5
 
@@ -182,6 +183,7 @@ static void print_findings(const struct whylate_summary *summary)
 void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arguments *arguments)
 {
     const struct whylate_summary *summary = analysis->summary;
+    wly_print_sentence(wly_word_standstills(analysis), "\n");
     if (summary->hop_count || summary->dropped) {
         print_counts(analysis);
         putchar('\n');

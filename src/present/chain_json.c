@@ -1,6 +1,7 @@
 #include "base/memory.h"
 #include "present/chain.h"
 #include "present/json.h"
+#include "present/stalls.h"
 
 static void write_count(struct wly_json *json, const char *key, uint64_t count)
 {
@@ -75,7 +76,8 @@ static void write_shares(struct wly_json *json, const char *key, const struct wh
 void wly_json_step(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
                    const struct whylate_step *step)
 {
-    static const char *const ties[] = {NULL, "ahead", "beneath", "holder", "sender", "waker"};
+    static const char *const ties[] = {NULL,     "ahead", "beneath", "holder",
+                                       "sender", "waker", "receiver"};
     if (!step) {
         wly_json_text(json, key, NULL);
         return;
@@ -99,6 +101,9 @@ void wly_json_step(struct wly_json *json, const char *key, const struct wly_anal
     write_count(json, "tid", (uint64_t)step->tid);
     wly_json_text(json, "activity", step->activity);
     wly_json_text(json, "stack", step->stack);
+    if (step->clock) {
+        wly_json_stall(json, analysis, step);
+    }
     if (step->shared_by) {
         wly_json_u64(json, "shared_by", step->shared_by);
     }
@@ -121,7 +126,7 @@ void wly_json_step(struct wly_json *json, const char *key, const struct wly_anal
 void wly_json_chain(struct wly_json *json, const struct wly_analysis *analysis,
                     const struct whylate_journey *journey)
 {
-    static const char *const endings[] = {"edge", "work", "sleep", "io"};
+    static const char *const endings[] = {"edge", "work", "sleep", "io", "deadlock"};
     const struct whylate_step *root = wly_root_of(journey);
     wly_json_begin_array(json, "chain");
     for (size_t i = 0; i < journey->chain_count; i++) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/names.h"
+#include "base/waits.h"
 
 #define MAX_LABELS_SHOWN 6
 
@@ -74,13 +75,22 @@ static void write_range(FILE *out, const struct records *records, int index)
     }
 }
 
+/* The numbers of links, and the edges of waits, are for the chain. */
+static int first_told(const struct whylate_event *event)
+{
+    enum wly_wait_cause cause;
+    enum wly_wait_detail detail;
+    return wly_is_wait(event, &cause, &detail) ? WLY_WAIT_DETAIL
+                                               : wly_link_step_of(event) != WLY_NOT_OF_A_LINK;
+}
+
 static void write_fields(FILE *out, const struct records *records)
 {
     const struct whylate_event *event = records->event;
-    for (int i = 0; i < (int)event->field_count; i++) {
+    for (int i = first_told(event); i < (int)event->field_count; i++) {
         const struct whylate_field *field = &event->fields[i];
         bool is_behind = strcmp(field->name, "behind") == 0;
-        fprintf(out, "%s%s", i ? "; " : "", field->name);
+        fprintf(out, "%s%s", i > first_told(event) ? "; " : "", field->name);
         if (is_behind || field->type == WHYLATE_TYPE_ENUM || field->type == WHYLATE_TYPE_TEXT) {
             write_labels(out, records, i, !is_behind);
         } else {
@@ -105,7 +115,8 @@ char *wly_digest_record(const struct whylate_reader *reader, const struct whylat
     struct records one = {reader, whylate_reader_event(reader, record->event), {&record, 1, 1}};
     char *text = NULL;
     size_t bytes;
-    FILE *out = one.event->field_count ? open_memstream(&text, &bytes) : NULL;
+    FILE *out =
+        (int)one.event->field_count > first_told(one.event) ? open_memstream(&text, &bytes) : NULL;
     if (out) {
         write_fields(out, &one);
         fclose(out);
@@ -122,7 +133,7 @@ static bool tells_of(const struct whylate_reader *reader, const struct whylate_r
                      (record->id == hop->to_record->id || record->id == hop->from_record->id);
     return is_in_hop && event->kind == WHYLATE_KIND_CAUSE &&
            strcmp(*event->cause ? event->cause : event->name, cause) == 0 &&
-           (event->field_count || *event->description);
+           ((int)event->field_count > first_told(event) || *event->description);
 }
 
 char *wly_digest_cause(const struct whylate_reader *reader, const struct whylate_journey *journey,

@@ -1,8 +1,10 @@
 /* Journeys as JSON. */
 #include "base/units.h"
+#include "base/waits.h"
 #include "present/chain.h"
 #include "present/digest.h"
 #include "present/json.h"
+#include "present/stalls.h"
 #include "stream/catalog.h"
 
 bool wly_hop_slots(const struct whylate_reader *reader, const struct whylate_hop *hop,
@@ -26,7 +28,9 @@ bool wly_hop_cycles(const struct whylate_reader *reader, const struct whylate_ho
     const struct wly_catalog *catalog = wly_reader_catalog(reader);
     const struct wly_clock *from = catalog->streams.items[hop->from_record->stream]->clock;
     const struct wly_clock *to = catalog->streams.items[hop->to_record->stream]->clock;
-    if (!from || !to) {
+    if (!from || !to ||
+        strcmp(whylate_reader_stream(reader, hop->to_record->stream)->clock->name,
+               WLY_TICK_CLOCK) == 0) {
         return false;
     }
     /* The first edge after the hop's start, by bisection. */
@@ -142,6 +146,9 @@ static void write_verdict(struct wly_json *json, const struct wly_analysis *anal
     const struct whylate_verdict *verdict = &journey->verdict;
     if (!verdict->hop) {
         wly_json_text(json, "verdict", NULL);
+        if (journey->chain_count) {
+            wly_json_chain(json, analysis, journey);
+        }
         return;
     }
     wly_json_begin_object(json, "verdict");
@@ -221,5 +228,6 @@ void wly_json_explanation(struct wly_json *json, const struct wly_analysis *anal
     wly_json_u64(json, "incomplete", analysis->summary->incomplete);
     wly_json_u64(json, "lost", analysis->summary->lost);
     wly_json_doubts(json, analysis->summary);
+    wly_json_standstills(json, analysis);
     wly_json_end_object(json);
 }

@@ -3,6 +3,7 @@
 
 #include "present/cycles.h"
 #include "present/json.h"
+#include "present/stalls.h"
 
 #include "present/chain.h"
 
@@ -218,6 +219,7 @@ void wly_json_summary(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_doubts(json, summary);
     write_outcomes(json, analysis);
     write_incidents(json, analysis);
+    wly_json_standstills(json, analysis);
     write_findings(json, summary);
     wly_json_end_object(json);
 }

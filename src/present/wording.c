@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cause/chain.h"
 #include "present/chain.h"
+#include "present/stalls.h"
 
 #define MAX_NAMED_CAUSES 4
 #define MAX_NAMED_KINDS 3
@@ -316,6 +317,13 @@ static void write_verdict(FILE *out, const struct wly_analysis *analysis,
                 verdict->excess_ns || journey->excess_ps ? "least typical" : "longest",
                 verdict->from, verdict->to);
     }
+    if (wly_chain_is_of_links(journey)) {
+        fputs("it ", out);
+        wly_write_own_stall(out, analysis, journey->chain);
+        fputc('.', out);
+        wly_write_stalls(out, analysis, journey);
+        return;
+    }
     write_cause(out, analysis, journey);
     fputc('.', out);
     bool tells_of_ahead = journey->chain_count > 1 && journey->chain[1].tie == WHYLATE_TIE_AHEAD;
@@ -330,11 +338,19 @@ char *wly_word_verdict(const struct wly_analysis *analysis, const struct whylate
 {
     uint64_t last_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
     bool has_life = journey->status == WHYLATE_DROPPED && (journey->total_ns || last_ns);
-    if (!has_life && !journey->verdict.hop) {
+    bool is_stuck = journey->chain_count && journey->chain->is_open;
+    if (!has_life && !journey->verdict.hop && !is_stuck) {
         return NULL;
     }
     struct sentence sentence;
     FILE *out = begin(&sentence);
+    if (is_stuck) {
+        fputs("Until the trace ended, it ", out);
+        wly_write_own_stall(out, analysis, journey->chain);
+        fputc('.', out);
+        wly_write_stalls(out, analysis, journey);
+        return end(&sentence);
+    }
     if (has_life) {
         write_life(out, analysis, journey);
     }
@@ -397,6 +413,12 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     }
     fputs(": ", out);
     const struct whylate_step *root = wly_root_of(worst);
+    if (wly_chain_is_of_links(worst)) {
+        wly_write_root_stall(out, analysis, root);
+        fprintf(out, "; worst is message %s (up to %s)", ID(analysis, worst->id),
+                wly_time(worst->total_ns, worst->total_ps).text);
+        return end(&sentence);
+    }
     bool tells_root =
         !incident->is_pile_up && root && root->role && root->cause != WHYLATE_CAUSE_UNKNOWN &&
         (root->stack || root->call || root->tie > WHYLATE_TIE_BENEATH || root->preemptions > 1 ||

@@ -4,6 +4,7 @@
 #include <whylate/counter.h>
 
 #include "format/evidence.h"
+#include "format/ring.h"
 #include "sim/links.h"
 #include "sim/trace.h"
 #include "sim/waits.h"
@@ -14,17 +15,14 @@ struct whylate_sim_event {
     struct whylate_probe probe;
     struct whylate_probe *later_probes; /* for each first phase above 0 */
     struct whylate_event event;         /* a copy, if the simulation is traced */
-    size_t definition_bytes;
     bool may_be_counted;
     bool is_on_journey, ends_journey, has_cause;
 };
 
-static const char *keep_text(struct whylate_sim *sim, struct whylate_sim_event *added,
-                             const char *text)
+static const char *keep_text(struct whylate_sim *sim, const char *text)
 {
     const size_t bytes = text ? strlen(text) + 1 : 0;
     char *copy = bytes ? wly_sim_allocate(sim, bytes) : NULL;
-    added->definition_bytes += bytes + 2;
     return copy ? memcpy(copy, text, bytes) : NULL;
 }
 
@@ -34,14 +32,14 @@ static void keep_event(struct whylate_sim *sim, struct whylate_sim_event *added)
     const char **texts[] = {&event->name, &event->space, &event->child_space, &event->description,
                             &event->cause};
     for (size_t i = 0; i < WLY_COUNT_OF(texts); i++) {
-        *texts[i] = keep_text(sim, added, *texts[i]);
+        *texts[i] = keep_text(sim, *texts[i]);
     }
     struct whylate_field *fields = wly_sim_allocate(sim, event->field_count * sizeof *fields);
     for (uint32_t i = 0; fields && i < event->field_count; i++) {
         const struct whylate_field *field = &event->fields[i];
         fields[i] = (struct whylate_field){
-            keep_text(sim, added, field->name), field->type, keep_text(sim, added, field->unit),
-            keep_text(sim, added, field->description), keep_text(sim, added, field->labels)};
+            keep_text(sim, field->name), field->type, keep_text(sim, field->unit),
+            keep_text(sim, field->description), keep_text(sim, field->labels)};
     }
     event->fields = fields;
 }
@@ -71,11 +69,30 @@ struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
     return added;
 }
 
+static size_t text_bytes(const char *text)
+{
+    return 1 + (text ? strlen(text) : 0);
+}
+
+size_t wly_event_bytes(const struct whylate_event *event)
+{
+    const size_t numbers_bytes = event->phase < 64 ? 5 : 9;
+    size_t bytes = numbers_bytes + text_bytes(event->name) + text_bytes(event->space) +
+                   text_bytes(event->child_space) + text_bytes(event->description) +
+                   text_bytes(event->cause);
+    for (uint32_t i = 0; i < event->field_count; i++) {
+        const struct whylate_field *field = &event->fields[i];
+        bytes += 1 + text_bytes(field->name) + text_bytes(field->unit) +
+                 text_bytes(field->description) + text_bytes(field->labels);
+    }
+    return sizeof(uint64_t) + sizeof(struct wly_area_definition) + (bytes + 7) / 8 * 8;
+}
+
 size_t wly_events_bytes(const struct whylate_sim *sim, uint32_t last_phase)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < sim->events.count; i++) {
-        bytes += WLY_BYTES_PER_DEFINITION + sim->events.items[i]->definition_bytes;
+        bytes += wly_event_bytes(&sim->events.items[i]->event);
     }
     return bytes * (1 + last_phase / WLY_PHASES_PER_UNIT);
 }

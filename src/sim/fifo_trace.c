@@ -1,6 +1,7 @@
 /* The definitions of a FIFO's events, and what is not recorded inline. */
 #include "sim/fifo_trace.h"
 
+#include "sim/events.h"
 #include "sim/reasons.h"
 #include "sim/trace.h"
 
@@ -43,26 +44,48 @@ static const struct {
     [WLY_FIFO_EMPTY] = {"empty", PHASE_COMMIT, NULL, "the empty flag changed"},
 };
 
+#define EVENT_NAME_BYTES ((size_t)2 * WLY_SIM_NAME_BYTES)
+
 /* The name starts with the FIFO's, so that a journey through several has distinct stages. */
-static void define_fifo_event(const struct whylate_fifo *fifo, const char *fifo_name,
-                              enum wly_fifo_event which)
+static struct whylate_event event_of(const char *fifo_name, enum wly_fifo_event which,
+                                     char name[EVENT_NAME_BYTES])
 {
-    const struct wly_fifo_side *side = which < WLY_FIFO_VISIBLE ? &fifo->writer : &fifo->reader;
-    struct wly_side_trace *trace = side->circuit.trace;
-    char name[2 * WLY_SIM_NAME_BYTES];
-    snprintf(name, sizeof name, "%s.%s", fifo_name, fifo_events[which].name);
+    snprintf(name, EVENT_NAME_BYTES, "%s.%s", fifo_name, fifo_events[which].name);
     const bool is_flag = which == WLY_FIFO_FULL || which == WLY_FIFO_EMPTY;
-    const bool is_entrance = which < WLY_FIFO_FULL;
-    const struct whylate_event event = {
+    const bool is_inside = which >= WLY_FIFO_VISIBLE && which <= WLY_FIFO_OUTPUT;
+    return (struct whylate_event){
         .name = name,
         .kind = is_flag ? WHYLATE_KIND_NOTE : WHYLATE_KIND_STAGE,
         .fields = is_flag ? flag_fields : stage_fields,
         .field_count = is_flag || which == WLY_FIFO_READ_QUEUED ? 2 : 1,
         .description = fifo_events[which].description,
         .cause = fifo_events[which].cause,
-        .place = is_entrance ? WHYLATE_PLACE_MAY_BEGIN : WHYLATE_PLACE_INFERRED,
-        .phase = side->unit->first_phase + fifo_events[which].phase,
+        .place = which < WLY_FIFO_FULL ? WHYLATE_PLACE_MAY_BEGIN
+                 : is_inside           ? WHYLATE_PLACE_MIDDLE
+                                       : WHYLATE_PLACE_INFERRED,
+        .phase = fifo_events[which].phase,
     };
+}
+
+size_t wly_fifo_events_bytes(const char *name)
+{
+    size_t bytes = 0;
+    for (enum wly_fifo_event which = 0; which < WLY_FIFO_EVENT_COUNT; which++) {
+        char event_name[EVENT_NAME_BYTES];
+        const struct whylate_event event = event_of(name, which, event_name);
+        bytes += wly_event_bytes(&event);
+    }
+    return bytes;
+}
+
+static void define_fifo_event(const struct whylate_fifo *fifo, const char *fifo_name,
+                              enum wly_fifo_event which)
+{
+    const struct wly_fifo_side *side = which < WLY_FIFO_VISIBLE ? &fifo->writer : &fifo->reader;
+    struct wly_side_trace *trace = side->circuit.trace;
+    char name[EVENT_NAME_BYTES];
+    struct whylate_event event = event_of(fifo_name, which, name);
+    event.phase += side->unit->first_phase;
     wly_trace_define(fifo->sim, &trace->probes[which], &event);
 }
 

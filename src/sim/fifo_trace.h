@@ -48,6 +48,7 @@ struct wly_side_trace {
 /* Defines the FIFO's events, under its own name or the one that FIFOs share. Each side gets its
  * stream when its unit does. */
 bool wly_fifo_trace_open(struct whylate_fifo *fifo, const char *name);
+size_t wly_fifo_events_bytes(const char *name);
 void wly_fifo_trace_close(struct whylate_fifo *fifo);
 
 /* For waits.c. The head is the output register, or else the oldest entry that could be read. */

@@ -14,9 +14,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* What the definitions of one link take, besides its name in each. */
-#define FIFO_BYTES 1120
-#define PORT_BYTES 200
 #define PORT_STAGES 3
 
 /* For the waits, the shared events and the properties. */
@@ -148,7 +145,8 @@ static bool take_room_for_names(struct room *room, const link_list *links, bool 
     size_t count = 0;
     for (size_t i = 0; i < links->count; i++) {
         if ((links->items[i].fifo != NULL) == of_fifos) {
-            bytes += (of_fifos ? FIFO_BYTES : PORT_BYTES) + events * strlen(links->items[i].name);
+            bytes +=
+                (of_fifos ? wly_fifo_events_bytes : wly_port_events_bytes)(links->items[i].name);
             count += events;
         }
     }
@@ -158,12 +156,13 @@ static bool take_room_for_names(struct room *room, const link_list *links, bool 
 static struct room room_for_links(const struct whylate_sim *sim, uint32_t last_phase)
 {
     const size_t phases = 1 + last_phase / WLY_PHASES_PER_UNIT;
-    const size_t clock_bytes = (size_t)2 * WLY_BYTES_PER_DEFINITION + WLY_SIM_NAME_BYTES;
+    const size_t clock_bytes = (size_t)2 * WLY_SIM_NAME_BYTES + sizeof(struct wly_area_definition);
     struct room room = {WLY_DEFINITION_BYTES, WLY_MAX_DEFINITIONS};
     const bool fits =
         take_room(&room,
-                  RESERVED_BYTES + phases * FIFO_BYTES + sim->domains.count * clock_bytes +
-                      wly_events_bytes(sim, last_phase),
+                  RESERVED_BYTES +
+                      phases * (wly_fifo_events_bytes("fifo") + 2 * wly_port_events_bytes("port")) +
+                      sim->domains.count * clock_bytes + wly_events_bytes(sim, last_phase),
                   RESERVED_DEFINITIONS + sim->domains.count +
                       phases * (sim->events.count + WLY_FIFO_EVENT_COUNT + WLY_PORT_EVENT_COUNT));
     return fits ? room : (struct room){0};

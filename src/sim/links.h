@@ -4,8 +4,7 @@
 
 #include "sim/model.h"
 
-#define WLY_PHASES_PER_UNIT 2U      /* evaluate, then commit */
-#define WLY_BYTES_PER_DEFINITION 48 /* besides its texts */
+#define WLY_PHASES_PER_UNIT 2U /* evaluate, then commit */
 
 bool wly_links_open(struct whylate_sim *sim);
 

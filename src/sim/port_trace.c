@@ -4,28 +4,50 @@
  */
 #include "sim/port_trace.h"
 
+#include "sim/events.h"
 #include "sim/reasons.h"
 #include "sim/trace.h"
 
 #include <stdio.h>
 
-static void define_events(struct whylate_port *port, const char *name)
+#define EVENT_NAME_BYTES ((size_t)4 * WLY_SIM_NAME_BYTES)
+
+static struct whylate_event event_of(const char *port_name, enum wly_port_event which,
+                                     char name[EVENT_NAME_BYTES])
 {
     static const struct whylate_field field = {.name = WLY_PORT_FIELD, .type = WHYLATE_TYPE_U64};
     static const char *const endings[] = {"offer", "send", "put", "receive", "get"};
+    const bool is_note = which == WLY_PORT_PUT || which == WLY_PORT_GET;
+    snprintf(name, EVENT_NAME_BYTES, "%s.%s", is_note ? "port" : port_name, endings[which]);
+    return (struct whylate_event){
+        .name = name,
+        .kind = is_note ? WHYLATE_KIND_NOTE : WHYLATE_KIND_STAGE,
+        .fields = &field,
+        .field_count = 1,
+        .cause = which == WLY_PORT_RECEIVE ? wly_wait_cause_name(WLY_WAIT_IN_FLIGHT) : NULL,
+        .place = which == WLY_PORT_OFFER  ? WHYLATE_PLACE_MAY_BEGIN
+                 : which == WLY_PORT_SEND ? WHYLATE_PLACE_MIDDLE
+                                          : WHYLATE_PLACE_INFERRED,
+    };
+}
+
+size_t wly_port_events_bytes(const char *name)
+{
+    size_t bytes = 0;
     for (enum wly_port_event which = 0; which < WLY_PORT_EVENT_COUNT; which++) {
-        const bool is_note = which == WLY_PORT_PUT || which == WLY_PORT_GET;
-        char event_name[4 * WLY_SIM_NAME_BYTES];
-        snprintf(event_name, sizeof event_name, "%s.%s", is_note ? "port" : name, endings[which]);
-        const struct whylate_event event = {
-            .name = event_name,
-            .kind = is_note ? WHYLATE_KIND_NOTE : WHYLATE_KIND_STAGE,
-            .fields = &field,
-            .field_count = 1,
-            .cause = which == WLY_PORT_RECEIVE ? wly_wait_cause_name(WLY_WAIT_IN_FLIGHT) : NULL,
-            .place = which == WLY_PORT_OFFER ? WHYLATE_PLACE_MAY_BEGIN : WHYLATE_PLACE_INFERRED,
-            .phase = (which < WLY_PORT_RECEIVE ? port->sender : port->receiver)->first_phase,
-        };
+        char event_name[EVENT_NAME_BYTES];
+        const struct whylate_event event = event_of(name, which, event_name);
+        bytes += event.kind == WHYLATE_KIND_STAGE ? wly_event_bytes(&event) : 0;
+    }
+    return bytes;
+}
+
+static void define_events(struct whylate_port *port, const char *port_name)
+{
+    for (enum wly_port_event which = 0; which < WLY_PORT_EVENT_COUNT; which++) {
+        char name[EVENT_NAME_BYTES];
+        struct whylate_event event = event_of(port_name, which, name);
+        event.phase = (which < WLY_PORT_RECEIVE ? port->sender : port->receiver)->first_phase;
         wly_trace_define(port->sender->sim, &port->trace->probes[which], &event);
     }
 }

@@ -31,6 +31,7 @@ struct wly_port_trace {
 
 /* `name` is the port's own, or the one that ports share. */
 bool wly_port_trace_open(struct whylate_port *port, uint64_t link, const char *name);
+size_t wly_port_events_bytes(const char *name); /* of those that are named after it */
 void wly_port_trace_close(struct whylate_port *port);
 
 /* The traced halves of the calls of a tick. Each comes before the port changes. `transaction` is

@@ -7,4 +7,5 @@ whylate_test(sim-trace THREADED SOURCES test_trace.c crossing.c oracle.c graph.c
 whylate_fuzz_target(fuzz-sim-load SEEDS seeds SOURCES fuzz_load.c LINKS whylate-sim)
 if(WHYLATE_TESTS)
     whylate_program(fifo_edges tests SOURCES fifo_edges.c LINKS whylate-sim)
+    whylate_program(scenes tests SOURCES scenes.c LINKS whylate-sim)
 endif()

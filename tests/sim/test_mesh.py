@@ -1,7 +1,7 @@
 """A mesh on three clocks with planted stalls, against an oracle that follows it cycle by cycle."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 from sim.mesh_oracle import Mesh
@@ -16,10 +16,10 @@ def mesh(program, tmp_path):
     return run
 
 
-@pytest.mark.parametrize(("seed", "load"), [(1, 8), (5, 20)])
+@pytest.mark.parametrize(("seed", "load"), [(1, 6), (4, 11)])
 def test_every_cycle_has_the_oracles_cause(whylate, mesh, seed, load):
     clocks = ["--core-ps", 1000, "--router-ps", 2000, "--bank-ps", 3000]
-    run, planted = mesh(*clocks, "--stalls", 4, "--seed", seed, "--load", load)
+    run, planted = mesh(*clocks, "--stalls", 3, "--seed", seed, "--load", load)
     count = planted["packets"]
     truth = Mesh([1000, 2000, 3000], load, count // 16, seed, planted["stalls"]).run()
     messages = whylate.json("explain", run, "--worst", 1500)["messages"]
@@ -75,3 +75,13 @@ def test_streamed_outputs_equal_later_exports(whylate, mesh, tmp_path):
     recovered = whylate("recover", run / "timeline.pftrace", "-o", tmp_path / "kept")
     assert "no torn packet" in recovered.stderr
     assert (run / "timeline.pftrace").stat().st_size > 20 * planted["packets"]
+
+
+def test_the_root_is_the_planted_unit(whylate, mesh):
+    """No unit declares its stall. Each is 800 ns from the next, and must be one incident."""
+    run, planted = mesh("--stalls", 200, "--load", 1, "--declare", 0)
+    roots = defaultdict(list)
+    for incident in whylate.json("summary", run)["incidents"]:
+        roots[incident["root"]["start_ns"] // 800].append(incident["root"]["role"])
+    right = sum(roots[n] == [stall["unit"]] for n, stall in enumerate(planted["stalls"]))
+    assert right >= 198

@@ -3,6 +3,7 @@
 #include "cli/terminal.h"
 #include "present/advice.h"
 #include "present/chain.h"
+#include "present/stalls.h"
 
 static bool is_much_unknown(const struct whylate_verdict *verdict)
 {
@@ -25,7 +26,8 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
     }
     journey = whylate_explainer_kept(analysis->explainer, 0);
     const struct whylate_verdict *verdict = &journey->verdict;
-    if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey)) {
+    if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey) &&
+        !analysis->summary->standstill_count) {
         puts("Nothing was late: even the worst message is near the typical one. If you have a "
              "deadline, give it with --late.");
     }
@@ -62,6 +64,9 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
         return wly_complain(
             "%s has no message with the id %s; without --id, explain shows the worst",
             whylate_reader_path(analysis->reader), id);
+    }
+    if (!is_json && !id) {
+        wly_print_sentence(wly_word_standstills(analysis), "\n");
     }
     if (is_json) {
         wly_json_explanation(&(struct wly_json){.file = stdout}, analysis);

@@ -1,0 +1,348 @@
+/*
+ * A wait on a link is explained by what the link's receiver did meanwhile, and so on downstream:
+ *
+ *     r0 is refused by r0->r1;  r1 leaves that head, as r1->dram is full;  dram leaves its head
+ *
+ * Once a stall is over, its backlog delays others, and nothing downstream stands still. The chain
+ * then goes back in time instead, through the transactions that went ahead and had waited longer.
+ */
+#include "cause/backpressure.h"
+
+/* A reason explains a wait if it fills a quarter of it. Less is ordinary traffic: under load every
+ * link loses a cycle here and there. */
+#define LEAST_PART 4.0
+
+/* Those ahead are a backlog if a third of them had waited half as long, or more. Where two links
+ * merge, the backlog is every second transaction. */
+#define LEAST_BACKLOG_PART 3U
+
+/* A backlog drains for several times as long as any transaction waits in it. */
+#define LOOK_BACK_WAITS 32.0
+#define MOST_JUMPS 256
+
+/* At the end of a trace, shorter waits are traffic that the end cut off. */
+#define LEAST_DEADLOCK_CYCLES 16U
+#define LEAST_STANDSTILL_CYCLES 64U
+
+static struct wly_stall stall_of(const struct wly_hold *hold)
+{
+    return (struct wly_stall){.longest = *hold,
+                              .since_ns = hold->since_ns,
+                              .until_ns = hold->until_ns,
+                              .ns = wly_hold_ns(hold),
+                              .since_ticks = hold->since_ticks,
+                              .until_ticks = hold->until_ticks,
+                              .cycles = hold->until_ticks - hold->since_ticks};
+}
+
+static void add_to_stall(struct wly_stall *stall, const struct wly_hold *hold)
+{
+    stall->longest = wly_hold_ns(hold) > wly_hold_ns(&stall->longest) ? *hold : stall->longest;
+    stall->until_ns = hold->until_ns;
+    stall->until_ticks = hold->until_ticks;
+    stall->ns += wly_hold_ns(hold);
+    stall->cycles += hold->until_ticks - hold->since_ticks;
+}
+
+static bool has_reason_of(const struct wly_hold *hold, const struct wly_hold *other)
+{
+    const bool both_lost = hold->cause == WLY_WAIT_ARBITRATION && other->cause == hold->cause;
+    return hold->stream == other->stream && hold->activity == other->activity &&
+           (both_lost ||
+            (hold->on == other->on && (hold->cause == other->cause || hold->on != WLY_NO_LINK) &&
+             hold->cause != WLY_WAIT_ARBITRATION && other->cause != WLY_WAIT_ARBITRATION));
+}
+
+/* The index of the first item that ends after a time. */
+#define FIRST_ENDING_AFTER(array, member, time_ns)           \
+    __extension__({                                          \
+        size_t low = 0;                                      \
+        for (size_t high = (array)->count; low < high;) {    \
+            const size_t middle = low + (high - low) / 2;    \
+            if ((array)->items[middle].member > (time_ns)) { \
+                high = middle;                               \
+            } else {                                         \
+                low = middle + 1;                            \
+            }                                                \
+        }                                                    \
+        low;                                                 \
+    })
+
+/* The reason that fills most of a time. Returns how much of it, or 0. */
+static double weigh(const struct wly_holds *holds, double since_ns, double until_ns,
+                    struct wly_stall *heaviest)
+{
+    struct weighed {
+        struct wly_stall stall;
+        double ns;
+    };
+    WLY_ARRAY(struct weighed) reasons = {0};
+    double most_ns = 0;
+    for (size_t i = FIRST_ENDING_AFTER(&holds->all, until_ns, since_ns);
+         i < holds->all.count && holds->all.items[i].since_ns < until_ns; i++) {
+        const struct wly_hold *hold = &holds->all.items[i];
+        size_t at = 0;
+        while (at < reasons.count && !has_reason_of(hold, &reasons.items[at].stall.longest)) {
+            at++;
+        }
+        if (at == reasons.count) {
+            *WLY_APPEND(&reasons) = (struct weighed){stall_of(hold), 0};
+        } else {
+            add_to_stall(&reasons.items[at].stall, hold);
+        }
+        reasons.items[at].ns += wly_hold_overlap_ns(hold, since_ns, until_ns);
+    }
+    for (size_t i = 0; i < reasons.count; i++) {
+        if (reasons.items[i].ns > most_ns) {
+            most_ns = reasons.items[i].ns;
+            *heaviest = reasons.items[i].stall;
+        }
+    }
+    free(reasons.items);
+    return most_ns;
+}
+
+bool wly_first_stall(struct wly_link_history *history, const struct whylate_journey *journey,
+                     const char *cause, struct wly_stall *first)
+{
+    const struct whylate_hop *hop = journey->verdict.hop;
+    struct wly_holds holds = {0};
+    bool is_in_hop = false;
+    bool is_open = false;
+    for (size_t i = 0; i < journey->record_count && !is_open; i++) {
+        const struct whylate_record *record = journey->records[i];
+        const struct whylate_record *previous =
+            i > 0 && journey->records[i - 1]->id == record->id ? journey->records[i - 1] : NULL;
+        struct wly_hold hold;
+        if (wly_hold_of(history, record, previous, &hold)) {
+            is_open = hold.is_open && journey->status != WHYLATE_DROPPED;
+            holds.all.count = is_open ? 0 : holds.all.count;
+            if (is_open || (is_in_hop && strcmp(wly_wait_cause_name(hold.cause), cause) == 0)) {
+                *WLY_APPEND(&holds.all) = hold;
+            }
+        }
+        is_in_hop = hop && (is_in_hop ? record != hop->to_record : record == hop->from_record);
+    }
+    const bool is_found = weigh(&holds, 0, __builtin_inf(), first) > 0;
+    free(holds.all.items);
+    return is_found;
+}
+
+void wly_stall_times(const struct wly_stall *first, uint64_t *since_ns, uint64_t *until_ns)
+{
+    const double length_ns = first->until_ns - first->since_ns;
+    const double until = first->until_ns + length_ns + 1;
+    *since_ns = (uint64_t)WLY_MAX(first->since_ns - LOOK_BACK_WAITS * length_ns, 0);
+    *until_ns = first->longest.is_open || until >= 0x1p64 ? UINT64_MAX : (uint64_t)until;
+}
+
+static bool leads_on(const struct wly_stall *stall)
+{
+    return stall->longest.on != WLY_NO_LINK && stall->longest.cause != WLY_WAIT_ARBITRATION;
+}
+
+static const struct wly_hold *open_stall_of(const struct wly_link_past *link)
+{
+    const struct wly_hold *last =
+        link && link->stalls.all.count ? &link->stalls.all.items[link->stalls.all.count - 1] : NULL;
+    return last && last->is_open ? last : NULL;
+}
+
+/* Units that wait in a circle never move again. If these did, the first to move was not waiting for
+ * the next, and is the root. */
+static enum whylate_ending close_circle(struct wly_stalls *chain, size_t first)
+{
+    size_t earliest = first;
+    bool are_open = true;
+    for (size_t i = first; i < chain->all.count; i++) {
+        const struct wly_stall *member = &chain->all.items[i];
+        are_open &= member->longest.is_open;
+        earliest = member->until_ns < chain->all.items[earliest].until_ns ? i : earliest;
+    }
+    if (are_open) {
+        return WHYLATE_ENDS_AT_DEADLOCK;
+    }
+    chain->all.count = earliest + 1;
+    chain->all.items[earliest].longest.on = WLY_NO_LINK;
+    return WHYLATE_ENDS_AT_WORK;
+}
+
+/* Extends the chain downstream. It ends at work only if some unit left a head waiting by itself. */
+static enum whylate_ending descend(const struct wly_link_history *history, struct wly_stalls *chain)
+{
+    const size_t start = chain->all.count - 1;
+    const double least_ns = chain->all.items[start].ns / LEAST_PART;
+    double until_ns = chain->all.items[start].until_ns;
+    while (leads_on(&chain->all.items[chain->all.count - 1])) {
+        const struct wly_stall last = chain->all.items[chain->all.count - 1];
+        for (size_t i = start; i < chain->all.count; i++) {
+            const struct wly_hold *known = &chain->all.items[i].longest;
+            if (known->link == last.longest.on && known->link != known->on) {
+                return close_circle(chain, i);
+            }
+        }
+        const struct wly_link_past *link =
+            wly_link_past_of(history, last.longest.stream, last.longest.on);
+        struct wly_stall next;
+        until_ns = WLY_MIN(until_ns, last.until_ns);
+        if (last.longest.is_open && open_stall_of(link)) {
+            next = stall_of(open_stall_of(link));
+        } else if (!link ||
+                   weigh(&link->stalls, last.since_ns, until_ns, &next) <
+                       WLY_MAX(least_ns, WLY_MIN(last.ns, until_ns - last.since_ns) / LEAST_PART)) {
+            return WHYLATE_ENDS_AT_EDGE;
+        }
+        next.tie = WHYLATE_TIE_RECEIVER;
+        *WLY_APPEND(&chain->all) = next;
+    }
+    return chain->all.items[chain->all.count - 1].longest.cause == WLY_WAIT_ARBITRATION
+               ? WHYLATE_ENDS_AT_EDGE
+               : WHYLATE_ENDS_AT_WORK;
+}
+
+/* Of the transactions that left the link while `waiting` waited, the one that had been held up for
+ * longest, if they are a backlog and that was longer. */
+static const struct wly_hold *worst_ahead(const struct wly_link_history *history,
+                                          const struct wly_link_past *link,
+                                          const struct wly_stall *waiting)
+{
+    const struct wly_hold *worst = NULL;
+    size_t count = 0;
+    size_t delayed = 0;
+    for (size_t i = FIRST_ENDING_AFTER(&link->passages, time_ns, waiting->since_ns);
+         i < link->passages.count && link->passages.items[i].time_ns <= waiting->until_ns; i++) {
+        const struct wly_passage *passage = &link->passages.items[i];
+        const struct wly_hold *hold =
+            wly_longest_hold_of(history, waiting->longest.stream, passage->id);
+        count++;
+        if (hold && hold->until_ns <= passage->time_ns && passage->id != waiting->longest.id) {
+            delayed += 2 * wly_hold_ns(hold) >= waiting->ns;
+            worst = !worst || wly_hold_ns(hold) > wly_hold_ns(worst) ? hold : worst;
+        }
+    }
+    const bool is_backlog = delayed >= 2 && delayed * LEAST_BACKLOG_PART >= count;
+    return is_backlog && wly_hold_ns(worst) > waiting->ns ? worst : NULL;
+}
+
+static const struct wly_hold *look_ahead(const struct wly_link_history *history,
+                                         const struct wly_stalls *chain, size_t start)
+{
+    const struct wly_stall *waiting = &chain->all.items[start];
+    const struct wly_hold *worst = NULL;
+    for (size_t i = start; i < chain->all.count; i++) {
+        const struct wly_hold *step = &chain->all.items[i].longest;
+        const struct wly_link_past *link = wly_link_past_of(history, step->stream, step->on);
+        const struct wly_hold *hold = link ? worst_ahead(history, link, waiting) : NULL;
+        worst = hold && (!worst || wly_hold_ns(hold) > wly_hold_ns(worst)) ? hold : worst;
+    }
+    return worst;
+}
+
+/* Each transaction on the way back has waited longer than the last, and only the earliest stays in
+ * the chain. Without a root at the end of it, the chain stays as it was. */
+static void go_back(const struct wly_link_history *history, struct wly_stalls *chain)
+{
+    const size_t own_count = chain->all.count;
+    const struct wly_hold *ahead = look_ahead(history, chain, 0);
+    for (int jumps = 0; ahead && jumps < MOST_JUMPS; jumps++) {
+        chain->all.count = own_count;
+        *WLY_APPEND(&chain->all) = stall_of(ahead);
+        chain->all.items[own_count].tie = WHYLATE_TIE_AHEAD;
+        chain->ending = descend(history, chain);
+        if (chain->ending != WHYLATE_ENDS_AT_EDGE) {
+            return;
+        }
+        ahead = look_ahead(history, chain, own_count);
+    }
+    chain->all.count = own_count;
+}
+
+/* A receiver that leaves nothing waiting may still be too slow, by its clock or its link's size. */
+static void end_at_full_rate(const struct wly_link_history *history, struct wly_stalls *chain)
+{
+    const struct wly_stall last = chain->all.items[chain->all.count - 1];
+    const struct wly_link_past *link =
+        wly_link_past_of(history, last.longest.stream, last.longest.on);
+    if (!link || !link->receiver || history->has_loss) {
+        return;
+    }
+    struct wly_stall receiver = last;
+    receiver.longest = (struct wly_hold){.stream = link->receiver - 1,
+                                         .cause = WLY_WAIT_BACKPRESSURE,
+                                         .link = link->number,
+                                         .on = WLY_NO_LINK};
+    receiver.cycles = 0;
+    receiver.tie = WHYLATE_TIE_RECEIVER;
+    receiver.is_at_full_rate = true;
+    *WLY_APPEND(&chain->all) = receiver;
+    chain->ending = WHYLATE_ENDS_AT_WORK;
+}
+
+void wly_follow_stall(const struct wly_link_history *history, const struct wly_stall *first,
+                      struct wly_stalls *chain)
+{
+    chain->all.count = 0;
+    *WLY_APPEND(&chain->all) = *first;
+    chain->ending = descend(history, chain);
+    if (chain->ending == WHYLATE_ENDS_AT_EDGE) {
+        go_back(history, chain);
+    }
+    if (chain->ending == WHYLATE_ENDS_AT_EDGE &&
+        leads_on(&chain->all.items[chain->all.count - 1])) {
+        end_at_full_rate(history, chain);
+    } else if (chain->ending == WHYLATE_ENDS_AT_EDGE) {
+        chain->ending = WHYLATE_ENDS_AT_WORK; /* the unit served others */
+    }
+}
+
+static uint64_t cycles_of(const struct wly_hold *hold)
+{
+    return hold->until_ticks - hold->since_ticks;
+}
+
+/* The link whose head the open wait of this one's head is for. */
+static const struct wly_link_past *next_in_line(const struct wly_link_history *history,
+                                                const struct wly_link_past *link)
+{
+    const struct wly_hold *hold = open_stall_of(link);
+    const bool waits =
+        hold && hold->cause != WLY_WAIT_ARBITRATION && cycles_of(hold) >= LEAST_DEADLOCK_CYCLES;
+    return waits ? wly_link_past_of(history, hold->stream, hold->on) : NULL;
+}
+
+/* Each link waits for at most one other, so a walk that meets itself has found a circle. */
+void wly_find_standstills(const struct wly_link_history *history,
+                          void (*found)(const struct wly_stalls *members, void *context),
+                          void *context)
+{
+    struct wly_map walk_of = {0};
+    struct wly_stalls members = {0};
+    for (size_t walk = 1; walk <= history->links.count; walk++) {
+        const struct wly_link_past *link = history->links.items[walk - 1];
+        const struct wly_hold *hold = open_stall_of(link);
+        members.all.count = 0;
+        if (hold && hold->on == WLY_NO_LINK && hold->cause == WLY_WAIT_BACKPRESSURE &&
+            cycles_of(hold) >= LEAST_STANDSTILL_CYCLES) {
+            *WLY_APPEND(&members.all) = stall_of(hold);
+            members.ending = WHYLATE_ENDS_AT_WORK;
+            found(&members, context);
+            continue;
+        }
+        for (; link && !wly_map_get(&walk_of, (uintptr_t)link, 0);
+             link = next_in_line(history, link)) {
+            wly_map_put(&walk_of, (uintptr_t)link, 0, walk);
+        }
+        if (!link || wly_map_get(&walk_of, (uintptr_t)link, 0) != walk) {
+            continue;
+        }
+        const struct wly_link_past *member = link;
+        do {
+            *WLY_APPEND(&members.all) = stall_of(open_stall_of(member));
+            member = next_in_line(history, member);
+        } while (member != link);
+        members.ending = WHYLATE_ENDS_AT_DEADLOCK;
+        found(&members, context);
+    }
+    free(members.all.items);
+    wly_map_free(&walk_of);
+}

@@ -1,0 +1,183 @@
+/*
+ * scenes NAME DIRECTORY [COUNT]: small models whose causes are known, for test_backpressure.py.
+ *
+ * Each is a line of units: a source, relays and a sink, on one clock of 4 GHz. The source issues a
+ * transaction every 10 cycles, and the sink takes nothing in cycles 400 to 599.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <whylate/sim.h>
+
+#define MAX_UNITS 8
+#define TRANSACTIONS 200
+#define CYCLES 3000
+
+struct node {
+    struct whylate_unit *unit;
+    struct whylate_port *in, *out;
+    struct whylate_port *credit_in, *credit_out;
+    uint64_t issued, sent, credits;
+};
+
+static const char *scene;
+static struct node nodes[MAX_UNITS];
+static struct whylate_sim_event *issue, *hop, *done;
+
+static bool is(const char *name)
+{
+    return strcmp(scene, name) == 0;
+}
+
+static bool send(struct node *node, uint64_t id)
+{
+    if (node->credit_in && node->credits == 0) {
+        whylate_port_hold_back(node->out, id);
+        return false;
+    }
+    const bool is_sent = is("unnamed") || is("acknowledged")
+                             ? whylate_port_send(node->out, &id)
+                             : whylate_port_send_as(node->out, id, &id);
+    node->credits -= is_sent;
+    return is_sent;
+}
+
+static void take_credits(struct node *node)
+{
+    while (node->credit_in && whylate_port_receive(node->credit_in, NULL)) {
+        node->credits++;
+    }
+}
+
+static void source_tick(struct whylate_unit *unit, void *state)
+{
+    struct node *node = state;
+    take_credits(node);
+    if (whylate_unit_cycle(unit) % 10 == 0 && node->issued < TRANSACTIONS) {
+        whylate_unit_record(unit, issue, ++node->issued, NULL);
+    }
+    node->sent += node->sent < node->issued && send(node, node->sent + 1);
+}
+
+static void relay_tick(struct whylate_unit *unit, void *state)
+{
+    struct node *node = state;
+    take_credits(node);
+    const uint64_t *head = whylate_port_peek(node->in);
+    if (!head || (is("asking") && !whylate_port_can_send(node->out))) {
+        return;
+    }
+    const uint64_t id = *head;
+    if (is("acknowledged") && whylate_port_can_send(node->out)) {
+        whylate_port_send(node->credit_out, &id);
+    }
+    if (send(node, id)) {
+        if (is("unnamed") || is("acknowledged")) {
+            whylate_unit_record(unit, hop, id, NULL);
+        }
+        whylate_port_receive(node->in, NULL);
+        if (is("credits")) {
+            whylate_port_send(node->credit_out, &(uint64_t){0});
+        }
+    }
+}
+
+static void sink_tick(struct whylate_unit *unit, void *state)
+{
+    struct node *node = state;
+    const uint64_t cycle = whylate_unit_cycle(unit);
+    const uint64_t end = is("hang") ? UINT64_MAX : 600;
+    if (cycle == 400 && is("named")) {
+        whylate_unit_begin_activity(unit, "refresh");
+    } else if (cycle == end && is("named")) {
+        whylate_unit_end_activity(unit);
+    }
+    uint64_t id;
+    if ((cycle < 400 || cycle >= end) && whylate_port_receive(node->in, &id)) {
+        whylate_unit_record(unit, done, id, NULL);
+        if (node->credit_out) {
+            whylate_port_send(node->credit_out, &(uint64_t){0});
+        }
+    }
+}
+
+/* Each injects before it forwards, so the ring fills and locks. */
+static void ring_tick(struct whylate_unit *unit, void *state)
+{
+    struct node *node = state;
+    const uint64_t id = (uint64_t)(node - nodes + 1) * 100 + node->sent;
+    if (node->sent < 2) {
+        node->sent += send(node, id);
+    } else {
+        relay_tick(unit, state);
+    }
+}
+
+static void idle_tick(struct whylate_unit *unit, void *state)
+{
+    (void)state;
+    whylate_unit_sleep_until(unit, WHYLATE_SIM_FOREVER);
+}
+
+/* So many more ports and FIFOs that they cannot all have events of their own. */
+static void add_idle_links(struct whylate_sim *sim, uint32_t count)
+{
+    struct whylate_domain *domain =
+        whylate_sim_add_domain(sim, 2, "slow", 1000000, 1, whylate_sim_picoseconds(0));
+    struct whylate_unit *idle = whylate_sim_add_unit(sim, domain, "idle", idle_tick, NULL);
+    for (uint32_t i = 0; i < count; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "f%u", i);
+        whylate_fifo_connect(whylate_sim_add_fifo(sim, i, name, 2, 2), idle, idle, 0);
+        whylate_sim_add_port(sim, idle, idle, 0, 1, 1);
+    }
+}
+
+static void build(struct whylate_sim *sim, struct whylate_domain *domain)
+{
+    /* Without delays, the order of the paths is the reverse of the transactions'. */
+    static const char *const paths[] = {"source", "r3", "r2", "r1", "dram"};
+    const size_t count = sizeof paths / sizeof *paths;
+    for (size_t i = 0; i < count; i++) {
+        whylate_tick_function *tick = i == 0 ? source_tick : i + 1 < count ? relay_tick : sink_tick;
+        nodes[i].unit =
+            whylate_sim_add_unit(sim, domain, paths[i], is("ring") ? ring_tick : tick, &nodes[i]);
+    }
+    for (size_t i = 0; i < count - !is("ring"); i++) {
+        struct node *next = &nodes[(i + 1) % count];
+        nodes[i].out = next->in = whylate_sim_add_port(sim, nodes[i].unit, next->unit, 8,
+                                                       !is("combinational"), is("credits") ? 8 : 2);
+        if (is("credits") || is("acknowledged")) {
+            next->credit_out = whylate_sim_add_port(sim, next->unit, nodes[i].unit, 8, 1, 1024);
+            nodes[i].credit_in = is("credits") ? next->credit_out : NULL;
+            nodes[i].credits = 2;
+        }
+    }
+    issue = whylate_sim_add_event(sim, &(struct whylate_event){.name = "issue"});
+    hop = whylate_sim_add_event(sim, &(struct whylate_event){.name = "hop"});
+    done = whylate_sim_add_event(sim, &(struct whylate_event){.name = "done"});
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3) {
+        return 2;
+    }
+    scene = argv[1];
+    struct whylate_sim *sim = whylate_sim_create();
+    struct whylate_domain *domain =
+        whylate_sim_add_domain(sim, 1, "core", 4000000000, 1, whylate_sim_picoseconds(0));
+    whylate_sim_trace(sim, argv[2], NULL);
+    build(sim, domain);
+    if (argc > 3) {
+        add_idle_links(sim, (uint32_t)strtoul(argv[3], NULL, 10));
+    }
+    const bool ok =
+        whylate_sim_run_batches(sim, CYCLES) == WHYLATE_SIM_DONE && whylate_sim_close_trace(sim);
+    if (!ok) {
+        fprintf(stderr, "%s\n", whylate_sim_error(sim));
+    }
+    whylate_sim_destroy(sim);
+    return !ok;
+}

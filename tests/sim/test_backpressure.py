@@ -1,0 +1,162 @@
+"""Chains of backpressure in the small models of scenes.c, and in waveforms."""
+
+from collections import Counter
+
+import pytest
+from formats.waveforms import write_vcd
+
+pytestmark = pytest.mark.sanitized
+
+
+@pytest.fixture
+def scene(program, tmp_path):
+    def run(name, *more):
+        program("tests/scenes")(name, tmp_path / "run", *more)
+        return tmp_path / "run"
+
+    return run
+
+
+@pytest.fixture
+def message(whylate):
+    return lambda run, number: whylate.json("explain", run, "--id", number)["messages"][0]
+
+
+def cycles_by_cause(message):
+    cycles = Counter()
+    for hop in message["hops"]:
+        for cause in hop["causes"]:
+            cycles[cause["cause"]] += cause["ps"] / 250
+    return cycles
+
+
+def path_of(chain):
+    return [(step["role"], step["on"]) for step in chain]
+
+
+@pytest.mark.parametrize("name", ["named", "unnamed", "asking", "credits", "acknowledged"])
+def test_one_stall_is_one_incident_with_its_root(whylate, scene, message, name):
+    """Transaction 41 reaches the sink at cycle 404, and 47 stops at the first relay at 461."""
+    run = scene(name)
+    [incident] = whylate.json("summary", run)["incidents"]
+    assert (incident["root"]["role"], incident["root"]["cycles"]) == ("dram", 196)
+    assert cycles_by_cause(message(run, 41)) == {"in_flight": 4, "backpressure": 196}
+    assert cycles_by_cause(message(run, 5)) == {"in_flight": 4}
+    last = "refresh" if name == "named" else "r1->dram"
+    chain = [("r3", "r3->r2"), ("r2", "r2->r1"), ("r1", "r1->dram"), ("dram", last)]
+    assert path_of(message(run, 47)["verdict"]["chain"]) == chain
+
+
+def test_the_answer_in_words(whylate, scene):
+    text = whylate("explain", scene("named"), "--id", 44).stdout
+    assert "it was queued at r2->r1 for 169 core cycles (42.2 ns), behind message 43." in text
+    assert "At the root, dram, in refresh, did not take from r1->dram for 196 core cycles" in text
+
+
+def test_a_sources_own_queue_is_followed(scene, message):
+    """49 is refused at cycle 480, and 55 is issued behind it at 540."""
+    verdict = message(scene("named"), 55)["verdict"]
+    assert (verdict["cause"], verdict["root"]["role"]) == ("queued", "dram")
+    assert verdict["chain"][0]["behind"] == "54"
+
+
+def test_ports_without_delay_keep_their_order(whylate, scene, message):
+    run = scene("combinational")
+    assert whylate.json("summary", run)["complete"] == 200
+    ports = ["source->r3", "r3->r2", "r2->r1", "r1->dram"]
+    stages = [f"{port}.{step}" for port in ports for step in ("send", "receive")]
+    assert [hop["to"] for hop in message(run, 5)["hops"]] == [*stages, "done"]
+    assert message(run, 47)["verdict"]["root"]["role"] == "dram"
+
+
+def test_any_number_of_links_is_traced(whylate, scene, message):
+    run = scene("named", 6000)
+    assert whylate.json("summary", run)["complete"] == 200
+    late = message(run, 45)
+    assert late["hops"][0]["to"] == "port.send"
+    assert path_of(late["verdict"]["chain"]) == [
+        ("r2", "r2->r1"),
+        ("r1", "r1->dram"),
+        ("dram", "refresh"),
+    ]
+
+
+def test_a_circle_of_waits_is_a_deadlock(whylate, scene, message):
+    run = scene("ring")
+    [deadlock] = whylate.json("summary", run)["deadlocks"]
+    ring = ["source", "r3", "r2", "r1", "dram"]
+    waits = {(a, f"{a}->{b}") for a, b in zip(ring, ring[1:] + ring[:1], strict=True)}
+    assert set(path_of(deadlock["members"])) == waits
+    assert "The trace ends in a deadlock of 5 links" in whylate("explain", run).stdout
+    assert whylate.json("summary", run)["incomplete"] == 10
+    assert message(run, 101)["verdict"]["ends_at"] == "deadlock"
+    assert "It is caught in a deadlock" in whylate("explain", run, "--id", 101).stdout
+
+
+def test_a_unit_that_never_takes_again_is_no_deadlock(whylate, scene, message):
+    run = scene("hang")
+    summary = whylate.json("summary", run)
+    assert summary["deadlocks"] == []
+    assert [(s["role"], s["cycles"]) for s in summary["standstills"]] == [("dram", 3000 - 404)]
+    assert message(run, 46)["verdict"]["root"]["role"] == "dram"
+
+
+def test_a_slower_clock_is_the_root_of_a_full_fifo(program, message, tmp_path):
+    flags = ["--write-hz", 10**8, "--read-hz", 10**7, "--batches", 2000]
+    program("examples/cdc")(*flags, "--trace", tmp_path / "run")
+    root = message(tmp_path / "run", 16)["verdict"]["root"]
+    assert (root["role"], root["on"], root["at_full_rate"]) == ("sink", "fifo", True)
+
+
+def test_a_crossing_is_one_row_unless_it_is_slow(program, whylate, tmp_path):
+    program("examples/mesh")("--seed", 4, "--stalls", 3, "--trace", tmp_path / "run")
+    incidents = whylate.json("summary", tmp_path / "run")["incidents"]
+    [bank] = {i["root"]["role"] for i in incidents if i["root"]["role"].startswith("bank")}
+    [first] = [i["root"]["id"] for i in incidents if i["root"]["role"] == bank]
+    rows = whylate("explain", tmp_path / "run", "--id", first).stdout
+    inject, eject = f"inject{int(first) // 10**6 - 1}", bank.replace("bank", "eject")
+    assert f"{inject}.write → {inject}.consume" in rows
+    assert f"{eject}.write → {eject}.visible" in rows
+
+
+def stalled(*times, cycles=300):
+    return [not any(begin <= cycle < end for begin, end in times) for cycle in range(cycles)]
+
+
+def test_a_waveforms_stall_is_followed_across_modules_and_clocks(whylate, tmp_path):
+    """Each stage's input stalls a little after its output. An unrelated stall is its own."""
+    fast = {
+        "t.a.in_valid": [1] * 300,
+        "t.a.in_ready": stalled((106, 146), (201, 221)),
+        "t.a.out_valid": [0] + [1] * 299,
+        "t.a.out_ready": stalled((105, 145)),
+    }
+    fast |= {f"t.x_{s}": fast[f"t.a.out_{s}"] for s in ("valid", "ready")}
+    fast |= {f"t.cdc.in_{s}": fast[f"t.a.out_{s}"] for s in ("valid", "ready")}
+    slow = {"t.cdc.out_valid": [1] * 150, "t.cdc.out_ready": stalled((50, 70), cycles=150)}
+    vcd = write_vcd(tmp_path / "a", {"t.clk_a": (10, fast), "t.clk_b": (20, slow)})
+    found = whylate.json("explain", vcd, "--worst", 4)["messages"]
+    roots = {(m["first_stage"], m["total_ns"]): m["verdict"]["root"] for m in found}
+    far = ("receiver of cdc.out", "cdc.out", 20)
+    assert {key: (r["role"], r["on"], r["cycles"]) for key, r in roots.items()} == {
+        ("a.in.valid", 400): far,
+        ("x.valid", 400): far,
+        ("cdc.out.valid", 400): far,
+        ("a.in.valid", 200): ("t.a", "a.in", 20),
+    }
+    assert [i["late"] for i in whylate.json("summary", vcd)["incidents"]] == [3, 1]
+
+
+def test_a_waveform_that_ends_in_a_deadlock(whylate, tmp_path):
+    signals = {f"t.{name}_valid": [1] * 300 for name in "ab"}
+    signals |= {"t.a_ready": stalled((100, 300)), "t.b_ready": stalled((101, 300))}
+    vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
+    (tmp_path / "a.yaml").write_text(
+        "channels:\n"
+        "  a: {valid: a_valid, ready: a_ready, from: cpu, to: cache}\n"
+        "  b: {valid: b_valid, ready: b_ready, from: cache, to: cpu}\n"
+    )
+    [deadlock] = whylate.json("summary", vcd, "--signals", tmp_path / "a.yaml")["deadlocks"]
+    assert set(path_of(deadlock["members"])) == {("cpu", "a"), ("cache", "b")}
+    standstills = whylate.json("summary", vcd)["standstills"]
+    assert [(s["on"], s["cycles"]) for s in standstills] == [("a", 200), ("b", 199)]
