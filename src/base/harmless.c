@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/memory.h"
 
 uint32_t wly_steering_character(const char *text, int length)
 {
@@ -27,12 +28,12 @@ int wly_harmless_length(const char *text)
     return length && !wly_steering_character(text, length) ? length : 0;
 }
 
-void wly_make_harmless(char *text)
+static void replace_all_but(char *text, char kept)
 {
     char *out = text;
     while (*text) {
         int length = wly_utf8_length(text);
-        if (wly_harmless_length(text)) {
+        if (*text == kept || wly_harmless_length(text)) {
             memmove(out, text, (size_t)length);
             out += length;
         } else {
@@ -41,4 +42,65 @@ void wly_make_harmless(char *text)
         text += length ? length : 1;
     }
     *out = '\0';
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+
+/* It is formatted twice, once with the format's line breaks as spaces. A line break that both
+ * results have came from an argument. */
+char *wly_vformat_harmless(const char *format, va_list arguments)
+{
+    char *flat_format = wly_copy_text(format);
+    for (char *at = flat_format; (at = strchr(at, '\n'));) {
+        *at = ' ';
+    }
+    va_list again;
+    va_copy(again, arguments);
+    char *text = NULL;
+    char *flat = NULL;
+    int length = vasprintf(&text, format, arguments);
+    int flat_length = vasprintf(&flat, flat_format, again);
+    va_end(again);
+    if (length < 0 || flat_length != length) {
+        abort();
+    }
+    for (int i = 0; i < length; i++) {
+        if (flat[i] == '\n') {
+            text[i] = '?';
+        }
+    }
+    replace_all_but(text, '\n');
+    free(flat);
+    free(flat_format);
+    return text;
+}
+
+#pragma GCC diagnostic pop
+
+char *wly_format_harmless(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = wly_vformat_harmless(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void wly_print(FILE *file, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = wly_vformat_harmless(format, arguments);
+    va_end(arguments);
+    fputs(text, file);
+    free(text);
+}
+
+void wly_print_lines(FILE *file, const char *text)
+{
+    char *copy = wly_copy_text(text);
+    replace_all_but(copy, '\n');
+    fputs(copy, file);
+    free(copy);
 }

@@ -60,7 +60,8 @@ void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file)
     fprintf(file, ".\n%s\n", why.advice);
     if (why.lacks_shared_ids) {
         char *hints = wly_describe_possible_ids(analysis->reader);
-        wly_print(file, "\n%s", hints ? hints : "");
+        fputc('\n', file);
+        wly_print_lines(file, hints ? hints : "");
         free(hints);
     }
 }
@@ -70,8 +71,9 @@ void wly_print_doubts(const struct wly_analysis *analysis, enum whylate_severity
     const struct whylate_summary *summary = analysis->summary;
     for (size_t i = 0; i < summary->doubt_count && summary->doubts[i].severity >= least; i++) {
         const struct whylate_doubt *doubt = &summary->doubts[i];
-        wly_print(stdout, "%s  %-8s %s.\n           %s.\n", i ? "" : "Doubts:\n",
-                  wly_severity_name(doubt->severity), doubt->finding, doubt->remedy);
+        fputs(i ? "" : "Doubts:\n", stdout);
+        wly_print(stdout, "  %-8s %s.\n           %s.\n", wly_severity_name(doubt->severity),
+                  doubt->finding, doubt->remedy);
         wly_note_shown_doubt(doubt);
     }
     if (least <= WHYLATE_SEVERITY_SERIOUS) {
@@ -140,7 +142,8 @@ void wly_print_next_explain(const struct wly_analysis *analysis,
 void wly_print_sentence(char *text, const char *after)
 {
     if (text) {
-        wly_print(stdout, "%s%s", text, after);
+        wly_print_lines(stdout, text);
+        fputs(after, stdout);
         free(text);
     }
 }

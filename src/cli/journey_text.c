@@ -215,7 +215,8 @@ static void print_fields(const struct wly_analysis *analysis, const struct whyla
         bool is_shown = i && records[i] == records[i - 1];
         char *fields = is_shown ? NULL : wly_digest_record(analysis->reader, records[i]);
         if (fields) {
-            wly_print(stdout, "%sAt %s: %.*s%s\n", before,
+            fputs(before, stdout);
+            wly_print(stdout, "At %s: %.*s%s\n",
                       whylate_reader_event(analysis->reader, records[i]->event)->name,
                       FIELD_LINE_BYTES, fields, strlen(fields) > FIELD_LINE_BYTES ? "..." : "");
             before = "";

@@ -2,49 +2,13 @@
 
 #include <stdarg.h>
 
-#include "base/harmless.h"
 #include "cli/command.h"
-
-__attribute__((format(printf, 1, 0))) static char *harmless_text(const char *format,
-                                                                 va_list arguments)
-{
-    char *text = NULL;
-    if (vasprintf(&text, format, arguments) < 0) {
-        return wly_copy_text("");
-    }
-    char *out = text;
-    for (char *line = text; line;) {
-        char *next = strchr(line, '\n');
-        if (next) {
-            *next++ = '\0';
-        }
-        wly_make_harmless(line);
-        size_t length = strlen(line);
-        memmove(out, line, length + 1);
-        out += length;
-        if (next) {
-            *out++ = '\n';
-        }
-        line = next;
-    }
-    return text;
-}
-
-void wly_print(FILE *file, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = harmless_text(format, arguments);
-    va_end(arguments);
-    fputs(text, file);
-    free(text);
-}
 
 int wly_complain(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = harmless_text(format, arguments);
+    char *text = wly_vformat_harmless(format, arguments);
     va_end(arguments);
     fflush(stdout);
     fprintf(stderr, "whylate: %s\n", text);
@@ -56,11 +20,8 @@ void wly_cell(struct wly_columns *columns, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = harmless_text(format, arguments);
+    char *text = wly_vformat_harmless(format, arguments);
     va_end(arguments);
-    for (char *newline = text; (newline = strchr(newline, '\n'));) {
-        *newline = '?';
-    }
     *WLY_APPEND(&columns->cells) = text;
 }
 

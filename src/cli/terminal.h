@@ -4,11 +4,8 @@
 
 #include <stdio.h>
 
+#include "base/harmless.h"
 #include "base/memory.h"
-
-/* As fprintf, but control characters other than the newline, and bytes that are not UTF-8, become
- * '?', so that a name in a trace cannot steer the terminal. */
-void wly_print(FILE *file, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Start with {.alignment = "lrr"}: a letter for each column, for left or right. */
 struct wly_columns {

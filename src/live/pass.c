@@ -276,7 +276,7 @@ static int report(struct whylate_pass *pass, struct whylate_error *error)
         if (lane->failed || atomic_load(&lane->filter_failed)) {
             const char *why = lane->failed ? lane->error.message : lane->filter_error.message;
             struct whylate_error before = all;
-            wly_error_set(&all, "%s%s%s: %s", before.message, *before.message ? "\n" : "",
+            wly_error_set(&all, "%s%s%s: %s", before.message, *before.message ? "; " : "",
                           lane->name, *why ? why : "it failed, and gave no reason");
         }
     }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/harmless.h"
 #include "base/units.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
@@ -108,7 +109,7 @@ void wly_word_losses(const struct whylate_reader *reader, struct wly_names *sent
 
 char *wly_word_doubt(const struct whylate_doubt *doubt)
 {
-    return wly_format_text("%s. %s.", doubt->finding, doubt->remedy);
+    return wly_format_harmless("%s. %s.", doubt->finding, doubt->remedy);
 }
 
 const char *wly_severity_name(enum whylate_severity severity)

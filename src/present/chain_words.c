@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/harmless.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "present/chain.h"
@@ -26,13 +27,13 @@ void wly_write_place(FILE *out, const struct whylate_step *step)
 {
     bool has_call = step->call && !is_futex(step);
     if (is_futex(step)) {
-        fprintf(out, ", waiting for %s", step->on);
+        wly_print(out, ", waiting for %s", step->on);
     } else if (has_call) {
         bool has_file = step->on && step->on != step->activity;
-        fprintf(out, ", in %s%s%s", step->call, has_file ? " on " : "", has_file ? step->on : "");
+        wly_print(out, ", in %s%s%s", step->call, has_file ? " on " : "", has_file ? step->on : "");
     }
     if (step->stack) {
-        fprintf(out, ", %s %s", has_call ? "from" : "in", innermost_frame(step->stack));
+        wly_print(out, ", %s %s", has_call ? "from" : "in", innermost_frame(step->stack));
     }
 }
 
@@ -44,15 +45,15 @@ static void write_value(FILE *out, const struct whylate_field *field,
                             ? whylate_field_label(field, (int64_t)record->values[index], &length)
                             : NULL;
     if (label) {
-        fprintf(out, "%.*s", (int)length, label);
+        wly_print(out, "%.*s", (int)length, label);
     } else if (field->type == WHYLATE_TYPE_TEXT) {
-        fputs(whylate_record_text(record, index), out);
+        wly_print(out, "%s", whylate_record_text(record, index));
     } else if (field->type == WHYLATE_TYPE_F64) {
-        fprintf(out, "%g", whylate_record_f64(record, index));
+        wly_print(out, "%g", whylate_record_f64(record, index));
     } else if (field->type == WHYLATE_TYPE_U64) {
-        fprintf(out, "%" PRIu64, record->values[index]);
+        wly_print(out, "%" PRIu64, record->values[index]);
     } else {
-        fprintf(out, "%" PRId64, (int64_t)record->values[index]);
+        wly_print(out, "%" PRId64, (int64_t)record->values[index]);
     }
 }
 
@@ -66,7 +67,7 @@ void wly_write_fields(FILE *out, const struct wly_analysis *analysis,
         const struct whylate_event *event = whylate_reader_event(analysis->reader, record->event);
         for (int n = 0; n < (int)event->field_count && count < MAX_NAMED_FIELDS; n++) {
             if ((event->fields[n].type >= WHYLATE_TYPE_ENUM) == (i < step->record_count)) {
-                fprintf(out, "%s%s=", count++ ? ", " : " (", event->fields[n].name);
+                wly_print(out, "%s%s=", count++ ? ", " : " (", event->fields[n].name);
                 write_value(out, &event->fields[n], record, n);
             }
         }
@@ -79,15 +80,15 @@ void wly_write_step(FILE *out, const struct wly_analysis *analysis, const struct
     const char *cause = whylate_cause_name(analysis->explainer, step->cause);
     struct wly_words time = wly_duration(step->ns);
     if (step->cause == WHYLATE_CAUSE_UNKNOWN) {
-        fprintf(out, "took %s", time.text);
+        wly_print(out, "took %s", time.text);
     } else if (step->cause == WHYLATE_CAUSE_STOLEN) {
-        fprintf(out, "lost %s to the hypervisor", time.text);
+        wly_print(out, "lost %s to the hypervisor", time.text);
     } else if (step->cause == WHYLATE_CAUSE_AWAITING) {
-        fprintf(out, "was awaiting something for %s", time.text);
+        wly_print(out, "was awaiting something for %s", time.text);
     } else if (step->cause < WHYLATE_CAUSE_UNKNOWN || step->cause == WHYLATE_CAUSE_THROTTLED) {
-        fprintf(out, "was %s for %s", cause, time.text);
+        wly_print(out, "was %s for %s", cause, time.text);
     } else {
-        fprintf(out, "spent %s on %s", time.text, cause);
+        wly_print(out, "spent %s on %s", time.text, cause);
     }
     wly_write_place(out, step);
 }
@@ -99,24 +100,24 @@ static void write_tie(FILE *out, const struct wly_analysis *analysis,
                                        [WHYLATE_TIE_SENDER] = "had not yet handed it over",
                                        [WHYLATE_TIE_WAKER] = "ended that wait"};
     if (step->tie <= WHYLATE_TIE_BENEATH) {
-        fprintf(out, "\nIn that time %s ", step->role);
+        wly_print(out, "\nIn that time %s ", step->role);
         wly_write_step(out, analysis, step);
         fputc('.', out);
         return;
     }
-    fprintf(out, "\n%s", step->role ? step->role : "A thread");
+    wly_print(out, "\n%s", step->role ? step->role : "A thread");
     if (step->pid && step->pid != step[-1].pid) {
-        fprintf(out, " (pid %" PRId64 ")", step->pid);
+        wly_print(out, " (pid %" PRId64 ")", step->pid);
     }
-    fprintf(out, " %s", ties[step->tie]);
+    wly_print(out, " %s", ties[step->tie]);
     if (step->has_id && step->tie != WHYLATE_TIE_SENDER) {
         char buffer[WHYLATE_ID_TEXT_BYTES];
-        fprintf(out, " while it served message %s",
-                whylate_reader_id_text(analysis->reader, step->id, buffer));
+        wly_print(out, " while it served message %s",
+                  whylate_reader_id_text(analysis->reader, step->id, buffer));
         wly_write_fields(out, analysis, step);
     }
     if (step->activity) {
-        fprintf(out, " during %s", step->activity);
+        wly_print(out, " during %s", step->activity);
     }
     if (step->cause == WHYLATE_CAUSE_UNKNOWN) {
         fputs("; what it did was not recorded.", out);
@@ -136,7 +137,8 @@ static void write_callers(FILE *out, const char *stack)
         while (start > stack && start[-1] != ';') {
             start--;
         }
-        fprintf(out, "%s%.*s", count ? " ← " : "\nCalled from ", (int)(end - start), start);
+        fputs(count ? " ← " : "\nCalled from ", out);
+        wly_print(out, "%.*s", (int)(end - start), start);
         end = start;
     }
     fputs(!count ? "" : end > stack ? " ← ..." : ".", out);
@@ -145,11 +147,11 @@ static void write_callers(FILE *out, const char *stack)
 static void write_shares(FILE *out, const struct whylate_share *shares, size_t count)
 {
     for (size_t i = 0; i < count && (!i || shares[i].share >= LEAST_NAMED_SHARE); i++) {
-        fprintf(out, "%s%s", i ? ", " : "", shares[i].name);
+        wly_print(out, "%s%s", i ? ", " : "", shares[i].name);
         if (shares[i].pid) {
-            fprintf(out, " (pid %" PRId64 ")", shares[i].pid);
+            wly_print(out, " (pid %" PRId64 ")", shares[i].pid);
         }
-        fprintf(out, " %.0f%%", 100 * shares[i].share);
+        wly_print(out, " %.0f%%", 100 * shares[i].share);
     }
 }
 
@@ -158,9 +160,9 @@ static void write_lack_of_cpu(FILE *out, const struct whylate_journey *journey,
                               const struct whylate_step *root)
 {
     if (root->preemptions) {
-        fprintf(out, "\nIt was preempted %s%s",
-                root->preemptions > 1 ? wly_count(root->preemptions).text : "once",
-                root->preemptions > 1 ? " times" : "");
+        wly_print(out, "\nIt was preempted %s%s",
+                  root->preemptions > 1 ? wly_count(root->preemptions).text : "once",
+                  root->preemptions > 1 ? " times" : "");
         fputs(root->task_count ? ", and the CPU went to " : "", out);
         write_shares(out, root->tasks, root->task_count);
         fputc('.', out);
@@ -172,11 +174,11 @@ static void write_lack_of_cpu(FILE *out, const struct whylate_journey *journey,
     const struct whylate_hop *hop = journey->verdict.hop;
     bool has_grown = root->running_ns / 2 > hop->typical_ns && root->running_ns > root->ns / 10;
     if (root == journey->chain && !hop->is_rare && !journey->verdict.other_branch && has_grown) {
-        fprintf(out,
-                "\nIts own work had grown: it ran for %s, and the whole hop typically takes %s.",
-                wly_duration(root->running_ns).text, wly_duration(hop->typical_ns).text);
+        wly_print(out,
+                  "\nIts own work had grown: it ran for %s, and the whole hop typically takes %s.",
+                  wly_duration(root->running_ns).text, wly_duration(hop->typical_ns).text);
     } else if (root->running_ns > root->ns / 10) {
-        fprintf(out, "\nIt also ran for %s.", wly_duration(root->running_ns).text);
+        wly_print(out, "\nIt also ran for %s.", wly_duration(root->running_ns).text);
     }
 }
 
@@ -202,8 +204,8 @@ void wly_write_chain(FILE *out, const struct wly_analysis *analysis,
         write_lack_of_cpu(out, journey, root);
     }
     if (root->shared_by > 1) {
-        fprintf(out, "\nThat one %s served %u messages, which all waited for it.",
-                root->cause == WHYLATE_CAUSE_BLOCKED ? "wait" : "piece of work", root->shared_by);
+        wly_print(out, "\nThat one %s served %u messages, which all waited for it.",
+                  root->cause == WHYLATE_CAUSE_BLOCKED ? "wait" : "piece of work", root->shared_by);
     }
     if (root->call && root->cause != WHYLATE_CAUSE_AWAITING &&
         root->ending == WHYLATE_ENDS_AT_EDGE) {
@@ -221,10 +223,10 @@ char *wly_word_root(const struct wly_analysis *analysis, const struct whylate_st
     if (!out) {
         abort();
     }
-    fprintf(out, "%s: %s", root->role ? root->role : "a thread",
-            whylate_cause_name(analysis->explainer, root->cause));
+    wly_print(out, "%s: %s", root->role ? root->role : "a thread",
+              whylate_cause_name(analysis->explainer, root->cause));
     if (root->activity) {
-        fprintf(out, " during %s", root->activity);
+        wly_print(out, " during %s", root->activity);
     }
     wly_write_place(out, root);
     fclose(out);
@@ -251,5 +253,5 @@ char *wly_word_why_no_place(const struct wly_analysis *analysis,
         return wly_copy_text("That address has no symbol. Record a build with -g, or install its "
                              "debugging symbols first.");
     }
-    return refusal ? wly_format_text("Its function is unknown: %s", refusal) : NULL;
+    return refusal ? wly_format_harmless("Its function is unknown: %s", refusal) : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/harmless.h"
 #include "base/names.h"
 #include "base/waits.h"
 
@@ -41,9 +42,9 @@ static void write_labels(FILE *out, const struct records *records, int index, bo
         free(label);
     }
     for (size_t i = 0; i < counts.count && i < MAX_LABELS_SHOWN; i++) {
-        fprintf(out, "%s %s", i ? "," : "", labels.texts.items[i]);
+        wly_print(out, "%s %s", i ? "," : "", labels.texts.items[i]);
         if (with_counts && counts.count > 1) {
-            fprintf(out, " ×%zu", counts.items[i]);
+            wly_print(out, " ×%zu", counts.items[i]);
         }
     }
     fputs(counts.count > MAX_LABELS_SHOWN ? ", ..." : "", out);
@@ -66,12 +67,12 @@ static void write_range(FILE *out, const struct records *records, int index)
         greatest = i && greatest > value ? greatest : value;
     }
     int digits = field->type == WHYLATE_TYPE_F64 ? 3 : 20;
-    fprintf(out, " %.*Lg", digits, least);
+    wly_print(out, " %.*Lg", digits, least);
     if (greatest > least) {
-        fprintf(out, " to %.*Lg", digits, greatest);
+        wly_print(out, " to %.*Lg", digits, greatest);
     }
     if (*field->unit && strcmp(field->unit, field->name) != 0) {
-        fprintf(out, " %s", field->unit);
+        wly_print(out, " %s", field->unit);
     }
 }
 
@@ -90,7 +91,7 @@ static void write_fields(FILE *out, const struct records *records)
     for (int i = first_told(event); i < (int)event->field_count; i++) {
         const struct whylate_field *field = &event->fields[i];
         bool is_behind = strcmp(field->name, "behind") == 0;
-        fprintf(out, "%s%s", i > first_told(event) ? "; " : "", field->name);
+        wly_print(out, "%s%s", i > first_told(event) ? "; " : "", field->name);
         if (is_behind || field->type == WHYLATE_TYPE_ENUM || field->type == WHYLATE_TYPE_TEXT) {
             write_labels(out, records, i, !is_behind);
         } else {
@@ -103,10 +104,10 @@ static void write_event(FILE *out, const struct records *records)
 {
     const struct whylate_event *event = records->event;
     if (records->all.count > 1) {
-        fprintf(out, "%zu × ", records->all.count);
+        wly_print(out, "%zu × ", records->all.count);
     }
-    fprintf(out, "%s%s", *event->description ? event->description : event->name,
-            event->field_count ? ": " : "");
+    wly_print(out, "%s%s", *event->description ? event->description : event->name,
+              event->field_count ? ": " : "");
     write_fields(out, records);
 }
 

@@ -1,5 +1,6 @@
 #include "present/stalls.h"
 
+#include "base/harmless.h"
 #include "base/units.h"
 #include "base/waits.h"
 
@@ -17,10 +18,10 @@ static bool is(const struct wly_analysis *analysis, const struct whylate_step *s
 static void write_time(FILE *out, const struct whylate_step *step)
 {
     if (step->cycles) {
-        fprintf(out, " for %s %s cycle%s (%s)", wly_count(step->cycles).text, step->clock,
-                wly_plural(step->cycles), wly_time(step->ns, step->ps).text);
+        wly_print(out, " for %s %s cycle%s (%s)", wly_count(step->cycles).text, step->clock,
+                  wly_plural(step->cycles), wly_time(step->ns, step->ps).text);
     } else {
-        fprintf(out, " for %s", wly_time(step->ns, step->ps).text);
+        wly_print(out, " for %s", wly_time(step->ns, step->ps).text);
     }
 }
 
@@ -29,7 +30,8 @@ static void write_message(FILE *out, const struct wly_analysis *analysis, const 
 {
     char buffer[WHYLATE_ID_TEXT_BYTES];
     if (is_known) {
-        fprintf(out, "%smessage %s", before, whylate_reader_id_text(analysis->reader, id, buffer));
+        wly_print(out, "%smessage %s", before,
+                  whylate_reader_id_text(analysis->reader, id, buffer));
     }
 }
 
@@ -37,15 +39,15 @@ void wly_write_own_stall(FILE *out, const struct wly_analysis *analysis,
                          const struct whylate_step *step)
 {
     if (is(analysis, step, WLY_WAIT_ARBITRATION)) {
-        fprintf(out, "lost the arbitration in %s", step->role);
+        wly_print(out, "lost the arbitration in %s", step->role);
     } else if (is(analysis, step, WLY_WAIT_QUEUED)) {
-        fprintf(out, "was queued at %s", step->output ? step->output : step->role);
+        wly_print(out, "was queued at %s", step->output ? step->output : step->role);
     } else if (is(analysis, step, WLY_WAIT_IN_FLIGHT)) {
-        fprintf(out, "was in flight to %s", step->role);
+        wly_print(out, "was in flight to %s", step->role);
     } else if (is(analysis, step, WLY_WAIT_OWN)) {
-        fprintf(out, "stayed in %s", step->role);
+        wly_print(out, "stayed in %s", step->role);
     } else {
-        fprintf(out, "was held by backpressure on %s", step->output ? step->output : step->link);
+        wly_print(out, "was held by backpressure on %s", step->output ? step->output : step->link);
     }
     write_time(out, step);
     write_message(out, analysis, is(analysis, step, WLY_WAIT_QUEUED) ? ", behind " : ", last to ",
@@ -55,18 +57,18 @@ void wly_write_own_stall(FILE *out, const struct wly_analysis *analysis,
 void wly_write_root_stall(FILE *out, const struct wly_analysis *analysis,
                           const struct whylate_step *step)
 {
-    fprintf(out, step->activity ? "%s, in %s," : "%s", step->role, step->activity);
+    wly_print(out, step->activity ? "%s, in %s," : "%s", step->role, step->activity);
     if (step->is_at_full_rate) {
-        fprintf(out, " took from %s about as fast as its clock and that link allow", step->link);
+        wly_print(out, " took from %s about as fast as its clock and that link allow", step->link);
         return;
     }
     if (is(analysis, step, WLY_WAIT_ARBITRATION)) {
-        fprintf(out, " served others%s%s", step->link ? " before " : "",
-                step->link ? step->link : "");
+        wly_print(out, " served others%s%s", step->link ? " before " : "",
+                  step->link ? step->link : "");
     } else if (step->output) {
-        fprintf(out, " was held up by %s", step->output);
+        wly_print(out, " was held up by %s", step->output);
     } else if (step->link && !is(analysis, step, WLY_WAIT_IN_FLIGHT)) {
-        fprintf(out, " did not take from %s", step->link);
+        wly_print(out, " did not take from %s", step->link);
     } else {
         write_message(out, analysis, is(analysis, step, WLY_WAIT_OWN) ? " kept " : " awaited ",
                       step->has_id, step->id);
@@ -83,8 +85,8 @@ static void write_link_of_chain(FILE *out, const struct wly_analysis *analysis,
         fputc(' ', out);
         wly_write_own_stall(out, analysis, step);
     } else if (step->output) {
-        fprintf(out, "%s could not take from %s, as %s held it up", step->role, step->link,
-                step->output);
+        wly_print(out, "%s could not take from %s, as %s held it up", step->role, step->link,
+                  step->output);
         write_time(out, step);
     } else {
         wly_write_root_stall(out, analysis, step);
@@ -96,7 +98,7 @@ static void write_lines(FILE *out, const struct wly_analysis *analysis,
 {
     for (size_t i = 0; i < count; i++) {
         if (count > MOST_LINES && i == MOST_LINES / 2) {
-            fprintf(out, "\n  ... %zu more ...", count - MOST_LINES + 1);
+            wly_print(out, "\n  ... %zu more ...", count - MOST_LINES + 1);
             i = count - MOST_LINES / 2 + 1;
         }
         write_link_of_chain(out, analysis, &steps[i]);
@@ -113,8 +115,8 @@ void wly_write_stalls(FILE *out, const struct wly_analysis *analysis,
         write_lines(out, analysis, journey->chain + (count > 1), count - (count > 1));
     } else if (root->ending == WHYLATE_ENDS_AT_EDGE) {
         write_lines(out, analysis, journey->chain + 1, count - 1);
-        fprintf(out, "\nWhat the receiver of %s did was not recorded.",
-                root->output ? root->output : root->on);
+        wly_print(out, "\nWhat the receiver of %s did was not recorded.",
+                  root->output ? root->output : root->on);
     } else if (count > 1 || root->activity || is(analysis, root, WLY_WAIT_BACKPRESSURE)) {
         fputs("\nAt the root, ", out);
         wly_write_root_stall(out, analysis, root);
@@ -135,8 +137,8 @@ char *wly_word_standstills(const struct wly_analysis *analysis)
     for (size_t i = 0; i < WLY_MIN(summary->standstill_count, MOST_STANDSTILLS); i++) {
         const struct whylate_standstill *standstill = &summary->standstills[i];
         if (standstill->is_deadlock) {
-            fprintf(out, "The trace ends in a deadlock of %zu link%s:", standstill->member_count,
-                    wly_plural(standstill->member_count));
+            wly_print(out, "The trace ends in a deadlock of %zu link%s:", standstill->member_count,
+                      wly_plural(standstill->member_count));
             write_lines(out, analysis, standstill->members, standstill->member_count);
             fputc('\n', out);
         } else {
@@ -146,8 +148,8 @@ char *wly_word_standstills(const struct wly_analysis *analysis)
         }
     }
     if (summary->standstill_count > MOST_STANDSTILLS) {
-        fprintf(out, "%zu more stood still; --json has them.\n",
-                summary->standstill_count - MOST_STANDSTILLS);
+        wly_print(out, "%zu more stood still; --json has them.\n",
+                  summary->standstill_count - MOST_STANDSTILLS);
     }
     fclose(out);
     return text;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "analysis/journey_times.h"
+#include "base/harmless.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "cause/chain.h"
@@ -44,28 +45,29 @@ char *wly_word_journey(const struct wly_analysis *analysis, const struct whylate
 {
     struct sentence sentence;
     FILE *out = begin(&sentence);
-    fprintf(out, "message %s ", ID(analysis, journey->id));
+    wly_print(out, "message %s ", ID(analysis, journey->id));
     if (journey->status == WHYLATE_COMPLETE) {
-        fprintf(out, "took %s; typical is %s", wly_time(journey->total_ns, journey->total_ps).text,
-                wly_time(journey->typical_ns, journey->typical_ps).text);
+        wly_print(out, "took %s; typical is %s",
+                  wly_time(journey->total_ns, journey->total_ps).text,
+                  wly_time(journey->typical_ns, journey->typical_ps).text);
     } else if (journey->status == WHYLATE_DROPPED) {
-        fprintf(out, "was dropped (%s)", journey->drop_reason);
+        wly_print(out, "was dropped (%s)", journey->drop_reason);
         if (journey->last_stage) {
             uint64_t lived_ns =
                 journey->total_ns + wly_last_stage_to_drop_ns(analysis->reader, journey);
-            fprintf(out, " after %s, %s after it %s", journey->last_stage,
-                    wly_duration(lived_ns).text,
-                    journey->first_stage_missing ? "was first seen" : "began");
+            wly_print(out, " after %s, %s after it %s", journey->last_stage,
+                      wly_duration(lived_ns).text,
+                      journey->first_stage_missing ? "was first seen" : "began");
         }
     } else if (journey->first_stage_missing && journey->first_stage) {
-        fprintf(out, "is incomplete: its beginning is missing, and it was seen from %s to %s",
-                journey->first_stage, journey->last_stage);
+        wly_print(out, "is incomplete: its beginning is missing, and it was seen from %s to %s",
+                  journey->first_stage, journey->last_stage);
     } else if (journey->last_stage && !journey->hop_count) {
-        fprintf(out, "is incomplete: it was seen only at %s", journey->last_stage);
+        wly_print(out, "is incomplete: it was seen only at %s", journey->last_stage);
     } else {
-        fprintf(out, "is incomplete: it was last seen at %s, %s after it began",
-                journey->last_stage ? journey->last_stage : "a link",
-                wly_time(journey->total_ns, journey->total_ps).text);
+        wly_print(out, "is incomplete: it was last seen at %s, %s after it began",
+                  journey->last_stage ? journey->last_stage : "a link",
+                  wly_time(journey->total_ns, journey->total_ps).text);
     }
     return end(&sentence);
 }
@@ -73,9 +75,9 @@ char *wly_word_journey(const struct wly_analysis *analysis, const struct whylate
 static void write_thread(FILE *out, const struct wly_analysis *analysis,
                          const struct whylate_backlog *episode)
 {
-    fprintf(out, "(%s", whylate_reader_stream(analysis->reader, episode->stream)->role);
+    wly_print(out, "(%s", whylate_reader_stream(analysis->reader, episode->stream)->role);
     if (episode->cpu >= 0) {
-        fprintf(out, ", CPU %d", episode->cpu);
+        wly_print(out, ", CPU %d", episode->cpu);
     }
     fputc(')', out);
 }
@@ -86,19 +88,19 @@ static void write_doing(FILE *out, const struct wly_analysis *analysis,
 {
     struct wly_words time = wly_duration(episode->cause_ns);
     if (episode->cause == WHYLATE_CAUSE_THROTTLED) {
-        fprintf(out, "was throttled for %s", time.text);
+        wly_print(out, "was throttled for %s", time.text);
     } else if (episode->cause == WHYLATE_CAUSE_PREEMPTED) {
-        fprintf(out, "was preempted%s%s for %s", episode->preempted_by ? " by " : "",
-                episode->preempted_by ? episode->preempted_by : "", time.text);
+        wly_print(out, "was preempted%s%s for %s", episode->preempted_by ? " by " : "",
+                  episode->preempted_by ? episode->preempted_by : "", time.text);
     } else if (episode->cause == WHYLATE_CAUSE_BLOCKED) {
-        fprintf(out, "was blocked for %s", time.text);
+        wly_print(out, "was blocked for %s", time.text);
     } else if (episode->cause == WHYLATE_CAUSE_RUNNING) {
-        fprintf(out, "was running for %s", time.text);
+        wly_print(out, "was running for %s", time.text);
     } else if (episode->cause == WHYLATE_CAUSE_UNKNOWN) {
-        fprintf(out, "took %s", time.text);
+        wly_print(out, "took %s", time.text);
     } else {
-        fprintf(out, "spent %s on %s", time.text,
-                whylate_cause_name(analysis->explainer, episode->cause));
+        wly_print(out, "spent %s on %s", time.text,
+                  whylate_cause_name(analysis->explainer, episode->cause));
     }
 }
 
@@ -134,16 +136,16 @@ static void write_queueing(FILE *out, const struct wly_analysis *analysis,
     const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_backlog *behind = wly_backlog_of(verdict);
     const struct whylate_step *ahead = journey->chain_count > 1 ? &journey->chain[1] : NULL;
-    fprintf(out, "it waited %s", wly_time(verdict->cause_ns, journey->cause_ps).text);
+    wly_print(out, "it waited %s", wly_time(verdict->cause_ns, journey->cause_ps).text);
     if (!behind || (behind->is_activity && !(ahead && ahead->activity))) {
         fputs(" in a queue", out);
     } else if (behind->is_activity) {
-        fprintf(out, " for %s,\nin which its thread ", ahead->activity);
+        wly_print(out, " for %s,\nin which its thread ", ahead->activity);
         write_thread_doing(out, analysis, *behind, state_at(journey, 1));
     } else if (!behind->from) {
-        fprintf(out, " behind message %s", ID(analysis, behind->id));
+        wly_print(out, " behind message %s", ID(analysis, behind->id));
     } else if (behind->end_ns - behind->start_ns < verdict->excess_ns / 2) {
-        fprintf(
+        wly_print(
             out,
             " behind %s hops of other messages, in a backlog that goes back to message %s.\nNone "
             "of them was very long: work came faster than its thread ",
@@ -158,11 +160,12 @@ static void write_queueing(FILE *out, const struct wly_analysis *analysis,
         fputs(" while its thread ", out);
         write_thread_doing(out, analysis, *behind, state_at(journey, 1));
     } else {
-        fprintf(out, " behind message %s", ID(analysis, behind->id));
+        wly_print(out, " behind message %s", ID(analysis, behind->id));
         if (ahead) {
             wly_write_fields(out, analysis, ahead);
         }
-        fprintf(out, ",\nwhile between %s and %s that message's thread ", behind->from, behind->to);
+        wly_print(out, ",\nwhile between %s and %s that message's thread ", behind->from,
+                  behind->to);
         write_thread_doing(out, analysis, *behind, state_at(journey, 1));
     }
 }
@@ -171,13 +174,13 @@ static void write_awaiting(FILE *out, const struct wly_analysis *analysis,
                            const struct whylate_journey *journey, const struct whylate_backlog *own)
 {
     const struct whylate_step *step = journey->chain;
-    fprintf(out, "it was awaiting something else for %s.\nIts thread ",
-            wly_duration(own->cause_ns).text);
+    wly_print(out, "it was awaiting something else for %s.\nIts thread ",
+              wly_duration(own->cause_ns).text);
     write_thread(out, analysis, own);
     if (journey->verdict.hop->evidence && journey->verdict.hop->evidence->was_overtaken) {
         bool was_idle = step && step->running_ns && step->running_ns < step->ns / 2;
-        fprintf(out, " %s, and later messages overtook it",
-                was_idle ? "was mostly idle" : "went on");
+        wly_print(out, " %s, and later messages overtook it",
+                  was_idle ? "was mostly idle" : "went on");
         return;
     }
     fputs(" was free", out);
@@ -197,9 +200,9 @@ static void write_turns(FILE *out, const struct whylate_journey *journey)
         turns += hop->number == longest->number;
         ns += hop->number == longest->number ? hop->ns : 0;
     }
-    fprintf(out, "it took that hop %s times, for %s in all; a typical turn takes %s",
-            wly_count(turns).text, wly_duration(ns).text,
-            wly_time(longest->typical_ns, longest->typical_ps).text);
+    wly_print(out, "it took that hop %s times, for %s in all; a typical turn takes %s",
+              wly_count(turns).text, wly_duration(ns).text,
+              wly_time(longest->typical_ns, longest->typical_ps).text);
 }
 
 static void write_cause(FILE *out, const struct wly_analysis *analysis,
@@ -219,21 +222,23 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
     if (verdict->other_branch) {
         fputs("the thread ", out);
         write_thread_doing(out, analysis, *verdict->other_branch, state_at(journey, 0));
-        fprintf(out,
-                " on another branch of this message,\nand the last branch waited for it between %s "
-                "and %s",
-                hop->from, hop->to);
+        wly_print(
+            out,
+            " on another branch of this message,\nand the last branch waited for it between %s "
+            "and %s",
+            hop->from, hop->to);
     } else if (verdict->excess_ns > hop->ns) {
         write_turns(out, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_QUEUED) {
         write_queueing(out, analysis, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_RETRY) {
-        fprintf(out, "%s went to retries", wly_time(verdict->cause_ns, journey->cause_ps).text);
+        wly_print(out, "%s went to retries", wly_time(verdict->cause_ns, journey->cause_ps).text);
     } else if (verdict->cause == WHYLATE_CAUSE_RECORDER && is_thread) {
-        fprintf(out,
-                "%s was the recorder's own time, not the program's.\nwhylate prepared or enlarged "
-                "the thread's ring, or waited for room in it",
-                wly_duration(verdict->cause_ns).text);
+        wly_print(
+            out,
+            "%s was the recorder's own time, not the program's.\nwhylate prepared or enlarged "
+            "the thread's ring, or waited for room in it",
+            wly_duration(verdict->cause_ns).text);
     } else if (verdict->cause == WHYLATE_CAUSE_AWAITING && is_thread) {
         write_awaiting(out, analysis, journey, &own);
     } else if ((verdict->cause < WHYLATE_CAUSE_UNKNOWN ||
@@ -242,15 +247,16 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
         fputs("its thread ", out);
         write_thread_doing(out, analysis, own, state_at(journey, 0));
     } else if (verdict->cause != WHYLATE_CAUSE_UNKNOWN) {
-        fprintf(out, "%s of its %s went to %s", wly_time(verdict->cause_ns, journey->cause_ps).text,
-                wly_time(hop->ns, hop->ps).text,
-                whylate_cause_name(analysis->explainer, verdict->cause));
+        wly_print(out, "%s of its %s went to %s",
+                  wly_time(verdict->cause_ns, journey->cause_ps).text,
+                  wly_time(hop->ns, hop->ps).text,
+                  whylate_cause_name(analysis->explainer, verdict->cause));
     } else if (hop->is_rare) {
-        fprintf(out, "it took %s, on a path that most messages do not take",
-                wly_time(hop->ns, hop->ps).text);
+        wly_print(out, "it took %s, on a path that most messages do not take",
+                  wly_time(hop->ns, hop->ps).text);
     } else {
-        fprintf(out, "it took %s, against a typical %s", wly_time(hop->ns, hop->ps).text,
-                wly_time(hop->typical_ns, hop->typical_ps).text);
+        wly_print(out, "it took %s, against a typical %s", wly_time(hop->ns, hop->ps).text,
+                  wly_time(hop->typical_ns, hop->typical_ps).text);
     }
 }
 
@@ -266,14 +272,14 @@ static void write_largest_causes(FILE *out, const struct wly_analysis *analysis,
         for (uint32_t cause = 1; cause < cause_count; cause++) {
             largest = sums_ns[cause] > sums_ns[largest] ? cause : largest;
         }
-        fprintf(
+        wly_print(
             out, "%s%s%s %s", named ? ", " : "", largest == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
             whylate_cause_name(analysis->explainer, largest), wly_duration(sums_ns[largest]).text);
         rest_ns -= sums_ns[largest];
         sums_ns[largest] = 0;
     }
     if (rest_ns) {
-        fprintf(out, ", others %s", wly_duration(rest_ns).text);
+        wly_print(out, ", others %s", wly_duration(rest_ns).text);
     }
     free(sums_ns);
 }
@@ -284,17 +290,18 @@ static void write_life(FILE *out, const struct wly_analysis *analysis,
 {
     uint64_t last_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
     if (journey->total_ns) {
-        fprintf(out,
-                "It took %s to reach %s: ", wly_time(journey->total_ns, journey->total_ps).text,
-                journey->last_stage);
+        wly_print(out,
+                  "It took %s to reach %s: ", wly_time(journey->total_ns, journey->total_ps).text,
+                  journey->last_stage);
         write_largest_causes(out, analysis, journey);
         fputc('.', out);
     }
     if (last_ns) {
         const struct whylate_record *drop = wly_final_drop(analysis->reader, journey);
-        fprintf(out, "%sAfter %s, %s passed until %s dropped it.", journey->total_ns ? "\n" : "",
-                journey->last_stage, wly_duration(last_ns).text,
-                whylate_reader_stream(analysis->reader, drop->stream)->role);
+        fputs(journey->total_ns ? "\n" : "", out);
+        wly_print(out, "After %s, %s passed until %s dropped it.", journey->last_stage,
+                  wly_duration(last_ns).text,
+                  whylate_reader_stream(analysis->reader, drop->stream)->role);
     }
     if (last_ns > journey->total_ns) {
         fputs(" To see what filled that time, stamp a stage just before the drop.", out);
@@ -306,16 +313,16 @@ static void write_verdict(FILE *out, const struct wly_analysis *analysis,
 {
     const struct whylate_verdict *verdict = &journey->verdict;
     if (whylate_journey_is_late(analysis->explainer, journey)) {
-        fprintf(out, "Late between %s and %s: ", verdict->from, verdict->to);
+        wly_print(out, "Late between %s and %s: ", verdict->from, verdict->to);
     } else {
         static const char *const openings[] = {
             [WHYLATE_COMPLETE] = "It was not late. ",
             [WHYLATE_DROPPED] = "",
             [WHYLATE_INCOMPLETE] = "It was not late as far as it was seen. ",
         };
-        fprintf(out, "%sIts %s hop is from %s to %s:\n", openings[journey->status],
-                verdict->excess_ns || journey->excess_ps ? "least typical" : "longest",
-                verdict->from, verdict->to);
+        wly_print(out, "%sIts %s hop is from %s to %s:\n", openings[journey->status],
+                  verdict->excess_ns || journey->excess_ps ? "least typical" : "longest",
+                  verdict->from, verdict->to);
     }
     if (wly_chain_is_of_links(journey)) {
         fputs("it ", out);
@@ -329,8 +336,8 @@ static void write_verdict(FILE *out, const struct wly_analysis *analysis,
     bool tells_of_ahead = journey->chain_count > 1 && journey->chain[1].tie == WHYLATE_TIE_AHEAD;
     wly_write_chain(out, analysis, journey, 1 + tells_of_ahead);
     if (verdict->hop->is_merge && verdict->hop->last_input_id != journey->id) {
-        fprintf(out, "\nThat hop ends in a merge, whose last input was %s.",
-                ID(analysis, verdict->hop->last_input_id));
+        wly_print(out, "\nThat hop ends in a merge, whose last input was %s.",
+                  ID(analysis, verdict->hop->last_input_id));
     }
 }
 
@@ -368,30 +375,30 @@ char *wly_word_lateness(const struct whylate_summary *summary)
     struct sentence sentence;
     FILE *out = begin(&sentence);
     if (!summary->incident_count) {
-        fprintf(out,
-                "Nothing was late: no %smessage took more than %s. If you have a deadline, give "
-                "it with --late.",
-                summary->complete < summary->messages ? "complete " : "",
-                wly_time(WLY_MAX(summary->late_ns, summary->total.max_ns),
-                         WLY_MAX(summary->kinds->late_ps, summary->total_ps.max_ns))
-                    .text);
+        wly_print(out,
+                  "Nothing was late: no %smessage took more than %s. If you have a deadline, give "
+                  "it with --late.",
+                  summary->complete < summary->messages ? "complete " : "",
+                  wly_time(WLY_MAX(summary->late_ns, summary->total.max_ns),
+                           WLY_MAX(summary->kinds->late_ps, summary->total_ps.max_ns))
+                      .text);
         return end(&sentence);
     }
-    fprintf(out, "%s message%s late (over", wly_count(summary->late).text,
-            summary->late == 1 ? " was" : "s were");
+    wly_print(out, "%s message%s late (over", wly_count(summary->late).text,
+              summary->late == 1 ? " was" : "s were");
     for (size_t i = 0, named = 0; i < summary->kind_count && named <= MAX_NAMED_KINDS; i++) {
         const struct whylate_kind_summary *kind = &summary->kinds[i];
         if (kind->late && named++ == MAX_NAMED_KINDS) {
             fputs(", ...", out);
         } else if (kind->late) {
-            fprintf(out, "%s %s%s%s", named > 1 ? "," : "",
-                    wly_time(kind->late_ns, kind->late_ps).text,
-                    summary->kind_count > 1 ? " from " : "",
-                    summary->kind_count > 1 ? kind->first_stage : "");
+            wly_print(out, "%s %s%s%s", named > 1 ? "," : "",
+                      wly_time(kind->late_ns, kind->late_ps).text,
+                      summary->kind_count > 1 ? " from " : "",
+                      summary->kind_count > 1 ? kind->first_stage : "");
         }
     }
-    fprintf(out, ") in %s incident%s", wly_count(summary->incident_count).text,
-            wly_plural(summary->incident_count));
+    wly_print(out, ") in %s incident%s", wly_count(summary->incident_count).text,
+              wly_plural(summary->incident_count));
     return end(&sentence);
 }
 
@@ -406,17 +413,17 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     struct wly_words time = wly_time(origin->cause_ns, is_own ? worst->cause_ps : 0);
     struct sentence sentence;
     FILE *out = begin(&sentence);
-    fprintf(out, "%s late message%s", wly_count(incident->late_count).text,
-            wly_plural(incident->late_count));
+    wly_print(out, "%s late message%s", wly_count(incident->late_count).text,
+              wly_plural(incident->late_count));
     if (incident->episodes > 1) {
-        fprintf(out, " in %s lesser episodes, such as this", wly_count(incident->episodes).text);
+        wly_print(out, " in %s lesser episodes, such as this", wly_count(incident->episodes).text);
     }
     fputs(": ", out);
     const struct whylate_step *root = wly_root_of(worst);
     if (wly_chain_is_of_links(worst)) {
         wly_write_root_stall(out, analysis, root);
-        fprintf(out, "; worst is message %s (up to %s)", ID(analysis, worst->id),
-                wly_time(worst->total_ns, worst->total_ps).text);
+        wly_print(out, "; worst is message %s (up to %s)", ID(analysis, worst->id),
+                  wly_time(worst->total_ns, worst->total_ps).text);
         return end(&sentence);
     }
     bool tells_root =
@@ -424,39 +431,39 @@ char *wly_word_incident(const struct wly_analysis *analysis,
         (root->stack || root->call || root->tie > WHYLATE_TIE_BENEATH || root->preemptions > 1 ||
          root->task_count > 1 || root->shared_by || root->activity);
     if (incident->is_pile_up) {
-        fprintf(out, "work piled up at %s%s%s%s", stream->role,
-                origin->is_activity ? "" : " from message ",
-                origin->is_activity ? "" : ID(analysis, origin->id),
-                origin->is_activity ? "" : " on");
+        wly_print(out, "work piled up at %s%s%s%s", stream->role,
+                  origin->is_activity ? "" : " from message ",
+                  origin->is_activity ? "" : ID(analysis, origin->id),
+                  origin->is_activity ? "" : " on");
     } else if (tells_root) {
-        fprintf(out, "%s ", root->role);
+        wly_print(out, "%s ", root->role);
         wly_write_step(out, analysis, root);
-        fprintf(out, "%s%s", root->activity ? ", during " : "",
-                root->activity ? root->activity : "");
+        wly_print(out, "%s%s", root->activity ? ", during " : "",
+                  root->activity ? root->activity : "");
     } else if (origin->cause == WHYLATE_CAUSE_AWAITING && stream->is_thread) {
-        fprintf(out, "%s of awaiting at %s", time.text, stream->role);
+        wly_print(out, "%s of awaiting at %s", time.text, stream->role);
     } else if (origin->cause == WHYLATE_CAUSE_PREEMPTED) {
-        fprintf(out, "one %s preemption of %s%s%s", time.text, stream->role,
-                origin->preempted_by ? " by " : "",
-                origin->preempted_by ? origin->preempted_by : "");
+        wly_print(out, "one %s preemption of %s%s%s", time.text, stream->role,
+                  origin->preempted_by ? " by " : "",
+                  origin->preempted_by ? origin->preempted_by : "");
     } else if ((origin->cause < WHYLATE_CAUSE_UNKNOWN ||
                 origin->cause == WHYLATE_CAUSE_THROTTLED) &&
                stream->is_thread) {
-        fprintf(out, "%s ", stream->role);
+        wly_print(out, "%s ", stream->role);
         write_doing(out, analysis, origin);
     } else if (origin->cause == WHYLATE_CAUSE_UNKNOWN) {
-        fprintf(out, "%s of unknown cause", time.text);
+        wly_print(out, "%s of unknown cause", time.text);
     } else {
-        fprintf(out, "%s %s", whylate_cause_name(analysis->explainer, origin->cause), time.text);
+        wly_print(out, "%s %s", whylate_cause_name(analysis->explainer, origin->cause), time.text);
     }
     if (tells_root || origin->is_activity) {
-        fprintf(out, "; worst is message %s", ID(analysis, worst->id));
+        wly_print(out, "; worst is message %s", ID(analysis, worst->id));
     } else if (!incident->is_pile_up) {
-        fprintf(out, ", in %s → %s of message %s", origin->from, origin->to,
-                ID(analysis, origin->id));
+        wly_print(out, ", in %s → %s of message %s", origin->from, origin->to,
+                  ID(analysis, origin->id));
     }
-    fprintf(out, " (up to %s)",
-            wly_time(incident->slowest->total_ns, incident->slowest->total_ps).text);
+    wly_print(out, " (up to %s)",
+              wly_time(incident->slowest->total_ns, incident->slowest->total_ps).text);
     return end(&sentence);
 }
 
@@ -465,16 +472,17 @@ char *wly_word_finding(const struct whylate_finding *finding)
     struct sentence sentence;
     FILE *out = begin(&sentence);
     const char *space = *finding->unit ? " " : "";
-    fprintf(out, "%s at %s ", finding->field, finding->event);
+    wly_print(out, "%s at %s ", finding->field, finding->event);
     if (finding->label) {
-        fprintf(out, "is %s%s%s in %.0f%% of the slow, and in %.0f%% of the others", finding->label,
-                space, finding->unit, 100 * finding->slow_value, 100 * finding->other_value);
+        wly_print(out, "is %s%s%s in %.0f%% of the slow, and in %.0f%% of the others",
+                  finding->label, space, finding->unit, 100 * finding->slow_value,
+                  100 * finding->other_value);
     } else {
-        fprintf(out, "has a median of %.6g%s%s in the slow, and of %.6g in the others",
-                finding->slow_value, space, finding->unit, finding->other_value);
+        wly_print(out, "has a median of %.6g%s%s in the slow, and of %.6g in the others",
+                  finding->slow_value, space, finding->unit, finding->other_value);
     }
-    fprintf(out, " (%s against %s messages)", wly_count(finding->slow_count).text,
-            wly_count(finding->other_count).text);
+    wly_print(out, " (%s against %s messages)", wly_count(finding->slow_count).text,
+              wly_count(finding->other_count).text);
     return end(&sentence);
 }
 
@@ -482,16 +490,16 @@ char *wly_word_outcome(const struct wly_analysis *analysis, const struct whylate
 {
     struct sentence sentence;
     FILE *out = begin(&sentence);
-    fprintf(out, "%s ", wly_count(outcome->count).text);
+    wly_print(out, "%s ", wly_count(outcome->count).text);
     if (outcome->status == WHYLATE_DROPPED) {
-        fprintf(out, "dropped (%s) %s%s", outcome->drop_reason,
-                outcome->last_stage ? "after " : "before any stage",
-                outcome->last_stage ? outcome->last_stage : "");
+        wly_print(out, "dropped (%s) %s%s", outcome->drop_reason,
+                  outcome->last_stage ? "after " : "before any stage",
+                  outcome->last_stage ? outcome->last_stage : "");
     } else {
-        fprintf(out, "incomplete, %slast seen at %s",
-                outcome->first_stage_missing ? "without a first stage and " : "",
-                outcome->last_stage ? outcome->last_stage : "a link");
+        wly_print(out, "incomplete, %slast seen at %s",
+                  outcome->first_stage_missing ? "without a first stage and " : "",
+                  outcome->last_stage ? outcome->last_stage : "a link");
     }
-    fprintf(out, ", such as message %s", ID(analysis, outcome->example_id));
+    wly_print(out, ", such as message %s", ID(analysis, outcome->example_id));
     return end(&sentence);
 }
