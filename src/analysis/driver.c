@@ -99,6 +99,9 @@ static int scan_slice(struct wly_work *work, size_t number, unsigned worker,
     struct wly_slice slice = work->engine->plan.slices.items[number];
     struct wly_cursor *cursor =
         wly_cursor_open(work->engine->reader, slice.read, WLY_CURSOR_ORDERED);
+    if (work->engine->options.threads != 1 && !work->engine->options.keep_id) {
+        wly_cursor_read_ahead(cursor);
+    }
     struct wly_scan scan;
     wly_scan_begin(&scan, work->engine, yield, WLY_TRACKS_SLICE, slice.own);
     struct whylate_batch batch;

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "stream/source.h"
 
+#define CHANGED "it changed while it was read; try again"
 #define MAX_WARNINGS 100
 #define FIRST_NAMED_ID UINT64_C(0xFFFE5A5A00000000)
 
@@ -132,6 +133,8 @@ uint32_t wly_catalog_event(struct wly_catalog *catalog, const struct whylate_eve
     if (!found && !has_fields_of_its_kind(copy)) {
         catalog->problem = "a link, range or switch event lacks the fields of its kind; define it "
                            "as <whylate/event.h> says";
+    } else if (!found && catalog->is_frozen) {
+        catalog->problem = CHANGED;
     } else if (!found && catalog->events.count == WLY_MAX_EVENTS) {
         catalog->problem =
             "it has more than 65,536 kinds of event; move what varies from their names into fields";
@@ -182,6 +185,10 @@ uint32_t wly_catalog_stream(struct wly_catalog *catalog, uint32_t input, uint64_
     uint64_t found = wly_map_get(&catalog->stream_by_key, key, input);
     if (found) {
         return (uint32_t)found - 1;
+    }
+    if (catalog->is_frozen) {
+        catalog->problem = CHANGED;
+        return 0;
     }
     if (catalog->streams.count == WLY_MAX_STREAMS) {
         catalog->problem = "it has more than 4,194,304 streams; split it";

@@ -31,6 +31,7 @@ struct wly_catalog {
     struct wly_names warnings;
     WLY_ARRAY(struct whylate_doubt) doubts; /* those that the formats have raised */
     bool events_complete;
+    bool is_frozen;      /* another thread looks at the events and streams, so none may be added */
     bool has_phases;     /* so records in a stream's own order may not be in the merge's */
     const char *problem; /* a limit that the input went past */
 };

@@ -1,6 +1,7 @@
 #include "stream/cursor.h"
 
 #include "base/error.h"
+#include "stream/ahead.h"
 #include "stream/capture/capture.h"
 #include "stream/reader.h"
 
@@ -12,7 +13,8 @@ struct wly_cursor {
     struct whylate_reader *reader;
     struct wly_window window;
     enum wly_cursor_mode mode;
-    bool has_begun;
+    bool has_begun, may_read_ahead;
+    struct wly_read_ahead *ahead;
     uint64_t kernel_since_ns;
     struct wly_capture *capture; /* NULL if the reader itself is read */
     size_t next_entry;
@@ -74,8 +76,14 @@ void wly_cursor_skip_kernel_before(struct wly_cursor *cursor, uint64_t time_ns)
     cursor->kernel_since_ns = time_ns;
 }
 
+void wly_cursor_read_ahead(struct wly_cursor *cursor)
+{
+    cursor->may_read_ahead = true;
+}
+
 void wly_cursor_close(struct wly_cursor *cursor)
 {
+    wly_read_ahead_stop(cursor->ahead);
     wly_decoder_free(&cursor->decoder);
     wly_merge_clear(&cursor->merge);
     free(cursor->lone_run.records.items);
@@ -147,8 +155,12 @@ static int next_of_reader(struct wly_cursor *cursor, struct whylate_batch *batch
     if (!cursor->has_begun && whylate_reader_rewind(cursor->reader, error) < 0) {
         return -1;
     }
+    if (!cursor->has_begun && cursor->may_read_ahead) {
+        cursor->ahead = wly_read_ahead_start(cursor->reader);
+    }
     cursor->has_begun = true;
-    int status = whylate_reader_next(cursor->reader, batch, error);
+    int status = cursor->ahead ? wly_read_ahead_next(cursor->ahead, batch, error)
+                               : whylate_reader_next(cursor->reader, batch, error);
     bool is_past = status > 0 && cursor->window.until_ns != UINT64_MAX && batch->count &&
                    batch->records->time_ns >= cursor->window.until_ns &&
                    batch->frontier_ns >= cursor->window.until_ns &&

@@ -45,6 +45,9 @@ struct wly_cursor *wly_cursor_open(struct whylate_reader *reader, struct wly_win
 /* Before the first batch: it need not give the kernel's records from before this time. */
 void wly_cursor_skip_kernel_before(struct wly_cursor *cursor, uint64_t time_ns);
 
+/* Before the first batch: lets a second thread read, where it can and on the terms of ahead.h. */
+void wly_cursor_read_ahead(struct wly_cursor *cursor);
+
 /* As whylate_reader_next(). It fails at a damaged chunk, after which the reader is not seekable:
  * only a pass from the start counts what was lost there. */
 int wly_cursor_next(struct wly_cursor *cursor, struct whylate_batch *batch,

@@ -31,7 +31,7 @@ struct wly_source {
     struct wly_rules *rules; /* the reader's, or NULL */
     double progress;
     bool ended;
-    bool events_complete;
+    bool events_complete, streams_complete;
 };
 
 /* An input's time on the first input's clock. UINT64_MAX stays, as it means never. */

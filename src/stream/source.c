@@ -216,6 +216,11 @@ void wly_source_events_complete(struct wly_source *source)
     source->events_complete = true;
 }
 
+void wly_source_streams_complete(struct wly_source *source)
+{
+    source->streams_complete = true;
+}
+
 uint64_t wly_source_named_id(struct wly_source *source, const char *name)
 {
     return wly_catalog_named_id(source->catalog, name);

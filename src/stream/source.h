@@ -95,6 +95,9 @@ void wly_source_promise_window(struct wly_source *source);
 /* Every event has been declared by now, so inference need not read to the end to find them all. */
 void wly_source_events_complete(struct wly_source *source);
 
+/* So has every stream, which lets a second thread read ahead. */
+void wly_source_streams_complete(struct wly_source *source);
+
 /* For inputs that name messages with text: the id that stands for `name`. */
 uint64_t wly_source_named_id(struct wly_source *source, const char *name);
 

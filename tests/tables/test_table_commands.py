@@ -71,3 +71,11 @@ def test_rules_join_segments_by_their_bytes(whylate, save):
       - {event: rx, as: end, id: n, space: pdu}"""
     found = whylate.json("explain", save(events), "--rules", save(rules, "r.yaml"), "--worst", 5)
     assert [(m["id"], m["total_ns"]) for m in found["messages"]] == [("1", 22_000), ("2", 21_000)]
+
+
+def test_a_second_thread_reads_ahead_and_changes_nothing(whylate, save):
+    rows = (f"{n},{n * 10},{n * 10 + 2 + n * 7 % 31},/p{n % 3}\n" for n in range(40_000))
+    path = save("id,in_us,out_us,url\n" + "".join(rows))
+    alone = whylate.json("summary", path, "--threads", 1)
+    assert (alone["complete"], alone["total"]["max_ns"]) == (40_000, 32_000)
+    assert whylate.json("summary", path, "--threads", 2) == alone

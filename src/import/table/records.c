@@ -141,6 +141,34 @@ static bool knows_all_events(const struct wly_table *table)
                        table->id && is_full(table, table->id)));
 }
 
+static uint32_t number_of_name(struct wly_table *table, const char *name)
+{
+    const struct wly_label *label = wly_label_find(&table->labels, name);
+    if (label) {
+        return label->number;
+    }
+    uint32_t number = wly_names_add(&table->names, name);
+    wly_label_keep(&table->labels, table->names.texts.items[number], number);
+    return number;
+}
+
+static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
+{
+    static const struct whylate_exact_clock picoseconds = {
+        .name = "ps", .period_num = 1, .period_den = 1000000000000, .phase_den = 1};
+    if (table->only_stream) {
+        return table->only_stream - 1;
+    }
+    const char *role = table->stream && row ? row->cells[table->stream->number] : "";
+    uint64_t key = *role ? 1 + (uint64_t)number_of_name(table, role) : 0;
+    uint32_t stream = wly_source_stream(
+        table->source, key,
+        &(struct whylate_stream_info){.role = *role ? role : table->title,
+                                      .clock = table->has_picoseconds ? &picoseconds : NULL});
+    table->only_stream = table->stream ? 0 : stream + 1;
+    return stream;
+}
+
 void wly_table_declare_events(struct wly_table *table)
 {
     if (!knows_all_events(table)) {
@@ -157,7 +185,9 @@ void wly_table_declare_events(struct wly_table *table)
         const char *name = names ? names->texts.items[i / table->stages.count] : stage->name;
         declare_event(table, stage, (struct whylate_event){.name = name}, &filled);
     }
+    find_stream(table, NULL);
     wly_source_events_complete(table->source);
+    wly_source_streams_complete(table->source);
 }
 
 bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id)
@@ -184,17 +214,6 @@ static inline bool read_row_id(struct wly_table *table, const struct wly_row *ro
         return true;
     }
     return wly_table_read_id(table, text, id);
-}
-
-static uint32_t number_of_name(struct wly_table *table, const char *name)
-{
-    const struct wly_label *label = wly_label_find(&table->labels, name);
-    if (label) {
-        return label->number;
-    }
-    uint32_t number = wly_names_add(&table->names, name);
-    wly_label_keep(&table->labels, table->names.texts.items[number], number);
-    return number;
 }
 
 /* How many earlier rows had this id. Sorted ids need no memory for that. */
@@ -228,23 +247,6 @@ static void identify_message(struct wly_table *table, const struct wly_row *row,
         snprintf(name, sizeof name, "row-%" PRIu64, table->rows);
         record->id = wly_source_named_id(table->source, name);
     }
-}
-
-static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
-{
-    static const struct whylate_exact_clock picoseconds = {
-        .name = "ps", .period_num = 1, .period_den = 1000000000000, .phase_den = 1};
-    if (table->only_stream) {
-        return table->only_stream - 1;
-    }
-    const char *role = table->stream ? row->cells[table->stream->number] : "";
-    uint64_t key = *role ? 1 + (uint64_t)number_of_name(table, role) : 0;
-    uint32_t stream = wly_source_stream(
-        table->source, key,
-        &(struct whylate_stream_info){.role = *role ? role : table->title,
-                                      .clock = table->has_picoseconds ? &picoseconds : NULL});
-    table->only_stream = table->stream ? 0 : stream + 1;
-    return stream;
 }
 
 /* The merge orders the records of one instant by stream. Where the file has them otherwise, a later
