@@ -198,7 +198,8 @@ static int split_plain(struct wly_csv *csv, char *at, char *line_end, struct wly
         while (is_blank(*at) && *at != delimiter) {
             at++;
         }
-        char *next = read_number(at, &csv->numbers[count]);
+        csv->numbers[count].text = NULL;
+        char *next = *at >= '0' && *at <= '9' ? read_number(at, &csv->numbers[count]) : at;
         char *end = next;
         if (*next != delimiter && next != line_end) {
             if (*at == '"') {
@@ -327,12 +328,16 @@ int wly_csv_row(struct wly_csv *csv, struct wly_row *row, struct whylate_error *
             return status;
         }
         row->line = wly_text_line_number(csv->text);
+        row->is_open = wly_text_line_is_open(csv->text);
         if (row->line == 1 && declared_delimiter(line)) {
             continue;
         }
         status = csv->delimiter == ' ' ? 0 : split_plain(csv, line, line + length, row, error);
-        status = status ? status : split_carefully(csv, line, row, error);
-        if (status < 0 || !is_empty(row)) {
+        if (!status) {
+            status = split_carefully(csv, line, row, error);
+            row->is_open = wly_text_line_is_open(csv->text);
+        }
+        if (status < 0 || csv->numbers[0].text || !is_empty(row)) {
             return status;
         }
     }

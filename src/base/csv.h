@@ -22,6 +22,7 @@ struct wly_row {
     char **cells; /* terminated; they last until the next call, and may be changed */
     size_t count;
     const struct wly_plain_number *numbers; /* for WLY_MAX_COLUMNS cells; compare their `text` */
+    bool is_open;                           /* it has no line end, and so may have been cut short */
     uint64_t line;                          /* where it begins */
 };
 

@@ -326,7 +326,9 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
 {
     int status;
     while ((status = wly_csv_row(table->csv, row, error)) > 0) {
-        if (table->sheet) {
+        bool is_usual = row->numbers[0].text && row->count == table->columns.count &&
+                        row->line > table->header_line && row->line != table->cut_line;
+        if (is_usual || table->sheet) {
             break;
         }
         if (row->line <= table->header_line || is_decoration(table, row)) {

@@ -118,11 +118,10 @@ static void begin_block(struct wly_table *table)
 static bool is_cut_short(const struct wly_table *table, const struct wly_row *row,
                          const struct survey *survey)
 {
-    const struct wly_text *text = wly_csv_text(table->csv);
-    if (!wly_text_line_is_open(text) || table->rows < 3 || table->sheet) {
+    if (!row->is_open || table->rows < 3 || table->sheet) {
         return false;
     }
-    if (wly_text_damage(text) || row->count < survey->fewest_cells) {
+    if (wly_text_damage(wly_csv_text(table->csv)) || row->count < survey->fewest_cells) {
         return true;
     }
     const struct wly_column *column = &table->columns.items[table->columns.count - 1];
