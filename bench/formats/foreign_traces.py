@@ -321,3 +321,46 @@ def write_ros2(path: Path, size: int) -> int:
         trace.take(message * 10_000 + 900 + message % 7, 21, trace.publish(message * 10_000, 11))
     trace.write(path)
     return size // 6
+
+
+def write_spans(path: Path, size: int) -> int:
+    """OTLP, with five spans in each trace. Returns the number of traces."""
+    with path.open("w") as file:
+        for trace in range(1, size // 5 + 1):
+            start_ns = 1_700_000_000 * 10**9 + trace * 10**6
+            spans = [
+                {
+                    "traceId": f"{trace * 0x9E3779B97F4A7C15:032x}",
+                    "spanId": f"{number + 1:016x}",
+                    "parentSpanId": f"{number:016x}",
+                    "name": f"step{number}",
+                    "startTimeUnixNano": str(start_ns + 1000 * number),
+                    "endTimeUnixNano": str(start_ns + 90_000 + trace % 977 - 1000 * number),
+                }
+                for number in range(5)
+            ]
+            file.write(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}) + "\n")
+    return size // 5
+
+
+def requests(size: int) -> list[dict[str, int | str]]:
+    return [
+        {"time_ms": 1_700_000_000_000 + 5 * n, "latency_us": 900 + n % 977, "url": f"/p{n % 7}"}
+        for n in range(size)
+    ]
+
+
+def write_json_lines(path: Path, size: int) -> int:
+    path.write_text("".join(json.dumps(row) + "\n" for row in requests(size)))
+    return size
+
+
+def write_metrics(path: Path, size: int) -> int:
+    """Two rows for each request."""
+    lines = [
+        f"{metric},{row['time_ms']},{row['latency_us']},{row['url']}\n"
+        for row in requests(size // 2)
+        for metric in ("duration_us", "bytes")
+    ]
+    path.write_text("metric,time_ms,value,url\n" + "".join(lines))
+    return size // 2

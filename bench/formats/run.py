@@ -17,13 +17,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import foreign_traces as traces
+import pyarrow.parquet
 
 SCALES = (1, 10, 100)
 ROUNDS = 3
+
+
+def write_parquet(path: Path, size: int) -> int:
+    table = pyarrow.Table.from_pylist(traces.requests(size))
+    pyarrow.parquet.write_table(table, path, row_group_size=65_536)
+    return size
+
+
 # How to write a format, and its smallest size in lines or events.
 FORMATS: dict[str, tuple[Callable[[Path, int], int], int]] = {
     "latseq": (traces.write_latseq, 44_000),
     "chrome": (traces.write_chrome, 5_000),
+    "spans": (traces.write_spans, 5_000),
+    "jsonl": (traces.write_json_lines, 5_000),
+    "parquet": (write_parquet, 5_000),
+    "metrics": (traces.write_metrics, 5_000),
     "o3pipeview": (traces.write_o3, 10_000),
     "chronon": (traces.write_chronon, 5_000),
     "ros2": (traces.write_ros2, 5_000),

@@ -286,3 +286,17 @@ def test_ctf_2_is_read_or_named(data, program):
         )
     else:
         assert whylate.json("info", path)["records"] == 20
+
+
+def test_a_take_is_queued_behind_a_timer_by_name(tmp_path, whylate):
+    trace = two_subscribers()
+    trace.add(3, 21, "ros2:rclcpp_timer_callback_added", timer_handle=70, callback=71)
+    trace.add(3, 21, "ros2:rclcpp_timer_link_node", timer_handle=70, node_handle=1)
+    trace.add(299_000, 21, "ros2:callback_start", callback=71)
+    timestamp = trace.publish(300_000, 11)
+    trace.take(300_900, 31, timestamp)
+    trace.add(5_300_000, 21, "ros2:callback_end", callback=71)
+    trace.take(5_300_100, 21, timestamp)
+    trace.write(tmp_path)
+    assert whylate.json("explain", tmp_path)["messages"][0]["verdict"]["cause"] == "queued"
+    assert "timer in planner" in whylate("explain", tmp_path).stdout
