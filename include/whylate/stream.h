@@ -59,6 +59,10 @@ int whylate_recorder_set(struct whylate_recorder *recorder, const char *key, con
 /* Each value that this property is given becomes a warning to whoever reads the capture. */
 #define WHYLATE_PROPERTY_WARNING "warning"
 
+/* The same for messages that the capture lacks, written as "what is missing; the remedy". It is
+ * also a serious doubt, so `whylate check` does not pass. */
+#define WHYLATE_PROPERTY_OMISSION "omission"
+
 /* Ends every stream that is still open and frees the recorder. Unless a collector is running, it
  * saves the rings first. Returns 0 or a negative errno value. */
 int whylate_recorder_close(struct whylate_recorder *recorder);

@@ -8,6 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define NR_MAX_CLASSES 16
+#define NR_MAX_PRIORITY 255
+
 enum {
     NR_UNSET = -1, /* of an optional integer or switch; an optional real is NaN */
     NR_MAX_CELLS = 7,
@@ -15,8 +18,6 @@ enum {
     NR_MAX_UES = 4096,
     NR_MAX_FRAME_BYTES = 1 << 30,
     NR_MAX_TRAFFIC_MODELS = 64,
-    NR_MAX_CLASSES = 16,
-    NR_MAX_PRIORITY = 255,
 };
 
 /* Each list is in the order of its key's choices in keys.c. */

@@ -490,7 +490,7 @@ static void stop_if_truncated(struct whylate_nr *nr)
 {
     if (nr->trace->truncated) {
         whylate_recorder_set(nr->trace->recorder, NR_PROPERTY_TRUNCATED, "true");
-        whylate_recorder_set(nr->trace->recorder, WHYLATE_PROPERTY_WARNING, NR_TRUNCATION_WARNING);
+        whylate_recorder_set(nr->trace->recorder, WHYLATE_PROPERTY_OMISSION, NR_TRUNCATION_WARNING);
         unwatch_all(nr);
     }
 }
@@ -503,7 +503,7 @@ static void count_refusals(struct nr_trace *trace, const struct nr_env *env)
         int64_t refused = refused_frames(env, watch->ue) - watch->refused;
         if (refused > 0 && trace->refused == 0) {
             whylate_recorder_set(
-                trace->recorder, WHYLATE_PROPERTY_WARNING,
+                trace->recorder, WHYLATE_PROPERTY_OMISSION,
                 "the queue of a traced UE refused frames, which are not in the "
                 "trace; `whylate info` gives their number as " NR_PROPERTY_REFUSED);
         }

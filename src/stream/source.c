@@ -258,6 +258,18 @@ void wly_source_doubt(struct wly_source *source, const struct whylate_doubt *dou
     *WLY_AT(&catalog->doubts, at) = kept;
 }
 
+void wly_source_omit(struct wly_source *source, const char *omission)
+{
+    char *finding = wly_copy_text(omission);
+    char *remedy = finding;
+    strsep(&remedy, ";");
+    wly_source_warn(source, "%s", omission);
+    wly_source_doubt(source,
+                     &(struct whylate_doubt){"omission", WHYLATE_SEVERITY_SERIOUS, 1, finding,
+                                             remedy ? remedy + strspn(remedy, " ") : ""});
+    free(finding);
+}
+
 /* Those of the second input end in ".2", and so on. Free it. */
 static char *property_key(const struct wly_source *source, const char *key)
 {

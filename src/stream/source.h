@@ -113,6 +113,10 @@ void wly_source_warn(struct wly_source *source, const char *format, ...)
  * the texts, and replaces an earlier doubt of that name. */
 void wly_source_doubt(struct wly_source *source, const struct whylate_doubt *doubt);
 
+/* Messages that the input lacks, as "what is missing; the remedy": a warning and a serious doubt.
+ */
+void wly_source_omit(struct wly_source *source, const char *omission);
+
 /* Sets a property that `info` shows, such as "lines_skipped". */
 void wly_source_set(struct wly_source *source, const char *key, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

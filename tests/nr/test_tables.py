@@ -294,7 +294,7 @@ def test_refused_frames_are_not_passed_over_in_silence(trace, reference, whylate
     tables = trace(frame_buffer=2, snr_db=0, message_bytes=30000, steps=3, timeout_steps=3)
     assert tables.result["ul"]["refused"] == 1
     assert "refused frames" in whylate("info", tables.capture).stderr
-    assert "refused frames, 1 in all" in whylate("summary", tables.path).stderr
+    assert "refused frames, 1 in all" in whylate("info", tables.path).stderr
     assert whylate("info", reference.capture).stderr == ""
 
 
@@ -305,7 +305,8 @@ def test_truncation_is_saved(trace, whylate):
     assert json.loads(tables.stem.with_suffix(".meta.json").read_text())["truncated"]
     for command in ("info", "summary", "explain"):
         for path in (tables.path, tables.capture):
-            assert "truncated at its cap" in whylate(command, path).stderr
+            result = whylate(command, path)
+            assert "truncated at its cap" in result.stdout + result.stderr
 
 
 def test_a_frame_that_timed_out_is_explained(trace, causes):
@@ -356,3 +357,13 @@ def test_packed_records_give_the_same_tables_and_causes(trace, causes, settings)
     assert_same_files(plain.stem, packed.stem)
     frame = plain.of("delivered")[-1].frame
     assert causes(packed.capture, frame) == causes(plain.capture, frame)
+
+
+def test_a_trace_that_lacks_frames_does_not_pass_a_check(trace, whylate):
+    """Every frame that the queue took is delivered in 5 ms."""
+    keys = {"snr_db": 30, "fading": "false", "frame_buffer": 1, "steps": 3, "message_bytes": 10}
+    whole, refusing = trace(**keys), trace(**keys, traffic="{period_ms: 100, bytes: 10}")
+    for kind in ("capture", "path"):
+        whylate("check", getattr(whole, kind), "-b", "max=6ms")
+        failed = whylate("check", getattr(refusing, kind), "-b", "max=6ms", status=1)
+        assert "refused frames" in failed.stdout

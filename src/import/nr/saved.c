@@ -287,13 +287,15 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, const
         return -1;
     }
     if (strcmp(about.truncated, "true") == 0) {
-        wly_source_warn(source, NR_TRUNCATION_WARNING);
+        wly_source_omit(source, NR_TRUNCATION_WARNING);
     }
     if (about.refused > 0) {
-        wly_source_warn(source,
-                        "the queues of traced UEs refused frames, %" PRId64
-                        " in all, which are not in the tables",
-                        about.refused);
+        char *omission = wly_format_text(
+            "the queues of traced UEs refused frames, %" PRId64
+            " in all, which are not in the tables; raise frame_buffer to see their delays",
+            about.refused);
+        wly_source_omit(source, omission);
+        free(omission);
     }
     if (about.refused >= 0) {
         wly_source_set(source, NR_PROPERTY_REFUSED, "%" PRId64, about.refused);

@@ -27,6 +27,8 @@ static void take_definition(struct wly_capture *capture, struct wly_meaning *mea
         wly_source_set(capture->source, definition->key, "%s", definition->value);
         if (strcmp(definition->key, WHYLATE_PROPERTY_WARNING) == 0) {
             wly_source_warn(capture->source, "%s", definition->value);
+        } else if (strcmp(definition->key, WHYLATE_PROPERTY_OMISSION) == 0) {
+            wly_source_omit(capture->source, definition->value);
         }
     } else if (definition->type == WLY_DEFINES_CLOCK) {
         meaning->is_clock = true;
