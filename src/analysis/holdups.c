@@ -209,7 +209,10 @@ void wly_holdups_answer(struct wly_holdups *holdups, struct whylate_reader *read
                         const struct wly_vocabulary *vocabulary, struct wly_step_store *store,
                         bool may_reread)
 {
-    struct look look = {holdups, vocabulary, store, .history = {reader, &store->texts}};
+    struct look look = {.holdups = holdups,
+                        .vocabulary = vocabulary,
+                        .store = store,
+                        .history = {.reader = reader, .texts = &store->texts}};
     if (wly_has_links(reader)) {
         ask_all(&look);
         if (may_reread) {
