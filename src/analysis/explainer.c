@@ -182,9 +182,8 @@ static void diagnose(struct whylate_explainer *explainer)
     summary->late_examined = summary->late;
     summary->incidents = incidents->listed.items;
     summary->incident_count = incidents->listed.count;
-    judge(explainer, &explainer->yield.shortlist.sample);
     wly_find_telling_fields(&explainer->findings, &explainer->engine.vocabulary, &explainer->worst,
-                            &explainer->yield.shortlist.sample, summary->complete);
+                            &explainer->sample, summary->complete);
     summary->findings = explainer->findings.all.items;
     summary->finding_count = explainer->findings.all.count;
 }
@@ -196,15 +195,17 @@ static void choose_typical(struct whylate_explainer *explainer)
     const struct wly_tally *shown = &explainer->yield.shown;
     uint32_t number = first ? wly_peers_of(shown, first) : summary->kinds->kind;
     const struct wly_kind_tally *kind = wly_tally_kind(shown, number);
-    struct whylate_journey *example =
-        kind ? wly_shortlist_example(
-                   &explainer->yield.shortlist, number,
-                   wly_class_of(whylate_histogram_quantile(wly_spans_of(shown, &kind->times), 0.5)))
-             : NULL;
-    if (example) {
-        judge(explainer, &(struct wly_journeys){{&example, 1, 1}});
+    uint64_t median = kind ? whylate_histogram_quantile(wly_spans_of(shown, &kind->times), 0.5) : 0;
+    uint64_t nearest = UINT64_MAX;
+    for (size_t i = 0; i < explainer->sample.all.count; i++) {
+        const struct whylate_journey *journey = explainer->sample.all.items[i];
+        uint64_t span = wly_span(journey->total_ns, journey->total_ps, shown->has_ps);
+        uint64_t distance = WLY_MAX(span, median) - WLY_MIN(span, median);
+        if (journey->kind == number && distance < nearest) {
+            nearest = distance;
+            explainer->typical = journey;
+        }
     }
-    explainer->typical = example;
 }
 
 /* `drive` is NULL if the input cannot be read again. */
@@ -217,7 +218,8 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
         return -1;
     }
     summarise(explainer);
-    wly_shortlist_finish(shortlist, &explainer->worst);
+    wly_shortlist_finish(shortlist, &explainer->worst, &explainer->sample);
+    judge(explainer, &explainer->sample);
     judge(explainer, &explainer->worst);
     wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, SIZE_MAX);
     if (options->diagnose && find_incidents(explainer, drive, error) < 0) {
@@ -490,6 +492,7 @@ void whylate_explainer_free(struct whylate_explainer *explainer)
     wly_journeys_free(&explainer->worst);
     wly_second_look_free(&explainer->second_look);
     wly_roots_free(&explainer->roots);
+    wly_journeys_free(&explainer->sample);
     wly_summary_free(&explainer->summary);
     wly_tally_free(&explainer->whole);
     wly_yield_free(&explainer->yield);

@@ -28,7 +28,7 @@ struct whylate_explainer {
     bool loss_unknown;
 
     struct wly_summary summary;
-    struct wly_journeys worst;
+    struct wly_journeys worst, sample;
     struct wly_journeys *asked_for; /* NULL until the end */
     const struct whylate_journey *typical;
     struct wly_findings findings;

@@ -4,7 +4,7 @@
 
 #include "analysis/keep.h"
 
-/* This many of the worst journeys, at most, are compared with a random sample of all. */
+/* This many of the worst journeys, at most, are compared with a random sample of each kind. */
 #define WLY_SLOW_JOURNEYS_STUDIED 256U
 #define WLY_SAMPLED_JOURNEYS 512U
 

@@ -5,15 +5,13 @@
 
 void wly_shortlist_free(struct wly_shortlist *shortlist)
 {
-    for (size_t i = 0; i < shortlist->slowest.count; i++) {
-        wly_journeys_free(&shortlist->slowest.items[i].set);
+    for (size_t i = 0; i < shortlist->kinds.count; i++) {
+        wly_journeys_free(&shortlist->kinds.items[i].slowest);
+        wly_journeys_free(&shortlist->kinds.items[i].sample);
     }
-    free(shortlist->slowest.items);
+    free(shortlist->kinds.items);
     wly_journeys_free(&shortlist->with_id);
     wly_journeys_free(&shortlist->with_branch_id);
-    wly_journeys_free(&shortlist->examples);
-    wly_map_free(&shortlist->example_by_class);
-    wly_journeys_free(&shortlist->sample);
     wly_journeys_free(&shortlist->suspects);
     *shortlist = (struct wly_shortlist){.options = shortlist->options};
 }
@@ -94,46 +92,21 @@ static struct wly_journeys *set_for_wanted_id(struct wly_shortlist *shortlist,
     return NULL;
 }
 
-struct whylate_journey *wly_shortlist_example(const struct wly_shortlist *shortlist, uint32_t kind,
-                                              uint32_t class)
+static void add_slow(struct wly_kept_of_kind *kind, size_t limit, struct whylate_journey *copy)
 {
-    uint64_t found = wly_map_get(&shortlist->example_by_class, class, kind);
-    return found ? shortlist->examples.all.items[found - 1] : NULL;
-}
-
-/* Takes over the copy. */
-static void add_example(struct wly_shortlist *shortlist, struct whylate_journey *copy)
-{
-    uint32_t class = wly_class_of(span_of(copy));
-    uint64_t found = wly_map_get(&shortlist->example_by_class, class, copy->kind);
-    if (!found) {
-        *WLY_APPEND(&shortlist->examples.all) = copy;
-        wly_map_put(&shortlist->example_by_class, class, copy->kind, shortlist->examples.all.count);
-        return;
-    }
-    struct whylate_journey **known = &shortlist->examples.all.items[found - 1];
-    bool is_earlier = earliest_first(copy, *known) < 0;
-    free(is_earlier ? *known : copy);
-    *known = is_earlier ? copy : *known;
-}
-
-static void add_slow(struct wly_shortlist *shortlist, struct whylate_journey *copy)
-{
-    struct wly_slowest_of_kind *slowest = &shortlist->slowest.items[copy->kind];
-    size_t limit = slowest_limit(shortlist);
-    *WLY_APPEND(&slowest->set.all) = copy;
-    if (slowest->set.all.count > limit + limit / 4) {
-        wly_journeys_keep_first(&slowest->set, slowest_first, limit);
-        slowest->last = slowest->set.all.items[limit - 1];
+    *WLY_APPEND(&kind->slowest.all) = copy;
+    if (kind->slowest.all.count > limit + limit / 4) {
+        wly_journeys_keep_first(&kind->slowest, slowest_first, limit);
+        kind->last = kind->slowest.all.items[limit - 1];
     }
 }
 
-static void add_to_sample(struct wly_shortlist *shortlist, struct whylate_journey *copy)
+static void add_to_sample(struct wly_kept_of_kind *kind, struct whylate_journey *copy)
 {
-    *WLY_APPEND(&shortlist->sample.all) = copy;
-    if (shortlist->sample.all.count > WLY_SAMPLED_JOURNEYS + WLY_SAMPLED_JOURNEYS / 2) {
-        wly_journeys_keep_first(&shortlist->sample, lowest_lot_first, WLY_SAMPLED_JOURNEYS);
-        shortlist->sample_margin = ~lot_of(shortlist->sample.all.items[WLY_SAMPLED_JOURNEYS - 1]);
+    *WLY_APPEND(&kind->sample.all) = copy;
+    if (kind->sample.all.count > WLY_SAMPLED_JOURNEYS + WLY_SAMPLED_JOURNEYS / 2) {
+        wly_journeys_keep_first(&kind->sample, lowest_lot_first, WLY_SAMPLED_JOURNEYS);
+        kind->sample_margin = ~lot_of(kind->sample.all.items[WLY_SAMPLED_JOURNEYS - 1]);
     }
 }
 
@@ -162,19 +135,13 @@ void wly_shortlist_consider(struct wly_shortlist *shortlist, const struct wly_pa
         return;
     }
     uint64_t span = span_of(journey);
-    const struct whylate_journey *last = WLY_AT(&shortlist->slowest, journey->kind)->last;
-    if (slowest_limit(shortlist) &&
-        (!last || (span >= span_of(last) && slowest_first(journey, last) <= 0))) {
-        add_slow(shortlist, wly_keep_journey(path, builder, tally));
+    struct wly_kept_of_kind *kind = WLY_AT(&shortlist->kinds, journey->kind);
+    if ((!kind->last || (span >= span_of(kind->last) && slowest_first(journey, kind->last) <= 0)) &&
+        slowest_limit(shortlist)) {
+        add_slow(kind, slowest_limit(shortlist), wly_keep_journey(path, builder, tally));
     }
-    const struct whylate_journey *example =
-        wly_shortlist_example(shortlist, journey->kind, wly_class_of(span));
-    if (!example ||
-        (journey->start_ns <= example->start_ns && earliest_first(journey, example) < 0)) {
-        add_example(shortlist, wly_keep_journey(path, builder, tally));
-    }
-    if (options->diagnose && ~lot_of(journey) >= shortlist->sample_margin) {
-        add_to_sample(shortlist, wly_keep_journey(path, builder, tally));
+    if (~lot_of(journey) >= kind->sample_margin) {
+        add_to_sample(kind, wly_keep_journey(path, builder, tally));
     }
     if (options->diagnose && span > floor && !shortlist->has_too_many) {
         add_suspect(shortlist, wly_keep_journey(path, builder, tally));
@@ -183,42 +150,40 @@ void wly_shortlist_consider(struct wly_shortlist *shortlist, const struct wly_pa
 
 void wly_shortlist_merge(struct wly_shortlist *into, struct wly_shortlist *from)
 {
-    for (size_t kind = 0; kind < from->slowest.count; kind++) {
-        wly_journeys_move(&WLY_AT(&into->slowest, kind)->set, &from->slowest.items[kind].set);
+    for (size_t i = 0; i < from->kinds.count; i++) {
+        struct wly_kept_of_kind *kind = WLY_AT(&into->kinds, i);
+        wly_journeys_move(&kind->slowest, &from->kinds.items[i].slowest);
+        wly_journeys_move(&kind->sample, &from->kinds.items[i].sample);
+        wly_journeys_keep_first(&kind->slowest, slowest_first, slowest_limit(into));
+        wly_journeys_keep_first(&kind->sample, lowest_lot_first, WLY_SAMPLED_JOURNEYS);
     }
-    for (size_t i = 0; i < from->examples.all.count; i++) {
-        add_example(into, from->examples.all.items[i]);
-    }
-    from->examples.all.count = 0;
     wly_journeys_move(&into->with_id, &from->with_id);
     wly_journeys_move(&into->with_branch_id, &from->with_branch_id);
-    wly_journeys_move(&into->sample, &from->sample);
     wly_journeys_move(&into->suspects, &from->suspects);
     into->has_too_many |= from->has_too_many;
     wly_shortlist_free(from);
 }
 
-void wly_shortlist_finish(struct wly_shortlist *shortlist, struct wly_journeys *slowest)
+void wly_shortlist_finish(struct wly_shortlist *shortlist, struct wly_journeys *slowest,
+                          struct wly_journeys *sample)
 {
-    for (size_t kind = 0; kind < shortlist->slowest.count; kind++) {
-        struct wly_journeys *set = &shortlist->slowest.items[kind].set;
-        wly_journeys_keep_first(set, slowest_first, slowest_limit(shortlist));
-        wly_journeys_move(slowest, set);
+    for (size_t i = 0; i < shortlist->kinds.count; i++) {
+        wly_journeys_move(slowest, &shortlist->kinds.items[i].slowest);
+        wly_journeys_move(sample, &shortlist->kinds.items[i].sample);
     }
     wly_journeys_keep_first(&shortlist->with_id, earliest_first, SIZE_MAX);
     wly_journeys_keep_first(&shortlist->with_branch_id, earliest_first, SIZE_MAX);
-    wly_journeys_keep_first(&shortlist->sample, lowest_lot_first, WLY_SAMPLED_JOURNEYS);
 }
 
 void wly_shortlist_pack(struct wly_pack *pack, struct wly_shortlist *shortlist,
                         struct wly_names *texts)
 {
-    for (size_t kind = 0, count = wly_pack_count(pack, shortlist->slowest.count); kind < count;
-         kind++) {
-        wly_journeys_pack(pack, &WLY_AT(&shortlist->slowest, kind)->set, texts);
+    for (size_t i = 0, count = wly_pack_count(pack, shortlist->kinds.count); i < count; i++) {
+        struct wly_kept_of_kind *kind = WLY_AT(&shortlist->kinds, i);
+        wly_journeys_pack(pack, &kind->slowest, texts);
+        wly_journeys_pack(pack, &kind->sample, texts);
     }
-    struct wly_journeys *sets[] = {&shortlist->with_id, &shortlist->with_branch_id,
-                                   &shortlist->examples, &shortlist->sample, &shortlist->suspects};
+    struct wly_journeys *sets[] = {&shortlist->with_id, &shortlist->with_branch_id, &shortlist->suspects};
     for (size_t i = 0; i < WLY_COUNT_OF(sets); i++) {
         wly_journeys_pack(pack, sets[i], texts);
     }

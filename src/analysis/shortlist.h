@@ -6,21 +6,18 @@
 #include "analysis/keep.h"
 #include "analysis/tally.h"
 
-struct wly_slowest_of_kind {
-    struct wly_journeys set;
-    const struct whylate_journey *last; /* a quicker one is not among them; NULL while few are */
+struct wly_kept_of_kind {
+    struct wly_journeys slowest, sample;
+    const struct whylate_journey *last; /* a quicker one is not among the slowest; NULL while few are */
+    uint64_t sample_margin; /* lots among this many highest are not in the sample */
 };
 
 struct wly_shortlist {
     const struct whylate_explain_options *options;
-    WLY_ARRAY(struct wly_slowest_of_kind) slowest; /* by kind */
+    WLY_ARRAY(struct wly_kept_of_kind) kinds;
     struct wly_journeys with_id, with_branch_id;
-    struct wly_journeys examples; /* the earliest of each kind and class */
-    struct wly_map example_by_class;
 
     /* With the option `diagnose`. */
-    struct wly_journeys sample;
-    uint64_t sample_margin;       /* lots with a number among this many highest are not in it */
     struct wly_journeys suspects; /* all that may turn out late, unless `has_too_many` */
     size_t suspect_bytes, most_suspect_bytes;
     bool has_too_many;
@@ -38,12 +35,9 @@ struct whylate_journey *wly_keep_journey(const struct wly_path *path, struct wly
 /* Empties `from`. */
 void wly_shortlist_merge(struct wly_shortlist *into, struct wly_shortlist *from);
 
-/* Sorts and cuts each set but the examples and suspects, and gives the slowest of all kinds. */
-void wly_shortlist_finish(struct wly_shortlist *shortlist, struct wly_journeys *slowest);
-
-/* The example of that kind and class, or NULL. */
-struct whylate_journey *wly_shortlist_example(const struct wly_shortlist *shortlist, uint32_t kind,
-                                              uint32_t class);
+/* Sorts those with the id, and gives the slowest and the samples of all kinds. */
+void wly_shortlist_finish(struct wly_shortlist *shortlist, struct wly_journeys *slowest,
+                          struct wly_journeys *sample);
 
 /* Unpack into an empty shortlist. */
 void wly_shortlist_pack(struct wly_pack *pack, struct wly_shortlist *shortlist,

@@ -6,6 +6,7 @@
 
 /* Where a pair of stages comes more often than this in a journey, the rest count as one hop. */
 #define MAX_OCCURRENCES 64U
+#define WAITING_TIMES 1024U
 #define SPREADS_THAT_ARE_LATE 10
 
 static void free_times(struct wly_times *times)
@@ -13,6 +14,23 @@ static void free_times(struct wly_times *times)
     whylate_histogram_free(times->ns);
     whylate_histogram_free(times->ps);
     free(times->classes.words);
+    free(times->waiting_ns.items);
+}
+
+static void flush_times(struct wly_times *times)
+{
+    if (times->waiting_ns.count) {
+        whylate_histogram_add_all(times->ns, times->waiting_ns.items, times->waiting_ns.count);
+        times->waiting_ns.count = 0;
+    }
+}
+
+static inline void add_time(struct wly_times *times, uint64_t ns)
+{
+    *WLY_APPEND(&times->waiting_ns) = ns;
+    if (times->waiting_ns.count == WAITING_TIMES) {
+        flush_times(times);
+    }
 }
 
 void wly_tally_free(struct wly_tally *tally)
@@ -272,7 +290,7 @@ void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
     }
     uint32_t class = wly_class_of(wly_span(journey->total_ns, journey->total_ps, tally->has_ps));
     struct wly_times *totals = times_of_kind(tally, journey->kind);
-    whylate_histogram_add(totals->ns, journey->total_ns);
+    add_time(totals, journey->total_ns);
     ++*row_of(&totals->classes, class, 1);
     if (tally->has_ps) {
         whylate_histogram_add(totals->ps, journey->total_ps);
@@ -291,7 +309,7 @@ void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
         if (!hop->clock.varies && hop->clocked_stream != to->step->record.stream + 1) {
             note_clock(tally, hop, to->step->record.stream);
         }
-        whylate_histogram_add(hop->times.ns, ns);
+        add_time(&hop->times, ns);
         uint64_t *row = row_of(&hop->times.classes, class, WLY_CAUSES_PER_WAYPOINT + 1);
         row[0]++;
         if (tally->has_ps) {
@@ -327,6 +345,7 @@ static uint32_t pack_stage(struct packing *packing, uint32_t stage)
 static void pack_times(struct packing *packing, struct wly_times *times)
 {
     struct wly_pack *pack = packing->pack;
+    flush_times(times);
     wly_pack_histogram(pack, times->ns);
     wly_pack_histogram(pack, times->ps);
     struct wly_classes theirs = times->classes;
@@ -468,6 +487,7 @@ void wly_tally_find_typical(struct wly_tally *tally, uint64_t late_ns)
     tally->late_ns = late_ns;
     for (size_t i = 0; i < tally->kinds.count; i++) {
         struct wly_kind_tally *kind = &tally->kinds.items[i];
+        flush_times(&kind->times);
         if (kind->times.ns) {
             const struct whylate_histogram *spans = wly_spans_of(tally, &kind->times);
             kind->typical_ns = whylate_histogram_quantile(kind->times.ns, 0.5);
@@ -479,6 +499,7 @@ void wly_tally_find_typical(struct wly_tally *tally, uint64_t late_ns)
     for (size_t i = 0; i < tally->hops.count; i++) {
         struct wly_hop_tally *hop = tally->hops.items[i];
         const struct wly_kind_tally *kind = wly_tally_kind(tally, hop->kind);
+        flush_times(&hop->times);
         if (kind) {
             uint64_t journeys = whylate_histogram_count(kind->times.ns);
             hop->typical_ns = whylate_histogram_quantile(hop->times.ns, 0.5);

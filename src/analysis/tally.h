@@ -42,6 +42,7 @@ struct wly_classes {
 struct wly_times {
     struct whylate_histogram *ns, *ps;
     struct wly_classes classes;
+    WLY_ARRAY(uint64_t) waiting_ns; /* for `ns`, whose buckets then stay in the cache for many */
 };
 
 /* The exact clock on which a hop ends. All zero before the first. */

@@ -104,6 +104,27 @@ void whylate_histogram_add(struct whylate_histogram *histogram, uint64_t value)
     add_many(histogram, value, 1);
 }
 
+void whylate_histogram_add_all(struct whylate_histogram *histogram, const uint64_t *values, size_t count)
+{
+    for (; count && !histogram->pages; count--) {
+        whylate_histogram_add(histogram, *values++);
+    }
+    /* In locals, since the compiler must take any bucket to be one of them. */
+    uint64_t min = histogram->min;
+    uint64_t max = histogram->max;
+    unsigned __int128 sum = histogram->sum;
+    for (size_t i = 0; i < count; i++) {
+        min = WLY_MIN(min, values[i]);
+        max = WLY_MAX(max, values[i]);
+        sum += values[i];
+        add_to_bucket(histogram, values[i], 1);
+    }
+    histogram->min = min;
+    histogram->max = max;
+    histogram->sum = sum;
+    histogram->count += count;
+}
+
 void whylate_histogram_merge(struct whylate_histogram *into, const struct whylate_histogram *from)
 {
     /* Through a copy, so that a histogram can be merged into itself. */

@@ -205,6 +205,10 @@ void wly_evidence_add_links(struct wly_map *evidence, const struct wly_node *nod
                                            leads_on ? WLY_FACT_SEEN : WLY_FACT_STOPS, 0},
                          1);
     }
+    if (node->reach.last_edge && node->opener != WLY_NO_STAGE &&
+        node->edges.items[node->reach.last_edge - 1].child->kind == node->kind) {
+        wly_evidence_add(evidence, (struct wly_fact){node->kind, node->last_stage, 0, WLY_FACT_CHAINS, 0}, 1);
+    }
     for (size_t i = 0; i < node->edges.count; i++) {
         const struct wly_edge *edge = &node->edges.items[i];
         uint32_t next = wly_edge_next_stage(node, edge, 0);

@@ -77,7 +77,7 @@ struct wly_node {
     bool is_current;           /* it is the one that its id names now */
     bool has_first_stage, is_at_end, is_closed, is_past_from, has_to;
     bool is_linked, was_linked_late, has_stage_since_link, has_linked_on, is_merged_late;
-    bool is_pending, is_return, is_carrier, holds_range;
+    bool is_pending, is_return, is_carrier, holds_range, has_causes;
     bool is_dropped, is_discarded, is_overlapped;
     bool has_predecessor; /* the tracker saw the use before it, and so all that decided its start */
     bool was_hurried;     /* it was given waiting links for want of patience */

@@ -153,7 +153,7 @@ static void add_causes(struct walk *walk, struct wly_node *node, uint32_t first,
                        uint64_t since_ns, uint32_t only_stream)
 {
     const struct wly_path *path = walk->path;
-    for (uint32_t at = end; at-- > first;) {
+    for (uint32_t at = end; node->has_causes && at-- > first;) {
         const struct whylate_record *record = &node->steps.items[at].record;
         if (walk->tracer->vocabulary->terms.items[record->event].kind == WHYLATE_KIND_CAUSE &&
             record->time_ns >= since_ns &&

@@ -4,7 +4,7 @@
 
 #define SLAB_NODES 256
 #define KEPT_STEP_CAPACITY 64 /* a freed node keeps arrays up to this size for its next use */
-#define LEAST_SWEEP_RECORDS 4096U
+#define LEAST_SWEEP_RECORDS 1024U
 #define LIVE_OPEN_PATIENCE (1U << 20)
 
 /* One id in this many is recalled, so a few that come back stand for thousands. */
@@ -162,7 +162,10 @@ static void note_loose_ends(struct wly_tracker *tracker, const struct wly_node *
     if ((is_orphan || is_empty) && !node->has_predecessor) {
         add_loose_end(tracker, node, WLY_SEEKS_EARLIER, node->first_ns);
     }
-    if ((is_orphan || node->hangs || may_requeue) && node->is_current && !tracker->has_seen_all) {
+    /* The next slice would see links to this one too, and so miss nothing that it could tell. */
+    bool is_busy_merge = node->parents > 1 && node->last_ns >= tracker->own.until_ns &&
+                         node->last_ns - tracker->own.until_ns >= tracker->now_ns - node->last_ns;
+    if ((is_orphan || node->hangs || may_requeue || is_busy_merge) && node->is_current && !tracker->has_seen_all) {
         add_loose_end(tracker, node, 0, node->last_ns);
     }
 }
@@ -429,7 +432,7 @@ void wly_tracker_sweep(struct wly_tracker *tracker)
         tracker->patience = WLY_MAX(2 * tracker->patience, WLY_LEAST_PATIENCE);
         tracker->recalls = 0;
     }
-    uint64_t period = WLY_MAX(LEAST_SWEEP_RECORDS, tracker->node_count);
+    uint64_t period = WLY_MAX(LEAST_SWEEP_RECORDS, tracker->node_count + tracker->latest_id_by_stream.count);
     tracker->sweep_at = tracker->records + period;
     /* A node may be joined until the sweep after its patience has run out. */
     uint64_t longest = WLY_MAX(tracker->patience, WLY_LEAST_PATIENCE) + period;

@@ -170,6 +170,8 @@ static unsigned ending_traits(const struct inquiry *inquiry, const struct row *r
     if (!is_inferred || begins || !stops || is_send_returned(row)) {
         return traits;
     }
+    /* A chain of like branches has to end with one of them. */
+    hands_on -= WLY_MIN(hands_on, row->counts[WLY_FACT_CHAINS]);
     if (stops >= row->goes_on * 9 && stops * 4 >= hands_on) {
         traits |= WLY_TRAIT_ENDS | WLY_TRAIT_RESTS | (row->races ? WLY_TRAIT_RACES : 0);
     }

@@ -103,7 +103,7 @@ make_room_before(struct wly_node *node, struct wly_step *step, uint64_t time_ns)
     return step;
 }
 
-static inline struct wly_step *add_step(struct wly_tracker *tracker, struct wly_node *node,
+__attribute__((always_inline)) static inline struct wly_step *add_step(struct wly_tracker *tracker, struct wly_node *node,
                                         const struct wly_term *term,
                                         const struct whylate_record *record)
 {
@@ -638,6 +638,7 @@ void wly_tracker_other(struct wly_tracker *tracker, const struct wly_term *term,
     }
     struct wly_node *node = use_for_other(tracker, term, record);
     add_step(tracker, node, term, record);
+    node->has_causes |= term->kind == WHYLATE_KIND_CAUSE;
     node->is_dropped |= term->kind == WHYLATE_KIND_DROP;
     node->is_discarded |= term->kind == WHYLATE_KIND_DISCARD && !node->is_at_end;
     if (term->kind == WHYLATE_KIND_RANGE_HELD) {
