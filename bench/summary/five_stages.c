@@ -1,14 +1,15 @@
-/* Records a made-up pipeline of five stages on three threads: `five_stages MESSAGES`.
+/* Records a made-up pipeline of five stages on three threads: `five_stages MESSAGES [N]`.
  *
  * A message starts every 20 µs. Hops take 2 to 10 µs at random, and one in a thousand takes up to
  * 2 ms more, so messages overlap and overtake. Each thread works out the same times for itself.
+ * With N, one message in N is never delivered.
  */
 #include <pthread.h>
 #include <stdlib.h>
 
 #include <whylate/record.h>
 
-static uint64_t messages;
+static uint64_t messages, unfinished_period;
 
 static void times_of(uint64_t id, uint64_t times_ns[5])
 {
@@ -36,7 +37,7 @@ static void *stamp_stages(void *argument)
         } else if (role[0] == 'w') {
             WHYLATE_STAMP_AT(times_ns[2], "dequeue", id);
             WHYLATE_STAMP_AT(times_ns[3], "send", id);
-        } else {
+        } else if (!unfinished_period || id % unfinished_period) {
             WHYLATE_STAMP_AT(times_ns[4], "deliver", id);
         }
     }
@@ -46,6 +47,7 @@ static void *stamp_stages(void *argument)
 int main(int argc, char **argv)
 {
     messages = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
+    unfinished_period = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
     char *roles[] = {"source", "worker", "receiver"};
     pthread_t threads[3];
     for (int i = 0; i < 3; i++) {

@@ -14,6 +14,7 @@ from pathlib import Path
 
 MESSAGES = 2_000_000
 ROUNDS = 5
+HARD_SHAPES = {"chain": 20_000, "merge": 20_000, "fan-out": 20_000, "endless": 300_000}
 STAGES = ["produce", "enqueue", "dequeue", "send", "deliver"]
 SPANS = [*zip(STAGES, STAGES[1:], strict=False), (STAGES[0], STAGES[-1])]
 RUN_QUERY = """
@@ -40,9 +41,20 @@ def measured(*command: object) -> tuple[str, float, float]:
     return result.stdout, time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024
 
 
-def record(build: Path, capture: Path, messages: int) -> None:
-    program = [build / "bench/five_stages", messages]
-    measured(build / "bin/whylate", "record", "--when-full=wait", "-o", capture, "--", *program)
+def record(build: Path, capture: Path, program: str, *arguments: object) -> None:
+    recorder = [build / "bin/whylate", "record", "--force", "--when-full=wait", "-o", capture]
+    measured(*recorder, "--", build / "bench" / program, *arguments)
+
+
+def time_hard_shapes(build: Path, capture: Path) -> None:
+    print(f"\n{'Shape':10} {'size':>10} {'s':>6} {'MiB':>5}   ten times the size: s, MiB")
+    for shape, size in HARD_SHAPES.items():
+        costs = []
+        for count in (size, 10 * size):
+            record(build, capture, "hard_shapes", shape, count)
+            _, seconds, mebibytes = measured(build / "bin/whylate", "summary", "--json", capture)
+            costs.append(f"{seconds:6.3f} {mebibytes:5.0f}")
+        print(f"{shape:10} {size:10,} {'   '.join(costs)}")
 
 
 def largest_error(summary_text: str, query_text: str) -> float:
@@ -64,11 +76,15 @@ def main() -> None:
     whylate = build / "bin/whylate"
     with tempfile.TemporaryDirectory() as name:
         capture, longer, parquet = Path(name, "run"), Path(name, "long"), Path(name, "run.parquet")
-        record(build, capture, MESSAGES)
+        unfinished = Path(name, "unfinished")
+        record(build, capture, "five_stages", MESSAGES)
+        record(build, unfinished, "five_stages", MESSAGES, 1000)
         measured(whylate, "export", capture, "--format", "parquet", "-o", parquet)
         arms: dict[str, list[object]] = {
             "DuckDB": [sys.executable, "-c", RUN_QUERY, query_on(parquet)],
             "whylate summary": [whylate, "summary", "--json", capture],
+            "whylate summary --threads 1": [whylate, "summary", "--json", "--threads=1", capture],
+            "one in 1,000 unfinished": [whylate, "summary", "--json", unfinished],
             "whylate summary --no-causes": [whylate, "summary", "--json", "--no-causes", capture],
         }
         rounds = [{arm: measured(*arms[arm]) for arm in arms} for _ in range(ROUNDS)]
@@ -78,11 +94,12 @@ def main() -> None:
         for arm in arms:
             ratio = seconds["DuckDB"] / seconds[arm]
             print(f"{arm:32} {seconds[arm]:6.3f} {ratio:12.2f} {rounds[0][arm][2]:6.0f}")
-        record(build, longer, 10 * MESSAGES)
+        record(build, longer, "five_stages", 10 * MESSAGES)
         _, long_seconds, long_mebibytes = measured(whylate, "summary", "--json", longer)
         print(f"{'whylate summary, 100 M records':32} {long_seconds:6.3f} {long_mebibytes:19.0f}")
         error = largest_error(rounds[0]["whylate summary"][0], rounds[0]["DuckDB"][0])
         print(f"Counts and maxima agree; percentiles differ by at most {error:.2%}.")
+        time_hard_shapes(build, capture)
 
 
 if __name__ == "__main__":

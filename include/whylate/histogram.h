@@ -22,7 +22,8 @@ void whylate_histogram_free(struct whylate_histogram *histogram);
 void whylate_histogram_add(struct whylate_histogram *histogram, uint64_t value);
 
 /* The same for many, and quicker. */
-void whylate_histogram_add_all(struct whylate_histogram *histogram, const uint64_t *values, size_t count);
+void whylate_histogram_add_all(struct whylate_histogram *histogram, const uint64_t *values,
+                               size_t count);
 
 /* The result does not depend on how the values were split, or on the order of merging. */
 void whylate_histogram_merge(struct whylate_histogram *into, const struct whylate_histogram *from);

@@ -183,7 +183,8 @@ void wly_shortlist_pack(struct wly_pack *pack, struct wly_shortlist *shortlist,
         wly_journeys_pack(pack, &kind->slowest, texts);
         wly_journeys_pack(pack, &kind->sample, texts);
     }
-    struct wly_journeys *sets[] = {&shortlist->with_id, &shortlist->with_branch_id, &shortlist->suspects};
+    struct wly_journeys *sets[] = {&shortlist->with_id, &shortlist->with_branch_id,
+                                   &shortlist->suspects};
     for (size_t i = 0; i < WLY_COUNT_OF(sets); i++) {
         wly_journeys_pack(pack, sets[i], texts);
     }

@@ -8,7 +8,8 @@
 
 struct wly_kept_of_kind {
     struct wly_journeys slowest, sample;
-    const struct whylate_journey *last; /* a quicker one is not among the slowest; NULL while few are */
+    const struct whylate_journey
+        *last;              /* a quicker one is not among the slowest; NULL while few are */
     uint64_t sample_margin; /* lots among this many highest are not in the sample */
 };
 

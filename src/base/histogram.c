@@ -104,7 +104,8 @@ void whylate_histogram_add(struct whylate_histogram *histogram, uint64_t value)
     add_many(histogram, value, 1);
 }
 
-void whylate_histogram_add_all(struct whylate_histogram *histogram, const uint64_t *values, size_t count)
+void whylate_histogram_add_all(struct whylate_histogram *histogram, const uint64_t *values,
+                               size_t count)
 {
     for (; count && !histogram->pages; count--) {
         whylate_histogram_add(histogram, *values++);

@@ -207,7 +207,8 @@ void wly_evidence_add_links(struct wly_map *evidence, const struct wly_node *nod
     }
     if (node->reach.last_edge && node->opener != WLY_NO_STAGE &&
         node->edges.items[node->reach.last_edge - 1].child->kind == node->kind) {
-        wly_evidence_add(evidence, (struct wly_fact){node->kind, node->last_stage, 0, WLY_FACT_CHAINS, 0}, 1);
+        wly_evidence_add(evidence,
+                         (struct wly_fact){node->kind, node->last_stage, 0, WLY_FACT_CHAINS, 0}, 1);
     }
     for (size_t i = 0; i < node->edges.count; i++) {
         const struct wly_edge *edge = &node->edges.items[i];

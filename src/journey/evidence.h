@@ -13,7 +13,7 @@ enum wly_fact_sort {
     WLY_FACT_SECOND,   /* came after the use's first stage, on an id that nothing linked to */
     WLY_FACT_STOPS,    /* came last */
     WLY_FACT_HANDS_ON, /* came last, on an id that was linked on */
-    WLY_FACT_CHAINS, /* the same, to another of its own kind */
+    WLY_FACT_CHAINS,   /* the same, to another of its own kind */
     WLY_FACT_TRAILED,  /* had any record after it */
     WLY_FACT_REPEATS,
     WLY_FACT_SPREADS,

@@ -165,7 +165,8 @@ static void note_loose_ends(struct wly_tracker *tracker, const struct wly_node *
     /* The next slice would see links to this one too, and so miss nothing that it could tell. */
     bool is_busy_merge = node->parents > 1 && node->last_ns >= tracker->own.until_ns &&
                          node->last_ns - tracker->own.until_ns >= tracker->now_ns - node->last_ns;
-    if ((is_orphan || node->hangs || may_requeue || is_busy_merge) && node->is_current && !tracker->has_seen_all) {
+    if ((is_orphan || node->hangs || may_requeue || is_busy_merge) && node->is_current &&
+        !tracker->has_seen_all) {
         add_loose_end(tracker, node, 0, node->last_ns);
     }
 }
@@ -432,7 +433,8 @@ void wly_tracker_sweep(struct wly_tracker *tracker)
         tracker->patience = WLY_MAX(2 * tracker->patience, WLY_LEAST_PATIENCE);
         tracker->recalls = 0;
     }
-    uint64_t period = WLY_MAX(LEAST_SWEEP_RECORDS, tracker->node_count + tracker->latest_id_by_stream.count);
+    uint64_t period =
+        WLY_MAX(LEAST_SWEEP_RECORDS, tracker->node_count + tracker->latest_id_by_stream.count);
     tracker->sweep_at = tracker->records + period;
     /* A node may be joined until the sweep after its patience has run out. */
     uint64_t longest = WLY_MAX(tracker->patience, WLY_LEAST_PATIENCE) + period;

@@ -103,9 +103,9 @@ make_room_before(struct wly_node *node, struct wly_step *step, uint64_t time_ns)
     return step;
 }
 
-__attribute__((always_inline)) static inline struct wly_step *add_step(struct wly_tracker *tracker, struct wly_node *node,
-                                        const struct wly_term *term,
-                                        const struct whylate_record *record)
+__attribute__((always_inline)) static inline struct wly_step *
+add_step(struct wly_tracker *tracker, struct wly_node *node, const struct wly_term *term,
+         const struct whylate_record *record)
 {
     struct wly_step *step = WLY_APPEND(&node->steps);
     if (record->flags & WHYLATE_RECORD_LATE) {

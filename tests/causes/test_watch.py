@@ -80,9 +80,20 @@ def test_a_missed_deadline_keeps_the_history_around_it(whylate, watch, folder):
 
 
 def test_a_message_that_never_ends_is_a_trigger(whylate, watch, folder):
-    watch([*EAGER, "--deadline", "250ms"], "plain:100", "stuck", "plain:2500")
-    reasons = [reason(whylate, incident) for incident in folder.iterdir()]
+    said = watch([*EAGER, "--deadline", "250ms"], "plain:100", "stuck", "plain:2500")
+    reasons = [reason(whylate, incident) for incident in sorted(folder.iterdir())]
     assert "message 100 had not got past begin after 1 s" in reasons
+    suggested = said.split("Next: whylate ")[1].split()
+    assert reasons[-1].startswith(f"message {whylate.json(*suggested)['messages'][0]['id']} ")
+
+
+def test_a_message_that_seemed_finished_and_goes_on_is_a_trigger(whylate, watch, folder):
+    watch([*EAGER, "--deadline", "250ms"], "tokens:1200", "gap:1800", "tokens:100")
+    (incident,) = (
+        each for each in folder.iterdir() if reason(whylate, each).startswith("message 1200 ")
+    )
+    (message,) = whylate.json("explain", incident, "--id", 1200)["messages"]
+    assert message["total_ns"] > 1_800_000_000
 
 
 def test_a_quiet_run_leaves_nothing(watch, folder):

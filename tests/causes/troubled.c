@@ -6,6 +6,7 @@
  *     hog:MS       one that shares its CPU with a hog  touch:N    one that touches N new pages
  *     migrate:0    one that moves to another CPU       stuck:0    one that never ends
  *     deadline:MS  SCHED_DEADLINE, with MS in each 50  naps:N     one that sleeps N times
+ *     tokens:N     N that pass `end` twice             gap:MS     one that sleeps between the two
  *     call:0       WHYLATE_TRIGGER                     pause:0    print a line, and wait for one
  */
 #include <sched.h>
@@ -119,6 +120,9 @@ static void send_one(const char *verb, uint64_t amount)
         switch_often(amount);
     } else if (strcmp(verb, "migrate") == 0) {
         migrate();
+    } else if (strcmp(verb, "tokens") == 0 || strcmp(verb, "gap") == 0) {
+        WHYLATE_STAMP("end", id);
+        usleep((useconds_t)amount * 1000);
     } else if (strcmp(verb, "stuck") == 0) {
         return;
     }
@@ -144,6 +148,10 @@ int main(int argc, char **argv)
         uint64_t amount = argv[i] ? strtoull(argv[i], NULL, 10) : 0;
         if (strcmp(verb, "plain") == 0 || strcmp(verb, "flood") == 0) {
             send_steadily(amount, *verb == 'f' ? 100 : 1);
+        } else if (strcmp(verb, "tokens") == 0) {
+            for (uint64_t n = 0; n < amount; n++, usleep(1000)) {
+                send_one(verb, 0);
+            }
         } else if (strcmp(verb, "deadline") == 0) {
             take_deadline_budget(amount);
         } else if (strcmp(verb, "call") == 0) {

@@ -3,43 +3,9 @@
 import time
 
 import pytest
+from script_lines import MS, START, chain, counts, only, path_of, routine, verdict_of
 
 pytestmark = pytest.mark.sanitized
-
-MS = 1_000_000
-START = 10**9
-
-
-def chain(id_, start, stages, threads=None, gaps=None):
-    """A message through `stages`, 1 µs apart unless `gaps` says otherwise for a stage."""
-    now = start
-    for i, stage in enumerate(stages):
-        now += (gaps or {}).get(stage, 1000 if i else 0)
-        yield ((threads or {}).get(stage, stage), now, "stage", stage, id_)
-
-
-def routine(stages, count=20, **options):
-    return [line for i in range(count) for line in chain(i, START + i * MS, stages, **options)]
-
-
-def only(whylate, capture, id_, *flags):
-    (message,) = whylate.json("explain", capture, "--id", id_, *flags)["messages"]
-    assert sum(hop["ns"] for hop in message["hops"]) == message["total_ns"]
-    for hop in message["hops"]:
-        assert sum(cause["ns"] for cause in hop["causes"]) == hop["ns"]
-    return message
-
-
-def path_of(message):
-    return [message["hops"][0]["from"], *(hop["to"] for hop in message["hops"])]
-
-
-def verdict_of(message):
-    return message["verdict"]["from"], message["verdict"]["to"]
-
-
-def counts(summary):
-    return [summary[key] for key in ("messages", "complete", "dropped", "incomplete")]
 
 
 def test_the_verdict_is_the_hop_that_exceeds_typical_not_the_longest(whylate, run):

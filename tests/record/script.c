@@ -1,6 +1,6 @@
 /* Records what a script on standard input says, with exact times, so that tests can state a run.
  *
- *     THREAD TIME_NS stage|drop|discard|cause|note [SPACE:]NAME ID [FIELD_VALUE]
+ *     THREAD TIME_NS stage|begin|end|drop|discard|cause|note [SPACE:]NAME ID [FIELD_VALUE]
  *     THREAD TIME_NS link [SPACE:][CHILD_SPACE] ID CHILD
  *     THREAD TIME_NS held|carried - ID CHANNEL LO HI
  *     THREAD TIME_NS lose - 0
@@ -47,6 +47,10 @@ static void describe(struct whylate_event *event, const char *verb, char *name)
             event->kind = (enum whylate_kind)kind;
             event->name = name;
         }
+    }
+    if (strcmp(verb, "begin") == 0 || strcmp(verb, "end") == 0) {
+        event->name = name;
+        event->place = *verb == 'b' ? WHYLATE_PLACE_FIRST : WHYLATE_PLACE_END;
     }
     event->fields = event->field_count == 3 ? fields : &size_field;
     if (event->kind == WHYLATE_KIND_LINK) {

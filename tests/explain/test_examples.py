@@ -1,0 +1,176 @@
+"""The examples and doubts of docs/journeys.md."""
+
+import pytest
+from script_lines import MS, START, only, path_of, verdict_of
+
+pytestmark = pytest.mark.sanitized
+
+PERIOD = 1000 * MS
+
+
+def lines_of(text, number):
+    """Each word is `THREAD/MS/VERB/NAME/ID`; a link's name is its child. Ids are letters."""
+    for word in text.split():
+        thread, ms, verb, name, letter = word.split("/")
+        time = START + number * PERIOD + int(ms) * MS
+        id_ = number * 100 + ord(letter) - ord("a")
+        if verb == "link":
+            yield (thread, time, verb, "-", id_, number * 100 + ord(name) - ord("a"))
+        else:
+            yield (thread, time, verb, name, id_)
+
+
+def repeated(usual, count=40, **odd):
+    """`count` times the same, but for those that `odd` names, such as `n7`."""
+    return [line for n in range(count) for line in lines_of(odd.get(f"n{n}", usual), n)]
+
+
+def doubts_of(answer):
+    return {doubt["name"]: doubt["count"] for doubt in answer["doubts"]}
+
+
+CALL = "s/0/stage/receive/a s/1/link/b/a d/2/stage/query/b d/49/stage/rows/b s/50/stage/reply/a"
+GATHER = """s/0/stage/receive/a s/1/link/b/a s/1/link/c/a x/2/stage/ask/b y/2/stage/ask/c
+    x/5/stage/answer/b y/30/stage/answer/c s/31/stage/merge/a"""
+BATCH = """s/0/stage/arrive/a s/0/link/c/a s/8/stage/arrive/b s/8/link/c/b
+    w/9/stage/run/c w/12/stage/done/c"""
+FAN_OUT = """s/0/stage/publish/a v/1/stage/take/a v/2/stage/done/a
+    l/1/stage/take/a l/9/stage/done/a"""
+SPLIT = """s/0/stage/capture/a s/1/link/b/a s/1/link/c/a x/2/stage/encode/b x/3/stage/play/b
+    y/2/stage/encode/c"""
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "hops_ms"),
+    [
+        (CALL, "receive query rows reply", [2, 47, 1]),
+        (CALL + " d/49/link/a/b", "receive query rows reply", [2, 47, 1]),
+        (GATHER, "receive ask answer merge", [2, 28, 1]),
+        (BATCH, "arrive run done", [9, 3]),
+        (FAN_OUT, "publish take done", [1, 8]),
+    ],
+)
+def test_the_path_follows_what_each_stage_waited_for(whylate, run, text, path, hops_ms):
+    message = only(whylate, run(repeated(text)), 700)
+    assert (message["status"], message["flags"]) == ("complete", [])
+    assert path_of(message) == path.split()
+    assert [hop["ns"] for hop in message["hops"]] == [ms * MS for ms in hops_ms]
+
+
+def test_each_input_of_a_batch_is_a_message(whylate, run):
+    capture = run(repeated(BATCH))
+    assert whylate.json("summary", capture)["complete"] == 80
+    assert only(whylate, capture, 701)["total_ns"] == 4 * MS
+
+
+def test_a_branch_that_hangs_makes_its_message_incomplete_and_fails_a_budget(whylate, run):
+    capture = run(repeated(SPLIT + " y/4/stage/play/c", n7=SPLIT))
+    assert only(whylate, capture, 700)["status"] == "incomplete"
+    assert "overdue" in whylate("check", capture, "-b", "max=10ms", status=1).stdout
+    whylate("check", capture, "-b", "max=10ms", "--max-incomplete", 1)
+
+
+def test_a_message_under_way_at_the_end_breaks_no_budget(whylate, run):
+    capture = run(repeated(SPLIT + " y/4/stage/play/c", n39=SPLIT))
+    assert doubts_of(whylate.json("check", capture, "-b", "max=10ms")) == {"incomplete": 1}
+
+
+def test_a_budget_may_span_several_hops(whylate, run):
+    answer = whylate.json("check", run(repeated(CALL)), "-b", "query..reply:max=48ms")
+    assert answer["checks"][0]["measured_ns"] == 48 * MS
+
+
+def test_an_inferred_end_cuts_nothing_and_a_declared_one_does(whylate, run):
+    usual = "s/0/stage/receive/a s/2/{0}/reply/a"
+    odd = usual + " s/90/stage/flush/a"
+    inferred = run(repeated(usual.format("stage"), n7=odd.format("stage")))
+    assert only(whylate, inferred, 700)["total_ns"] == 90 * MS
+    assert "optional_end" in doubts_of(whylate.json("summary", inferred))
+    whylate("check", inferred, "-b", "max=1s", status=1)
+    whylate("check", inferred, "-b", "max=2ms", "--to", "reply")
+
+    declared = run(repeated(usual.format("end"), n7=odd.format("end")))
+    assert only(whylate, declared, 700)["total_ns"] == 2 * MS
+    assert doubts_of(whylate.json("check", declared, "-b", "max=2ms")) == {"after_end": 1}
+
+
+def test_a_requeue_is_flagged_until_the_beginning_is_declared(whylate, run):
+    usual = "s/0/{0}/enqueue/a w/1/stage/start/a w/2/stage/done/a"
+    again = """s/0/{0}/enqueue/a w/1/stage/start/a w/2/stage/fail/a
+        s/10/stage/enqueue/a w/11/stage/start/a w/12/stage/done/a"""
+    inferred = run(repeated(usual.format("stage"), n7=again.format("stage")))
+    answer = whylate.json("explain", inferred, "--id", 700)
+    assert [message["flags"] for message in answer["messages"]] == [["ambiguous"]] * 2
+    assert "WHYLATE_BEGIN" in next(
+        d["remedy"] for d in answer["doubts"] if d["name"] == "reused_id"
+    )
+
+    message = only(whylate, run(repeated(usual.format("begin"), n7=again.format("begin"))), 700)
+    assert (message["total_ns"], message["flags"]) == (12 * MS, [])
+
+
+def test_a_slow_path_that_one_in_ten_takes_has_the_tail(whylate, run):
+    usual = "s/0/stage/send/a r/1/stage/decode/a r/2/stage/receive/a"
+    resent = "s/0/stage/send/a s/100/stage/resend/a r/101/stage/decode/a r/102/stage/receive/a"
+    capture = run(repeated(usual, 200, **{f"n{n}": resent for n in range(3, 200, 10)}))
+    summary = whylate.json("summary", capture)
+    shares = {(hop["from"], hop["to"]): hop["tail_share"] for hop in summary["hops"]}
+    assert shares["send", "resend"] > 0.98
+    (worst,) = whylate.json("explain", capture)["messages"]
+    assert (verdict_of(worst), worst["verdict"]["excess_ns"]) == (("send", "resend"), 100 * MS)
+    assert sum(incident["late"] for incident in summary["incidents"]) == summary["late"] == 20
+
+
+def test_noise_is_counted_together(whylate, run):
+    usual = "s/0/stage/send/a r/{0}/stage/receive/a"
+    noisy = {f"n{n}": usual.format(3) for n in range(0, 6000, 6)}
+    summary = whylate.json("summary", run(repeated(usual.format(1), 6000, **noisy)))
+    assert sum(incident["late"] for incident in summary["incidents"]) == summary["late"] == 1000
+    assert len(summary["incidents"]) < 10
+
+
+def test_the_late_one_of_a_quick_kind_is_found_among_a_slow_kind(whylate, run):
+    both = "v/0/stage/frame/a v/500/stage/shown/a c/0/stage/command/b c/{0}/stage/obeyed/b"
+    capture = run(repeated(both.format(1), 1500, n700=both.format(20)))
+    (worst,) = whylate.json("explain", capture)["messages"]
+    assert (worst["id"], worst["typical_ns"], worst["late"]) == ("70001", MS, True)
+    summary = whylate.json("summary", capture)
+    assert [incident["slowest"] for incident in summary["incidents"]] == ["70001"]
+    assert {kind["first_stage"]: kind["late"] for kind in summary["kinds"]} == {
+        "frame": 0,
+        "command": 1,
+    }
+
+
+def test_times_under_a_nanosecond_are_kept(whylate, tmp_path):
+    table = tmp_path / "times.csv"
+    rows = (f"{n},{n * 10_300},{n * 10_300 + (900 if n == 17 else 400)}\n" for n in range(100))
+    table.write_text("id,send_ps,receive_ps\n" + "".join(rows))
+    (worst,) = whylate.json("explain", table)["messages"]
+    assert (worst["id"], worst["total_ps"], worst["typical_ps"]) == ("17", 900, 400)
+    assert whylate.json("summary", table)["late"] == 1
+
+
+def test_a_run_that_drops_its_slow_messages_passes_no_gate(whylate, run):
+    usual = "s/0/stage/send/a r/1/stage/receive/a"
+    dropped = {f"n{n}": "s/0/stage/send/a r/50/drop/timeout/a" for n in range(0, 600, 3)}
+    before, after = run(repeated(usual, 600)), run(repeated(usual, 600, **dropped))
+    whylate("check", after, "-b", "max=5ms", status=1)
+    whylate("check", after, "-b", "max=5ms", "--max-dropped", 200)
+    assert "dropped" in whylate("diff", before, after, "--fail", status=1).stderr
+    whylate("diff", before, after, "--fail", "--max-dropped", 200)
+
+
+def test_outputs_that_each_link_to_the_next_are_all_complete(whylate, run):
+    lines = []
+    for n in range(1, 3001):
+        time, measurement, output = START + n * 10, 2 * n, 2 * n + 1
+        lines += [("t", time, "stage", "measure", measurement)]
+        lines += [("t", time + 1, "link", "-", measurement, output)]
+        lines += [("t", time + 2, "link", "-", output - 2, output)] * (n > 1)
+        lines += [
+            ("t", time + 3, "stage", "update", output),
+            ("t", time + 4, "stage", "out", output),
+        ]
+    summary = whylate.json("summary", run(lines))
+    assert (summary["messages"], summary["complete"]) == (3000, 3000)
