@@ -1,3 +1,5 @@
+/* yajl is no longer maintained, but no other packaged C parser streams within a document: json-c
+ * needs twelve times a file's size in memory. See docs/performance.md. */
 #include "import/json_walk.h"
 
 #include <inttypes.h>

@@ -281,6 +281,7 @@ def test_the_gpus_copy_of_a_step_is_no_step(trace, journeys):
     copies = [step | {"cat": "gpu_user_annotation", "pid": 0, "dur": 90} for step in steps]
     found = journeys(trace(steps + copies), "--slice", "Step#*")
     assert totals(found) == [("1", 50_000), ("2", 51_000), ("3", 52_000)]
+    assert (found[0]["id"], found[0]["hops"][0]["from"]) == ("3", "Step#* begin")
     assert len(journeys(trace(copies), "--slice", "Step#*")) == 3
 
 

@@ -127,6 +127,13 @@ def test_parts_that_sum_to_the_total_are_hops(whylate, save):
     ]
 
 
+def test_durations_that_always_miss_the_total_by_one_are_not_its_parts(read, save):
+    path = save(
+        table("at,took,wait,delay", lambda t, a, b, url: f"{t},{a + b + 1},{a},{b}", requests())
+    )
+    assert {record["event"] for record in read(path)["records"]} == {"at", "end"}
+
+
 def test_labels_say_what_is_slow(whylate, save):
     path = save(table(*LAYOUTS["a stated unit"], requests(2000)))
     assert "/report" in whylate("summary", path).stdout

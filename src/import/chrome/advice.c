@@ -3,18 +3,13 @@
 
 #include "import/chrome/trace.h"
 
-/* "Step#12" gives "Step#*". What a shell or a pattern would read otherwise becomes "?". */
-static char *pattern_of(const char *name)
+char *wly_chrome_pattern_of(const char *name)
 {
     size_t stem = strlen(name);
     while (stem && isdigit((unsigned char)name[stem - 1])) {
         stem--;
     }
-    char *pattern = wly_format_text("%.*s%s", (int)stem, name, name[stem] ? "*" : "");
-    for (char *at = pattern; at < pattern + stem; at++) {
-        *at = strchr("'*[\\", *at) ? '?' : *at;
-    }
-    return pattern;
+    return wly_format_text("%.*s%s", (int)stem, name, name[stem] ? "*" : "");
 }
 
 /* The slices that take most time, of those that come more than once. */
@@ -24,7 +19,7 @@ void wly_chrome_advise(const struct wly_chrome_trace *trace)
     struct wly_chrome_use *uses = wly_allocate(trace->uses.count, sizeof *uses);
     for (uint32_t name = 0; name < trace->uses.count; name++) {
         if (trace->uses.items[name].count) {
-            char *pattern = pattern_of(wly_chrome_name(trace, name));
+            char *pattern = wly_chrome_pattern_of(wly_chrome_name(trace, name));
             struct wly_chrome_use *use = &uses[wly_names_add(&patterns, pattern)];
             use->count += trace->uses.items[name].count;
             use->ns += trace->uses.items[name].ns;
@@ -38,6 +33,10 @@ void wly_chrome_advise(const struct wly_chrome_trace *trace)
             (repeats == (uses[best].count > 1) ? uses[i].ns > uses[best].ns : repeats) ? i : best;
     }
     if (patterns.texts.count) {
+        /* A shell or a pattern would read these otherwise. */
+        for (char *at = patterns.texts.items[best]; (at = strpbrk(at, "'[\\"));) {
+            *at = '?';
+        }
         wly_source_set(trace->source, "advice",
                        "This trace has slices, but no flows or async operations. Make slices the "
                        "messages, as with --slice '%s'.",

@@ -86,6 +86,15 @@ static void close_slices(struct follower *follower, struct thread *thread, uint6
     }
 }
 
+/* "Step#1" and "Step#2" are one kind of message, "Step#*", which is to have one typical time. */
+static uint32_t name_without_number(struct wly_chrome_trace *trace, uint32_t name)
+{
+    char *pattern = wly_chrome_pattern_of(wly_chrome_name(trace, name));
+    uint32_t number = wly_names_add(&trace->names, pattern);
+    free(pattern);
+    return number;
+}
+
 static void open_slice(struct follower *follower, struct thread *thread,
                        const struct wly_chrome_point *point)
 {
@@ -101,6 +110,9 @@ static void open_slice(struct follower *follower, struct thread *thread,
                       fnmatch(trace->slice_pattern, wly_chrome_name(trace, point->name), 0) == 0;
     *WLY_APPEND(&thread->open) =
         (struct open_slice){*point, is_message ? ++follower->message_count : 0};
+    if (is_message && strpbrk(trace->slice_pattern, "*?[")) {
+        top_of(thread)->point.name = name_without_number(trace, point->name);
+    }
     add_async(follower, thread, WLY_CHROME_ASYNC_BEGIN);
 }
 

@@ -110,7 +110,10 @@ int wly_chrome_match(struct wly_chrome_trace *trace, struct whylate_error *error
 /* slices.c. With a `slice_pattern`, it adds those slices and their children to `by_id`. */
 int wly_chrome_follow_slices(struct wly_chrome_trace *trace, struct whylate_error *error);
 
-/* advice.c. Sets the property "advice". */
+/* advice.c. "Step#12" gives "Step#*"; free it. */
+char *wly_chrome_pattern_of(const char *name);
+
+/* Sets the property "advice". */
 void wly_chrome_advise(const struct wly_chrome_trace *trace);
 
 #endif

@@ -65,6 +65,8 @@ struct summands {
 static long double error_of_sum(const struct summands *summands, unsigned chosen)
 {
     long double error = 0;
+    long double least_rest = INFINITY;
+    long double most_rest = -INFINITY;
     size_t rows = 0;
     size_t misses = 0;
     for (size_t row = 0; row < summands->total->samples.count && misses <= 1 + rows / 20; row++) {
@@ -79,10 +81,15 @@ static long double error_of_sum(const struct summands *summands, unsigned chosen
             }
         }
         error += total > 0 ? fminl(fabsl(rest), 2 * allowed) : 0;
+        least_rest = total > 0 ? fminl(least_rest, rest) : least_rest;
+        most_rest = total > 0 ? fmaxl(most_rest, rest) : most_rest;
         rows += total > 10 * allowed;
         misses += total > 0 && fabsl(rest) > allowed;
     }
-    return rows >= 2 && misses * 20 <= rows ? error : INFINITY;
+    /* What is left over alike in every row is no rounding. */
+    bool is_biased =
+        fabsl(least_rest) > summands->rounding && most_rest - least_rest < summands->rounding;
+    return rows >= 2 && misses * 20 <= rows && !is_biased ? error : INFINITY;
 }
 
 /* The columns, two at least, that sum to `total` most closely. */

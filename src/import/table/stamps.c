@@ -5,7 +5,8 @@
 #include "import/table/measure.h"
 
 #define MAX_CELL_WARNINGS 5
-#define FACTOR_BITS 40 /* of a tick's length in ns, behind the point */
+#define FACTOR_BITS \
+    40 /* of a tick's length in ns, behind the point; rounded up, to keep promises */
 
 static bool scale(const struct wly_column *column, const struct wly_cell *cell, int power,
                   __int128 *ns)
@@ -19,7 +20,7 @@ static bool scale(const struct wly_column *column, const struct wly_cell *cell, 
         *ns *= power == 1 ? 10 : power == 2 ? 100 : 1000;
     }
     if (column->factor > 0 && cell->kind == WLY_CELL_NUMBER) {
-        __int128 factor = (__int128)ldexp(column->factor, FACTOR_BITS);
+        __int128 factor = (__int128)ceil(ldexp(column->factor, FACTOR_BITS));
         if (__builtin_mul_overflow(*ns, factor, ns)) {
             return false;
         }
