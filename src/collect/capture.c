@@ -23,18 +23,33 @@ bool wly_is_capture(const char *path)
     return is_there;
 }
 
-bool wly_capture_has_begun(const char *path)
+/* A recorder joins when its library is loaded, which may be long before it stamps. */
+static bool has_begun(int capture, uint32_t number)
 {
     const uint64_t two_flushes_ns = 250 * WLY_NS_PER_MS;
-    char *marker = wly_format_text("%s/%s", path, WLY_CAPTURE_FILE);
-    struct stat status;
-    bool has_recorder = stat(marker, &status) == 0 && status.st_size > 0;
-    free(marker);
-    return has_recorder &&
-           (status.st_size > 8 ||
-            wly_clock_ns(CLOCK_REALTIME) - ((uint64_t)status.st_mtim.tv_sec * WLY_NS_PER_SECOND +
-                                            (uint64_t)status.st_mtim.tv_nsec) >
-                two_flushes_ns);
+    struct wly_shared shared;
+    if (wly_shared_open_in(&shared, capture, number) < 0) {
+        return faccessat(capture, wly_chunks_name(number).text, F_OK, 0) == 0;
+    }
+    bool is_old =
+        __atomic_load_n(&shared.area->ring_count, __ATOMIC_ACQUIRE) &&
+        wly_clock_ns(CLOCK_REALTIME) - shared.area->first_ring_realtime_ns > two_flushes_ns;
+    wly_shared_close(&shared);
+    return is_old;
+}
+
+bool wly_capture_has_begun(const char *path)
+{
+    int capture = wly_open_directory(path, false);
+    if (capture < 0) {
+        return false;
+    }
+    bool is_any = false;
+    for (uint32_t number = wly_capture_process_count(capture); number > 0 && !is_any; number--) {
+        is_any = has_begun(capture, number);
+    }
+    close(capture);
+    return is_any;
 }
 
 static bool is_empty_directory(const char *path)

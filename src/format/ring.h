@@ -159,6 +159,7 @@ struct wly_area {
     uint32_t sparse_definition_bytes; /* so many at their end have no pages until they are needed */
     struct wly_usage usage;
     int64_t time_namespace_offset_ns;
+    uint64_t first_ring_realtime_ns;
     alignas(64) uint64_t unrecorded; /* stamps of threads that got no ring */
 
     /* The collector's. The heartbeat is 0 without one. */

@@ -85,6 +85,9 @@ static int publish(struct wly_ring *ring)
                                                               wly_ring_name(number).text)
                                         : -EMFILE;
     if (result == 0) {
+        if (number == 0) {
+            recorder->area->first_ring_realtime_ns = wly_clock_ns(CLOCK_REALTIME);
+        }
         ring->next = recorder->rings;
         /* Release: a child forked meanwhile walks this list without the lock. */
         __atomic_store_n(&recorder->rings, ring, __ATOMIC_RELEASE);

@@ -2,6 +2,7 @@
  * includes nothing that latrec's header brings, and is built with and without its macro. */
 #include <libe3/latrec.h>
 
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -125,6 +126,10 @@ int main(int count, char **arguments)
         latrec_tls_open_as("e3controller.l1-kpm");
         stamp_slots(strtoull(arguments[3], NULL, 10));
         CHECK(strcmp(scenario, "many") == 0 || raise(SIGKILL) == 0);
+    } else if (strcmp(scenario, "late") == 0) {
+        poll(NULL, 0, 500);
+        latrec_tls_open_as("gnb");
+        stamp_slots(10);
     } else if (strcmp(scenario, "fork") == 0) {
         latrec_tls_open_as("gnb");
         stamp_slots(10);

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -203,3 +204,15 @@ def test_it_builds_with_pkg_config(whylate, compile_client, tmp_path, compiler):
 def test_explicit_rings_record_without_the_macro(whylate, compile_client, tmp_path):
     subprocess.run([compile_client(tmp_path / "off", "cc"), "explicit", tmp_path / "run"])
     assert streams(whylate, tmp_path / "run") == [("gnb", 3, 0), ("gnb", 5, 0)]
+
+
+def test_a_follower_waits_for_the_first_ring_of_a_program_that_has_joined(
+    whylate, client, tmp_path
+):
+    capture = tmp_path / "run"
+    command = [whylate.path, "record", "-q", "-o", capture, "--", client.path, "late", capture]
+    with subprocess.Popen(command):
+        while not (capture / "process-1.wly").exists():
+            time.sleep(0.01)
+        followed = whylate("print", capture, "--follow").stdout
+    assert followed and followed == whylate("print", capture).stdout

@@ -59,6 +59,7 @@
 #define WHYLATE_WORD_ENUM(value) WHYLATE_WORD_I64(value)
 #define WHYLATE_WORD_F64(value) whylate_word_of_f64(WHYLATE_NUMBER_(double, value))
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `guard` is a name that is declared. */
 #define WHYLATE_SCOPE_(guard, space, first, last, ...)                                      \
     const bool guard##_is_on = ::whylate_detail::may_record();                              \
     const ::whylate_detail::scope guard(                                                    \
@@ -72,6 +73,7 @@
                                         [](uint64_t) { WHYLATE_ACTIVITY_END(name); }); \
     if (guard.is_on)                                                                   \
     WHYLATE_ACTIVITY_BEGIN(name)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define WHYLATE_DESCRIBE_(type, name, value, unit, description, labels) \
     {"" name, WHYLATE_TYPE_##type, unit, description, labels},
