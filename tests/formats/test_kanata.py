@@ -58,7 +58,7 @@ def test_the_published_sample(data, whylate, journeys, counts):
     [retired] = journeys(sample)
     assert (retired["id"], retired["total_ns"]) == ("0", 2)
     assert [hop["to"] for hop in retired["hops"]] == ["F", "X", "retired"]
-    assert "a cycle is shown as 1 ns" in whylate("summary", sample).stderr
+    assert "message 0 took 2 cycles" in whylate("explain", sample).stdout
 
 
 def test_stages_and_stalls_are_those_planted(tmp_path, whylate, journeys, counts):

@@ -315,13 +315,13 @@ static int read_clock(struct kanata *kanata, struct whylate_error *error)
         return wly_fail(error, "--cycle-hz: \"%s\" is no frequency; write 3.2 GHz as 3.2e9", given);
     }
     if (!given) {
-        wly_source_set(kanata->source, "time_unit", "cycles");
+        wly_source_set(kanata->source, "times_are", "cycles");
         wly_source_doubt(kanata->source,
                          &(struct whylate_doubt){"unknown_unit", WHYLATE_SEVERITY_FATAL, 1,
                                                  "The log counts cycles of unknown length",
                                                  "Give the clock with --cycle-hz"});
-        wly_source_warn(kanata->source, "a Kanata log counts cycles and gives no clock, so a cycle "
-                                        "is shown as 1 ns; give the clock with --cycle-hz");
+        wly_source_warn(kanata->source, "the log counts cycles of unknown length, so 1 ns stands "
+                                        "for each; give the clock with --cycle-hz");
     }
     kanata->clock = (struct whylate_exact_clock){"CPU", 0, 1, hz, 0, 1};
     wly_edge_scale_init(&kanata->scale, &kanata->clock);
