@@ -80,7 +80,7 @@ int wly_table_export_end_rows(struct wly_table_export *table, struct whylate_err
     if (table->records) {
         wly_records_table_end(table->records);
     } else {
-        wly_journeys_table_end(table->journeys);
+        wly_journeys_table_end(table->journeys, table->scope.explainer);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 /* The tables of journeys and of hops. */
 #include "export/tables/journeys.h"
 
+#include "analysis/explainer.h"
 #include "base/error.h"
 
 enum shared_column {
@@ -61,6 +62,7 @@ struct wly_journeys_table {
     const struct whylate_reader *reader;
     bool of_hops;
     uint64_t journey_count;
+    size_t ps_column; /* 0 unless the input has picoseconds */
     struct wly_column_names names;
     WLY_ARRAY(long) cause_columns; /* for declared causes; 0 until met */
 };
@@ -86,11 +88,26 @@ static void add_columns(struct wly_journeys_table *table, const struct whylate_c
     }
 }
 
-static void add_first_columns(struct wly_journeys_table *table)
+static void add_first_columns(struct wly_journeys_table *table,
+                              const struct whylate_explainer *explainer)
 {
-    if (table->rows->columns.count == 0) {
-        add_columns(table, shared_columns);
-        add_columns(table, table->of_hops ? hop_columns : journey_columns);
+    if (table->rows->columns.count) {
+        return;
+    }
+    add_columns(table, shared_columns);
+    add_columns(table, table->of_hops ? hop_columns : journey_columns);
+    if (explainer && explainer->engine.plan.has_ps) {
+        const char *name = table->of_hops ? "ps" : "total_ps";
+        table->ps_column = wly_rows_add_column(table->rows, name, WHYLATE_COLUMN_U64);
+        wly_column_names_reserve(&table->names, name);
+    }
+}
+
+static void put_time(struct wly_journeys_table *table, size_t column, uint64_t ns, uint64_t ps)
+{
+    wly_rows_put(table->rows, column, ns);
+    if (table->ps_column) {
+        wly_rows_put(table->rows, table->ps_column, ps);
     }
 }
 
@@ -115,7 +132,7 @@ static int add_journey(struct wly_journeys_table *table, const struct whylate_jo
 {
     struct wly_rows *rows = table->rows;
     put_shared(table, journey, journey->start_ns);
-    wly_rows_put(rows, TOTAL, journey->total_ns);
+    put_time(table, TOTAL, journey->total_ns, journey->total_ps);
     wly_rows_put_name(rows, FIRST_STAGE, journey->first_stage);
     wly_rows_put_name(rows, LAST_STAGE, journey->last_stage);
     wly_rows_put_name(rows, DROP_REASON, journey->drop_reason);
@@ -178,7 +195,7 @@ static int add_hops(struct wly_journeys_table *table, const struct whylate_expla
         const struct whylate_hop *hop = &journey->hops[i];
         put_shared(table, journey, start_ns);
         start_ns += hop->ns;
-        wly_rows_put(rows, TIME, hop->ns);
+        put_time(table, TIME, hop->ns, hop->ps);
         wly_rows_put(rows, HOP, i);
         wly_rows_put_name(rows, FROM_STAGE, hop->from);
         wly_rows_put_name(rows, TO_STAGE, hop->to);
@@ -198,16 +215,17 @@ int wly_journeys_table_add(struct wly_journeys_table *table,
                            const struct whylate_explainer *explainer,
                            const struct whylate_journey *journey, struct whylate_error *error)
 {
-    add_first_columns(table);
+    add_first_columns(table, explainer);
     int result = table->of_hops ? add_hops(table, explainer, journey, error)
                                 : add_journey(table, journey, error);
     table->journey_count++;
     return result;
 }
 
-void wly_journeys_table_end(struct wly_journeys_table *table)
+void wly_journeys_table_end(struct wly_journeys_table *table,
+                            const struct whylate_explainer *explainer)
 {
-    add_first_columns(table);
+    add_first_columns(table, explainer);
 }
 
 void wly_journeys_table_free(struct wly_journeys_table *table)

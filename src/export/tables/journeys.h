@@ -21,7 +21,8 @@ int wly_journeys_table_add(struct wly_journeys_table *table,
                            const struct whylate_journey *journey, struct whylate_error *error);
 
 /* Before the last flush: gives even an empty table its columns. */
-void wly_journeys_table_end(struct wly_journeys_table *table);
+void wly_journeys_table_end(struct wly_journeys_table *table,
+                            const struct whylate_explainer *explainer);
 
 void wly_journeys_table_free(struct wly_journeys_table *table); /* NULL is fine */
 
