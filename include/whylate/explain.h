@@ -100,6 +100,11 @@ struct whylate_hop {
     bool is_rare; /* in kept journeys only: typical journeys of its kind do not take it */
 };
 
+/* A hop of a branch that is not the critical path, between two of its journey's `records`. */
+struct whylate_side_hop {
+    uint32_t from, to;
+};
+
 struct whylate_verdict {
     const struct whylate_hop *hop; /* on the critical path; NULL if the journey has no hop */
     const char *from, *to;         /* that hop, or the slow hop of the branch that it waited for */
@@ -133,6 +138,8 @@ struct whylate_journey {
     /* In kept journeys and incidents: its own step first, and the root last. */
     const struct whylate_step *chain;
     size_t chain_count;
+    const struct whylate_side_hop *side_hops; /* with the option `with_side_hops` */
+    size_t side_hop_count;
 };
 
 /* Percentiles are nearest-rank, and exact up to 8,192 values; see histogram.h. */
@@ -253,6 +260,7 @@ struct whylate_explain_options {
     bool only_on_journey; /* keep no journeys, and no causes in the summary, which is faster */
     bool since_is_relative, until_is_relative; /* they count from the program's first record */
     unsigned threads;                          /* 0: one for each CPU */
+    bool with_side_hops;
 };
 
 struct whylate_explainer;
@@ -283,6 +291,10 @@ const struct whylate_journey *whylate_explainer_kept(const struct whylate_explai
 /* After the end: a complete journey whose total is near the median, of the first kept one's kind;
  * or NULL. */
 const struct whylate_journey *whylate_explainer_typical(const struct whylate_explainer *explainer);
+
+/* Call it last in `on_journey`: a copy of that journey with its verdict, which lives as long as the
+ * explainer and has its chain after the end. NULL if the reader is live. */
+const struct whylate_journey *whylate_explainer_keep(struct whylate_explainer *explainer);
 
 /* After the end: whether the journey took longer than `late_ns` allows. */
 bool whylate_journey_is_late(const struct whylate_explainer *explainer,

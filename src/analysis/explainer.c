@@ -258,7 +258,21 @@ static void show_journey(void *context, const struct wly_path *path, const struc
         builder->hops.items[i].number =
             wly_summary_hop_number(&explainer->summary, hop->from, hop->to, hop->occurrence);
     }
+    explainer->shown_path = path;
+    explainer->shown_tally = tally;
     explainer->engine.options.on_journey(journey, explainer->engine.options.context);
+    explainer->shown_path = NULL;
+}
+
+const struct whylate_journey *whylate_explainer_keep(struct whylate_explainer *explainer)
+{
+    if (!explainer->shown_path || !explainer->asked_for) {
+        return NULL;
+    }
+    struct whylate_journey *copy =
+        wly_keep_journey(explainer->shown_path, &explainer->scan.builder, explainer->shown_tally);
+    judge(explainer, &(struct wly_journeys){{&copy, 1, 1}});
+    return *WLY_APPEND(&explainer->chosen.all) = copy;
 }
 
 static void begin_fed_scan(struct whylate_explainer *explainer, struct wly_yield *yield,
@@ -380,6 +394,12 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
         wly_tracker_finish(&explainer->scan.tracker, true);
         explainer->is_fed = false;
     }
+    if (explainer->chosen.all.count && !explainer->chosen.all.items[0]->chain) {
+        wly_second_look_ask(&explainer->look_at_chosen, &explainer->chosen);
+        wly_second_look_answer(&explainer->look_at_chosen, explainer->engine.reader,
+                               &explainer->engine.vocabulary,
+                               !explainer->engine.options.without_causes);
+    }
     if (!is_live) {
         return 0;
     }
@@ -491,6 +511,8 @@ void whylate_explainer_free(struct whylate_explainer *explainer)
     wly_names_free(&explainer->findings.texts);
     wly_journeys_free(&explainer->worst);
     wly_second_look_free(&explainer->second_look);
+    wly_journeys_free(&explainer->chosen);
+    wly_second_look_free(&explainer->look_at_chosen);
     wly_roots_free(&explainer->roots);
     wly_journeys_free(&explainer->sample);
     wly_summary_free(&explainer->summary);

@@ -41,6 +41,10 @@ struct whylate_explainer {
     struct wly_scan scan;
     struct wly_yield again;
     bool is_fed;
+    const struct wly_path *shown_path; /* during `on_journey` */
+    const struct wly_tally *shown_tally;
+    struct wly_journeys chosen; /* by `on_journey` */
+    struct wly_second_look look_at_chosen;
     struct wly_live live;
 };
 

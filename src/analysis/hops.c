@@ -185,6 +185,8 @@ struct whylate_journey *wly_build_journey(struct wly_builder *builder, const str
     builder->journey = path->journey;
     builder->journey.hops = builder->hops.items;
     builder->journey.hop_count = builder->hops.count;
+    builder->journey.side_hops = path->side_hops.items;
+    builder->journey.side_hop_count = path->side_hops.count;
     builder->journey.records = builder->records.items;
     builder->journey.record_count = builder->records.count;
     if (WLY_CHECKS_INVARIANTS) {

@@ -33,7 +33,8 @@ static size_t index_of(const struct whylate_journey *journey, const struct whyla
 struct whylate_journey *wly_journey_copy(const struct whylate_journey *journey,
                                          const struct wly_vocabulary *vocabulary)
 {
-    size_t bytes = sizeof *journey + sizeof bytes;
+    size_t bytes =
+        sizeof *journey + sizeof bytes + journey->side_hop_count * sizeof *journey->side_hops;
     for (size_t i = 0; i < journey->record_count; i++) {
         bytes += sizeof(void *) + sizeof(struct whylate_record) +
                  value_bytes(vocabulary, journey->records[i]);
@@ -64,6 +65,8 @@ struct whylate_journey *wly_journey_copy(const struct whylate_journey *journey,
         hop->evidence = hop->evidence ? take(&cursor, hop->evidence, sizeof *hop->evidence) : NULL;
     }
     copy->records = records;
+    copy->side_hops =
+        take(&cursor, journey->side_hops, journey->side_hop_count * sizeof *journey->side_hops);
     copy->hops = hops;
     return copy;
 }
@@ -120,6 +123,7 @@ void wly_journey_pack(struct wly_pack *pack, struct whylate_journey **copy, stru
     }
     REBASE(journey->records);
     REBASE(journey->hops);
+    REBASE(journey->side_hops);
     REBASE(journey->verdict.hop);
     REBASE(journey->verdict.behind);
     REBASE(journey->verdict.other_branch);

@@ -53,6 +53,7 @@ void wly_scan_begin(struct wly_scan *scan, struct wly_engine *engine, struct wly
         .tracker = {.vocabulary = &engine->vocabulary,
                     .rules = &engine->plan.rules,
                     .tracking = tracking,
+                    .tracer = {.finds_side_hops = options->with_side_hops},
                     .own = own,
                     .loose = &yield->loose,
                     .hand_on = take_path,

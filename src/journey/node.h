@@ -97,6 +97,7 @@ struct wly_node {
     /* For the walk that finds a path. */
     struct wly_place via; /* its parent there, and how many steps that had at the link */
     uint64_t via_ns;
+    uint32_t steps_before; /* of the root and the branches that are listed before it */
 };
 
 static inline const struct wly_step *wly_step_at(struct wly_place place)

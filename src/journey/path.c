@@ -13,6 +13,7 @@ void wly_path_free(struct wly_path *path)
 {
     free(path->waypoints.items);
     free(path->branches.items);
+    free(path->side_hops.items);
 }
 
 /* Where branches of one journey merge, the path takes the one that came last. */
@@ -204,6 +205,19 @@ static struct wly_place climb(struct walk *walk, struct wly_place entry, struct 
     return exit;
 }
 
+/* The end of the branch that a stage awaited, if that came after `before`; otherwise `before`. */
+static struct wly_place or_awaited(const struct walk *walk, struct wly_place place,
+                                   struct wly_place before)
+{
+    const struct wly_step *step = wly_step_at(place);
+    struct wly_place end = step->awaited ? wly_edge_end(&place.node->edges.items[step->awaited - 1])
+                                         : (struct wly_place){0};
+    return end.node && end.node->visit == walk->visit && !end.node->is_on_path &&
+                   wly_step_at(end)->record.time_ns >= wly_step_at(before)->record.time_ns
+               ? end
+               : before;
+}
+
 static struct wly_place step_back(struct walk *walk, struct wly_place place, struct wly_place start)
 {
     const struct wly_step *step = wly_step_at(place);
@@ -212,12 +226,7 @@ static struct wly_place step_back(struct walk *walk, struct wly_place place, str
         return climb(walk, place, start);
     }
     uint32_t first = before.step;
-    struct wly_place end = step->awaited ? wly_edge_end(&place.node->edges.items[step->awaited - 1])
-                                         : (struct wly_place){0};
-    if (end.node && end.node->visit == walk->visit && !end.node->is_on_path &&
-        wly_step_at(end)->record.time_ns >= wly_step_at(before)->record.time_ns) {
-        before = end;
-    }
+    before = or_awaited(walk, place, before);
     add_causes(walk, place.node, first, place.step, wly_step_at(before)->record.time_ns,
                walk->has_skipped ? step->record.stream : UINT32_MAX);
     return before;
@@ -289,6 +298,51 @@ static void mark_retries(struct walk *walk)
     }
 }
 
+static void add_side_hop(struct walk *walk, struct wly_place place, uint64_t end_ns)
+{
+    const struct wly_step *step = wly_step_at(place);
+    if (step->stage == WLY_NO_STAGE || step->marks & WLY_STEP_LEFT_OUT ||
+        step->record.time_ns > end_ns) {
+        return;
+    }
+    struct wly_place before = {place.node, own_predecessor(walk, place)};
+    before = before.step == WLY_NO_STEP ? exit_above(walk, place) : or_awaited(walk, place, before);
+    if (before.node && wly_step_at(before)->record.time_ns <= step->record.time_ns) {
+        *WLY_APPEND(&walk->path->side_hops) = (struct whylate_side_hop){
+            before.node->steps_before + before.step, place.node->steps_before + place.step};
+    }
+}
+
+/* Each stage off the critical path ends a hop too, from the stage that it waited for. */
+static void find_side_hops(struct walk *walk)
+{
+    const struct wly_path *path = walk->path;
+    uint32_t count = 0;
+    for (size_t i = 0; i <= path->branches.count; i++) {
+        struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
+        node->steps_before = count;
+        count += (uint32_t)node->steps.count;
+    }
+    bool *is_critical = wly_allocate(count, sizeof *is_critical);
+    uint64_t end_ns = 0;
+    for (size_t i = 0; i < path->waypoints.count; i++) {
+        const struct wly_waypoint *waypoint = &path->waypoints.items[i];
+        end_ns = waypoint->step->record.time_ns;
+        if (waypoint->node->visit == walk->visit) {
+            is_critical[waypoint->node->steps_before + waypoint->step_at] = true;
+        }
+    }
+    for (size_t i = 0; i <= path->branches.count; i++) {
+        struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
+        for (uint32_t at = 0; at < node->steps.count; at++) {
+            if (!is_critical[node->steps_before + at]) {
+                add_side_hop(walk, (struct wly_place){node, at}, end_ns);
+            }
+        }
+    }
+    free(is_critical);
+}
+
 /* A root without a stage has lost its beginning, so its journey is shown from its first branch. */
 static struct wly_place start_of(const struct wly_path *path, struct wly_node *root)
 {
@@ -344,7 +398,7 @@ static void describe(struct wly_path *path, const struct wly_tracer *tracer)
 bool wly_path_trace(struct wly_path *path, struct wly_node *root, struct wly_tracer *tracer)
 {
     path->root = root;
-    path->waypoints.count = path->branches.count = 0;
+    path->waypoints.count = path->branches.count = path->side_hops.count = 0;
     path->numbered_by = NULL;
     path->journey =
         (struct whylate_journey){.status = WHYLATE_INCOMPLETE, .doubts = root->reach.doubts};
@@ -357,6 +411,9 @@ bool wly_path_trace(struct wly_path *path, struct wly_node *root, struct wly_tra
     if (start.node) {
         walk_back(&walk, root, start);
         mark_retries(&walk);
+        if (tracer->finds_side_hops) {
+            find_side_hops(&walk);
+        }
     }
     describe(path, tracer);
     return true;

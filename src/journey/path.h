@@ -23,8 +23,9 @@ struct wly_waypoint {
 struct wly_path {
     struct whylate_journey journey; /* without its hops and records */
     struct wly_node *root;
-    WLY_ARRAY(struct wly_waypoint) waypoints; /* the first and the last are stages */
-    WLY_ARRAY(struct wly_node *) branches;    /* the nodes below the root */
+    WLY_ARRAY(struct wly_waypoint) waypoints;     /* the first and the last are stages */
+    WLY_ARRAY(struct wly_node *) branches;        /* the nodes below the root */
+    WLY_ARRAY(struct whylate_side_hop) side_hops; /* steps are numbered from the root on */
     const void *numbered_by; /* who filled in the waypoints' `hop`; NULL after a new trace */
 };
 
@@ -32,6 +33,7 @@ struct wly_tracer {
     const struct wly_shape *shape;
     const struct wly_vocabulary *vocabulary;
     uint64_t *visits;
+    bool finds_side_hops;
     WLY_ARRAY(struct wly_node *) stack;
     struct wly_marks marks;
 };

@@ -51,8 +51,10 @@ void wly_tracker_update(struct wly_tracker *tracker)
         tracker->routes = wly_allocate(WLY_ROUTES, sizeof *tracker->routes);
         tracker->recalled = wly_allocate(WLY_RECALLED_IDS, sizeof *tracker->recalled);
         tracker->patience = tracker->rules->patience;
-        tracker->tracer = (struct wly_tracer){
-            .shape = &tracker->rules->shape, .vocabulary = vocabulary, .visits = &tracker->visits};
+        tracker->tracer = (struct wly_tracer){.finds_side_hops = tracker->tracer.finds_side_hops,
+                                              .shape = &tracker->rules->shape,
+                                              .vocabulary = vocabulary,
+                                              .visits = &tracker->visits};
     }
 }
 
