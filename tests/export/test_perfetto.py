@@ -254,7 +254,12 @@ def test_public_traces_keep_every_record_and_hop(whylate, trace, data, name):
     expected = [(row["time_ns"], 0, row["event"]) for row in records]
     expected += [(h["start_ns"], h["ns"], f"{h['from_stage']} → {h['to_stage']}") for h in hops]
     sql = trace(data / name, "--layout", "journeys")
-    assert hops and sorted(sql("select ts, dur, name from slice")) == sorted(expected)
+    is_side = "extract_arg(arg_set_id, 'debug.path') is 'side'"
+    slices = sql(f"select ts, dur, name from slice where not {is_side} and name != 'branch begins'")
+    assert hops and sorted(slices) == sorted(expected)
+    stamps = {(row["time_ns"], row["event"]) for row in records}
+    for ts, dur, hop in sql(f"select ts, dur, name from slice where {is_side}"):
+        assert set(zip((ts, ts + dur), hop.split(" → "), strict=True)) <= stamps
 
 
 def wait_for(condition):
@@ -284,3 +289,33 @@ def test_a_followed_trace_grows_and_ends_at_ctrl_c(build, new_script, trace_proc
         assert (export.returncode, program.poll()) == (0, None)
         program.communicate()
     assert trace_processor.load(path)(HOPS) == [(1, "begin → end", 10, 7, "main", 0)]
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+@pytest.mark.parametrize("flags", [[], ["--worst", 100]])
+def test_every_branch_has_its_slices_and_flows(trace, new_script, replay, is_linked, flags):
+    """Two subscribers take each message, under its id or one of their own. Either may be last."""
+    script, hops = new_script(), []
+    for id in range(100):
+        start = 10**9 + id * 10_000
+        script.stamp("source", start, "publish", id)
+        for number, role in enumerate(["left", "right"], 1):
+            own = id + 1000 * number * is_linked
+            taken = start + 100 * number
+            done = taken + (900 if id % 2 == number % 2 else 300)
+            if is_linked:
+                script.stamp("source", start + number, "copy", id, "link", child=("u", own))
+            script.stamp(role, taken, "take", own)
+            script.stamp(role, done, "done", own)
+            hops += [(id, "publish → take", start, taken - start, role, 0)]
+            hops += [(id, "take → done", taken, done - taken, role, 0)]
+    sql = trace(replay(script)[0], *flags)
+    assert sorted(sql(HOPS)) == sorted(hops)
+    arrows = [("branch begins", "publish → take"), ("publish → take", "take → done")] * 2
+    assert sorted(sql(FLOWS)) == sorted((id, a, id, b) for id in range(100) for a, b in arrows)
+    assert sql(
+        "select count(*) from flow join slice a on slice_out = a.id join slice b "
+        "on slice_in = b.id where a.ts + a.dur != b.ts"
+    ) == [(0,)]
+    side = "select count(*) from slice where extract_arg(arg_set_id, 'debug.path') = 'side'"
+    assert sql(side) == [(200,)]

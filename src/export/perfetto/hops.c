@@ -58,8 +58,8 @@ static void add_hop(struct wly_scene *scene, const struct whylate_explainer *exp
         wly_tracks_lane(&scene->tracks, hop->to_record->stream, name, start_ns, start_ns + hop->ns);
     struct wly_trace_event event = wly_scene_begin_on(scene, track, start_ns, WLY_SLICE_BEGIN);
     wly_trace_name(&event, name);
-    if (journey->hop_count > 1) {
-        wly_trace_flow(&event, scene->journey_count, index + 1 == journey->hop_count);
+    if (journey->hop_count > 1 || journey->side_hop_count) {
+        wly_trace_flow(&event, scene->flow_count, index + 1 == journey->hop_count);
     }
     put_identity(scene, &event, journey);
     for (uint32_t i = 0; i < WLY_MIN(hop->cause_count, MAX_CAUSES); i++) {
@@ -74,6 +74,51 @@ static void add_hop(struct wly_scene *scene, const struct whylate_explainer *exp
     }
     wly_trace_end(&event);
     wly_scene_end_slice(scene, track, start_ns + hop->ns);
+}
+
+/* Begins a flow at a stage where a branch leaves. A slice for each arrow keeps packets small. */
+static void add_fork(struct wly_scene *scene, const struct whylate_journey *journey,
+                     const struct whylate_record *record, uint64_t flow)
+{
+    uint32_t name = wly_trace_intern(&scene->trace, "branch begins");
+    uint64_t track =
+        wly_tracks_lane(&scene->tracks, record->stream, name, record->time_ns, record->time_ns);
+    struct wly_trace_event event = wly_scene_begin_on(scene, track, record->time_ns, WLY_INSTANT);
+    wly_trace_name(&event, name);
+    wly_trace_flow(&event, flow, false);
+    put_identity(scene, &event, journey);
+    wly_trace_end(&event);
+}
+
+static void add_side_hops(struct wly_scene *scene, const struct whylate_journey *journey)
+{
+    WLY_RESERVE(&scene->open_flows, journey->record_count);
+    uint64_t *open_flows =
+        memset(scene->open_flows.items, 0, journey->record_count * sizeof *open_flows);
+    for (size_t i = 0; i < journey->side_hop_count; i++) {
+        struct whylate_side_hop hop = journey->side_hops[i];
+        const struct whylate_record *from = journey->records[hop.from];
+        const struct whylate_record *to = journey->records[hop.to];
+        uint64_t flow = open_flows[hop.from];
+        if (!flow) {
+            flow = ++scene->flow_count;
+            add_fork(scene, journey, from, flow);
+        }
+        open_flows[hop.from] = 0;
+        open_flows[hop.to] = flow;
+        uint32_t name = name_of_hop(scene, whylate_reader_event(scene->reader, from->event)->name,
+                                    whylate_reader_event(scene->reader, to->event)->name);
+        uint64_t track =
+            wly_tracks_lane(&scene->tracks, to->stream, name, from->time_ns, to->time_ns);
+        struct wly_trace_event event =
+            wly_scene_begin_on(scene, track, from->time_ns, WLY_SLICE_BEGIN);
+        wly_trace_name(&event, name);
+        wly_trace_flow(&event, flow, false);
+        put_identity(scene, &event, journey);
+        put_text(scene, &event, WLY_KEY_PATH, "side");
+        wly_trace_end(&event);
+        wly_scene_end_slice(scene, track, to->time_ns);
+    }
 }
 
 static void add_latency(struct wly_scene *scene, const struct whylate_journey *journey)
@@ -133,14 +178,21 @@ int wly_scene_add_journey(struct wly_scene *scene, const struct whylate_explaine
     if (!wly_scene_holds(scene, time_ns + journey->total_ns)) {
         return wly_scene_refuse_time(scene, time_ns + journey->total_ns, error);
     }
-    scene->journey_count++;
+    scene->flow_count++;
     wly_scene_go_to(scene, time_ns);
+    if (journey->side_hop_count && journey->hop_count) {
+        add_fork(scene, journey, journey->hops->from_record, scene->flow_count);
+    }
     for (size_t i = 0; i < journey->hop_count; i++) {
         add_hop(scene, explainer, journey, i, time_ns);
         time_ns += journey->hops[i].ns;
     }
+    if (journey->side_hop_count) {
+        add_side_hops(scene, journey);
+    }
     if (scene->has_verdicts) {
         add_verdict(scene, explainer, journey);
+        wly_scene_add_chain(scene, explainer, journey);
     } else if (journey->status == WHYLATE_COMPLETE && journey->hop_count) {
         add_latency(scene, journey);
     }

@@ -50,6 +50,7 @@ static int start(void *state, const struct whylate_record *first, struct whylate
     scene->has_verdicts = wly_scope_chooses(&perfetto->scope);
     scene->origin_ns = wly_export_setting(&perfetto->export, "from-zero") ? first->time_ns : 0;
     perfetto->scope.calls.journey = scene->flows_follow_ids ? NULL : add_journey;
+    perfetto->scope.options.with_side_hops = !scene->flows_follow_ids;
     return 0;
 }
 

@@ -8,11 +8,13 @@
 #include "format/evidence.h"
 #include "format/pattern.h"
 
+#define MAX_LEFT_OPEN 64 /* activities that one end looks past */
+
 _Static_assert(WHYLATE_MAX_FIELDS + WLY_KEY_COUNT <= WLY_TRACE_MAX_ARGUMENTS, "room in a packet");
 
 static const char *const key_names[WLY_KEY_COUNT] = {
-    "id",     "flags",  "domain_id",  "local_cycle", "phase", "ordinal",
-    "status", "behind", "typical_ns", "late_in",     "cause", "excess_ns"};
+    "id",     "flags",      "domain_id", "local_cycle", "phase",     "ordinal", "status",
+    "behind", "typical_ns", "late_in",   "cause",       "excess_ns", "path"};
 
 void wly_scene_init(struct wly_scene *scene, const struct whylate_reader *reader,
                     struct wly_output *output, bool compress, uint64_t checkpoint_events)
@@ -36,7 +38,12 @@ void wly_scene_free(struct wly_scene *scene)
         free(scene->shared[i].sent.items);
     }
     free(scene->events.items);
+    for (size_t i = 0; i < scene->threads.count; i++) {
+        free(scene->threads.items[i].activities.items);
+    }
     free(scene->threads.items);
+    free(scene->notes.by_event.items);
+    free(scene->open_flows.items);
     free(scene->cause_keys.items);
     wly_map_free(&scene->counter_tracks);
     wly_map_free(&scene->hop_names);
@@ -91,6 +98,13 @@ static void meet_event(struct wly_scene *scene, struct wly_scene_event *drawn, u
         .child_salt = salt_of(scene, event->child_space),
         .child_generation = whylate_event_find_field(event, "child_generation"),
     };
+    const struct wly_note *note = wly_note_of(&scene->notes, scene->reader, number);
+    if (note->sort == WLY_NOTE_ACTIVITY_BEGINS || note->sort == WLY_NOTE_ACTIVITY_ENDS) {
+        char *name = wly_format_text("%.*s", (int)note->activity_length, note->activity);
+        drawn->activity = wly_trace_intern(&scene->trace, name);
+        drawn->ends_activity = note->sort == WLY_NOTE_ACTIVITY_ENDS;
+        free(name);
+    }
     for (uint32_t i = 0; i < event->field_count; i++) {
         drawn->keys[i] = key_of_field(scene, event->fields[i].name);
         char *name = wly_format_text("%s.%s", event->name, event->fields[i].name);
@@ -251,6 +265,36 @@ static void add_switch(struct wly_scene *scene, const struct whylate_record *rec
     thread->state = (enum whylate_thread_state)record->values[WHYLATE_SWITCH_STATE];
 }
 
+/* An end also closes what was left open within. One without a beginning has only its instant. */
+static void add_activity(struct wly_scene *scene, const struct wly_scene_event *drawn,
+                         const struct whylate_record *record)
+{
+    struct wly_thread_state *thread = WLY_AT(&scene->threads, record->stream);
+    if (!drawn->ends_activity) {
+        if (!thread->activity_track) {
+            thread->activity_track = wly_tracks_add(&scene->tracks, record->stream,
+                                                    (struct wly_track){.name = "activities"});
+        }
+        struct wly_trace_event event =
+            wly_scene_begin_on(scene, thread->activity_track, record->time_ns, WLY_SLICE_BEGIN);
+        wly_trace_name(&event, drawn->activity);
+        wly_trace_end(&event);
+        *WLY_APPEND(&thread->activities) = drawn->activity;
+        return;
+    }
+    size_t count = thread->activities.count;
+    size_t depth = count;
+    while (depth && count - depth < MAX_LEFT_OPEN &&
+           thread->activities.items[depth - 1] != drawn->activity) {
+        depth--;
+    }
+    if (depth && thread->activities.items[depth - 1] == drawn->activity) {
+        for (; thread->activities.count >= depth; thread->activities.count--) {
+            wly_scene_end_slice(scene, thread->activity_track, record->time_ns);
+        }
+    }
+}
+
 int wly_scene_add_records(struct wly_scene *scene, const struct whylate_record *records,
                           size_t count, struct whylate_error *error)
 {
@@ -282,6 +326,9 @@ int wly_scene_add_records(struct wly_scene *scene, const struct whylate_record *
         add_instant(scene, drawn, shown);
         if (drawn->counted) {
             add_counters(scene, drawn, shown);
+        }
+        if (drawn->activity) {
+            add_activity(scene, drawn, shown);
         }
     }
     return 0;

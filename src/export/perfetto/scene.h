@@ -4,6 +4,7 @@
 
 #include <whylate/explain.h>
 
+#include "cause/evidence.h"
 #include "export/perfetto/tracks.h"
 
 #define WLY_MAX_COUNTER_TRACKS 4096
@@ -23,6 +24,7 @@ enum wly_scene_key {
     WLY_KEY_LATE_IN,
     WLY_KEY_CAUSE,
     WLY_KEY_EXCESS,
+    WLY_KEY_PATH,
     WLY_KEY_COUNT
 };
 
@@ -34,11 +36,15 @@ struct wly_scene_event {
     uint32_t counted; /* a bit for each field that is plotted */
     uint64_t space_salt, child_salt;
     int child_generation; /* the field, or -1 */
+    uint32_t activity;    /* the name of the one that it begins or ends, or 0 */
+    bool ends_activity;
 };
 
 struct wly_thread_state {
     uint64_t since_ns;
     enum whylate_thread_state state;
+    uint64_t activity_track;
+    WLY_ARRAY(uint32_t) activities; /* those that are open, the innermost last */
 };
 
 struct wly_scene {
@@ -64,7 +70,9 @@ struct wly_scene {
     struct wly_map hop_names;       /* (from, to) */
     struct wly_map latency_tracks;  /* (first stage, last stage) */
     WLY_ARRAY(uint32_t) cause_keys; /* by cause; 0 until met */
-    uint64_t journey_count;
+    struct wly_notes notes;
+    uint64_t flow_count;
+    WLY_ARRAY(uint64_t) open_flows; /* by record: that of the side hop that ends there, or 0 */
 };
 
 void wly_scene_init(struct wly_scene *scene, const struct whylate_reader *reader,
@@ -78,6 +86,10 @@ int wly_scene_add_journey(struct wly_scene *scene, const struct whylate_explaine
                           const struct whylate_journey *journey, struct whylate_error *error);
 
 /* Shared by the files that implement the above. */
+
+/* A slice for each step of a chosen journey's chain, above those of its stack. */
+void wly_scene_add_chain(struct wly_scene *scene, const struct whylate_explainer *explainer,
+                         const struct whylate_journey *journey);
 
 int wly_scene_refuse_time(const struct wly_scene *scene, uint64_t time_ns,
                           struct whylate_error *error);
