@@ -18,7 +18,8 @@ extern "C" {
 
 struct whylate_draw_options {
     /* The flags of `whylate plot` and `whylate report` without their dashes, such as {"id", "217"},
-     * {"from", "enqueue"}, {"ue", "0:3"} or {"theme", "dark"}. Other keys are ignored. */
+     * {"from", "enqueue"}, {"ue", "0:3"} or {"theme", "dark"}. {"command", "whylate report run"}
+     * begins the commands that the page suggests. Other keys are ignored. */
     const struct whylate_property *settings;
     size_t setting_count;
 };
@@ -33,8 +34,8 @@ struct whylate_figures *whylate_figures_read(struct whylate_reader *reader,
                                              struct whylate_error *error);
 
 /* The figures that this input has, the most telling first; NULL after the last. They are among
- * "waterfall", "latency", "distribution", "hops", "causes", and for a slot trace "timeline" and
- * "slots". Below, a `name` of NULL means the first. */
+ * "waterfall", "latency", "distribution", "hops", "causes", "flame", and for a slot trace
+ * "timeline" and "slots". Below, a `name` of NULL means the first. */
 const char *whylate_figure_name(const struct whylate_figures *figures, size_t index);
 
 /* The figure as the text of an SVG file. Release it with free(). */

@@ -23,6 +23,11 @@ void wly_show_durations_as(const char *counted)
     snprintf(shown_count, sizeof shown_count, "%s", counted);
 }
 
+const char *wly_durations_shown_as(void)
+{
+    return shown_count;
+}
+
 struct wly_words wly_duration(uint64_t ns)
 {
     if (*shown_count) {

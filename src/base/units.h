@@ -18,6 +18,7 @@ struct wly_words wly_count(uint64_t count);          /* "120,000" */
 /* From now on a nanosecond stands for one of these, such as "ticks", whose length is not known. It
  * holds for the whole process, so only a command may call it. */
 void wly_show_durations_as(const char *counted);
+const char *wly_durations_shown_as(void); /* "" for real times */
 
 /* "" for one, otherwise "s". */
 static inline const char *wly_plural(uint64_t count)

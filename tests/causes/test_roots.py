@@ -367,3 +367,11 @@ def test_the_thread_that_holds_pythons_lock_is_found(python_verdict, wakers):
     assert own["on"] == "Python's interpreter lock"
     assert holder["tid"] != own["tid"]
     assert holder["cause"] in AT_WORK
+
+
+def test_the_page_shows_the_stack_of_the_root(run, stalls):
+    run.record(stalls, "sleep")
+    frame = f"flush_log (stalls.c:{line_of('flush')})"
+    page = run.whylate("report", run.path, "--id", 24, "-o", "-").stdout
+    assert f'<ol class="stack"><li>{frame}' in page
+    assert f">{frame}<" in run.whylate("plot", run.path, "--figure", "flame", "-o", "-").stdout

@@ -16,11 +16,21 @@ BLUE, RED, GREY, AMBER, GREEN, GRID = (
     "#dfe3e8",
 )
 MUTED, TEXT = "#57606a", "#1b1f24"
-UNITS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9, "min": 60e9, "h": 3600e9, "%": 0.01, "": 1}
+UNITS = {
+    "ps": 1e-3,
+    "ns": 1,
+    "µs": 1e3,
+    "ms": 1e6,
+    "s": 1e9,
+    "min": 60e9,
+    "h": 3600e9,
+    "%": 0.01,
+    "": 1,
+}
 
 
 def quantity(text):
-    found = re.fullmatch(r"(-?[\d.]+) ?(ns|µs|ms|s|min|h|%|)", text)
+    found = re.fullmatch(r"(-?[\d.]+) ?(ps|ns|µs|ms|s|min|h|%|)", text)
     return found and float(found[1]) * UNITS[found[2]]
 
 

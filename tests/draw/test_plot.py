@@ -89,6 +89,22 @@ def test_latency_has_a_dot_for_every_message_in_the_window(plot, table):
     assert [round(time(x) / 1e6) for x, _ in picture.dots(RED, legend)] == [123]
 
 
+def test_each_kind_has_its_own_threshold(plot, tmp_path):
+    """The quick kind's late message is quicker than any of the slow kind."""
+    rows = []
+    for number in range(200):
+        kind, total = ("bulk", 50_000 + number) if number % 2 else ("ping", 50)
+        total = 5_000 if number == 80 else total
+        rows += [[number, f"{kind}.in", number * 100_000]]
+        rows += [[number, f"{kind}.out", number * 100_000 + total]]
+    picture = plot(
+        write_table(tmp_path / "kinds.csv", ["stage", "time_us"], rows), "--figure", "latency"
+    )
+    [(x, y)] = picture.dots(RED, picture.row("one message") - 10)
+    assert (picture.x_axis()(x), picture.y_axis(log=True)(y)) == approx((8e9, 5e6), rel=0.002)
+    assert "message 80: 5 ms" in picture.texts
+
+
 def test_a_long_input_keeps_its_one_slow_and_its_one_lost_message(plot, tmp_path):
     rows = pipeline(60_000, stalled=41_000)
     rows[9_000][3] = ""
@@ -219,7 +235,7 @@ def test_png_and_pdf_show_what_the_svg_does(whylate, radio, tmp_path):
     env = {"LSAN_OPTIONS": f"suppressions={tmp_path}/leaks"}
     for ending in "svg", "png", "pdf":
         whylate("plot", radio / "run", "--format", ending, "-o", f"{tmp_path}/all/", env=env)
-    assert len(list((tmp_path / "all").iterdir())) == 3 * 7
+    assert len(list((tmp_path / "all").iterdir())) == 3 * 8
     picture = Picture((tmp_path / "all/timeline.svg").read_text())
     words = subprocess.check_output(["pdftotext", "-raw", tmp_path / "all/timeline.pdf", "-"])
     assert "".join(words.decode().split()) == "".join("".join(picture.texts).split())
@@ -300,3 +316,28 @@ def test_other_refusals(whylate, table, radio):
     assert "such as 0:0" in refusal("plot", radio / "run", "--ue", "3:9", "-o", "-")
     assert "no downlink" in refusal("plot", radio / "run", "--direction", "dl", "-o", "-")
     assert "no run 4" in refusal("plot", radio / "run", "--run", 4, "-o", "-")
+
+
+@pytest.mark.sanitized
+def test_the_branch_that_held_a_message_up_is_drawn(whylate, build, plot, tmp_path):
+    """Each message has two parts, which one thread packs. The first part of 20 takes 5 ms."""
+    lines = []
+    for number in range(40):
+        now = 10**9 + number * 10**7
+        lines += [f"a {now} stage begin {number}"]
+        for part in 1000 + number, 2000 + number:
+            lines += [f"a {now + part // 1000} link - {number} {part}"]
+        lines += [
+            f"a {now + 10} stage put {1000 + number}",
+            f"a {now + 20} stage put {2000 + number}",
+        ]
+        for part in 1000 + number, 2000 + number:
+            lines += [f"b {now + 1_000} stage take {part}"]
+            now += 5_001_000 if part == 1020 else 3_000
+            lines += [f"b {now} stage packed {part}"]
+    script = "\n".join(lines) + "\n"
+    run = tmp_path / "run"
+    whylate("record", "-q", "--no-switches", "-o", run, "--", build / "tests/script", input=script)
+    texts = plot(run).texts
+    assert texts[1].startswith("Late between take and packed")
+    assert texts[texts.index("› other branch: take → packed") + 1] == "5 ms"

@@ -1,43 +1,14 @@
 """`whylate report`: the page's size and content, and its behaviour in real Chromium."""
 
-import os
+import csv
 import random
 import re
-import shutil
 
 import pytest
-from draw.browser import ENTER, TAB, Browser
-from draw.pictures import STAGES, Picture, pipeline, write_table
+from draw.browser import CLASHES, ENTER, TAB
+from draw.pictures import GREY, STAGES, Picture, pipeline, write_table
 
 MARKUP = ["<script>document.title=1</script>", '"><img src=x>', "</svg>&amp;%s%n\x01\u202e"]
-
-# Labels of one figure that overlap, or stick out of it, as the browser has set them.
-CLASHES = """[...document.querySelectorAll('svg')].flatMap(svg => {
-    const frame = svg.getBoundingClientRect();
-    const boxes = [...svg.querySelectorAll('text')]
-        .map(e => [e.textContent, e.getBoundingClientRect()]);
-    return boxes.filter(([, a], i) => a.left < frame.left || a.right > frame.right + 1
-        || a.bottom > frame.bottom || boxes.some(([, b], j) => j < i && a.left < b.right - 1
-        && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3)).map(([t]) => t);
-})"""
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not (shutil.which("chromium") and shutil.which("chromedriver")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium and chromedriver")
-    browser = Browser(tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def report(whylate, tmp_path):
-    def write(*arguments):
-        whylate("report", *arguments, "-o", tmp_path / "report.html")
-        return tmp_path / "report.html"
-
-    return write
 
 
 @pytest.fixture
@@ -52,15 +23,17 @@ def test_the_answer_and_the_doubt_come_first(browser, report, table):
     assert browser.texts("h1")[0].startswith("message 123 took 1 ms")
     assert browser.texts(".verdict")[0].startswith("Late between taken and done")
     assert browser.texts("dd")[:3] == ["400", "399", "1"]
-    assert browser.texts("#doubt li") == [
-        "1 incomplete, last seen at taken, such as message 50",
-        "1 message incomplete, and not timed; 1 may be later than any that is. "
-        "--id shows how far one came.",
+    assert [text.strip() for text in browser.texts(".doubt td")] == [
+        "serious",
+        "1",
+        "message incomplete, and not timed; 1 may be later than any that is"
+        "last seen at taken, such as message 50",
+        "--id shows how far one came",
     ]
-    assert browser.value("document.querySelector('#incidents summary').offsetTop") < 900
+    assert browser.value("document.querySelector('#incidents li').offsetTop") < 900
     sections = browser.value("[...document.querySelectorAll('section')].map(e => e.id)")
-    assert sections == ["doubt", "incidents", "latency", "distribution", "hops", "causes", "worst"]
-    assert len(browser.texts("#worst details svg")) == 10
+    assert sections == ["incidents", "latency", "distribution", "hops", "causes", "worst"]
+    assert len(browser.texts("#worst details figure")) == 10
     assert browser.value("performance.getEntriesByType('resource').length") == 0
     assert browser.complaints() == []
 
@@ -72,7 +45,7 @@ def test_the_keyboard_opens_a_journey(browser, report, table):
         assert browser.value("document.activeElement.tagName") == "A"
     for key in ENTER, TAB, TAB:
         browser.press(key)
-    second = "document.querySelectorAll('#worst svg')[1].checkVisibility()"
+    second = "document.querySelectorAll('#worst figure')[1].checkVisibility()"
     assert not browser.value(second)
     assert browser.value("getComputedStyle(document.activeElement).outlineStyle") == "solid"
     browser.press(ENTER)
@@ -108,34 +81,74 @@ def test_names_stay_text(browser, whylate, report, tmp_path):
     path = write_table(tmp_path / "<i>.csv", MARKUP, rows)
     flags = ["--time-columns", ",".join(MARKUP)]
     browser.open(report(path, *flags))
-    assert browser.texts("script, img, b, i") == []
+    assert browser.texts("main script, img, b, i") == []
+    browser.click("#id")
+    browser.press("<b>x" + ENTER)
+    assert browser.texts("#found code")[0].endswith(" --id '<b>x' -o message.html")
+    assert browser.texts("b") == browser.complaints() == []
     assert browser.texts("h1")[0].startswith("message <b>3 took")
-    assert browser.texts("tbody th")[0].strip() == f"{MARKUP[0]} → {MARKUP[1]}"
+    assert browser.texts("#hops tbody th")[0].strip() == f"{MARKUP[0]} → {MARKUP[1]}"
     assert re.search("</svg>&amp;%s%n[ ?][?]: it took", browser.texts(".verdict")[0])
     assert "<i>.csv" in browser.value("document.title")
     picture = Picture(whylate("plot", path, *flags, "-o", "-").stdout)
     assert any(MARKUP[1] in text for text in picture.texts)
 
 
-@pytest.mark.parametrize("name", ["edaf/uplink.csv", "latrec/b_full_path/rings", "slots"])
-def test_labels_of_real_inputs_do_not_clash(browser, report, program, data, tmp_path, name):
-    path = data / name
-    if name == "slots":
-        path = tmp_path / name
-        program("bin/whylate-nr")(
-            "--snr-db", "5,12,15", "--message-bytes", 9000, "--steps", 5, "--trace", path
-        )
-    browser.open(report(path, "--worst", 2), width=400)
-    browser.value("document.querySelectorAll('details').forEach(e => e.open = true)")
-    assert browser.value(CLASHES) == []
-    assert browser.value("document.documentElement.scrollWidth") <= 400
-    assert len(browser.texts("#slots svg")) == (2 if name == "slots" else 0)
-
-
 @pytest.mark.sanitized
 def test_loss_is_shown(report, data):
     page = report(data / "latrec/c_wrapped/rings").read_text()
-    assert re.search(r'id="doubt" class="some".*<li>\S+ lost [\d,]+ of [\d,]+ records', page, re.S)
+    assert re.search(
+        r'"doubt some".*>records lost<div.*?>\S+ lost [\d,]+ of [\d,]+ records', page, re.S
+    )
+
+
+@pytest.mark.sanitized
+def test_a_window_keeps_the_baseline_of_the_whole_input(report, tmp_path):
+    rows = pipeline(400, stalled=None)
+    for row in rows[100:110]:
+        row[3] = row[1] + 900_000
+    path = write_table(tmp_path / "burst.csv", STAGES, rows)
+    page = report(path, "--since", "100ms", "--until", "110ms").read_text()
+    assert re.search(r"<h1>message 10\d took 900 µs; typical is (69|70)", page)
+    assert "<dt>messages<dd>10<" in page and "10 messages were late" in page
+    assert "was not late" not in page
+
+
+@pytest.mark.sanitized
+def test_times_under_a_nanosecond_are_shown(whylate, report, tmp_path):
+    rows = [[n, n * 10_300, n * 10_300 + 150, n * 10_300 + 400] for n in range(50)]
+    rows[20][3] += 500
+    path = write_table(tmp_path / "ps.csv", ["sent_ps", "taken_ps", "done_ps"], rows)
+    page = report(path).read_text().split("<script>")[0]
+    assert "<h1>message 20 took 900 ps; typical is 400 ps" in page
+    assert "<dt>median<dd>400 ps" in page and "<td>250 ps<td>750 ps<td>750 ps" in page
+    assert not re.search(r"\b0 ns", page)
+    picture = Picture(whylate("plot", path, "-o", "-").stdout)
+    [(left, right)] = picture.boxes(picture.row("taken_ps → done_ps"), fill=GREY)
+    assert [picture.x_axis()(x) for x in (left, right)] == pytest.approx([0.15, 0.9], abs=0.001)
+    for table, column, times in (
+        ("journeys", "total_ps", {400, 900}),
+        ("hops", "ps", {150, 250, 750}),
+    ):
+        text = whylate("export", path, "--table", table, "--format", "csv", "-o", "-").stdout
+        assert {int(row[column]) for row in csv.DictReader(text.splitlines())} == times
+
+
+@pytest.mark.sanitized
+def test_a_comparison_has_a_page(browser, whylate, tmp_path):
+    rows = pipeline(400, stalled=None)
+    before = write_table(tmp_path / "before.csv", STAGES, rows)
+    after = write_table(tmp_path / "<b>.csv", STAGES, [[*r[:3], r[3] + 455_000] for r in rows])
+    page = tmp_path / "diff.html"
+    assert "slower" in whylate("diff", before, after, "-o", page).stdout
+    browser.open(page, width=390)
+    assert browser.texts("h1") == ["Something moved beyond noise"]
+    cells = [text.strip() for text in browser.texts("main > .wide tbody :is(th, td)")]
+    name, was, now, change = cells[cells.index("taken → done, p50") :][:4]
+    assert (was[:2], now, change) in [(start, "500 µs", "slower") for start in ("44", "45")]
+    assert name in browser.texts("svg text") and "sent → taken, p50" not in cells
+    assert browser.value(CLASHES) == browser.texts("b") == []
+    assert ".html" in whylate("diff", before, after, "-o", before, status=2).stderr
 
 
 @pytest.mark.sanitized

@@ -1,10 +1,12 @@
 #include "analysis/comparison.h"
 #include "analysis/explainer.h"
+#include "base/output.h"
 #include "base/units.h"
 #include "base/words.h"
 #include "cli/analysis.h"
 #include "cli/terminal.h"
 #include "present/chain.h"
+#include "present/draw/comparison_page.h"
 
 static const char *const change_names[] = {
     [WLY_WITHIN_NOISE] = "within noise",
@@ -120,26 +122,19 @@ static void add_row(struct wly_columns *columns, const struct wly_difference *di
     wly_cell(columns, "%s", change_names[difference->change]);
 }
 
-static void print_text(const struct wly_differences *differences,
-                       const struct wly_root_differences *roots, const struct wly_analysis runs[2],
-                       bool shows_all)
+static bool is_of_unknown_cause(const struct wly_difference *difference)
 {
-    struct wly_columns columns = {.alignment = "llrrrl"};
-    wly_titles(&columns, "hop||before|after|change");
+    return difference->is_cause && strcmp(difference->measure, "unknown") == 0;
+}
+
+static const char *finding_of(const struct wly_differences *differences)
+{
     size_t moved = 0;
     size_t unshared = 0;
-    size_t hidden = 0;
     for (size_t i = 0; i < differences->all.count; i++) {
         const struct wly_difference *difference = &differences->all.items[i];
-        bool is_unknown_cause = difference->is_cause && strcmp(difference->measure, "unknown") == 0;
-        bool is_notable =
-            (has_moved(difference) && !is_unknown_cause) || difference->change >= WLY_ONLY_BEFORE;
-        moved += has_moved(difference) && !is_unknown_cause;
+        moved += has_moved(difference) && !is_of_unknown_cause(difference);
         unshared += difference->change >= WLY_ONLY_BEFORE;
-        hidden += difference->from && !is_notable && !shows_all;
-        if (!difference->from || is_notable || shows_all) {
-            add_row(&columns, difference);
-        }
     }
     const char *finding = moved ? "Something moved beyond noise" : "Nothing moved beyond noise";
     finding = !moved && unshared
@@ -148,7 +143,26 @@ static void print_text(const struct wly_differences *differences,
     finding = differences->all.items->change == WLY_TOO_FEW
                   ? "Each run needs 32 messages to tell a change from noise"
                   : finding;
-    printf("%s (%s messages before, %s after).\n\n", finding,
+    return finding;
+}
+
+static void print_text(const struct wly_differences *differences,
+                       const struct wly_root_differences *roots, const struct wly_analysis runs[2],
+                       bool shows_all)
+{
+    struct wly_columns columns = {.alignment = "llrrrl"};
+    wly_titles(&columns, "hop||before|after|change");
+    size_t hidden = 0;
+    for (size_t i = 0; i < differences->all.count; i++) {
+        const struct wly_difference *difference = &differences->all.items[i];
+        bool is_notable = (has_moved(difference) && !is_of_unknown_cause(difference)) ||
+                          difference->change >= WLY_ONLY_BEFORE;
+        hidden += difference->from && !is_notable && !shows_all;
+        if (!difference->from || is_notable || shows_all) {
+            add_row(&columns, difference);
+        }
+    }
+    printf("%s (%s messages before, %s after).\n\n", finding_of(differences),
            wly_count(runs[0].summary->complete).text, wly_count(runs[1].summary->complete).text);
     wly_print_columns(&columns, stdout);
     if (hidden) {
@@ -225,6 +239,15 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
     }
     struct wly_differences differences = wly_compare_runs(&compared[0], &compared[1], least_change);
     struct wly_root_differences roots = wly_compare_roots(&compared[0], &compared[1]);
+    const char *page = wly_flag(arguments, "output");
+    struct wly_comparison comparison = {runs, &differences, &roots, finding_of(&differences),
+                                        change_names};
+    struct whylate_error error;
+    if (page && wly_comparison_page_save(&comparison, page, &error) < 0) {
+        free(roots.all.items);
+        free(differences.all.items);
+        return wly_complain("%s", error.message);
+    }
     if (wly_flag(arguments, "json")) {
         write_json(&differences, &roots, runs);
     } else {
@@ -258,6 +281,14 @@ static int run(const struct wly_arguments *arguments)
     uint64_t least_percent = 5;
     if (arguments->operand_count != 2) {
         return wly_complain("diff needs two inputs: whylate diff BEFORE AFTER");
+    }
+    const char *page = wly_flag(arguments, "output");
+    if (page && !wly_has_ending(page, ".html .htm")) {
+        return wly_complain("%s: -o writes a web page; end the name in .html", page);
+    }
+    if (page && (wly_output_would_replace(page, arguments->operands[0]) ||
+                 wly_output_would_replace(page, arguments->operands[1]))) {
+        return wly_complain("%s: the output would replace an input; give -o another path", page);
     }
     struct whylate_explain_options options;
     struct excuses excuses = {0};
@@ -295,6 +326,7 @@ const struct wly_command wly_command_diff = {
                 "--least-change 20\n",
     .options =
         (const struct wly_option[]){
+            {"output", "PATH", "also write the comparison as a web page", 'o'},
             {"all", NULL, "also list what did not move", 0},
             {"least-change", "PERCENT", "a smaller change counts as noise (default: 5)", 0},
             {"fail", NULL,

@@ -80,11 +80,12 @@ const struct wly_command wly_command_plot = {
         (const struct wly_option[]){
             {"output", "PATH", "a .svg, .png or .pdf file, or a directory/ for every figure", 'o'},
             {"figure", "NAME",
-             "waterfall (default), latency, distribution, hops, causes; for slot traces also "
+             "waterfall (default), latency, distribution, hops, causes, flame; for slot traces "
+             "also "
              "timeline (default), slots",
              0},
             {"format", "svg|png|pdf", "the format (default: by the name's ending, or svg)", 0},
-            {"id", "ID", "the message to show (default: the slowest)", 0},
+            {"id", "ID", "the message to show (default: the worst)", 0},
             {"theme", "light|dark|auto", "the colours (default: light); auto is for SVG", 0},
             {"width", "PIXELS", "from 480 to 4000 (default: 760); a PNG has twice as many", 0},
             {"no-title", NULL, "leave out the heading, for a figure that gets a caption", 0},

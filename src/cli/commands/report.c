@@ -32,11 +32,13 @@ const struct wly_command wly_command_report = {
     .summary = "Write one web page with the verdict, the incidents and the figures",
     .operands = "INPUT...",
     .examples = "whylate report run -o report.html\n"
+                "whylate report run --id 217 -o message.html\n"
                 "whylate report run --late 500us --worst 30 -o report.html\n",
     .options =
         (const struct wly_option[]){
             {"output", "PATH", "the page to write, or - for standard output", 'o'},
-            {"worst", "N", "show the N slowest messages (default: 10; at most 100)", 0},
+            {"id", "ID", "the message to lead with (default: the worst)", 0},
+            {"worst", "N", "show the N worst messages (default: 10; at most 100)", 0},
             {"theme", "light|dark|auto", "the colours (default: auto, as the browser prefers)", 0},
             WLY_DRAWING_OPTIONS{0}},
     .reads_input = true,

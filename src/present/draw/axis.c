@@ -20,15 +20,20 @@ struct ticks {
 static const struct unit {
     const char *name;
     double ns, least_ns;
-} units[] = {{"ns", 1, 0},    {"µs", 1e3, 1e3},     {"ms", 1e6, 1e6},
+} units[] = {{"ps", 1e-3, 0}, {"ns", 1, 1},         {"µs", 1e3, 1e3},      {"ms", 1e6, 1e6},
              {"s", 1e9, 1e9}, {"min", 60e9, 600e9}, {"h", 3600e9, 18000e9}};
 
+static double steps_per_ns(const struct wly_axis *axis)
+{
+    return axis->quantity == WLY_PICOSECONDS ? 1000 : 1;
+}
+
 /* An even axis keeps to one unit. A logarithmic one stays with powers of ten. */
-static const struct unit *unit_of(const struct wly_axis *axis, double ns)
+static const struct unit *unit_of(const struct wly_axis *axis, double value)
 {
     bool is_long = !axis->is_log && axis->high - axis->low > axis->high / 2;
-    double scale = (axis->is_log ? ns : axis->high) * 1.000001;
-    const struct unit *unit = units;
+    double scale = (axis->is_log ? value : axis->high) * 1.000001 / steps_per_ns(axis);
+    const struct unit *unit = units + (axis->quantity != WLY_PICOSECONDS);
     while (unit + 1 < units + WLY_COUNT_OF(units) && scale >= unit[1].least_ns &&
            (is_long || unit->ns < 1e9)) {
         unit++;
@@ -36,12 +41,13 @@ static const struct unit *unit_of(const struct wly_axis *axis, double ns)
     return unit;
 }
 
-struct wly_axis wly_log_time_axis(uint64_t least_ns, uint64_t most_ns, double from, double to)
+struct wly_axis wly_log_time_axis(enum wly_quantity unit, uint64_t least, uint64_t most,
+                                  double from, double to)
 {
-    double low = fmax((double)least_ns, 1);
-    double high = fmax((double)most_ns, low);
+    double low = fmax((double)least, 1);
+    double high = fmax((double)most, low);
     double room = fmax(pow(high / low, 0.05), 1.05);
-    return (struct wly_axis){low / room, high * room, from, to, WLY_NANOSECONDS, true};
+    return (struct wly_axis){low / room, high * room, from, to, unit, true};
 }
 
 double wly_axis_at(const struct wly_axis *axis, double value)
@@ -64,7 +70,8 @@ static struct ticks even_ticks(const struct wly_axis *axis, double most)
 {
     double least_step = (axis->high - axis->low) / most;
     least_step = axis->quantity == WLY_SHARE ? least_step : fmax(least_step, 1);
-    double unit = axis->quantity == WLY_NANOSECONDS ? unit_of(axis, axis->high)->ns : 1;
+    bool is_time = axis->quantity == WLY_NANOSECONDS || axis->quantity == WLY_PICOSECONDS;
+    double unit = is_time ? round(unit_of(axis, axis->high)->ns * steps_per_ns(axis)) : 1;
     double step = unit * pow(10, floor(log10(least_step / unit)));
     step *= least_step <= step ? 1 : least_step <= 2 * step ? 2 : least_step <= 5 * step ? 5 : 10;
     struct ticks ticks = {0};
@@ -100,16 +107,18 @@ static struct ticks ticks_of(const struct wly_axis *axis, double room)
 
 static struct wly_words tick_words(const struct wly_axis *axis, double value)
 {
-
     struct wly_words words = {"0"};
     if (axis->quantity == WLY_SHARE) {
         snprintf(words.text, sizeof words.text, "%.*f%%",
                  value > 0 && value < 0.0099 ? (int)ceil(-log10(value) - 2.001) : 0, 100 * value);
     } else if (axis->quantity == WLY_NUMBER) {
         snprintf(words.text, sizeof words.text, "%.10g", value);
-    } else if (value > 0) {
+    } else if (value != 0 && *wly_durations_shown_as()) {
+        snprintf(words.text, sizeof words.text, "%.12g %s", value, wly_durations_shown_as());
+    } else if (value != 0) {
         const struct unit *unit = unit_of(axis, value);
-        snprintf(words.text, sizeof words.text, "%.12g %s", value / unit->ns, unit->name);
+        snprintf(words.text, sizeof words.text, "%.12g %s", value / steps_per_ns(axis) / unit->ns,
+                 unit->name);
     }
     return words;
 }
@@ -133,15 +142,23 @@ void wly_x_axis(struct wly_picture *picture, const struct wly_axis *axis, double
 {
     struct wly_pen pen = {.stroke = WLY_INK_MUTED};
     struct ticks ticks = ticks_of(axis, X_TICK_ROOM);
+    double free_from = 0;
+    bool is_zoomed = picture->plot.right > 0;
     wly_line(picture, pen, axis->from, y, axis->to, y);
     for (size_t i = 0; i < ticks.count; i++) {
         double x = wly_axis_at(axis, ticks.values[i]);
         struct wly_words words = tick_words(axis, ticks.values[i]);
         double half = wly_text_width(words.text, WLY_SMALL_TEXT_SIZE, false) / 2;
+        picture->part = is_zoomed ? "whole" : NULL;
         wly_line(picture, pen, x, y, x, y + 4);
-        wly_text(picture,
-                 small_label(fmin(x, picture->width - half - 2), y + 13, WLY_ANCHOR_MIDDLE), "%s",
-                 words.text);
+        /* A long label, as of a short time late in a run, takes the room of the next. */
+        double middle = fmax(fmin(x, picture->width - half - 2), half + 2);
+        picture->part = is_zoomed ? "tick" : NULL;
+        if (middle - half >= free_from) {
+            wly_text(picture, small_label(middle, y + 13, WLY_ANCHOR_MIDDLE), "%s", words.text);
+            free_from = middle + half + 4;
+        }
+        picture->part = NULL;
     }
     if (title) {
         wly_text(picture,
@@ -193,7 +210,7 @@ void wly_right_axis(struct wly_picture *picture, const struct wly_axis *axis, do
 static struct wly_point add_entry(struct wly_legend *legend, const char *text)
 {
     struct wly_picture *picture = legend->picture;
-    double max_width = picture->width / 2;
+    double max_width = fmax(picture->width / 2, 280);
     double width = fmin(wly_text_width(text, WLY_SMALL_TEXT_SIZE, false), max_width);
     if (legend->x <= 0 || legend->x + LEGEND_SYMBOL + 5 + width > picture->width - WLY_MARGIN) {
         legend->x = WLY_MARGIN;

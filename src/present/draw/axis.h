@@ -6,6 +6,7 @@
 
 enum wly_quantity {
     WLY_NANOSECONDS,
+    WLY_PICOSECONDS,
     WLY_NUMBER,
     WLY_SHARE /* of 1, shown in per cent */
 };
@@ -18,7 +19,8 @@ struct wly_axis {
 };
 
 /* A logarithmic axis with some room around these durations. */
-struct wly_axis wly_log_time_axis(uint64_t least_ns, uint64_t most_ns, double from, double to);
+struct wly_axis wly_log_time_axis(enum wly_quantity unit, uint64_t least, uint64_t most,
+                                  double from, double to);
 
 /* Values beyond the axis are put at its ends. */
 double wly_axis_at(const struct wly_axis *axis, double value);

@@ -71,7 +71,8 @@ static struct rows draw_hop_names(struct wly_picture *picture, const struct wly_
         wly_fit_name(&column, name, false);
         free(name);
     }
-    struct rows rows = {top, column.row_height, WLY_MARGIN + column.width + 14};
+    struct rows rows = {wly_bar_y(&column, top) - column.row_height / 2, column.row_height,
+                        WLY_MARGIN + (column.is_above ? 0 : column.width + 14)};
     for (size_t i = 0; i < hops->count; i++) {
         char *name = wly_hop_name(hops->items[i]);
         wly_draw_name(picture, &column, name, row_middle(rows, i), false);
@@ -105,6 +106,8 @@ static void draw_share(struct wly_picture *picture, double left, double right, d
         box.right = left + (box.right - left) * fmin(share, 1);
         wly_bar(picture, box, paint);
     }
+    wly_tip_over(picture, (struct wly_box){left, box.top, right, box.bottom}, "%.3g%%",
+                 100 * share);
     if (share > 0 && share < 0.005) {
         label.ink = WLY_INK_MUTED;
         wly_text(picture, label, "<1%%");
@@ -114,8 +117,9 @@ static void draw_share(struct wly_picture *picture, double left, double right, d
     }
 }
 
-static void draw_range(struct wly_picture *picture, const struct wly_axis *axis,
-                       const struct whylate_distribution *time, double y)
+static void draw_range(struct wly_picture *picture, const struct whylate_summary *summary,
+                       const struct wly_axis *axis, const struct whylate_distribution *time,
+                       double y)
 {
     double median = wly_axis_at(axis, (double)time->p50_ns);
     double p99 = wly_axis_at(axis, (double)time->p99_ns);
@@ -126,34 +130,36 @@ static void draw_range(struct wly_picture *picture, const struct wly_axis *axis,
     wly_marker(picture, WLY_MARKER_DIAMOND, WLY_INK_TEXT, (struct wly_point){slowest, y}, 3.6);
     wly_marker(picture, WLY_MARKER_TICK, WLY_INK_BLUE, (struct wly_point){median, y}, 6);
     wly_tip_over(picture, (struct wly_box){axis->from, y - 9, axis->to, y + 9},
-                 "median %s, p99 %s, slowest %s, of %s", wly_duration(time->p50_ns).text,
-                 wly_duration(time->p99_ns).text, wly_duration(time->max_ns).text,
-                 wly_count(time->count).text);
+                 "median %s, p99 %s, slowest %s, of %s", wly_span_words(summary, time->p50_ns).text,
+                 wly_span_words(summary, time->p99_ns).text,
+                 wly_span_words(summary, time->max_ns).text, wly_count(time->count).text);
 }
 
 void wly_lay_out_hops(struct wly_picture *picture, const struct whylate_figures *figures)
 {
-    struct wly_hop_choice hops = wly_choose_hops(figures->analysis.summary, figures->settings.hops);
-    uint64_t least_ns = UINT64_MAX;
-    uint64_t most_ns = 0;
+    const struct whylate_summary *summary = figures->analysis.summary;
+    struct wly_hop_choice hops = wly_choose_hops(summary, figures->settings.hops);
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
     for (size_t i = 0; i < hops.count; i++) {
-        least_ns =
-            WLY_MIN(least_ns, hops.items[i]->time.p50_ns ? hops.items[i]->time.p50_ns : least_ns);
-        most_ns = WLY_MAX(most_ns, hops.items[i]->time.max_ns);
+        const struct whylate_distribution *spans = wly_hop_spans(summary, hops.items[i]);
+        least = WLY_MIN(least, spans->p50_ns ? spans->p50_ns : least);
+        most = WLY_MAX(most, spans->max_ns);
     }
     wly_heading(picture, "Each hop's time, and its part in the tail");
     double top = picture->height + 22;
     struct rows lanes = draw_hop_names(picture, &hops, top);
     double bottom = top + (double)hops.count * lanes.height;
     double right = picture->width - WLY_MARGIN;
-    double shares_left = right - picture->width * 0.15;
-    struct wly_axis time = wly_log_time_axis(least_ns <= most_ns ? least_ns : 1, most_ns,
-                                             lanes.left, shares_left - 20);
+    double shares_left = right - fmax(picture->width * 0.15, 80);
+    struct wly_axis time = wly_log_time_axis(wly_span_unit(summary), least <= most ? least : 1,
+                                             most, lanes.left, shares_left - 20);
     draw_column_title(picture, time.from, top, "time (log scale)");
     draw_column_title(picture, shares_left, top, "part of the tail");
     wly_x_grid(picture, &time, top, bottom);
     for (size_t i = 0; i < hops.count; i++) {
-        draw_range(picture, &time, &hops.items[i]->time, row_middle(lanes, i));
+        draw_range(picture, summary, &time, wly_hop_spans(summary, hops.items[i]),
+                   row_middle(lanes, i));
         draw_share(picture, shares_left, right, row_middle(lanes, i), hops.items[i]->tail_share,
                    (struct wly_paint){.ink = WLY_INK_RED});
     }
@@ -181,18 +187,31 @@ static int largest_cause_first(const void *left, const void *right)
     return order ? order : WLY_COMPARE(a->cause, b->cause);
 }
 
+/* Of all messages, in spans. Causes are summed in rounded nanoseconds, so with picoseconds they
+ * share out the hop's exact time, and one that never crossed a nanosecond is unknown. */
+static double cause_span(const struct whylate_summary *summary,
+                         const struct whylate_hop_summary *hop, uint32_t cause)
+{
+    if (!hop->time.count || !summary->has_ps) {
+        return hop->time.count ? (double)hop->cause_ns[cause] : 0;
+    }
+    double all_ns = hop->time.mean_ns * (double)hop->time.count;
+    double part =
+        all_ns > 0 ? (double)hop->cause_ns[cause] / all_ns : cause == WHYLATE_CAUSE_UNKNOWN;
+    return part * hop->time_ps.mean_ns * (double)hop->time.count;
+}
+
 /* The causes that took any time, largest first. The caller frees them. */
 static struct cause_row *rank_causes(const struct whylate_summary *summary, size_t *count)
 {
     struct cause_row *rows = wly_allocate(summary->cause_count, sizeof *rows);
-    double all_ns = fmax(summary->total.mean_ns * (double)summary->total.count, 1);
+    double all = fmax(wly_total_spans(summary)->mean_ns * (double)summary->total.count, 1);
     *count = 0;
     for (uint32_t cause = 0; cause < summary->cause_count; cause++) {
         struct cause_row row = {cause, 0, summary->cause_tail_shares[cause]};
         for (size_t i = 0; i < summary->hop_count; i++) {
-            row.share += summary->hops[i].time.count ? (double)summary->hops[i].cause_ns[cause] : 0;
+            row.share += cause_span(summary, &summary->hops[i], cause) / all;
         }
-        row.share /= all_ns;
         if (row.share > 0) {
             rows[(*count)++] = row;
         }
@@ -229,17 +248,21 @@ static void draw_cause_shares(struct wly_picture *picture, const struct wly_anal
     picture->height = top + (double)count * ROW_HEIGHT + 8;
 }
 
-static void draw_causes_by_hop(struct wly_picture *picture, const struct whylate_summary *summary,
+static void draw_causes_by_hop(struct wly_picture *picture, const struct wly_analysis *analysis,
                                const struct wly_hop_choice *hops, const struct cause_row *rows,
                                size_t count)
 {
+    const struct whylate_summary *summary = analysis->summary;
     double top = picture->height + 26;
     struct rows lanes = draw_hop_names(picture, hops, top);
     double bottom = top + (double)hops->count * lanes.height;
     double messages = (double)summary->total.count;
-    struct wly_axis time = {.high = 1, .from = lanes.left, .to = picture->width - WLY_MARGIN};
+    struct wly_axis time = {.high = 1,
+                            .from = lanes.left,
+                            .to = picture->width - WLY_MARGIN,
+                            .quantity = wly_span_unit(summary)};
     for (size_t i = 0; i < hops->count; i++) {
-        const struct whylate_distribution *hop = &hops->items[i]->time;
+        const struct whylate_distribution *hop = wly_hop_spans(summary, hops->items[i]);
         time.high = fmax(time.high, hop->mean_ns * (double)hop->count / messages);
     }
     draw_column_title(picture, time.from, top, "mean time for each message");
@@ -247,13 +270,17 @@ static void draw_causes_by_hop(struct wly_picture *picture, const struct whylate
     for (size_t i = 0; i < hops->count; i++) {
         double y = row_middle(lanes, i);
         struct wly_box box = {0, y - BAR_HEIGHT / 2.0, time.from, y + BAR_HEIGHT / 2.0};
-        double ns = 0;
+        double end = 0;
         for (const struct cause_row *row = rows; row < rows + count; row++) {
-            ns += (double)hops->items[i]->cause_ns[row->cause] / messages;
+            double mean = cause_span(summary, hops->items[i], row->cause) / messages;
+            end += mean;
             box.left = box.right;
-            box.right = wly_axis_at(&time, ns);
+            box.right = wly_axis_at(&time, end);
             if (box.right - box.left >= 0.1) {
                 wly_bar(picture, box, wly_cause_paint(row->cause));
+                wly_tip_over(picture, box, "%.80s %s",
+                             whylate_cause_name(analysis->explainer, row->cause),
+                             wly_span_words(summary, (uint64_t)round(mean)).text);
             }
         }
     }
@@ -271,7 +298,7 @@ void wly_lay_out_causes(struct wly_picture *picture, const struct whylate_figure
     wly_heading(picture, "What filled the time");
     draw_cause_shares(picture, &figures->analysis, rows, shown);
     if (hops.count > 1) {
-        draw_causes_by_hop(picture, summary, &hops, rows, shown);
+        draw_causes_by_hop(picture, &figures->analysis, &hops, rows, shown);
         note_hops_left_out(picture, &hops);
     }
     wly_note(picture, "The tail is the time that the slowest 1%% of messages take beyond typical.");

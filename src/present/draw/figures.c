@@ -1,6 +1,7 @@
 /* The list of figures, and one of them as text or as a file. */
 #include "present/draw/figures.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/error.h"
@@ -28,18 +29,13 @@ static bool has_totals(const struct whylate_figures *figures)
     return figures->analysis.summary->complete > 0;
 }
 
-/* Of the journeys that had one id, the slowest. */
 static void lay_out_waterfall(struct wly_picture *picture, const struct whylate_figures *figures)
 {
-    const struct whylate_explainer *explainer = figures->analysis.explainer;
-    const struct whylate_journey *slowest = whylate_explainer_kept(explainer, 0);
-    const struct whylate_journey *journey;
-    size_t count = 1;
-    for (; figures->settings.has_id && (journey = whylate_explainer_kept(explainer, count));
-         count++) {
-        slowest = journey->total_ns > slowest->total_ns ? journey : slowest;
+    size_t count = 0;
+    while (figures->settings.has_id && whylate_explainer_kept(figures->analysis.explainer, count)) {
+        count++;
     }
-    wly_lay_out_journey(picture, figures, slowest);
+    wly_lay_out_journey(picture, figures, figures->held.first);
     if (count > 1) {
         wly_note(picture, "This is the slowest of %zu journeys that had this id.", count);
     }
@@ -53,6 +49,7 @@ static const struct figure all_figures[] = {
     {"distribution", has_totals, wly_lay_out_distribution},
     {"hops", has_totals, wly_lay_out_hops},
     {"causes", has_totals, wly_lay_out_causes},
+    {"flame", wly_has_flame, wly_lay_out_flame},
 };
 
 const char *whylate_figure_name(const struct whylate_figures *figures, size_t index)
@@ -91,6 +88,33 @@ int wly_check_figure_name(const char *name, struct whylate_error *error)
     return !name || find_figure(name, error) ? 0 : -1;
 }
 
+struct wly_words wly_moment_words(const struct whylate_figures *figures, uint64_t time_ns)
+{
+    static const char *const units[] = {"ns", "µs", "ms", "s"};
+    const struct wly_series *series = &figures->journeys;
+    uint64_t gap_ns =
+        (series->last_ns - series->first_ns) / WLY_MAX(figures->analysis.summary->messages, 1);
+    uint64_t ns = wly_since_origin(figures, time_ns);
+    uint64_t unit_ns = 1;
+    size_t unit = 0;
+    for (; ns / unit_ns >= 1000 && unit + 1 < WLY_COUNT_OF(units); unit++) {
+        unit_ns *= 1000;
+    }
+    int digits = 0;
+    uint64_t step_ns = unit_ns;
+    for (; step_ns > WLY_MAX(gap_ns / 10, 1); step_ns /= 10) {
+        digits++;
+    }
+    struct wly_words words = {"the start"};
+    if (ns && *wly_durations_shown_as()) {
+        words = wly_duration(ns);
+    } else if (ns) {
+        snprintf(words.text, sizeof words.text, "%" PRIu64 "%s%.*" PRIu64 " %s", ns / unit_ns,
+                 digits ? "." : "", digits, ns % unit_ns / step_ns, units[unit]);
+    }
+    return words;
+}
+
 struct wly_picture wly_picture_begin(double width, bool is_untitled)
 {
     return (struct wly_picture){.width = width, .height = 10, .is_untitled = is_untitled};
@@ -115,6 +139,12 @@ static int lay_out(struct wly_picture *picture, const struct whylate_figures *fi
                         "%s is not a slot trace, which the figure '%s' needs; record one "
                         "with `whylate-nr --trace`",
                         path, figure->name);
+    }
+    if (figure->applies == wly_has_flame && has_totals(figures) && !wly_has_flame(figures)) {
+        return wly_fail(error,
+                        "%s has no late message with a known cause, which the figure 'flame' "
+                        "needs; see `whylate summary`",
+                        path);
     }
     if (!figure->applies(figures)) {
         return wly_fail(error, "%s has no complete journey to draw; %s", path,

@@ -3,18 +3,14 @@
 #define WLY_PRESENT_DRAW_FIGURES_H
 
 #include "present/draw/axis.h"
+#include "present/draw/dots.h"
+#include "present/draw/held.h"
 #include "present/draw/hop_rows.h"
 #include "present/draw/radio.h"
 #include "present/draw/series.h"
 #include "present/draw/settings.h"
+#include "present/draw/spans.h"
 #include "present/wording.h"
-
-/* Up to this many complete journeys, each is drawn by itself. */
-#define WLY_MAX_DOTS 10000
-
-struct wly_dot {
-    uint64_t start_ns, total_ns;
-};
 
 struct whylate_figures {
     struct wly_draw_settings settings;
@@ -22,9 +18,9 @@ struct whylate_figures {
     uint64_t origin_ns; /* the time of the first record */
     struct wly_series journeys, losses;
     uint64_t troubles[WLY_TROUBLE_COUNT];
-    WLY_ARRAY(struct wly_dot) dots;
-    struct wly_dot slowest;
-    uint64_t slowest_id;
+    struct wly_dots dots;
+    struct wly_held held;
+    char *command;          /* that reads the input in the same way */
     struct wly_radio radio; /* its tables are NULL unless the input is a slot trace */
 };
 
@@ -43,8 +39,23 @@ void wly_lay_out_latency(struct wly_picture *picture, const struct whylate_figur
 void wly_lay_out_distribution(struct wly_picture *picture, const struct whylate_figures *figures);
 void wly_lay_out_hops(struct wly_picture *picture, const struct whylate_figures *figures);
 void wly_lay_out_causes(struct wly_picture *picture, const struct whylate_figures *figures);
+void wly_lay_out_flame(struct wly_picture *picture, const struct whylate_figures *figures);
 void wly_lay_out_timeline(struct wly_picture *picture, const struct whylate_figures *figures);
 void wly_lay_out_slots(struct wly_picture *picture, const struct whylate_figures *figures);
+
+/* Whether any late time has a known root. */
+bool wly_has_flame(const struct whylate_figures *figures);
+
+/* The latency figure's axis of totals, between two pixels. */
+struct wly_axis wly_latency_axis(const struct whylate_figures *figures, double bottom, double top);
+
+/* From the first record, with digits enough to tell messages apart: "750.312 ms". */
+struct wly_words wly_moment_words(const struct whylate_figures *figures, uint64_t time_ns);
+
+static inline uint64_t wly_since_origin(const struct whylate_figures *figures, uint64_t time_ns)
+{
+    return time_ns - WLY_MIN(time_ns, figures->origin_ns);
+}
 
 /* A cause looks the same in every figure. */
 struct wly_paint wly_cause_paint(uint32_t cause);

@@ -3,9 +3,8 @@
 #include "base/error.h"
 #include "present/draw/figures.h"
 
-static void take_journey(const struct whylate_journey *journey, void *context)
+static void count_journey(struct whylate_figures *figures, const struct whylate_journey *journey)
 {
-    struct whylate_figures *figures = context;
     struct wly_column *column = wly_series_at(&figures->journeys, journey->start_ns);
     if (journey->flags) {
         column->troubles |= 1U << WLY_TROUBLE_FLAGGED;
@@ -21,15 +20,46 @@ static void take_journey(const struct whylate_journey *journey, void *context)
     if (!column->totals) {
         column->totals = whylate_histogram_new();
     }
-    whylate_histogram_add(column->totals, journey->total_ns);
-    struct wly_dot dot = {journey->start_ns, journey->total_ns};
-    if (!figures->dots.count || dot.total_ns > figures->slowest.total_ns) {
-        figures->slowest = dot;
-        figures->slowest_id = journey->id;
+    const struct whylate_summary *summary = figures->analysis.summary;
+    uint64_t span = wly_span_from(summary, journey->total_ns, journey->total_ps);
+    whylate_histogram_add(column->totals, span);
+    wly_dots_add(&figures->dots, summary,
+                 (struct wly_dot){journey->start_ns, span, journey->id, journey->kind});
+}
+
+static void take_journey(const struct whylate_journey *journey, void *context)
+{
+    struct whylate_figures *figures = context;
+    count_journey(figures, journey);
+    wly_held_offer(&figures->held, &figures->analysis, journey);
+}
+
+/* The results come first, so that this pass knows which journeys they blame. A live input has them
+ * only at its end. */
+static int take_journeys(struct whylate_figures *figures, struct whylate_error *error)
+{
+    struct wly_analysis *analysis = &figures->analysis;
+    bool is_live = whylate_reader_is_live(analysis->reader);
+    analysis->summary = whylate_explainer_summary(analysis->explainer);
+    if (!is_live) {
+        wly_held_choose(&figures->held, analysis, &figures->settings);
     }
-    if (figures->dots.count < WLY_MAX_DOTS) {
-        *WLY_APPEND(&figures->dots) = dot;
+    struct whylate_batch batch;
+    int status;
+    while ((status = whylate_reader_next(analysis->reader, &batch, error)) > 0) {
+        if (whylate_explainer_feed(analysis->explainer, &batch, error) < 0) {
+            return -1;
+        }
     }
+    if (status < 0 || whylate_explainer_finish(analysis->explainer, error) < 0) {
+        return -1;
+    }
+    analysis->summary = whylate_explainer_summary(analysis->explainer);
+    if (is_live) {
+        wly_held_choose(&figures->held, analysis, &figures->settings);
+    }
+    wly_dots_finish(&figures->dots, analysis->summary);
+    return 0;
 }
 
 /* A gap that comes before all records has no start, and one after them no end. */
@@ -53,11 +83,10 @@ static int explain(struct whylate_figures *figures, bool is_windowed, struct why
     if (!is_windowed) {
         options.since_ns = options.until_ns = 0;
     }
-    analysis->explainer = whylate_explain(analysis->reader, &options, error);
-    if (!analysis->explainer) {
+    analysis->explainer = whylate_explainer_new(analysis->reader, &options, error);
+    if (!analysis->explainer || take_journeys(figures, error) < 0) {
         return -1;
     }
-    analysis->summary = whylate_explainer_summary(analysis->explainer);
     figures->origin_ns = analysis->summary->first_ns;
     take_losses(figures, &analysis->explainer->engine.plan.rules.gaps);
     if (figures->journeys.is_used) {
@@ -100,6 +129,8 @@ struct whylate_figures *whylate_figures_read(struct whylate_reader *reader,
         whylate_figures_free(figures);
         return NULL;
     }
+    figures->command = wly_copy_text(figures->settings.command ? figures->settings.command
+                                                               : "whylate report INPUT");
     return figures;
 }
 
@@ -112,6 +143,8 @@ void whylate_figures_free(struct whylate_figures *figures)
     whylate_nr_tables_free(figures->radio.tables);
     wly_series_free(&figures->journeys);
     wly_series_free(&figures->losses);
-    free(figures->dots.items);
+    free(figures->dots.all.items);
+    wly_held_free(&figures->held);
+    free(figures->command);
     free(figures);
 }

@@ -3,9 +3,11 @@
 #include <math.h>
 
 #include "present/draw/letters.h"
+#include "present/draw/spans.h"
 
 #define ONE_LINE_ROW 20
-#define TWO_LINE_ROW 29
+#define TWO_LINE_ROW 31
+#define STACKED_ROW 36
 #define NAMES_PART 0.42
 
 char *wly_hop_name(const struct whylate_hop_summary *hop)
@@ -18,8 +20,8 @@ char *wly_hop_name(const struct whylate_hop_summary *hop)
 static double weight_of(const struct whylate_hop_summary *hop,
                         const struct whylate_summary *summary)
 {
-    double all_ns = fmax(summary->total.mean_ns * (double)summary->total.count, 1);
-    return hop->tail_share + hop->time.mean_ns * (double)hop->time.count / all_ns;
+    double all = fmax(wly_total_spans(summary)->mean_ns * (double)summary->total.count, 1);
+    return hop->tail_share + wly_hop_spans(summary, hop)->mean_ns * (double)hop->time.count / all;
 }
 
 static int heaviest_first(const void *left, const void *right, void *summary)
@@ -55,11 +57,21 @@ struct wly_hop_choice wly_choose_hops(const struct whylate_summary *summary, siz
 
 struct wly_name_column wly_name_column(const struct wly_picture *picture)
 {
-    return (struct wly_name_column){0, picture->width * NAMES_PART, ONE_LINE_ROW};
+    return wly_picture_is_narrow(picture)
+               ? (struct wly_name_column){0, picture->width - 2 * WLY_MARGIN, STACKED_ROW, true}
+               : (struct wly_name_column){0, picture->width * NAMES_PART, ONE_LINE_ROW, false};
+}
+
+double wly_bar_y(const struct wly_name_column *column, double top)
+{
+    return top + column->row_height / 2 + (column->is_above ? WLY_NAME_ABOVE / 2.0 : 0);
 }
 
 void wly_fit_name(struct wly_name_column *column, const char *name, bool is_bold)
 {
+    if (column->is_above) {
+        return;
+    }
     double width = wly_text_width(name, WLY_TEXT_SIZE, is_bold);
     if (width > column->max_width) {
         column->row_height = TWO_LINE_ROW;
@@ -72,13 +84,18 @@ void wly_draw_name(struct wly_picture *picture, const struct wly_name_column *co
 {
     struct wly_label label = {WLY_MARGIN, y, .max_width = column->width, .is_bold = is_bold};
     const char *arrow = strstr(name, " → ");
-    if (!arrow || wly_text_width(name, WLY_TEXT_SIZE, is_bold) <= column->max_width) {
+    if (column->is_above) {
+        label.y -= WLY_NAME_ABOVE;
+        label.max_width = column->max_width;
+    }
+    if (column->is_above || !arrow ||
+        wly_text_width(name, WLY_TEXT_SIZE, is_bold) <= column->max_width) {
         wly_text(picture, label, "%s", name);
         return;
     }
     label.size = WLY_SMALL_TEXT_SIZE;
-    label.y = y - 6;
+    label.y = y - 7;
     wly_text(picture, label, "%.*s", (int)(arrow - name), name);
-    label.y = y + 6;
+    label.y = y + 7;
     wly_text(picture, label, "%s", arrow + 1);
 }

@@ -18,12 +18,20 @@ struct wly_hop_choice wly_choose_hops(const struct whylate_summary *summary, siz
 char *wly_hop_name(const struct whylate_hop_summary *hop);
 
 /* The column of names at the left. Fit every name to it before drawing any: if one is too long,
- * rows grow, and it takes two lines. */
+ * rows grow, and it takes two lines. In a narrow picture it has no width, and each name stands
+ * WLY_NAME_ABOVE above its bar. */
+#define WLY_NAME_ABOVE 15
 struct wly_name_column {
     double width, max_width, row_height;
+    bool is_above;
 };
 struct wly_name_column wly_name_column(const struct wly_picture *picture);
 void wly_fit_name(struct wly_name_column *column, const char *name, bool is_bold);
+
+/* Of the bar in a row that begins at `top`. */
+double wly_bar_y(const struct wly_name_column *column, double top);
+
+/* `y` is its bar's. */
 void wly_draw_name(struct wly_picture *picture, const struct wly_name_column *column,
                    const char *name, double y, bool is_bold);
 

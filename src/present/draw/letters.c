@@ -1,5 +1,6 @@
 #include "present/draw/letters.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -106,6 +107,11 @@ size_t wly_line_bytes(const char *text, double size, bool is_bold, double max_wi
 {
     size_t bytes = fitting_bytes(text, size, is_bold, max_width);
     const char *space = text[bytes] ? memrchr(text, ' ', bytes + 1) : NULL;
+    /* A number stays with its unit. */
+    if (space && space > text && isdigit((unsigned char)space[-1])) {
+        const char *earlier = memrchr(text, ' ', (size_t)(space - text));
+        space = earlier && earlier > text ? earlier : space;
+    }
     return space && space > text ? (size_t)(space - text) : bytes;
 }
 

@@ -1,8 +1,11 @@
 #include "present/draw/page.h"
 
+#include "base/output.h"
+#include "page_script.h"
 #include "present/draw/letters.h"
 
-#define FIGURE_WIDTH 880
+#define WIDE_FIGURE 880
+#define NARROW_FIGURE 340
 
 /* Figures and journeys stop here. The text that can follow is bounded by its lists' lengths and by
  * wly_clean_format(), to less than the rest of 5 MB. */
@@ -21,19 +24,39 @@ static const char style[] =
     "dl div{flex:1 0 auto;min-width:130px;white-space:nowrap;padding:8px "
     "12px;background:var(--wash);border-radius:6px}"
     "dd{margin:0;font-size:1.25rem;font-weight:600}"
-    "#doubt{border-left:5px solid var(--green);background:var(--wash);padding:8px 14px}"
-    "#doubt.some{border-color:var(--amber)}#doubt h2{font-size:1rem;margin:0}"
-    "#doubt p,#doubt ul{margin:.2em 0;font-size:.94rem}"
+    ".doubt{border-left:5px solid var(--green);background:var(--wash);padding:8px 14px}"
+    ".doubt.some{border-color:var(--amber)}.doubt h2{font-size:1rem;margin:0}"
+    ".doubt p,.doubt ul{margin:.2em 0;font-size:.94rem}"
     "details{border:1px solid var(--grid);border-radius:6px;margin:6px 0}"
     "details>:not(summary){margin:8px 14px}"
     "summary{cursor:pointer;padding:7px 14px}summary:hover{background:var(--wash)}"
-    "figure{margin:8px 0}figure,.wide{overflow-x:auto}"
-    "svg{display:block;width:100%;min-width:640px;height:auto}"
+    "figure,details>figure:not(summary){margin:8px 0}figure,.wide{overflow-x:auto}"
+    /* A figure is never shown smaller than it was laid out, so its text keeps its size. */
+    "svg{display:block;height:auto}figure>svg:last-child{display:none}"
+    "@media screen and (max-width:929px){body{padding:12px 8px 48px}h1{font-size:1.35rem}"
+    "figure>svg:first-child{display:none}"
+    "figure>svg:last-child{display:block;width:100%;min-width:340px;max-width:520px}"
+    ".doubt tr{display:flex;flex-wrap:wrap;border-top:1px solid var(--grid)}.doubt "
+    "thead{display:none}"
+    ".doubt td{border:0}.doubt td:nth-child(n+3){flex-basis:100%}}"
+    ".doubt td,.doubt "
+    "th{text-align:left;vertical-align:top;white-space:normal;min-width:0;padding-left:0}"
+    ".doubt td:nth-child(-n+2),.doubt th{white-space:nowrap}.doubt .serious,.doubt "
+    ".fatal{font-weight:600}"
+    "svg path:not([pointer-events]){pointer-events:none}"
+    "li{margin:.25em 0}time{color:var(--muted);font-variant-numeric:tabular-nums}"
+    ".stack{font:.85rem/1.4 monospace;margin-top:0}:target{outline:2px solid var(--amber)}"
+    "form,.controls{display:flex;flex-wrap:wrap;gap:6px;align-items:center;margin:10px 0}"
+    "[hidden]{display:none!important}input,button{font:inherit;font-size:.9rem;padding:4px 10px}"
+    "input{width:9em}[data-plot]{cursor:crosshair;touch-action:pan-y;user-select:none}"
+    "#tip{position:absolute;pointer-events:none;max-width:min(320px,90vw);padding:3px "
+    "8px;font-size:.85rem;"
+    "background:var(--text);color:var(--paper);border-radius:4px}"
     "table{border-collapse:collapse;width:100%;font-size:.9rem;font-variant-numeric:tabular-nums}"
     "td,th{padding:3px 8px;text-align:right;border-top:1px solid var(--grid);white-space:nowrap}"
     "th{font-weight:400}th:first-child{text-align:left;white-space:normal;min-width:12em}"
     "code{font-size:.9em;background:var(--wash);padding:1px 4px;border-radius:3px}"
-    "@media print{nav{display:none}figure,details{break-inside:avoid}}";
+    "@media print{nav,form,.controls{display:none}figure,details{break-inside:avoid}}";
 
 static void write_colours(FILE *file, bool is_dark)
 {
@@ -55,7 +78,8 @@ void wly_page_head(const struct wly_page *page, const char *title)
     fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
           "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" "
-          "content=\"default-src 'none';style-src 'unsafe-inline'\">\n",
+          "content=\"default-src 'none';style-src 'unsafe-inline';"
+          "script-src 'sha256-" WLY_PAGE_SCRIPT_HASH "'\">\n",
           page->file);
     wly_page_text(page, "<title>", "</title>\n<style>", "%s: whylate report", title);
     write_colours(page->file, page->theme == WLY_THEME_DARK);
@@ -95,19 +119,20 @@ bool wly_page_has_room(const struct wly_page *page)
     return ftell(page->file) < ROOM_BYTES;
 }
 
-struct wly_picture wly_page_picture(void)
+void wly_page_figure(const struct wly_page *page, wly_layout *lay_out, const void *subject)
 {
-    return wly_picture_begin(FIGURE_WIDTH, true);
-}
-
-void wly_page_figure(const struct wly_page *page, struct wly_picture *picture)
-{
+    static const double widths[] = {WIDE_FIGURE, NARROW_FIGURE};
     char *svg = NULL;
     size_t bytes = 0;
     FILE *file = open_memstream(&svg, &bytes);
-    wly_picture_end(picture);
+    for (size_t i = 0; file && i < WLY_COUNT_OF(widths); i++) {
+        struct wly_picture picture = wly_picture_begin(widths[i], true);
+        lay_out(&picture, page->figures, subject);
+        wly_picture_end(&picture);
+        wly_write_svg(file, &picture, page->theme, true);
+        wly_picture_free(&picture);
+    }
     if (file) {
-        wly_write_svg(file, picture, page->theme, true);
         fclose(file);
     }
     if (svg && (size_t)ftell(page->file) + bytes < ROOM_BYTES) {
@@ -118,5 +143,22 @@ void wly_page_figure(const struct wly_page *page, struct wly_picture *picture)
               page->file);
     }
     free(svg);
-    wly_picture_free(picture);
+}
+
+void wly_page_end(const struct wly_page *page)
+{
+    static const unsigned char script[] = {WLY_PAGE_SCRIPT};
+    fputs("<div id=\"tip\" hidden></div><script>", page->file);
+    fwrite(script, 1, sizeof script, page->file);
+    fputs("</script></body></html>\n", page->file);
+}
+
+int wly_page_save(char *text, const char *path, struct whylate_error *error)
+{
+    struct wly_output *output = wly_output_open(path, error);
+    if (output) {
+        fputs(text, wly_output_file(output));
+    }
+    free(text);
+    return output ? wly_output_commit(output, error) : -1;
 }

@@ -5,8 +5,8 @@
 #include "present/draw/figures.h"
 
 struct wly_page {
-    FILE *file; /* in memory */
-    const struct whylate_figures *figures;
+    FILE *file;                            /* in memory */
+    const struct whylate_figures *figures; /* NULL in the page of a comparison */
     const struct wly_analysis *analysis;
     enum wly_theme theme;
 };
@@ -18,19 +18,39 @@ void wly_page_head(const struct wly_page *page, const char *title);
 void wly_page_text(const struct wly_page *page, const char *before, const char *after,
                    const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* The same for a sentence of explain/wording.h, which it frees. NULL writes nothing. */
+/* The same for a sentence of present/wording.h, which it frees. NULL writes nothing. */
 void wly_page_sentence(const struct wly_page *page, const char *before, const char *after,
                        char *sentence);
 
 /* Whether things of which there may be many can still be added. */
 bool wly_page_has_room(const struct wly_page *page);
 
-struct wly_picture wly_page_picture(void);
+/* `subject` is the caller's. */
+typedef void wly_layout(struct wly_picture *picture, const struct whylate_figures *figures,
+                        const void *subject);
 
-/* Writes the picture if it fits, and otherwise says that it did not. Frees it. */
-void wly_page_figure(const struct wly_page *page, struct wly_picture *picture);
+/* Writes the figure once for wide screens and once for narrow ones, or says that it did not fit. */
+void wly_page_figure(const struct wly_page *page, wly_layout *lay_out, const void *subject);
 
-/* What was lost, what is in doubt, and what reading went past. */
+/* The script, and the page's end. */
+void wly_page_end(const struct wly_page *page);
+
+/* Takes over `text`. */
+int wly_page_save(char *text, const char *path, struct whylate_error *error);
+
+/* page_doubt.c: the table of doubts, with what was lost and what reading went past. */
 void wly_page_doubt(const struct wly_page *page);
+
+/* page_journeys.c: sections, and the sentences of a journey with links to those that it blames. */
+void wly_page_incidents(const struct wly_page *page);
+void wly_page_worst(const struct wly_page *page);
+void wly_page_verdict(const struct wly_page *page, const char *before,
+                      const struct whylate_journey *journey);
+
+/* Writes a link to a held journey, or else one that has the script give its command. */
+void wly_page_link(const struct wly_page *page, uint64_t id, const struct whylate_journey *held);
+
+/* page_latency.c: the figure, the controls of its zoom, and the dots that the script points at. */
+void wly_page_latency(const struct wly_page *page);
 
 #endif

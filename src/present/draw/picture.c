@@ -39,8 +39,8 @@ static struct wly_item *last_item(struct wly_picture *picture)
 void wly_path(struct wly_picture *picture, struct wly_pen pen)
 {
     pen.width = pen.width > 0 ? pen.width : 1;
-    *WLY_APPEND(&picture->items) =
-        (struct wly_item){.pen = pen, .first_vertex = picture->vertices.count};
+    *WLY_APPEND(&picture->items) = (struct wly_item){
+        .pen = pen, .first_vertex = picture->vertices.count, .part = picture->part};
 }
 
 static void add_vertex(struct wly_picture *picture, enum wly_pen_move step, double x, double y)
@@ -194,7 +194,8 @@ double wly_text(struct wly_picture *picture, struct wly_label label, const char 
     char *text = wly_shorten(wly_clean_format(format, arguments), label.size, label.is_bold,
                              label.max_width > 0 ? label.max_width : picture->width);
     va_end(arguments);
-    *WLY_APPEND(&picture->items) = (struct wly_item){.is_text = true, .text = text, .label = label};
+    *WLY_APPEND(&picture->items) =
+        (struct wly_item){.is_text = true, .text = text, .label = label, .part = picture->part};
     return wly_text_width(text, label.size, label.is_bold);
 }
 

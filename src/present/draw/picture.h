@@ -78,12 +78,16 @@ struct wly_item {
     struct wly_label label;
     struct wly_pen pen;
     size_t first_vertex, vertex_count;
+    const char *part;
 };
 
 struct wly_picture {
     double width, height; /* the height so far: a figure grows downward */
     bool is_untitled;     /* the heading is left to a page or a caption */
     char *title;
+    const char *part;    /* what items that are added now are to the page's script, or NULL */
+    struct wly_box plot; /* where the script may zoom, if it is not empty, */
+    double left_value, right_value; /* and what its ends stand for */
     WLY_ARRAY(struct wly_item) items;
     WLY_ARRAY(struct wly_vertex) vertices;
 };
@@ -92,6 +96,12 @@ struct wly_picture {
 #define WLY_SMALL_TEXT_SIZE 11
 #define WLY_BASELINE 0.35 /* below the middle of a line, in text sizes */
 #define WLY_MARGIN 14
+
+/* Names then stand above their bars, not beside them. */
+static inline bool wly_picture_is_narrow(const struct wly_picture *picture)
+{
+    return picture->width < 480;
+}
 
 void wly_picture_free(struct wly_picture *picture);
 

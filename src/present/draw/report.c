@@ -1,124 +1,34 @@
-/* The report: one page without scripts, with the answer first and then the evidence. */
+/* The report: one page, with the answer first and then the evidence. */
+#include <math.h>
+
 #include "base/error.h"
-#include "base/output.h"
-#include "base/units.h"
 #include "present/advice.h"
-#include "present/chain.h"
-#include "present/digest.h"
 #include "present/draw/page.h"
 
-#define MAX_INCIDENTS 6
-#define MAX_FINDINGS 6
 #define MAX_TABLE_HOPS 100
-#define MAX_DIGESTS 8
-#define MAX_FIELD_BYTES 400
 
 struct section {
     const char *id, *title;
-    bool needs_slots;
+    bool (*applies)(const struct whylate_figures *figures);
     void (*write)(const struct wly_page *page);
 };
 
-static void write_figure(const struct wly_page *page,
-                         void (*lay_out)(struct wly_picture *, const struct whylate_figures *))
+typedef void whole_layout(struct wly_picture *picture, const struct whylate_figures *figures);
+
+static void lay_out_whole(struct wly_picture *picture, const struct whylate_figures *figures,
+                          const void *lay_out)
 {
-    struct wly_picture picture = wly_page_picture();
-    lay_out(&picture, page->figures);
-    wly_page_figure(page, &picture);
+    (*(whole_layout *const *)lay_out)(picture, figures);
 }
 
-/* What a model says of the causes of the hop that the verdict names. */
-static void write_digests(const struct wly_page *page, const struct whylate_journey *journey)
+static void write_figure(const struct wly_page *page, whole_layout *lay_out)
 {
-    const struct whylate_hop *hop = journey->verdict.hop;
-    for (uint32_t i = 0; hop && i < hop->cause_count && i < MAX_DIGESTS; i++) {
-        const char *cause = whylate_cause_name(page->analysis->explainer, hop->causes[i].cause);
-        char *digest = wly_digest_cause(page->analysis->reader, journey, hop, cause);
-        if (digest) {
-            wly_page_text(page, "<p class=\"muted\">", "</p>\n", "%s %s: %s", cause,
-                          wly_time(hop->causes[i].ns, hop->causes[i].ps).text, digest);
-            free(digest);
-        }
-    }
+    wly_page_figure(page, lay_out_whole, &lay_out);
 }
 
-static void write_fields(const struct wly_page *page, const struct whylate_hop *hop)
+static void write_flame(const struct wly_page *page)
 {
-    const struct whylate_record *ends[] = {hop->from_record, hop->to_record};
-    for (size_t i = 0; i < WLY_COUNT_OF(ends); i++) {
-        char *fields = wly_digest_record(page->analysis->reader, ends[i]);
-        if (fields) {
-            wly_page_text(page, "<p class=\"muted\">", "</p>\n", "At %s: %.*s",
-                          i ? hop->to : hop->from, MAX_FIELD_BYTES, fields);
-            free(fields);
-        }
-    }
-}
-
-static void write_roots(const struct wly_page *page)
-{
-    const struct whylate_summary *summary = page->analysis->summary;
-    fputs("<p>The roots, by the lateness that they caused:</p><ul>\n", page->file);
-    for (size_t i = 0; i < summary->root_count && i < MAX_INCIDENTS; i++) {
-        const struct whylate_root *root = &summary->roots[i];
-        char *words = wly_word_root(page->analysis, root->step);
-        wly_page_text(page, "<li>", "</li>\n", "%s in %s message%s: %s",
-                      wly_duration(root->lateness_ns).text, wly_count(root->late_count).text,
-                      wly_plural(root->late_count), words);
-        free(words);
-    }
-    fputs("</ul>\n", page->file);
-}
-
-/* The inside of a <details> element, and its end. */
-static void write_journey(const struct wly_page *page, const struct whylate_journey *journey)
-{
-    wly_page_sentence(page, "<p>", "</p>\n", wly_word_verdict(page->analysis, journey));
-    struct wly_picture picture = wly_page_picture();
-    wly_lay_out_journey(&picture, page->figures, journey);
-    wly_page_figure(page, &picture);
-    write_digests(page, journey);
-    if (journey->verdict.hop) {
-        write_fields(page, journey->verdict.hop);
-    }
-    fputs("</details>\n", page->file);
-}
-
-static void write_incidents(const struct wly_page *page)
-{
-    const struct whylate_summary *summary = page->analysis->summary;
-    if (!summary->incident_count) {
-        wly_page_sentence(page, "<p>", "</p>\n", wly_word_lateness(summary));
-        return;
-    }
-    wly_page_sentence(page, "<p>",
-                      summary->incident_count > MAX_INCIDENTS ? ". The worst:</p>\n" : ".</p>\n",
-                      wly_word_lateness(summary));
-    for (size_t i = 0; i < summary->incident_count && i < MAX_INCIDENTS; i++) {
-        const struct whylate_incident *incident = &summary->incidents[i];
-        wly_page_sentence(page, "<details><summary>", "</summary>\n",
-                          wly_word_incident(page->analysis, incident));
-        wly_page_sentence(page, "<p>Its slowest: ", ".</p>\n",
-                          wly_word_journey(page->analysis, incident->slowest));
-        write_journey(page, incident->slowest);
-    }
-    if (wly_roots_say_more(summary)) {
-        write_roots(page);
-    }
-    if (summary->finding_count) {
-        fputs("<p>What sets slow messages apart (it goes with slowness, and need not cause it):"
-              "</p><ul>\n",
-              page->file);
-        for (size_t i = 0; i < summary->finding_count && i < MAX_FINDINGS; i++) {
-            wly_page_sentence(page, "<li>", "</li>\n", wly_word_finding(&summary->findings[i]));
-        }
-        fputs("</ul>\n", page->file);
-    }
-}
-
-static void write_latency(const struct wly_page *page)
-{
-    write_figure(page, wly_lay_out_latency);
+    write_figure(page, wly_lay_out_flame);
 }
 
 static void write_distribution(const struct wly_page *page)
@@ -128,17 +38,19 @@ static void write_distribution(const struct wly_page *page)
 
 static void write_hops(const struct wly_page *page)
 {
-    struct wly_hop_choice hops = wly_choose_hops(page->analysis->summary, MAX_TABLE_HOPS);
+    const struct whylate_summary *summary = page->analysis->summary;
+    struct wly_hop_choice hops = wly_choose_hops(summary, MAX_TABLE_HOPS);
     write_figure(page, wly_lay_out_hops);
     fputs("<details><summary>The same as a table</summary><div class=\"wide\"><table><thead><tr>"
           "<th>hop<th>count<th>median<th>p99<th>slowest<th>of the tail</thead>\n",
           page->file);
     for (size_t i = 0; i < hops.count; i++) {
-        const struct whylate_distribution *time = &hops.items[i]->time;
+        const struct whylate_distribution *time = wly_hop_spans(summary, hops.items[i]);
         wly_page_sentence(page, "<tr><th scope=\"row\">", "", wly_hop_name(hops.items[i]));
         fprintf(page->file, "<td>%s<td>%s<td>%s<td>%s<td>%.0f%%\n", wly_count(time->count).text,
-                wly_duration(time->p50_ns).text, wly_duration(time->p99_ns).text,
-                wly_duration(time->max_ns).text, 100 * hops.items[i]->tail_share);
+                wly_span_words(summary, time->p50_ns).text,
+                wly_span_words(summary, time->p99_ns).text,
+                wly_span_words(summary, time->max_ns).text, 100 * hops.items[i]->tail_share);
     }
     fputs("</table></div>", page->file);
     if (hops.left_out) {
@@ -165,43 +77,37 @@ static void write_slots(const struct wly_page *page)
     write_figure(page, wly_lay_out_slots);
 }
 
-static void write_worst(const struct wly_page *page)
+static bool has_totals(const struct whylate_figures *figures)
 {
-    const struct whylate_journey *journey;
-    for (size_t i = 0; i < page->figures->settings.worst &&
-                       (journey = whylate_explainer_kept(page->analysis->explainer, i));
-         i++) {
-        if (!wly_page_has_room(page)) {
-            fputs("<p>The rest are left out, to keep the page small.</p>\n", page->file);
-            break;
-        }
-        wly_page_sentence(page, i ? "<details><summary>" : "<details open><summary>", "",
-                          wly_word_journey(page->analysis, journey));
-        for (unsigned bit = 0; bit < WHYLATE_JOURNEY_FLAG_COUNT; bit++) {
-            if (journey->flags >> bit & 1) {
-                fprintf(page->file, " <strong>(%s)</strong>", whylate_journey_flag_name(bit));
-            }
-        }
-        fprintf(page->file, " <span class=\"muted\">began at %s</span></summary>\n",
-                wly_duration(journey->start_ns - page->figures->origin_ns).text);
-        write_journey(page, journey);
-    }
+    return figures->analysis.summary->complete > 0;
+}
+
+static bool has_slots(const struct whylate_figures *figures)
+{
+    return figures->radio.tables && figures->radio.tables->pair_count;
+}
+
+static bool has_journeys(const struct whylate_figures *figures)
+{
+    return figures->held.first != NULL;
 }
 
 static const struct section sections[] = {
-    {"incidents", "Incidents", false, write_incidents},
-    {"latency", "Latency over time", false, write_latency},
-    {"distribution", "Distribution and tail", false, write_distribution},
-    {"hops", "Hops", false, write_hops},
-    {"causes", "Causes", false, write_causes},
-    {"slots", "Slot timeline", true, write_slots},
-    {"worst", "Worst journeys", false, write_worst},
+    {"incidents", "Incidents", has_totals, wly_page_incidents},
+    {"latency", "Latency over time", has_totals, wly_page_latency},
+    {"flame", "Where late time went", wly_has_flame, write_flame},
+    {"distribution", "Distribution and tail", has_totals, write_distribution},
+    {"hops", "Hops", has_totals, write_hops},
+    {"causes", "Causes", has_totals, write_causes},
+    {"slots", "Slot timeline", has_slots, write_slots},
+    {"worst", "Worst journeys", has_journeys, wly_page_worst},
 };
 
-static bool has_section(const struct wly_page *page, const struct section *section)
+static const char *title_of(const struct wly_page *page, const struct section *section)
 {
-    const struct whylate_nr_tables *tables = page->figures->radio.tables;
-    return section->needs_slots ? tables && tables->pair_count : page->analysis->summary->complete;
+    return section->write == wly_page_worst && page->figures->settings.has_id
+               ? "Journeys with this id"
+               : section->title;
 }
 
 static void write_why_empty(const struct wly_page *page)
@@ -216,26 +122,50 @@ static void write_why_empty(const struct wly_page *page)
     wly_page_text(page, "<p class=\"verdict\">", "</p>\n", "%s", why.advice);
 }
 
+/* In a slot trace, a message is a frame of some UE. */
+static void write_ue(const struct wly_page *page, const struct whylate_journey *journey)
+{
+    const struct whylate_nr_tables *tables = page->figures->radio.tables;
+    const struct whylate_nr_frame *best = NULL;
+    double total_ms = (double)journey->total_ns / 1e6;
+    for (size_t i = 0; tables && i < tables->frame_count; i++) {
+        const struct whylate_nr_frame *frame = &tables->frames[i];
+        if ((uint64_t)frame->frame == journey->id &&
+            (!best || fabs(frame->delay_ms - total_ms) < fabs(best->delay_ms - total_ms))) {
+            best = frame;
+        }
+    }
+    if (best) {
+        fprintf(page->file, "UE %lld in env %lld, %s: ", (long long)best->robot,
+                (long long)best->env, wly_direction_name(best->dir));
+    }
+}
+
 static void write_verdict(const struct wly_page *page)
 {
     const struct whylate_summary *summary = page->analysis->summary;
-    const struct whylate_journey *worst = whylate_explainer_kept(page->analysis->explainer, 0);
-    if (!worst || !summary->complete) {
+    const struct whylate_journey *worst = page->figures->held.first;
+    if (!worst) {
         write_why_empty(page);
         return;
     }
-    wly_page_sentence(page, "<h1>", "</h1>\n", wly_word_journey(page->analysis, worst));
-    wly_page_sentence(page, "<p class=\"verdict\">", "</p>\n",
-                      wly_word_verdict(page->analysis, worst));
+    fputs("<h1>", page->file);
+    write_ue(page, worst);
+    wly_page_sentence(page, "", "</h1>\n", wly_word_journey(page->analysis, worst));
+    wly_page_verdict(page, "<p class=\"verdict\">", worst);
+    fputs("<p><a href=\"#m0\">See it hop by hop</a></p>\n", page->file);
+    if (!summary->complete) {
+        return;
+    }
     const struct {
         const char *name;
         struct wly_words value;
     } facts[] = {{"messages", wly_count(summary->messages)},
                  {"complete", wly_count(summary->complete)},
                  {"late", wly_count(summary->late)},
-                 {"median", wly_duration(summary->total.p50_ns)},
-                 {"99th percentile", wly_duration(summary->total.p99_ns)},
-                 {"slowest", wly_duration(summary->total.max_ns)}};
+                 {"median", wly_span_words(summary, wly_total_spans(summary)->p50_ns)},
+                 {"99th percentile", wly_span_words(summary, wly_total_spans(summary)->p99_ns)},
+                 {"slowest", wly_span_words(summary, wly_total_spans(summary)->max_ns)}};
     fputs("<dl>", page->file);
     for (size_t i = 0; i < WLY_COUNT_OF(facts); i++) {
         fprintf(page->file, "<div><dt>%s<dd>%s</div>", facts[i].name, facts[i].value.text);
@@ -273,20 +203,25 @@ static void write_page(const struct wly_page *page)
     wly_page_doubt(page);
     fputs("<nav aria-label=\"Sections\">", page->file);
     for (size_t i = 0; i < WLY_COUNT_OF(sections); i++) {
-        if (has_section(page, &sections[i])) {
-            fprintf(page->file, "<a href=\"#%s\">%s</a>", sections[i].id, sections[i].title);
+        if (sections[i].applies(page->figures)) {
+            fprintf(page->file, "<a href=\"#%s\">%s</a>", sections[i].id,
+                    title_of(page, &sections[i]));
         }
     }
-    fputs("</nav>\n", page->file);
+    wly_page_text(page, "</nav>\n<form id=\"find\" hidden data-command=\"",
+                  "\"><label for=\"id\">Find a message by id</label><input id=\"id\" required>"
+                  "<button>Find</button></form><p id=\"found\" role=\"status\"></p>\n",
+                  "%s", page->figures->command);
     for (size_t i = 0; i < WLY_COUNT_OF(sections); i++) {
-        if (has_section(page, &sections[i])) {
+        if (sections[i].applies(page->figures)) {
             fprintf(page->file, "<section id=\"%s\"><h2>%s</h2>\n", sections[i].id,
-                    sections[i].title);
+                    title_of(page, &sections[i]));
             sections[i].write(page);
             fputs("</section>\n", page->file);
         }
     }
-    fputs("</main></body></html>\n", page->file);
+    fputs("</main>", page->file);
+    wly_page_end(page);
 }
 
 char *whylate_report_html(const struct whylate_figures *figures, struct whylate_error *error)
@@ -309,10 +244,5 @@ int whylate_report_save(const struct whylate_figures *figures, const char *path,
                         struct whylate_error *error)
 {
     char *text = whylate_report_html(figures, error);
-    struct wly_output *output = text ? wly_output_open(path, error) : NULL;
-    if (output) {
-        fputs(text, wly_output_file(output));
-    }
-    free(text);
-    return output ? wly_output_commit(output, error) : -1;
+    return text ? wly_page_save(text, path, error) : -1;
 }

@@ -80,6 +80,8 @@ static int parse_setting(struct wly_draw_settings *settings, const struct whylat
     const char *key = setting->key;
     if (strcmp(key, "no-title") == 0) {
         settings->is_untitled = true;
+    } else if (strcmp(key, "command") == 0) {
+        settings->command = setting->value;
     } else if (strcmp(key, "worst") == 0) {
         return parse_number(setting, 1, MAX_WORST, &settings->worst, error);
     } else if (strcmp(key, "hops") == 0) {

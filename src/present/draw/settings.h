@@ -10,6 +10,7 @@
 struct wly_draw_settings {
     struct whylate_explain_options explain; /* its texts are the caller's, and last while reading */
     uint64_t since_ns, until_ns;            /* from the first record; until UINT64_MAX: no limit */
+    const char *command;                    /* likewise the caller's; may be NULL */
     uint64_t worst, hops, width;
     enum wly_theme theme;
     bool has_theme, has_id, has_window, is_untitled;

@@ -7,6 +7,7 @@
 struct writer {
     FILE *file;
     enum wly_theme theme;
+    bool is_in_page;
 };
 
 static long hundredths(double value)
@@ -48,6 +49,22 @@ static void write_inks(const struct writer *writer, enum wly_ink fill, enum wly_
     }
 }
 
+static void write_part(const struct writer *writer, const struct wly_item *item)
+{
+    if (writer->is_in_page && item->part) {
+        fprintf(writer->file, " data-part=\"%s\"", item->part);
+    }
+}
+
+static void write_plot(FILE *file, const struct wly_picture *picture)
+{
+    write_number(file, " data-plot=\"", picture->plot.left);
+    write_number(file, " ", picture->plot.top);
+    write_number(file, " ", picture->plot.right);
+    write_number(file, " ", picture->plot.bottom);
+    fprintf(file, " %.0f %.0f\"", picture->left_value, picture->right_value);
+}
+
 void wly_write_dark_rules(FILE *file)
 {
     fputs("@media screen and (prefers-color-scheme:dark){", file);
@@ -82,9 +99,12 @@ static void write_path(const struct writer *writer, const struct wly_picture *pi
 {
     FILE *file = writer->file;
     fputs("<path d=\"", file);
-    write_steps(file, picture->vertices.items + item->first_vertex, item->vertex_count);
+    if (item->vertex_count) {
+        write_steps(file, picture->vertices.items + item->first_vertex, item->vertex_count);
+    }
     fputc('"', file);
     write_inks(writer, item->pen.fill, item->pen.stroke);
+    write_part(writer, item);
     if (item->pen.width != 1) {
         write_attribute(file, "stroke-width", item->pen.width);
     }
@@ -116,6 +136,7 @@ static void write_text(const struct writer *writer, const struct wly_item *item)
         fputs(")\"", file);
     }
     write_inks(writer, label->ink, WLY_INK_NONE);
+    write_part(writer, item);
     fprintf(file, "%s%s>", anchors[label->anchor], label->is_bold ? " font-weight=\"bold\"" : "");
     wly_write_escaped(file, item->text);
     fputs("</text>\n", file);
@@ -124,7 +145,7 @@ static void write_text(const struct writer *writer, const struct wly_item *item)
 void wly_write_svg(FILE *file, const struct wly_picture *picture, enum wly_theme theme,
                    bool is_in_page)
 {
-    struct writer writer = {file, theme};
+    struct writer writer = {file, theme, is_in_page};
     int width = (int)picture->width;
     int height = (int)picture->height;
     fprintf(file,
@@ -134,7 +155,11 @@ void wly_write_svg(FILE *file, const struct wly_picture *picture, enum wly_theme
             is_in_page ? "" : " xmlns=\"http://www.w3.org/2000/svg\"", width, height, width, height,
             WLY_TEXT_SIZE);
     wly_write_escaped(file, picture->title);
-    fputs("\">\n", file);
+    fputc('"', file);
+    if (is_in_page && picture->plot.right > 0) {
+        write_plot(file, picture);
+    }
+    fputs(">\n", file);
     if (theme == WLY_THEME_AUTO && !is_in_page) {
         fputs("<style>", file);
         wly_write_dark_rules(file);
@@ -147,7 +172,7 @@ void wly_write_svg(FILE *file, const struct wly_picture *picture, enum wly_theme
         const struct wly_item *item = &picture->items.items[i];
         if (item->is_text) {
             write_text(&writer, item);
-        } else if (item->vertex_count) {
+        } else if (item->vertex_count || (is_in_page && item->part)) {
             write_path(&writer, picture, item);
         }
     }

@@ -4,8 +4,11 @@
 #include "analysis/journey_times.h"
 #include "base/units.h"
 #include "present/draw/figures.h"
+#include "present/draw/lanes.h"
+#include "present/draw/letters.h"
 
-#define ROW_HEIGHT 21
+#define CAPTION_HEIGHT 15
+#define LANE_INDENT 14
 #define BAR_HEIGHT 13
 #define THIN_BAR 3
 #define VALUE_WIDTH 58
@@ -16,7 +19,7 @@ static const struct wly_paint until_drop_paint = {.ink = WLY_INK_RED, .is_hollow
 struct row {
     const struct whylate_hop *hops;
     size_t count;
-    uint64_t ns, typical_ns;
+    uint64_t span, typical;
     char *name;
 };
 
@@ -24,18 +27,54 @@ struct waterfall {
     struct wly_picture *picture;
     const struct wly_analysis *analysis;
     const struct whylate_journey *journey;
-    uint64_t until_drop_ns; /* from its last stage, if it was dropped */
+    uint64_t until_drop; /* from its last stage, if it was dropped */
     WLY_ARRAY(struct row) rows;
+    struct wly_chain_lanes lanes; /* beneath the row of the verdict's hop */
     struct wly_name_column names;
     struct wly_axis own, typical;
     bool *is_drawn; /* for each cause */
 };
 
+static struct wly_words words_of(const struct waterfall *waterfall, uint64_t span)
+{
+    return wly_span_words(waterfall->analysis->summary, span);
+}
+
+static uint64_t span_of(const struct waterfall *waterfall, const struct whylate_hop *hop)
+{
+    return waterfall->analysis->summary->has_ps ? hop->ps : hop->ns;
+}
+
+static uint64_t cause_span(const struct waterfall *waterfall, const struct whylate_cause_time *time)
+{
+    return waterfall->analysis->summary->has_ps ? time->ps : time->ns;
+}
+
+static uint64_t total_of(const struct waterfall *waterfall, const struct whylate_journey *journey)
+{
+    return wly_span_from(waterfall->analysis->summary, journey->total_ns, journey->total_ps);
+}
+
+/* The caller frees it. */
+static uint64_t *sum_causes(const struct waterfall *waterfall, const struct whylate_hop *hops,
+                            size_t count)
+{
+    uint64_t *sums = wly_allocate(waterfall->analysis->summary->cause_count, sizeof *sums);
+    for (size_t i = 0; i < count; i++) {
+        sums[WHYLATE_CAUSE_UNKNOWN] += hops[i].cause_count ? 0 : span_of(waterfall, &hops[i]);
+        for (uint32_t j = 0; j < hops[i].cause_count; j++) {
+            sums[hops[i].causes[j].cause] += cause_span(waterfall, &hops[i].causes[j]);
+        }
+    }
+    return sums;
+}
+
 static int longest_first(const void *left, const void *right)
 {
     const struct whylate_hop *a = *(const struct whylate_hop *const *)left;
     const struct whylate_hop *b = *(const struct whylate_hop *const *)right;
-    return a->ns != b->ns ? WLY_COMPARE(b->ns, a->ns) : WLY_COMPARE(a, b);
+    int order = a->ps || b->ps ? WLY_COMPARE(b->ps, a->ps) : WLY_COMPARE(b->ns, a->ns);
+    return order ? order : WLY_COMPARE(a, b);
 }
 
 /* For each hop, whether it has a row of its own. Runs of the others are folded into one row. */
@@ -67,8 +106,11 @@ static void make_rows(struct waterfall *waterfall, size_t limit)
             row->hops = &journey->hops[i];
         }
         row->count++;
-        row->ns += journey->hops[i].ns;
-        row->typical_ns += journey->hops[i].is_rare ? 0 : journey->hops[i].typical_ns;
+        row->span += span_of(waterfall, &journey->hops[i]);
+        row->typical += journey->hops[i].is_rare ? 0
+                                                 : wly_span_from(waterfall->analysis->summary,
+                                                                 journey->hops[i].typical_ns,
+                                                                 journey->hops[i].typical_ps);
     }
     free(is_unfolded);
     for (size_t i = 0; i < waterfall->rows.count; i++) {
@@ -78,53 +120,54 @@ static void make_rows(struct waterfall *waterfall, size_t limit)
     }
 }
 
-static struct wly_box bar_box(const struct wly_axis *axis, uint64_t start_ns, uint64_t ns, double y)
+static struct wly_box bar_box(const struct wly_axis *axis, uint64_t start, uint64_t span, double y)
 {
-    double left = wly_axis_at(axis, (double)start_ns);
-    double right = wly_axis_at(axis, (double)start_ns + (double)ns);
+    double left = wly_axis_at(axis, (double)start);
+    double right = wly_axis_at(axis, (double)start + (double)span);
     return (struct wly_box){left, y - BAR_HEIGHT / 2.0, fmax(right, left + 1.2),
                             y + BAR_HEIGHT / 2.0};
 }
 
-static void draw_cause(const struct waterfall *waterfall, uint32_t cause, uint64_t start_ns,
-                       uint64_t ns, double y)
+static void draw_cause(const struct waterfall *waterfall, uint32_t cause, uint64_t start,
+                       uint64_t span, double y)
 {
-    struct wly_box box = bar_box(&waterfall->own, start_ns, ns, y);
-    box.right = wly_axis_at(&waterfall->own, (double)start_ns + (double)ns);
+    struct wly_box box = bar_box(&waterfall->own, start, span, y);
+    box.right = wly_axis_at(&waterfall->own, (double)start + (double)span);
     if (box.right - box.left >= 0.1) {
         waterfall->is_drawn[cause] = true;
         wly_bar(waterfall->picture, box, wly_cause_paint(cause));
         wly_tip_over(waterfall->picture, box, "%.80s %s",
                      whylate_cause_name(waterfall->analysis->explainer, cause),
-                     wly_duration(ns).text);
+                     words_of(waterfall, span).text);
     }
 }
 
 static void draw_causes(const struct waterfall *waterfall, const struct whylate_hop *hops,
-                        size_t count, uint64_t start_ns, double y)
+                        size_t count, uint64_t start, double y)
 {
-    uint64_t *sums = wly_sum_causes(waterfall->analysis->summary, hops, count);
+    uint64_t *sums = sum_causes(waterfall, hops, count);
     uint32_t cause_count = waterfall->analysis->summary->cause_count;
     uint32_t largest = WHYLATE_CAUSE_UNKNOWN;
-    uint64_t total_ns = 0;
+    uint64_t total = 0;
     for (uint32_t cause = 0; cause < cause_count; cause++) {
         largest = sums[cause] > sums[largest] ? cause : largest;
-        total_ns += sums[cause];
+        total += sums[cause];
     }
-    struct wly_box whole = bar_box(&waterfall->own, start_ns, total_ns, y);
+    struct wly_box whole = bar_box(&waterfall->own, start, total, y);
     if (whole.right - whole.left < THIN_BAR) {
         /* A bar too thin to divide goes to its main cause. */
-        waterfall->is_drawn[largest] |= total_ns > 0;
+        waterfall->is_drawn[largest] |= total > 0;
         wly_bar(waterfall->picture, whole, (struct wly_paint){.ink = wly_cause_paint(largest).ink});
     } else if (count == 1 && hops->cause_count) {
         for (uint32_t i = 0; i < hops->cause_count; i++) {
-            draw_cause(waterfall, hops->causes[i].cause, start_ns, hops->causes[i].ns, y);
-            start_ns += hops->causes[i].ns;
+            draw_cause(waterfall, hops->causes[i].cause, start,
+                       cause_span(waterfall, &hops->causes[i]), y);
+            start += cause_span(waterfall, &hops->causes[i]);
         }
     } else {
         for (uint32_t cause = 0; cause < cause_count; cause++) {
-            draw_cause(waterfall, cause, start_ns, sums[cause], y);
-            start_ns += sums[cause];
+            draw_cause(waterfall, cause, start, sums[cause], y);
+            start += sums[cause];
         }
     }
     free(sums);
@@ -134,68 +177,140 @@ static void draw_causes(const struct waterfall *waterfall, const struct whylate_
 static void draw_whole(const struct waterfall *waterfall, const struct whylate_journey *journey,
                        double y)
 {
-    double width = wly_axis_at(&waterfall->own, (double)journey->total_ns) - waterfall->own.from;
-    uint64_t start_ns = 0;
+    double width = wly_axis_at(&waterfall->own, (double)total_of(waterfall, journey)) -
+                   wly_axis_at(&waterfall->own, 0);
+    uint64_t start = 0;
     for (size_t first = 0, count; first < journey->hop_count; first += count) {
         /* A hop that is wide enough stands alone. Narrow neighbours are taken together. */
-        double least_ns = (double)journey->total_ns * THIN_BAR / fmax(width, THIN_BAR);
-        uint64_t ns = journey->hops[first].ns;
-        for (count = 1; first + count < journey->hop_count && (double)ns < least_ns &&
-                        (double)journey->hops[first + count].ns < least_ns;
+        double least = (double)total_of(waterfall, journey) * THIN_BAR / fmax(width, THIN_BAR);
+        uint64_t span = span_of(waterfall, &journey->hops[first]);
+        for (count = 1; first + count < journey->hop_count && (double)span < least &&
+                        (double)span_of(waterfall, &journey->hops[first + count]) < least;
              count++) {
-            ns += journey->hops[first + count].ns;
+            span += span_of(waterfall, &journey->hops[first + count]);
         }
-        draw_causes(waterfall, &journey->hops[first], count, start_ns, y);
-        start_ns += ns;
+        draw_causes(waterfall, &journey->hops[first], count, start, y);
+        start += span;
     }
 }
 
-static void draw_name_and_time(const struct waterfall *waterfall, const char *name, uint64_t ns,
-                               double y, bool is_bold)
+/* A narrow picture has no column for the `typical` time, so a pointer shows it. It may be NULL. */
+static void draw_name_and_time(const struct waterfall *waterfall, const char *name, uint64_t span,
+                               const char *typical, double y, bool is_bold)
 {
-    wly_draw_name(waterfall->picture, &waterfall->names, name, y, is_bold);
-    wly_text(waterfall->picture,
-             (struct wly_label){waterfall->own.from - 8, y, WLY_ANCHOR_END, .is_bold = is_bold},
-             "%s", wly_duration(ns).text);
+    struct wly_name_column names = waterfall->names;
+    struct wly_label label = {waterfall->own.from - 8, y, WLY_ANCHOR_END, .is_bold = is_bold};
+    if (names.is_above) {
+        label.x = waterfall->own.to;
+        label.y -= WLY_NAME_ABOVE;
+    }
+    struct wly_words time = words_of(waterfall, span);
+    names.max_width -= names.is_above ? wly_text_width(time.text, WLY_TEXT_SIZE, is_bold) + 8 : 0;
+    wly_draw_name(waterfall->picture, &names, name, y, is_bold);
+    wly_text(waterfall->picture, label, "%s", time.text);
+    if (names.is_above && typical) {
+        wly_tip_over(waterfall->picture,
+                     (struct wly_box){WLY_MARGIN, label.y - 7, label.x, label.y + 7},
+                     "%s; typical: %s", name, typical);
+    }
 }
 
 static void draw_this_message(const struct waterfall *waterfall, double y)
 {
-    uint64_t total_ns = waterfall->journey->total_ns;
-    draw_name_and_time(waterfall, "this message", total_ns + waterfall->until_drop_ns, y, false);
+    uint64_t total = total_of(waterfall, waterfall->journey);
+    draw_name_and_time(waterfall, "this message", total + waterfall->until_drop, NULL, y, false);
     draw_whole(waterfall, waterfall->journey, y);
-    if (waterfall->until_drop_ns) {
-        wly_bar(waterfall->picture, bar_box(&waterfall->own, total_ns, waterfall->until_drop_ns, y),
+    if (waterfall->until_drop) {
+        wly_bar(waterfall->picture, bar_box(&waterfall->own, total, waterfall->until_drop, y),
                 until_drop_paint);
     }
 }
 
-static void draw_rows(const struct waterfall *waterfall, double top)
+static double lane_height(const struct waterfall *waterfall)
+{
+    return waterfall->names.row_height + CAPTION_HEIGHT;
+}
+
+static double lanes_height(const struct waterfall *waterfall)
+{
+    return (double)waterfall->lanes.all.count * lane_height(waterfall);
+}
+
+static void draw_lane(const struct waterfall *waterfall, const struct wly_chain_lane *lane,
+                      double top)
 {
     struct wly_picture *picture = waterfall->picture;
-    const struct whylate_verdict *verdict = &waterfall->journey->verdict;
-    double bottom = top + (double)waterfall->rows.count * waterfall->names.row_height;
-    uint64_t start_ns = 0;
-    uint64_t typical_start_ns = 0;
-    wly_x_grid(picture, &waterfall->typical, top, bottom);
-    wly_x_axis(picture, &waterfall->typical, bottom, NULL);
+    double y = wly_bar_y(&waterfall->names, top);
+    char *name = wly_format_text("› %s", lane->name);
+    draw_name_and_time(waterfall, name, lane->span, NULL, y, false);
+    free(name);
+    struct wly_box box = {wly_axis_at(&waterfall->own, lane->start), y - BAR_HEIGHT / 2.0,
+                          wly_axis_at(&waterfall->own, lane->end), y + BAR_HEIGHT / 2.0};
+    /* The outline is how long the step lasted, and the bar how much of that its cause took. */
+    double part = fmin((double)lane->span / fmax(lane->end - lane->start, 1), 1);
+    if (part < 0.99) {
+        wly_bar(picture, box, (struct wly_paint){.ink = WLY_INK_GREY, .is_hollow = true});
+    }
+    box.right = box.left + fmax((box.right - box.left) * part, 1.2);
+    wly_bar(picture, box, wly_cause_paint(lane->cause));
+    waterfall->is_drawn[lane->cause] = true;
+    box.right = fmax(box.right, box.left + 6);
+    wly_tip_over(picture, box, "%s, %s", lane->caption, words_of(waterfall, lane->span).text);
+    wly_text(picture,
+             (struct wly_label){WLY_MARGIN + LANE_INDENT, top + waterfall->names.row_height + 6,
+                                .ink = WLY_INK_MUTED, .size = WLY_SMALL_TEXT_SIZE,
+                                .max_width = waterfall->own.to - WLY_MARGIN - LANE_INDENT},
+             "%s%s", lane->caption, lane->start < waterfall->own.low ? " (began earlier)" : "");
+}
+
+static void draw_lanes(const struct waterfall *waterfall, double top)
+{
+    for (size_t i = 0; i < waterfall->lanes.all.count; i++) {
+        draw_lane(waterfall, &waterfall->lanes.all.items[i],
+                  top + (double)i * lane_height(waterfall));
+    }
+}
+
+static void draw_typical(const struct waterfall *waterfall, const struct row *row, uint64_t start,
+                         const char *time, double y)
+{
+    wly_text(
+        waterfall->picture,
+        (struct wly_label){waterfall->typical.from - 8, y, WLY_ANCHOR_END, .ink = WLY_INK_MUTED},
+        "%s", time);
+    if (row->count > 1 || !row->hops->is_rare) {
+        wly_bar(waterfall->picture, bar_box(&waterfall->typical, start, row->typical, y),
+                (struct wly_paint){.ink = WLY_INK_MUTED, .is_hollow = true});
+    }
+}
+
+static void draw_rows(const struct waterfall *waterfall, double top, double bottom)
+{
+    uint64_t start = 0;
+    uint64_t typical_start = 0;
+    if (!waterfall->names.is_above) {
+        wly_x_grid(waterfall->picture, &waterfall->typical, top, bottom);
+        wly_x_axis(waterfall->picture, &waterfall->typical, bottom, NULL);
+    }
     for (size_t i = 0; i < waterfall->rows.count; i++) {
         const struct row *row = &waterfall->rows.items[i];
-        bool is_blamed = row->hops == verdict->hop;
-        bool is_rare = row->count == 1 && row->hops->is_rare;
-        double y = top + ((double)i + 0.5) * waterfall->names.row_height;
-        draw_name_and_time(waterfall, row->name, row->ns, y, is_blamed);
-        draw_causes(waterfall, row->hops, row->count, start_ns, y);
-        wly_text(picture,
-                 (struct wly_label){waterfall->typical.from - 8, y, WLY_ANCHOR_END,
-                                    .ink = WLY_INK_MUTED},
-                 "%s", is_rare ? "rare" : wly_duration(row->typical_ns).text);
-        if (!is_rare) {
-            wly_bar(picture, bar_box(&waterfall->typical, typical_start_ns, row->typical_ns, y),
-                    (struct wly_paint){.ink = WLY_INK_MUTED, .is_hollow = true});
+        bool is_blamed = row->hops == waterfall->journey->verdict.hop;
+        struct wly_words typical = row->count == 1 && row->hops->is_rare
+                                       ? (struct wly_words){"rare"}
+                                       : words_of(waterfall, row->typical);
+        double y = wly_bar_y(&waterfall->names, top);
+        draw_name_and_time(waterfall, row->name, row->span, typical.text, y, is_blamed);
+        draw_causes(waterfall, row->hops, row->count, start, y);
+        if (!waterfall->names.is_above) {
+            draw_typical(waterfall, row, typical_start, typical.text, y);
         }
-        start_ns += row->ns;
-        typical_start_ns += row->typical_ns;
+        top += waterfall->names.row_height;
+        if (is_blamed) {
+            draw_lanes(waterfall, top);
+            top += lanes_height(waterfall);
+        }
+        start += row->span;
+        typical_start += row->typical;
     }
 }
 
@@ -220,7 +335,7 @@ static void highlight_verdict(const struct waterfall *waterfall, double top)
             double y = top + (double)i * waterfall->names.row_height;
             wly_bar(waterfall->picture,
                     (struct wly_box){WLY_MARGIN - 5, y, waterfall->picture->width - WLY_MARGIN + 5,
-                                     y + waterfall->names.row_height},
+                                     y + waterfall->names.row_height + lanes_height(waterfall)},
                     (struct wly_paint){.ink = WLY_INK_WASH});
         }
     }
@@ -230,8 +345,7 @@ static void highlight_verdict(const struct waterfall *waterfall, double top)
 static void draw_legend(const struct waterfall *waterfall)
 {
     const struct whylate_journey *journey = waterfall->journey;
-    uint64_t *sums =
-        wly_sum_causes(waterfall->analysis->summary, journey->hops, journey->hop_count);
+    uint64_t *sums = sum_causes(waterfall, journey->hops, journey->hop_count);
     struct wly_legend legend = {.picture = waterfall->picture};
     for (int shown = 0; shown < MAX_LEGEND_CAUSES; shown++) {
         uint32_t next = UINT32_MAX;
@@ -245,43 +359,59 @@ static void draw_legend(const struct waterfall *waterfall)
         }
         char *text = wly_format_text("%s%s %s", next == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
                                      whylate_cause_name(waterfall->analysis->explainer, next),
-                                     sums[next] ? wly_duration(sums[next]).text : "");
+                                     sums[next] ? words_of(waterfall, sums[next]).text : "");
         wly_legend_bar(&legend, wly_cause_paint(next), text);
         free(text);
         waterfall->is_drawn[next] = false;
     }
-    if (waterfall->until_drop_ns) {
+    if (waterfall->until_drop) {
         char *text =
-            wly_format_text("until the drop %s", wly_duration(waterfall->until_drop_ns).text);
+            wly_format_text("until the drop %s", words_of(waterfall, waterfall->until_drop).text);
         wly_legend_bar(&legend, until_drop_paint, text);
         free(text);
     }
     free(sums);
 }
 
-static void set_axes(struct waterfall *waterfall, const struct whylate_journey *typical)
+static void fit_names(struct waterfall *waterfall)
 {
-    double width = waterfall->picture->width;
-    double typical_ns = 0;
     waterfall->names = wly_name_column(waterfall->picture);
     wly_fit_name(&waterfall->names, "a typical message", false);
     for (size_t i = 0; i < waterfall->rows.count; i++) {
         const struct row *row = &waterfall->rows.items[i];
-        bool is_bold = row->hops == waterfall->journey->verdict.hop;
-        wly_fit_name(&waterfall->names, row->name, is_bold);
-        typical_ns += (double)row->typical_ns;
+        wly_fit_name(&waterfall->names, row->name, row->hops == waterfall->journey->verdict.hop);
     }
+    for (size_t i = 0; i < waterfall->lanes.all.count; i++) {
+        char *name = wly_format_text("› %s", waterfall->lanes.all.items[i].name);
+        wly_fit_name(&waterfall->names, name, false);
+        free(name);
+    }
+}
 
-    double left = WLY_MARGIN + waterfall->names.width + VALUE_WIDTH + 8;
-    double right = width - WLY_MARGIN;
+/* The axis reaches back to a step that began before the message, but by no more than its length. */
+static void set_axes(struct waterfall *waterfall, const struct whylate_journey *typical)
+{
+    bool is_narrow = waterfall->names.is_above;
+    double left = WLY_MARGIN + (is_narrow ? 0 : waterfall->names.width + VALUE_WIDTH + 8);
+    double right = waterfall->picture->width - WLY_MARGIN;
     double split = left + (right - left - VALUE_WIDTH - 12) * 0.7;
-    uint64_t lived_ns = waterfall->journey->total_ns + waterfall->until_drop_ns;
-    uint64_t longest_ns = WLY_MAX(lived_ns, typical ? typical->total_ns : 0);
-    waterfall->own = (struct wly_axis){.high = fmax((double)longest_ns, 1),
-                                       .from = left,
-                                       .to = waterfall->rows.count ? split : right};
-    waterfall->typical = (struct wly_axis){
-        .high = fmax(typical_ns, 1), .from = split + VALUE_WIDTH + 12, .to = right};
+    uint64_t lived = total_of(waterfall, waterfall->journey) + waterfall->until_drop;
+    enum wly_quantity unit = wly_span_unit(waterfall->analysis->summary);
+    waterfall->own = (struct wly_axis){
+        .high = fmax((double)WLY_MAX(lived, typical ? total_of(waterfall, typical) : 0), 1),
+        .from = left,
+        .to = waterfall->rows.count && !is_narrow ? split : right,
+        .quantity = unit};
+    for (size_t i = 0; i < waterfall->lanes.all.count; i++) {
+        waterfall->own.low = fmax(fmin(waterfall->own.low, waterfall->lanes.all.items[i].start),
+                                  -waterfall->own.high);
+    }
+    waterfall->typical =
+        (struct wly_axis){.from = split + VALUE_WIDTH + 12, .to = right, .quantity = unit};
+    for (size_t i = 0; i < waterfall->rows.count; i++) {
+        waterfall->typical.high += (double)waterfall->rows.items[i].typical;
+    }
+    waterfall->typical.high = fmax(waterfall->typical.high, 1);
 }
 
 static void draw_words(const struct waterfall *waterfall)
@@ -303,33 +433,38 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     const struct wly_analysis *analysis = &figures->analysis;
     struct waterfall waterfall = {.picture = picture, .analysis = analysis, .journey = journey};
     const struct whylate_journey *typical = whylate_explainer_typical(analysis->explainer);
-    waterfall.until_drop_ns = wly_last_stage_to_drop_ns(analysis->reader, journey);
+    typical = typical && (typical->kind == journey->kind || journey->first_stage_missing) ? typical
+                                                                                          : NULL;
+    waterfall.until_drop =
+        wly_span_from(analysis->summary, wly_last_stage_to_drop_ns(analysis->reader, journey), 0);
     waterfall.is_drawn = wly_allocate(analysis->summary->cause_count, sizeof(bool));
+    waterfall.lanes = wly_chain_lanes_of(analysis, journey);
     draw_words(&waterfall);
-    if (journey->hop_count > 1) {
+    if (journey->hop_count > 1 || waterfall.lanes.all.count) {
         make_rows(&waterfall, figures->settings.hops);
     }
+    fit_names(&waterfall);
     set_axes(&waterfall, typical);
-    if (waterfall.rows.count) {
+    if (waterfall.rows.count && !waterfall.names.is_above) {
         draw_column_titles(&waterfall);
     }
+    double row_height = waterfall.names.row_height;
     double top = picture->height;
-    double y =
-        top + (double)waterfall.rows.count * waterfall.names.row_height + 6 + ROW_HEIGHT / 2.0;
-    double bottom = y + (typical ? 1.5 : 0.5) * ROW_HEIGHT;
+    double rule = top + (double)waterfall.rows.count * row_height + lanes_height(&waterfall);
+    double y = wly_bar_y(&waterfall.names, rule + 6);
+    double bottom = rule + 6 + (typical ? 2 : 1) * row_height;
     highlight_verdict(&waterfall, top);
     wly_x_grid(picture, &waterfall.own, top, bottom);
     if (waterfall.rows.count) {
-        draw_rows(&waterfall, top);
-        double rule = y - ROW_HEIGHT / 2.0 - 3;
-        wly_line(picture, (struct wly_pen){.stroke = WLY_INK_GREY}, WLY_MARGIN, rule,
-                 waterfall.own.to, rule);
+        draw_rows(&waterfall, top, rule);
+        wly_line(picture, (struct wly_pen){.stroke = WLY_INK_GREY}, WLY_MARGIN, rule + 3,
+                 waterfall.own.to, rule + 3);
     }
     draw_this_message(&waterfall, y);
     if (typical) {
-        draw_name_and_time(&waterfall, "a typical message", typical->total_ns, y + ROW_HEIGHT,
-                           false);
-        draw_whole(&waterfall, typical, y + ROW_HEIGHT);
+        draw_name_and_time(&waterfall, "a typical message", total_of(&waterfall, typical), NULL,
+                           y + row_height, false);
+        draw_whole(&waterfall, typical, y + row_height);
     }
     wly_x_axis(picture, &waterfall.own, bottom, NULL);
     draw_legend(&waterfall);
@@ -340,6 +475,7 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     for (size_t i = 0; i < waterfall.rows.count; i++) {
         free(waterfall.rows.items[i].name);
     }
+    wly_chain_lanes_free(&waterfall.lanes);
     free(waterfall.rows.items);
     free(waterfall.is_drawn);
 }
