@@ -2,8 +2,9 @@
  *
  * `source` sends a message each millisecond through a pipe to `worker`. For each fault it prints
  * the message's id, and the root's thread, state and function, which it knows without whylate: the
- * state comes from that thread's own clocks. It is built as programs usually are, with -O2 and no
- * frame pointers. For the kind `quota`, standard input is the cgroup.procs of a cgroup to join.
+ * state comes from that thread's clocks and schedstat. It is built as programs usually are, with
+ * -O2 and no frame pointers. For the kind `quota`, standard input is the cgroup.procs of a cgroup
+ * to join.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -57,12 +58,20 @@ static SEPARATE uint64_t clock_ns(clockid_t clock)
 
 struct stopwatch {
     uint64_t wall_ns, cpu_ns;
+    uint64_t delay_ns; /* in which it could run, and did not */
 };
 
 static struct stopwatch since(struct stopwatch start)
 {
+    char text[96] = "";
+    int file = open("/proc/thread-self/schedstat", O_RDONLY);
+    if (file < 0 || read(file, text, sizeof text - 1) <= 0) {
+        err(1, "schedstat");
+    }
+    close(file);
     return (struct stopwatch){clock_ns(CLOCK_MONOTONIC) - start.wall_ns,
-                              clock_ns(CLOCK_THREAD_CPUTIME_ID) - start.cpu_ns};
+                              clock_ns(CLOCK_THREAD_CPUTIME_ID) - start.cpu_ns,
+                              strtoull(text + strcspn(text, " "), NULL, 10) - start.delay_ns};
 }
 
 static struct stopwatch start_stopwatch(void)
@@ -70,13 +79,18 @@ static struct stopwatch start_stopwatch(void)
     return since((struct stopwatch){0});
 }
 
-/* `otherwise` is why the thread would have been off its CPU. */
-static void tell(uint64_t id, const char *role, struct stopwatch start, const char *otherwise,
-                 const char *function)
+/* The state is the one with most of the time. */
+static void tell(uint64_t id, const char *role, struct stopwatch start, const char *function)
 {
     struct stopwatch took = since(start);
-    dprintf(1, "%" PRIu64 " %s %s %s\n", id, role,
-            took.cpu_ns * 2 > took.wall_ns ? "running" : otherwise, function);
+    bool ran_most = took.cpu_ns > took.delay_ns;
+    uint64_t most_ns = ran_most ? took.cpu_ns : took.delay_ns;
+    const char *state = ran_most ? "running" : "preempted";
+    if (took.wall_ns > took.cpu_ns + took.delay_ns + most_ns) {
+        state = "blocked";
+    }
+    state = is("quota") && took.wall_ns > 2 * took.cpu_ns ? "throttled" : state;
+    dprintf(1, "%" PRIu64 " %s %s %s\n", id, role, state, function);
 }
 
 /* Macros, so that the time is spent in the function that uses them. Each use differs, or the
@@ -166,7 +180,8 @@ static SEPARATE void slow_query(void)
 
 static SEPARATE void exceed_quota(struct stopwatch start)
 {
-    WORK_WHILE(since(start).wall_ns < since(start).cpu_ns * 2 + fault_ns);
+    WORK_WHILE(clock_ns(CLOCK_MONOTONIC) - start.wall_ns <
+               (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start.cpu_ns) * 2 + fault_ns);
 }
 
 /* A thread that never stamps. It holds the lock, or keeps the worker waiting for a condition. */
@@ -206,10 +221,10 @@ static void hold_lock(uint64_t id, uint64_t round_ns)
     }
     if (is("holder-sleeps")) {
         wait_for_replica();
-        tell(id, "maintenance", start, "blocked", "wait_for_replica");
+        tell(id, "maintenance", start, "wait_for_replica");
     } else {
         rebuild_index((is("holder-runs") ? fault_ns : fault_ns / 3) / round_ns);
-        tell(id, "maintenance", start, "preempted", "rebuild_index");
+        tell(id, "maintenance", start, "rebuild_index");
     }
     pthread_mutex_unlock(&table_lock);
 }
@@ -231,7 +246,7 @@ static void *maintain(void *nothing)
         }
         struct stopwatch start = start_stopwatch();
         fill_cache();
-        tell(wanted_for, "maintenance", start, "preempted", "fill_cache");
+        tell(wanted_for, "maintenance", start, "fill_cache");
         pthread_mutex_lock(&table_lock);
         filled_for = wanted_for;
         pthread_mutex_unlock(&table_lock);
@@ -259,24 +274,24 @@ static void suffer(uint64_t id)
     struct stopwatch start = start_stopwatch();
     if (is("sleep")) {
         nap();
-        tell(id, "worker", start, "blocked", "nap");
+        tell(id, "worker", start, "nap");
     } else if (is("fsync")) {
         save_journal();
-        tell(id, "worker", start, "blocked", "save_journal");
+        tell(id, "worker", start, "save_journal");
     } else if (is("page-faults")) {
         touch_pages();
-        tell(id, "worker", start, "preempted", "touch_pages");
+        tell(id, "worker", start, "touch_pages");
     } else if (is("inlined-loop")) {
         checksum();
-        tell(id, "worker", start, "preempted", "checksum");
+        tell(id, "worker", start, "checksum");
     } else if (is("quota")) {
         exceed_quota(start);
-        tell(id, "worker", start, "throttled", "exceed_quota");
+        tell(id, "worker", start, "exceed_quota");
     } else if (is("activity")) {
         WHYLATE_ACTIVITY_BEGIN("compaction");
         compact();
         WHYLATE_ACTIVITY_END("compaction");
-        tell(id, "worker", start, "preempted", "compact");
+        tell(id, "worker", start, "compact");
     } else if (strncmp(kind, "holder-", 7) == 0 || is("condition")) {
         lookup_route(id);
     } else if (!is("late-sender")) {
@@ -321,7 +336,7 @@ static void run_pipeline(void)
         if (is("late-sender") && is_faulty(id)) {
             struct stopwatch start = start_stopwatch();
             compress_message();
-            tell(id, "source", start, "preempted", "compress_message");
+            tell(id, "source", start, "compress_message");
         }
         (void)!write(messages[1], &id, sizeof id);
         if (is_faulty(id + QUIET_MESSAGES - 3)) {
@@ -341,7 +356,7 @@ static void serve_queries(int connection)
         if (is_faulty(id)) {
             struct stopwatch start = start_stopwatch();
             slow_query();
-            tell(id, "backend", start, "blocked", "slow_query");
+            tell(id, "backend", start, "slow_query");
         }
         (void)!write(connection, &id, sizeof id);
     }

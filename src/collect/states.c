@@ -109,7 +109,6 @@ static void end_wait(struct wly_states *states, struct wly_thread *thread, size_
         wly_map_remove(&states->throttled_ns, thread->stored.switched_ns, thread->tid);
     }
     thread->stored.off_cpu_ns += off_cpu_ns;
-    thread->stored.last_wait_ns = off_cpu_ns;
     thread->stored.switched_in_ns = in->time_ns;
     if (thread->stored.state == WHYLATE_STATE_BLOCKED || !thread->stored.woken_ns) {
         thread->stored.woken_ns = in->time_ns;
@@ -156,13 +155,10 @@ static void note_lost_faults(struct wly_states *states, const struct wly_perf_re
     }
 }
 
-/* A long wait may be a series of timed ones, of which the last is short. */
 static void take_waking(struct wly_states *states, const struct wly_thread *thread,
                         const struct wly_perf_record *record)
 {
-    if (thread->track && thread->stored.state == WHYLATE_STATE_BLOCKED &&
-        record->time_ns - thread->stored.switched_ns + thread->stored.last_wait_ns >=
-            WLY_SHORTEST_TELLING_WAIT_NS) {
+    if (thread->track && thread->stored.is_shown && thread->stored.state == WHYLATE_STATE_BLOCKED) {
         struct wly_thread *waker = wly_thread_of(&states->threads, record->other.tid);
         waker->pid = record->other.pid;
         struct wly_evidence evidence = wly_evidence_of(WLY_SEEN_WAKING, waker, record->time_ns);

@@ -5,7 +5,7 @@
 
 #include "collect/turns.h"
 
-/* A shorter wait is not worth telling apart from a preemption, nor its waker worth storing. */
+/* A shorter wait is not worth telling apart from a preemption. */
 #define WLY_SHORTEST_TELLING_WAIT_NS 300000U
 
 struct wly_states {

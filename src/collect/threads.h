@@ -52,7 +52,7 @@ struct wly_thread {
         uint64_t wanted_until_ns; /* and is kept so until then */
         uint32_t faults;
         uint64_t time_ns, switched_ns, switched_in_ns, woken_ns;
-        uint64_t throttled_until_ns, last_wait_ns;
+        uint64_t throttled_until_ns;
         uint64_t run_delay_ns, off_cpu_ns; /* the last reading, and its time off the CPU since */
     } stored;
 
