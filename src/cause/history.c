@@ -209,20 +209,26 @@ static const struct wly_fields *keep_fields(struct wly_history *history,
     return fields;
 }
 
+/* Each reply of a batch may well take a system call, but far less than what they waited for. */
+static void count_burst(struct wly_thread_history *thread, const struct whylate_record *record, uint64_t gap_ns)
+{
+    struct wly_silence *before = &thread->silences.items[thread->burst_after - 1];
+    if (record->event == before->event_after && record->id != thread->open.id_before &&
+        gap_ns < (before->time_ns - before->since_ns) / 8) {
+        before->burst++;
+    } else {
+        thread->burst_after = 0;
+    }
+}
+
 static void take_stamp(struct wly_history *history, struct wly_thread_history *thread,
                        const struct whylate_event *event, const struct whylate_record *record)
 {
     const struct wly_fields *fields = keep_fields(history, event, record);
     struct wly_silence *open = &thread->open;
     uint64_t ns = record->time_ns - WLY_MIN(open->since_ns, record->time_ns);
-    struct wly_silence *before =
-        thread->burst_after ? &thread->silences.items[thread->burst_after - 1] : NULL;
-    /* Each reply of a batch may well take a system call, but far less than what they waited for. */
-    if (before && record->event == before->event_after && record->id != open->id_before &&
-        ns < (before->time_ns - before->since_ns) / 8) {
-        before->burst++;
-    } else {
-        thread->burst_after = 0;
+    if (thread->burst_after) {
+        count_burst(thread, record, ns);
     }
     if (ns >= SHORTEST_SILENCE_NS) {
         open->time_ns = record->time_ns;
