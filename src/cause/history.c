@@ -210,7 +210,8 @@ static const struct wly_fields *keep_fields(struct wly_history *history,
 }
 
 /* Each reply of a batch may well take a system call, but far less than what they waited for. */
-static void count_burst(struct wly_thread_history *thread, const struct whylate_record *record, uint64_t gap_ns)
+static void count_burst(struct wly_thread_history *thread, const struct whylate_record *record,
+                        uint64_t gap_ns)
 {
     struct wly_silence *before = &thread->silences.items[thread->burst_after - 1];
     if (record->event == before->event_after && record->id != thread->open.id_before &&

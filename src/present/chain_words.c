@@ -63,7 +63,8 @@ void wly_write_fields(FILE *out, const struct wly_analysis *analysis,
 {
     unsigned count = 0;
     for (size_t i = 0; i < 2 * step->record_count; i++) {
-        const struct whylate_record *record = step->records[i < step->record_count ? i : i - step->record_count];
+        const struct whylate_record *record =
+            step->records[i < step->record_count ? i : i - step->record_count];
         const struct whylate_event *event = whylate_reader_event(analysis->reader, record->event);
         for (int n = 0; n < (int)event->field_count && count < MAX_NAMED_FIELDS; n++) {
             if ((event->fields[n].type >= WHYLATE_TYPE_ENUM) == (i < step->record_count)) {

@@ -21,7 +21,8 @@ static const char *mode;
 static volatile uint64_t sink;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t index_lock = PTHREAD_RWLOCK_INITIALIZER;
-static sem_t is_held;
+static sem_t is_held, is_wanted;
+static pthread_t holder;
 static atomic_uint_fast64_t handed_over;
 
 static bool is(const char *name)
@@ -52,6 +53,8 @@ SEPARATE void crunch(void)
 static void *hold(void *nothing)
 {
     whylate_thread_begin("holder");
+    sem_post(&is_held);
+    sem_wait(&is_wanted);
     WHYLATE_STAMP("begin", 1000, WHYLATE_TEXT("cmd", "KEYS"));
     is("mutex") ? pthread_mutex_lock(&table_lock) : pthread_rwlock_wrlock(&index_lock);
     sem_post(&is_held);
@@ -63,15 +66,14 @@ static void *hold(void *nothing)
 
 static void wait_for_lock(void)
 {
-    pthread_t holder;
-    pthread_create(&holder, NULL, hold, NULL);
+    sem_post(&is_wanted);
     sem_wait(&is_held);
     if (is("mutex")) {
         pthread_mutex_lock(&table_lock); /* lock */
     } else {
         pthread_rwlock_rdlock(&index_lock);
     }
-    pthread_join(holder, NULL);
+    sink++;
 }
 
 static void wait_for_datagram(void)
@@ -188,6 +190,12 @@ int main(int argc, char **argv)
 {
     mode = argc > 1 ? argv[1] : "";
     sem_init(&is_held, false, 0);
+    sem_init(&is_wanted, false, 0);
+    bool has_holder = is("mutex") || is("rwlock");
+    if (has_holder) {
+        pthread_create(&holder, NULL, hold, NULL);
+        sem_wait(&is_held);
+    }
     whylate_thread_begin("server");
     if (is("batch")) {
         serve_in_batches();
@@ -198,5 +206,5 @@ int main(int argc, char **argv)
     } else {
         serve_singly();
     }
-    return 0;
+    return has_holder ? pthread_join(holder, NULL) : 0;
 }

@@ -65,7 +65,7 @@
     const ::whylate_detail::scope guard(                                                    \
         guard##_is_on, guard##_is_on ? WHYLATE_WORD_ID(WHYLATE_FIRST_(__VA_ARGS__, ~)) : 0, \
         [](uint64_t whylate_id_) { WHYLATE_NOW_(STAGE, space, last, whylate_id_); });       \
-    if (guard.is_on)                                                                        \
+    if ((guard).is_on)                                                                      \
     WHYLATE_NOW_(STAGE, space, first, guard.id WHYLATE_EACH_(WHYLATE_AGAIN_, __VA_ARGS__))
 #define WHYLATE_AGAIN_(...) , (__VA_ARGS__)
 #define WHYLATE_ACTIVITY_SCOPE_(guard, name)                                           \

@@ -8,6 +8,7 @@
 #include "collect/evidence/dwarf/inside.h"
 
 #define MAX_INLINED 16U
+#define NEIGHBOURS_SEARCHED 16U
 #define MAX_FOLDED 4U
 #define MAX_NESTING 64U
 
@@ -209,6 +210,11 @@ static bool starts_with(const char *text, const char *prefix)
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static bool is_whylates(const char *name)
+{
+    return starts_with(name, "whylate_") || starts_with(name, "wly_");
+}
+
 /* Such as std::mutex::lock, or the checked read() of _FORTIFY_SOURCE. */
 static bool is_from_a_runtime_header(const char *path)
 {
@@ -227,8 +233,8 @@ static void add_frame(struct wly_object *object, struct frames *frames, uint64_t
         .file = slash ? slash + 1 : path,
         .line = (uint32_t)line,
         .is_runtime = object->is_runtime || is_from_a_runtime_header(path) ||
-                      starts_with(function, "whylate_") || starts_with(function, "wly_") ||
-                      starts_with(function, "std::") || starts_with(function, "__interceptor_") ||
+                      is_whylates(function) || starts_with(function, "std::") ||
+                      starts_with(function, "__interceptor_") ||
                       (function && strcmp(function, "_start") == 0),
         .object = object->name,
         .address = address,
@@ -259,6 +265,30 @@ static void add_described_frames(struct wly_object *object, Dwarf_Die *unit, uin
         path = dwarf_filesrc(files, number_of(function, DW_AT_call_file, UINT32_MAX), NULL, NULL);
         line = number_of(function, DW_AT_call_line, 0);
     }
+}
+
+/* Where the probe library is linked in, its static functions have no prefix. They lie between those
+ * that have, and the program's own code between _start and the library. */
+static bool lies_within_whylate(const struct wly_object *object,
+                                const struct wly_address_range *symbol)
+{
+    const struct wly_address_range *symbols = object->symbols.all.items;
+    size_t index = (size_t)(symbol - symbols);
+    bool has_one_before = false;
+    for (size_t i = index + 1; i-- > 0 && index - i < NEIGHBOURS_SEARCHED && !has_one_before;) {
+        if (strcmp(symbols[i].name, "_start") == 0 || strcmp(symbols[i].name, "main") == 0) {
+            return false;
+        }
+        has_one_before = is_whylates(symbols[i].name) && !strchr(symbols[i].name, '.');
+    }
+    for (size_t i = index;
+         has_one_before && i < WLY_MIN(object->symbols.all.count, index + NEIGHBOURS_SEARCHED);
+         i++) {
+        if (is_whylates(symbols[i].name)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Compilers and linkers keep one copy of functions whose code is the same, and nothing then says
@@ -300,7 +330,8 @@ const struct wly_stack_frame *wly_object_frames(struct wly_object *object, uint6
         } else {
             add_frame(object, frames, address, symbol ? symbol->name : NULL, NULL, 0);
             /* In a static program, what was not compiled with it is its C library. */
-            frames->items->is_runtime |= object->is_static && object->units.all.count;
+            frames->items->is_runtime |= (object->is_static && object->units.all.count) ||
+                                         (symbol && lies_within_whylate(object, symbol));
         }
         if (symbol && !object->is_runtime) {
             name_folded_functions(object, symbol, &frames->items[frames->count - 1]);
