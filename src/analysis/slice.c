@@ -126,7 +126,7 @@ static inline void take_stage(struct wly_scan *scan, const struct wly_term *term
             .start_ns = node->ready_ns,
             .end_ns = record->time_ns,
             .message_id = node->message_id,
-            .born_ns = node->first_ns,
+            .born_ns = WLY_MIN(node->first_ns, node->ready_ns),
             .journey = (uint32_t)node->journey,
             .from_event = node->ready_event,
             .to_event = record->event,
@@ -135,7 +135,7 @@ static inline void take_stage(struct wly_scan *scan, const struct wly_term *term
         wly_timeline_add_spell(timeline, &hop);
     }
     if (timeline->is_thread && scan->builder.with_causes) {
-        wly_timeline_stamped(timeline, record->time_ns, node->first_ns);
+        wly_timeline_stamped(timeline, record->time_ns, !node->ready_event);
     }
     wly_tracker_passed(&scan->tracker, node, step);
 }

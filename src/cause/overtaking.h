@@ -15,16 +15,17 @@
 
 void wly_timeline_note_silence(struct wly_timeline *timeline, uint64_t until_ns);
 
-/* Call it for each stage, after its spell. `born_ns` is when its message began. */
+/* Call it for each stage, after its spell. */
 static inline void wly_timeline_stamped(struct wly_timeline *timeline, uint64_t time_ns,
-                                        uint64_t born_ns)
+                                        bool begins_a_message)
 {
     if (time_ns > timeline->stamped_ns + WLY_SHORTEST_STALL_NS) {
         wly_timeline_note_silence(timeline, time_ns);
     }
     timeline->stamped_ns = time_ns;
-    timeline->youngest_ns = WLY_MAX(timeline->youngest_ns, born_ns);
-    timeline->begun_ns = born_ns == time_ns ? time_ns : timeline->begun_ns;
+    if (begins_a_message) {
+        timeline->youngest_ns = timeline->begun_ns = time_ns;
+    }
 }
 
 bool wly_thread_was_free(const struct wly_timeline *timeline, const struct wly_ended_hop *hop);

@@ -218,7 +218,10 @@ void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ende
     spell->total_ns = previous->total_ns + (end_ns - start_ns);
     spell->number = timeline->spell_count;
     spell->message_id = hop->message_id;
-    spell->born_ns = hop->born_ns;
+    /* An id that a link began is as old as the message that came with it. */
+    spell->born_ns =
+        hop->journey == previous->journey ? WLY_MIN(hop->born_ns, previous->born_ns) : hop->born_ns;
+    timeline->youngest_ns = WLY_MAX(timeline->youngest_ns, spell->born_ns);
     spell->is_bounded = hop->start_ns == timeline->stamped_ns || hop->journey == WLY_ACTIVITY;
     spell->was_overtaken = was_overtaken;
     spell->journey = hop->journey;
