@@ -237,10 +237,16 @@ static void threads_share_probes_and_a_running_program_can_be_read(void **state)
     struct whylate_batch batch;
     uint64_t records = 0;
     while (whylate_reader_next(reader, &batch, NULL) > 0) {
-        records += batch.count;
+        for (size_t i = 0; i < batch.count; i++) {
+            records += !whylate_reader_stream(reader, batch.records[i].stream)->is_kernel;
+        }
+    }
+    uint32_t streams = 0;
+    for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
+        streams += !whylate_reader_stream(reader, i)->is_kernel;
     }
     assert_int_equal(records, WRITERS * RECORDS);
-    assert_int_equal(whylate_reader_stream_count(reader), WRITERS);
+    assert_int_equal(streams, WRITERS);
     whylate_reader_close(reader);
 }
 
