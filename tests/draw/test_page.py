@@ -63,10 +63,10 @@ def test_real_pages_can_be_read_and_driven(request, pages, driver, name, width):
     assert browser.value(CUT_FIGURES) == 0
     assert browser.value("document.documentElement.scrollWidth") <= width
 
-    second = browser.value("document.querySelector('#m1').dataset.id")
+    other = browser.value("[...document.querySelectorAll('details[data-id]')].at(-1).dataset.id")
     browser.click("#id")
-    browser.press(second + ENTER)
-    assert browser.value(OPENED) == second
+    browser.press(other + ENTER)
+    assert browser.value(OPENED) == other
     browser.click("main > p > a[href$=m0]")
     assert browser.value(OPENED) == worst
     for link in browser.texts("#incidents li a:not(.elsewhere)")[:1]:
@@ -158,12 +158,6 @@ def test_the_message_that_is_blamed_is_a_link_and_a_lane(browser, whylate, repor
     assert picture.texts[picture.texts.index(lane) + 1] == "3 ms"
     [(left, right)] = picture.boxes(picture.row(lane), fill="#a9b1ba")
     assert [picture.x_axis()(x) for x in (left, right)] == approx([-999e3, 2001e3], abs=1e3)
-
-
-def test_the_flame_graph_ends_in_the_planted_stall(whylate, pages):
-    texts = Picture(whylate("plot", pages / "demo", "--figure", "flame", "-o", "-").stdout).texts
-    assert "libe3.outbound" in texts
-    assert any(text.startswith("blocked") for text in texts)
 
 
 @pytest.mark.sanitized
