@@ -219,7 +219,9 @@ static void counts_macros_by_name_with_recording_off_and_on(void **state)
     assert_non_null(reader);
     size_t records = 0;
     for (struct whylate_batch batch; whylate_reader_next(reader, &batch, NULL) > 0;) {
-        records += batch.count;
+        for (size_t i = 0; i < batch.count; i++) {
+            records += !whylate_reader_stream(reader, batch.records[i].stream)->is_kernel;
+        }
     }
     whylate_reader_close(reader);
     assert_int_equal(records, 3 * (10 + 1000 + 7));
