@@ -1,4 +1,5 @@
 /* The one table of doubts: everything that could make an answer wrong, with its remedy. */
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -43,6 +44,11 @@ static const struct sort {
         {"two_tasks", SERIOUS,
          "it goes on in another thread where many stop, so it may be two messages with one id",
          "Declare each beginning with WHYLATE_BEGIN, or give --to @", false},
+    [WLY_DOUBT_MISSING_BRANCH] =
+        {"missing_branch", SERIOUS,
+         "a thread leaves it early, or never has it, unlike nearly all others, so a branch may "
+         "hang",
+         "If that is routine, declare the end with WHYLATE_END, or give --to @", false},
     [WLY_DOUBT_UNCERTAIN_LINK] = {"uncertain_link", SERIOUS, "an id or a link of it is not certain",
                                   "Give each message an id of its own", false},
     [WLY_DOUBT_PARTIAL] = {"partial", SERIOUS, "another branch was dropped",
@@ -58,7 +64,7 @@ static const struct sort {
     [WLY_DOUBT_SEND_RETURNED] =
         {"send_returned", NOTE,
          "its sender stamped once more after the receiver was done, which is not in its total",
-         "To count that stage, stamp it with WHYLATE_END", false},
+         "Declare the end with WHYLATE_END or --to: that stage to count it, or @ not to", false},
     [WLY_DOUBT_FOLDED] = {"folded", NOTE,
                           "it runs through more ids of other messages than are listed, so its last "
                           "hop stands for the rest",
@@ -113,7 +119,13 @@ static void add_sort(struct table *table, enum wly_doubt number)
     uint32_t flags = wly_flags_of_doubts(1U << number);
     char buffer[WHYLATE_ID_TEXT_BYTES];
     const char *id = whylate_reader_id_text(table->explainer->engine.reader, example->id, buffer);
-    add(table, sort->name, sort->severity, example->count,
+    const struct whylate_explainer *explainer = table->explainer;
+    enum whylate_severity severity =
+        number == WLY_DOUBT_SEND_RETURNED &&
+                wly_explainer_senders_exceed(explainer, 1, explainer->summary.public.total.max_ns)
+            ? SERIOUS
+            : sort->severity;
+    add(table, sort->name, severity, example->count,
         words(table, "%s %s%s, such as %s: %s", wly_count(example->count).text,
               flags ? "flagged " : "noted",
               flags ? whylate_journey_flag_name((unsigned)__builtin_ctz(flags)) : "", id,
@@ -121,7 +133,7 @@ static void add_sort(struct table *table, enum wly_doubt number)
         remedy);
     struct whylate_doubt *own = wly_summary_block(&table->explainer->summary, 1, sizeof *own);
     *own = (struct whylate_doubt){
-        sort->name, sort->severity, 1,
+        sort->name, severity, 1,
         words(table, "%s%s: %s", flags ? "Flagged " : "Note",
               flags ? whylate_journey_flag_name((unsigned)__builtin_ctz(flags)) : "",
               sort->meaning),
@@ -205,7 +217,19 @@ const struct whylate_doubt *whylate_journey_doubt(const struct whylate_explainer
 
 bool wly_doubt_has_own_check(const struct whylate_doubt *doubt)
 {
-    return wly_is_one_of(doubt->name, "lost_records unknown_loss lossy dropped partial incomplete");
+    return wly_is_one_of(
+        doubt->name, "lost_records unknown_loss lossy dropped partial incomplete send_returned");
+}
+
+bool wly_explainer_senders_exceed(const struct whylate_explainer *explainer, double fraction,
+                                  uint64_t budget_ns)
+{
+    const struct whylate_histogram *times = explainer->yield.shown.until_send_returned_ns;
+    double count = times ? (double)whylate_histogram_count(times) : 0;
+    double complete = (double)explainer->summary.public.complete;
+    double allowed = floor((1 - fraction) * complete + 1e-6);
+    return count > allowed && count * WLY_USUAL_PART < complete &&
+           whylate_histogram_quantile(times, 1 - allowed / count) > budget_ns;
 }
 
 /* A program may have run on long after its last record. Its own times cannot tell, unless they are

@@ -18,6 +18,11 @@ static void count_records(struct whylate_explainer *explainer)
     }
 }
 
+/* How often the critical paths of complete journeys come to a stage, and go on from it. */
+struct passage {
+    uint64_t arrivals, departures;
+};
+
 static bool is_first(const struct wly_engine *engine, uint32_t stage)
 {
     const struct wly_shape *shape = &engine->plan.rules.shape;
@@ -30,13 +35,19 @@ static bool is_first(const struct wly_engine *engine, uint32_t stage)
             wly_shape_traits(shape, WLY_ANY_KIND, stage) & WLY_TRAIT_FIRST);
 }
 
-static bool is_end(const struct wly_engine *engine, uint32_t stage)
+/* A call's last stage ends its branch, but totals run to the caller's. */
+static bool is_end(const struct wly_engine *engine, uint32_t stage, struct passage passage)
 {
     const struct wly_shape *shape = &engine->plan.rules.shape;
-    return shape->to != WLY_NO_STAGE
-               ? stage == shape->to
-               : wly_stage_is_declared(&engine->vocabulary, stage, WHYLATE_PLACE_END) ||
-                     wly_shape_traits(shape, WLY_ANY_KIND, stage) & WLY_TRAIT_ENDS_SOME_KIND;
+    if (shape->to != WLY_NO_STAGE) {
+        return stage == shape->to;
+    }
+    if (wly_stage_is_declared(&engine->vocabulary, stage, WHYLATE_PLACE_END)) {
+        return true;
+    }
+    return wly_shape_traits(shape, WLY_ANY_KIND, stage) & WLY_TRAIT_ENDS_SOME_KIND
+               ? !passage.arrivals || passage.arrivals > passage.departures
+               : passage.arrivals > 2 * passage.departures;
 }
 
 /* Every link of a simulation may begin a journey, and few do. */
@@ -47,18 +58,24 @@ static bool began_none(const struct whylate_explainer *explainer, uint32_t stage
            shown->by_status[WHYLATE_COMPLETE] && !wly_tally_kind(shown, stage);
 }
 
-static const char *const *list_stages(struct whylate_explainer *explainer,
-                                      bool (*is_listed)(const struct wly_engine *, uint32_t))
+static const char *const *list_stages(struct whylate_explainer *explainer, bool of_ends)
 {
     const struct wly_vocabulary *vocabulary = &explainer->engine.vocabulary;
     const char **names =
         wly_summary_block(&explainer->summary, vocabulary->stages.count + 1, sizeof *names);
+    struct passage *passages = wly_allocate(vocabulary->stages.count + 1, sizeof *passages);
+    for (size_t i = 0; of_ends && i < explainer->baseline->hops.count; i++) {
+        const struct wly_hop_tally *hop = explainer->baseline->hops.items[i];
+        passages[hop->to].arrivals += whylate_histogram_count(hop->times.ns);
+        passages[hop->from].departures += whylate_histogram_count(hop->times.ns);
+    }
     for (uint32_t stage = 0, count = 0; stage < vocabulary->stages.count; stage++) {
-        if (is_listed(&explainer->engine, stage) &&
-            !(is_listed == is_first && began_none(explainer, stage))) {
+        if (of_ends ? is_end(&explainer->engine, stage, passages[stage])
+                    : is_first(&explainer->engine, stage) && !began_none(explainer, stage)) {
             names[count++] = vocabulary->stages.items[stage].name;
         }
     }
+    free(passages);
     return names;
 }
 
@@ -66,8 +83,8 @@ static void summarise(struct whylate_explainer *explainer)
 {
     struct whylate_summary *summary = &explainer->summary.public;
     wly_summarise(&explainer->summary, &explainer->yield.shown, explainer->baseline);
-    summary->first_stages = list_stages(explainer, is_first);
-    summary->end_stages = list_stages(explainer, is_end);
+    summary->first_stages = list_stages(explainer, false);
+    summary->end_stages = list_stages(explainer, true);
     summary->evicted = explainer->yield.loose.evicted;
     summary->records = explainer->records;
     summary->lost = explainer->lost;

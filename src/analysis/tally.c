@@ -50,6 +50,7 @@ void wly_tally_free(struct wly_tally *tally)
     free(tally->outcomes.items);
     free(tally->unfinished_ns.items);
     free(tally->unexplained_ns.items);
+    whylate_histogram_free(tally->until_send_returned_ns);
     free(tally->causes.items);
     wly_map_free(&tally->hop_by_key);
     wly_map_free(&tally->outcome_by_names);
@@ -208,9 +209,32 @@ static void add_outcome(struct wly_tally *tally, struct wly_outcome_tally more)
     known->outcome.count = more.outcome.count;
 }
 
-__attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
-                                                  const struct whylate_journey *journey)
+static struct whylate_histogram *send_returns(struct wly_tally *tally)
 {
+    if (!tally->until_send_returned_ns) {
+        tally->until_send_returned_ns = whylate_histogram_new();
+    }
+    return tally->until_send_returned_ns;
+}
+
+static uint64_t last_stage_ns(const struct wly_path *path)
+{
+    uint64_t last_ns = path->journey.start_ns;
+    for (size_t i = 0; i <= path->branches.count; i++) {
+        const struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
+        for (size_t at = 0; at < node->steps.count; at++) {
+            const struct wly_step *step = &node->steps.items[at];
+            last_ns =
+                step->stage == WLY_NO_STAGE ? last_ns : WLY_MAX(last_ns, step->record.time_ns);
+        }
+    }
+    return last_ns;
+}
+
+__attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
+                                                  const struct wly_path *path)
+{
+    const struct whylate_journey *journey = &path->journey;
     for (uint32_t flags = journey->flags; flags; flags &= flags - 1) {
         tally->flagged[__builtin_ctz(flags)]++;
     }
@@ -220,6 +244,9 @@ __attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
                                          journey->last_stage});
     }
     if (journey->status == WHYLATE_COMPLETE) {
+        if (journey->doubts & WLY_DOUBT(SEND_RETURNED)) {
+            whylate_histogram_add(send_returns(tally), last_stage_ns(path) - journey->start_ns);
+        }
         return;
     }
     bool is_dropped = journey->status == WHYLATE_DROPPED;
@@ -283,7 +310,7 @@ void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
     const struct whylate_journey *journey = &path->journey;
     tally->by_status[journey->status]++;
     if (journey->doubts || journey->status != WHYLATE_COMPLETE) {
-        add_trouble(tally, journey);
+        add_trouble(tally, path);
     }
     if (journey->status != WHYLATE_COMPLETE) {
         return;
@@ -420,6 +447,7 @@ static void pack_troubles(struct packing *packing)
     }
     WLY_PACK_MORE(pack, &tally->unfinished_ns);
     WLY_PACK_MORE(pack, &tally->unexplained_ns);
+    wly_pack_histogram(pack, send_returns(tally));
 }
 
 void wly_tally_pack(struct wly_pack *pack, struct wly_tally *tally,

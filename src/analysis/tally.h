@@ -101,6 +101,8 @@ struct wly_tally {
     /* When incomplete journeys began, and when those without a beginning that no loss explains were
      * first seen. */
     WLY_ARRAY(uint64_t) unfinished_ns, unexplained_ns;
+    /* The totals that journeys would have with their "send returned", or NULL. */
+    struct whylate_histogram *until_send_returned_ns;
     uint64_t late_ns; /* the user's threshold, or 0 */
     uint64_t paths_numbered;
     WLY_ARRAY(struct whylate_cause_time) causes; /* of the hop at hand */

@@ -12,6 +12,7 @@ enum wly_doubt {
     WLY_DOUBT_OPTIONAL_END,
     WLY_DOUBT_OPTIONAL_FIRST,
     WLY_DOUBT_TWO_TASKS,
+    WLY_DOUBT_MISSING_BRANCH,
     WLY_DOUBT_UNCERTAIN_LINK,
     WLY_DOUBT_PARTIAL,
     WLY_DOUBT_REORDERED,
@@ -29,7 +30,8 @@ static inline uint32_t wly_flags_of_doubts(uint32_t doubts)
 {
     const uint32_t ambiguous = WLY_DOUBT(REUSED_ID) | WLY_DOUBT(SHARED_IDS) |
                                WLY_DOUBT(OPTIONAL_END) | WLY_DOUBT(OPTIONAL_FIRST) |
-                               WLY_DOUBT(TWO_TASKS) | WLY_DOUBT(UNCERTAIN_LINK);
+                               WLY_DOUBT(TWO_TASKS) | WLY_DOUBT(MISSING_BRANCH) |
+                               WLY_DOUBT(UNCERTAIN_LINK);
     return (doubts & WLY_DOUBT(LOSSY) ? WHYLATE_JOURNEY_LOSSY : 0) |
            (doubts & WLY_DOUBT(SKEWED) ? WHYLATE_JOURNEY_SKEWED : 0) |
            (doubts & ambiguous ? WHYLATE_JOURNEY_AMBIGUOUS : 0) |

@@ -91,10 +91,13 @@ static void list_hand_over(const struct listing *listing, uint32_t at)
     }
 }
 
+/* A visit ends early where its stream takes another turn, as a worker of a pool may. */
 static uint32_t end_of_visit(const struct wly_node *node, uint32_t at)
 {
-    while (node->steps.items[at].own_after != WLY_NO_STEP) {
-        at = node->steps.items[at].own_after;
+    const struct wly_step *steps = node->steps.items;
+    uint32_t stage = steps[at].stage;
+    while (steps[at].own_after != WLY_NO_STEP && steps[steps[at].own_after].stage != stage) {
+        at = steps[at].own_after;
     }
     return at;
 }
@@ -171,6 +174,9 @@ void wly_list_facts(const struct wly_node *node, bool is_lossy, bool may_go_on,
         return;
     }
     list(&listing, WLY_FACT_SEEN, WLY_NO_STAGE, 0);
+    struct wly_size size = wly_node_size(node);
+    list(&listing, WLY_FACT_STEPS, WLY_NO_STAGE, size.steps);
+    list(&listing, WLY_FACT_STREAMS, WLY_NO_STAGE, size.streams);
     if (node->is_overlapped) {
         list(&listing, WLY_FACT_OVERLAPPED, WLY_NO_STAGE, 0);
     }
@@ -205,8 +211,9 @@ void wly_evidence_add_links(struct wly_map *evidence, const struct wly_node *nod
                                            leads_on ? WLY_FACT_SEEN : WLY_FACT_STOPS, 0},
                          1);
     }
-    if (node->reach.last_edge && node->opener != WLY_NO_STAGE &&
-        node->edges.items[node->reach.last_edge - 1].child->kind == node->kind) {
+    size_t last_edge = node->reach.last_edge ? node->reach.last_edge : node->edges.count;
+    if (last_edge && node->opener != WLY_NO_STAGE &&
+        node->edges.items[last_edge - 1].child->kind == node->kind) {
         wly_evidence_add(evidence,
                          (struct wly_fact){node->kind, node->last_stage, 0, WLY_FACT_CHAINS, 0}, 1);
     }
@@ -219,6 +226,15 @@ void wly_evidence_add_links(struct wly_map *evidence, const struct wly_node *nod
         }
         uint32_t waiter = wly_edge_next_stage(node, edge, wly_step_at(end)->record.time_ns);
         struct wly_fact fact = {.kind = WLY_ANY_KIND, .stage = wly_step_at(end)->stage};
+        const struct wly_edge *sibling = edge + 1;
+        sibling += sibling < node->edges.items + node->edges.count && wly_edge_is_return(sibling);
+        if (sibling < node->edges.items + node->edges.count && !wly_edge_is_return(sibling) &&
+            sibling->child->opener != WLY_NO_STAGE) {
+            bool is_in_turn = wly_step_at(end)->record.time_ns <= sibling->child->first_ns;
+            fact.other = sibling->child->opener;
+            fact.sort = is_in_turn ? WLY_FACT_AWAITED : WLY_FACT_NOT_AWAITED;
+            wly_evidence_add(evidence, fact, 1);
+        }
         /* Each stage that came before the branch's end has not waited for it. */
         for (unsigned n = 0; next != WLY_NO_STEP && n < STAGES_COMPARED; n++) {
             fact.other = node->steps.items[next].stage;

@@ -36,8 +36,11 @@ enum wly_fact_sort {
     WLY_FACT_NEXT_LINKED,           /* the same, on an id that was linked on */
     WLY_FACT_SENDS,                 /* it came on a sender, before the receiver stamped the other */
     WLY_FACT_BEFORE,                /* it first came before the other did */
-    WLY_FACT_AWAITED,               /* it ended a branch just before the parent's other stage */
-    WLY_FACT_NOT_AWAITED            /* it ended a branch after that */
+    WLY_FACT_AWAITED,               /* it ended a branch just before the other stage's turn */
+    WLY_FACT_NOT_AWAITED,           /* it ended a branch after that */
+    /* With WLY_NO_STAGE, `other` is the use's size. */
+    WLY_FACT_STEPS,
+    WLY_FACT_STREAMS
 };
 
 struct wly_fact {

@@ -1,6 +1,7 @@
 /* How a node ends, and what it reaches. */
 #include "journey/node.h"
 
+#include "journey/evidence.h"
 #include "stream/catalog.h"
 
 bool wly_node_has_handed_on(const struct wly_node *node)
@@ -40,6 +41,17 @@ uint32_t wly_node_stage_before(const struct wly_node *node, uint32_t steps, uint
     }
     const struct wly_step *step = &node->steps.items[steps - 1];
     return step->stage != WLY_NO_STAGE ? steps - 1 : step->own_before;
+}
+
+struct wly_size wly_node_size(const struct wly_node *node)
+{
+    struct wly_size size = {0};
+    for (uint32_t at = 0; at < node->steps.count && size.steps < WLY_LARGEST_SIZE; at++) {
+        const struct wly_step *step = &node->steps.items[at];
+        size.steps += step->stage != WLY_NO_STAGE;
+        size.streams += step->stage != WLY_NO_STAGE && step->own_first == at;
+    }
+    return size;
 }
 
 struct wly_place wly_edge_end(const struct wly_edge *edge)
@@ -124,7 +136,8 @@ struct ending {
     struct wly_node *node;
     const struct wly_shape *shape;
     const struct wly_vocabulary *vocabulary;
-    uint32_t last; /* the step at which it stops */
+    uint32_t last;     /* the step at which it stops */
+    uint32_t decisive; /* the one that says whether it has ended */
 };
 
 static unsigned traits_at(const struct ending *ending, uint32_t step)
@@ -161,19 +174,25 @@ static void close_at_declared_ends(struct ending *ending)
     }
 }
 
+/* A sender's one stage after its receiver is done is left out. One that stamps several is still at
+ * work on the message. */
 static void end_at_last_stage(struct ending *ending)
 {
     struct wly_node *node = ending->node;
     ending->last = wly_node_stage_before(node, (uint32_t)node->steps.count, UINT64_MAX);
+    ending->decisive = ending->last;
+    bool is_at_work = false;
     for (uint32_t at = ending->last; at != WLY_NO_STEP;
          at = wly_node_stage_before(node, at, UINT64_MAX)) {
         if (traits_at(ending, at) & WLY_TRAIT_SEND_RETURNED) {
+            is_at_work |= node->steps.items[at].own_after != WLY_NO_STEP;
             continue;
         }
         /* Unless the message never left its sender. */
         if (node->steps.items[at].record.stream != node->steps.items[ending->last].record.stream) {
-            node->reach.doubts |= WLY_DOUBT(SEND_RETURNED);
-            ending->last = at;
+            node->reach.doubts |= is_at_work ? 0 : WLY_DOUBT(SEND_RETURNED);
+            ending->last = is_at_work ? ending->last : at;
+            ending->decisive = at;
         }
         break;
     }
@@ -194,8 +213,30 @@ static bool has_hung_visit(const struct ending *ending)
             return true;
         }
     }
-    return !node->is_closed && traits_at(ending, ending->last) & WLY_TRAIT_RACES &&
+    return !node->is_closed && traits_at(ending, ending->decisive) & WLY_TRAIT_RACES &&
            usual_ends < wly_shape_usual_ends(ending->shape, node->kind);
+}
+
+/* It has fewer stages than nearly all of its kind, and nothing in their place, because a stream
+ * stops where it usually goes on or never has it: `publish | take | take done`. */
+static bool may_lack_branch(const struct ending *ending)
+{
+    const struct wly_node *node = ending->node;
+    const struct wly_map *usual = &ending->shape->sizes;
+    struct wly_size size = wly_node_size(node);
+    if (size.steps >= wly_map_get(usual, node->kind, WLY_FACT_STEPS)) {
+        return false;
+    }
+    bool is_short = size.streams < wly_map_get(usual, node->kind, WLY_FACT_STREAMS);
+    for (uint32_t at = 0; at < node->steps.count; at++) {
+        const struct wly_step *step = &node->steps.items[at];
+        unsigned traits = step->stage == WLY_NO_STAGE ? WLY_TRAIT_COMMON : traits_at(ending, at);
+        if (!(traits & WLY_TRAIT_COMMON) || traits & WLY_TRAIT_LOOPS) {
+            return false;
+        }
+        is_short |= traits & WLY_TRAIT_STAYS && step->own_after == WLY_NO_STEP;
+    }
+    return is_short;
 }
 
 static uint32_t doubts_of_shape(const struct ending *ending)
@@ -233,7 +274,7 @@ static void conclude_stages(struct ending *ending)
     reach->has_to = reach->has_end && node->has_to;
     if (!reach->has_end) {
         end_at_last_stage(ending);
-        unsigned traits = traits_at(ending, ending->last);
+        unsigned traits = traits_at(ending, ending->decisive);
         if (wly_node_has_handed_on(node)) {
             node->hangs = !(traits & WLY_TRAIT_RESTS);
             reach->has_end = traits & WLY_TRAIT_ENDS;
@@ -247,6 +288,11 @@ static void conclude_stages(struct ending *ending)
         reach->doubts |= is_unsure && !node->is_dropped ? WLY_DOUBT(OPTIONAL_END) : 0;
     }
     node->hangs = (node->hangs || has_hung_visit(ending)) && !node->is_dropped;
+    bool is_inferred =
+        !node->is_closed && ending->shape->to == WLY_NO_STAGE && node->has_first_stage;
+    if (is_inferred && !node->hangs && !node->is_dropped && may_lack_branch(ending)) {
+        reach->doubts |= WLY_DOUBT(MISSING_BRANCH);
+    }
     reach->doubts |= doubts_of_shape(ending);
     reach->last = reach->back = (struct wly_place){node, ending->last};
 }
@@ -349,7 +395,7 @@ static void note_awaited(const struct ending *ending, uint32_t number)
 void wly_node_conclude(struct wly_node *node, const struct wly_shape *shape,
                        const struct wly_vocabulary *vocabulary, struct wly_marks *marks)
 {
-    struct ending ending = {node, shape, vocabulary, WLY_NO_STEP};
+    struct ending ending = {node, shape, vocabulary, WLY_NO_STEP, WLY_NO_STEP};
     node->reach = (struct wly_reach){.record_flags = node->record_flags,
                                      .stream = UINT32_MAX,
                                      .first_ns = node->first_ns,

@@ -98,6 +98,7 @@ struct wly_node {
     struct wly_place via; /* its parent there, and how many steps that had at the link */
     uint64_t via_ns;
     uint32_t steps_before; /* of the root and the branches that are listed before it */
+    uint32_t via_edge;
 };
 
 static inline const struct wly_step *wly_step_at(struct wly_place place)
@@ -115,6 +116,13 @@ bool wly_node_has_handed_on(const struct wly_node *node);
 
 /* The last stage among the node's first `steps` that is no later than `time_ns`, or WLY_NO_STEP. */
 uint32_t wly_node_stage_before(const struct wly_node *node, uint32_t steps, uint64_t time_ns);
+
+/* How many stages it has, and on how many streams, each counted up to WLY_LARGEST_SIZE. */
+#define WLY_LARGEST_SIZE 64U
+struct wly_size {
+    uint32_t steps, streams;
+};
+struct wly_size wly_node_size(const struct wly_node *node);
 
 /* Where the branch through an edge came back, or ended. */
 struct wly_place wly_edge_end(const struct wly_edge *edge);

@@ -1,6 +1,8 @@
 /* The critical path walks back from the last stage, through whatever each stage waited for. */
 #include "journey/path.h"
 
+#define CALLS_SEARCHED 256U
+
 struct walk {
     struct wly_path *path;
     struct wly_tracer *tracer;
@@ -39,6 +41,7 @@ static void reach_down(struct walk *walk, struct wly_node *parent, const struct 
     }
     child->via = (struct wly_place){parent, edge->parent_steps};
     child->via_ns = via_ns;
+    child->via_edge = (uint32_t)(edge - parent->edges.items);
 }
 
 /* The way to the last stage comes first, so that the limit on shared ids seldom cuts it. */
@@ -184,13 +187,41 @@ static struct wly_place exit_above(const struct walk *walk, struct wly_place ent
     return (struct wly_place){0};
 }
 
+/* A parent that calls one child after another waited for the one before, though it stamped nothing
+ * between them. Returns where that one came back, or else `exit`. */
+static struct wly_place earlier_call(const struct walk *walk, const struct wly_node *child,
+                                     struct wly_place exit)
+{
+    const struct wly_node *parent = child->via.node;
+    struct wly_place latest = exit;
+    uint32_t first = child->via_edge - WLY_MIN(child->via_edge, CALLS_SEARCHED);
+    for (uint32_t i = first; parent == exit.node && parent->is_on_path && i < child->via_edge;
+         i++) {
+        const struct wly_edge *edge = &parent->edges.items[i];
+        struct wly_place end = wly_edge_end(edge);
+        if (!end.node || end.node->visit != walk->visit || end.node->is_on_path) {
+            continue;
+        }
+        const struct wly_step *step = wly_step_at(end);
+        if (step->record.time_ns >= wly_step_at(latest)->record.time_ns &&
+            step->record.time_ns <= child->first_ns &&
+            (wly_edge_is_return(edge) ||
+             !(wly_shape_order(walk->tracer->shape, step->stage, child->opener) &
+               WLY_ORDER_NOT_AWAITED))) {
+            latest = end;
+        }
+    }
+    return latest;
+}
+
 /* From the first stage on the path of one id, to the stage of another that it came from. */
 static struct wly_place climb(struct walk *walk, struct wly_place entry, struct wly_place start)
 {
     size_t entry_at = walk->path->waypoints.count - 1;
     struct wly_place exit = exit_above(walk, entry);
     exit = exit.node ? exit : start;
-    uint64_t since_ns = wly_step_at(exit)->record.time_ns;
+    struct wly_place before = earlier_call(walk, entry.node, exit);
+    uint64_t since_ns = wly_step_at(before)->record.time_ns;
     for (struct wly_place place = entry; place.node; place = place.node->via) {
         bool is_exit = place.node == exit.node;
         add_causes(walk, place.node, is_exit ? exit.step : 0, place.step, since_ns, UINT32_MAX);
@@ -202,7 +233,7 @@ static struct wly_place climb(struct walk *walk, struct wly_place entry, struct 
             waypoint->merge = place.node;
         }
     }
-    return exit;
+    return before;
 }
 
 /* The end of the branch that a stage awaited, if that came after `before`; otherwise `before`. */

@@ -3,8 +3,6 @@
 
 #include "journey/evidence.h"
 
-/* One use in five makes a habit. A stage that comes again in one of ten is still a retry. */
-#define USUAL_PART 5U
 /* A kind with fewer uses of a stage goes by what the stage does in all kinds. */
 #define LEAST_USES 4U
 /* Fewer may be no more than what was under way when the input ended. */
@@ -211,7 +209,7 @@ static bool first_stage_loops(const struct inquiry *inquiry, const struct row *r
     const uint64_t *all = find_row(inquiry, row->kind, WLY_NO_STAGE)->counts;
     uint64_t others = all[WLY_FACT_WAS_LAST] - row->counts[WLY_FACT_WAS_LAST];
     return row->kind == row->stage && others &&
-           row->counts[WLY_FACT_OUT_OF_TURN] * USUAL_PART >= others &&
+           row->counts[WLY_FACT_OUT_OF_TURN] * WLY_USUAL_PART >= others &&
            (all[WLY_FACT_CAME_AGAIN] - row->counts[WLY_FACT_CAME_AGAIN]) * RARE_END_PART < others;
 }
 
@@ -226,13 +224,14 @@ static unsigned stage_traits(const struct inquiry *inquiry, const struct row *ro
     traits |= traits & WLY_TRAIT_RACES && seen * 2 >= uses ? WLY_TRAIT_USUAL_END : 0;
     traits |= ends && !row->races && may_requeue(inquiry, row) ? WLY_TRAIT_MAY_REQUEUE : 0;
     traits |= count[WLY_FACT_STOPS] && !count[WLY_FACT_TRAILED] ? WLY_TRAIT_FINAL : 0;
+    traits |= seen * 2 >= uses ? WLY_TRAIT_COMMON : 0;
     traits |= count[WLY_FACT_STAYS] > count[WLY_FACT_LEAVES] ? WLY_TRAIT_STAYS : 0;
-    if ((count[WLY_FACT_REPEATS] * USUAL_PART >= seen && count[WLY_FACT_REPEATS] > 1) ||
+    if ((count[WLY_FACT_REPEATS] * WLY_USUAL_PART >= seen && count[WLY_FACT_REPEATS] > 1) ||
         first_stage_loops(inquiry, row)) {
         traits |= WLY_TRAIT_LOOPS;
         traits &= ~(unsigned)WLY_TRAIT_STAYS;
     }
-    if (count[WLY_FACT_SPREADS] * USUAL_PART >= seen) {
+    if (count[WLY_FACT_SPREADS] * WLY_USUAL_PART >= seen) {
         /* What is forwarded goes on to another stage in the end. */
         bool is_last = count[WLY_FACT_STOPS] * 2 > seen && !count[WLY_FACT_STAYS];
         bool fans_out = is_last || count[WLY_FACT_CROSSES] * 10 >= count[WLY_FACT_SPREADS];
@@ -249,10 +248,11 @@ static unsigned kind_traits(const struct row *row)
         overlaps >= LEAST_OVERLAPS_TO_COLLIDE && count[WLY_FACT_SURPLUS] * 4 >= overlaps;
     return WLY_TRAIT_KNOWN | (overlaps ? WLY_KIND_OVERLAPS : 0) |
            (collides ? WLY_KIND_COLLIDES : 0) |
-           (count[WLY_FACT_MERGED] * USUAL_PART > count[WLY_FACT_SEEN] ? WLY_KIND_MERGES : 0) |
+           (count[WLY_FACT_MERGED] * WLY_USUAL_PART > count[WLY_FACT_SEEN] ? WLY_KIND_MERGES : 0) |
            (count[WLY_FACT_REACHES_TO] ? WLY_KIND_REACHES_TO : 0) |
-           (count[WLY_FACT_CAME_AGAIN] * USUAL_PART > count[WLY_FACT_WAS_LAST] ? WLY_KIND_IDS_REPEAT
-                                                                               : 0);
+           (count[WLY_FACT_CAME_AGAIN] * WLY_USUAL_PART > count[WLY_FACT_WAS_LAST]
+                ? WLY_KIND_IDS_REPEAT
+                : 0);
 }
 
 static void add_traits(struct inquiry *inquiry, uint32_t kind, uint32_t stage, unsigned traits)
@@ -273,6 +273,20 @@ static void note_second_place(struct inquiry *inquiry, const struct row *row)
     }
 }
 
+static void conclude_size(struct inquiry *inquiry, uint32_t kind, enum wly_fact_sort sort)
+{
+    uint64_t uses = find_row(inquiry, kind, WLY_NO_STAGE)->counts[WLY_FACT_SEEN];
+    uint64_t smaller = 0;
+    for (uint64_t size = 1; size <= WLY_LARGEST_SIZE; size++) {
+        smaller += wly_map_get(inquiry->evidence, (uint64_t)kind << 32 | WLY_NO_STAGE,
+                               size << 32 | sort << 1);
+        if (smaller * RARE_END_PART >= uses) {
+            wly_map_put(&inquiry->shape.sizes, kind, sort, size);
+            return;
+        }
+    }
+}
+
 static void conclude_row(struct inquiry *inquiry, const struct row *row)
 {
     const uint64_t *count = row->counts;
@@ -282,6 +296,8 @@ static void conclude_row(struct inquiry *inquiry, const struct row *row)
         }
     } else if (row->stage == WLY_NO_STAGE) {
         add_traits(inquiry, row->kind, row->stage, kind_traits(row));
+        conclude_size(inquiry, row->kind, WLY_FACT_STEPS);
+        conclude_size(inquiry, row->kind, WLY_FACT_STREAMS);
     } else if (row->kind == WLY_ANY_KIND && count[WLY_FACT_SEEN]) {
         bool begins = is_first(inquiry, row->stage);
         bool follows = begins && count[WLY_FACT_FOLLOWS] * RARE_END_PART > count[WLY_FACT_SEEN];
@@ -318,6 +334,11 @@ static bool agrees(const struct wly_shape *one, const struct wly_shape *other)
                        ? 0
                        : WLY_TRAIT_FIRST | WLY_TRAIT_FOLLOWS | WLY_TRAIT_ENDS_SOME_KIND;
         if ((theirs ^ slot->value) & ~ignored) {
+            return false;
+        }
+    }
+    WLY_MAP_EACH (slot, &one->sizes) {
+        if (wly_map_get(&other->sizes, slot->key, slot->subkey) != slot->value) {
             return false;
         }
     }
@@ -362,6 +383,7 @@ void wly_shape_pack(struct wly_pack *pack, struct wly_shape *shape)
 {
     wly_pack_map(pack, &shape->traits);
     wly_pack_map(pack, &shape->orders);
+    wly_pack_map(pack, &shape->sizes);
     WLY_PACK(pack, &shape->from);
     WLY_PACK(pack, &shape->to);
 }
@@ -370,4 +392,5 @@ void wly_shape_free(struct wly_shape *shape)
 {
     wly_map_free(&shape->traits);
     wly_map_free(&shape->orders);
+    wly_map_free(&shape->sizes);
 }

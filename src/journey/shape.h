@@ -9,6 +9,9 @@
 #define WLY_ANY_KIND WLY_NO_STAGE
 #define WLY_OF_LINKS (WLY_NO_STAGE - 1) /* in a kind's place, with a link's event as the stage */
 
+/* One use in five makes a habit. A stage that comes again in one of ten is still a retry. */
+#define WLY_USUAL_PART 5U
+
 /* Of a stage within a kind. */
 enum wly_trait {
     WLY_TRAIT_KNOWN = 1 << 0,
@@ -25,11 +28,12 @@ enum wly_trait {
     WLY_TRAIT_SPREADS = 1 << 11,      /* other streams usually do */
     WLY_TRAIT_FANS_OUT = 1 << 12,     /* and side by side, rather than one after another */
     WLY_TRAIT_STAYS = 1 << 13,        /* its stream usually stamps another stage after it */
-    WLY_TRAIT_FINAL = 1 << 14,        /* no record has come after it. This changes no answer. */
+    WLY_TRAIT_COMMON = 1 << 14,       /* half of the kind or more pass it */
+    WLY_TRAIT_FINAL = 1 << 15,        /* no record has come after it. This changes no answer. */
     /* For any kind only. */
-    WLY_TRAIT_FIRST = 1 << 15,
-    WLY_TRAIT_FOLLOWS = 1 << 16, /* a first stage that often comes second */
-    WLY_TRAIT_ENDS_SOME_KIND = 1 << 17
+    WLY_TRAIT_FIRST = 1 << 16,
+    WLY_TRAIT_FOLLOWS = 1 << 17, /* a first stage that often comes second */
+    WLY_TRAIT_ENDS_SOME_KIND = 1 << 18
 };
 
 /* With WLY_NO_STAGE as the stage. */
@@ -56,6 +60,7 @@ enum wly_order {
 struct wly_shape {
     struct wly_map traits; /* by kind and stage */
     struct wly_map orders; /* by two stages */
+    struct wly_map sizes;  /* by kind and fact: the least that nearly all of the kind have */
     uint32_t from, to;     /* given by the user, or WLY_NO_STAGE */
 };
 

@@ -18,7 +18,7 @@ struct wly_why_empty wly_why_empty(const struct whylate_summary *summary,
         return (struct wly_why_empty){
             .finding = "There are no records",
             .advice =
-                strcmp(whylate_reader_format(reader), "capture") != 0
+                strcmp(whylate_reader_format(reader), "whylate") != 0
                     ? "Check that its writer was on, and finished."
                     : "Either recording was never on, or no probe ran. Check that the program has "
                       "probes, is built without -DWHYLATE_DISABLE, and runs under `whylate "
@@ -34,7 +34,7 @@ struct wly_why_empty wly_why_empty(const struct whylate_summary *summary,
     return (struct wly_why_empty){
         .finding = "Nothing matched",
         .advice =
-            strcmp(whylate_reader_format(reader), "capture") == 0
+            strcmp(whylate_reader_format(reader), "whylate") == 0
                 ? "No two stages have the same id. Stamp one id at every stage, tie differing ids "
                   "with WHYLATE_LINK or --rules, or check --from and --to."
                 : "No two stages have the same id. Say which events are stages and what ties them "

@@ -174,3 +174,67 @@ def test_outputs_that_each_link_to_the_next_are_all_complete(whylate, run):
         ]
     summary = whylate.json("summary", run(lines))
     assert (summary["messages"], summary["complete"]) == (3000, 3000)
+
+
+def test_a_reply_that_seldom_loses_a_race_is_not_excused_as_a_send_that_returned(whylate, run):
+    usual = "s/0/stage/receive/a s/1/stage/handle/a s/{0}/stage/reply/a l/5/stage/logged/a"
+    capture = run(repeated(usual.format(2), n7=usual.format(50)))
+    assert "send_returned" in whylate("check", capture, "-b", "max=49ms", status=1).stdout
+    whylate("check", capture, "-b", "max=50ms", "-b", "p90=5ms")
+    whylate("check", capture, "-b", "max=5ms", "--to", "logged")
+
+
+def test_a_sender_that_stamps_several_stages_after_its_receiver_is_still_at_work(whylate, run):
+    usual = "s/0/stage/receive/a s/{0}/stage/parse/a s/{1}/stage/reply/a l/5/stage/logged/a"
+    message = only(whylate, run(repeated(usual.format(1, 2), n7=usual.format(50, 51))), 700)
+    assert (message["status"], message["total_ns"]) == ("complete", 51 * MS)
+    assert verdict_of(message) == ("receive", "parse")
+
+
+@pytest.mark.parametrize("missing", ["v/2/stage/shown/a", "v/1/stage/take/a v/2/stage/shown/a"])
+def test_a_branch_that_hangs_under_one_id_is_a_doubt(whylate, run, missing):
+    usual = "s/0/stage/publish/a v/1/stage/take/a v/2/stage/shown/a l/9/stage/logged/a"
+    capture = run(repeated(usual, n7=usual.replace(missing, "")))
+    answer = whylate.json("check", capture, "-b", "max=1s", status=1)
+    assert doubts_of(answer) == {"missing_branch": 1}
+    whylate("check", capture, "-b", "max=1s", "--to", "logged")
+
+
+def test_a_rare_short_way_with_a_stage_of_its_own_is_no_doubt(whylate, run):
+    miss = "s/0/stage/get/a d/1/stage/read/a d/2/stage/found/a s/3/stage/reply/a"
+    capture = run(repeated(miss, n7="s/0/stage/get/a s/1/stage/hit/a s/2/stage/reply/a"))
+    assert doubts_of(whylate.json("summary", capture)) == {}
+
+
+@pytest.mark.parametrize("links_back", ["", "x/3/link/a/b y/{1}/link/a/c"])
+def test_calls_in_turn_are_all_on_the_path(whylate, run, links_back):
+    calls = """s/0/stage/receive/a s/1/link/b/a x/2/stage/auth/b x/{0}/stage/authed/b
+        s/{2}/link/c/a y/{2}/stage/query/c y/{1}/stage/rows/c s/{3}/stage/reply/a """
+    calls += links_back.replace("/3/", "/{0}/")
+    capture = run(repeated(calls.format(3, 6, 4, 7), n7=calls.format(53, 56, 54, 57)))
+    message = only(whylate, capture, 700)
+    assert path_of(message) == ["receive", "auth", "authed", "query", "rows", "reply"]
+    assert verdict_of(message) == ("auth", "authed")
+    summary = whylate.json("summary", capture)
+    assert (summary["end_stages"], summary["doubts"]) == (["reply"], [])
+
+
+def test_a_call_with_its_callers_stage_names_is_no_doubt(whylate, run):
+    nested = "s/0/stage/begin/a s/1/link/b/a d/2/stage/begin/b d/3/stage/end/b s/4/stage/end/a"
+    summary = whylate.json("summary", run(repeated(nested)))
+    assert (summary["complete"], summary["doubts"]) == (40, [])
+
+
+def test_a_loop_over_a_pool_of_workers_is_no_fan_out(whylate, run):
+    lines = []
+    for n in range(60):
+        words, ms = ["s/0/stage/request/a"], 0
+        for turn in range(3 + n % 5):
+            worker, took = f"w{(n + turn) % 3}", 50 if (n, turn) == (7, 1) else 1
+            words += [
+                f"{worker}/{ms + 1}/stage/step/a",
+                f"{worker}/{ms + 1 + took}/stage/stepped/a",
+            ]
+            ms += 1 + took
+        lines += lines_of(" ".join([*words, f"s/{ms + 1}/stage/done/a"]), n)
+    assert verdict_of(only(whylate, run(lines), 700)) == ("step", "stepped")

@@ -71,12 +71,15 @@ static bool count_untimed(const struct wly_analysis *analysis,
     }
     uint64_t dropped = summary->dropped + summary->flagged[__builtin_ctz(WHYLATE_JOURNEY_PARTIAL)];
     uint64_t most_overdue = 0;
+    bool senders_exceed = false;
     for (struct check *check = checks->all.items; check && check < checks->all.items + budget_count;
          check++) {
         uint64_t overdue = wly_explainer_overdue(analysis->explainer, check->limit);
         check->has_failed |=
             dropped > max_dropped || overdue > (max_incomplete == UINT64_MAX ? 0 : max_incomplete);
         most_overdue = WLY_MAX(most_overdue, overdue);
+        senders_exceed |=
+            wly_explainer_senders_exceed(analysis->explainer, check->budget.fraction, check->limit);
     }
     add_count(checks, "lost records", summary->lost, max_lost);
     add_count(checks, "dropped messages", dropped,
@@ -87,7 +90,8 @@ static bool count_untimed(const struct wly_analysis *analysis,
     }
     for (size_t i = 0; budget_count && i < summary->doubt_count; i++) {
         const struct whylate_doubt *doubt = &summary->doubts[i];
-        if (doubt->severity == WHYLATE_SEVERITY_SERIOUS && !wly_doubt_has_own_check(doubt)) {
+        if ((doubt->severity == WHYLATE_SEVERITY_SERIOUS && !wly_doubt_has_own_check(doubt)) ||
+            (senders_exceed && strcmp(doubt->name, "send_returned") == 0)) {
             add_count(checks, doubt->name, doubt->count, max_doubtful);
         }
     }
