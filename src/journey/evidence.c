@@ -142,6 +142,13 @@ static void list_first_occurrence(const struct listing *listing, uint32_t at)
     }
 }
 
+static bool outlives_links(const struct wly_node *node, uint32_t at)
+{
+    uint32_t steps = node->edges.count ? node->edges.items[node->edges.count - 1].parent_steps : 0;
+    return steps && steps <= at &&
+           node->steps.items[steps - 1].record.stream == node->steps.items[at].record.stream;
+}
+
 static void list_last_occurrence(const struct listing *listing, uint32_t at, bool may_go_on)
 {
     const struct wly_node *node = listing->node;
@@ -162,6 +169,9 @@ static void list_last_occurrence(const struct listing *listing, uint32_t at, boo
         bool hands_on =
             listing->has_handed_on || (node->holds_range && step->stage == node->opener);
         list(listing, hands_on ? WLY_FACT_HANDS_ON : WLY_FACT_STOPS, step->stage, 0);
+        if (hands_on && outlives_links(node, at)) {
+            list(listing, WLY_FACT_OUTLIVES_LINKS, step->stage, 0);
+        }
     }
 }
 

@@ -8,13 +8,14 @@
 enum wly_fact_sort {
     /* In a use of this kind, the stage... */
     WLY_FACT_SEEN,
-    WLY_FACT_OPENS,    /* came first, on an id that nothing linked to */
-    WLY_FACT_FOLLOWS,  /* came after another stage, or first on an id that was linked later */
-    WLY_FACT_SECOND,   /* came after the use's first stage, on an id that nothing linked to */
-    WLY_FACT_STOPS,    /* came last */
-    WLY_FACT_HANDS_ON, /* came last, on an id that was linked on */
-    WLY_FACT_CHAINS,   /* the same, to another of its own kind */
-    WLY_FACT_TRAILED,  /* had any record after it */
+    WLY_FACT_OPENS,          /* came first, on an id that nothing linked to */
+    WLY_FACT_FOLLOWS,        /* came after another stage, or first on an id that was linked later */
+    WLY_FACT_SECOND,         /* came after the use's first stage, on an id that nothing linked to */
+    WLY_FACT_STOPS,          /* came last */
+    WLY_FACT_HANDS_ON,       /* came last, on an id that was linked on */
+    WLY_FACT_CHAINS,         /* the same, to another of its own kind */
+    WLY_FACT_OUTLIVES_LINKS, /* the same, after its own stream had stamped the last link */
+    WLY_FACT_TRAILED,        /* had any record after it */
     WLY_FACT_REPEATS,
     WLY_FACT_SPREADS,
     WLY_FACT_CROSSES, /* opened visits that overlapped without nesting */

@@ -172,6 +172,8 @@ static unsigned ending_traits(const struct inquiry *inquiry, const struct row *r
     hands_on -= WLY_MIN(hands_on, row->counts[WLY_FACT_CHAINS]);
     if (stops >= row->goes_on * 9 && stops * 4 >= hands_on) {
         traits |= WLY_TRAIT_ENDS | WLY_TRAIT_RESTS | (row->races ? WLY_TRAIT_RACES : 0);
+        /* One that gets here without the link that others have by now has not lost it. */
+        hands_on -= WLY_MIN(hands_on, row->counts[WLY_FACT_OUTLIVES_LINKS]);
     }
     uint64_t others = row->goes_on + hands_on;
     if (others &&

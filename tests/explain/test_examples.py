@@ -238,3 +238,11 @@ def test_a_loop_over_a_pool_of_workers_is_no_fan_out(whylate, run):
             ms += 1 + took
         lines += lines_of(" ".join([*words, f"s/{ms + 1}/stage/done/a"]), n)
     assert verdict_of(only(whylate, run(lines), 700)) == ("step", "stepped")
+
+
+def test_a_branch_that_only_some_messages_start_is_no_doubt(whylate, run):
+    plain = "s/0/stage/receive/a s/3/stage/reply/a"
+    audited = plain.replace(" ", " s/1/link/b/a ") + " w/2/stage/audit/b w/5/stage/audited/b"
+    capture = run(repeated(plain, 200, **{f"n{n}": audited for n in range(0, 200, 3)}))
+    summary = whylate.json("summary", capture)
+    assert (summary["complete"], summary["doubts"]) == (200, [])

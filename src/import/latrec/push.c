@@ -110,7 +110,8 @@ static uint64_t declare_stamp(struct wly_latrec_pusher *pusher,
         event.name = reason ? reason : stage.text;
         event.kind = is_routine ? WHYLATE_KIND_DISCARD : WHYLATE_KIND_DROP;
     }
-    if (space == WLY_SPACE_NOTE) {
+    /* A handler goes back to waiting after it has sent, perhaps long after the delivery. */
+    if (space == WLY_SPACE_NOTE || record->stage == LATREC_WAIT_ENTER) {
         event.kind = WHYLATE_KIND_NOTE;
     } else if (record->stage == LATREC_RECORD_BEGIN) {
         event.place = WHYLATE_PLACE_FIRST;
