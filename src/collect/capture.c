@@ -113,6 +113,8 @@ static int refuse_if_running(const struct wly_claim *claim, const char *path,
                : 0;
 }
 
+static int move_aside_or_back(const struct wly_claim *claim, bool is_back);
+
 static int claim_directory(struct wly_claim *claim, const char *path,
                            const struct whylate_collect_options *options,
                            struct whylate_error *error)
@@ -131,6 +133,10 @@ static int claim_directory(struct wly_claim *claim, const char *path,
             error,
             "%s: another collector is writing this capture; wait for it, or give another directory",
             path);
+    }
+    /* What was set aside for a program that never started is the capture still. */
+    if (!options->replace && !wly_capture_process_count(claim->directory)) {
+        move_aside_or_back(claim, true);
     }
     if (options->append || !wly_capture_process_count(claim->directory)) {
         return 0;
@@ -227,10 +233,9 @@ static int move_aside_or_back(const struct wly_claim *claim, bool is_back)
     return error;
 }
 
-static const struct whylate_collect_options as_it_is = {.append = true};
-
 int wly_capture_set_aside(const char *path, struct whylate_error *error)
 {
+    const struct whylate_collect_options as_it_is = {.append = true};
     struct wly_claim claim;
     if (wly_capture_claim(&claim, path, &as_it_is, error) < 0) {
         return -1;
@@ -254,8 +259,9 @@ int wly_capture_set_aside(const char *path, struct whylate_error *error)
 
 bool wly_capture_put_back(const char *path)
 {
+    const struct whylate_collect_options while_replacing = {.replace = true, .append = true};
     struct wly_claim claim;
-    if (wly_capture_claim(&claim, path, &as_it_is, NULL) < 0) {
+    if (wly_capture_claim(&claim, path, &while_replacing, NULL) < 0) {
         return false;
     }
     bool is_back =

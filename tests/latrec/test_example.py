@@ -29,6 +29,7 @@ def test_every_slot_is_joined_to_both_subscribers(whylate, pipeline, tmp_path, i
     said = json.loads(result.stdout)
     assert (said["slots"], said["skipped"]) == (SLOTS, 2)
     assert whylate.json("info", run)["lost"] == 0
+    assert whylate.json("summary", run)["flagged"]["ambiguous"] < SLOTS / 20
 
     records = joined_records(whylate, run)
     delivered = Counter(

@@ -140,6 +140,27 @@ def test_force_replaces_a_capture_only_once_the_program_has_started(rig, command
     assert not rig.left_in_shared_memory()
 
 
+def test_a_capture_that_a_killed_record_set_aside_is_put_back(rig):
+    rig.fly("plain", 10)
+    rig.whylate(
+        "record", "--force", "-o", rig.capture, "--", "sh", "-c", "kill -9 $PPID", status=-9
+    )
+    assert "already" in rig.whylate("record", "-o", rig.capture, "--", "true", status=2).stderr
+    assert rig.info()["records"] == 10
+
+
+def test_force_keeps_the_capture_if_there_is_no_place_for_rings(whylate, rig, tmp_path):
+    rig.fly("plain", 10)
+    command = "record", "--force", "-o", rig.capture, "--", rig.scenario.path, "plain", 3
+    refusal = whylate(*command, env={"WHYLATE_SHM_DIR": tmp_path / "none"}, status=2).stderr
+    assert "WHYLATE_SHM_DIR" in refusal and rig.info()["records"] == 10
+
+
+def test_a_warning_of_the_probes_is_one_line(rig, program, tmp_path):
+    variables = {"WHYLATE_DIR": rig.capture, "WHYLATE_SHM_DIR": tmp_path / "a\nb\x85c\u202ed"}
+    assert "a?b??c???d" in program("tests/script")(input="t 1 stage a 1\n", env=variables).stderr
+
+
 def test_the_replaced_capture_goes_while_the_program_runs(rig):
     rig.fly("killed", 5, status=-9)
     script = '"$0" plain 3; while test -e "$1/whylate.replaced"; do sleep 0.01; done; exit 127'

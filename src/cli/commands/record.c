@@ -6,6 +6,8 @@
 #include "cli/inventory.h"
 #include "cli/recording.h"
 #include "cli/terminal.h"
+#include "collect/capture.h"
+#include "format/directory.h"
 #include "format/variables.h"
 #include "stream/capture/census.h"
 
@@ -46,13 +48,22 @@ static const char *privileged_operand(const struct wly_arguments *arguments)
     return NULL;
 }
 
+static bool has_place_for_rings(void)
+{
+    return access(wly_shared_root(), W_OK | X_OK) == 0;
+}
+
 static void explain_no_records(const struct whylate_reader *reader,
                                const struct wly_arguments *arguments)
 {
     const char *program = arguments->operands[0];
     const char *switched = whylate_reader_property(reader, "switched.1");
     const char *privileged = privileged_operand(arguments);
-    if (switched) {
+    if (!has_place_for_rings()) {
+        wly_complain("0 records: rings cannot be made in %s; set WHYLATE_SHM_DIR to a tmpfs that "
+                     "you can write to",
+                     wly_shared_root());
+    } else if (switched) {
         wly_complain("0 records: nothing that %s stamped matched \"%s\"; check the spelling, or "
                      "record everything",
                      program, switched);
@@ -105,6 +116,11 @@ static int run(const struct wly_arguments *arguments)
         .replace = wly_flag(arguments, "force") != NULL,
         .append = wly_flag(arguments, "append") != NULL,
     };
+    if (options.replace && wly_is_capture(path) && !has_place_for_rings()) {
+        return wly_complain("%s was not replaced, since rings cannot be made in %s; set "
+                            "WHYLATE_SHM_DIR to a tmpfs that you can write to",
+                            path, wly_shared_root());
+    }
     struct whylate_collector *collector = wly_start_recording(arguments, path, options);
     if (!collector) {
         return WLY_EXIT_BAD_INPUT;
