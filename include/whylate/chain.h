@@ -65,6 +65,9 @@ struct whylate_step {
     uint64_t behind;      /* the transaction ahead, or the last winner */
     bool is_open;         /* it lasted to the end of the trace */
     bool is_at_full_rate; /* the unit left nothing waiting, and was too slow all the same */
+
+    /* The named wait's own part of `ns`, where a blocked thread had other waits too. */
+    uint64_t wait_ns;
 };
 
 /* Hardware that still waited when the trace ended: a circle of units, or one that took nothing. */

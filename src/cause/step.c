@@ -7,6 +7,13 @@
 #define LEAST_SEEN_PART 8U
 #define LEAST_SAMPLED_NS 600000U /* three samples */
 
+/* Once other waits take a tenth of the blocked time, the named one is given only its own. */
+#define LEAST_OTHER_PART 10U
+
+/* A block this short may well end before the collector looks. */
+#define SHORT_BLOCK_NS 2000000U
+#define LEAST_SIGHTS 3U
+
 void *wly_step_store_copy(struct wly_step_store *store, const void *memory, size_t bytes)
 {
     return bytes ? *WLY_APPEND(&store->blocks) = wly_copy(memory, bytes) : NULL;
@@ -203,45 +210,98 @@ static void cut_block(const struct wly_thread_history *thread, size_t index,
     } while (++at < end);
 }
 
+/* A wait is one function's call on one thing, from whatever line and by whatever callers. */
 static bool is_same_wait(const struct wly_sight *a, const struct wly_sight *b)
 {
-    return a && b ? a->stack == b->stack && a->call == b->call && a->on == b->on : a == b;
+    return a && b ? key_of_function(a) == key_of_function(b) && a->call == b->call && a->on == b->on
+                  : a == b;
 }
 
-static void vote_for_wait(struct ballot *waits, const struct wly_sight *sight, uint64_t ns)
+struct waits {
+    struct ballot totals;
+    WLY_ARRAY(struct candidate) votes;
+};
+
+static void vote_for_wait(struct waits *waits, const struct wly_sight *sight, uint64_t ns)
 {
-    vote(waits, (uintptr_t)sight->stack + 3 * (uintptr_t)sight->call, (uintptr_t)sight->on,
-         (struct candidate){sight, ns, sight->time_ns, 0});
+    const uint64_t spread = 0x9E3779B97F4A7C15U; /* so that nearby texts give no equal sums */
+    struct candidate own = {sight, ns, sight->time_ns, 0};
+    *WLY_APPEND(&waits->votes) = own;
+    vote(&waits->totals, key_of_function(sight) + spread * (uintptr_t)sight->call,
+         (uintptr_t)sight->on, own);
 }
 
-/* The wait that took most of the time; NULL if that may be one that was not seen. */
-static const struct wly_sight *longest_wait(const struct wly_thread_history *thread,
-                                            const struct whylate_step *step,
-                                            const struct pieces *pieces, uint64_t blocked_ns)
+/* Ends the ballot. The winner's item is a sight of the stack that had most of its time. */
+static struct candidate count_waits(struct waits *waits)
 {
-    struct ballot waits = {0};
+    struct candidate winner = count_votes(&waits->totals, NULL, NULL);
+    struct ballot stacks = {0};
+    for (size_t i = 0; i < waits->votes.count; i++) {
+        const struct wly_sight *sight = waits->votes.items[i].item;
+        if (is_same_wait(sight, winner.item)) {
+            vote(&stacks, (uintptr_t)sight->stack, 0, waits->votes.items[i]);
+        }
+    }
+    free(waits->votes.items);
+    winner.item = count_votes(&stacks, NULL, NULL).item;
+    return winner;
+}
+
+static bool is_short(const struct piece *piece)
+{
+    return piece->end_ns - piece->start_ns <= SHORT_BLOCK_NS;
+}
+
+static bool is_glimpsed(const struct piece *piece)
+{
+    return is_short(piece) && piece->sight && piece->sight->ns;
+}
+
+/* A block that was seen counts for its wait. Short blocks are too many to see, so the glimpses of
+ * them, however few the collector had time for, share out those that were missed. Returns the most
+ * that a wait which was not seen may have taken. */
+static uint64_t vote_for_waits(const struct pieces *pieces, struct waits *waits)
+{
     uint64_t longest_unseen_ns = 0;
-    uint64_t short_ns = 0; /* in blocks too short for a snapshot of their own */
+    uint64_t missed_ns = 0;
+    size_t glimpses = 0;
+    size_t short_sights = 0;
     for (size_t i = 0; i < pieces->all.count; i++) {
         const struct piece *piece = &pieces->all.items[i];
         uint64_t ns = piece->end_ns - piece->start_ns;
-        if (piece->sight && (!piece->sight->ns || ns > piece->sight->ns)) {
-            vote_for_wait(&waits, piece->sight, ns);
+        if (piece->sight) {
+            vote_for_wait(waits, piece->sight, ns);
+            glimpses += is_glimpsed(piece);
+            short_sights += is_short(piece);
         } else {
-            longest_unseen_ns = WLY_MAX(longest_unseen_ns, piece->sight ? 0 : ns);
-            short_ns += ns;
+            longest_unseen_ns = WLY_MAX(longest_unseen_ns, ns);
+            missed_ns += is_short(piece) ? ns : 0;
         }
     }
-    double short_share =
-        (double)short_ns / (double)WLY_MAX(step->end_ns - step->start_ns - waits.total_ns, 1);
-    for (size_t i = WLY_FIRST_AFTER(&thread->snapshots, step->start_ns);
-         i < thread->snapshots.count && thread->snapshots.items[i].time_ns < step->end_ns; i++) {
-        const struct wly_sight *sight = &thread->snapshots.items[i];
-        vote_for_wait(&waits, sight, (uint64_t)((double)sight->ns * short_share));
+    for (size_t i = 0; glimpses >= LEAST_SIGHTS && i < pieces->all.count; i++) {
+        if (is_glimpsed(&pieces->all.items[i])) {
+            vote_for_wait(waits, pieces->all.items[i].sight, missed_ns / glimpses);
+        }
     }
-    struct candidate winner = count_votes(&waits, NULL, NULL);
-    return winner.ns >= WLY_MAX(longest_unseen_ns, blocked_ns / LEAST_SEEN_PART) ? winner.item
-                                                                                 : NULL;
+    return WLY_MAX(longest_unseen_ns, short_sights < LEAST_SIGHTS ? missed_ns : 0);
+}
+
+/* The wait that took most of the time; NULL if that may be one that was not seen. Sets the step's
+ * `wait_ns`. */
+static const struct wly_sight *longest_wait(struct whylate_step *step, const struct pieces *pieces,
+                                            uint64_t blocked_ns)
+{
+    struct waits waits = {0};
+    uint64_t unseen_ns = vote_for_waits(pieces, &waits);
+    struct candidate winner = count_waits(&waits);
+    if (winner.ns < WLY_MAX(unseen_ns, blocked_ns / LEAST_SEEN_PART)) {
+        return NULL;
+    }
+    if (step->cause == WHYLATE_CAUSE_BLOCKED &&
+        winner.ns + step->ns / LEAST_OTHER_PART <= step->ns) {
+        step->wait_ns = winner.ns;
+    }
+    return winner.item;
 }
 
 /* The holder, or else the waker, whom at least half of the wait was for. A timed wait that runs out
@@ -300,7 +360,7 @@ static struct wly_lead find_wait(const struct wly_thread_history *thread, uint64
             cut_block(thread, i, step, &pieces);
         }
     }
-    const struct wly_sight *wait = longest_wait(thread, step, &pieces, blocked_ns);
+    const struct wly_sight *wait = longest_wait(step, &pieces, blocked_ns);
     struct wly_lead lead = find_lead(&pieces, wait);
     free(pieces.all.items);
     if (wait) {

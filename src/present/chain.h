@@ -7,7 +7,8 @@
 #include "base/json.h"
 #include "present/wording.h"
 
-/* ", in fdatasync on journal.db, from write_snapshot (store.c:214)", or nothing. */
+/* ", in fdatasync on journal.db, from write_snapshot (store.c:214)", or nothing. It follows the
+ * step's time, and begins ", 30 ms of it in" where other waits took a part of that. */
 void wly_write_place(FILE *out, const struct whylate_step *step);
 
 /* " (cmd=KEYS)", or nothing. */

@@ -107,6 +107,9 @@ void wly_json_step(struct wly_json *json, const char *key, const struct wly_anal
     if (step->shared_by) {
         wly_json_u64(json, "shared_by", step->shared_by);
     }
+    if (step->wait_ns) {
+        wly_json_u64(json, "wait_ns", step->wait_ns);
+    }
     if (step->running_ns) {
         wly_json_u64(json, "running_ns", step->running_ns);
     }

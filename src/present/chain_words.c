@@ -23,18 +23,30 @@ static const char *innermost_frame(const char *stack)
     return last ? last + 1 : stack;
 }
 
-void wly_write_place(FILE *out, const struct whylate_step *step)
+/* `lead` comes before the first part, if there is one. */
+static void write_place_after(FILE *out, const char *lead, const struct whylate_step *step)
 {
     bool has_call = step->call && !is_futex(step);
     if (is_futex(step)) {
-        wly_print(out, ", waiting for %s", step->on);
+        wly_print(out, "%s waiting for %s", lead, step->on);
     } else if (has_call) {
         bool has_file = step->on && step->on != step->activity;
-        wly_print(out, ", in %s%s%s", step->call, has_file ? " on " : "", has_file ? step->on : "");
+        wly_print(out, "%s in %s%s%s", lead, step->call, has_file ? " on " : "",
+                  has_file ? step->on : "");
     }
     if (step->stack) {
-        wly_print(out, ", %s %s", has_call ? "from" : "in", innermost_frame(step->stack));
+        wly_print(out, "%s %s %s", step->call ? "," : lead, has_call ? "from" : "in",
+                  innermost_frame(step->stack));
     }
+}
+
+void wly_write_place(FILE *out, const struct whylate_step *step)
+{
+    bool has_share = step->wait_ns && (step->call || step->stack);
+    if (has_share) {
+        wly_print(out, ", %s of it", wly_duration(step->wait_ns).text);
+    }
+    write_place_after(out, has_share ? "" : ",", step);
 }
 
 static void write_value(FILE *out, const struct whylate_field *field,
@@ -229,7 +241,7 @@ char *wly_word_root(const struct wly_analysis *analysis, const struct whylate_st
     if (root->activity) {
         wly_print(out, " during %s", root->activity);
     }
-    wly_write_place(out, root);
+    write_place_after(out, ",", root);
     fclose(out);
     return text;
 }

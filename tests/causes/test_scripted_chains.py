@@ -34,7 +34,7 @@ def state(ms, thread, name):
 
 def seen(ms, thread, event, **fields):
     note = {"time_ns": at(ms), "event": f"whylate.{event}", "kind": "note", "id": TIDS[thread]}
-    fields |= {"stack": fields["function"]} if "function" in fields else {}
+    fields = ({"stack": fields["function"]} if "function" in fields else {}) | fields
     return note | {"role": "(evidence)", "space": "whylate.thread", "task": thread} | fields
 
 
@@ -47,8 +47,8 @@ def blocked(start_ms, end_ms, thread, **fields):
 def chain(whylate, tmp_path):
     """(role, cause, function) of each step for message 1. All threads run from before time 0."""
 
-    def explain(rows):
-        rows = [*(state(-1, thread, "running") for thread in TIDS), *rows]
+    def explain(rows, since_ms=-1):
+        rows = [*(state(since_ms, thread, "running") for thread in TIDS), *rows]
         with (tmp_path / "records.csv").open("w") as file:
             writer = csv.DictWriter(file, COLUMNS.split())
             writer.writeheader()
@@ -125,3 +125,69 @@ def test_timed_waits_count_towards_whoever_ends_the_last(chain):
         rows += blocked(start_ms, start_ms + 4.9, "a", call="futex", on="ready", function="f")
     rows.append(seen(95, "c", "waking", other_tid=11))
     assert chain(HOP + rows) == [("a", "blocked", "f"), ("c", "running", "fill")]
+
+
+def sleeps_from_four_lines(thread):
+    """80 ms in all, from 19 ms on. The third is the longest."""
+    rows = []
+    for line, (start_ms, end_ms) in enumerate([(19, 38), (38.1, 58), (58.1, 80), (80.1, 99.3)]):
+        place = {"function": "guilty", "stack": f"main (m.c:{line});guilty"}
+        rows += blocked(start_ms, end_ms, thread, call="nanosleep", **place)
+    return rows
+
+
+@pytest.fixture
+def words(whylate, tmp_path):
+    """What explain says of the rows that `chain` was last given."""
+    return lambda: whylate("explain", tmp_path / "records.csv", "--id", 1).stdout
+
+
+@pytest.mark.parametrize(
+    "wait", [{"call": "nanosleep"}, {"call": "futex", "on": "A", "other_tid": 12}]
+)
+def test_a_wait_is_summed_over_its_callers(chain, words, wait):
+    rows = blocked(-7, 18, "a", function="innocent", **wait) + sleeps_from_four_lines("a")
+    hop = [stamp(-8, "a", "begin"), stamp(100, "a", "end")]
+    assert chain(hop + rows, since_ms=-10) == [("a", "blocked", "guilty")]
+    assert "105 ms, 80 ms of it in nanosleep, from guilty.\nCalled from main (m.c:2)." in words()
+
+
+def test_so_is_a_holders_wait(chain):
+    rows = blocked(-7, 99.5, "a", call="futex", on="A", other_tid=12, function="f")
+    rows += blocked(-7, 18, "b", call="nanosleep", function="innocent")
+    rows += sleeps_from_four_lines("b")
+    hop = [stamp(-8, "a", "begin"), stamp(100, "a", "end")]
+    assert chain(hop + rows, since_ms=-10) == [("a", "blocked", "f"), ("b", "blocked", "guilty")]
+
+
+@pytest.mark.parametrize(
+    ("every", "function"), [(1, "guilty"), (15, "guilty"), (40, None), (99, None)]
+)
+def test_short_waits_are_summed_however_few_were_seen(chain, words, every, function):
+    rows = blocked(0.1, 30, "a", call="nanosleep", function="innocent")
+    for ms in range(31, 99):
+        place = {"function": "guilty", "stack": f"guilty (m.c:{ms % 4})"}
+        rows += blocked(ms, ms + 0.9, "a")
+        if ms % every == 0:
+            rows.append(seen(ms + 0.5, "a", "waiting", span_ns=MS, call="nanosleep", **place))
+    assert chain(HOP + rows) == [("a", "blocked", function)]
+    assert ("91.1 ms, 61.2 ms of it in nanosleep" in words()) == bool(function)
+
+
+@pytest.mark.parametrize(
+    ("first_ms", "first", "sentence"),
+    [
+        (
+            29,
+            {"call": "futex", "on": "A", "function": "f"},
+            "89 ms, 60 ms of it waiting for B, in f.",
+        ),
+        (29, {}, "89 ms, 60 ms of it waiting for B, in f."),
+        (29, {"call": "futex", "on": "B", "function": "f"}, "89 ms, waiting for B, in f."),
+        (2, {"call": "futex", "on": "A", "function": "f"}, "62 ms, waiting for B, in f."),
+    ],
+)
+def test_a_wait_is_given_only_its_own_time(chain, words, first_ms, first, sentence):
+    rows = blocked(1, 1 + first_ms, "a", **first)
+    chain(HOP + rows + blocked(39, 99, "a", call="futex", on="B", function="f"))
+    assert f"blocked for {sentence}" in words()
