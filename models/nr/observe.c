@@ -387,6 +387,17 @@ static void follow_frames(const struct scene *at, struct nr_watch *watch)
     }
 }
 
+/* For a silent UE. If it had bytes that the gNB knew of and a free process, it lost to others. */
+static void follow_silence(const struct scene *at, struct nr_watch *watch,
+                           const struct nr_link *link)
+{
+    if (link->arrived > link->sent &&
+        nr_need_bytes(at->nr, at->env, watch->ue, at->direction) > 0 &&
+        __builtin_ctzll(~(uint64_t)(link->busy | link->acked)) < at->nr->scenario->n_harq) {
+        wly_nr_story_outbid(&watch->links[at->direction].story, at->ticks);
+    }
+}
+
 /* Senders and silent UEs are taken apart, as no processor can predict which a UE is. */
 static void write_batch(struct scene *at, struct nr_watch *watches, int count, int64_t slot)
 {
@@ -407,6 +418,7 @@ static void write_batch(struct scene *at, struct nr_watch *watches, int count, i
         struct nr_watch *watch = &watches[__builtin_ctzll(left)];
         write_silence(at, watch, &links[watch->ue]);
         follow_frames(at, watch);
+        follow_silence(at, watch, &links[watch->ue]);
     }
     write_packed(at);
 }

@@ -9,7 +9,10 @@ struct tally {
     int64_t delivered_blocks;
     WLY_ARRAY(double) delays_ms;
     int64_t samples, sending_samples, access_samples[NR_DORMANT + 1];
-    double sinr_sum_db, mcs_sum, first_ms, last_ms;
+    double sinr_sum_db, mcs_sum;
+    int64_t run, run_count;   /* the latest run with samples, and how many had any */
+    double first_ms, last_ms; /* of that run's samples */
+    double earlier_runs_ms;   /* from first to last sample, summed */
 };
 
 /* The tallies are by pair, then direction. NULL for a row that belongs to none. */
@@ -26,7 +29,13 @@ static struct tally *tally_of(const struct nr_tables *tables, struct tally *tall
 
 static void count_sample(struct tally *tally, const struct whylate_nr_sample *sample)
 {
-    tally->first_ms = tally->samples == 0 ? sample->t_ms : fmin(tally->first_ms, sample->t_ms);
+    if (tally->samples == 0 || sample->run != tally->run) {
+        tally->earlier_runs_ms += tally->last_ms - tally->first_ms;
+        tally->first_ms = tally->last_ms = sample->t_ms;
+        tally->run = sample->run;
+        tally->run_count++;
+    }
+    tally->first_ms = fmin(tally->first_ms, sample->t_ms);
     tally->last_ms = fmax(tally->last_ms, sample->t_ms);
     tally->samples++;
     if (sample->tx > 0) {
@@ -117,7 +126,8 @@ static void summarise_samples(struct whylate_nr_summary *row, const struct tally
         in_state[NR_IDLE] + in_state[NR_IN_RACH] + in_state[NR_CONNECTED] + in_state[NR_DORMANT];
     row->sinr_tx_mean_db = ratio(tally->sinr_sum_db, tally->sending_samples);
     row->mcs_mean = ratio(tally->mcs_sum, tally->sending_samples);
-    row->traced_ms = tally->samples > 0 ? tally->last_ms - tally->first_ms + slot_ms : 0;
+    row->traced_ms = tally->earlier_runs_ms + tally->last_ms - tally->first_ms +
+                     (double)tally->run_count * slot_ms;
     double each_ms = known > 0 ? row->traced_ms / (double)known : 0;
     row->idle_ms = each_ms * (double)in_state[NR_IDLE];
     row->rach_ms = each_ms * (double)in_state[NR_IN_RACH];

@@ -28,6 +28,9 @@ static int current_wait(const struct nr_story *story, const struct nr_open_frame
     if (frame->passed_by >= 0) {
         return NR_RECORD_WAIT_OVERTAKEN;
     }
+    if (frame->outbid) {
+        return NR_RECORD_WAIT_SCHEDULER;
+    }
     bool passed_over = story->after_block_ticks > frame->told_ticks;
     if (frame->queued || passed_over) {
         return frame->ahead >= 0 ? NR_RECORD_WAIT_BEHIND : NR_RECORD_WAIT_QUEUED;
@@ -66,14 +69,15 @@ static void sort_in(struct nr_story *story, size_t place)
     frames[place] = frame;
 }
 
-/* Frames that came later are not ahead of it, wherever they lie: they overtake it. */
+/* Frames that came later are not ahead of it, wherever they lie: they overtake it. It queues
+ * only if those ahead are being sent; while they wait for a first grant, so does it. */
 static void look_ahead(const struct nr_story *story, struct nr_open_frame *frame)
 {
     for (const struct nr_open_frame *other = frame; other > story->frames.items;) {
         other--;
         if (other->number < frame->number) {
             frame->ahead = other->number;
-            frame->queued = other->hi > story->sent;
+            frame->queued = other->hi > story->sent && (other->started || other->queued);
             return;
         }
     }
@@ -119,7 +123,7 @@ void wly_nr_story_reorder(struct nr_story *story)
 }
 
 /* A frame is overtaken from the first block of a later one. With frames 0, 2 and 1 in that order,
- * and blocks of them at 4.5, 7 and 9.5 ms, frame 1 is queued until 7 ms and overtaken until 9.5. */
+ * and blocks of them at 4.5, 7 and 9.5 ms, frame 1 is queued from 4.5, and overtaken from 7. */
 static void note_overtaking(struct nr_story *story, uint64_t ticks, size_t first_waiting,
                             int64_t latest_sent)
 {
@@ -131,6 +135,41 @@ static void note_overtaking(struct nr_story *story, uint64_t ticks, size_t first
             frame->passed_by = passed_by;
         }
     }
+}
+
+/* A frame queues from the first block of an earlier one that has no room for it. */
+static void note_queueing(struct nr_story *story, uint64_t ticks, size_t first_waiting,
+                          int64_t latest_sent)
+{
+    for (size_t i = first_waiting; latest_sent >= 0 && i < story->frames.count; i++) {
+        struct nr_open_frame *frame = &story->frames.items[i];
+        if (!frame->queued && latest_sent < frame->number) {
+            catch_up(story, frame, ticks);
+            frame->queued = true;
+        }
+    }
+}
+
+void wly_nr_story_outbid(struct nr_story *story, uint64_t ticks)
+{
+    for (size_t i = 0; i < story->frames.count; i++) {
+        struct nr_open_frame *frame = &story->frames.items[i];
+        if (current_wait(story, frame) == NR_RECORD_WAIT_ACCESS) {
+            catch_up(story, frame, ticks);
+            frame->outbid = story->has_outbid = true;
+        }
+    }
+}
+
+static void end_outbidding(struct nr_story *story, uint64_t ticks)
+{
+    for (size_t i = 0; story->has_outbid && i < story->frames.count; i++) {
+        if (story->frames.items[i].outbid) {
+            catch_up(story, &story->frames.items[i], ticks);
+            story->frames.items[i].outbid = false;
+        }
+    }
+    story->has_outbid = false;
 }
 
 static void send_new(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block)
@@ -152,6 +191,7 @@ static void send_new(struct nr_story *story, uint64_t ticks, const struct nr_sen
         tell(story, &frames[i], NR_RECORD_WAIT_BLOCK, ticks, values);
         latest_sent = WLY_MAX(latest_sent, frames[i].number);
     }
+    note_queueing(story, ticks, i, latest_sent);
     if (story->is_reordered) {
         note_overtaking(story, ticks, i, latest_sent);
     }
@@ -173,6 +213,7 @@ static void send_again(struct nr_story *story, uint64_t ticks, const struct nr_s
 
 void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block)
 {
+    end_outbidding(story, ticks);
     if (block->hi == block->lo) {
         return; /* an empty block belongs to no frame */
     }
@@ -188,6 +229,7 @@ void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait
 {
     for (size_t i = 0; wait != story->wait && i < story->frames.count; i++) {
         catch_up(story, &story->frames.items[i], ticks);
+        story->frames.items[i].outbid = false;
     }
     story->wait = wait;
 }

@@ -23,6 +23,7 @@ struct nr_open_frame {
     int64_t passed_by; /* the later frame that is being sent before it, or -1 */
     uint64_t told_ticks;
     bool queued, started, in_order;
+    bool outbid; /* since `told_ticks`, other UEs have had the slots that it could have used */
 };
 
 /* All zero, with `teller` and `channel`, is a link with an empty queue. */
@@ -34,6 +35,7 @@ struct nr_story {
     uint64_t after_block_ticks; /* one past the latest transmission */
     enum nr_wait wait;
     enum nr_hold hold;
+    bool has_outbid;   /* some frame may be outbid */
     bool is_reordered; /* some frame may lie before one with a lower number */
 };
 
@@ -66,6 +68,9 @@ void wly_nr_story_reorder(struct nr_story *story);
 /* Call it before writing the block. A frame says which bytes it holds when the first are sent, as
  * until then they may move. */
 void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block);
+
+/* The gNB knew of the link's bytes and could have served it in this slot, but served others. */
+void wly_nr_story_outbid(struct nr_story *story, uint64_t ticks);
 void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait);
 void wly_nr_story_hold(struct nr_story *story, uint64_t ticks, enum nr_hold hold);
 void wly_nr_story_in_order(struct nr_story *story, uint64_t ticks, int64_t number);

@@ -130,11 +130,13 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
     [NR_RECORD_WAIT_DRX] = CAUSE("wait.drx", "drx", "the UE was asleep", ),
     [NR_RECORD_WAIT_REPORT] =
         CAUSE("wait.report", "buffer_report", "the gNB did not yet know of its bytes", ),
-    [NR_RECORD_WAIT_TAIL] = CAUSE("wait.tail", "buffer_report",
-                                  "its last bytes waited for the RLC timer and a new request", ),
+    [NR_RECORD_WAIT_TAIL] =
+        CAUSE("wait.tail", "buffer_report", "RLC had kept its last bytes back", ),
     [NR_RECORD_WAIT_OVERTAKEN] =
         CAUSE("wait.overtaken", "overtaken", "later frames of a more urgent class went first",
               FIELDS(BEHIND)),
+    [NR_RECORD_WAIT_SCHEDULER] =
+        CAUSE("wait.scheduler", "scheduler", "the gNB knew of its bytes, but served other UEs", ),
 
     [NR_RECORD_LOOP_BEGIN] =
         STAGE("loop.begin", FIRST, "a frame for the edge entered its queue", FIELDS(FRAME)),

@@ -29,6 +29,7 @@ enum nr_record {
     NR_RECORD_WAIT_REPORT,
     NR_RECORD_WAIT_TAIL,
     NR_RECORD_WAIT_OVERTAKEN,
+    NR_RECORD_WAIT_SCHEDULER,
 
     /* Those of a control loop, which only a capture of a network with an edge has. */
     NR_RADIO_RECORDS,

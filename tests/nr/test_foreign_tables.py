@@ -84,7 +84,7 @@ def test_frames_are_joined_by_their_final_bytes(save, causes, nr, whylate):
     path = save(OVERTAKING)
     moved = frames_of(nr, path).loc[1]
     assert (moved.lo, moved.hi, len(json.loads(moved.tbs))) == (70, 130, 2)
-    assert causes(path, 1) == {"queued": 7, "overtaken": 2.5, "transmit": 3}
+    assert causes(path, 1) == {"access": 4.5, "queued": 2.5, "overtaken": 2.5, "transmit": 3}
     assert "behind message 0" in whylate("explain", path, "--id", 2).stdout
 
 

@@ -425,3 +425,78 @@ def test_bad_inputs_change_nothing():
         with pytest.raises(wl.Error, match=words):
             call()
     assert net.digest() == before
+
+
+def test_frames_of_one_block_both_wait_for_access():
+    net = nr.Network(snr_db=[25], control_step_ms=10, sr_grant_delay_slots=40, **SURE)
+    trace = nr.SlotTrace.attach(net)
+    for size in (20, 20):
+        net.submit(size)
+    for _ in range(4):
+        net.step(None)
+    for frame in (0, 1):
+        assert loop_causes(trace, frame) == {"access": 22, "transmit": 0.5}
+
+
+def test_traced_time_is_summed_over_full_resets():
+    sleepy = {"drx": True, "drx_inactivity_ms": 2, "drx_cycle_ms": 100, "drx_on_ms": 2}
+    net = nr.Network(snr_db=[25], control_step_ms=10, **sleepy, **SURE)
+    trace = nr.SlotTrace.attach(net)
+    asleep_ms = 0
+    for runs in (1, 2, 3):
+        net.submit(20)
+        asleep_ms += sum(net.step(None)["access_sleep_frac"].item() * 10 for _ in range(10))
+        summary = trace.summary()
+        assert summary.traced_ms.item() == 98 * runs  # uplink slots begin at 2 to 99.5 ms
+        assert summary.dormant_ms.item() == pytest.approx(asleep_ms, abs=5 * runs)
+        net.reset()
+
+
+def test_a_frame_queues_from_the_first_block_of_the_one_before():
+    net = nr.Network(snr_db=[25], control_step_ms=20, **SURE)
+    trace = nr.SlotTrace.attach(net)
+    net.submit(8000)
+    net.submit(20)
+    net.step(None)
+    sent_ms = trace.to_frame().t_ms[trace.frames().tbs[1][0]]
+    assert sent_ms > 4.5
+    assert loop_causes(trace, 1) == {"access": 4.5, "queued": sent_ms - 4.5, "transmit": 0.5}
+
+
+def test_slots_lost_to_other_ues_are_not_access(tmp_path):
+    """Under maxci the better UE takes every slot while it has bytes."""
+    net = nr.Network(snr_db=[25, 10], control_step_ms=10, scheduler="maxci", **SURE)
+    trace = nr.SlotTrace.attach(net)
+    net.submit(numpy.array([[150000, 0]]))
+    net.step(None)
+    net.submit(numpy.array([[0, 20]]))
+    for _ in range(15):
+        net.step(None)
+    times = trace.to_frame().query("robot == 1").groupby("event").t_ms.min()
+    assert times.sr_grant == 14.5 and times.grant > 50
+    expected = {"access": 4.5, "scheduler": times.grant - 14.5, "transmit": 0.5}
+    saved = nr.SlotTrace.load(trace.save(tmp_path / "run.csv")[0])
+    assert loop_causes(trace, 1) == loop_causes(saved, 1) == expected
+
+
+def test_an_early_end_of_a_tail_claims_no_timer():
+    keys = {"ul_grant_model": "bsr", "rlc_tail_timer_ms": 100}
+    net = nr.Network(snr_db=[25], control_step_ms=10, **keys, **SURE)
+    trace = nr.SlotTrace.attach(net)
+    for _ in range(2):
+        net.submit(100)
+        net.step(None)
+    story = str(trace.capture.explain(id=0))
+    assert "kept its last bytes back" in story and "timer" not in story
+
+
+def test_service_without_sharing_is_one_stretch():
+    edge = {"discipline": "ps", "service_ms": 30}
+    net = nr.Network(snr_db=[25], control_step_ms=10, edge=edge, **SURE)
+    trace = nr.SlotTrace.attach(net)
+    net.submit(100)
+    for _ in range(5):
+        net.step(None)
+    assert loop_causes(trace, 0)["service"] == 30
+    story = str(trace.capture.explain(id=0))
+    assert "the edge worked on it" in story and "× the edge" not in story

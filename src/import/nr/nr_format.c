@@ -19,6 +19,8 @@ struct ue {
     struct nr_story stories[2];
     enum nr_wait access_wait;
     bool in_rlf, in_handover;
+    bool is_owed_grant;   /* from an `sr_grant` until its next uplink block */
+    int64_t last_pids[2]; /* the highest process that each direction has used, or -1 */
 };
 
 struct env {
@@ -102,7 +104,9 @@ static void restart_ue(const struct env *env, struct ue *ue, uint64_t ticks)
     for (int direction = 0; direction < 2; direction++) {
         wly_nr_story_reset(&ue->stories[direction], ticks,
                            nr_channel(env->index, ue->robot, direction, env->run + env->episode));
+        ue->last_pids[direction] = -1;
     }
+    ue->is_owed_grant = false;
     ue->access_wait = NR_WAIT_NONE;
     ue->in_rlf = false;
     ue->in_handover = false;
@@ -142,6 +146,7 @@ static void enter_episode(struct env *env, const struct wly_nr_moment *moment, u
 static void update_wait(struct ue *ue, uint64_t ticks)
 {
     enum nr_wait wait = ue->in_handover ? NR_WAIT_HANDOVER : ue->access_wait;
+    ue->is_owed_grant &= !ue->in_handover && !ue->in_rlf;
     for (int direction = 0; direction < 2; direction++) {
         wly_nr_story_wait(&ue->stories[direction], ticks, ue->in_rlf ? NR_WAIT_RLF : wait);
     }
@@ -164,6 +169,8 @@ static void replay_block(struct env *env, struct ue *ue, const struct whylate_nr
         ue->in_handover = false;
         update_wait(ue, ticks);
     }
+    ue->is_owed_grant &= row->dir != WHYLATE_NR_UL || !is_new;
+    ue->last_pids[row->dir] = WLY_MAX(ue->last_pids[row->dir], row->pid);
     struct nr_sent_block block = {row->lo,  row->hi,          row->n_rbg, row->mcs,
                                   row->ntx, NR_LIMIT_UNKNOWN, is_new};
     wly_nr_story_send(story, ticks, &block);
@@ -197,6 +204,8 @@ static int replay_frame(struct env *env, struct nr_story *story, const struct wh
 static int replay_event(struct env *env, struct ue *ue, const struct whylate_nr_event *row,
                         uint64_t ticks, struct whylate_error *error)
 {
+    ue->is_owed_grant &= ue->stories[WHYLATE_NR_UL].frames.count > 0;
+    ue->is_owed_grant |= row->event == WHYLATE_NR_EVENT_SR_GRANT;
     if (row->event == WHYLATE_NR_EVENT_ARRIVAL || row->event >= WHYLATE_NR_EVENT_DELIVERED) {
         return replay_frame(env, &ue->stories[row->dir], row, ticks, error);
     }
@@ -227,6 +236,11 @@ static void replay_sample(struct replay *replay, const struct wly_nr_moment *mom
     } else {
         bool is_silent = row->dir == WHYLATE_NR_UL && row->tx == 0;
         push_row(env, is_silent ? NR_RECORD_SILENT_SAMPLE : NR_RECORD_SAMPLE, ticks, 0, row, 0);
+        /* Tables do not say when a process is free again, but one that was never used is free. */
+        if (row->tx == 0 && (row->dir == WHYLATE_NR_DL || ue->is_owed_grant) &&
+            ue->last_pids[row->dir] < replay->saved.n_harq - 1) {
+            wly_nr_story_outbid(&ue->stories[row->dir], ticks);
+        }
     }
 }
 

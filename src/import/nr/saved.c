@@ -309,6 +309,7 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, const
     wly_source_set(source, NR_PROPERTY_SLOT, "%" PRId64, saved->slot_ns);
     wly_source_set(source, NR_PROPERTY_STEP, "%" PRId64, saved->slots_per_step);
     wly_source_set(source, NR_PROPERTY_INTERRUPTION, "%" PRId64, saved->interruption_ns);
+    saved->n_harq = about.processes;
     wly_source_set(source, NR_PROPERTY_HARQ, "%" PRId64, about.processes);
     wly_source_set(source, NR_PROPERTY_CELLS, "%" PRId64, about.cells);
     wly_source_set(source, NR_PROPERTY_DL, "%s", about.dl ? "true" : "false");

@@ -18,6 +18,7 @@ struct wly_nr_saved {
     int64_t slot_ns, slots_per_step;
     int64_t offset_ns; /* -1 if the meta file does not say */
     int64_t interruption_ns;
+    int64_t n_harq; /* at least; without a meta file, as many as the events show */
 };
 
 enum wly_nr_part {
