@@ -191,3 +191,11 @@ def test_public_traces(journeys, info, data, name, count, spans, slowest, total_
     assert (len(found), found[slowest], max(found.values())) == (count, total_ns, total_ns)
     described = info(data / "spans" / name)
     assert (described["spans_read"], described["warnings"]) == (str(spans), "")
+
+
+@pytest.mark.parametrize("skew", [-300, -8, 8, 300])
+def test_a_servers_clock_does_not_change_the_trace(paths, skew):
+    server = span("b", 1, 0, 5 + skew, 45 + skew, shared=True, service="t")
+    query = span("c", 2, 1, 10 + skew, 20 + skew, service="t")
+    found = paths(zipkin([span("a", 1, 0, 0, 50), server, query]))["a"]
+    assert found == {"s: a": 10, "t: b": 30, "t: c": 10}

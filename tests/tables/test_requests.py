@@ -327,3 +327,91 @@ def test_picoseconds_are_kept(whylate, save):
     lines = [f"{n},{n * 10_300},{n * 10_300 + (900 if n == 7 else 400)}\n" for n in range(50)]
     (worst,) = whylate.json("explain", save("id,send_ps,recv_ps\n" + "".join(lines)))["messages"]
     assert (worst["id"], worst["total_ps"]) == ("7", 900)
+
+
+TOOK = [20 + n * 17 % 31 + 1400 * (n == 9) for n in range(30)]
+
+
+def listed(header, line):
+    return header + "\n" + "".join(line(n, took) + "\n" for n, took in enumerate(TOOK))
+
+
+@pytest.mark.parametrize(
+    ("name", "unit_ns"),
+    [
+        ("Wait (mS)", MS),
+        ("took_nSec", 1),
+        ("tookMicroSecs", 1000),
+        ("delay in milli-seconds", MS),
+        ("latency_p99_s", 10**9),
+        ("took_n_seconds", 10**9),
+        ("wait_10us", 10_000),
+        ("Elapsed (100 ns)", 100),
+        ("latency_p100ms", MS),
+        ("took_min", 60 * 10**9),
+        ("Run time [h]", 3600 * 10**9),
+    ],
+)
+def test_a_unit_in_a_name_is_read_whole(read, save, name, unit_ns):
+    stream = read(save(listed(f"id,{name}", lambda n, took: f"{n},{took}")))
+    assert totals(stream) == sorted(took * unit_ns for took in TOOK)
+    assert stream["warnings"] == []
+
+
+def test_a_minimum_is_not_in_minutes(read, save):
+    path = save(listed("latency_min,latency_max", lambda n, took: f"{took},{took * 2}"))
+    assert totals(read(path, duration_column="latency_min"))[0] < 60 * 10**9
+
+
+def test_a_duration_is_finer_than_dates_in_whole_seconds(read, save):
+    def line(n, took):
+        start = EPOCH_S * 1000 + n * 2300
+        return f"{iso(start + took)[:19]},{iso(start)[:19]},{took}"
+
+    stream = read(save(listed("closed,opened,took_ms", line)))
+    assert totals(stream) == sorted(took * MS for took in TOOK)
+    assert (stream["time_columns"], stream["warnings"]) == ("opened", [])
+
+
+@pytest.mark.parametrize("lag", [lambda n: 300 + n, lambda n: 5000])
+def test_a_duration_that_contradicts_the_dates_is_a_doubt(read, save, lag):
+    def line(n, took):
+        start = EPOCH_S * 1000 + n * 2301
+        return f"{iso(start)},{iso(start + lag(n))},{took}"
+
+    path = save(listed("seen,stored,took_ms", line))
+    (warning,) = read(path)["warnings"]
+    assert "--duration-column 'took_ms'" in warning
+    assert totals(read(path, duration_column="took_ms")) == sorted(took * MS for took in TOOK)
+    assert read(path, duration_column="none")["warnings"] == []
+
+
+def test_the_total_of_a_part_is_not_taken_silently(read, save):
+    text = listed("id,db_latency_ms,response_ms", lambda n, took: f"{n},{5 + n * 3 % 7},{took}")
+    assert totals(read(save(text))) == sorted(took * MS for took in TOOK)
+    (warning,) = read(save(text.replace("response", "page")))["warnings"]
+    assert '"page_ms" is longer' in warning
+
+
+@pytest.mark.parametrize("label", ["", "Gesamt", "All 30"])
+def test_a_last_row_with_the_sum_is_left_out(read, save, label):
+    text = listed("job,took_ms", lambda n, took: f"j{n},{took}")
+    stream = read(save(f"{text}{label},{sum(TOOK)}\n"))
+    assert totals(stream) == sorted(took * MS for took in TOOK)
+    assert "line 32 is a total" in stream["warnings"][0]
+    assert len(totals(read(save(f"{text}j30,{sum(TOOK) + 1}\n")))) == 31
+
+
+@pytest.mark.parametrize("spell", ["{}e2", "00{}.50"])
+def test_an_id_that_looks_like_another_number_is_kept(whylate, save, spell):
+    path = save(listed("id,took_ms", lambda n, took: f"{spell.format(n + 10)},{took}"))
+    assert whylate.json("explain", path)["messages"][0]["id"] == spell.format(19)
+
+
+@pytest.mark.parametrize("second", ["id,size,took_ms", "id,took_us,size", "id,took_ms,size,more"])
+def test_a_second_header_that_differs_is_refused(read, save, second):
+    first, other = (
+        listed(header, lambda n, took: f"{n},{took},64") for header in ("id,took_ms,size", second)
+    )
+    assert "line 32 is a second header" in read(save(first + other), status=2)
+    assert len(totals(read(save(first + first)))) == 60

@@ -86,9 +86,10 @@ static void cut_circles(struct walk *walk)
     free(seen_from);
 }
 
-static void build_tree(struct walk *walk)
+static void find_parents(struct walk *walk)
 {
     struct wly_map by_id = {0};
+    walk->path->orphans = 0;
     for (uint32_t i = 0; i < walk->count; i++) {
         wly_map_put(&by_id, walk->spans[i].id, walk->spans[i].flags & WLY_SPAN_SHARED, i + 1);
     }
@@ -98,6 +99,62 @@ static void build_tree(struct walk *walk)
     }
     wly_map_free(&by_id);
     cut_circles(walk);
+}
+
+/* The least that `child` must move, modulo 2^64, if another clock has put it where it cannot be:
+ * before its parent, or as a server beyond a client that was long enough to wait for it. */
+static uint64_t skew_ns(const struct wly_span *parent, const struct wly_span *child)
+{
+    bool serves = child->flags & (WLY_SPAN_SERVES | WLY_SPAN_SHARED);
+    if (child->start_ns < parent->start_ns && (serves || child->service != parent->service)) {
+        return parent->start_ns - child->start_ns;
+    }
+    bool fits = child->end_ns - child->start_ns <= parent->end_ns - parent->start_ns;
+    return serves && fits && !(child->flags & WLY_SPAN_FOLLOWS) && child->end_ns > parent->end_ns
+               ? parent->end_ns - child->end_ns
+               : 0;
+}
+
+static void move_span(struct wly_span *span, uint64_t by_ns)
+{
+    span->start_ns += by_ns;
+    span->end_ns += by_ns;
+}
+
+/* Parents first, since a span takes those below it along. Returns whether any has moved. */
+static bool undo_skew(const struct walk *walk, struct wly_span *spans)
+{
+    struct move {
+        uint64_t ns;
+        uint32_t below; /* the way back down */
+        bool is_done;
+    } *moves = wly_allocate(walk->count + 1, sizeof *moves);
+    moves[walk->count].is_done = true;
+    bool has_moved = false;
+    for (uint32_t i = 0; i < walk->count; i++) {
+        uint32_t at = i;
+        for (; !moves[at].is_done; at = walk->nodes[at].parent) {
+            moves[walk->nodes[at].parent].below = at;
+        }
+        while (at != i) {
+            uint32_t parent = at;
+            at = moves[parent].below;
+            moves[at].is_done = true;
+            if (parent != walk->count) {
+                move_span(&spans[at], moves[parent].ns);
+                uint64_t own_ns = skew_ns(&spans[parent], &spans[at]);
+                move_span(&spans[at], own_ns);
+                moves[at].ns = moves[parent].ns + own_ns;
+                has_moved |= own_ns != 0;
+            }
+        }
+    }
+    free(moves);
+    return has_moved;
+}
+
+static void build_tree(struct walk *walk)
+{
     struct wly_span_path *path = walk->path;
     for (uint32_t i = 0; i < walk->count; i++) {
         struct node *parent = &walk->nodes[walk->nodes[i].parent];
@@ -187,12 +244,17 @@ size_t wly_find_span_path(struct wly_span *spans, size_t count, struct wly_span_
     count = drop_repeats(spans, count);
     path->root = NULL;
     path->start_ns = UINT64_MAX;
-    path->steps.count = path->orphans = 0;
+    path->steps.count = 0;
     struct walk walk = {.spans = spans,
                         .nodes = wly_allocate(count + 1, sizeof *walk.nodes),
                         .count = (uint32_t)count,
-                        .path = path,
-                        .cursor_ns = spans[count - 1].end_ns};
+                        .path = path};
+    find_parents(&walk);
+    if (undo_skew(&walk, spans)) {
+        qsort(spans, count, sizeof *spans, compare_by_end);
+        find_parents(&walk);
+    }
+    walk.cursor_ns = spans[count - 1].end_ns;
     build_tree(&walk);
     walk_span(&walk, walk.count, path->start_ns, 0);
     free(walk.nodes);

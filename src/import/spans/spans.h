@@ -48,7 +48,8 @@ struct wly_span_path {
     size_t orphans;                        /* spans whose parent is not in the trace */
 };
 
-/* Sorts the spans, leaves out repeats, and returns how many remain. */
+/* Sorts the spans, leaves out repeats, moves those that a clock has misplaced, and returns how many
+ * remain. */
 size_t wly_find_span_path(struct wly_span *spans, size_t count, struct wly_span_path *path);
 
 #endif

@@ -13,10 +13,10 @@
 int wly_unit_power(const char *word)
 {
     static const char *const units[] = {
-        "ps psec picos picosec picosecond picoseconds",
-        "ns nsec nsecs nano nanos nanosec nanosecond nanoseconds",
-        "us µs μs \xB5s usec usecs µsec micro micros microsec microsecond microseconds",
-        "ms msec msecs milli millis millisec millisecond milliseconds",
+        "ps psec picos picosec picosecs picosecond picoseconds",
+        "ns nsec nsecs nano nanos nanosec nanosecs nanosecond nanoseconds",
+        "us µs μs \xB5s usec usecs µsec micro micros microsec microsecs microsecond microseconds",
+        "ms msec msecs milli millis millisec millisecs millisecond milliseconds",
         "s sec secs second seconds",
     };
     for (int i = 0; i < 5; i++) {

@@ -33,6 +33,8 @@ static void add_unit(struct wly_bytes *text, const struct wly_table *table,
         add(text, "by cell");
     } else if (table->counted && column->hints.counted) {
         add(text, table->counted);
+    } else if (column->power == 9 && (column->factor == 60 || column->factor == 3600)) {
+        add(text, column->factor == 60 ? "minutes" : "hours");
     } else if (column->power == 11) {
         add(text, "days");
     } else if (column->factor > 0 || column->power % 3 || column->power < -3 || column->power > 9) {
@@ -48,7 +50,7 @@ static void add_common_unit(struct wly_bytes *text, const struct wly_table *tabl
                             struct wly_column *const *columns, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
-        if (columns[i]->power != columns[0]->power) {
+        if (columns[i]->power != columns[0]->power || columns[i]->factor != columns[0]->factor) {
             add(text, "by column");
             return;
         }

@@ -50,7 +50,10 @@ static long double scale_to(const struct wly_column *part, const struct wly_colu
 {
     int from = wly_column_stated_power(part);
     int to = wly_column_stated_power(total);
-    return from == WLY_NO_UNIT || to == WLY_NO_UNIT ? 1 : powl(10, from - to);
+    return from == WLY_NO_UNIT || to == WLY_NO_UNIT
+               ? 1
+               : powl(10, from - to) * wly_column_stated_multiple(part) /
+                     wly_column_stated_multiple(total);
 }
 
 struct summands {
@@ -156,6 +159,20 @@ static struct wly_column *longest_total(const struct columns *totals)
     return best;
 }
 
+/* A duration that outlasts `total` in every row, where that is named like the total of a part. */
+static const struct wly_column *find_longer(const struct wly_column *total,
+                                            const struct columns *candidates)
+{
+    for (size_t i = 0; i < candidates->count && total->hints.is_qualified; i++) {
+        const struct wly_column *other = candidates->items[i];
+        struct wly_comparison seen = wly_compare(other, scale_to(other, total), total);
+        if (seen.rows && seen.is_never_earlier && seen.gap > 0 && other->least < other->most) {
+            return other;
+        }
+    }
+    return NULL;
+}
+
 static struct wly_column *find_total(struct wly_table *table, const struct columns *candidates)
 {
     struct columns totals = {0};
@@ -179,7 +196,13 @@ static struct wly_column *find_total(struct wly_table *table, const struct colum
     if (sum && (!total || !holds_all(total, &sums))) {
         return sum;
     }
-    if (total && !holds_all(total, &totals)) {
+    const struct wly_column *longer = total ? find_longer(total, candidates) : NULL;
+    if (longer) {
+        wly_table_doubt(table, "unknown_total",
+                        "\"%s\" is taken as the time of a whole row, though \"%s\" is longer; "
+                        "choose with --duration-column",
+                        total->name, longer->name);
+    } else if (total && !holds_all(total, &totals)) {
         wly_table_doubt(table, "unknown_total",
                         "\"%s\" is taken as the time of a whole row, though others are named so "
                         "too; choose with --duration-column",

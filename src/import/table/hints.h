@@ -4,6 +4,8 @@
 
 #include "base/words.h"
 
+#define WLY_ID_WORDS "id seq seqno sn uid" /* whatever its values, such a column is no time */
+
 enum wly_meaning {
     WLY_MEANS_NOTHING,
     WLY_MEANS_TIME,     /* "timestamp", "t_send"; "decode_time" may still be a duration */
@@ -20,8 +22,10 @@ enum wly_meaning {
 struct wly_name_hints {
     enum wly_meaning meaning;
     int unit_power;      /* or WLY_NO_UNIT */
+    int unit_multiple;   /* of that unit, as in minutes or "100ns"; 0 for none */
     const char *counted; /* "ticks" or "cycles", or NULL */
     bool is_start, is_end;
+    bool is_qualified; /* "db_latency", which may be the total of only a part */
 };
 
 struct wly_name_hints wly_name_hints(const char *name);

@@ -42,7 +42,8 @@ static bool could_be_id(const struct wly_table *table, const struct wly_column *
     bool is_measured = wly_column_means(column, WLY_MEANS_QUANTITY) ||
                        wly_column_may_be_duration(column) || column == table->other_clock ||
                        (column->clues & WLY_CLUE_OWN_UNIT) ||
-                       (!column->texts && (column->clues & WLY_CLUE_FRACTION));
+                       (!column->texts && (column->clues & WLY_CLUE_FRACTION) &&
+                        !wly_name_has_word(column->name, WLY_ID_WORDS));
     return is_available(table, column) && !column->dates && !is_measured &&
            !wly_column_means(column, WLY_MEANS_WRITER);
 }
@@ -206,6 +207,10 @@ static int settle_durations(struct wly_table *table, bool is_given, struct whyla
      * as well have ended at their time, or be anything else. */
     bool is_alone = !wly_source_options(table->source)->more_path_count;
     bool is_open = table->stage_name ? is_span(table) : is_alone || !table->times.count;
+    if (!is_given && is_alone && table->times.count > 1 && !table->stage_name &&
+        !table->own_columns && !has_flag(table, "time-columns")) {
+        wly_table_weigh_times(table);
+    }
     if (table->parts.count) {
         for (; table->times.count > 1; table->times.count--) {
             table->times.items[table->times.count - 1]->part = WLY_PART_FIELD;

@@ -80,6 +80,12 @@ int wly_column_stated_power(const struct wly_column *column)
     return is_in_ns ? 0 : column->hints.unit_power;
 }
 
+int wly_column_stated_multiple(const struct wly_column *column)
+{
+    bool is_in_ns = wly_column_holds_dates(column) || (column->clues & WLY_CLUE_OWN_UNIT);
+    return is_in_ns ? 1 : WLY_MAX(column->hints.unit_multiple, 1);
+}
+
 int wly_column_epoch_power(const struct wly_column *column)
 {
     long double value = positive_quartile(column, 1);

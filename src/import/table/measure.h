@@ -38,7 +38,9 @@ double wly_column_variety(const struct wly_column *column, const struct wly_colu
  * and 2039; or WLY_NO_UNIT. */
 int wly_column_stated_power(const struct wly_column *column);
 int wly_column_epoch_power(const struct wly_column *column);
-/* The first of those two that there is. */
+/* How many of the stated unit its own is: 60 for minutes, 100 for "100ns", and mostly 1. */
+int wly_column_stated_multiple(const struct wly_column *column);
+/* The stated power, or else that of the epoch. */
 int wly_column_evident_power(const struct wly_column *column);
 
 /* Once its unit is settled. */

@@ -66,7 +66,7 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
     struct whylate_field fields[WHYLATE_MAX_FIELDS];
     for (uint32_t i = 0; i < filled->count; i++) {
         const struct wly_column *column = filled->columns[i];
-        int power = column->hints.unit_power;
+        int power = column->hints.unit_multiple ? WLY_NO_UNIT : column->hints.unit_power;
         fields[i] =
             (struct whylate_field){.name = column->name,
                                    .type = filled->types[i],
@@ -196,7 +196,11 @@ bool wly_table_read_id(struct wly_table *table, const char *text, uint64_t *id)
     wly_cell_read(text, table->dialect, &cell);
     __int128 whole;
     unsigned not_plain = WLY_CLUE_FRACTION | WLY_CLUE_LEADING_ZERO | WLY_CLUE_OWN_UNIT;
-    if (cell.kind == WLY_CELL_NUMBER && !(cell.clues & not_plain) &&
+    /* 1017e2 is hexadecimal; a spreadsheet that shortens a number writes 1.017E+05. */
+    const char *after_digits = text + strspn(text, "0123456789");
+    bool is_name = ((*after_digits == 'e' || *after_digits == 'E') && after_digits[1] != '+') ||
+                   (*text == '0' && after_digits > text + 1);
+    if (cell.kind == WLY_CELL_NUMBER && !(cell.clues & not_plain) && !is_name &&
         wly_decimal_scale(&cell.number, 0, &whole) && whole >= 0) {
         *id = (uint64_t)whole;
     } else if (cell.kind != WLY_CELL_MISSING) {

@@ -143,6 +143,22 @@ static void add_column(struct wly_table *table, const char *text)
     free(name);
 }
 
+/* Beside "latency_max", "latency_min" is not in minutes. */
+static void tell_minima_from_minutes(struct wly_table *table)
+{
+    bool has_statistics = false;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        has_statistics |= wly_name_has_word(table->columns.items[i].name, "max avg mean median");
+    }
+    for (size_t i = 0; i < table->columns.count && has_statistics; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        if (column->hints.unit_multiple == 60 && wly_name_has_word(column->name, "min")) {
+            column->hints.unit_multiple = 0;
+            column->hints.unit_power = WLY_NO_UNIT;
+        }
+    }
+}
+
 static int go_to_line(struct wly_table *table, uint64_t line, struct wly_row *row,
                       struct whylate_error *error)
 {
@@ -173,6 +189,7 @@ static int take_header(struct wly_table *table, const struct shape *header, cons
         add_column(table, row.cells[i]);
     }
     table->header_line = header->line;
+    tell_minima_from_minutes(table);
 
     const struct shape *next = header + 1;
     if (next < end && next->units && !next->values) {
@@ -182,6 +199,7 @@ static int take_header(struct wly_table *table, const struct shape *header, cons
         for (size_t i = 0; i < row.count && i < table->columns.count; i++) {
             if (unit_in_cell(row.cells[i]) != WLY_NO_UNIT) {
                 table->columns.items[i].hints.unit_power = unit_in_cell(row.cells[i]);
+                table->columns.items[i].hints.unit_multiple = 0;
             }
         }
         table->header_line = next->line;
@@ -243,13 +261,17 @@ void wly_table_use_sheet(struct wly_table *table, struct wly_sheet *sheet)
     wly_sheet_free(table->sheet);
     table->sheet = sheet;
     table->delimiter = ',';
-    table->header_line = table->cut_line = table->split_times.count = 0;
+    table->header_line = table->cut_line = table->sum_line = table->split_times.count = 0;
     for (size_t i = 0; i < sheet->columns.count; i++) {
         add_column(table, sheet->names.texts.items[i]);
-        if (sheet->columns.items[i].unit_power != WLY_NO_UNIT) {
-            table->columns.items[i].hints.unit_power = sheet->columns.items[i].unit_power;
+        struct wly_name_hints *hints = &table->columns.items[i].hints;
+        int power = sheet->columns.items[i].unit_power;
+        if (power != WLY_NO_UNIT && power != hints->unit_power) {
+            hints->unit_power = power;
+            hints->unit_multiple = 0;
         }
     }
+    tell_minima_from_minutes(table);
 }
 
 int wly_table_restart(struct wly_table *table, struct whylate_error *error)
@@ -300,6 +322,47 @@ static bool is_decoration(const struct wly_table *table, const struct wly_row *r
                     : strcmp(row->cells[last], table->columns.items[last].name) == 0;
 }
 
+/* Where unlike files were joined, a row has only names, half of them known from the header. Returns
+ * the first that heads another column than before, or NULL. */
+static const char *other_heading(const struct wly_table *table, const struct wly_row *row)
+{
+    if (!table->header_line || row->is_open || is_comment(row)) {
+        return NULL;
+    }
+    for (size_t i = 0; i < row->count; i++) {
+        if (row->numbers[i].text || (row->cells[i][0] >= '0' && row->cells[i][0] <= '9')) {
+            return NULL;
+        }
+    }
+    /* R writes no name above its row names. */
+    size_t skipped = row->count + 1 == table->columns.count &&
+                     strcmp(table->columns.items[0].name, "column1") == 0;
+    const char *other = NULL;
+    size_t known = 0;
+    for (size_t i = 0; i < row->count; i++) {
+        const char *text = row->cells[i];
+        text += strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+        const char *name =
+            i + skipped < table->columns.count ? table->columns.items[i + skipped].name : "";
+        char *heading = copy_name(text);
+        size_t length = strlen(heading);
+        bool is_same = wly_names_alike(heading, name) ||
+                       (strncmp(heading, name, length) == 0 && name[length] == '.');
+        uint32_t number = wly_names_find(&table->names, heading);
+        known += length && (is_same || number < table->columns.count ||
+                            (wly_name_hints(heading).unit_power != WLY_NO_UNIT &&
+                             wly_names_differ_in_unit(heading, name)));
+        free(heading);
+        struct wly_cell cell;
+        wly_cell_read(text, table->dialect, &cell);
+        if (cell.kind == WLY_CELL_NUMBER || cell.kind == WLY_CELL_DATE) {
+            return NULL;
+        }
+        other = other || is_same || cell.kind == WLY_CELL_MISSING ? other : text;
+    }
+    return known * 2 >= row->count ? other : NULL;
+}
+
 /* A spreadsheet's sums, under a column that otherwise holds no such words. */
 static bool is_total(const struct wly_table *table, const struct wly_row *row)
 {
@@ -327,16 +390,25 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
     int status;
     while ((status = wly_csv_row(table->csv, row, error)) > 0) {
         bool is_usual = row->numbers[0].text && row->count == table->columns.count &&
-                        row->line > table->header_line && row->line != table->cut_line;
+                        row->line > table->header_line && row->line != table->cut_line &&
+                        row->line != table->sum_line;
         if (is_usual || table->sheet) {
             break;
+        }
+        const char *name = row->line > table->header_line ? other_heading(table, row) : NULL;
+        if (name) {
+            return wly_fail(
+                error,
+                "%s: line %" PRIu64 " is a second header, which differs from the first "
+                "at \"%.80s\"; split the file there, or give both parts the same columns",
+                table->path, row->line, name);
         }
         if (row->line <= table->header_line || is_decoration(table, row)) {
             continue;
         }
         if (row->line == table->cut_line) {
             wly_table_skip(table, row->line, "is cut short");
-        } else if (is_total(table, row)) {
+        } else if (row->line == table->sum_line || is_total(table, row)) {
             wly_table_skip(table, row->line, "is a total");
         } else if (has_extra_cells(table, row)) {
             wly_table_skip(table, row->line, "has more cells than the header");

@@ -47,7 +47,8 @@ static bool read_any_cell(struct wly_table *table, const struct wly_column *colu
      */
     bool lacks_unit =
         (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) && is_number && cell.number.digits;
-    int power = lacks_unit ? column->hints.unit_power : column->power;
+    int named_power = column->hints.unit_multiple ? WLY_NO_UNIT : column->hints.unit_power;
+    int power = lacks_unit ? named_power : column->power;
     __int128 ns = 0;
     if ((wly_column_holds_dates(column) ? is_date : is_number) && power != WLY_NO_UNIT &&
         scale(column, &cell, power, &ns)) {

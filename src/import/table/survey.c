@@ -9,6 +9,7 @@
 #include "import/table/measure.h"
 
 #define MAX_SAMPLES (1U << 20)
+#define FEWEST_SUMMANDS 5 /* fewer add up by chance */
 #define HOUR_NS (WLY_DAY_NS / 24)
 #define UNCLEAR (WLY_CLUE_EITHER_COMMA | WLY_CLUE_EITHER_ORDER)
 
@@ -25,6 +26,7 @@ static void note_value(struct wly_column *column, double value, size_t block)
     column->falls += value < column->last;
     column->unit_steps += fabs(value - column->last) == 1;
     column->last = value;
+    column->sum += value;
     double *least = &column->block_least.items[2 * block];
     least[0] = WLY_MIN(least[0], value);
     if (value > 0) {
@@ -62,6 +64,7 @@ static bool note_cell(struct wly_table *table, struct wly_column *column, const 
     column->numbers += cell.kind == WLY_CELL_NUMBER;
     column->dates += cell.kind == WLY_CELL_DATE;
     column->clues |= cell.clues;
+    column->last_row = table->rows;
     if ((cell.clues & UNCLEAR) && !column->unclear_text) {
         column->unclear_text = wly_copy_text(text);
         column->unclear_line = row->line;
@@ -179,6 +182,23 @@ void wly_column_forget(struct wly_column *column)
                                   .last = NAN};
 }
 
+/* Whether the last row has the sum of a column of durations, and no time or number before it. */
+static bool ends_with_sum(const struct wly_table *table)
+{
+    const struct wly_column *first = table->columns.items;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *column = &first[i];
+        double rounding = column->decimals ? pow(10, -column->decimals) : 0;
+        if (column->last_row == table->rows && (!i || first->last_row != table->rows) &&
+            column->numbers - column->zeros > FEWEST_SUMMANDS &&
+            fabs(column->sum - 2 * column->last) <= rounding + column->last * 1e-11 &&
+            wly_column_may_be_duration(column)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static int survey_once(struct wly_table *table, struct whylate_error *error)
 {
     if (wly_table_restart(table, error) < 0) {
@@ -197,6 +217,7 @@ static int survey_once(struct wly_table *table, struct whylate_error *error)
             table->rows--;
         } else {
             note_row(table, &row, &survey);
+            table->last_line = row.line;
         }
     }
     table->row_count = table->rows;
@@ -275,6 +296,13 @@ int wly_table_survey(struct wly_table *table, struct whylate_error *error)
             return -1;
         }
     } while (settle_dialect(table, mark, order));
+    if (!table->sheet && ends_with_sum(table)) {
+        table->sum_line = table->last_line;
+        if (survey_once(table, error) < 0) {
+            return -1;
+        }
+        settle_dialect(table, mark, order);
+    }
     if (!wly_table_find_split_times(table)) {
         return 0;
     }

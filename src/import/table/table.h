@@ -45,7 +45,8 @@ struct wly_column {
     unsigned clues;
     uint64_t unclear_line; /* the first cell that reads in two ways */
     char *unclear_text;
-    double least, least_positive, most, last;
+    double least, least_positive, most, last, sum;
+    uint64_t last_row; /* that has a number or a date, from 1 */
     uint64_t rises, falls, unit_steps;
     uint64_t zeros, minus_ones, negatives;
     int decimals;   /* the most that a sample has, without zeros at its end */
@@ -107,6 +108,8 @@ struct wly_table {
     WLY_ARRAY(struct wly_column) columns;
     uint64_t header_line; /* the last line before the data; 0 if there is none */
     uint64_t cut_line;    /* a last line that was cut short, or 0 */
+    uint64_t last_line;   /* of the last row of data */
+    uint64_t sum_line;    /* a last row that holds the sum of those above it, or 0 */
     WLY_ARRAY(char *) cells;
     WLY_ARRAY(struct wly_split_time) split_times;
     uint64_t rows, skipped_rows; /* so far in this pass */
@@ -188,6 +191,8 @@ void wly_table_doubt(const struct wly_table *table, const char *name, const char
 /* The steps of the inference, in their order. */
 int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error);
 int wly_table_find_times(struct wly_table *table, struct whylate_error *error);
+/* Holds several times against a duration that is named like a total, and may leave only one. */
+void wly_table_weigh_times(struct wly_table *table);
 void wly_table_find_durations(struct wly_table *table);
 int wly_table_settle_units(struct wly_table *table, struct whylate_error *error);
 int wly_table_settle_times(struct wly_table *table, struct whylate_error *error);

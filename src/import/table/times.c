@@ -82,9 +82,9 @@ static bool could_be_time(const struct wly_table *table, const struct wly_column
                (wly_name_has_word(column->name, "elapsed time") && !column->falls &&
                 column->rises >= FEW_ROWS && has_duration_but(table, column));
     case WLY_MEANS_MESSAGE: /* "request" beside "response" */
-        return (column->clues & WLY_CLUE_FRACTION) ||
-               (is_absolute(column) && !wly_column_counts_rows(column) &&
-                !wly_name_has_word(column->name, "id seq seqno sn uid"));
+        return !wly_name_has_word(column->name, WLY_ID_WORDS) &&
+               ((column->clues & WLY_CLUE_FRACTION) ||
+                (is_absolute(column) && !wly_column_counts_rows(column)));
     default:
         return false;
     }
@@ -95,7 +95,12 @@ static struct wly_comparison compare(const struct wly_column *column, const stru
     int power = wly_column_evident_power(column);
     int lead_power = wly_column_evident_power(lead);
     bool both_known = power != WLY_NO_UNIT && lead_power != WLY_NO_UNIT;
-    return wly_compare(column, both_known ? powl(10, power - lead_power) : 1, lead);
+    return wly_compare(column,
+                       both_known
+                           ? powl(10, power - lead_power) * wly_column_stated_multiple(column) /
+                                 wly_column_stated_multiple(lead)
+                           : 1,
+                       lead);
 }
 
 /* The nth of the columns that follow `column`, round the end of the row; or NULL. */

@@ -45,6 +45,16 @@ static void set_unit(struct wly_column *column, struct unit unit)
     column->factor = unit.factor;
 }
 
+static struct unit stated_unit(const struct wly_column *column)
+{
+    int power = wly_column_stated_power(column);
+    int multiple = wly_column_stated_multiple(column);
+    if (multiple == 1) {
+        return (struct unit){power, 0};
+    }
+    return power == 9 ? (struct unit){power, multiple} : unit_of_ns(powl(10, power) * multiple);
+}
+
 /* "ms", "days", "100ns" or "2.4GHz". */
 static int read_flag(const struct wly_table *table, const char *flag, struct unit *unit,
                      struct whylate_error *error)
@@ -62,6 +72,8 @@ static int read_flag(const struct wly_table *table, const char *flag, struct uni
     long double ns = 0;
     if (wly_is_one_of(word, "d day days")) {
         *unit = (struct unit){11, 864};
+    } else if (wly_is_one_of(word, "min minutes h hours") && count > 0 && count < 100) {
+        *unit = (struct unit){9, (double)count * (wly_is_one_of(word, "h hours") ? 3600 : 60)};
     } else if (rate >= 0) {
         ns = powl(10, 9 - 3 * rate) / count;
     } else if (wly_unit_power(word) != WLY_NO_UNIT) {
@@ -69,10 +81,11 @@ static int read_flag(const struct wly_table *table, const char *flag, struct uni
     }
     *unit = ns > 1e-6L && ns < 1e15L ? unit_of_ns(ns) : *unit;
     if (unit->power == WLY_NO_UNIT) {
-        return wly_fail(error,
-                        "%s: --%s cannot be \"%s\"; give days, s, ms, us, ns or ps, or a tick such "
-                        "as 100ns or 2.4GHz",
-                        table->path, flag, text);
+        return wly_fail(
+            error,
+            "%s: --%s cannot be \"%s\"; give days, h, min, s, ms, us, ns or ps, or a tick such "
+            "as 100ns or 2.4GHz",
+            table->path, flag, text);
     }
     return 0;
 }
@@ -187,7 +200,7 @@ static struct unit unit_by_arithmetic(const struct wly_table *table)
             ratio = wly_difference_ratio(first, table->times.items[at], known);
         }
         if (ratio > 0) {
-            return unit_of_ns(ratio * powl(10, power));
+            return unit_of_ns(ratio * powl(10, power) * wly_column_stated_multiple(known));
         }
     }
     const struct wly_column *other = table->other_clock;
@@ -263,9 +276,9 @@ static void settle_time_units(struct wly_table *table, struct unit given, bool m
     WLY_FOR_EACH(column, &table->times)
     {
         bool is_given = given.power != WLY_NO_UNIT && !is_exact(column);
-        set_unit(column, is_given ? given : (struct unit){wly_column_stated_power(column), 0});
+        set_unit(column, is_given ? given : stated_unit(column));
         if (common.power == WLY_NO_UNIT && !is_exact(column)) {
-            common.power = column->power;
+            common = (struct unit){column->power, column->factor};
         }
     }
     const struct wly_column *inferred = NULL;
@@ -328,18 +341,18 @@ static void settle_duration_units(struct wly_table *table, struct wly_column *ma
     struct unit common = given;
     struct wly_column *column;
     if (common.power == WLY_NO_UNIT) {
-        common.power = wly_column_stated_power(main);
+        common = stated_unit(main);
     }
     WLY_FOR_EACH(column, &table->parts)
     {
-        common.power = common.power == WLY_NO_UNIT ? column->hints.unit_power : common.power;
+        common = common.power == WLY_NO_UNIT && !is_exact(column) ? stated_unit(column) : common;
     }
     if (common.power == WLY_NO_UNIT) {
         common = infer_duration_unit(table, main, time_is_given);
     }
     for (size_t i = 0; i <= table->parts.count; i++) {
         column = i ? table->parts.items[i - 1] : main;
-        struct unit own = {wly_column_stated_power(column), 0};
+        struct unit own = stated_unit(column);
         bool has_own = is_exact(column) || (own.power != WLY_NO_UNIT && given.power == WLY_NO_UNIT);
         set_unit(column, has_own ? own : common);
     }
