@@ -68,6 +68,7 @@ struct whylate_step {
 
     /* The named wait's own part of `ns`, where a blocked thread had other waits too. */
     uint64_t wait_ns;
+    bool may_have_waited_more; /* than `wait_ns`, in blocks that were not seen */
 };
 
 /* Hardware that still waited when the trace ended: a circle of units, or one that took nothing. */

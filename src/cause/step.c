@@ -293,13 +293,15 @@ static const struct wly_sight *longest_wait(struct whylate_step *step, const str
 {
     struct waits waits = {0};
     uint64_t unseen_ns = vote_for_waits(pieces, &waits);
+    uint64_t real_part_ns = step->ns / LEAST_OTHER_PART;
+    bool is_much_unseen = waits.totals.total_ns + real_part_ns <= blocked_ns;
     struct candidate winner = count_waits(&waits);
     if (winner.ns < WLY_MAX(unseen_ns, blocked_ns / LEAST_SEEN_PART)) {
         return NULL;
     }
-    if (step->cause == WHYLATE_CAUSE_BLOCKED &&
-        winner.ns + step->ns / LEAST_OTHER_PART <= step->ns) {
+    if (step->cause == WHYLATE_CAUSE_BLOCKED && winner.ns + real_part_ns <= step->ns) {
         step->wait_ns = winner.ns;
+        step->may_have_waited_more = is_much_unseen;
     }
     return winner.item;
 }

@@ -109,6 +109,7 @@ void wly_json_step(struct wly_json *json, const char *key, const struct wly_anal
     }
     if (step->wait_ns) {
         wly_json_u64(json, "wait_ns", step->wait_ns);
+        wly_json_bool(json, "may_have_waited_more", step->may_have_waited_more);
     }
     if (step->running_ns) {
         wly_json_u64(json, "running_ns", step->running_ns);

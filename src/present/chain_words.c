@@ -44,7 +44,8 @@ void wly_write_place(FILE *out, const struct whylate_step *step)
 {
     bool has_share = step->wait_ns && (step->call || step->stack);
     if (has_share) {
-        wly_print(out, ", %s of it", wly_duration(step->wait_ns).text);
+        wly_print(out, ", %s%s of it", step->may_have_waited_more ? "at least " : "",
+                  wly_duration(step->wait_ns).text);
     }
     write_place_after(out, has_share ? "" : ",", step);
 }

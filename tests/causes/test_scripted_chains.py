@@ -182,7 +182,7 @@ def test_short_waits_are_summed_however_few_were_seen(chain, words, every, funct
             {"call": "futex", "on": "A", "function": "f"},
             "89 ms, 60 ms of it waiting for B, in f.",
         ),
-        (29, {}, "89 ms, 60 ms of it waiting for B, in f."),
+        (29, {}, "89 ms, at least 60 ms of it waiting for B, in f."),
         (29, {"call": "futex", "on": "B", "function": "f"}, "89 ms, waiting for B, in f."),
         (2, {"call": "futex", "on": "A", "function": "f"}, "62 ms, waiting for B, in f."),
     ],
