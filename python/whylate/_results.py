@@ -67,6 +67,10 @@ class Summary(TypedDict):
     late_examined: int
     incidents: list[dict[str, Any]]
     telling_fields: list[dict[str, Any]]
+    roots: list[dict[str, Any]]
+    lost_switches: int
+    deadlocks: list[dict[str, Any]]
+    standstills: list[dict[str, Any]]
 
 
 class Hop(Stages):
@@ -107,3 +111,5 @@ class Explanation(TypedDict):
     incomplete: int
     lost: int
     doubts: list[Doubt]
+    deadlocks: list[dict[str, Any]]
+    standstills: list[dict[str, Any]]

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 __all__ = ["Fleet"]
 
 _MAX_PIECES = 65_535
+_SUMMED = ("records", "lost", "lost_switches", "late", "late_examined")
+_OF_EACH_INPUT = ("incidents", "roots", "telling_fields", "doubts", "deadlocks", "standstills")
 
 
 @dataclass(frozen=True)
@@ -141,8 +143,9 @@ class Fleet:
         merged: dict[str, Any] = self._client.submit(
             _merge_tallies, request, tallies, pure=False
         ).result()
-        merged |= {key: self._sum(key) for key in ("records", "lost", "late", "late_examined")}
-        merged |= {key: self._of_each(key) for key in ("incidents", "telling_fields", "doubts")}
+        merged |= {key: self._sum(key) for key in _SUMMED}
+        merged |= {key: self._of_each(key) for key in _OF_EACH_INPUT}
+        merged["roots"].sort(key=lambda root: -root["lateness_ns"])
         merged["incidents"].sort(key=lambda incident: -incident["max_ns"])
         for key in ("first_stages", "end_stages"):
             merged[key] = list(dict.fromkeys(name for one in summaries for name in one[key]))
@@ -155,8 +158,8 @@ class Fleet:
         return merged
 
     def summary(self) -> Summary:
-        """As `Capture.summary`. Of several inputs, each has its own incidents, telling fields and
-        doubts, with its path as "input"."""
+        """As `Capture.summary`. Of several inputs, each has its own incidents, roots, telling
+        fields and doubts, with its path as "input"."""
         return cast(Summary, json.loads(json.dumps(self._merged)))
 
     def _suspects(self, worst: int) -> list[int]:
@@ -195,6 +198,8 @@ class Fleet:
             "incomplete": self._sum("incomplete"),
             "lost": self._sum("lost"),
             "doubts": self._merged["doubts"],
+            "deadlocks": self._merged["deadlocks"],
+            "standstills": self._merged["standstills"],
         }
 
     def _partition_names(self) -> list[str]:
@@ -206,6 +211,8 @@ class Fleet:
         return [name if uses[name] == 1 else f"{name}#{i}" for i, name in enumerate(names)]
 
     def _write_parts(self, directory: str, table: str) -> None:
+        from distributed import wait
+
         from ._dataset import conform_part, unite, write_part
 
         parts = [
@@ -222,13 +229,14 @@ class Fleet:
         ]
         paths = [path for *_, path in parts]
         client = self._client
-        schemas = client.gather(
-            [client.submit(write_part, *part, table, pure=False) for part in parts]
-        )
-        schema, names = unite(schemas)
+        writing = [client.submit(write_part, *part, table, pure=False) for part in parts]
+        wait(writing)  # after one fails, the others would write into what is being removed
+        schema, names = unite(client.gather(writing))
         for name in {"input", "part"} & {name.lower() for name in schema.names}:
             raise Error(f"the field {name!r} has a partition's name; rename it with rules")
-        client.gather(client.map(conform_part, paths, names, schema=schema, pure=False))
+        conforming = client.map(conform_part, paths, names, schema=schema, pure=False)
+        wait(conforming)
+        client.gather(conforming)
 
     def export(
         self, directory: Path, *, table: Literal["records", "journeys", "hops"] = "records"
