@@ -253,6 +253,7 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
     wly_second_look_ask(&explainer->second_look, &asked);
     struct wly_holdups *holdups = &explainer->second_look.holdups;
     holdups->has_unfinished = explainer->summary.public.incomplete > 0;
+    explainer->second_look.first_switch_ns = explainer->yield.first_switch_ns;
     wly_second_look_answer(&explainer->second_look, explainer->engine.reader,
                            &explainer->engine.vocabulary, drive && !options->without_causes);
     explainer->summary.public.standstills = holdups->standstills.items;
@@ -413,6 +414,7 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
     }
     if (explainer->chosen.all.count && !explainer->chosen.all.items[0]->chain) {
         wly_second_look_ask(&explainer->look_at_chosen, &explainer->chosen);
+        explainer->second_look.first_switch_ns = explainer->yield.first_switch_ns;
         wly_second_look_answer(&explainer->look_at_chosen, explainer->engine.reader,
                                &explainer->engine.vocabulary,
                                !explainer->engine.options.without_causes);

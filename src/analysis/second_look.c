@@ -192,7 +192,8 @@ void wly_second_look_answer(struct wly_second_look *asked, struct whylate_reader
         struct wly_question question = asked->questions.items[i];
         uint32_t stream = question.journey->verdict.hop->to_record->stream;
         if (may_reread && question.window.until_ns && whylate_reader_stream(reader, stream)->tid &&
-            (has_kernel || (wly_reader_is_seekable(reader) && !question.is_of_an_episode))) {
+            ((has_kernel && question.window.until_ns > asked->first_switch_ns) ||
+             (wly_reader_is_seekable(reader) && !question.is_of_an_episode))) {
             asked->questions.items[kept++] = question;
         } else {
             answer(&look, question.journey);

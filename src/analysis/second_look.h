@@ -10,6 +10,7 @@
 struct wly_second_look {
     struct wly_step_store store;
     struct wly_holdups holdups;
+    uint64_t first_switch_ns; /* before it, the kernel has nothing to tell */
     WLY_ARRAY(struct wly_question) questions;
 };
 

@@ -177,6 +177,7 @@ void wly_scan_feed(struct wly_scan *scan, const struct whylate_batch *batch)
          record < batch->records + batch->count; record++) {
         const struct wly_term *term = &terms[record->event];
         if (term->kind == WHYLATE_KIND_SWITCH) {
+            yield->first_switch_ns = wly_earlier_ns(yield->first_switch_ns, record->time_ns);
             yield->last_switch_ns = WLY_MAX(yield->last_switch_ns, record->time_ns);
             if (scan->builder.with_causes) {
                 wly_timelines_switch(&scan->timelines, record);

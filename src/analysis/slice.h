@@ -9,6 +9,12 @@
 
 #define WLY_MOST_SUSPECT_BYTES (32U << 20)
 
+/* Of two times, either of which may be 0 for none. */
+static inline uint64_t wly_earlier_ns(uint64_t a_ns, uint64_t b_ns)
+{
+    return a_ns && b_ns ? WLY_MIN(a_ns, b_ns) : a_ns | b_ns;
+}
+
 struct wly_slice {
     struct wly_window own;  /* it has the journeys that begin here */
     struct wly_window read; /* which holds `own` */
@@ -34,8 +40,8 @@ struct wly_yield {
     struct wly_incidents incidents;
     struct wly_loose_ends loose;
     struct wly_gaps gaps;
-    WLY_ARRAY(uint64_t) own_last_ns; /* by slice */
-    uint64_t last_ns, last_switch_ns;
+    WLY_ARRAY(uint64_t) own_last_ns;                   /* by slice */
+    uint64_t last_ns, first_switch_ns, last_switch_ns; /* 0 without any */
     bool ends_backdated;                 /* the program gave the time of its last record */
     WLY_ARRAY(struct wly_names *) texts; /* that journeys point into; never empty */
 };

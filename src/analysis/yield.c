@@ -77,6 +77,7 @@ void wly_yield_merge(struct wly_yield *into, struct wly_yield *from, struct wly_
     into->ends_backdated =
         from->last_ns > into->last_ns ? from->ends_backdated : into->ends_backdated;
     into->last_ns = WLY_MAX(into->last_ns, from->last_ns);
+    into->first_switch_ns = wly_earlier_ns(into->first_switch_ns, from->first_switch_ns);
     into->last_switch_ns = WLY_MAX(into->last_switch_ns, from->last_switch_ns);
     while (from->texts.count) {
         *WLY_APPEND(&into->texts) = from->texts.items[--from->texts.count];
@@ -96,8 +97,9 @@ void wly_yield_pack(struct wly_pack *pack, struct wly_yield *yield, struct wly_e
     wly_pack_map(pack, &yield->loose.evidence);
     WLY_PACK_ARRAY(pack, &yield->gaps.all);
     WLY_PACK_ARRAY(pack, &yield->own_last_ns);
-    uint64_t *numbers[] = {&yield->loose.patience, &yield->loose.longest_quiet,
-                           &yield->loose.stray_links, &yield->last_ns, &yield->last_switch_ns};
+    uint64_t *numbers[] = {&yield->loose.patience,    &yield->loose.longest_quiet,
+                           &yield->loose.stray_links, &yield->last_ns,
+                           &yield->first_switch_ns,   &yield->last_switch_ns};
     for (size_t i = 0; i < WLY_COUNT_OF(numbers); i++) {
         WLY_PACK(pack, numbers[i]);
     }
