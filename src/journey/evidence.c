@@ -4,10 +4,24 @@
  * all. */
 #define STAGES_COMPARED 12U
 
+static uint64_t key_of(struct wly_fact fact)
+{
+    return (uint64_t)fact.kind << 32 | fact.stage;
+}
+
+static uint64_t subkey_of(struct wly_fact fact)
+{
+    return (uint64_t)fact.other << 32 | (uint32_t)fact.sort << 1 | fact.is_lossy;
+}
+
 void wly_evidence_add(struct wly_map *evidence, struct wly_fact fact, uint64_t count)
 {
-    wly_map_add(evidence, (uint64_t)fact.kind << 32 | fact.stage,
-                (uint64_t)fact.other << 32 | (uint32_t)fact.sort << 1 | fact.is_lossy, count);
+    wly_map_add(evidence, key_of(fact), subkey_of(fact), count);
+}
+
+uint64_t wly_evidence_count(const struct wly_map *evidence, struct wly_fact fact)
+{
+    return wly_map_get(evidence, key_of(fact), subkey_of(fact));
 }
 
 struct wly_fact wly_fact_of(const struct wly_map_slot *slot)

@@ -55,6 +55,7 @@ struct wly_facts {
 };
 
 void wly_evidence_add(struct wly_map *evidence, struct wly_fact fact, uint64_t count);
+uint64_t wly_evidence_count(const struct wly_map *evidence, struct wly_fact fact);
 struct wly_fact wly_fact_of(const struct wly_map_slot *slot);
 
 /* What a concluded node's own steps show. It is the same for nodes with one signature. With

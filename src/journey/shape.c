@@ -48,9 +48,8 @@ static struct row *row_of(struct inquiry *inquiry, uint32_t kind, uint32_t stage
 static uint64_t pair_count(const struct inquiry *inquiry, enum wly_fact_sort sort, uint32_t stage,
                            uint32_t other)
 {
-    uint64_t key = (uint64_t)WLY_ANY_KIND << 32 | stage;
-    uint64_t subkey = (uint64_t)other << 32 | sort << 1;
-    return wly_map_get(inquiry->evidence, key, subkey);
+    struct wly_fact fact = {WLY_ANY_KIND, stage, other, (uint16_t)sort, false};
+    return wly_evidence_count(inquiry->evidence, fact);
 }
 
 static bool counts(const struct inquiry *inquiry, struct wly_fact fact)
@@ -279,9 +278,9 @@ static void conclude_size(struct inquiry *inquiry, uint32_t kind, enum wly_fact_
 {
     uint64_t uses = find_row(inquiry, kind, WLY_NO_STAGE)->counts[WLY_FACT_SEEN];
     uint64_t smaller = 0;
-    for (uint64_t size = 1; size <= WLY_LARGEST_SIZE; size++) {
-        smaller += wly_map_get(inquiry->evidence, (uint64_t)kind << 32 | WLY_NO_STAGE,
-                               size << 32 | sort << 1);
+    for (uint32_t size = 1; size <= WLY_LARGEST_SIZE; size++) {
+        struct wly_fact fact = {kind, WLY_NO_STAGE, size, (uint16_t)sort, false};
+        smaller += wly_evidence_count(inquiry->evidence, fact);
         if (smaller * RARE_END_PART >= uses) {
             wly_map_put(&inquiry->shape.sizes, kind, sort, size);
             return;
