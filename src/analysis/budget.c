@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "base/units.h"
+#include "stream/catalog.h"
 
 static bool parse_statistic(const char *text, size_t length, double *fraction)
 {
@@ -43,29 +44,99 @@ int wly_budget_parse(const char *text, struct wly_budget *budget, struct whylate
     return 0;
 }
 
-void wly_budget_add(struct wly_budget *budget, const struct whylate_journey *journey)
+/* One journey against one budget. */
+struct measuring {
+    const struct wly_budget *budget;
+    const struct whylate_reader *reader;
+    struct wly_map waited_for; /* by a stage's record: the one before it, on any branch */
+    uint64_t worst_ns;
+    bool is_found;
+};
+
+static bool is_stage(const struct measuring *measuring, const struct whylate_record *record,
+                     const char *name)
 {
-    uint64_t worst_ns = 0;
-    uint64_t ns = 0;
-    bool is_within = false;
-    bool is_found = false;
-    for (size_t i = 0;
-         budget->from && journey->status == WHYLATE_COMPLETE && i < journey->hop_count; i++) {
-        const struct whylate_hop *hop = &journey->hops[i];
-        /* In picoseconds a span is rounded up, so that a broken budget never passes. */
-        uint64_t span = journey->total_ps ? hop->ps : hop->ns;
-        ns = is_within ? ns + span : span;
-        is_within |= strcmp(hop->from, budget->from) == 0;
-        if (is_within && strcmp(hop->to, budget->to) == 0) {
-            worst_ns = WLY_MAX(worst_ns, journey->total_ps ? (ns + 999) / 1000 : ns);
-            is_found = true;
-            is_within = false;
+    const struct whylate_event *event = whylate_reader_event(measuring->reader, record->event);
+    return event->kind == WHYLATE_KIND_STAGE && strcmp(event->name, name) == 0;
+}
+
+/* Picoseconds are rounded up, so that a broken budget never passes. */
+static void measure(struct measuring *measuring, const struct whylate_record *from,
+                    const struct whylate_record *to)
+{
+    const struct wly_catalog *catalog = wly_reader_catalog(measuring->reader);
+    uint64_t ns = to->time_ns - from->time_ns +
+                  (wly_record_extra_ps(catalog, to) > wly_record_extra_ps(catalog, from));
+    measuring->worst_ns = WLY_MAX(measuring->worst_ns, ns);
+    measuring->is_found = true;
+}
+
+/* The earliest FROM on the way back from a TO, as far as the TO before it. */
+static const struct whylate_record *start_of_stretch(const struct measuring *measuring,
+                                                     const struct whylate_record *record)
+{
+    const struct whylate_record *start = NULL;
+    for (size_t left = measuring->waited_for.count; left > 0; left--) {
+        record = wly_map_get_pointer(&measuring->waited_for, (uintptr_t)record, 0);
+        start = record && is_stage(measuring, record, measuring->budget->from) ? record : start;
+        if (!record || is_stage(measuring, record, measuring->budget->to)) {
+            break;
         }
     }
-    if (is_found) {
-        budget->times = budget->times ? budget->times : whylate_histogram_new();
-        whylate_histogram_add(budget->times, worst_ns);
+    return start;
+}
+
+/* The earliest record of a stage that is not before `after`, which may be NULL. */
+static const struct whylate_record *earliest(const struct measuring *measuring,
+                                             const struct whylate_journey *journey,
+                                             const char *name, const struct whylate_record *after)
+{
+    const struct whylate_record *found = NULL;
+    for (size_t i = 0; i < journey->record_count; i++) {
+        const struct whylate_record *record = journey->records[i];
+        if (record != after && (!after || record->time_ns >= after->time_ns) &&
+            (!found || record->time_ns < found->time_ns) && is_stage(measuring, record, name)) {
+            found = record;
+        }
     }
+    return found;
+}
+
+void wly_budget_add(struct wly_budget *budget, const struct whylate_reader *reader,
+                    const struct whylate_journey *journey)
+{
+    if (!budget->from || journey->status != WHYLATE_COMPLETE) {
+        return;
+    }
+    struct measuring measuring = {.budget = budget, .reader = reader};
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        wly_map_put(&measuring.waited_for, (uintptr_t)journey->hops[i].to_record, 0,
+                    (uintptr_t)journey->hops[i].from_record);
+    }
+    for (size_t i = 0; i < journey->side_hop_count; i++) {
+        wly_map_put(&measuring.waited_for, (uintptr_t)journey->records[journey->side_hops[i].to], 0,
+                    (uintptr_t)journey->records[journey->side_hops[i].from]);
+    }
+    for (size_t i = 0; i < journey->record_count; i++) {
+        const struct whylate_record *to = journey->records[i];
+        const struct whylate_record *from =
+            is_stage(&measuring, to, budget->to) ? start_of_stretch(&measuring, to) : NULL;
+        if (from) {
+            measure(&measuring, from, to);
+        }
+    }
+    /* A journey with both stages counts even if the second did not wait for the first. */
+    const struct whylate_record *from =
+        measuring.is_found ? NULL : earliest(&measuring, journey, budget->from, NULL);
+    const struct whylate_record *to = from ? earliest(&measuring, journey, budget->to, from) : NULL;
+    if (to) {
+        measure(&measuring, from, to);
+    }
+    if (measuring.is_found) {
+        budget->times = budget->times ? budget->times : whylate_histogram_new();
+        whylate_histogram_add(budget->times, measuring.worst_ns);
+    }
+    wly_map_free(&measuring.waited_for);
 }
 
 static int refuse_span(const struct wly_budget *budget, const struct whylate_summary *summary,
@@ -87,8 +158,8 @@ static int refuse_span(const struct wly_budget *budget, const struct whylate_sum
                       nearest);
     } else {
         wly_error_set(error,
-                      "no complete journey has the hop %s, or those two stages in that order on "
-                      "its critical path; `whylate summary` lists the hops",
+                      "no complete journey has the hop %s, or those two stages in that order; "
+                      "`whylate summary` lists the hops",
                       wanted);
     }
     free(wanted);

@@ -17,7 +17,8 @@ int wly_budget_parse(const char *text, struct wly_budget *budget, struct whylate
 
 /* A budget between two stages must be shown every journey. Each counts once, with its longest
  * stretch from the one stage to the next occurrence of the other. */
-void wly_budget_add(struct wly_budget *budget, const struct whylate_journey *journey);
+void wly_budget_add(struct wly_budget *budget, const struct whylate_reader *reader,
+                    const struct whylate_journey *journey);
 
 /* What was measured against it. Fails if no complete journey has its stages. */
 int wly_budget_measure(const struct wly_budget *budget, const struct whylate_summary *summary,

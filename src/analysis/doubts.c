@@ -46,8 +46,7 @@ static const struct sort {
          "Declare each beginning with WHYLATE_BEGIN, or give --to @", false},
     [WLY_DOUBT_MISSING_BRANCH] =
         {"missing_branch", SERIOUS,
-         "a thread leaves it early, or never has it, unlike nearly all others, so a branch may "
-         "hang",
+         "a thread that has others leaves it early, or never has it, so a branch may hang",
          "If that is routine, declare the end with WHYLATE_END, or give --to @", false},
     [WLY_DOUBT_UNCERTAIN_LINK] = {"uncertain_link", SERIOUS, "an id or a link of it is not certain",
                                   "Give each message an id of its own", false},

@@ -107,15 +107,8 @@ uint32_t wly_cut_hop(const struct wly_builder *builder, const struct wly_path *p
 
 static void list_records(struct wly_builder *builder, struct wly_node *node)
 {
-    /* Of the links from an id that many messages share, only the first few are listed. */
-    size_t most_links = node->is_shared ? WLY_MAX_SHARED_IDS : SIZE_MAX;
-    for (size_t i = 0; i < node->steps.count; i++) {
-        struct wly_step *step = &node->steps.items[i];
-        if (step->stage == WLY_NO_STAGE && !node->has_causes && !most_links--) {
-            most_links = 0;
-            i = (step->next_stage == WLY_NO_STEP ? node->steps.count : step->next_stage) - 1;
-            continue;
-        }
+    for (uint32_t at = 0; at < node->steps.count; at = wly_node_next_listed(node, at)) {
+        struct wly_step *step = &node->steps.items[at];
         step->record.values = node->words.items ? node->words.items + step->words_at : NULL;
         *WLY_APPEND(&builder->records) = &step->record;
     }

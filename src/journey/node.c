@@ -239,6 +239,23 @@ static bool may_lack_branch(const struct ending *ending)
     return is_short;
 }
 
+/* Fewer branches end than in others of its kind: a subscriber was not meant to have it, or lost it.
+ */
+static bool has_fewer_ends(const struct ending *ending)
+{
+    const struct wly_node *node = ending->node;
+    uint64_t ends = 0;
+    if (!wly_ends_beside_others(traits_at(ending, ending->decisive))) {
+        return false;
+    }
+    for (uint32_t at = 0; at < node->steps.count; at++) {
+        const struct wly_step *step = &node->steps.items[at];
+        ends += step->stage != WLY_NO_STAGE && step->own_after == WLY_NO_STEP &&
+                wly_ends_beside_others(traits_at(ending, at));
+    }
+    return ends < wly_map_get(&ending->shape->sizes, node->kind, WLY_FACT_LEAVES);
+}
+
 static uint32_t doubts_of_shape(const struct ending *ending)
 {
     const struct wly_node *node = ending->node;
@@ -288,9 +305,10 @@ static void conclude_stages(struct ending *ending)
         reach->doubts |= is_unsure && !node->is_dropped ? WLY_DOUBT(OPTIONAL_END) : 0;
     }
     node->hangs = (node->hangs || has_hung_visit(ending)) && !node->is_dropped;
-    bool is_inferred =
-        !node->is_closed && ending->shape->to == WLY_NO_STAGE && node->has_first_stage;
-    if (is_inferred && !node->hangs && !node->is_dropped && may_lack_branch(ending)) {
+    bool is_inferred = !node->is_closed && ending->shape->to == WLY_NO_STAGE;
+    if (is_inferred && !node->hangs && !node->is_dropped &&
+        ((node->has_first_stage && may_lack_branch(ending)) ||
+         ((node->has_first_stage || node->is_linked) && has_fewer_ends(ending)))) {
         reach->doubts |= WLY_DOUBT(MISSING_BRANCH);
     }
     reach->doubts |= doubts_of_shape(ending);

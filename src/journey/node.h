@@ -17,6 +17,7 @@ enum wly_step_mark {
     WLY_STEP_SPREADS = 1 << 1,  /* only other streams have */
     WLY_STEP_RECURS = 1 << 2,   /* the stage comes again later */
     WLY_STEP_LEFT_OUT = 1 << 3, /* it is after a declared end, or a "send returned" */
+    WLY_STEP_CRITICAL = 1 << 4, /* while one journey's side hops are being found */
 };
 
 /* The stages that one stream stamps on a node are its *visit*. */
@@ -31,6 +32,7 @@ struct wly_step {
     uint32_t own_first, own_before, own_after; /* in its visit */
     uint32_t awaited;                          /* the edge that it waited for, plus 1 */
     uint32_t marks;
+    uint32_t listed_at; /* among a journey's records, for its side hops */
 };
 
 struct wly_edge {
@@ -97,7 +99,6 @@ struct wly_node {
     /* For the walk that finds a path. */
     struct wly_place via; /* its parent there, and how many steps that had at the link */
     uint64_t via_ns;
-    uint32_t steps_before; /* of the root and the branches that are listed before it */
     uint32_t via_edge;
 };
 
@@ -113,6 +114,21 @@ static inline bool wly_edge_is_return(const struct wly_edge *edge)
 
 /* Whether the message lives on below it. Bytes that are merely carried do not count. */
 bool wly_node_has_handed_on(const struct wly_node *node);
+
+/* A journey lists no more ids that it shares with other messages, nor more links from one. Outputs
+ * that each link to the next would otherwise each hold all the rest. Its total and status do not
+ * depend on this. */
+#define WLY_MAX_SHARED_IDS 128U
+
+/* The step that a journey lists after step `at`, or the node's count of steps. */
+static inline uint32_t wly_node_next_listed(const struct wly_node *node, uint32_t at)
+{
+    if (++at < WLY_MAX_SHARED_IDS || at == node->steps.count || !node->is_shared ||
+        node->has_causes) {
+        return at;
+    }
+    return WLY_MIN(node->steps.items[at].next_stage, (uint32_t)node->steps.count);
+}
 
 /* The last stage among the node's first `steps` that is no later than `time_ns`, or WLY_NO_STEP. */
 uint32_t wly_node_stage_before(const struct wly_node *node, uint32_t steps, uint64_t time_ns);

@@ -332,15 +332,22 @@ static void mark_retries(struct walk *walk)
 static void add_side_hop(struct walk *walk, struct wly_place place, uint64_t end_ns)
 {
     const struct wly_step *step = wly_step_at(place);
-    if (step->stage == WLY_NO_STAGE || step->marks & WLY_STEP_LEFT_OUT ||
+    if (step->stage == WLY_NO_STAGE || step->marks & (WLY_STEP_LEFT_OUT | WLY_STEP_CRITICAL) ||
         step->record.time_ns > end_ns) {
         return;
     }
     struct wly_place before = {place.node, own_predecessor(walk, place)};
     before = before.step == WLY_NO_STEP ? exit_above(walk, place) : or_awaited(walk, place, before);
     if (before.node && wly_step_at(before)->record.time_ns <= step->record.time_ns) {
-        *WLY_APPEND(&walk->path->side_hops) = (struct whylate_side_hop){
-            before.node->steps_before + before.step, place.node->steps_before + place.step};
+        *WLY_APPEND(&walk->path->side_hops) =
+            (struct whylate_side_hop){wly_step_at(before)->listed_at, step->listed_at};
+    }
+}
+
+static void flip_critical_marks(const struct wly_path *path)
+{
+    for (size_t i = 0; i < path->waypoints.count; i++) {
+        ((struct wly_step *)path->waypoints.items[i].step)->marks ^= WLY_STEP_CRITICAL;
     }
 }
 
@@ -348,30 +355,22 @@ static void add_side_hop(struct walk *walk, struct wly_place place, uint64_t end
 static void find_side_hops(struct walk *walk)
 {
     const struct wly_path *path = walk->path;
-    uint32_t count = 0;
+    uint64_t end_ns = path->waypoints.items[path->waypoints.count - 1].step->record.time_ns;
+    uint32_t listed = 0;
     for (size_t i = 0; i <= path->branches.count; i++) {
         struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
-        node->steps_before = count;
-        count += (uint32_t)node->steps.count;
-    }
-    bool *is_critical = wly_allocate(count, sizeof *is_critical);
-    uint64_t end_ns = 0;
-    for (size_t i = 0; i < path->waypoints.count; i++) {
-        const struct wly_waypoint *waypoint = &path->waypoints.items[i];
-        end_ns = waypoint->step->record.time_ns;
-        if (waypoint->node->visit == walk->visit) {
-            is_critical[waypoint->node->steps_before + waypoint->step_at] = true;
+        for (uint32_t at = 0; at < node->steps.count; at = wly_node_next_listed(node, at)) {
+            node->steps.items[at].listed_at = listed++;
         }
     }
+    flip_critical_marks(path);
     for (size_t i = 0; i <= path->branches.count; i++) {
         struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
-        for (uint32_t at = 0; at < node->steps.count; at++) {
-            if (!is_critical[node->steps_before + at]) {
-                add_side_hop(walk, (struct wly_place){node, at}, end_ns);
-            }
+        for (uint32_t at = 0; at < node->steps.count; at = wly_node_next_listed(node, at)) {
+            add_side_hop(walk, (struct wly_place){node, at}, end_ns);
         }
     }
-    free(is_critical);
+    flip_critical_marks(path);
 }
 
 /* A root without a stage has lost its beginning, so its journey is shown from its first branch. */

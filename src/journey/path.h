@@ -4,10 +4,6 @@
 
 #include "journey/node.h"
 
-/* A journey lists no more ids that it shares with other messages. Outputs that each link to the
- * next would otherwise each hold all the rest. Its total and status do not depend on this. */
-#define WLY_MAX_SHARED_IDS 128U
-
 /* A stage or a cause record on the critical path. */
 struct wly_waypoint {
     const struct wly_step *step;
@@ -25,7 +21,7 @@ struct wly_path {
     struct wly_node *root;
     WLY_ARRAY(struct wly_waypoint) waypoints;     /* the first and the last are stages */
     WLY_ARRAY(struct wly_node *) branches;        /* the nodes below the root */
-    WLY_ARRAY(struct whylate_side_hop) side_hops; /* steps are numbered from the root on */
+    WLY_ARRAY(struct whylate_side_hop) side_hops; /* listed steps are numbered from the root on */
     const void *numbered_by; /* who filled in the waypoints' `hop`; NULL after a new trace */
 };
 

@@ -288,6 +288,39 @@ static void conclude_size(struct inquiry *inquiry, uint32_t kind, enum wly_fact_
     }
 }
 
+/* The mean number of such ends in a message that has any, rounded up unless fewer than one in
+ * twenty have more: 2.96 and 2.1 are both 3, and 2.04 is 2. Those messages are at least as many as
+ * pass one of the ends, and as many as stop at any, or at a "send returned" after it. */
+static void conclude_branches(struct inquiry *inquiry)
+{
+    struct wly_map sums = {0};
+    for (size_t i = 0; i < inquiry->rows.count; i++) {
+        const struct row *row = &inquiry->rows.items[i];
+        unsigned traits = row->kind < WLY_OF_LINKS && row->stage != WLY_NO_STAGE
+                              ? wly_shape_traits(&inquiry->shape, row->kind, row->stage)
+                              : 0;
+        if (wly_ends_beside_others(traits) || traits & WLY_TRAIT_SEND_RETURNED) {
+            wly_map_add(&sums, row->kind, WLY_FACT_STOPS, row->counts[WLY_FACT_STOPS]);
+        }
+        if (wly_ends_beside_others(traits)) {
+            uint64_t seen = row->counts[WLY_FACT_SEEN];
+            wly_map_add(&sums, row->kind, WLY_FACT_SEEN,
+                        seen - WLY_MIN(seen, wly_map_get(&sums, row->kind, WLY_FACT_SEEN)));
+            wly_map_add(&sums, row->kind, WLY_FACT_LEAVES, row->counts[WLY_FACT_LEAVES]);
+        }
+    }
+    WLY_MAP_EACH (slot, &sums) {
+        uint64_t messages = WLY_MAX(wly_map_get(&sums, slot->key, WLY_FACT_SEEN),
+                                    wly_map_get(&sums, slot->key, WLY_FACT_STOPS));
+        if (slot->subkey == WLY_FACT_LEAVES && messages &&
+            slot->value > messages + messages / RARE_END_PART) {
+            wly_map_put(&inquiry->shape.sizes, slot->key, WLY_FACT_LEAVES,
+                        (slot->value + messages - messages / RARE_END_PART - 1) / messages);
+        }
+    }
+    wly_map_free(&sums);
+}
+
 static void conclude_row(struct inquiry *inquiry, const struct row *row)
 {
     const uint64_t *count = row->counts;
@@ -371,6 +404,7 @@ bool wly_shape_conclude(struct wly_shape *shape, const struct wly_map *evidence,
     for (size_t i = 0; i < inquiry.rows.count; i++) {
         conclude_row(&inquiry, &inquiry.rows.items[i]);
     }
+    conclude_branches(&inquiry);
     free(inquiry.rows.items);
     wly_map_free(&inquiry.row_by_key);
     wly_map_free(&inquiry.has_clean_evidence);

@@ -60,8 +60,10 @@ enum wly_order {
 struct wly_shape {
     struct wly_map traits; /* by kind and stage */
     struct wly_map orders; /* by two stages */
-    struct wly_map sizes;  /* by kind and fact: the least that nearly all of the kind have */
-    uint32_t from, to;     /* given by the user, or WLY_NO_STAGE */
+    /* By kind and fact. For STEPS and STREAMS, the least that nearly all of the kind have; for
+     * LEAVES, how many branches end side by side under one id. */
+    struct wly_map sizes;
+    uint32_t from, to; /* given by the user, or WLY_NO_STAGE */
 };
 
 static inline unsigned wly_shape_traits(const struct wly_shape *shape, uint32_t kind,
@@ -77,6 +79,12 @@ static inline unsigned wly_shape_order(const struct wly_shape *shape, uint32_t s
                                        uint32_t other)
 {
     return (unsigned)wly_map_get(&shape->orders, stage, other);
+}
+
+/* An end that branches under one id reach in any order. */
+static inline bool wly_ends_beside_others(unsigned traits)
+{
+    return traits & WLY_TRAIT_ENDS && traits & (WLY_TRAIT_RACES | WLY_TRAIT_FANS_OUT);
 }
 
 static inline unsigned wly_shape_usual_ends(const struct wly_shape *shape, uint32_t kind)

@@ -246,3 +246,45 @@ def test_a_branch_that_only_some_messages_start_is_no_doubt(whylate, run):
     capture = run(repeated(plain, 200, **{f"n{n}": audited for n in range(0, 200, 3)}))
     summary = whylate.json("summary", capture)
     assert (summary["complete"], summary["doubts"]) == (200, [])
+
+
+@pytest.mark.parametrize("deaf", [1, 10, 30])
+@pytest.mark.parametrize("ends", [("done", "done"), ("shown", "logged")])
+def test_a_subscriber_that_misses_messages_is_never_passed_over(whylate, run, deaf, ends):
+    viewer = "s/0/stage/publish/a v/1/stage/take/a v/{}/stage/" + ends[0] + "/a"
+    logger = f" l/2/stage/take/a l/5/stage/{ends[1]}/a"
+    scripts = {f"n{n}": viewer.format(3 + n % 2 * 4) + logger * (n >= deaf) for n in range(40)}
+    capture = run(repeated("", **scripts))
+    whylate("check", capture, "-b", "max=1s", status=1)
+    for n in (0, deaf - 1, deaf, 39):
+        message = only(whylate, capture, 100 * n)
+        assert ((message["status"], message["flags"]) == ("complete", [])) == (n >= deaf)
+
+
+@pytest.mark.parametrize("budget", ["ask..answer", "receive..answer", "ask..merge"])
+def test_a_budget_sees_a_branch_that_the_message_did_not_wait_for(whylate, run, budget):
+    usual = """s/0/stage/receive/a s/0/link/b/a s/0/link/c/a x/0/stage/ask/b x/{}/stage/answer/b
+        y/2/stage/scan/c y/30/stage/rows/c s/31/stage/merge/a"""
+    capture = run(repeated(usual.format(5), n7=usual.format(25)))
+    answer = whylate.json("check", capture, "-b", f"{budget}:max=10ms", status=1)
+    assert answer["checks"][0]["measured_ns"] == (31 if "merge" in budget else 25) * MS
+
+
+def test_a_budget_is_measured_on_each_subscriber(whylate, run):
+    slow = FAN_OUT.replace("v/1/", "v/7/").replace("v/2/", "v/8/")
+    capture = run(repeated(FAN_OUT.replace("v/1/", "v/0/"), n7=slow))
+    answer = whylate.json("check", capture, "-b", "publish..take:max=5ms", status=1)
+    assert answer["checks"][0]["measured_ns"] == 7 * MS
+
+
+def test_a_budget_is_measured_behind_an_id_with_hundreds_of_links(whylate, run):
+    lines = []
+    for n in range(1, 301):
+        lines += [("s", START + n, "stage", "arrive", n), ("s", START + n, "link", "-", n, 0)]
+    lines.append(("w", START + MS, "stage", "run", 0))
+    lines += [("w", START + MS + n, "link", "-", 0, 1000 + n) for n in range(300)]
+    for n in range(300):
+        lines.append(("x", START + 2 * MS + 1000 * n, "stage", "send", 1000 + n))
+        lines.append(("x", START + 2 * MS + 1000 * n + 500, "stage", "sent", 1000 + n))
+    answer = whylate.json("check", run(lines), "-b", "send..sent:max=1ms")
+    assert answer["checks"][0]["measured_ns"] == 500

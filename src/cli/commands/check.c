@@ -15,6 +15,7 @@ struct check {
 
 struct checks {
     WLY_ARRAY(struct check) all;
+    const struct wly_analysis *analysis;
 };
 
 static bool read_budgets(const struct wly_arguments *arguments, struct checks *checks)
@@ -49,7 +50,7 @@ static void add_journey(const struct whylate_journey *journey, void *context)
 {
     struct checks *checks = context;
     for (size_t i = 0; i < checks->all.count; i++) {
-        wly_budget_add(&checks->all.items[i].budget, journey);
+        wly_budget_add(&checks->all.items[i].budget, checks->analysis->reader, journey);
     }
 }
 
@@ -171,8 +172,8 @@ static void print_text(const struct wly_analysis *analysis, const struct checks 
 
 static int run(const struct wly_arguments *arguments)
 {
-    struct checks checks = {0};
     struct wly_analysis analysis = {0};
+    struct checks checks = {.analysis = &analysis};
     struct whylate_explain_options options;
     bool is_ready = wly_explain_options(arguments, &options) && read_budgets(arguments, &checks);
     options.without_causes = options.only_on_journey = true;
@@ -180,6 +181,7 @@ static int run(const struct wly_arguments *arguments)
     for (size_t i = 0; i < checks.all.count; i++) {
         options.on_journey = checks.all.items[i].budget.from ? add_journey : options.on_journey;
     }
+    options.with_side_hops = options.on_journey != NULL;
     int status = WLY_EXIT_BAD_INPUT;
     if (is_ready && wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options) &&
         wly_can_judge(&analysis) && measure(&analysis, &checks) &&
