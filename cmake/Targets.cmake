@@ -65,8 +65,10 @@ function(whylate_library name)
 endfunction()
 
 # whylate_copy_hidden(NAME PATTERN): the shared reading library hides its internal names, so the
-# shared library NAME gets its own copy of the objects that match. The histogram's are public.
+# shared library NAME gets its own copy of the objects that match, and of the one that base/ needs.
+# The histogram's are public.
 function(whylate_copy_hidden name pattern)
+    string(APPEND pattern "|/format/characters[^/]*$")
     set(objects "$<FILTER:$<TARGET_OBJECTS:whylate-read-objects>,INCLUDE,${pattern}>")
     target_sources(${name}-shared PRIVATE "$<FILTER:${objects},EXCLUDE,/histogram[^/]*$>")
 endfunction()

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "base/json.h"
+#include "format/characters.h"
 
 void wly_bytes_add_utf8(struct wly_bytes *bytes, const char *text, size_t count)
 {

@@ -2,47 +2,7 @@
 
 #include <string.h>
 
-#include "base/json.h"
 #include "base/memory.h"
-
-uint32_t wly_steering_character(const char *text, int length)
-{
-    const unsigned char *bytes = (const unsigned char *)text;
-    uint32_t code = length == 1 ? bytes[0] : bytes[0] & (0x7FU >> length);
-    for (int i = 1; i < length; i++) {
-        code = code << 6 | (bytes[i] & 0x3FU);
-    }
-    bool is_control = code < 0x20 || (code >= 0x7F && code < 0xA0);
-    bool is_line_break = code == 0x2028 || code == 0x2029;
-    bool sets_direction = code == 0x061C || code == 0x200E || code == 0x200F ||
-                          (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    return is_control || is_line_break || sets_direction ? code : 0;
-}
-
-int wly_harmless_length(const char *text)
-{
-    if (*text >= ' ' && *text <= '~') {
-        return 1;
-    }
-    int length = *text ? wly_utf8_length(text) : 0;
-    return length && !wly_steering_character(text, length) ? length : 0;
-}
-
-static void replace_all_but(char *text, char kept)
-{
-    char *out = text;
-    while (*text) {
-        int length = wly_utf8_length(text);
-        if (*text == kept || wly_harmless_length(text)) {
-            memmove(out, text, (size_t)length);
-            out += length;
-        } else {
-            *out++ = '?';
-        }
-        text += length ? length : 1;
-    }
-    *out = '\0';
-}
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
@@ -70,7 +30,7 @@ char *wly_vformat_harmless(const char *format, va_list arguments)
             text[i] = '?';
         }
     }
-    replace_all_but(text, '\n');
+    wly_make_harmless(text, '\n');
     free(flat);
     free(flat_format);
     return text;
@@ -100,7 +60,7 @@ void wly_print(FILE *file, const char *format, ...)
 void wly_print_lines(FILE *file, const char *text)
 {
     char *copy = wly_copy_text(text);
-    replace_all_but(copy, '\n');
+    wly_make_harmless(copy, '\n');
     fputs(copy, file);
     free(copy);
 }

@@ -3,17 +3,11 @@
 #define WLY_BASE_HARMLESS_H
 
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 
-/* The character at `text` if it would move the cursor, begin a line or an escape sequence, or
- * reorder what follows; otherwise 0. `length` is its wly_utf8_length(), and not 0. */
-uint32_t wly_steering_character(const char *text, int length);
+#include "format/characters.h"
 
-/* The bytes of the character at `text` if it is UTF-8 that a terminal would only show; else 0. */
-int wly_harmless_length(const char *text);
-
-/* As vasprintf, with a '?' for each other character or stray byte. Only the format's own line
+/* As vasprintf, with a '?' for each character that is not harmless. Only the format's own line
  * breaks stay. The caller frees it. */
 char *wly_vformat_harmless(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0)));

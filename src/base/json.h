@@ -31,7 +31,4 @@ void wly_json_bool(struct wly_json *json, const char *key, bool value);
 #define WLY_JSON_CHARACTER_BYTES 6
 char *wly_put_json_character(char *at, const char **text);
 
-/* The bytes in the well-formed UTF-8 character at `text`, or 0 if there is none. */
-int wly_utf8_length(const char *text);
-
 #endif

@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "format/characters.h"
 
 void wly_guard_begin(struct wly_guard *guard)
 {
@@ -39,18 +40,6 @@ void wly_guard_end(const struct wly_guard *guard)
     errno = guard->saved_errno;
 }
 
-/* Names and paths must not steer the terminal. In UTF-8, C1 controls are C2 80 to 9F, and the line
- * separators and overrides are E2 80 A8 to AE and E2 81 A6 to A9. */
-static void blank_controls(char *text)
-{
-    for (unsigned char *at = (unsigned char *)text; *at; at++) {
-        bool is_override = *at == 0xE2 && ((at[1] == 0x80 && at[2] >= 0xA8 && at[2] <= 0xAE) ||
-                                           (at[1] == 0x81 && at[2] >= 0xA6 && at[2] <= 0xA9));
-        bool is_c1 = *at == 0xC2 && at[1] >= 0x80 && at[1] <= 0x9F;
-        memset(at, '?', is_override ? 3 : is_c1 ? 2 : *at < ' ' || *at == 0x7F);
-    }
-}
-
 void wly_report(enum wly_trouble trouble, const char *format, ...)
 {
     static unsigned reported;
@@ -65,7 +54,7 @@ void wly_report(enum wly_trouble trouble, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line + length, sizeof line - length - 1, format, arguments);
     va_end(arguments);
-    blank_controls(line);
+    wly_make_harmless(line, '\0');
     length = strlen(line);
     line[length++] = '\n';
     (void)!write(STDERR_FILENO, line, length);

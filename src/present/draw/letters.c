@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/json.h"
 #include "base/memory.h"
+#include "format/characters.h"
 
 #define MAX_TEXT_BYTES 1000
 #define ELLIPSIS "…"
