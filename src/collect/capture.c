@@ -12,9 +12,6 @@
 #include "base/memory.h"
 #include "collect/compress.h"
 
-/* In a capture that is being replaced. It is a capture itself, should whylate be killed then. */
-#define ASIDE_DIRECTORY "whylate.replaced"
-
 bool wly_is_capture(const char *path)
 {
     char *marker = wly_format_text("%s/%s", path, WLY_CAPTURE_FILE);
@@ -180,7 +177,7 @@ void wly_capture_unclaim(const struct wly_claim *claim)
 
 static int open_aside(int capture)
 {
-    return openat(capture, ASIDE_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return openat(capture, WLY_ASIDE_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static void remove_aside(int capture)
@@ -190,7 +187,7 @@ static void remove_aside(int capture)
         remove_recorders(aside, capture);
         unlinkat(aside, WLY_CAPTURE_FILE, 0);
         close(aside);
-        unlinkat(capture, ASIDE_DIRECTORY, AT_REMOVEDIR);
+        unlinkat(capture, WLY_ASIDE_DIRECTORY, AT_REMOVEDIR);
     }
 }
 
@@ -243,7 +240,7 @@ int wly_capture_set_aside(const char *path, struct whylate_error *error)
     int result = refuse_if_running(&claim, path, error);
     if (result == 0 && wly_capture_process_count(claim.directory)) {
         remove_aside(claim.directory);
-        mkdirat(claim.directory, ASIDE_DIRECTORY, 0700);
+        mkdirat(claim.directory, WLY_ASIDE_DIRECTORY, 0700);
         int why_not = move_aside_or_back(&claim, false);
         if (why_not) {
             move_aside_or_back(&claim, true);

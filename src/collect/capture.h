@@ -9,6 +9,9 @@
 /* How long a recorder may take from joining a capture to having its shared memory ready. */
 #define WLY_JOINING_NS (10 * WLY_NS_PER_SECOND)
 
+/* In a capture that is being replaced. It is a capture itself, should whylate be killed then. */
+#define WLY_ASIDE_DIRECTORY "whylate.replaced"
+
 /* The hold of a collector on a capture. */
 struct wly_claim {
     int directory;

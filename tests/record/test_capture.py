@@ -145,8 +145,11 @@ def test_a_capture_that_a_killed_record_set_aside_is_put_back(rig):
     rig.whylate(
         "record", "--force", "-o", rig.capture, "--", "sh", "-c", "kill -9 $PPID", status=-9
     )
+    aside = rig.capture / "whylate.replaced"
+    assert str(aside) in rig.whylate("info", rig.capture).stderr
+    assert rig.whylate.json("info", aside)["records"] == 10
     assert "already" in rig.whylate("record", "-o", rig.capture, "--", "true", status=2).stderr
-    assert rig.info()["records"] == 10
+    assert rig.info()["records"] == 10 and not rig.info()["warnings"]
 
 
 def test_force_keeps_the_capture_if_there_is_no_place_for_rings(whylate, rig, tmp_path):
@@ -158,7 +161,7 @@ def test_force_keeps_the_capture_if_there_is_no_place_for_rings(whylate, rig, tm
 
 def test_a_warning_of_the_probes_is_one_line(rig, program, tmp_path):
     variables = {"WHYLATE_DIR": rig.capture, "WHYLATE_SHM_DIR": tmp_path / "a\nb\x85c\u202ed"}
-    assert "a?b??c???d" in program("tests/script")(input="t 1 stage a 1\n", env=variables).stderr
+    assert "a?b?c?d" in program("tests/script")(input="t 1 stage a 1\n", env=variables).stderr
 
 
 def test_the_replaced_capture_goes_while_the_program_runs(rig):

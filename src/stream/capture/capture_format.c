@@ -119,6 +119,12 @@ static int load(struct wly_capture *capture, struct whylate_error *error)
             return -1;
         }
     }
+    if (faccessat(capture->directory, WLY_ASIDE_DIRECTORY "/" WLY_CAPTURE_FILE, F_OK, 0) == 0) {
+        wly_source_warn(capture->source,
+                        "`record --force` set an earlier capture aside; read it as "
+                        "%s/" WLY_ASIDE_DIRECTORY ", or move it out to keep it",
+                        capture->source->path);
+    }
     schedule_entries(capture);
     wly_source_events_complete(capture->source);
     return 0;
