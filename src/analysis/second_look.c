@@ -77,25 +77,6 @@ struct look {
     uint64_t fed_until_ns;
 };
 
-static void note_uncounted_faults(const struct wly_history *history,
-                                  struct whylate_journey *journey)
-{
-    bool are_refused = whylate_reader_property(history->reader, "faults_refused") != NULL;
-    for (const struct whylate_hop *hop = journey->hops; hop < journey->hops + journey->hop_count;
-         hop++) {
-        struct whylate_evidence *evidence = (struct whylate_evidence *)hop->evidence;
-        for (size_t i = 0; evidence && i < history->uncounted.all.count; i++) {
-            const struct wly_period *lost = &history->uncounted.all.items[i];
-            evidence->faults_are_unknown |=
-                wly_overlap_ns(hop->from_record->time_ns, hop->to_record->time_ns, lost->since_ns,
-                               lost->since_ns + lost->ns) > 0;
-        }
-        if (evidence) {
-            evidence->faults_are_unknown |= are_refused;
-        }
-    }
-}
-
 static void answer(struct look *look, struct whylate_journey *journey)
 {
     uint32_t cause = journey->verdict.cause;
@@ -105,7 +86,6 @@ static void answer(struct look *look, struct whylate_journey *journey)
                          &look->asked->store, steps);
     journey->chain =
         wly_step_store_copy(&look->asked->store, steps, journey->chain_count * sizeof *steps);
-    note_uncounted_faults(&look->history, journey);
 }
 
 /* Answers the window's questions, and gathers the next one's. */

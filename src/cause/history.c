@@ -112,8 +112,7 @@ static struct wly_sight sight_of(struct wly_history *history, const struct wly_n
 static void take_evidence(struct wly_history *history, const struct wly_note *note,
                           const struct whylate_record *record)
 {
-    if (record->time_ns < history->since_ns && note->evidence != WLY_SEEN_WAITING &&
-        note->evidence != WLY_SEEN_UNCOUNTED) {
+    if (record->time_ns < history->since_ns && note->evidence != WLY_SEEN_WAITING) {
         return;
     }
     struct wly_thread_history *thread = thread_of(history, record->stream, record->id);
@@ -144,10 +143,9 @@ static void take_evidence(struct wly_history *history, const struct wly_note *no
         struct wly_thread_history *woken = thread_of(
             history, record->stream, wly_evidence_number(note, record, WLY_EVIDENCE_OTHER));
         *WLY_APPEND(&woken->wakings) = (struct wly_waking){record->time_ns, thread->tid};
-    } else if (note->evidence != WLY_SEEN_RECORDING) {
-        struct wly_periods *periods = note->evidence == WLY_SEEN_TURN     ? &history->turns
-                                      : note->evidence == WLY_SEEN_STOLEN ? &thread->stolen
-                                                                          : &history->uncounted;
+    } else if (note->evidence == WLY_SEEN_TURN || note->evidence == WLY_SEEN_STOLEN) {
+        struct wly_periods *periods =
+            note->evidence == WLY_SEEN_TURN ? &history->turns : &thread->stolen;
         *WLY_APPEND(&periods->all) = period;
     }
 }
@@ -340,5 +338,4 @@ void wly_history_free(struct wly_history *history)
     free(history->notes.by_event.items);
     free(history->by_stream.items);
     free(history->turns.all.items);
-    free(history->uncounted.all.items);
 }

@@ -80,7 +80,7 @@ struct wly_history {
     struct wly_notes notes;
     struct wly_map threads; /* by tid and input */
     WLY_ARRAY(struct wly_thread_history *) by_stream;
-    struct wly_periods turns, uncounted;
+    struct wly_periods turns;
     struct wly_map fields; /* by a hash of the id */
     uint64_t unknown_until_ns;
 };

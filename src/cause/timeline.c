@@ -55,6 +55,7 @@ void wly_timelines_free(struct wly_timelines *timelines)
     free(timelines->by_stream.items);
     free(timelines->schedules.items);
     free(timelines->notes.by_event.items);
+    free(timelines->uncounted.times.items);
     wly_map_free(&timelines->schedule_by_tid);
 }
 
@@ -335,6 +336,10 @@ void wly_timelines_note(struct wly_timelines *timelines, const struct whylate_re
         take_snapshot(timelines, note, record);
     } else if (note->sort == WLY_NOTE_EVIDENCE && note->evidence == WLY_SEEN_RECORDING) {
         take_pause(timelines, note, record);
+    } else if (note->sort == WLY_NOTE_EVIDENCE && note->evidence == WLY_SEEN_UNCOUNTED) {
+        uint64_t since_ns = wly_evidence_number(note, record, WLY_EVIDENCE_SINCE_NS);
+        wly_uncounted_add(&timelines->uncounted, since_ns,
+                          since_ns + wly_evidence_number(note, record, WLY_EVIDENCE_NS));
     } else if (note->sort >= WLY_NOTE_ACTIVITY_BEGINS &&
                timelines->by_stream.items[record->stream].is_thread) {
         take_activity(timelines, *note, record);
@@ -639,6 +644,11 @@ static bool attribute_states(const struct wly_timeline *timeline, const struct w
         evidence->migrations = last->migrations - first->migrations;
         evidence->page_faults = last->page_faults - first->page_faults;
         evidence->preempted_by = longest_preemptor(schedule, &states);
+        uint64_t known_ns = 0;
+        for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
+            known_ns += states.ns[state];
+        }
+        evidence->faults_are_unknown = known_ns < stretch->end_ns - stretch->start_ns;
     }
     return stretch->is_handed_over || ITEM(&schedule->switches, states.last)->polls;
 }
@@ -686,6 +696,11 @@ void wly_timelines_attribute(const struct wly_timelines *timelines,
     if (wly_timeline_has_switches(timeline)) {
         uint64_t state_ns[WLY_KNOWN_STATES];
         bool was_free = attribute_states(timeline, stretch, own, state_ns, evidence);
+        if (evidence) {
+            evidence->faults_are_unknown |=
+                wly_uncounted_touches(&timelines->uncounted, stretch->start_ns, stretch->end_ns) ||
+                whylate_reader_property(timelines->reader, "faults_refused");
+        }
         for (uint32_t state = 0; state < WLY_KNOWN_STATES; state++) {
             uint64_t own_ns = state_ns[state] - WLY_MIN(state_ns[state], queued_state_ns[state]);
             own_ns = WLY_MIN(own_ns, left_ns);

@@ -14,6 +14,7 @@
 
 #include "cause/evidence.h"
 #include "cause/pauses.h"
+#include "cause/uncounted.h"
 
 #define WLY_ACTIVITY UINT32_MAX   /* in place of a journey */
 #define WLY_UNDECLARED UINT32_MAX /* in place of a cause */
@@ -90,6 +91,7 @@ struct wly_timelines {
     struct wly_names *other_tasks; /* the caller's, since kept journeys point into it */
     uint64_t states_unknown_until_ns;
     struct wly_notes notes;
+    struct wly_uncounted uncounted;
 };
 
 /* Takes in the streams that the reader has met since. Call it for each batch. */

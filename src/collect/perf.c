@@ -221,16 +221,16 @@ static void take_record(struct wly_perf *perf, struct buffer *buffer,
 /* The kernel's own notice of loss comes with the CPU's next record, which may be never. */
 static void note_overflow(const struct buffer *buffer, struct wly_perf_records *records)
 {
-    struct wly_perf_record end = {.time_ns = wly_now_ns(),
-                                  .cpu = buffer->cpu,
-                                  .happening = WLY_FAULTS_LOST,
-                                  .since_ns = buffer->latest_ns};
+    struct wly_perf_record began = {.time_ns = buffer->latest_ns + 1,
+                                    .cpu = buffer->cpu,
+                                    .happening = WLY_FAULTS_LOST,
+                                    .until_ns = wly_now_ns()};
     if (buffer->holds_switches) {
+        began.happening = WLY_OVERFLOW_BEGAN;
         *WLY_APPEND(&records->all) = (struct wly_perf_record){
-            .time_ns = buffer->latest_ns + 1, .cpu = buffer->cpu, .happening = WLY_OVERFLOW_BEGAN};
-        end.happening = WLY_OVERFLOW_ENDED;
+            .time_ns = began.until_ns, .cpu = buffer->cpu, .happening = WLY_OVERFLOW_ENDED};
     }
-    *WLY_APPEND(&records->all) = end;
+    *WLY_APPEND(&records->all) = began;
 }
 
 void wly_perf_read(struct wly_perf *perf, struct wly_perf_records *records)
@@ -238,13 +238,10 @@ void wly_perf_read(struct wly_perf *perf, struct wly_perf_records *records)
     for (size_t i = 0; i < perf->buffers.count; i++) {
         struct buffer *buffer = &perf->buffers.items[i];
         union kernel_record taken;
-        bool was_full = false;
         while (wly_perf_buffer_next(&buffer->mapped, &taken, sizeof taken)) {
             take_record(perf, buffer, &taken, records);
-            was_full = buffer->mapped.position >= buffer->mapped.end &&
-                       wly_perf_buffer_is_full(&buffer->mapped, LONGEST_RECORD_BYTES);
         }
-        if (was_full) {
+        if (wly_perf_buffer_was_full(&buffer->mapped, LONGEST_RECORD_BYTES)) {
             note_overflow(buffer, records);
         }
     }

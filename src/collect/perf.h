@@ -22,7 +22,7 @@ enum wly_happening {
     WLY_RUN_DELAY_READ, /* added by the caller: see schedule.h */
     WLY_OVERFLOW_BEGAN, /* switches on this CPU are missing from here... */
     WLY_OVERFLOW_ENDED, /* ...to here */
-    WLY_FAULTS_LOST     /* since `since_ns` */
+    WLY_FAULTS_LOST     /* until `until_ns` */
 };
 
 struct wly_perf_record {
@@ -33,7 +33,7 @@ struct wly_perf_record {
     int16_t policy; /* these two are for the caller */
     bool is_taken;
     union {
-        uint64_t run_delay_ns, since_ns, until_ns;
+        uint64_t run_delay_ns, until_ns;
         struct {
             uint32_t tid, pid;
         } other; /* the parent, or the waker */

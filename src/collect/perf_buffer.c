@@ -73,6 +73,7 @@ bool wly_perf_buffer_next(struct wly_perf_buffer *buffer, void *record, size_t c
         buffer->end = __atomic_load_n(&buffer->control->data_head, __ATOMIC_ACQUIRE);
     }
     if (buffer->position >= buffer->end) {
+        buffer->start = buffer->control->data_tail;
         /* Release: the kernel may reuse the room only after it has been read. */
         __atomic_store_n(&buffer->control->data_tail, buffer->position, __ATOMIC_RELEASE);
         return false;
@@ -85,10 +86,13 @@ bool wly_perf_buffer_next(struct wly_perf_buffer *buffer, void *record, size_t c
     return true;
 }
 
-bool wly_perf_buffer_is_full(const struct wly_perf_buffer *buffer, size_t bytes)
+/* The kernel may fill it up to the moment when the room is given back, so the head is read after.
+ */
+bool wly_perf_buffer_was_full(const struct wly_perf_buffer *buffer, size_t bytes)
 {
+    __sync_synchronize();
     uint64_t head = __atomic_load_n(&buffer->control->data_head, __ATOMIC_RELAXED);
-    return head - buffer->control->data_tail + bytes >= buffer->control->data_size;
+    return head - buffer->start + bytes >= buffer->control->data_size;
 }
 
 struct wly_cpus wly_online_cpus(const char *sysfs)

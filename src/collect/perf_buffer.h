@@ -12,6 +12,7 @@
 struct wly_perf_buffer {
     int file;
     struct perf_event_mmap_page *control;
+    uint64_t start;         /* of the last reading that has ended */
     uint64_t position, end; /* of the reading that is under way */
 };
 
@@ -31,8 +32,8 @@ void wly_perf_buffer_close(struct wly_perf_buffer *buffer);
  * when this reading began, and then gives the room back. */
 bool wly_perf_buffer_next(struct wly_perf_buffer *buffer, void *record, size_t capacity);
 
-/* During a reading: whether the kernel has found too little room for a record of `bytes`. */
-bool wly_perf_buffer_is_full(const struct wly_perf_buffer *buffer, size_t bytes);
+/* After a reading: whether the kernel may have found too little room for a record of `bytes`. */
+bool wly_perf_buffer_was_full(const struct wly_perf_buffer *buffer, size_t bytes);
 
 struct wly_cpus {
     WLY_ARRAY(uint16_t) online;

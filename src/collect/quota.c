@@ -23,7 +23,7 @@ struct wly_quota {
     char *path;
     uint64_t checked_ns;
     struct {
-        int statistics;     /* its cpu.stat */
+        int statistics;     /* its cpu.stat, or cpu.stat.local */
         size_t path_length; /* tells the ancestors apart */
         uint64_t throttled_ns;
     } limits[MAX_LIMITS];
@@ -35,6 +35,7 @@ struct wly_quota {
 struct wly_quotas {
     char *mount_point, *mount_root; /* NULL if the CPU controller is not mounted */
     bool is_version_1;
+    bool hides_ancestors; /* as in a container */
     WLY_ARRAY(struct wly_quota *) groups;
 };
 
@@ -67,7 +68,30 @@ struct wly_quotas *wly_quotas_new(void)
         }
     }
     free(mounts);
+    /* Only the true root has the first file, and only it lacks the second. */
+    char text[16];
+    quotas->hides_ancestors =
+        !quotas->mount_point ||
+        (quotas->is_version_1
+             ? !wly_read_text(text, sizeof text, "%s/cgroup.sane_behavior", quotas->mount_point)
+             : wly_read_text(text, sizeof text, "%s/cgroup.type", quotas->mount_point));
     return quotas;
+}
+
+/* Since Linux 6.6, cpu.stat.local sums what a group was throttled by any quota, its ancestors' too.
+ * It is empty where the group has no CPU controller of its own. */
+static bool has_local_sum(const char *path, size_t length)
+{
+    char text[32];
+    wly_read_text(text, sizeof text, "%.*s/cpu.stat.local", (int)length, path);
+    return strstr(text, "throttled_") != NULL;
+}
+
+bool wly_quotas_may_be_hidden(const struct wly_quotas *quotas)
+{
+    return quotas->hides_ancestors &&
+           !(quotas->mount_point &&
+             has_local_sum(quotas->mount_point, strlen(quotas->mount_point)));
 }
 
 void wly_quotas_free(struct wly_quotas *quotas)
@@ -95,25 +119,46 @@ static uint64_t read_throttled_ns(int statistics)
            wly_number_after(text, "throttled_usec ") * 1000;
 }
 
-static void add_limit(const struct wly_quotas *quotas, struct wly_quota *group, size_t length)
+static bool has_limit(const struct wly_quotas *quotas, const char *path, size_t length)
+{
+    char text[32];
+    wly_read_text(text, sizeof text, "%.*s/%s", (int)length, path,
+                  quotas->is_version_1 ? "cpu.cfs_quota_us" : "cpu.max");
+    return *text >= '1' && *text <= '9'; /* "-1" and "max" are none */
+}
+
+static void add_sum(struct wly_quota *group, size_t length, const char *file)
 {
     for (size_t i = 0; i < group->limit_count; i++) {
         if (group->limits[i].path_length == length) {
             return;
         }
     }
-    char text[PATH_MAX];
-    wly_read_text(text, 32, "%.*s/%s", (int)length, group->path,
-                  quotas->is_version_1 ? "cpu.cfs_quota_us" : "cpu.max");
-    if (*text < '1' || *text > '9' || group->limit_count == MAX_LIMITS) {
-        return; /* "-1" and "max" are no limit */
-    }
-    snprintf(text, sizeof text, "%.*s/cpu.stat", (int)length, group->path);
-    int statistics = open(text, O_RDONLY | O_CLOEXEC);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/%s", (int)length, group->path, file);
+    int statistics = group->limit_count < MAX_LIMITS ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (statistics >= 0) {
         group->limits[group->limit_count].statistics = statistics;
         group->limits[group->limit_count].path_length = length;
         group->limits[group->limit_count++].throttled_ns = read_throttled_ns(statistics);
+    }
+}
+
+/* Where all ancestors can be seen, only those with a quota need watching. */
+static void find_sums(const struct wly_quotas *quotas, struct wly_quota *group)
+{
+    const char *path = group->path;
+    for (size_t length = strlen(path); length >= strlen(quotas->mount_point); length--) {
+        if (path[length] && path[length] != '/') {
+            continue;
+        }
+        if (quotas->hides_ancestors && has_local_sum(path, length)) {
+            add_sum(group, length, "cpu.stat.local");
+            return;
+        }
+        if (has_limit(quotas, path, length)) {
+            add_sum(group, length, "cpu.stat");
+        }
     }
 }
 
@@ -158,11 +203,7 @@ struct wly_quota *wly_quota_of(struct wly_quotas *quotas, uint32_t tid)
     struct wly_quota *group = path ? group_at(quotas, path) : NULL;
     if (group && wly_now_ns() > group->checked_ns + LIMITS_FRESH_NS) {
         group->checked_ns = wly_now_ns();
-        for (size_t length = strlen(path); length >= strlen(quotas->mount_point); length--) {
-            if (path[length] == '/' || !path[length]) {
-                add_limit(quotas, group, length);
-            }
-        }
+        find_sums(quotas, group);
     }
     free(path);
     return group && group->limit_count ? group : NULL;

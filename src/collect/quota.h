@@ -4,6 +4,7 @@
 #ifndef WLY_COLLECT_QUOTA_H
 #define WLY_COLLECT_QUOTA_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct wly_quotas;
@@ -11,6 +12,9 @@ struct wly_quota; /* those of one cgroup and its ancestors; it lasts as long as 
 
 struct wly_quotas *wly_quotas_new(void);
 void wly_quotas_free(struct wly_quotas *quotas);
+
+/* Whether a quota may throttle threads, and no sum that can be read would show it. */
+bool wly_quotas_may_be_hidden(const struct wly_quotas *quotas);
 
 /* NULL if the thread is under none. */
 struct wly_quota *wly_quota_of(struct wly_quotas *quotas, uint32_t tid);

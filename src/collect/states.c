@@ -142,17 +142,15 @@ static void note_overflow(struct wly_states *states)
     wly_turns_interrupt(&states->turns);
 }
 
-static void note_lost_faults(struct wly_states *states, const struct wly_perf_record *record)
+void wly_states_note_lost_faults(struct wly_track *track, const struct wly_perf_record *record,
+                                 uint64_t stored_ns)
 {
     struct wly_evidence evidence = {.sort = WLY_SEEN_UNCOUNTED,
-                                    .time_ns =
-                                        WLY_MAX(record->since_ns, states->threads.stored_ns)};
+                                    .time_ns = WLY_MAX(record->time_ns, stored_ns)};
     evidence.numbers[WLY_EVIDENCE_CPU] = record->cpu;
-    evidence.numbers[WLY_EVIDENCE_SINCE_NS] = record->since_ns;
-    evidence.numbers[WLY_EVIDENCE_NS] = record->time_ns - record->since_ns;
-    for (size_t i = 0; i < states->threads.tracks.count; i++) {
-        wly_track_store(states->threads.tracks.items[i], &evidence);
-    }
+    evidence.numbers[WLY_EVIDENCE_SINCE_NS] = record->time_ns;
+    evidence.numbers[WLY_EVIDENCE_NS] = record->until_ns - record->time_ns;
+    wly_track_store(track, &evidence);
 }
 
 static void take_waking(struct wly_states *states, const struct wly_thread *thread,
@@ -167,6 +165,22 @@ static void take_waking(struct wly_states *states, const struct wly_thread *thre
     }
 }
 
+/* Faults that come close together share a record. The last of a burst gets one, or they would be
+ * counted with the thread's next switch, however much later. */
+static bool is_amid_faults(const struct wly_states *states, const struct wly_thread *thread,
+                           size_t index)
+{
+    const struct wly_perf_record *records = states->pending.all.items;
+    uint64_t until_ns = thread->stored.time_ns + FAULT_RECORD_SPACING_NS;
+    for (size_t i = index + 1; i < states->pending.all.count && records[i].time_ns < until_ns;
+         i++) {
+        if (records[i].tid == thread->tid && records[i].happening == WLY_FAULTED) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void take_switch_or_fault(struct wly_states *states, struct wly_thread *thread, size_t index)
 {
     const struct wly_perf_record *record = &states->pending.all.items[index];
@@ -176,7 +190,7 @@ static void take_switch_or_fault(struct wly_states *states, struct wly_thread *t
         end_wait(states, thread, index);
     }
     thread->stored.switched_ns = is_fault ? thread->stored.switched_ns : record->time_ns;
-    thread->stored.faults += is_fault;
+    thread->stored.faults = states->overflows ? 0 : thread->stored.faults + is_fault;
     thread->stored.cpu = record->cpu;
     if (states->overflows ||
         (record->happening == WLY_BLOCKED && !wly_perf_reach(states->perf)->flags_preemption)) {
@@ -188,7 +202,7 @@ static void take_switch_or_fault(struct wly_states *states, struct wly_thread *t
             record->happening == WLY_BLOCKED ? WHYLATE_STATE_BLOCKED : WHYLATE_STATE_RUNNING;
     }
     if (!thread->track || states->overflows ||
-        (is_fault && record->time_ns - thread->stored.time_ns < FAULT_RECORD_SPACING_NS)) {
+        (is_fault && is_amid_faults(states, thread, index))) {
         return;
     }
     if (record->happening == WLY_PREEMPTED) {
@@ -213,7 +227,10 @@ void wly_states_take(struct wly_states *states, size_t index)
     } else if (record->happening == WLY_OVERFLOW_ENDED) {
         states->overflows -= states->overflows > 0;
     } else if (record->happening == WLY_FAULTS_LOST) {
-        note_lost_faults(states, record);
+        for (size_t i = 0; i < states->threads.tracks.count; i++) {
+            wly_states_note_lost_faults(states->threads.tracks.items[i], record,
+                                        states->threads.stored_ns);
+        }
     } else if (!thread || record->is_taken) {
         return;
     } else if (record->happening == WLY_EXITED) {

@@ -5,7 +5,7 @@
 
 #include "collect/turns.h"
 
-/* A shorter wait is not worth telling apart from a preemption. */
+/* After a throttling, a thread may take this long to get an idle CPU. */
 #define WLY_SHORTEST_TELLING_WAIT_NS 300000U
 
 struct wly_states {
@@ -23,6 +23,9 @@ void wly_states_sort(struct wly_states *states, size_t first);
 
 /* Takes the pending record at `index`. */
 void wly_states_take(struct wly_states *states, size_t index);
+
+void wly_states_note_lost_faults(struct wly_track *track, const struct wly_perf_record *record,
+                                 uint64_t stored_ns);
 
 void wly_states_close_statistics(struct wly_states *states, struct wly_thread *thread);
 void wly_states_forget(struct wly_states *states, struct wly_thread *thread);

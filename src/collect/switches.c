@@ -119,21 +119,51 @@ static void find_quota(struct wly_switches *switches, struct wly_thread *thread,
     }
 }
 
+/* The thread's time off the CPU after the record at `index`, in waits of more than `least_ns`. */
+static uint64_t later_waits_ns(const struct wly_states *states, size_t index, uint64_t least_ns)
+{
+    const struct wly_perf_record *records = states->pending.all.items;
+    uint64_t sum_ns = 0;
+    uint64_t out_ns = 0;
+    for (size_t i = index + 1; i < states->pending.all.count; i++) {
+        if (records[i].tid != records[index].tid || records[i].happening > WLY_BLOCKED) {
+            continue;
+        }
+        if (records[i].happening != WLY_SWITCHED_IN) {
+            out_ns = records[i].time_ns;
+        } else if (out_ns && records[i].time_ns - out_ns > least_ns) {
+            sum_ns += records[i].time_ns - out_ns;
+        }
+    }
+    return sum_ns;
+}
+
 /* The quota's sum has been read since this switch, and grows when a throttling ends. So what it has
- * gained since the thread left the CPU is the most that the thread can have been throttled. */
-static void note_throttling(struct wly_states *states, struct wly_thread *thread, uint64_t in_ns)
+ * gained since the thread left the CPU is the most that the thread can have been throttled. One
+ * reading may cover several waits, and a short one gets only what longer ones do not explain. */
+static void note_throttling(struct wly_states *states, struct wly_thread *thread, size_t index)
 {
     uint64_t out_ns = thread->now.since_ns;
-    if (!thread->now.quota || !out_ns || in_ns < out_ns + WLY_SHORTEST_TELLING_WAIT_NS) {
+    uint64_t in_ns = states->pending.all.items[index].time_ns;
+    if (!thread->now.quota || !out_ns || in_ns <= out_ns) {
         return;
     }
     uint64_t before_ns =
         WLY_MAX(wly_quota_throttled_ns(thread->now.quota, out_ns), thread->now.throttled_ns);
-    thread->now.throttled_ns = wly_quota_throttled_ns(thread->now.quota, UINT64_MAX);
-    if (thread->now.throttled_ns > before_ns) {
-        wly_map_put(&states->throttled_ns, out_ns, thread->tid,
-                    thread->now.throttled_ns - before_ns);
+    uint64_t sum_ns = wly_quota_throttled_ns(thread->now.quota, UINT64_MAX);
+    if (sum_ns <= before_ns) {
+        return;
     }
+    uint64_t wait_ns = in_ns - out_ns;
+    uint64_t gain_ns = sum_ns - before_ns;
+    if (wait_ns < WLY_SHORTEST_TELLING_WAIT_NS) {
+        if (gain_ns < later_waits_ns(states, index, wait_ns) + wait_ns / 2) {
+            return;
+        }
+        gain_ns = WLY_MIN(gain_ns, wait_ns);
+    }
+    thread->now.throttled_ns = before_ns + gain_ns;
+    wly_map_put(&states->throttled_ns, out_ns, thread->tid, gain_ns);
 }
 
 static void follow_switch(struct wly_switches *switches, struct wly_thread *thread, size_t index,
@@ -153,7 +183,7 @@ static void follow_switch(struct wly_switches *switches, struct wly_thread *thre
     if (thread->track && happening == WLY_PREEMPTED) {
         find_quota(switches, thread, now_ns);
     } else if (thread->track && happening == WLY_SWITCHED_IN) {
-        note_throttling(states, thread, time_ns);
+        note_throttling(states, thread, index);
         if (thread->now.run_delay_read_ns < time_ns &&
             (thread->has_stamped || time_ns < thread->seen.wanted_ns + WLY_GUEST_STAY_NS)) {
             read_run_delay(states, thread);
@@ -278,6 +308,10 @@ void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
     if (!switches->looks) {
         wly_sink_write_property(&drain->sink, "stacks_refused",
                                 "it was recorded with --no-stacks.");
+    }
+    if (wly_quotas_may_be_hidden(switches->quotas)) {
+        wly_sink_write_property(&drain->sink, "quotas_hidden",
+                                "the cgroups above this one cannot be read");
     }
     if (!reach->counts_faults) {
         wly_sink_write_property(&drain->sink, "faults_refused",
@@ -419,6 +453,8 @@ static void store_rest_of(struct wly_switches *switches, struct wly_track *track
             record->is_taken = true;
         } else if (record->happening <= WLY_BLOCKED) {
             wly_turns_take(&states->turns, &states->threads, record);
+        } else if (record->happening == WLY_FAULTS_LOST) {
+            wly_states_note_lost_faults(track, record, states->threads.stored_ns);
         }
     }
     wly_turns_end_split(&states->turns, &states->threads);

@@ -42,6 +42,17 @@ def with_file(path, content):
     return ["unshare", "--mount", "sh", "-c", script, "sh"]
 
 
+def record_with_a_stop(open_folder, troubled):
+    """The collector is stopped between the program's two pauses."""
+    command = ["./whylate", "record", "-q", "-o", "run", "--", *troubled]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command, cwd=open_folder, **pipes) as recorder:
+        for signal_number in (signal.SIGSTOP, signal.SIGCONT):
+            recorder.stdout.readline()
+            recorder.send_signal(signal_number)
+            recorder.stdin.write(b"\n")
+
+
 def test_a_spent_deadline_budget_is_throttled(record, root, text):
     causes, hop = record("spin:12", setup=["deadline:4"])
     assert causes["throttled"] > 70 * MS
@@ -58,6 +69,43 @@ def test_a_spent_cgroup_quota_is_throttled(record, root, unprivileged, is_root):
             "spin:20", before=[] if is_root else unprivileged, within=join, stdin=members
         )
     assert causes["throttled"] > 0.6 * hop["ns"] > 60 * MS
+
+
+@pytest.mark.parametrize("has_local_sum", [True, False])
+def test_a_quota_above_the_container_is_throttled_or_in_doubt(
+    record, root, whylate, open_folder, text, has_local_sum
+):
+    with cpu_quota(5000, 100_000) as members:
+        pod = Path(members.name).parent
+        container = pod / "container"
+        if (pod / "cgroup.subtree_control").exists():
+            (pod / "cgroup.subtree_control").write_text("+cpu")
+        container.mkdir()
+        try:
+            is_seen = has_local_sum and (container / "cpu.stat.local").exists()
+            # The container sees its own group in the place of the whole hierarchy.
+            script = f"mkdir view && mount --bind {container} view && umount -l {pod.parent}"
+            script += "" if is_seen else "; mount --bind /dev/null view/cpu.stat.local"
+            before = ["unshare", "--mount", "sh", "-c", script + '; exec "$@"', "sh"]
+            join = ["sh", "-c", 'echo 0 >view/cgroup.procs && exec "$@"', "sh"]
+            causes, hop = record("spin:20", before=before, within=join)
+        finally:
+            container.rmdir()
+    doubts = [doubt["name"] for doubt in whylate.json("summary", open_folder / "run")["doubts"]]
+    assert ("hidden_quota" in doubts) == ("or throttled" in text()) == (not is_seen)
+    assert not is_seen or causes["throttled"] > 0.6 * hop["ns"] > 60 * MS
+
+
+def test_short_throttlings_add_up_to_the_kernels_sum(record, root):
+    """With 95% of each 2 ms, many last under 0.3 ms."""
+    join = ["sh", "-c", 'echo 0 >&0 && exec "$@"', "sh"]
+    with cpu_quota(1900, 2000) as members:
+        causes, _ = record("spin:400", within=join, stdin=members)
+        lines = (Path(members.name).parent / "cpu.stat").read_text().splitlines()
+    sums = {name: int(value) for name, value in map(str.split, lines)}
+    kernels_ns = sums.get("throttled_time", 1000 * sums.get("throttled_usec", 0))
+    assert "throttled" in causes or sums["nr_throttled"] < 10
+    assert 0.8 * kernels_ns - 4 * MS < causes.get("throttled", 0) < 1.5 * kernels_ns + 4 * MS
 
 
 def test_a_quota_that_is_not_spent_leaves_a_preemption_as_it_is(record, root):
@@ -109,8 +157,21 @@ def test_page_faults_are_counted_or_unknown_beside_other_recorders(
         others += ["./whylate", "record", "-q", "-o", name, "--"]
     limit = ["prlimit", f"--memlock={locked_kib * 1024}"]
     _, hop = record("touch:20000", before=[*limit, *unprivileged, *others])
-    # These buffers overflow, and the last faults are then counted only after the hop has ended.
-    assert hop.get("page_faults") is None or 10000 <= hop["page_faults"] <= 20500
+    assert hop.get("page_faults") is None or 19500 <= hop["page_faults"] <= 20500
+
+
+@pytest.mark.parametrize("last", [["plain:200"], []])
+def test_page_faults_that_the_kernel_dropped_are_unknown(open_folder, whylate, switches, last):
+    """The collector is stopped for the storm. The program goes on after it, or ends at once."""
+    troubled = ["./troubled", "plain:20", "pause", "touch:20000", "pause", *last]
+    record_with_a_stop(open_folder, troubled)
+    (message,) = whylate.json("explain", open_folder / "run", "--id", 20)["messages"]
+    assert message["hops"][0]["page_faults"] is None
+
+
+def test_the_last_faults_of_a_burst_count_for_its_own_hop(record):
+    _, hop = record("touch:8")
+    assert 6 <= hop["page_faults"] <= 12
 
 
 @pytest.mark.parametrize("clock", ["", "monotonic"])
@@ -143,13 +204,7 @@ def test_switches_that_the_kernel_dropped_are_counted_and_given_as_the_reason(
     open_folder, whylate, switches, text
 ):
     troubled = ["./troubled", "plain:20", "pause", "naps:7000", "pause", "plain:5"]
-    command = ["./whylate", "record", "-q", "-o", "run", "--", *troubled]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(command, cwd=open_folder, **pipes) as recorder:
-        for signal_number in (signal.SIGSTOP, signal.SIGCONT):
-            recorder.stdout.readline()
-            recorder.send_signal(signal_number)
-            recorder.stdin.write(b"\n")
+    record_with_a_stop(open_folder, troubled)
     answer = whylate.json("explain", open_folder / "run", "--id", 20)
     assert "unknown" in [each["cause"] for each in answer["messages"][0]["hops"][0]["causes"]]
     assert "the kernel dropped" in text()
