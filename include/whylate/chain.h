@@ -65,6 +65,7 @@ struct whylate_step {
     uint64_t behind;      /* the transaction ahead, or the last winner */
     bool is_open;         /* it lasted to the end of the trace */
     bool is_at_full_rate; /* the unit left nothing waiting, and was too slow all the same */
+    bool is_unshown;      /* an output may have held the unit up, but nothing shows which */
 
     /* The named wait's own part of `ns`, where a blocked thread had other waits too. */
     uint64_t wait_ns;

@@ -9,8 +9,9 @@ static const char *const event_names[WLY_WAIT_CAUSE_COUNT] = {
 
 static const struct whylate_field wait_fields[] = {
     {"since", WHYLATE_TYPE_U64, NULL, "the edge at which the wait began", NULL},
+    {"until", WHYLATE_TYPE_U64, NULL, "the edge that ended it", NULL},
     {"link", WHYLATE_TYPE_I64, NULL, "the link whose head it was, or -1", NULL},
-    {"on", WHYLATE_TYPE_I64, NULL, "the link that held it up, or -1", NULL},
+    {"on", WHYLATE_TYPE_I64, NULL, "the link that held it up; -1: none; -2: not shown", NULL},
     {"open", WHYLATE_TYPE_U64, NULL, "1 if it still waited when the trace ended", NULL},
     {"behind", WHYLATE_TYPE_U64, NULL, "the transaction ahead of it", NULL},
     {"activity", WHYLATE_TYPE_TEXT, NULL, "what the unit was doing", NULL},

@@ -3,7 +3,8 @@
  *
  * A link (a port, a FIFO or a valid/ready pair) has a number, and its stages have that number as
  * field 0. A wait is one record, in the stream of the unit where it happened, at the edge that
- * ended it. With `dram` not taking from `req`, and `r1` refused by `req`:
+ * ended it, or at a later one that showed its reason. With `dram` not taking from `req`, and `r1`
+ * refused by `req`:
  *
  *     dram  wait.backpressure  id 7   since 400  link req     on none
  *     r1    wait.backpressure  id 12  since 410  link r0->r1  on req
@@ -18,6 +19,9 @@
 #include "base/bytes.h"
 
 #define WLY_NO_LINK UINT64_MAX /* -1 */
+
+/* -2, as `on`: an output may have held it up, but nothing shows which, or whether. */
+#define WLY_UNSHOWN_LINK (UINT64_MAX - 1)
 
 /* A clock of this name counts steps of time, and no cycles. */
 #define WLY_TICK_CLOCK "tick"
@@ -36,6 +40,7 @@ enum wly_wait_cause {
 
 enum wly_wait_field {
     WLY_WAIT_SINCE,
+    WLY_WAIT_UNTIL,
     WLY_WAIT_LINK,
     WLY_WAIT_ON,
     WLY_WAIT_OPEN,

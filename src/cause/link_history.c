@@ -104,8 +104,10 @@ bool wly_hold_of(struct wly_link_history *history, const struct whylate_record *
                               .has_behind = term->behind >= 0};
     if (term->is_wait) {
         hold->since_ticks = values[WLY_WAIT_SINCE];
+        hold->until_ticks = WLY_MIN(values[WLY_WAIT_UNTIL], record->ticks);
         hold->link = values[WLY_WAIT_LINK];
-        hold->on = values[WLY_WAIT_ON];
+        hold->is_unshown = values[WLY_WAIT_ON] == WLY_UNSHOWN_LINK;
+        hold->on = hold->is_unshown ? WLY_NO_LINK : values[WLY_WAIT_ON];
         hold->is_open = values[WLY_WAIT_OPEN];
         hold->activity =
             term->activity < 0 ? NULL : keep(history, whylate_record_text(record, term->activity));
@@ -225,6 +227,7 @@ void wly_link_history_take(struct wly_link_history *history, const struct whylat
     }
     if (transaction) {
         transaction->last = *record;
+        transaction->last.ticks = term.is_wait && has_hold ? hold.until_ticks : record->ticks;
     }
     if (transaction && has_hold && wly_hold_ns(&hold) > wly_hold_ns(&transaction->longest) &&
         is_held_up(history, &hold)) {

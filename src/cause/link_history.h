@@ -16,7 +16,8 @@ struct wly_hold {
     uint64_t id, behind;
     const char *activity; /* equal names are one pointer */
     bool has_id, has_behind;
-    bool is_open; /* it still waited when the trace ended */
+    bool is_unshown; /* an output may have held it up */
+    bool is_open;    /* it still waited when the trace ended */
 };
 
 struct wly_holds {

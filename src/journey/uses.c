@@ -1,5 +1,7 @@
 /* The rules that say which use of an id a record belongs to. */
+#include "base/waits.h"
 #include "journey/tracker.h"
+#include "stream/catalog.h"
 
 /* How far back a use's steps, or the links above or below it, are searched. */
 #define SEARCHED 256U
@@ -627,6 +629,19 @@ static void take_carried_range(struct wly_tracker *tracker, const struct wly_ter
     }
 }
 
+/* A hardware wait may be recorded once its reason is known. In the journey it stands at its end. */
+static void date_wait(const struct wly_tracker *tracker, const struct wly_node *node,
+                      struct wly_step *step, uint64_t until_ticks)
+{
+    const struct wly_clock *clock =
+        wly_reader_catalog(tracker->vocabulary->reader)->streams.items[step->record.stream]->clock;
+    const uint64_t until_ns = clock ? wly_edge_ns(&clock->scale, until_ticks) : 0;
+    if (clock && (step == node->steps.items || step[-1].record.time_ns <= until_ns)) {
+        step->record.ticks = until_ticks;
+        step->record.time_ns = until_ns;
+    }
+}
+
 void wly_tracker_other(struct wly_tracker *tracker, const struct wly_term *term,
                        const struct whylate_record *record)
 {
@@ -639,7 +654,10 @@ void wly_tracker_other(struct wly_tracker *tracker, const struct wly_term *term,
         return;
     }
     struct wly_node *node = use_for_other(tracker, term, record);
-    add_step(tracker, node, term, record);
+    struct wly_step *step = add_step(tracker, node, term, record);
+    if (term->is_wait && record->values[WLY_WAIT_UNTIL] < record->ticks) {
+        date_wait(tracker, node, step, record->values[WLY_WAIT_UNTIL]);
+    }
     node->has_causes |= term->kind == WHYLATE_KIND_CAUSE;
     node->is_dropped |= term->kind == WHYLATE_KIND_DROP;
     node->is_discarded |= term->kind == WHYLATE_KIND_DISCARD && !node->is_at_end;

@@ -1,5 +1,7 @@
 #include "journey/vocabulary.h"
 
+#include "base/waits.h"
+
 void wly_vocabulary_init(struct wly_vocabulary *vocabulary, const struct whylate_reader *reader)
 {
     /* In the order of enum whylate_cause. A model may declare these too. */
@@ -51,6 +53,9 @@ static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct w
         .behind_field = whylate_event_find_field(event, "behind"),
         .has_child_generation = whylate_event_find_field(event, "child_generation") == 1,
     };
+    enum wly_wait_cause cause;
+    enum wly_wait_detail detail;
+    term.is_wait = wly_is_wait(event, &cause, &detail);
     if (*event->cause || event->kind == WHYLATE_KIND_CAUSE) {
         term.cause = wly_names_add(&vocabulary->causes, *event->cause ? event->cause : event->name);
     }

@@ -20,6 +20,7 @@ struct wly_term {
     uint32_t cause;
     int behind_field; /* or -1 */
     bool has_text, has_child_generation;
+    bool is_wait; /* of hardware: see base/waits.h */
 };
 
 struct wly_stage {

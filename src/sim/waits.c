@@ -42,6 +42,7 @@ void wly_waits_put(const struct wly_waits *waits, const struct wly_wait *wait, b
                                                              : WLY_DETAIL_NONE;
     const uint64_t values[] = {
         [WLY_WAIT_SINCE] = wait->since,
+        [WLY_WAIT_UNTIL] = waits->unit->cycle,
         [WLY_WAIT_LINK] = wait->is_head ? wait->input->link : WLY_NO_LINK,
         [WLY_WAIT_ON] = reason->on,
         [WLY_WAIT_OPEN] = is_open,

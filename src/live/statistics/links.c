@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define KEPT_STRETCHES 256
+#define KEPT_STRETCHES 16384
 
 struct stretch {
     uint64_t since, until;
@@ -83,26 +83,34 @@ static struct link *add_link(struct wly_link_tallies *tallies, uint64_t number, 
     return link;
 }
 
-/* Several transactions may wait at once, and a cycle counts once. Stretches come by their ends. */
+/* Several transactions may wait at once, and a cycle counts once. Stretches come nearly in order.
+ */
 static void count_refusal(struct link *link, struct stretch stretch)
 {
     if (!link->refused_cycles || stretch.since >= stretch.until) {
         return;
-    }
-    __int128 *cycles = &link->refused_cycles->total.whole_sum;
-    while (link->refusals.count > 0 &&
-           link->refusals.items[link->refusals.count - 1].until >= stretch.since) {
-        const struct stretch earlier = link->refusals.items[--link->refusals.count];
-        *cycles -= earlier.until - earlier.since;
-        stretch = (struct stretch){WLY_MIN(earlier.since, stretch.since),
-                                   WLY_MAX(earlier.until, stretch.until)};
     }
     if (link->refusals.count == KEPT_STRETCHES) {
         link->refusals.count /= 2;
         memcpy(link->refusals.items, link->refusals.items + link->refusals.count,
                link->refusals.count * sizeof stretch);
     }
-    *WLY_APPEND(&link->refusals) = stretch;
+    WLY_RESERVE(&link->refusals, link->refusals.count + 1);
+    struct stretch *kept = link->refusals.items;
+    __int128 *cycles = &link->refused_cycles->total.whole_sum;
+    size_t later = link->refusals.count;
+    while (later > 0 && kept[later - 1].since > stretch.until) {
+        later--;
+    }
+    size_t at = later;
+    for (; at > 0 && kept[at - 1].until >= stretch.since; at--) {
+        *cycles -= kept[at - 1].until - kept[at - 1].since;
+        stretch = (struct stretch){WLY_MIN(kept[at - 1].since, stretch.since),
+                                   WLY_MAX(kept[at - 1].until, stretch.until)};
+    }
+    memmove(kept + at + 1, kept + later, (link->refusals.count - later) * sizeof stretch);
+    link->refusals.count = link->refusals.count + at + 1 - later;
+    kept[at] = stretch;
     *cycles += stretch.until - stretch.since;
 }
 
@@ -110,18 +118,19 @@ static void count_wait(const struct wly_link_tallies *tallies, struct wly_link_m
                        const struct whylate_record *record, uint32_t input)
 {
     const uint64_t *values = record->values;
-    const uint64_t since = WLY_MIN(values[WLY_WAIT_SINCE], record->ticks);
+    const uint64_t until = WLY_MIN(values[WLY_WAIT_UNTIL], record->ticks);
+    const uint64_t since = WLY_MIN(values[WLY_WAIT_SINCE], until);
     struct link *link = wly_map_get_pointer(&tallies->links, values[WLY_WAIT_LINK], input);
     if (link && !meaning.is_in_flight && values[WLY_WAIT_ON] != link->number) {
-        link->stall_cycles->total.whole_sum += record->ticks - since;
+        link->stall_cycles->total.whole_sum += until - since;
     }
     link = wly_map_get_pointer(&tallies->links, values[WLY_WAIT_ON], input);
     if (link && meaning.is_backpressure) {
-        count_refusal(link, (struct stretch){since, record->ticks});
+        count_refusal(link, (struct stretch){since, until});
     }
     link = wly_map_get_pointer(&tallies->refused, record->id, record->stream);
     if (link) {
-        link->refused_since = record->ticks;
+        link->refused_since = WLY_MAX(link->refused_since, until);
     }
 }
 
