@@ -29,7 +29,7 @@ static bool has_begun(int capture, uint32_t number)
         return faccessat(capture, wly_chunks_name(number).text, F_OK, 0) == 0;
     }
     bool is_old =
-        __atomic_load_n(&shared.area->ring_count, __ATOMIC_ACQUIRE) &&
+        (__atomic_load_n(&shared.area->ring_count, __ATOMIC_ACQUIRE) || shared.area->is_stand_in) &&
         wly_clock_ns(CLOCK_REALTIME) - shared.area->first_ring_realtime_ns > two_flushes_ns;
     wly_shared_close(&shared);
     return is_old;

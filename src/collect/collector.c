@@ -10,8 +10,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "collect/capture.h"
-#include "collect/compress.h"
-#include "collect/switches.h"
+#include "collect/feed.h"
 
 /* A reader that spins slows the writer down; one that looks every millisecond does not. */
 #define POLL_NS WLY_NS_PER_MS
@@ -32,6 +31,8 @@ struct whylate_collector {
     struct wly_clock_map *clock_map;
     struct wly_switches *switches; /* may be NULL */
     uint64_t switches_stored_ns;
+    struct wly_feed *feed; /* may be NULL */
+    struct wly_feeding feeding;
     WLY_ARRAY(struct recorder) recorders;
     uint32_t numbers_seen;
     size_t recorder_count; /* for other threads */
@@ -133,12 +134,29 @@ static bool serve(struct whylate_collector *collector, struct recorder *recorder
     return recorder->drain != NULL;
 }
 
+/* Returns how many processes the feed is recording. */
+static size_t serve_feed(struct whylate_collector *collector, const struct round *round)
+{
+    if (!collector->feed) {
+        return 0;
+    }
+    collector->feeding.flushes = round->flushes;
+    collector->feeding.stored_ns = collector->switches_stored_ns;
+    size_t count = collector->feed->serve(collector->feed, &collector->feeding);
+    collector->error = collector->error ? collector->error : collector->feeding.error;
+    return count;
+}
+
 static void run_round(struct whylate_collector *collector, struct round *round)
 {
     for (uint32_t joined = wly_capture_process_count(collector->claim.directory);
          collector->numbers_seen < joined;) {
-        *WLY_APPEND(&collector->recorders) =
-            (struct recorder){++collector->numbers_seen, round->now_ns, NULL};
+        uint32_t number = ++collector->numbers_seen;
+        if (wly_map_get(&collector->feeding.numbers, number, 0)) {
+            wly_map_remove(&collector->feeding.numbers, number, 0);
+        } else {
+            *WLY_APPEND(&collector->recorders) = (struct recorder){number, round->now_ns, NULL};
+        }
     }
     if (collector->switches) {
         wly_switches_poll(collector->switches);
@@ -157,6 +175,7 @@ static void run_round(struct whylate_collector *collector, struct round *round)
             *recorder = collector->recorders.items[--collector->recorders.count];
         }
     }
+    size_t count = collector->recorders.count + serve_feed(collector, round);
     if (collector->switches) {
         wly_switches_look(collector->switches);
     }
@@ -164,7 +183,7 @@ static void run_round(struct whylate_collector *collector, struct round *round)
     if (round->flushes && uses_counter) {
         wly_clock_map_sample(collector->clock_map);
     }
-    __atomic_store_n(&collector->recorder_count, collector->recorders.count, __ATOMIC_RELAXED);
+    __atomic_store_n(&collector->recorder_count, count, __ATOMIC_RELAXED);
 }
 
 /* It wakes every millisecond. As a batch task it then waits for a CPU, where it would otherwise
@@ -201,6 +220,10 @@ static void *collect(void *argument)
             let_go(collector, &collector->recorders.items[i]);
         }
     }
+    if (collector->feed) {
+        collector->feed->finish(collector->feed, &collector->feeding);
+        collector->error = collector->error ? collector->error : collector->feeding.error;
+    }
     /* Here, not at the stop, so that after a failure no program waits or counts on it. */
     wly_capture_unclaim(&collector->claim);
     __atomic_store_n(&collector->recorder_count, 0, __ATOMIC_RELAXED);
@@ -212,6 +235,7 @@ static void free_collector(struct whylate_collector *collector)
     wly_switches_close(collector->switches);
     wly_compressor_free(collector->compressor);
     wly_clock_map_free(collector->clock_map);
+    wly_map_free(&collector->feeding.numbers);
     free(collector->recorders.items);
     free(collector->path);
     free(collector);
@@ -219,6 +243,14 @@ static void free_collector(struct whylate_collector *collector)
 
 struct whylate_collector *whylate_collector_start(const char *capture_directory,
                                                   const struct whylate_collect_options *options,
+                                                  struct whylate_error *error)
+{
+    return wly_collector_start_fed(capture_directory, options, NULL, error);
+}
+
+struct whylate_collector *wly_collector_start_fed(const char *capture_directory,
+                                                  const struct whylate_collect_options *options,
+                                                  struct wly_feed *feed,
                                                   struct whylate_error *error)
 {
     static const struct whylate_collect_options defaults;
@@ -232,7 +264,15 @@ struct whylate_collector *whylate_collector_start(const char *capture_directory,
     collector->compressor = wly_compressor_new();
     collector->clock_map = wly_clock_map_new();
 
-    collector->switches = options && options->without_switches ? NULL : wly_switches_open();
+    if (!options || !options->without_switches) {
+        collector->switches = feed ? feed->open_switches(feed) : wly_switches_open(NULL);
+    }
+    collector->feed = feed;
+    collector->feeding = (struct wly_feeding){.capture = claim.directory,
+                                              .path = collector->path,
+                                              .compressor = collector->compressor,
+                                              .clock_map = collector->clock_map,
+                                              .switches = collector->switches};
     /* The thread blocks signals, so a SIGXFSZ from its own writes cannot kill the program. */
     int result =
         collector->clock_map ? wly_thread_start(&collector->thread, collect, collector) : ENOMEM;

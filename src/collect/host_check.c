@@ -214,7 +214,7 @@ void wly_check_host(const char *sysfs, struct wly_host_check checks[WLY_HOST_CHE
 {
     checks[0] = check_clock(sysfs);
     checks[1] = check_shared_memory();
-    struct wly_perf *perf = wly_perf_open();
+    struct wly_perf *perf = wly_perf_open(NULL);
     checks[2] = check_switches(perf, errno);
     checks[3] = check_governor(sysfs);
     checks[4] = check_stacks(perf);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "collect/perf_buffer.h"
 #include "collect/proc.h"
@@ -22,12 +23,14 @@ struct buffer {
     bool holds_switches;
     bool was_offline;
     uint64_t latest_ns;
+    WLY_ARRAY(int) followers; /* the events of other threads that write here */
 };
 
 struct wly_perf {
     WLY_ARRAY(struct buffer) buffers;
     struct wly_perf_reach reach;
     uint64_t lost_switches;
+    const struct wly_tasks *others; /* while it is being opened */
 };
 
 /* A sample is this alone, and every other record ends in it. */
@@ -72,17 +75,32 @@ static int open_buffer(struct wly_perf *perf, uint16_t cpu, bool holds_switches,
         .cpu = cpu, .holds_switches = holds_switches, .latest_ns = wly_now_ns()};
     int file = wly_perf_event_open(attributes, of_all_tasks ? -1 : 0, cpu);
     int result = wly_perf_buffer_map(&buffer.mapped, file, bytes, bytes);
-    if (result == 0) {
-        wly_perf_buffer_close_file(&buffer.mapped);
-        *WLY_APPEND(&perf->buffers) = buffer;
+    if (result < 0) {
+        return result;
     }
+    size_t others = perf->others && !of_all_tasks ? perf->others->all.count : 0;
+    for (size_t i = 0; i < others && result == 0; i++) {
+        file = wly_perf_event_open_into(&buffer.mapped, attributes,
+                                        (int)perf->others->all.items[i].tid, cpu);
+        if (file >= 0) {
+            *WLY_APPEND(&buffer.followers) = file;
+        }
+        result = file >= 0 || file == -ESRCH ? 0 : file;
+    }
+    wly_perf_buffer_close_file(&buffer.mapped);
+    *WLY_APPEND(&perf->buffers) = buffer;
     return result;
 }
 
 static void close_buffers_from(struct wly_perf *perf, size_t first)
 {
     while (perf->buffers.count > first) {
-        wly_perf_buffer_close(&perf->buffers.items[--perf->buffers.count].mapped);
+        struct buffer *buffer = &perf->buffers.items[--perf->buffers.count];
+        for (size_t i = 0; i < buffer->followers.count; i++) {
+            close(buffer->followers.items[i]);
+        }
+        free(buffer->followers.items);
+        wly_perf_buffer_close(&buffer->mapped);
     }
 }
 
@@ -130,9 +148,10 @@ static bool kernel_flags_preemption(void)
     return major > 4 || (major == 4 && *rest && strtoul(rest + 1, NULL, 10) >= 17);
 }
 
-struct wly_perf *wly_perf_open(void)
+struct wly_perf *wly_perf_open(const struct wly_tasks *others)
 {
     struct wly_perf *perf = wly_allocate(1, sizeof *perf);
+    perf->others = others;
     perf->reach = (struct wly_perf_reach){.sees_all_tasks = true,
                                           .flags_preemption = kernel_flags_preemption(),
                                           .clock_offset_ns = wly_time_namespace_offset_ns()};

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/memory.h"
+#include "collect/family.h"
 
 #define WLY_TASK_NAME_BYTES 16U
 
@@ -55,9 +55,10 @@ struct wly_perf_reach {
 
 struct wly_perf;
 
-/* Watches the calling thread and all that it starts from now on. Where the kernel allows, it sees
- * the switches of every other task too. NULL, with errno set, if the kernel refuses. */
-struct wly_perf *wly_perf_open(void);
+/* Watches the calling thread, any `others`, and all that they start from now on. Where the kernel
+ * allows, it sees the switches of every other task too. NULL, with errno set, if the kernel
+ * refuses. */
+struct wly_perf *wly_perf_open(const struct wly_tasks *others);
 const struct wly_perf_reach *wly_perf_reach(const struct wly_perf *perf);
 
 /* Appends what has come, in order for each CPU only. */

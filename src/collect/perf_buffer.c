@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -39,6 +40,18 @@ int wly_perf_buffer_map(struct wly_perf_buffer *buffer, int file, size_t bytes, 
     }
     close(file);
     return -ENOMEM;
+}
+
+int wly_perf_event_open_into(const struct wly_perf_buffer *buffer,
+                             struct perf_event_attr attributes, int tid, int cpu)
+{
+    int file = wly_perf_event_open(attributes, tid, cpu);
+    if (file >= 0 && ioctl(file, PERF_EVENT_IOC_SET_OUTPUT, buffer->file) != 0) {
+        int error = errno;
+        close(file);
+        return -error;
+    }
+    return file;
 }
 
 void wly_perf_buffer_close_file(struct wly_perf_buffer *buffer)

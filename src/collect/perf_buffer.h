@@ -24,6 +24,10 @@ int wly_perf_event_open(struct perf_event_attr attributes, int tid, int cpu);
  * `least_bytes`; both are powers of two. Returns 0 or a negative errno value, as `file` may be. */
 int wly_perf_buffer_map(struct wly_perf_buffer *buffer, int file, size_t bytes, size_t least_bytes);
 
+/* Opens another event of the buffer's CPU, whose records go there too. */
+int wly_perf_event_open_into(const struct wly_perf_buffer *buffer,
+                             struct perf_event_attr attributes, int tid, int cpu);
+
 /* The mapping keeps the event alive, so one that needs no ioctl needs no descriptor. */
 void wly_perf_buffer_close_file(struct wly_perf_buffer *buffer);
 void wly_perf_buffer_close(struct wly_perf_buffer *buffer);

@@ -31,12 +31,35 @@ struct wly_switches {
     uint64_t swept_ns;
 };
 
-struct wly_switches *wly_switches_open(void)
+/* One that is running already may not be switched for a long time. */
+static void meet(struct wly_threads *threads, struct wly_task task)
+{
+    struct wly_thread *thread = wly_thread_of(threads, task.tid);
+    thread->pid = task.pid;
+    wly_thread_make_ours(threads, thread);
+    uint64_t now_ns = wly_now_ns();
+    char state = wly_task_state(task.tid);
+    if (state == 'R') {
+        thread->stored.state = WHYLATE_STATE_RUNNING;
+    } else if (state) {
+        thread->stored.state = WHYLATE_STATE_BLOCKED;
+        thread->now.happening = WLY_BLOCKED;
+        thread->now.since_ns = now_ns;
+    }
+}
+
+bool wly_switches_cover(const struct wly_switches *switches, uint32_t tid)
+{
+    const struct wly_thread *thread = wly_thread_find(&switches->states.threads, tid);
+    return thread && thread->is_ours && thread->pid != switches->pid;
+}
+
+struct wly_switches *wly_switches_open(const struct wly_tasks *others)
 {
     struct wly_switches *switches = wly_allocate(1, sizeof *switches);
     struct wly_states *states = &switches->states;
     states->threads.stored_ns = wly_now_ns();
-    states->perf = wly_perf_open();
+    states->perf = wly_perf_open(others);
     if (!states->perf) {
         switches->refusal = wly_perf_refusal(errno);
         return switches;
@@ -51,6 +74,9 @@ struct wly_switches *wly_switches_open(void)
     starter->pid = switches->pid;
     starter->stored.state = WHYLATE_STATE_RUNNING;
     wly_thread_make_ours(&states->threads, starter);
+    for (size_t i = 0; others && i < others->all.count; i++) {
+        meet(&states->threads, others->all.items[i]);
+    }
     return switches;
 }
 

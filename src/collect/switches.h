@@ -3,14 +3,18 @@
 #ifndef WLY_COLLECT_SWITCHES_H
 #define WLY_COLLECT_SWITCHES_H
 
+#include "collect/family.h"
 #include "format/drain.h"
 
 struct wly_switches;
 
-/* Covers the calling thread and all that it starts. If the kernel refuses, it notes why in each
- * process's file instead. */
-struct wly_switches *wly_switches_open(void);
+/* Covers the calling thread, any `others`, and all that they start. If the kernel refuses, it notes
+ * why in each process's file instead. */
+struct wly_switches *wly_switches_open(const struct wly_tasks *others);
 void wly_switches_close(struct wly_switches *switches);
+
+/* Whether it is one of those, outside this process. */
+bool wly_switches_cover(const struct wly_switches *switches, uint32_t tid);
 
 /* Empties the kernel's buffers. Call it with every poll, before the drains'. */
 void wly_switches_poll(struct wly_switches *switches);

@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -154,6 +156,35 @@ bool wly_capture_points_to(int capture, uint32_t number, const char *shared_path
 {
     char path[WLY_SHARED_PATH_BYTES];
     return wly_read_pointer(capture, number, path) == 0 && strcmp(path, shared_path) == 0;
+}
+
+int wly_shared_make(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYTES])
+{
+    uint64_t token = wly_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
+    (void)!getrandom(&token, sizeof token, GRND_NONBLOCK);
+    int length = snprintf(path, WLY_SHARED_PATH_BYTES, "%s/" WLY_SHARED_PREFIX "%016" PRIx64,
+                          wly_shared_root(), token);
+    if (length + 1 >= WLY_SHARED_PATH_BYTES) {
+        return -ENAMETOOLONG;
+    }
+    int pointer =
+        wly_open_file(capture, wly_pointer_name(number).text, O_WRONLY | O_CREAT | O_EXCL);
+    if (pointer < 0) {
+        return pointer;
+    }
+    wly_lock(pointer);
+    path[length] = '\n';
+    ssize_t written = write(pointer, path, (size_t)length + 1);
+    int error = written < 0 ? errno : ENOSPC;
+    path[length] = '\0';
+    if (written == length + 1) {
+        if (mkdir(path, 0700) == 0) {
+            return pointer;
+        }
+        error = errno;
+    }
+    close(pointer);
+    return -error;
 }
 
 static int open_shared_directory(const char *path)
@@ -321,4 +352,17 @@ void wly_describe_process(struct wly_process *process, enum wly_host_clock clock
         }
         close(file);
     }
+}
+
+void wly_area_begin(struct wly_area *area, int capture, uint32_t number, enum wly_host_clock clock)
+{
+    struct stat status = {0};
+    fstat(capture, &status);
+    area->magic = WLY_AREA_MAGIC;
+    area->number = number;
+    area->pid_namespace = wly_pid_namespace();
+    area->time_namespace_offset_ns = wly_time_namespace_offset_ns();
+    area->capture_device = status.st_dev;
+    area->capture_inode = status.st_ino;
+    wly_describe_process(&area->process, clock);
 }

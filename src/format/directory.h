@@ -57,6 +57,14 @@ int wly_read_pointer(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYT
 
 bool wly_capture_points_to(int capture, uint32_t number, const char *shared_path);
 
+/* Makes recorder `number`'s directory in shared memory. The pointer comes first, so that shared
+ * memory is never there without it. Returns it open and locked, which says "alive" until there is
+ * an area to say so. */
+int wly_shared_make(int capture, uint32_t number, char path[WLY_SHARED_PATH_BYTES]);
+
+/* Says in a new area that it is the calling process's, and for which capture. */
+void wly_area_begin(struct wly_area *area, int capture, uint32_t number, enum wly_host_clock clock);
+
 /* A recorder's shared memory, as others see it. Its content is not to be trusted. */
 struct wly_shared {
     char path[WLY_SHARED_PATH_BYTES];

@@ -82,7 +82,8 @@ void wly_drain_write_definitions(struct wly_drain *drain)
 static void find_rings(struct wly_drain *drain)
 {
     uint32_t count = __atomic_load_n(&drain->shared.area->ring_count, __ATOMIC_ACQUIRE);
-    while (drain->ring_count < count && drain->ring_count < WLY_MAX_RINGS && !drain->sink.error) {
+    while (drain->ring_count < count && drain->ring_count < WLY_MAX_RINGS && !drain->sink.error &&
+           !drain->finds_no_more_rings) {
         struct wly_ring_reader *ring = wly_ring_reader_open(drain, drain->ring_count);
         if (!ring) {
             drain->sink.error = errno;

@@ -24,7 +24,8 @@ struct wly_drain {
     struct wly_clock_map *clock_map; /* one for all drains, so that order across them is kept */
     bool is_owner;                   /* it frees blocks for rings that drop or wait when full */
     bool uses_counter;
-    uint64_t shift_ns; /* from the program's CLOCK_MONOTONIC to ours, modulo 2^64 */
+    bool finds_no_more_rings; /* their files have gone */
+    uint64_t shift_ns;        /* from the program's CLOCK_MONOTONIC to ours, modulo 2^64 */
     void (*on_thread)(void *context, uint32_t tid); /* optional: told of each that has stamped */
     /* Optional: told of the records of threads on the host's clock. */
     void (*on_records)(void *context, const struct wly_sighting *sightings, size_t count);

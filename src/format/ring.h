@@ -166,6 +166,7 @@ struct wly_area {
     alignas(64) uint64_t heartbeat_ns;
     uint64_t heartbeat_ticks;
     struct wly_progress stored; /* how far the process's file is complete */
+    uint32_t is_stand_in;       /* the collector made it, for a process that has not joined */
 
     /* Room for the rules that switch events and choose ids. */
     alignas(64) uint8_t selection[16383];

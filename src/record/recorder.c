@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "format/area.h"
@@ -68,37 +65,6 @@ void wly_recorder_remove(const struct whylate_recorder *recorder, const char *na
     unlink(shared_file(recorder, name).path);
 }
 
-/* The pointer comes first, so that shared memory is never there without it. Returns it open and
- * locked, which says "alive" until there is an area to say so. */
-static int make_shared_directory(struct whylate_recorder *recorder, int capture)
-{
-    uint64_t token = wly_clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
-    (void)!getrandom(&token, sizeof token, GRND_NONBLOCK);
-    int length = snprintf(recorder->shared_path, sizeof recorder->shared_path,
-                          "%s/" WLY_SHARED_PREFIX "%016" PRIx64, wly_shared_root(), token);
-    if (length + 1 >= (int)sizeof recorder->shared_path) {
-        return -ENAMETOOLONG;
-    }
-    int pointer = wly_open_file(capture, wly_pointer_name(recorder->number).text,
-                                O_WRONLY | O_CREAT | O_EXCL);
-    if (pointer < 0) {
-        return pointer;
-    }
-    wly_lock(pointer);
-    recorder->shared_path[length] = '\n';
-    ssize_t written = write(pointer, recorder->shared_path, (size_t)length + 1);
-    int error = written < 0 ? errno : ENOSPC;
-    recorder->shared_path[length] = '\0';
-    if (written == length + 1) {
-        if (mkdir(recorder->shared_path, 0700) == 0) {
-            return pointer;
-        }
-        error = errno;
-    }
-    close(pointer);
-    return -error;
-}
-
 /* The parent may be defining more meanwhile, so what points is copied before what it points to. */
 static int inherit_definitions(struct wly_area *area, const struct wly_area *parent)
 {
@@ -121,17 +87,9 @@ static int inherit_definitions(struct wly_area *area, const struct wly_area *par
 
 static void fill_area(const struct whylate_recorder *recorder, struct wly_area *area, int capture)
 {
-    struct stat status = {0};
-    fstat(capture, &status);
-    area->magic = WLY_AREA_MAGIC;
-    area->number = recorder->number;
-    area->pid_namespace = wly_pid_namespace();
-    area->time_namespace_offset_ns = wly_time_namespace_offset_ns();
-    area->capture_device = status.st_dev;
-    area->capture_inode = status.st_ino;
     memcpy(area->capture_path, recorder->capture_path, sizeof area->capture_path);
-    wly_describe_process(&area->process,
-                         recorder->uses_counter ? WLY_CLOCK_COUNTER : WLY_CLOCK_MONOTONIC);
+    wly_area_begin(area, capture, recorder->number,
+                   recorder->uses_counter ? WLY_CLOCK_COUNTER : WLY_CLOCK_MONOTONIC);
     if (recorder->uses_counter) {
         area->start = wly_clock_pair_now();
     }
@@ -215,7 +173,7 @@ static int make_area(struct whylate_recorder *recorder, int capture, bool is_pri
 
 static int make_shared_memory(struct whylate_recorder *recorder, int capture, bool is_private)
 {
-    int pointer = make_shared_directory(recorder, capture);
+    int pointer = wly_shared_make(capture, recorder->number, recorder->shared_path);
     if (pointer < 0) {
         return pointer;
     }

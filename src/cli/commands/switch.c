@@ -148,7 +148,7 @@ static int switch_capture(int capture, const struct wly_arguments *arguments)
                                   "its own whylate as that user",
                                   arguments->operands[0], number);
         } else if (result == 0 && wly_shared_is_alive(&shared) &&
-                   wly_shared_belongs_to(&shared, capture)) {
+                   wly_shared_belongs_to(&shared, capture) && !shared.area->is_stand_in) {
             running++;
             status = switch_process(shared.area, arguments, &rules);
             add_to_census(&census, shared.area);

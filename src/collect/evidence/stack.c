@@ -1,10 +1,10 @@
 #include "collect/evidence/stack.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "collect/mappings.h"
 
 /* Past these, all is forgotten and read again as it is needed. */
 #define MAX_PROCESSES 1024U
@@ -13,10 +13,7 @@
 #define MAX_STACK_TEXT_BYTES 4096U
 
 struct mapping {
-    uint64_t start, end, offset;
-    uint64_t device, inode;
-    char *path;
-    bool is_code;
+    struct wly_mapping of;
     bool has_been_sought;
     struct wly_object *object;
     uint64_t bias;
@@ -39,7 +36,7 @@ struct wly_programs *wly_programs_new(void)
 static void free_process(struct process *process)
 {
     for (size_t i = 0; process && i < process->mappings.count; i++) {
-        free(process->mappings.items[i].path);
+        free(process->mappings.items[i].of.path);
     }
     if (process) {
         free(process->mappings.items);
@@ -66,26 +63,6 @@ void wly_programs_free(struct wly_programs *programs)
     free(programs);
 }
 
-/* "7f2a4c628000-7f2a4c7bd000 r-xp 00028000 fd:01 1442 /usr/lib/libc.so.6" */
-static bool read_mapping(char *line, struct mapping *mapping)
-{
-    *mapping = (struct mapping){.start = strtoull(line, &line, 16)};
-    if (*line != '-') {
-        return false;
-    }
-    mapping->end = strtoull(line + 1, &line, 16);
-    if (strlen(line) < 6) {
-        return false;
-    }
-    mapping->is_code = line[3] == 'x';
-    mapping->offset = strtoull(line + 5, &line, 16);
-    mapping->device = strtoull(line, &line, 16) << 32;
-    mapping->device |= *line ? strtoull(line + 1, &line, 16) : 0;
-    mapping->inode = strtoull(line, &line, 10);
-    mapping->path = line + strspn(line, " ");
-    return mapping->is_code && (mapping->inode || strcmp(mapping->path, "[vdso]") == 0);
-}
-
 void wly_programs_take_maps(struct wly_programs *programs, uint32_t pid, char *maps)
 {
     if (!*maps) {
@@ -98,64 +75,45 @@ void wly_programs_take_maps(struct wly_programs *programs, uint32_t pid, char *m
     struct process *process = wly_allocate(1, sizeof *process);
     size_t at = 0;
     for (char *line; (line = strsep(&maps, "\n"));) {
-        struct mapping mapping;
-        if (!read_mapping(line, &mapping)) {
+        struct mapping mapping = {0};
+        if (!wly_mapping_read(line, &mapping.of) || !mapping.of.is_code ||
+            (!mapping.of.inode && strcmp(mapping.of.path, "[vdso]") != 0)) {
             continue;
         }
         while (earlier && at < earlier->mappings.count &&
-               earlier->mappings.items[at].start < mapping.start) {
+               earlier->mappings.items[at].of.start < mapping.of.start) {
             at++;
         }
         /* The file may have been replaced since, and is then known only from before. */
         if (earlier && at < earlier->mappings.count &&
-            memcmp(&earlier->mappings.items[at], &mapping, offsetof(struct mapping, path)) == 0) {
+            memcmp(&earlier->mappings.items[at], &mapping, offsetof(struct mapping, of.path)) ==
+                0) {
             mapping = earlier->mappings.items[at];
         }
-        mapping.path = wly_copy_text(mapping.path);
+        mapping.of.path = wly_copy_text(mapping.of.path);
         *WLY_APPEND(&process->mappings) = mapping;
     }
     free_process(earlier);
     wly_map_put(&programs->processes, pid, 0, (uintptr_t)process);
 }
 
-/* Only the very file that is mapped will do: after a rebuild its path leads to other code. */
-static int open_mapped_file(uint32_t pid, const struct mapping *mapping, struct stat *status)
-{
-    char *paths[] = {
-        wly_format_text("/proc/%u/root%s", pid, mapping->path),
-        wly_copy_text(mapping->path),
-        wly_format_text("/proc/%u/exe", pid),
-        wly_format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
-                        mapping->end),
-    };
-    int file = -1;
-    for (size_t i = 0; i < WLY_COUNT_OF(paths); i++) {
-        if (file < 0 && stat(paths[i], status) == 0 && S_ISREG(status->st_mode) &&
-            status->st_ino == mapping->inode) {
-            file = open(paths[i], O_RDONLY | O_CLOEXEC);
-        }
-        free(paths[i]);
-    }
-    return file;
-}
-
 static void find_object(struct wly_programs *programs, uint32_t pid, struct mapping *mapping)
 {
     mapping->has_been_sought = true;
     struct stat status = {0};
-    int file = mapping->inode ? open_mapped_file(pid, mapping, &status) : -1;
-    if (mapping->inode && file < 0) {
+    int file = mapping->of.inode ? wly_mapping_open(pid, &mapping->of, &status) : -1;
+    if (mapping->of.inode && file < 0) {
         return;
     }
-    uint64_t version = mapping->device ^ ((uint64_t)status.st_mtim.tv_sec * WLY_NS_PER_SECOND +
-                                          (uint64_t)status.st_mtim.tv_nsec);
-    struct wly_object *object = wly_map_get_pointer(&programs->objects, mapping->inode, version);
+    uint64_t version = mapping->of.device ^ ((uint64_t)status.st_mtim.tv_sec * WLY_NS_PER_SECOND +
+                                             (uint64_t)status.st_mtim.tv_nsec);
+    struct wly_object *object = wly_map_get_pointer(&programs->objects, mapping->of.inode, version);
     if (object && file >= 0) {
         close(file);
-    } else if (!object && (object = wly_object_open(file, mapping->path))) {
-        wly_map_put(&programs->objects, mapping->inode, version, (uintptr_t)object);
+    } else if (!object && (object = wly_object_open(file, mapping->of.path))) {
+        wly_map_put(&programs->objects, mapping->of.inode, version, (uintptr_t)object);
     }
-    if (object && wly_object_bias(object, mapping->start, mapping->offset, &mapping->bias)) {
+    if (object && wly_object_bias(object, mapping->of.start, mapping->of.offset, &mapping->bias)) {
         mapping->object = object;
     }
 }
@@ -167,7 +125,7 @@ static struct mapping *mapping_before(struct wly_programs *programs, uint32_t pi
     size_t low = 0;
     for (size_t high = process ? process->mappings.count : 0; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (process->mappings.items[middle].start <= address) {
+        if (process->mappings.items[middle].of.start <= address) {
             low = middle + 1;
         } else {
             high = middle;
@@ -196,7 +154,7 @@ void wly_stack_unwind(struct wly_programs *programs, uint32_t pid,
     while (stack->count < WLY_MAX_FRAMES) {
         uint64_t pc = registers.pc - back;
         const struct mapping *mapping = mapping_before(programs, pid, pc);
-        stack->leaves_the_maps = !mapping || pc >= mapping->end;
+        stack->leaves_the_maps = !mapping || pc >= mapping->of.end;
         if (!mapping || stack->leaves_the_maps) {
             return;
         }

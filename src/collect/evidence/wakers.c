@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "collect/proc.h"
+#include "collect/tracefs.h"
 
 #define BUFFER_BYTES (128U << 10)
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the tracepoint gives tids as numbered there */
@@ -15,50 +16,18 @@
 #define IN_INTERRUPT 0x48U
 #define IN_SOFT_INTERRUPT 0x10U
 
-/* The calls of the mount API, which older C libraries lack. */
-enum {
-    SYS_FSOPEN = 430,
-    SYS_FSCONFIG,
-    SYS_FSMOUNT,
-    FSCONFIG_CREATE = 6,
-    CLOSE_ON_EXEC = 1
-};
-
-static bool read_format(struct wly_wakers *wakers, const char *tracefs)
-{
-    char text[2048];
-    wly_read_text(text, sizeof text, "%s/events/sched/sched_waking/format", tracefs);
-    wakers->wakee_offset = wly_number_after(text, "pid_t pid;\toffset:");
-    wakers->tracepoint = wakers->wakee_offset ? wly_number_after(text, "ID: ") : 0;
-    return wakers->tracepoint != 0;
-}
-
-/* Where tracefs is not mounted, a mount that is attached nowhere serves, and goes when it is
- * closed. */
-static void read_format_unmounted(struct wly_wakers *wakers)
-{
-    int context = (int)syscall(SYS_FSOPEN, "tracefs", CLOSE_ON_EXEC);
-    if (context < 0) {
-        return;
-    }
-    syscall(SYS_FSCONFIG, context, FSCONFIG_CREATE, NULL, NULL, 0);
-    int mount = (int)syscall(SYS_FSMOUNT, context, CLOSE_ON_EXEC, 0);
-    if (mount >= 0) {
-        char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", mount);
-        read_format(wakers, path);
-        close(mount);
-    }
-    close(context);
-}
-
 struct wly_wakers wly_wakers_find(const struct wly_perf_reach *reach)
 {
     struct wly_wakers wakers = {.clock_offset_ns = reach->clock_offset_ns};
-    if (reach->sees_all_tasks && wly_pid_namespace() == FIRST_PID_NAMESPACE &&
-        !read_format(&wakers, "/sys/kernel/tracing") &&
-        !read_format(&wakers, "/sys/kernel/debug/tracing")) {
-        read_format_unmounted(&wakers);
+    bool may_trace = reach->sees_all_tasks && wly_pid_namespace() == FIRST_PID_NAMESPACE;
+    int tracefs = may_trace ? wly_tracefs_open() : -1;
+    if (tracefs >= 0) {
+        char text[2048];
+        wly_read_text(text, sizeof text, "/proc/self/fd/%d/events/sched/sched_waking/format",
+                      tracefs);
+        wakers.wakee_offset = wly_number_after(text, "pid_t pid;\toffset:");
+        wakers.tracepoint = wakers.wakee_offset ? wly_number_after(text, "ID: ") : 0;
+        close(tracefs);
     }
     return wakers;
 }

@@ -43,6 +43,10 @@ struct wly_object {
 /* Finds the separate file of symbols that belongs to the object, if there is one. */
 void wly_object_find_debug_file(struct wly_object *object);
 
+/* Demangled, and without the suffix of a compiler's clone, as in "parse.constprop.0", or of a
+ * symbol's version. It lasts as long as the object. */
+const char *wly_object_readable_name(struct wly_object *object, const char *symbol);
+
 /* Empties a map whose values are pointers from malloc(). */
 void wly_object_forget(struct wly_map *cache);
 

@@ -52,8 +52,7 @@ static char *without_types(char *name)
     return name;
 }
 
-/* Without the suffix of a compiler's clone, as in "parse.constprop.0", or of a symbol's version. */
-static const char *readable(struct wly_object *object, const char *symbol)
+const char *wly_object_readable_name(struct wly_object *object, const char *symbol)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     char *name = wly_copy_text(symbol);
@@ -227,7 +226,7 @@ static void add_frame(struct wly_object *object, struct frames *frames, uint64_t
                       const char *symbol, const char *path, uint64_t line)
 {
     const char *slash = path ? strrchr(path, '/') : NULL;
-    const char *function = symbol ? readable(object, symbol) : NULL;
+    const char *function = symbol ? wly_object_readable_name(object, symbol) : NULL;
     frames->items[frames->count++] = (struct wly_stack_frame){
         .function = function,
         .file = slash ? slash + 1 : path,
@@ -300,7 +299,7 @@ static void name_folded_functions(struct wly_object *object, const struct wly_ad
                              symbol[-1].start == symbol->start && tried < MAX_FOLDED;
          tried++, symbol--) {
         for (const struct wly_address_range *each = symbol; each >= symbol - 1; each--) {
-            const char *name = readable(object, each->name);
+            const char *name = wly_object_readable_name(object, each->name);
             if (!strstr(frame->function, name) && !strstr(name, frame->function)) {
                 char *both = wly_format_text("%s or %s", frame->function, name);
                 uint32_t number = wly_names_add(&object->texts, both);
@@ -355,7 +354,7 @@ char *wly_object_variable(struct wly_object *object, uint64_t address)
     if (!symbol) {
         return NULL;
     }
-    const char *name = readable(object, symbol->name);
+    const char *name = wly_object_readable_name(object, symbol->name);
     int length = (int)strcspn(name, "."); /* a function's static variable is numbered: "lock.0" */
     return symbol->end - symbol->start <= LARGEST_LOCK_BYTES
                ? wly_format_text("%.*s", length, name)
