@@ -30,6 +30,11 @@ function(whylate_add_directories pattern)
     endforeach()
 endfunction()
 
+if(NOT WHYLATE_PROBES_ONLY)
+    enable_language(CXX) # for the one file that calls Boost.JSON
+    set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+    set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF) # programs are linked as C
+endif()
 add_subdirectory(src)
 whylate_add_directories("compat/*")
 if(NOT WHYLATE_PROBES_ONLY)

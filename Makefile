@@ -9,7 +9,7 @@ export PATH := $(WHYLATE_TOOLS)/python/bin:$(PATH)
 build = cmake -S . -B $(1) $(2) >/dev/null && cmake --build $(1) -j $(JOBS) $(3) >$(1)/build.log \
         || { tail -n 60 $(1)/build.log; exit 1; }
 CHECKED = -G Ninja -DWHYLATE_TESTS=ON -DWHYLATE_WERROR=ON
-CLANG = -DCMAKE_C_COMPILER=clang
+CLANG = -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 SANITIZERS = address,undefined
 SANITIZED = $(CHECKED) $(CLANG) -DWHYLATE_SANITIZE=$(SANITIZERS) -DWHYLATE_FUZZ=ON
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir

@@ -28,7 +28,7 @@ if(WHYLATE_FUZZ)
 endif()
 
 # What src/base/ calls.
-set(WHYLATE_BASE_LIBRARIES zstd z lzma bz2 icuuc yaml yajl)
+set(WHYLATE_BASE_LIBRARIES archive zstd z lzma bz2 icuuc yaml)
 
 # whylate_library(NAME SOURCES file... [USES library...] [LINKS system-library...])
 #

@@ -7,17 +7,17 @@ if(WHYLATE_PROBES_ONLY)
     return()
 endif()
 
-foreach(dependency ${WHYLATE_BASE_LIBRARIES})
+foreach(dependency ${WHYLATE_BASE_LIBRARIES} boost_json)
     find_library(WHYLATE_LIBRARY_${dependency} ${dependency})
     if(NOT WHYLATE_LIBRARY_${dependency})
         message(FATAL_ERROR "lib${dependency} is missing. Run `make setup`, or configure with "
                             "-DWHYLATE_PROBES_ONLY=ON to build the probe library alone.")
     endif()
 endforeach()
-set(read_libraries ${WHYLATE_BASE_LIBRARIES} m Threads::Threads ${CMAKE_DL_LIBS})
+set(read_libraries ${WHYLATE_BASE_LIBRARIES} boost_json stdc++ m Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE read_sources CONFIGURE_DEPENDS base/*.c collect/*.c nr_trace/*.c stream/*.c
-     import/*.c journey/*.c cause/*.c analysis/*.c present/*.c export/*.c live/*.c)
+     import/*.c import/*.cpp journey/*.c cause/*.c analysis/*.c present/*.c export/*.c live/*.c)
 list(FILTER read_sources EXCLUDE REGEX "/present/draw/[^/]*$")
 whylate_registry(format "*_format.c" stream/source.h format_registry)
 list(APPEND read_sources ${format_sources} ${format_registry})

@@ -1,4 +1,3 @@
-/* yajl's generator is not used: it refuses a whole string over one bad byte from a trace. */
 #include "base/json.h"
 
 #include <inttypes.h>

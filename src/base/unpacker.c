@@ -1,227 +1,183 @@
-/* libarchive is not used: it loses up to 128 KiB before the cut of a file that is cut off, and does
- * not check gzip's sums. */
+/* libarchive unpacks. But at a fault it drops what it has in hand, which is all of a small file;
+ * it takes a damaged later stream for the end; and it does not check gzip's sums. So unless a file
+ * is seen to end whole, it is unpacked once more, by codec.h, for the rest and for the verdict. */
 #include "base/unpacker.h"
 
-#include <bzlib.h>
+#include <archive.h>
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <lzma.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
-#include <zstd.h>
 
+#include "base/codec.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/pipes.h"
 
 #define CHUNK_BYTES ((size_t)64 << 10)
-#define MAX_XZ_MEMORY_BYTES (256U << 20) /* four times what `xz -9` needs */
 
-enum packing {
-    PLAIN,
-    GZIP,
-    ZSTD,
-    XZ,
-    BZIP2
-};
+static const struct {
+    const char *name;
+    int (*support)(struct archive *);
+} packings[] = {[WLY_GZIP] = {"gzip", archive_read_support_filter_gzip},
+                [WLY_ZSTD] = {"zstd", archive_read_support_filter_zstd},
+                [WLY_XZ] = {"xz", archive_read_support_filter_xz},
+                [WLY_BZIP2] = {"bzip2", archive_read_support_filter_bzip2}};
 
 struct wly_unpacker {
     int file;
-    uint64_t bytes_read, file_bytes;
+    uint64_t file_bytes, taken_bytes; /* as they are stored */
+    uint64_t given_bytes;
     int read_errno;
     char damage[160];
+    enum wly_packing packing;
+    bool has_ended;
 
-    enum packing packing;
-    char *stored; /* a chunk of packed bytes, of which [stored_start, stored_end) are waiting */
-    size_t stored_start, stored_end;
-    z_stream gzip;
-    ZSTD_DStream *zstd;
-    lzma_stream xz;
-    bz_stream bzip2;
-    bool in_frame;
+    struct archive *archive; /* NULL once it is done */
+    uint32_t sum;            /* gzip's, of what that has given */
+
+    struct wly_codec *codec;
+    enum wly_codec_state state;
+    struct wly_flow flow;
+    uint64_t again_taken_bytes, again_bytes;
+    char stored[CHUNK_BYTES], passed[CHUNK_BYTES];
 };
 
-static size_t waiting(const struct wly_unpacker *unpacker)
+static size_t read_at(struct wly_unpacker *unpacker, void *out, size_t capacity, uint64_t offset)
 {
-    return unpacker->stored_end - unpacker->stored_start;
+    ssize_t count = TEMP_FAILURE_RETRY(pread(unpacker->file, out, capacity, (off_t)offset));
+    unpacker->read_errno = count < 0 ? errno : unpacker->read_errno;
+    return (size_t)WLY_MAX(count, 0);
 }
 
-static size_t read_file(struct wly_unpacker *unpacker, char *out, size_t capacity)
+/* A gzip file of one member ends with the sum and the length of its text. */
+static bool ends_whole(struct wly_unpacker *unpacker)
 {
-    ssize_t count;
-    do {
-        count = read(unpacker->file, out, capacity);
-    } while (count < 0 && errno == EINTR);
-    if (count < 0) {
-        unpacker->read_errno = errno;
+    uint32_t trailer[2] = {0};
+    return unpacker->taken_bytes == unpacker->file_bytes &&
+           (unpacker->packing != WLY_GZIP ||
+            (read_at(unpacker, trailer, sizeof trailer, unpacker->file_bytes - sizeof trailer) &&
+             le32toh(trailer[0]) == unpacker->sum &&
+             le32toh(trailer[1]) == (uint32_t)unpacker->given_bytes));
+}
+
+static void leave_archive(struct wly_unpacker *unpacker, bool is_whole)
+{
+    archive_read_free(unpacker->archive);
+    unpacker->archive = NULL;
+    unpacker->has_ended = is_whole;
+    unpacker->codec = is_whole ? NULL : wly_codec_new(unpacker->packing);
+}
+
+static size_t read_archive(struct wly_unpacker *unpacker, char *out, size_t capacity)
+{
+    la_ssize_t count = archive_read_data(unpacker->archive, out, capacity);
+    unpacker->taken_bytes = (uint64_t)archive_filter_bytes(unpacker->archive, -1);
+    if (count <= 0) {
+        leave_archive(unpacker, count == 0 && ends_whole(unpacker));
         return 0;
     }
-    unpacker->bytes_read += (size_t)count;
+    if (unpacker->packing == WLY_GZIP) {
+        unpacker->sum = (uint32_t)crc32_z(unpacker->sum, (const Bytef *)out, (size_t)count);
+    }
     return (size_t)count;
 }
 
-static void note_damage(struct wly_unpacker *unpacker, const char *what)
+/* One step of the second unpacking, which gives nothing until it is past the first. */
+static size_t read_again(struct wly_unpacker *unpacker, char *out, size_t capacity)
 {
-    static const char *const names[] = {
-        [GZIP] = "gzip", [ZSTD] = "zstd", [XZ] = "xz", [BZIP2] = "bzip2"};
-    snprintf(unpacker->damage, sizeof unpacker->damage,
-             "the %s data %s at byte %" PRIu64 "; the text before that is used",
-             names[unpacker->packing], what, unpacker->bytes_read - waiting(unpacker));
-}
-
-static size_t inflate_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
-{
-    z_stream *gzip = &unpacker->gzip;
-    gzip->next_in = (Bytef *)unpacker->stored + unpacker->stored_start;
-    gzip->avail_in = (uInt)waiting(unpacker);
-    gzip->next_out = (Bytef *)out;
-    gzip->avail_out = (uInt)capacity;
-    int status = inflate(gzip, Z_NO_FLUSH);
-    unpacker->stored_start = unpacker->stored_end - gzip->avail_in;
-    unpacker->in_frame = status != Z_STREAM_END;
-    if (status == Z_STREAM_END) {
-        inflateReset(gzip); /* another member may follow */
-    } else if (status != Z_OK && status != Z_BUF_ERROR) {
-        note_damage(unpacker, "is damaged");
+    struct wly_flow *flow = &unpacker->flow;
+    if (!flow->in_bytes) {
+        flow->in = unpacker->stored;
+        flow->in_bytes = read_at(unpacker, flow->in, CHUNK_BYTES, unpacker->again_taken_bytes);
+        unpacker->again_taken_bytes += flow->in_bytes;
     }
-    return capacity - gzip->avail_out;
-}
-
-static size_t decompress_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
-{
-    ZSTD_inBuffer input = {unpacker->stored, unpacker->stored_end, unpacker->stored_start};
-    ZSTD_outBuffer output = {out, capacity, 0};
-    size_t status = ZSTD_decompressStream(unpacker->zstd, &output, &input);
-    unpacker->stored_start = input.pos;
-    unpacker->in_frame = status != 0;
-    if (ZSTD_isError(status)) {
-        note_damage(unpacker, "is damaged");
+    bool is_at_end = !flow->in_bytes;
+    uint64_t known_bytes = unpacker->given_bytes - unpacker->again_bytes;
+    out = flow->out = known_bytes ? unpacker->passed : out;
+    flow->out_bytes = WLY_MIN(known_bytes ? known_bytes : capacity, CHUNK_BYTES);
+    if (!is_at_end || unpacker->state == WLY_CODEC_IN_STREAM) {
+        unpacker->state = wly_codec_step(unpacker->codec, flow);
     }
-    return output.pos;
-}
-
-static size_t unxz_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
-{
-    lzma_stream *xz = &unpacker->xz;
-    xz->next_in = (const uint8_t *)unpacker->stored + unpacker->stored_start;
-    xz->avail_in = waiting(unpacker);
-    xz->next_out = (uint8_t *)out;
-    xz->avail_out = capacity;
-    lzma_ret status = lzma_code(xz, xz->avail_in ? LZMA_RUN : LZMA_FINISH);
-    unpacker->stored_start = unpacker->stored_end - xz->avail_in;
-    unpacker->in_frame = status != LZMA_STREAM_END;
-    if (status != LZMA_OK && status != LZMA_STREAM_END && status != LZMA_BUF_ERROR) {
-        note_damage(unpacker, status == LZMA_MEMLIMIT_ERROR ? "needs over 256 MiB" : "is damaged");
+    size_t count = (size_t)(flow->out - out);
+    uint64_t place = unpacker->again_taken_bytes - flow->in_bytes;
+    unpacker->again_bytes += count;
+    unpacker->taken_bytes = WLY_MAX(unpacker->taken_bytes, place);
+    bool is_damaged = unpacker->state == WLY_CODEC_DAMAGED;
+    unpacker->has_ended = is_damaged || (is_at_end && !count);
+    if (unpacker->has_ended && unpacker->state != WLY_CODEC_BETWEEN_STREAMS) {
+        snprintf(unpacker->damage, sizeof unpacker->damage,
+                 "the %s data is %s byte %" PRIu64 "; the text before that is used%s",
+                 packings[unpacker->packing].name, is_damaged ? "damaged before" : "cut off at",
+                 place, is_damaged ? ", and may be wrong" : "");
     }
-    return capacity - xz->avail_out;
-}
-
-static size_t bunzip_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
-{
-    bz_stream *bzip2 = &unpacker->bzip2;
-    bzip2->next_in = unpacker->stored + unpacker->stored_start;
-    bzip2->avail_in = (unsigned)waiting(unpacker);
-    bzip2->next_out = out;
-    bzip2->avail_out = (unsigned)capacity;
-    int status = BZ2_bzDecompress(bzip2);
-    size_t count = capacity - bzip2->avail_out;
-    unpacker->stored_start = unpacker->stored_end - bzip2->avail_in;
-    unpacker->in_frame = status != BZ_STREAM_END;
-    if (status == BZ_STREAM_END) {
-        BZ2_bzDecompressEnd(bzip2);
-        status = BZ2_bzDecompressInit(bzip2, 0, 0); /* another stream may follow */
-    }
-    if (status != BZ_OK) {
-        note_damage(unpacker, "is damaged");
-    }
-    return count;
-}
-
-/* Some unpacked bytes, or none at the end. */
-static size_t unpack_some(struct wly_unpacker *unpacker, char *out, size_t capacity)
-{
-    static size_t (*const unpackers[])(struct wly_unpacker *, char *, size_t) = {
-        [GZIP] = inflate_some, [ZSTD] = decompress_some, [XZ] = unxz_some, [BZIP2] = bunzip_some};
-    if (unpacker->packing == PLAIN) {
-        return read_file(unpacker, out, capacity);
-    }
-    while (!unpacker->damage[0]) {
-        if (!waiting(unpacker)) {
-            unpacker->stored_start = 0;
-            unpacker->stored_end = read_file(unpacker, unpacker->stored, CHUNK_BYTES);
-        }
-        bool file_ended = !waiting(unpacker);
-        if (file_ended && !unpacker->in_frame) {
-            break;
-        }
-        size_t count = unpackers[unpacker->packing](unpacker, out, capacity);
-        if (count > 0) {
-            return count;
-        }
-        if (file_ended && unpacker->in_frame && !unpacker->damage[0]) {
-            note_damage(unpacker, "is cut off");
-        }
-    }
-    return 0;
+    return known_bytes ? 0 : count;
 }
 
 size_t wly_unpack(struct wly_unpacker *unpacker, char *out, size_t capacity)
 {
     size_t total = 0;
-    for (size_t count = 1; count > 0 && total < capacity; total += count) {
-        count = unpack_some(unpacker, out + total, capacity - total);
+    while (total < capacity && !unpacker->has_ended) {
+        size_t count;
+        if (unpacker->archive) {
+            count = read_archive(unpacker, out + total, capacity - total);
+        } else if (unpacker->codec) {
+            count = read_again(unpacker, out + total, capacity - total);
+        } else {
+            count = read_at(unpacker, out + total, capacity - total, unpacker->taken_bytes);
+            unpacker->taken_bytes += count;
+            unpacker->has_ended = !count;
+        }
+        total += count;
+        unpacker->given_bytes += count;
     }
     return total;
 }
 
-static enum packing packing_of(int file)
+/* libarchive forgets what a file was when its first bytes fail. */
+static enum wly_packing packing_of(int file)
 {
     char magic[6] = {0};
     if (pread(file, magic, sizeof magic, 0) < 4) {
-        return PLAIN;
+        return WLY_PLAIN;
     }
     if (memcmp(magic, "\xFD\x37zXZ", sizeof magic) == 0) {
-        return XZ;
+        return WLY_XZ;
     }
     if (memcmp(magic, "BZh", 3) == 0 && (memcmp(magic + 4, "1A", 2) == 0 || magic[4] == '\x17')) {
-        return BZIP2;
+        return WLY_BZIP2;
     }
     bool is_skippable_frame =
         (magic[0] & 0xF0) == 0x50 && memcmp(magic + 1, "\x2A\x4D\x18", 3) == 0;
     if (memcmp(magic, "\x28\xB5\x2F\xFD", 4) == 0 || is_skippable_frame) {
-        return ZSTD;
+        return WLY_ZSTD;
     }
-    return memcmp(magic, "\x1F\x8B", 2) == 0 ? GZIP : PLAIN;
+    return memcmp(magic, "\x1F\x8B", 2) == 0 ? WLY_GZIP : WLY_PLAIN;
 }
 
 bool wly_is_packed(int file)
 {
-    return packing_of(file) != PLAIN;
+    return packing_of(file) != WLY_PLAIN;
 }
 
-static bool start_unpacking(struct wly_unpacker *unpacker)
+static void open_archive(struct wly_unpacker *unpacker)
 {
-    unpacker->packing = packing_of(unpacker->file);
-    if (unpacker->packing == PLAIN) {
-        return true;
+    struct archive *archive = unpacker->archive = archive_read_new();
+    struct archive_entry *entry;
+    /* One that was built without a format warns, and would run a program for it. The two filters
+     * are the file and its packing. */
+    if (!archive || packings[unpacker->packing].support(archive) != ARCHIVE_OK ||
+        archive_read_support_format_raw(archive) != ARCHIVE_OK ||
+        archive_read_open_fd(archive, unpacker->file, CHUNK_BYTES) != ARCHIVE_OK ||
+        archive_filter_count(archive) != 2 ||
+        archive_read_next_header(archive, &entry) != ARCHIVE_OK) {
+        leave_archive(unpacker, false);
     }
-    unpacker->stored = wly_allocate(CHUNK_BYTES, 1);
-    if (unpacker->packing == GZIP) {
-        return inflateInit2(&unpacker->gzip, 16 + MAX_WBITS) == Z_OK;
-    }
-    if (unpacker->packing == XZ) {
-        return lzma_stream_decoder(&unpacker->xz, MAX_XZ_MEMORY_BYTES, LZMA_CONCATENATED) ==
-               LZMA_OK;
-    }
-    if (unpacker->packing == BZIP2) {
-        return BZ2_bzDecompressInit(&unpacker->bzip2, 0, 0) == BZ_OK;
-    }
-    unpacker->zstd = ZSTD_createDStream();
-    return unpacker->zstd != NULL;
 }
 
 struct wly_unpacker *wly_unpacker_open(const char *path, struct whylate_error *error)
@@ -236,10 +192,12 @@ struct wly_unpacker *wly_unpacker_open(const char *path, struct whylate_error *e
         wly_error_set(error, "%s: this is a directory; name a file", path);
     } else if (!S_ISREG(status.st_mode)) {
         wly_error_set(error, "%s: a pipe or device cannot be read twice; save it to a file", path);
-    } else if (!start_unpacking(unpacker)) {
-        wly_error_set(error, "%s: there is no memory to decompress it", path);
     } else {
         unpacker->file_bytes = (uint64_t)status.st_size;
+        unpacker->packing = packing_of(unpacker->file);
+        if (unpacker->packing != WLY_PLAIN) {
+            open_archive(unpacker);
+        }
         return unpacker;
     }
     wly_unpacker_close(unpacker);
@@ -248,16 +206,11 @@ struct wly_unpacker *wly_unpacker_open(const char *path, struct whylate_error *e
 
 void wly_unpacker_close(struct wly_unpacker *unpacker)
 {
+    archive_read_free(unpacker->archive);
+    wly_codec_free(unpacker->codec);
     if (unpacker->file >= 0) {
         close(unpacker->file);
     }
-    if (unpacker->packing == GZIP) {
-        inflateEnd(&unpacker->gzip);
-    }
-    lzma_end(&unpacker->xz);
-    BZ2_bzDecompressEnd(&unpacker->bzip2);
-    ZSTD_freeDStream(unpacker->zstd);
-    free(unpacker->stored);
     free(unpacker);
 }
 
@@ -273,6 +226,6 @@ const char *wly_unpacker_damage(const struct wly_unpacker *unpacker)
 
 void wly_unpacker_progress(const struct wly_unpacker *unpacker, uint64_t *done, uint64_t *total)
 {
-    *done = unpacker->bytes_read - waiting(unpacker);
+    *done = unpacker->taken_bytes;
     *total = WLY_MAX(unpacker->file_bytes, *done);
 }

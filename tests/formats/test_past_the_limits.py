@@ -33,7 +33,6 @@ CASES = {
     "4 MiB": lambda: TABLE + b"1,2,3\n" * 20_000 + b"7" * 5 * MIB,
     "kinds of event": many_events,
     "columns": many_columns,
-    "128 MiB": lambda: b'[{"ph": "i", "ts": 1, "name": "' + b"a" * 130 * MIB,
 }
 
 
@@ -46,7 +45,7 @@ def test_it_is_refused(whylate, tmp_path, limit):
     assert str(path) in error and limit in error
 
 
-def test_a_long_value_within_the_limit_costs_no_event(whylate, tmp_path):
+def test_a_long_value_costs_no_event(whylate, tmp_path):
     events = [{"ph": "i", "ts": n, "name": "tick", "pid": 1, "tid": 1} for n in range(3)]
     events[1]["args"] = {"picture": 'a"' * 4 * MIB}
     path = tmp_path / "trace.json"

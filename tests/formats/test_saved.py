@@ -5,6 +5,7 @@ import gzip
 import lzma
 import shutil
 import subprocess
+import zlib
 
 import foreign_traces as traces
 import pytest
@@ -65,6 +66,39 @@ def test_damaged_compression_is_noticed(pack, tmp_path, info):
     second[len(second) // 2] ^= 1
     path.write_bytes(first + second)
     assert "data is" in info(path)["warnings"]
+
+
+def zstd(data, *options):
+    command = ["zstd", "-qc", *options]
+    return subprocess.run(command, input=data, capture_output=True, check=False).stdout
+
+
+CODECS = {
+    "gzip": (gzip.compress, lambda data: zlib.decompressobj(31).decompress(data)),
+    "xz": (lzma.compress, lambda data: lzma.LZMADecompressor().decompress(data)),
+    "bzip2": (lambda data: bz2.compress(data, 1), lambda d: bz2.BZ2Decompressor().decompress(d)),
+    "zstd": (zstd, lambda data: zstd(data, "-d")),
+}
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_no_line_before_a_cut_is_lost_and_no_flipped_bit_is_missed(codec, tmp_path, info):
+    pack, unpack = CODECS[codec]
+    head = pack(b"id,a_ns,b_ns\n0,1,2\n1,3,4\n2,5,6\n3,7,8\n")
+    rows = b"".join(b"%d,%d,%d\n" % (n, n * 977, n * 977 + n % 89) for n in range(4, 14_000))
+    packed = pack(rows)
+    path = tmp_path / "input"
+    for cut in (len(packed) // 9, len(packed) * 2 // 3, len(packed) - 1):
+        path.write_bytes(head + packed[:cut])
+        described = info(path)
+        lost = 4 + unpack(packed[:cut]).count(b"\n") - int(described["rows"])
+        assert lost == 0 or (lost < 0 and codec == "zstd")  # whose own program drops its last bytes
+        assert "cut off" in described["warnings"]
+    for place in (1, len(packed) - 99, len(packed) - 4):
+        flipped = bytearray(packed)
+        flipped[place] ^= 0x80
+        path.write_bytes(head + flipped)
+        assert f"{codec} data is" in info(path)["warnings"]
 
 
 @pytest.mark.parametrize("source", ["ctf", "latrec"])

@@ -118,3 +118,28 @@ def test_pipes_are_inputs(whylate, save, tmp_path):
     writer.start()
     assert whylate.json("summary", fifo, timeout=30)["total"] == expected
     assert "-: the file is empty" in whylate("summary", "-", input="", status=2).stderr
+
+
+@pytest.mark.parametrize("indent", [1, 4])
+def test_damage_in_an_indented_array_costs_one_record(read, save, indent):
+    text = json.dumps([row | {"more": [{"x": 1}]} for row in ROWS], indent=indent)
+    stream = read(save(text.replace('"id": 100,', '"id": 100 ?', 1)))
+    assert len(stamps(stream)) == len(EXPECTED) - len(EXPECTED) // len(ROWS)
+    assert len(stream["warnings"]) == 1
+
+
+def test_values_are_whole_wherever_the_pieces_of_a_file_end(read, save):
+    """A file is read in pieces of 64 KiB, and a row of an odd length meets each end elsewhere."""
+    odd = r'"a":-Infinity,"b":NaN,"c":"\u00e9\ud83d\ude00","d":-1.25e+2'
+    rows = [f'{{"id":{n},{odd},"x_ns":{n}000,"y_ns":{n}777}}' for n in range(10_000, 70_000)]
+    assert len(rows[0] + "\n") % 2
+    stream = read(save("\n".join(rows)))
+    assert stream["warnings"] == []
+    assert [r["ns"] % 1000 for r in stream["records"]] == [0, 777] * len(rows)
+    assert len({json.dumps(r["fields"]) for r in stream["records"]}) == 2
+
+
+@pytest.mark.parametrize("half", ["\ud83d", "\ude00", "a\ud83db", "\ud83d\u00e9"])
+def test_half_a_surrogate_pair_costs_no_record(read, save, half):
+    stream = read(save(lines(row | {"text": half, half: 1} for row in ROWS)))
+    assert (stamps(stream), stream["warnings"]) == (EXPECTED, [])

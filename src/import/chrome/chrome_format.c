@@ -10,7 +10,7 @@
 
 #define MAX_TIME_NS ((uint64_t)INT64_MAX)
 #define MAX_PREAMBLE_BYTES (160U << 20)
-#define KEY_BYTES (6 * WLY_CHROME_MAX_TEXT_BYTES)
+#define KEY_BYTES (6 * WLY_JSON_MAX_TEXT_BYTES)
 
 struct chrome {
     struct wly_chrome_trace trace;

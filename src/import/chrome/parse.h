@@ -2,10 +2,9 @@
 #ifndef WLY_IMPORT_CHROME_PARSE_H
 #define WLY_IMPORT_CHROME_PARSE_H
 
-#include "stream/source.h"
+#include "import/json_walk.h"
 
 #define WLY_CHROME_MAX_ARGUMENTS (WHYLATE_MAX_FIELDS - 2)
-#define WLY_CHROME_MAX_TEXT_BYTES 1000 /* longer text is cut */
 
 struct wly_chrome_argument {
     const char *name, *value;

@@ -5,17 +5,15 @@
 #include <inttypes.h>
 #include <math.h>
 #include <unistd.h>
-#include <yajl/yajl_tree.h>
 
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "import/nr/meta.h"
 #include "import/parquet/parquet.h"
 
 enum {
     HEAD_BYTES = 65536,
-    MAX_META_BYTES = 16 << 20,
-    MAX_META_BRACKETS = 8,
     USUAL_INTERRUPTION_NS = 40000000
 };
 
@@ -132,72 +130,13 @@ enum wly_nr_part wly_nr_part_of(const struct wly_glimpse *glimpse)
     return meta ? WLY_NR_EVENTS : part;
 }
 
-/* The tree is freed by recursion, so its depth must be small. */
-static bool is_shallow(const char *json)
-{
-    long depth = 0;
-    for (; *json && depth <= MAX_META_BRACKETS; json++) {
-        depth += *json == '[' || *json == '{';
-        depth -= depth > 0 && (*json == ']' || *json == '}');
-    }
-    return depth <= MAX_META_BRACKETS;
-}
-
-static yajl_val parse_meta(const char *path, struct whylate_error *error)
-{
-    struct wly_text *text = wly_text_open(path, error);
-    struct wly_bytes json = {0};
-    const char *bytes;
-    size_t length;
-    int status = -1;
-    while (text && json.count <= MAX_META_BYTES &&
-           (status = wly_text_bytes(text, &bytes, &length, error)) > 0) {
-        wly_bytes_add(&json, bytes, length);
-    }
-    wly_text_close(text);
-    wly_bytes_add_byte(&json, 0);
-    yajl_val meta =
-        status == 0 && is_shallow(json.items) ? yajl_tree_parse(json.items, NULL, 0) : NULL;
-    free(json.items);
-    if (!meta && status >= 0) {
-        wly_error_set(
-            error, "%s: not the JSON of a meta file, or over 16 MiB; correct or remove it", path);
-    }
-    return meta;
-}
-
-static yajl_val member(yajl_val meta, const char *key, yajl_type type)
-{
-    return yajl_tree_get(meta, (const char *[]){key, NULL}, type);
-}
-
 /* The member times `scale`, or -1 if it is absent or out of range. */
-static int64_t scaled(yajl_val meta, const char *key, double scale, int64_t most)
+static int64_t scaled(const struct wly_nr_meta *meta, const char *key, double scale, int64_t most)
 {
-    yajl_val value = member(meta, key, yajl_t_number);
     double number;
-    bool valid = value && wly_nr_read_real(value->u.number.r, &number) && number >= 0 &&
+    bool valid = wly_nr_read_real(wly_nr_meta_text(meta, key), &number) && number >= 0 &&
                  number * scale <= (double)most;
     return valid ? llround(number * scale) : -1;
-}
-
-static bool is_index(yajl_val value)
-{
-    return YAJL_IS_INTEGER(value) && value->u.number.i >= 0 &&
-           value->u.number.i <= WLY_NR_MAX_INDEX;
-}
-
-static void read_pairs(struct wly_nr_saved *saved, yajl_val pairs)
-{
-    for (size_t i = 0; pairs && i < pairs->u.array.len; i++) {
-        yajl_val pair = pairs->u.array.values[i];
-        yajl_val *both =
-            YAJL_IS_ARRAY(pair) && pair->u.array.len == 2 ? pair->u.array.values : NULL;
-        if (both && is_index(both[0]) && is_index(both[1])) {
-            *WLY_APPEND(&saved->pairs) =
-                (struct whylate_nr_pair){both[0]->u.number.i, both[1]->u.number.i};
-        }
-    }
 }
 
 /* What the meta file says, or else what the rows suggest. */
@@ -211,8 +150,9 @@ struct description {
 static int read_meta(struct wly_nr_saved *saved, struct description *about, const char *path,
                      struct whylate_error *error)
 {
-    yajl_val meta = parse_meta(path, error);
-    if (!meta) {
+    struct wly_nr_meta *meta = &(struct wly_nr_meta){0};
+    if (wly_nr_meta_read(meta, saved, path, error) < 0) {
+        wly_nr_meta_free(meta);
         return -1;
     }
     saved->slot_ns = scaled(meta, "slot_ms", 1e6, 1000000000);
@@ -220,19 +160,19 @@ static int read_meta(struct wly_nr_saved *saved, struct description *about, cons
     saved->offset_ns = scaled(meta, "proc_offset_ms", 1e6, INT64_C(100000000000));
     int64_t interruption_ns = scaled(meta, "ho_interruption_ms", 1e6, INT64_C(100000000000000));
     saved->interruption_ns = interruption_ns >= 0 ? interruption_ns : USUAL_INTERRUPTION_NS;
-    read_pairs(saved, member(meta, "pairs", yajl_t_array));
     about->processes = WLY_MAX(about->processes, scaled(meta, "n_harq", 1, 1024));
     about->cells = WLY_MAX(about->cells, scaled(meta, "n_cells", 1, 1024));
-    about->dl |= member(meta, "dl", yajl_t_true) != NULL;
-    yajl_val mode = member(meta, "harq_fail", yajl_t_string);
-    about->um |= mode && strcmp(mode->u.string, "drop") == 0;
-    yajl_val grants = member(meta, "ul_grant_model", yajl_t_string);
-    about->has_reports |= grants && strcmp(grants->u.string, "bsr") == 0;
+    about->dl |= strcmp(wly_nr_meta_text(meta, "dl"), "true") == 0;
+    const char *mode = wly_nr_meta_text(meta, "harq_fail");
+    about->um |= strcmp(mode, "drop") == 0;
+    const char *grants = wly_nr_meta_text(meta, "ul_grant_model");
+    about->has_reports |= strcmp(grants, "bsr") == 0;
     about->refused = scaled(meta, "refused", 1, INT64_C(1) << 53);
-    if (member(meta, "truncated", yajl_t_any)) {
-        about->truncated = member(meta, "truncated", yajl_t_true) ? "true" : "false";
+    if (*wly_nr_meta_text(meta, "truncated")) {
+        about->truncated =
+            strcmp(wly_nr_meta_text(meta, "truncated"), "true") == 0 ? "true" : "false";
     }
-    yajl_tree_free(meta);
+    wly_nr_meta_free(meta);
     if (saved->slot_ns <= 0 || saved->slots_per_step <= 0) {
         return wly_fail(
             error,

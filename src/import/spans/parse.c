@@ -314,7 +314,8 @@ static void end_object(void *context, const struct wly_json_place *place)
 int wly_spans_parse(struct wly_source *source, struct wly_names *names, struct wly_spool *spool,
                     struct whylate_error *error)
 {
-    static const struct wly_json_walker walker = {begin_object, end_object, take_scalar, end_group};
+    static const struct wly_json_walker walker = {begin_object, end_object, take_scalar, end_group,
+                                                  false};
     static const char *const dialects[] = {"", "OTLP", "Jaeger", "Zipkin"};
     char *head = wly_allocate(HEAD_BYTES + 1, 1);
     size_t bytes;

@@ -81,7 +81,7 @@ static void drop_record(void *context)
 static int copy(struct wly_source *source, struct copier *copier, struct whylate_error *error)
 {
     static const struct wly_json_walker walker = {begin_object, end_object, take_scalar,
-                                                  drop_record};
+                                                  drop_record, false};
     copier->record_depth = -1;
     copier->sheet = wly_sheet_new(wly_source_path(source), error);
     return copier->sheet ? wly_json_walk(source, &walker, copier, error) : -1;
