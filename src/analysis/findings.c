@@ -10,15 +10,22 @@
 
 #include "analysis/findings.h"
 #include "analysis/tally.h"
+#include "base/words.h"
 
 #define LEAST_SLOW_JOURNEYS 8U
 #define CHANCE_ALLOWED 1e-3  /* of any false finding in a summary */
 #define LEAST_SEPARATION 0.3 /* between shares, or of the rank statistic from one half */
 #define LARGEST_EXACT_LABEL 1e15
 
+/* A field is a time of its journey if it is this near to it, in this share of the journeys. */
+#define NEAR_PART 0.1
+#define NEAR_SHARE 0.75
+
 struct observation {
     double value; /* for a label, its number in the findings' texts */
     bool is_slow;
+    const struct whylate_journey *journey;
+    const struct whylate_record *record;
 };
 
 struct feature {
@@ -34,6 +41,7 @@ struct study {
     WLY_ARRAY(struct feature) features;
     struct wly_map feature_by_names, slow_kinds;
     const struct whylate_journey *journey;
+    const struct whylate_record *record;
     bool is_slow;
 };
 
@@ -52,7 +60,8 @@ static void observe(struct study *study, const char *event, const struct whylate
     if (feature->last_journey != study->journey && feature->is_label == is_label &&
         isfinite(value)) {
         feature->last_journey = study->journey;
-        *WLY_APPEND(&feature->observations) = (struct observation){value, study->is_slow};
+        *WLY_APPEND(&feature->observations) =
+            (struct observation){value, study->is_slow, study->journey, study->record};
     }
 }
 
@@ -89,6 +98,7 @@ static void observe_stage(struct study *study, const struct whylate_record *reco
     static const struct whylate_field stream_field = {.name = "stream", .unit = ""};
     static const struct whylate_field cpu_field = {.name = "CPU", .unit = ""};
     const struct whylate_event *event = study->vocabulary->terms.items[record->event].event;
+    study->record = record;
     for (uint32_t i = 0; i < event->field_count; i++) {
         observe_field(study, event, record, (int)i);
     }
@@ -219,6 +229,71 @@ static const char *label_of(struct study *study, const struct feature *feature, 
     return texts->texts.items[label];
 }
 
+/* The times of a journey that a field may repeat. A hop's is TIME_OF_HOP and its number. */
+enum {
+    TIME_OF_TOTAL,
+    TIME_UP_TO_FIELD,
+    TIME_OF_HOP
+};
+
+/* How often the field, in units of `unit_ns`, is near each of those times. */
+struct likeness {
+    double unit_ns, rounding_ns;
+    WLY_ARRAY(uint64_t) counts[2]; /* in the others, and in the slow */
+};
+
+static void compare_with(struct likeness *likeness, const struct observation *one, size_t time,
+                         uint64_t ns, uint64_t ps)
+{
+    double exact_ns = ps ? (double)ps / 1000 : (double)ns;
+    double allowed_ns = fmax(NEAR_PART * exact_ns, one->is_slow ? 0 : likeness->rounding_ns);
+    *WLY_AT(&likeness->counts[one->is_slow], time) +=
+        fabs(one->value * likeness->unit_ns - exact_ns) <= allowed_ns;
+}
+
+static bool is_a_time_in(struct likeness likeness, const struct feature *feature,
+                         const struct whylate_finding *finding)
+{
+    for (size_t i = 0; i < feature->observations.count; i++) {
+        const struct observation *one = &feature->observations.items[i];
+        const struct whylate_journey *journey = one->journey;
+        compare_with(&likeness, one, TIME_OF_TOTAL, journey->total_ns, journey->total_ps);
+        compare_with(&likeness, one, TIME_UP_TO_FIELD, one->record->time_ns - journey->start_ns, 0);
+        for (size_t hop = 0; hop < journey->hop_count; hop++) {
+            compare_with(&likeness, one, TIME_OF_HOP + (size_t)journey->hops[hop].number,
+                         journey->hops[hop].ns, journey->hops[hop].ps);
+        }
+    }
+    bool is_time = false;
+    for (size_t i = 0; i < WLY_MIN(likeness.counts[0].count, likeness.counts[1].count); i++) {
+        is_time |=
+            (double)likeness.counts[0].items[i] >= NEAR_SHARE * (double)finding->other_count &&
+            (double)likeness.counts[1].items[i] >= NEAR_SHARE * (double)finding->slow_count;
+    }
+    free(likeness.counts[0].items);
+    free(likeness.counts[1].items);
+    return is_time;
+}
+
+/* "elapsed_ms is higher in the slow" says nothing. The field must follow one time in the others
+ * too: db_ms, which is most of the total only in the slow, is a finding. */
+static bool repeats_a_time(const struct feature *feature, const struct whylate_finding *finding)
+{
+    static const struct {
+        const char *names;
+        double ns;
+    } units[] = {{"ps", 1e-3}, {"ns", 1}, {"us µs", 1e3}, {"ms", 1e6}, {"s", 1e9}};
+    for (size_t i = 0; !feature->is_label && i < WLY_COUNT_OF(units); i++) {
+        bool is_stated = wly_is_one_of(feature->unit, units[i].names);
+        struct likeness likeness = {.unit_ns = units[i].ns,
+                                    .rounding_ns = is_stated ? units[i].ns : 0};
+        if ((is_stated || !*feature->unit) && is_a_time_in(likeness, feature, finding)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void examine(struct study *study, struct feature *feature)
 {
     struct whylate_finding finding = {
@@ -247,7 +322,7 @@ static void examine(struct study *study, struct feature *feature)
         finding.label = label_of(study, feature, value);
     }
     finding.chance *= (double)study->features.count * (feature->is_label ? 1 : 2);
-    if (finding.chance < CHANCE_ALLOWED) {
+    if (finding.chance < CHANCE_ALLOWED && !repeats_a_time(feature, &finding)) {
         *WLY_APPEND(&study->findings->all) = finding;
     }
 }
