@@ -9,6 +9,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# So that a sentence is one line, and names are whole. text/test_picture.py has the usual width.
+os.environ["COLUMNS"] = "100000"
+
 
 class Command:
     """Runs one program and checks its exit status."""
@@ -46,6 +49,19 @@ def program(build):
 @pytest.fixture(scope="session")
 def whylate(program):
     return program("bin/whylate")
+
+
+@pytest.fixture(scope="session")
+def real_inputs(whylate, program, data, tmp_path_factory):
+    """One input of each sort, by name. In the demo, slot 301 stalls for 60 ms."""
+    folder = tmp_path_factory.mktemp("inputs")
+    demo = [program("examples/slot_pipeline").path, "--seconds", 0.3, "--stall", "send:301:60"]
+    whylate("record", "-o", folder / "demo", "--", *demo)
+    program("examples/mesh")("--seed", 4, "--stalls", 3, "--trace", folder / "simulation")
+    radio = ["--snr-db", "5,12,15", "--message-bytes", 9000, "--steps", 5]
+    program("bin/whylate-nr")(*radio, "--trace", folder / "slots")
+    made = {name: folder / name for name in ("demo", "simulation", "slots")}
+    return made | {"5g": data / "edaf/uplink.csv", "ros2": data / "ctf/ros2"}
 
 
 @pytest.fixture(scope="session")

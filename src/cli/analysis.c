@@ -1,6 +1,8 @@
 #include "cli/analysis.h"
 
+#include "base/pipes.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "cli/inventory.h"
 #include "cli/terminal.h"
 #include "present/advice.h"
@@ -38,9 +40,9 @@ void wly_print_reading(const struct wly_analysis *analysis)
             const char *number = strchr(property->key, '.');
             const char *path = wly_reader_path_at(analysis->reader,
                                                   number ? strtoul(number + 1, NULL, 10) - 1 : 0);
-            wly_print(stdout, "In %s, %s.\n",
-                      !path || strcmp(path, "-") == 0 ? "this input" : basename(path),
-                      property->value);
+            wly_say(stdout, "In %s, %s.\n",
+                    !path || strcmp(path, "-") == 0 ? "this input" : basename(path),
+                    property->value);
         }
     }
 }
@@ -49,15 +51,18 @@ void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file)
 {
     const struct whylate_summary *summary = analysis->summary;
     struct wly_why_empty why = wly_why_empty(summary, analysis->reader);
-    wly_print(file, "%s in %s", why.finding, whylate_reader_path(analysis->reader));
+    const char *path = whylate_reader_path(analysis->reader);
     if (why.lacks_shared_ids) {
-        fprintf(file, ", among %s record%s", wly_count(summary->records).text,
-                wly_plural(summary->records));
+        wly_say(file, "%s in %s, among %s record%s.\n", why.finding, path,
+                wly_count(summary->records).text, wly_plural(summary->records));
     } else if (summary->dropped || summary->incomplete) {
-        fprintf(file, ": %s dropped, %s incomplete", wly_count(summary->dropped).text,
-                wly_count(summary->incomplete).text);
+        wly_say(file, "%s in %s: %s dropped, %s incomplete.\n", why.finding, path,
+                wly_count(summary->dropped).text, wly_count(summary->incomplete).text);
+    } else {
+        wly_say(file, "%s in %s.\n", why.finding, path);
     }
-    fprintf(file, ".\n%s\n", why.advice);
+    wly_say_lines(file, why.advice);
+    fputc('\n', file);
     if (why.lacks_shared_ids) {
         char *hints = wly_describe_possible_ids(analysis->reader);
         fputc('\n', file);
@@ -69,13 +74,17 @@ void wly_print_why_empty(const struct wly_analysis *analysis, FILE *file)
 void wly_print_doubts(const struct wly_analysis *analysis, enum whylate_severity least)
 {
     const struct whylate_summary *summary = analysis->summary;
+    struct wly_columns columns = {.alignment = "kl"};
     for (size_t i = 0; i < summary->doubt_count && summary->doubts[i].severity >= least; i++) {
         const struct whylate_doubt *doubt = &summary->doubts[i];
         fputs(i ? "" : "Doubts:\n", stdout);
-        wly_print(stdout, "  %-8s %s.\n           %s.\n", wly_severity_name(doubt->severity),
-                  doubt->finding, doubt->remedy);
+        wly_cell(&columns, "%-7s", wly_severity_name(doubt->severity));
+        wly_cell(&columns, "%s.", doubt->finding);
+        wly_cell(&columns, "%s", "");
+        wly_cell(&columns, "%s.", doubt->remedy);
         wly_note_shown_doubt(doubt);
     }
+    wly_print_columns(&columns, stdout);
     if (least <= WHYLATE_SEVERITY_SERIOUS) {
         wly_print_loss_advice(analysis->reader, stdout);
     }
@@ -98,34 +107,43 @@ void wly_print_why_unknown(const struct wly_analysis *analysis)
     const char *refusal = whylate_reader_property(analysis->reader, "switches_refused");
     bool has_switches = wly_inventory_of(analysis->reader).switches > 0;
     if (refusal) {
-        wly_print(stdout, "Causes are unknown: %s\n", refusal);
+        wly_say(stdout, "Causes are unknown: %s\n", refusal);
     } else if (analysis->summary->lost_switches) {
-        printf("Some causes are unknown: the kernel dropped %s switch records, as the collector "
-               "did not "
-               "get to run. Leave it a CPU, or raise its priority.\n",
-               wly_count(analysis->summary->lost_switches).text);
+        wly_say(stdout,
+                "Some causes are unknown: the kernel dropped %s switch records, as the collector "
+                "did not get to run. Leave it a CPU, or raise its priority.\n",
+                wly_count(analysis->summary->lost_switches).text);
     } else if (!has_switches && whylate_reader_property(analysis->reader, "format_version")) {
-        puts("To tell running from preempted and blocked, record with `whylate record`.");
+        wly_say(stdout,
+                "To tell running from preempted and blocked, record with `whylate record`.\n");
     }
 }
 
 static bool shapes_analysis(const char *flag)
 {
-    static const char *const others[] = {"json", "id", "worst", "late", "threads", "help"};
-    for (size_t i = 0; i < WLY_COUNT_OF(others); i++) {
-        if (strcmp(flag, others[i]) == 0) {
-            return false;
+    return !wly_is_one_of(flag, "json id worst all threads help");
+}
+
+static bool reads_a_pipe(const struct wly_arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        if (strcmp(wly_readable_path(arguments->operands[i]), arguments->operands[i]) != 0) {
+            return true;
         }
     }
-    return true;
+    return false;
 }
 
 void wly_print_next_explain(const struct wly_analysis *analysis,
                             const struct wly_arguments *arguments, uint64_t id)
 {
-    fputs("Next: whylate explain", stdout);
+    fputs(reads_a_pipe(arguments) ? "Next, with the same input piped in: whylate explain"
+                                  : "Next: whylate explain",
+          stdout);
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        wly_print(stdout, " %s", wly_shell_word(arguments->operands[i]).text);
+        const char *path = arguments->operands[i];
+        wly_print(stdout, " %s%s", path[0] == '-' && path[1] ? "./" : "",
+                  wly_shell_word(path).text);
     }
     for (size_t i = 0; i < arguments->flags.count; i++) {
         const struct whylate_property *flag = &arguments->flags.items[i];
@@ -142,8 +160,9 @@ void wly_print_next_explain(const struct wly_analysis *analysis,
 void wly_print_sentence(char *text, const char *after)
 {
     if (text) {
-        wly_print_lines(stdout, text);
-        fputs(after, stdout);
+        char *whole = wly_format_text("%s%s", text, after);
+        wly_say_lines(stdout, whole);
+        free(whole);
         free(text);
     }
 }

@@ -25,11 +25,12 @@ bool wly_can_judge(const struct wly_analysis *analysis);
 /* Says how to get causes, if the input is a capture that lacks the kernel's records. */
 void wly_print_why_unknown(const struct wly_analysis *analysis);
 
-/* "Next: whylate explain INPUT --id ID", with the flags that shaped this analysis. */
+/* "Next: whylate explain INPUT --id ID", with the flags that shaped this analysis. It is one line,
+ * however long, so that it can be pasted. */
 void wly_print_next_explain(const struct wly_analysis *analysis,
                             const struct wly_arguments *arguments, uint64_t id);
 
-/* Prints the text, then `after`, and frees it. */
+/* Prints the text, then `after`, wrapped, and frees it. */
 void wly_print_sentence(char *text, const char *after);
 
 #endif

@@ -28,7 +28,7 @@ void wly_print_loss_advice(const struct whylate_reader *reader, FILE *file)
     struct wly_names losses = {0};
     wly_word_losses(reader, &losses);
     for (size_t i = 0; i < losses.texts.count; i++) {
-        wly_print(file, "%s.\n", losses.texts.items[i]);
+        wly_say(file, "%s.\n", losses.texts.items[i]);
     }
     wly_names_free(&losses);
 }

@@ -4,8 +4,12 @@
 
 #include "cli/analysis.h"
 
-/* `rank` is its place among the slowest, from 1, or 0. */
+/* `shows_all` folds no hop, and shortens no name and no list of fields. */
 void wly_print_journey(const struct wly_analysis *analysis, const struct whylate_journey *journey,
-                       size_t rank);
+                       const char *after_headline, bool shows_all);
+
+/* Its hops and its chain on one time axis, after an empty line; nothing if it has neither. */
+void wly_print_picture(const struct wly_analysis *analysis, const struct whylate_journey *journey,
+                       bool shows_all);
 
 #endif

@@ -4,42 +4,67 @@
 #include "cli/terminal.h"
 #include "present/chain.h"
 #include "present/cycles.h"
+#include "present/short_names.h"
 #include "present/stalls.h"
 
-#define MAX_LISTED 5
+#define MAX_LISTED 5U
 
-/* With more hops than this, those that are neither common nor in the tail are left to --json. */
-#define HOPS_ALWAYS_SHOWN 24
-#define COMMON_PART 5
-#define NOTABLE_SHARE 0.02
+/* Of a kind with more hops than this, those are folded that have little of its time and its tail.
+ */
+#define HOPS_NEVER_FOLDED 6U
+#define NOTABLE_PART_OF_TIME 0.1
+#define NOTABLE_PART_OF_TAIL 0.03
 
 /* Totals with more values than this have percentiles that are not exact. */
 #define EXACT_VALUES 8192
 
-static void print_names(const char *before, const char *const *names)
+struct text {
+    const struct wly_analysis *analysis;
+    const struct whylate_summary *summary;
+    size_t limit; /* of each list */
+    bool shows_all;
+    bool has_left_out;
+};
+
+/* " from a or b or others". The caller frees it. */
+static char *word_stages(const char *before, const char *const *names)
 {
-    for (size_t i = 0; names[i]; i++) {
-        if (i == 2 && names[i + 1]) {
-            fputs(" or others", stdout);
-            break;
-        }
-        wly_print(stdout, "%s%s", i ? " or " : before, names[i]);
+    if (!names[0] || !names[1]) {
+        return wly_format_text("%s%s", names[0] ? before : "", names[0] ? names[0] : "");
     }
+    const char *last = names[2] && names[3] ? "others" : names[2];
+    return wly_format_text("%s%s or %s%s%s", before, names[0], names[1], last ? " or " : "",
+                           last ? last : "");
 }
 
-static void print_counts(const struct wly_analysis *analysis)
+static void print_item(char *sentence)
 {
-    const struct whylate_summary *summary = analysis->summary;
-    printf("%s message%s", wly_count(summary->messages).text, wly_plural(summary->messages));
-    print_names(" from ", summary->first_stages);
-    print_names(" to ", summary->end_stages);
-    printf(": %s complete, %s dropped, %s incomplete\n", wly_count(summary->complete).text,
-           wly_count(summary->dropped).text, wly_count(summary->incomplete).text);
-    for (size_t i = 0; i < summary->outcome_count && i < MAX_LISTED; i++) {
-        fputs("  ", stdout);
-        wly_print_sentence(wly_word_outcome(analysis, &summary->outcomes[i]), "\n");
+    wly_say(stdout, "  %s\n", sentence);
+    free(sentence);
+}
+
+/* How many of a list are shown. */
+static size_t shown_of(struct text *text, size_t count)
+{
+    text->has_left_out |= count > text->limit;
+    return WLY_MIN(count, text->limit);
+}
+
+static void print_counts(struct text *text)
+{
+    const struct whylate_summary *summary = text->summary;
+    char *from = word_stages(" from ", summary->first_stages);
+    char *to = word_stages(" to ", summary->end_stages);
+    wly_say(stdout, "%s message%s%s%s: %s complete, %s dropped, %s incomplete\n",
+            wly_count(summary->messages).text, wly_plural(summary->messages), from, to,
+            wly_count(summary->complete).text, wly_count(summary->dropped).text,
+            wly_count(summary->incomplete).text);
+    free(from);
+    free(to);
+    for (size_t i = 0; i < shown_of(text, summary->outcome_count); i++) {
+        print_item(wly_word_outcome(text->analysis, &summary->outcomes[i]));
     }
-    wly_print_doubts(analysis, WHYLATE_SEVERITY_NOTE);
+    wly_print_doubts(text->analysis, WHYLATE_SEVERITY_NOTE);
 }
 
 static void add_distribution(struct wly_columns *columns, const struct whylate_distribution *time,
@@ -51,9 +76,9 @@ static void add_distribution(struct wly_columns *columns, const struct whylate_d
     wly_cell(columns, "%s", wly_time(time->max_ns, exact->max_ns).text);
 }
 
-static void end_total(struct wly_columns *columns, bool has_cycles)
+static void add_empty_cells(struct wly_columns *columns, int count)
 {
-    for (int i = 0; i <= has_cycles; i++) {
+    for (int i = 0; i < count; i++) {
         wly_cell(columns, "%s", "");
     }
 }
@@ -70,96 +95,184 @@ static void add_cycles(struct wly_columns *columns, const struct whylate_hop_sum
              wly_count(wly_cycles_of(hop, hop->time.max_ns, hop->time_ps.max_ns)).text, hop->clock);
 }
 
-static void print_hops(const struct whylate_summary *summary)
+static bool is_named_above(const struct text *text, const struct whylate_hop_summary *hop)
+{
+    for (size_t i = 0; i < WLY_MIN(text->summary->incident_count, text->limit); i++) {
+        const struct whylate_backlog *origin = &text->summary->incidents[i].origin;
+        if (origin->from && origin->to && strcmp(origin->from, hop->from) == 0 &&
+            strcmp(origin->to, hop->to) == 0 && hop->time.max_ns >= origin->cause_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool matters(const struct text *text, const struct whylate_kind_summary *kind,
+                    const struct whylate_hop_summary *hop)
+{
+    const struct whylate_distribution *time = text->summary->has_ps ? &hop->time_ps : &hop->time;
+    const struct whylate_distribution *total =
+        text->summary->has_ps ? &kind->total_ps : &kind->total;
+    return hop->tail_share >= NOTABLE_PART_OF_TAIL || is_named_above(text, hop) ||
+           time->mean_ns * (double)time->count >
+               NOTABLE_PART_OF_TIME * total->mean_ns * (double)total->count;
+}
+
+/* A kind's hops in order, less those that are folded. */
+struct hop_choice {
+    uint32_t *numbers;
+    size_t count, folded_count;
+    double folded_share;
+    bool has_cycles;
+};
+
+static struct hop_choice choose_hops(const struct text *text,
+                                     const struct whylate_kind_summary *kind)
 {
     size_t count;
-    size_t hidden = 0;
-    uint32_t *numbers = wly_hops_in_order(summary->hops, summary->hop_count, &count);
-    bool has_cycles = false;
+    struct hop_choice choice = {.numbers = wly_hops_in_order(kind->hops, kind->hop_count, &count)};
     for (size_t i = 0; i < count; i++) {
-        has_cycles |= summary->hops[numbers[i]].clock != NULL;
-    }
-    struct wly_columns columns = {.alignment = has_cycles ? "lrrrrrl" : "lrrrrr"};
-    wly_titles(&columns, has_cycles ? "hop|count|p50|p99|max|of the tail|in cycles"
-                                    : "hop|count|p50|p99|max|of the tail");
-    for (size_t i = 0; i < count; i++) {
-        const struct whylate_hop_summary *hop = &summary->hops[numbers[i]];
-        if (count > HOPS_ALWAYS_SHOWN && hop->time.count < summary->complete / COMMON_PART &&
-            hop->tail_share < NOTABLE_SHARE) {
-            hidden++;
-            continue;
-        }
-        if (hop->occurrence) {
-            wly_cell(&columns, "%s → %s (%u)", hop->from, hop->to, hop->occurrence + 1);
+        const struct whylate_hop_summary *hop = &kind->hops[choice.numbers[i]];
+        if (text->shows_all || count <= HOPS_NEVER_FOLDED || matters(text, kind, hop)) {
+            choice.numbers[choice.count++] = choice.numbers[i];
+            choice.has_cycles |= hop->clock != NULL;
         } else {
-            wly_cell(&columns, "%s → %s", hop->from, hop->to);
-        }
-        add_distribution(&columns, &hop->time, &hop->time_ps);
-        wly_cell(&columns, "%.0f%%", 100 * hop->tail_share);
-        if (has_cycles) {
-            add_cycles(&columns, hop);
+            choice.folded_count++;
+            choice.folded_share += hop->tail_share;
         }
     }
-    for (size_t i = 0; summary->kind_count > 1 && i < WLY_MIN(summary->kind_count, MAX_LISTED);
-         i++) {
-        wly_cell(&columns, "total from %s", summary->kinds[i].first_stage);
-        add_distribution(&columns, &summary->kinds[i].total, &summary->kinds[i].total_ps);
-        end_total(&columns, has_cycles);
+    return choice;
+}
+
+static void add_hop(struct wly_columns *columns, const struct whylate_hop_summary *hop,
+                    bool has_cycles)
+{
+    wly_cell(columns, "%s", "");
+    add_distribution(columns, &hop->time, &hop->time_ps);
+    wly_cell(columns, "%.0f%%", 100 * hop->tail_share);
+    if (has_cycles) {
+        add_cycles(columns, hop);
+    }
+}
+
+/* Fills the first column, once the others show how much room it has. Returns the note on that. */
+static char *name_hops(struct wly_columns *columns, const struct text *text,
+                       const struct whylate_kind_summary *kind, const struct hop_choice *hops)
+{
+    struct wly_short_names names = {.room = text->shows_all ? SIZE_MAX
+                                                            : wly_room_for_first_column(columns)};
+    for (size_t i = 0; i < hops->count; i++) {
+        wly_short_names_add(&names, kind->hops[hops->numbers[i]].from,
+                            kind->hops[hops->numbers[i]].to);
+    }
+    wly_short_names_shorten(&names);
+    for (size_t i = 0; i < hops->count; i++) {
+        const struct whylate_hop_summary *hop = &kind->hops[hops->numbers[i]];
+        char **cell = &columns->cells.items[(i + 1) * strlen(columns->alignment)];
+        char *name = wly_short_name(&names, hop->from, hop->to);
+        free(*cell);
+        *cell = hop->occurrence ? wly_format_harmless("%s (%u)", name, hop->occurrence + 1)
+                                : wly_format_harmless("%s", name);
+        free(name);
+    }
+    char *note = names.note;
+    names.note = NULL;
+    wly_short_names_free(&names);
+    return note;
+}
+
+static void print_hops(struct text *text, const struct whylate_kind_summary *kind)
+{
+    struct hop_choice hops = choose_hops(text, kind);
+    struct wly_columns columns = {.alignment = hops.has_cycles ? "lrrrrrl" : "lrrrrr"};
+    wly_titles(&columns, "hop|count|p50|p99|max|of the tail|in cycles");
+    for (size_t i = 0; i < hops.count; i++) {
+        add_hop(&columns, &kind->hops[hops.numbers[i]], hops.has_cycles);
+    }
+    if (hops.folded_count) {
+        wly_cell(&columns, "%s more hop%s", wly_count(hops.folded_count).text,
+                 wly_plural(hops.folded_count));
+        add_empty_cells(&columns, 4);
+        wly_cell(&columns, "%.0f%%", 100 * hops.folded_share);
+        add_empty_cells(&columns, hops.has_cycles);
     }
     wly_cell(&columns, "total");
-    add_distribution(&columns, &summary->total, &summary->total_ps);
-    end_total(&columns, has_cycles);
+    add_distribution(&columns, &kind->total, &kind->total_ps);
+    add_empty_cells(&columns, 1 + hops.has_cycles);
+    char *note = name_hops(&columns, text, kind, &hops);
     wly_print_columns(&columns, stdout);
-    if (hidden) {
-        printf("  %zu rarer hops are left out; --json has them.\n", hidden);
+    text->has_left_out |= hops.folded_count || note;
+    if (note) {
+        print_item(note);
+    }
+    free(hops.numbers);
+}
+
+static void print_kinds(struct text *text)
+{
+    const struct whylate_summary *summary = text->summary;
+    size_t count = shown_of(text, summary->kind_count);
+    for (size_t i = 0; i < count; i++) {
+        const struct whylate_kind_summary *kind = &summary->kinds[i];
+        putchar('\n');
+        if (summary->kind_count > 1) {
+            wly_say(stdout, "From %s: %s complete, %s late\n", kind->first_stage,
+                    wly_count(kind->total.count).text, wly_count(kind->late).text);
+        }
+        print_hops(text, kind);
+    }
+    if (count < summary->kind_count) {
+        printf("\nAnd %s more kind%s.\n", wly_count(summary->kind_count - count).text,
+               wly_plural(summary->kind_count - count));
     }
     if (summary->total.count > EXACT_VALUES) {
-        puts("  Percentiles are at most 0.4% too high; counts and maxima are exact.");
+        wly_say(stdout, "  Percentiles are at most 0.4%% too high; counts and maxima are exact.\n");
     }
-    free(numbers);
 }
 
 static void print_tail_causes(const struct wly_analysis *analysis)
 {
+    const double *shares = analysis->summary->cause_tail_shares;
     size_t count;
     uint32_t *causes = wly_tail_causes_in_order(analysis->summary, &count);
     if (count > 1 || (count == 1 && causes[0] != WHYLATE_CAUSE_UNKNOWN)) {
-        fputs("\nWhat the worst 1% take beyond typical:", stdout);
-        for (size_t i = 0; i < count && analysis->summary->cause_tail_shares[causes[i]] >= 0.005;
-             i++) {
-            wly_print(stdout, "%s %s %.0f%%", i ? "," : "",
-                      whylate_cause_name(analysis->explainer, causes[i]),
-                      100 * analysis->summary->cause_tail_shares[causes[i]]);
+        char *list = wly_copy_text("");
+        for (size_t i = 0; i < count && shares[causes[i]] >= 0.005; i++) {
+            char *longer = wly_format_text("%s%s %s %.0f%%", list, i ? "," : "",
+                                           whylate_cause_name(analysis->explainer, causes[i]),
+                                           100 * shares[causes[i]]);
+            free(list);
+            list = longer;
         }
-        putchar('\n');
+        wly_say(stdout, "\nWhat the worst 1%% take beyond typical:%s\n", list);
+        free(list);
     }
     free(causes);
 }
 
-static void print_incidents(const struct wly_analysis *analysis)
+static void print_finding(const struct text *text)
 {
-    const struct whylate_summary *summary = analysis->summary;
-    const char *ending = summary->incident_count > MAX_LISTED ? ". The worst:\n" : ":\n";
-    putchar('\n');
-    wly_print_sentence(wly_word_lateness(summary), summary->incident_count ? ending : "\n");
-    for (size_t i = 0; i < summary->incident_count && i < MAX_LISTED; i++) {
-        fputs("  ", stdout);
-        wly_print_sentence(wly_word_incident(analysis, &summary->incidents[i]), "\n");
+    const struct whylate_summary *summary = text->summary;
+    wly_print_sentence(wly_word_lateness(summary), summary->incident_count ? ".\n" : "\n");
+    if (summary->incident_count) {
+        char *worst = wly_word_journey(text->analysis, summary->incidents->slowest);
+        wly_say(stdout, "The worst: %s.\n", worst);
+        free(worst);
     }
 }
 
-static void print_roots(const struct wly_analysis *analysis)
+static void print_roots(struct text *text)
 {
-    const struct whylate_summary *summary = analysis->summary;
+    const struct whylate_summary *summary = text->summary;
     if (!wly_roots_say_more(summary)) {
         return;
     }
     puts("\nThe roots, by the lateness that they caused:");
     struct wly_columns columns = {.alignment = "rrrl"};
     wly_titles(&columns, "lateness|late|episodes|root");
-    for (size_t i = 0; i < summary->root_count && i < MAX_LISTED; i++) {
+    for (size_t i = 0; i < shown_of(text, summary->root_count); i++) {
         const struct whylate_root *root = &summary->roots[i];
-        char *words = wly_word_root(analysis, root->step);
+        char *words = wly_word_root(text->analysis, root->step);
         wly_cell(&columns, "%s", wly_duration(root->lateness_ns).text);
         wly_cell(&columns, "%s", wly_count(root->late_count).text);
         wly_cell(&columns, "%s", wly_count(root->episodes).text);
@@ -169,36 +282,57 @@ static void print_roots(const struct wly_analysis *analysis)
     wly_print_columns(&columns, stdout);
 }
 
-static void print_findings(const struct whylate_summary *summary)
+static void print_incidents(struct text *text)
 {
-    if (summary->finding_count) {
-        puts("\nWhat sets slow messages apart (it goes with slowness, and need not cause it):");
+    const struct whylate_summary *summary = text->summary;
+    size_t count = shown_of(text, summary->incident_count);
+    if (count) {
+        printf("\nThe %sincident%s:\n", count < summary->incident_count ? "worst " : "",
+               wly_plural(count));
     }
-    for (size_t i = 0; i < summary->finding_count && i < MAX_LISTED; i++) {
-        fputs("  ", stdout);
-        wly_print_sentence(wly_word_finding(&summary->findings[i]), "\n");
+    for (size_t i = 0; i < count; i++) {
+        print_item(wly_word_incident(text->analysis, &summary->incidents[i]));
+    }
+}
+
+static void print_telling_fields(struct text *text)
+{
+    if (text->summary->finding_count) {
+        wly_say(
+            stdout,
+            "\nWhat sets slow messages apart (it goes with slowness, and need not cause it):\n");
+    }
+    for (size_t i = 0; i < shown_of(text, text->summary->finding_count); i++) {
+        print_item(wly_word_finding(&text->summary->findings[i]));
     }
 }
 
 void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arguments *arguments)
 {
     const struct whylate_summary *summary = analysis->summary;
+    bool shows_all = wly_flag(arguments, "all") != NULL;
+    struct text text = {analysis, summary, shows_all ? SIZE_MAX : MAX_LISTED, shows_all, false};
     wly_print_sentence(wly_word_standstills(analysis), "\n");
-    if (summary->hop_count || summary->dropped) {
-        print_counts(analysis);
-        putchar('\n');
-    }
     if (!summary->complete) {
+        if (summary->hop_count || summary->dropped) {
+            print_counts(&text);
+            putchar('\n');
+        }
         wly_print_why_empty(analysis, stdout);
         return;
     }
-    print_hops(summary);
+    print_finding(&text);
+    print_roots(&text);
+    print_incidents(&text);
+    print_telling_fields(&text);
+    putchar('\n');
+    print_counts(&text);
+    print_kinds(&text);
     print_tail_causes(analysis);
-    print_incidents(analysis);
-    print_roots(analysis);
-    print_findings(summary);
+    if (text.has_left_out || summary->incident_count) {
+        puts(text.has_left_out ? "\n--all shows what is left out." : "");
+    }
     if (summary->incident_count) {
-        putchar('\n');
         if (summary->cause_tail_shares[WHYLATE_CAUSE_UNKNOWN] > 0.5 &&
             !wly_flag(arguments, "no-causes")) {
             wly_print_why_unknown(analysis);

@@ -27,7 +27,10 @@ void wly_write_chain(FILE *out, const struct wly_analysis *analysis,
 /* "maintenance blocked in fdatasync, from write_snapshot (store.c:214)". The caller frees it. */
 char *wly_word_root(const struct wly_analysis *analysis, const struct whylate_step *root);
 
-/* Whether a ranking of the roots would add to the list of incidents. */
+/* "blocked in fdatasync", for a column. The caller frees it. */
+char *wly_word_step_briefly(const struct wly_analysis *analysis, const struct whylate_step *step);
+
+/* Whether a ranking of the roots says anything. */
 bool wly_roots_say_more(const struct whylate_summary *summary);
 
 /* Why the root has no function although it might have had one, or NULL. The caller frees it. */

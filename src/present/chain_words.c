@@ -247,11 +247,21 @@ char *wly_word_root(const struct wly_analysis *analysis, const struct whylate_st
     return text;
 }
 
+char *wly_word_step_briefly(const struct wly_analysis *analysis, const struct whylate_step *step)
+{
+    const char *cause = whylate_cause_name(analysis->explainer, step->cause);
+    const char *place = step->function ? step->function : step->call;
+    if (is_futex(step) || (!place && step->on && step->on != step->activity)) {
+        return wly_format_text("%s on %s", cause, step->on);
+    }
+    return wly_format_text("%s%s%s", step->cause == WHYLATE_CAUSE_UNKNOWN ? "" : cause,
+                           place ? " in " : "", place ? place : "");
+}
+
 bool wly_roots_say_more(const struct whylate_summary *summary)
 {
-    return summary->incident_count > 1 && summary->root_count &&
-           (summary->root_count > 1 || summary->roots->step->cause != WHYLATE_CAUSE_UNKNOWN) &&
-           summary->roots->lateness_ns;
+    return summary->root_count && summary->roots->lateness_ns &&
+           (summary->root_count > 1 || summary->roots->step->cause != WHYLATE_CAUSE_UNKNOWN);
 }
 
 char *wly_word_why_no_place(const struct wly_analysis *analysis,

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "cause/chain.h"
 #include "present/chain.h"
+#include "present/rows.h"
 #include "present/stalls.h"
 
 #define MAX_NAMED_CAUSES 4
@@ -124,6 +125,7 @@ static void write_thread_doing(FILE *out, const struct wly_analysis *analysis,
         wly_write_step(out, analysis, step);
         return;
     }
+    episode.cause_ns = step ? step->ns : episode.cause_ns; /* as in its lane */
     write_doing(out, analysis, &episode);
     if (step) {
         wly_write_place(out, step);
@@ -227,7 +229,7 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
             " on another branch of this message,\nand the last branch waited for it between %s "
             "and %s",
             hop->from, hop->to);
-    } else if (verdict->excess_ns > hop->ns) {
+    } else if (wly_blames_turns(verdict)) {
         write_turns(out, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_QUEUED) {
         write_queueing(out, analysis, journey);

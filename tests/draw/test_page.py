@@ -34,17 +34,9 @@ def place_of_dot(browser, id):
 
 
 @pytest.fixture(scope="module")
-def pages(whylate, program, data, tmp_path_factory):
+def pages(whylate, real_inputs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
-    demo = [program("examples/slot_pipeline").path, "--seconds", 0.3, "--stall", "send:301:60"]
-    whylate("record", "-o", folder / "demo", "--", *demo)
-    program("examples/cdc")("--batches", 200, "--trace", folder / "simulation")
-    radio = ["--snr-db", "5,12,15", "--message-bytes", 9000, "--steps", 5]
-    program("bin/whylate-nr")(*radio, "--trace", folder / "slots")
-    inputs = {name: folder / name for name in ("demo", "simulation", "slots")}
-    for name, path in (
-        inputs | {"5g": data / "edaf/uplink.csv", "ros2": data / "ctf/ros2"}
-    ).items():
+    for name, path in real_inputs.items():
         whylate("report", path, "--worst", 2, "-o", folder / f"{name}.html")
     return folder
 

@@ -1,5 +1,6 @@
 """Chains of backpressure in the small models of scenes.c, and in waveforms."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -114,9 +115,10 @@ def test_a_crossing_is_one_row_unless_it_is_slow(program, whylate, tmp_path):
     [bank] = {i["root"]["role"] for i in incidents if i["root"]["role"].startswith("bank")}
     [first] = [i["root"]["id"] for i in incidents if i["root"]["role"] == bank]
     rows = whylate("explain", tmp_path / "run", "--id", first).stdout
-    inject, eject = f"inject{int(first) // 10**6 - 1}", bank.replace("bank", "eject")
-    assert f"{inject}.write → {inject}.consume" in rows
-    assert f"{eject}.write → {eject}.visible" in rows
+    eject = bank.replace("bank", "eject")
+    assert f"{eject}.visible → {eject}.read" in rows
+    rows = whylate("explain", tmp_path / "run", "--id", 4_000_001).stdout
+    assert len(re.findall(r"(\w+)\.write → \1\.consume", rows)) == 1
 
 
 def stalled(*times, cycles=300):

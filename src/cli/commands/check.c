@@ -146,10 +146,10 @@ static void print_text(const struct wly_analysis *analysis, const struct checks 
                        bool has_failed)
 {
     const struct whylate_summary *summary = analysis->summary;
-    wly_print(stdout, "%s %s: %s complete, %s dropped and %s incomplete messages\n\n",
-              whylate_reader_path(analysis->reader), has_failed ? "FAILED" : "passed",
-              wly_count(summary->complete).text, wly_count(summary->dropped).text,
-              wly_count(summary->incomplete).text);
+    wly_say(stdout, "%s %s: %s complete, %s dropped and %s incomplete messages\n\n",
+            whylate_reader_path(analysis->reader), has_failed ? "FAILED" : "passed",
+            wly_count(summary->complete).text, wly_count(summary->dropped).text,
+            wly_count(summary->incomplete).text);
     struct wly_columns columns = {.alignment = "llrr"};
     wly_titles(&columns, "|check|measured|limit");
     for (size_t i = 0; i < checks->all.count; i++) {

@@ -162,8 +162,8 @@ static void print_text(const struct wly_differences *differences,
             add_row(&columns, difference);
         }
     }
-    printf("%s (%s messages before, %s after).\n\n", finding_of(differences),
-           wly_count(runs[0].summary->complete).text, wly_count(runs[1].summary->complete).text);
+    wly_say(stdout, "%s (%s messages before, %s after).\n\n", finding_of(differences),
+            wly_count(runs[0].summary->complete).text, wly_count(runs[1].summary->complete).text);
     wly_print_columns(&columns, stdout);
     if (hidden) {
         printf("  --all shows the other %zu measures.\n", hidden);
@@ -172,15 +172,18 @@ static void print_text(const struct wly_differences *differences,
     for (int i = 0; i < 2; i++) {
         const struct whylate_summary *summary = runs[i].summary;
         if (summary->doubt_count && summary->doubts->severity >= WHYLATE_SEVERITY_SERIOUS) {
-            printf(
+            wly_say(
+                stdout,
                 "\nNot compared, %s: %s dropped and %s incomplete messages, and %s lost records.\n",
                 i ? "after" : "before", wly_count(summary->dropped).text,
                 wly_count(summary->incomplete).text, wly_count(summary->lost).text);
             wly_print_doubts(&runs[i], WHYLATE_SEVERITY_SERIOUS);
         }
     }
-    puts("\nNoise is judged within each run. To see how runs differ on this host, diff two runs of "
-         "the same program.");
+    wly_say(
+        stdout,
+        "\nNoise is judged within each run. To see how runs differ on this host, diff two runs of "
+        "the same program.\n");
 }
 
 struct excuses {

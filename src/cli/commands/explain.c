@@ -3,6 +3,7 @@
 #include "cli/terminal.h"
 #include "present/advice.h"
 #include "present/chain.h"
+#include "present/lanes.h"
 #include "present/stalls.h"
 
 static bool is_much_unknown(const struct whylate_verdict *verdict)
@@ -16,20 +17,75 @@ static bool is_much_unknown(const struct whylate_verdict *verdict)
     return (verdict->behind ? verdict->behind->cause : verdict->cause) == WHYLATE_CAUSE_UNKNOWN;
 }
 
+static int worst_first(const void *left, const void *right)
+{
+    const struct whylate_journey *a = *(const struct whylate_journey *const *)left;
+    const struct whylate_journey *b = *(const struct whylate_journey *const *)right;
+    int order = WLY_COMPARE(b->total_ns + a->typical_ns, a->total_ns + b->typical_ns);
+    return order ? order : WLY_COMPARE(a->start_ns, b->start_ns);
+}
+
+/* Returns the first. Of several with one id, that is the worst, which a "Next:" line meant. */
+static const struct whylate_journey *print_journeys(const struct wly_analysis *analysis,
+                                                    bool is_ranked, bool shows_all)
+{
+    const struct whylate_summary *summary = analysis->summary;
+    WLY_ARRAY(const struct whylate_journey *) all = {0};
+    const struct whylate_journey *journey = whylate_explainer_kept(analysis->explainer, 0);
+    do {
+        *WLY_APPEND(&all) = journey;
+    } while ((journey = whylate_explainer_kept(analysis->explainer, all.count)));
+    if (!is_ranked && all.count > 1) {
+        qsort(all.items, all.count, sizeof(void *), worst_first);
+        printf("%s journeys had this id. The worst comes first.\n\n", wly_count(all.count).text);
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        char place[96] = "";
+        if (is_ranked && i) {
+            snprintf(place, sizeof place, " (number %zu of %s)", i + 1,
+                     wly_count(summary->complete).text);
+        } else if (is_ranked) {
+            snprintf(place, sizeof place, " (worst of %s)", wly_count(summary->complete).text);
+        } else if (all.count > 1) {
+            uint64_t start_ns = WLY_MAX(all.items[i]->start_ns, summary->first_ns);
+            snprintf(place, sizeof place, " (began at %s)",
+                     wly_duration(start_ns - summary->first_ns).text);
+        }
+        wly_print_journey(analysis, all.items[i], place, shows_all);
+        putchar('\n');
+    }
+    journey = all.items[0];
+    free(all.items);
+    return journey;
+}
+
+/* The message nearest to the root that this one waited for. False if there is none. */
+static bool find_blamed(const struct whylate_journey *journey, uint64_t *id)
+{
+    const struct whylate_verdict *verdict = &journey->verdict;
+    const struct whylate_step *root = wly_root_of(journey);
+    if (root && wly_step_serves_another(journey, root, id)) {
+        return true;
+    }
+    if (verdict->behind && verdict->behind->id != journey->id && !(root && root->shared_by)) {
+        *id = verdict->behind->id;
+        return true;
+    }
+    *id = verdict->hop && verdict->hop->is_merge ? verdict->hop->last_input_id : journey->id;
+    return *id != journey->id;
+}
+
 static void print_text(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
                        bool is_ranked)
 {
-    const struct whylate_journey *journey;
-    for (size_t i = 0; (journey = whylate_explainer_kept(analysis->explainer, i)); i++) {
-        wly_print_journey(analysis, journey, is_ranked ? i + 1 : 0);
-        putchar('\n');
-    }
-    journey = whylate_explainer_kept(analysis->explainer, 0);
+    const struct whylate_journey *journey =
+        print_journeys(analysis, is_ranked, wly_flag(arguments, "all") != NULL);
     const struct whylate_verdict *verdict = &journey->verdict;
     if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey) &&
         !analysis->summary->standstill_count) {
-        puts("Nothing was late: even the worst message is near the typical one. If you have a "
-             "deadline, give it with --late.");
+        wly_say(stdout,
+                "Nothing was late: even the worst message is near the typical one. If you have a "
+                "deadline, give it with --late.\n");
     }
     wly_print_doubts(analysis, is_ranked ? WHYLATE_SEVERITY_NOTE : WHYLATE_SEVERITY_FATAL);
     if (verdict->hop && is_much_unknown(verdict) && !wly_flag(arguments, "no-causes") &&
@@ -37,21 +93,14 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
         wly_print_why_unknown(analysis);
     }
     wly_print_sentence(wly_word_why_no_place(analysis, journey), "\n");
-    if (is_ranked && analysis->summary->incident_count &&
-        analysis->summary->incidents->late_count > 1 &&
-        analysis->summary->incidents->episodes == 1) {
-        printf("%s messages were late in this incident.\n",
-               wly_count(analysis->summary->incidents->late_count).text);
+    const struct whylate_incident *incident = analysis->summary->incidents;
+    if (is_ranked && analysis->summary->incident_count && incident->slowest->id == journey->id &&
+        incident->late_count > 1 && incident->episodes == 1) {
+        printf("%s messages were late in this incident.\n", wly_count(incident->late_count).text);
     }
-    const struct whylate_step *root = wly_root_of(journey);
-    if (root && root->has_id && root->id != journey->id) {
-        wly_print_next_explain(analysis, arguments, root->id);
-    } else if (verdict->behind && verdict->behind->id != journey->id &&
-               !(root && root->shared_by)) {
-        wly_print_next_explain(analysis, arguments, verdict->behind->id);
-    } else if (verdict->hop && verdict->hop->is_merge &&
-               verdict->hop->last_input_id != journey->id) {
-        wly_print_next_explain(analysis, arguments, verdict->hop->last_input_id);
+    uint64_t blamed_id;
+    if (find_blamed(journey, &blamed_id)) {
+        wly_print_next_explain(analysis, arguments, blamed_id);
     }
 }
 
@@ -111,6 +160,7 @@ const struct wly_command wly_command_explain = {
              "the N messages that most exceed their kind's typical total (default: 1)", 0},
             {"late", "DURATION", "a longer total counts as late (default: from the typical one)",
              0},
+            {"all", NULL, "show every hop, whole names and all fields", 0},
             {"json", NULL, "print JSON", 0},
             {0}},
     .reads_input = true,

@@ -226,12 +226,12 @@ static void print_properties(const struct whylate_reader *reader)
 static void print_text(const struct whylate_reader *reader, const struct census *census)
 {
     struct wly_inventory inventory = wly_inventory_of(reader);
-    wly_print(stdout, "%s (%s): %s record%s in %s stream%s over %s; %s lost%s\n",
-              whylate_reader_path(reader), whylate_reader_format(reader),
-              wly_count(inventory.records).text, wly_plural(inventory.records),
-              wly_count(inventory.streams).text, wly_plural(inventory.streams),
-              wly_duration(census->last_ns - census->first_ns).text, wly_count(inventory.lost).text,
-              inventory.loss_unknown ? ", and more that cannot be counted" : "");
+    wly_say(stdout, "%s (%s): %s record%s in %s stream%s over %s; %s lost%s\n",
+            whylate_reader_path(reader), whylate_reader_format(reader),
+            wly_count(inventory.records).text, wly_plural(inventory.records),
+            wly_count(inventory.streams).text, wly_plural(inventory.streams),
+            wly_duration(census->last_ns - census->first_ns).text, wly_count(inventory.lost).text,
+            inventory.loss_unknown ? ", and more that cannot be counted" : "");
     wly_print_loss_advice(reader, stdout);
     if (census->late) {
         printf("%s came too late to be put in order; try a longer --window.\n",

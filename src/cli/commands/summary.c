@@ -24,7 +24,7 @@ static int run(const struct wly_arguments *arguments)
 
 const struct wly_command wly_command_summary = {
     .name = "summary",
-    .summary = "Show each hop's percentiles, what makes the tail, and the incidents",
+    .summary = "Rank the roots of lateness, and show the incidents and each hop's percentiles",
     .operands = "INPUT...",
     .examples = "whylate summary run\n"
                 "whylate summary run --from enqueue --to deliver --late 500us\n",
@@ -32,6 +32,7 @@ const struct wly_command wly_command_summary = {
         (const struct wly_option[]){
             {"late", "DURATION", "a longer total counts as late (default: from the typical one)",
              0},
+            {"all", NULL, "show every root, incident, kind and hop, and whole names", 0},
             {"json", NULL, "print JSON", 0},
             {0}},
     .reads_input = true,

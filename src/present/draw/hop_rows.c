@@ -9,6 +9,8 @@
 #define TWO_LINE_ROW 31
 #define STACKED_ROW 36
 #define NAMES_PART 0.42
+#define CHARACTER_WIDTH 6.4
+#define TIME_WIDTH 54 /* beside a name that stands above its bar */
 
 char *wly_hop_name(const struct whylate_hop_summary *hop)
 {
@@ -60,6 +62,12 @@ struct wly_name_column wly_name_column(const struct wly_picture *picture)
     return wly_picture_is_narrow(picture)
                ? (struct wly_name_column){0, picture->width - 2 * WLY_MARGIN, STACKED_ROW, true}
                : (struct wly_name_column){0, picture->width * NAMES_PART, ONE_LINE_ROW, false};
+}
+
+size_t wly_name_room(const struct wly_picture *picture)
+{
+    struct wly_name_column column = wly_name_column(picture);
+    return (size_t)((column.max_width - (column.is_above ? TIME_WIDTH : 0)) / CHARACTER_WIDTH);
 }
 
 double wly_bar_y(const struct wly_name_column *column, double top)

@@ -28,6 +28,9 @@ struct wly_name_column {
 struct wly_name_column wly_name_column(const struct wly_picture *picture);
 void wly_fit_name(struct wly_name_column *column, const char *name, bool is_bold);
 
+/* About how many characters of a name fit on one line. */
+size_t wly_name_room(const struct wly_picture *picture);
+
 /* Of the bar in a row that begins at `top`. */
 double wly_bar_y(const struct wly_name_column *column, double top);
 

@@ -3,9 +3,10 @@
 
 #include "analysis/journey_times.h"
 #include "base/units.h"
+#include "present/chain.h"
 #include "present/draw/figures.h"
-#include "present/draw/lanes.h"
 #include "present/draw/letters.h"
+#include "present/rows.h"
 
 #define CAPTION_HEIGHT 15
 #define LANE_INDENT 14
@@ -16,20 +17,13 @@
 
 static const struct wly_paint until_drop_paint = {.ink = WLY_INK_RED, .is_hollow = true};
 
-struct row {
-    const struct whylate_hop *hops;
-    size_t count;
-    uint64_t span, typical;
-    char *name;
-};
-
 struct waterfall {
     struct wly_picture *picture;
     const struct wly_analysis *analysis;
     const struct whylate_journey *journey;
     uint64_t until_drop; /* from its last stage, if it was dropped */
-    WLY_ARRAY(struct row) rows;
-    struct wly_chain_lanes lanes; /* beneath the row of the verdict's hop */
+    struct wly_journey_rows rows;
+    size_t row_count; /* 0 where the one hop is the whole message */
     struct wly_name_column names;
     struct wly_axis own, typical;
     bool *is_drawn; /* for each cause */
@@ -67,57 +61,6 @@ static uint64_t *sum_causes(const struct waterfall *waterfall, const struct whyl
         }
     }
     return sums;
-}
-
-static int longest_first(const void *left, const void *right)
-{
-    const struct whylate_hop *a = *(const struct whylate_hop *const *)left;
-    const struct whylate_hop *b = *(const struct whylate_hop *const *)right;
-    int order = a->ps || b->ps ? WLY_COMPARE(b->ps, a->ps) : WLY_COMPARE(b->ns, a->ns);
-    return order ? order : WLY_COMPARE(a, b);
-}
-
-/* For each hop, whether it has a row of its own. Runs of the others are folded into one row. */
-static bool *choose_unfolded(const struct whylate_journey *journey, size_t limit)
-{
-    size_t count = journey->hop_count;
-    bool *is_unfolded = wly_allocate(count, sizeof *is_unfolded);
-    const void **order = wly_allocate(count, sizeof *order);
-    for (size_t i = 0; i < count; i++) {
-        order[i] = &journey->hops[i];
-    }
-    qsort(order, count, sizeof *order, longest_first);
-    for (size_t i = 0; i < count; i++) {
-        const struct whylate_hop *hop = order[i];
-        is_unfolded[hop - journey->hops] = i < limit || hop == journey->verdict.hop;
-    }
-    free(order);
-    return is_unfolded;
-}
-
-static void make_rows(struct waterfall *waterfall, size_t limit)
-{
-    const struct whylate_journey *journey = waterfall->journey;
-    bool *is_unfolded = choose_unfolded(journey, limit);
-    struct row *row = NULL;
-    for (size_t i = 0; i < journey->hop_count; i++) {
-        if (!row || is_unfolded[i] || is_unfolded[i - 1]) {
-            row = WLY_APPEND(&waterfall->rows);
-            row->hops = &journey->hops[i];
-        }
-        row->count++;
-        row->span += span_of(waterfall, &journey->hops[i]);
-        row->typical += journey->hops[i].is_rare ? 0
-                                                 : wly_span_from(waterfall->analysis->summary,
-                                                                 journey->hops[i].typical_ns,
-                                                                 journey->hops[i].typical_ps);
-    }
-    free(is_unfolded);
-    for (size_t i = 0; i < waterfall->rows.count; i++) {
-        row = &waterfall->rows.items[i];
-        row->name = row->count > 1 ? wly_format_text("%s shorter hops", wly_count(row->count).text)
-                                   : wly_format_text("%s → %s", row->hops->from, row->hops->to);
-    }
 }
 
 static struct wly_box bar_box(const struct wly_axis *axis, uint64_t start, uint64_t span, double y)
@@ -233,7 +176,7 @@ static double lane_height(const struct waterfall *waterfall)
 
 static double lanes_height(const struct waterfall *waterfall)
 {
-    return (double)waterfall->lanes.all.count * lane_height(waterfall);
+    return (double)waterfall->rows.lanes.all.count * lane_height(waterfall);
 }
 
 static void draw_lane(const struct waterfall *waterfall, const struct wly_chain_lane *lane,
@@ -252,66 +195,101 @@ static void draw_lane(const struct waterfall *waterfall, const struct wly_chain_
         wly_bar(picture, box, (struct wly_paint){.ink = WLY_INK_GREY, .is_hollow = true});
     }
     box.right = box.left + fmax((box.right - box.left) * part, 1.2);
-    wly_bar(picture, box, wly_cause_paint(lane->cause));
-    waterfall->is_drawn[lane->cause] = true;
+    wly_bar(picture, box, wly_cause_paint(lane->step->cause));
+    waterfall->is_drawn[lane->step->cause] = true;
+    char *caption = wly_word_root(waterfall->analysis, lane->step);
     box.right = fmax(box.right, box.left + 6);
-    wly_tip_over(picture, box, "%s, %s", lane->caption, words_of(waterfall, lane->span).text);
+    wly_tip_over(picture, box, "%s, %s", caption, words_of(waterfall, lane->span).text);
     wly_text(picture,
              (struct wly_label){WLY_MARGIN + LANE_INDENT, top + waterfall->names.row_height + 6,
                                 .ink = WLY_INK_MUTED, .size = WLY_SMALL_TEXT_SIZE,
                                 .max_width = waterfall->own.to - WLY_MARGIN - LANE_INDENT},
-             "%s%s", lane->caption, lane->start < waterfall->own.low ? " (began earlier)" : "");
+             "%s%s", caption, lane->start < waterfall->own.low ? " (began earlier)" : "");
+    free(caption);
 }
 
 static void draw_lanes(const struct waterfall *waterfall, double top)
 {
-    for (size_t i = 0; i < waterfall->lanes.all.count; i++) {
-        draw_lane(waterfall, &waterfall->lanes.all.items[i],
+    for (size_t i = 0; i < waterfall->rows.lanes.all.count; i++) {
+        draw_lane(waterfall, &waterfall->rows.lanes.all.items[i],
                   top + (double)i * lane_height(waterfall));
     }
 }
 
-static void draw_typical(const struct waterfall *waterfall, const struct row *row, uint64_t start,
-                         const char *time, double y)
+/* Of all the row's hops, though the words for turns are of one. */
+static uint64_t typical_span(const struct waterfall *waterfall, const struct wly_journey_row *row)
+{
+    uint64_t span =
+        wly_span_from(waterfall->analysis->summary, row->sum.typical_ns, row->sum.typical_ps);
+    return row->sum.is_rare ? 0 : span * (row->kind == WLY_ROW_TURNS ? row->hop_count : 1);
+}
+
+static void draw_typical(const struct waterfall *waterfall, const struct wly_journey_row *row,
+                         uint64_t start, const char *time, double y)
 {
     wly_text(
         waterfall->picture,
         (struct wly_label){waterfall->typical.from - 8, y, WLY_ANCHOR_END, .ink = WLY_INK_MUTED},
         "%s", time);
-    if (row->count > 1 || !row->hops->is_rare) {
-        wly_bar(waterfall->picture, bar_box(&waterfall->typical, start, row->typical, y),
+    if (!row->sum.is_rare) {
+        wly_bar(waterfall->picture,
+                bar_box(&waterfall->typical, start, typical_span(waterfall, row), y),
                 (struct wly_paint){.ink = WLY_INK_MUTED, .is_hollow = true});
     }
 }
 
+static double top_of_row(const struct waterfall *waterfall, double top, size_t row)
+{
+    return top + (double)row * waterfall->names.row_height +
+           (row >= waterfall->rows.rows_before_lanes ? lanes_height(waterfall) : 0);
+}
+
+/* A row's hops need not be neighbours. Those that would fall on one pixel are drawn once. */
+static void draw_hops(const struct waterfall *waterfall, double top)
+{
+    const struct whylate_journey *journey = waterfall->journey;
+    const size_t *row_of = waterfall->rows.row_of_hop;
+    double *drawn_to = wly_allocate(waterfall->row_count, sizeof *drawn_to);
+    uint64_t end = 0;
+    for (size_t first = 0, count; first < journey->hop_count; first += count) {
+        uint64_t start = end;
+        size_t row = row_of[first];
+        for (count = 0; first + count < journey->hop_count && row_of[first + count] == row;
+             count++) {
+            end += span_of(waterfall, &journey->hops[first + count]);
+        }
+        if (wly_axis_at(&waterfall->own, (double)end) >= drawn_to[row] + 1) {
+            drawn_to[row] = wly_axis_at(&waterfall->own, (double)end);
+            draw_causes(waterfall, &journey->hops[first], count, start,
+                        wly_bar_y(&waterfall->names, top_of_row(waterfall, top, row)));
+        }
+    }
+    free(drawn_to);
+}
+
 static void draw_rows(const struct waterfall *waterfall, double top, double bottom)
 {
-    uint64_t start = 0;
     uint64_t typical_start = 0;
     if (!waterfall->names.is_above) {
         wly_x_grid(waterfall->picture, &waterfall->typical, top, bottom);
         wly_x_axis(waterfall->picture, &waterfall->typical, bottom, NULL);
     }
-    for (size_t i = 0; i < waterfall->rows.count; i++) {
-        const struct row *row = &waterfall->rows.items[i];
-        bool is_blamed = row->hops == waterfall->journey->verdict.hop;
-        struct wly_words typical = row->count == 1 && row->hops->is_rare
-                                       ? (struct wly_words){"rare"}
-                                       : words_of(waterfall, row->typical);
-        double y = wly_bar_y(&waterfall->names, top);
-        draw_name_and_time(waterfall, row->name, row->span, typical.text, y, is_blamed);
-        draw_causes(waterfall, row->hops, row->count, start, y);
+    for (size_t i = 0; i < waterfall->row_count; i++) {
+        const struct wly_journey_row *row = &waterfall->rows.all.items[i];
+        struct wly_words typical =
+            row->sum.is_rare
+                ? (struct wly_words){"rare"}
+                : words_of(waterfall, wly_span_from(waterfall->analysis->summary,
+                                                    row->sum.typical_ns, row->sum.typical_ps));
+        double y = wly_bar_y(&waterfall->names, top_of_row(waterfall, top, i));
+        draw_name_and_time(waterfall, row->name, span_of(waterfall, &row->sum), typical.text, y,
+                           i == waterfall->rows.blamed);
         if (!waterfall->names.is_above) {
             draw_typical(waterfall, row, typical_start, typical.text, y);
         }
-        top += waterfall->names.row_height;
-        if (is_blamed) {
-            draw_lanes(waterfall, top);
-            top += lanes_height(waterfall);
-        }
-        start += row->span;
-        typical_start += row->typical;
+        typical_start += typical_span(waterfall, row);
     }
+    draw_hops(waterfall, top);
 }
 
 static void draw_column_titles(const struct waterfall *waterfall)
@@ -328,16 +306,22 @@ static void draw_column_titles(const struct waterfall *waterfall)
     picture->height += 18;
 }
 
-static void highlight_verdict(const struct waterfall *waterfall, double top)
+static double top_of_lanes(const struct waterfall *waterfall, double top)
 {
-    for (size_t i = 0; i < waterfall->rows.count; i++) {
-        if (waterfall->rows.items[i].hops == waterfall->journey->verdict.hop) {
-            double y = top + (double)i * waterfall->names.row_height;
-            wly_bar(waterfall->picture,
-                    (struct wly_box){WLY_MARGIN - 5, y, waterfall->picture->width - WLY_MARGIN + 5,
-                                     y + waterfall->names.row_height + lanes_height(waterfall)},
-                    (struct wly_paint){.ink = WLY_INK_WASH});
-        }
+    return top + (double)waterfall->rows.rows_before_lanes * waterfall->names.row_height;
+}
+
+static void highlight_finding(const struct waterfall *waterfall, double top)
+{
+    bool has_row = waterfall->row_count && waterfall->rows.blamed != WLY_NO_ROW &&
+                   waterfall->rows.blamed + 1 == waterfall->rows.rows_before_lanes;
+    double y = top_of_lanes(waterfall, top);
+    if (has_row || waterfall->rows.lanes.all.count) {
+        wly_bar(waterfall->picture,
+                (struct wly_box){WLY_MARGIN - 5, y - (has_row ? waterfall->names.row_height : 0),
+                                 waterfall->picture->width - WLY_MARGIN + 5,
+                                 y + lanes_height(waterfall)},
+                (struct wly_paint){.ink = WLY_INK_WASH});
     }
 }
 
@@ -377,18 +361,17 @@ static void fit_names(struct waterfall *waterfall)
 {
     waterfall->names = wly_name_column(waterfall->picture);
     wly_fit_name(&waterfall->names, "a typical message", false);
-    for (size_t i = 0; i < waterfall->rows.count; i++) {
-        const struct row *row = &waterfall->rows.items[i];
-        wly_fit_name(&waterfall->names, row->name, row->hops == waterfall->journey->verdict.hop);
+    for (size_t i = 0; i < waterfall->row_count; i++) {
+        wly_fit_name(&waterfall->names, waterfall->rows.all.items[i].name,
+                     i == waterfall->rows.blamed);
     }
-    for (size_t i = 0; i < waterfall->lanes.all.count; i++) {
-        char *name = wly_format_text("› %s", waterfall->lanes.all.items[i].name);
+    for (size_t i = 0; i < waterfall->rows.lanes.all.count; i++) {
+        char *name = wly_format_text("› %s", waterfall->rows.lanes.all.items[i].name);
         wly_fit_name(&waterfall->names, name, false);
         free(name);
     }
 }
 
-/* The axis reaches back to a step that began before the message, but by no more than its length. */
 static void set_axes(struct waterfall *waterfall, const struct whylate_journey *typical)
 {
     bool is_narrow = waterfall->names.is_above;
@@ -398,18 +381,16 @@ static void set_axes(struct waterfall *waterfall, const struct whylate_journey *
     uint64_t lived = total_of(waterfall, waterfall->journey) + waterfall->until_drop;
     enum wly_quantity unit = wly_span_unit(waterfall->analysis->summary);
     waterfall->own = (struct wly_axis){
-        .high = fmax((double)WLY_MAX(lived, typical ? total_of(waterfall, typical) : 0), 1),
+        .low = waterfall->rows.low,
+        .high = fmax((double)WLY_MAX(lived, typical ? total_of(waterfall, typical) : 0),
+                     waterfall->rows.high),
         .from = left,
-        .to = waterfall->rows.count && !is_narrow ? split : right,
+        .to = waterfall->row_count && !is_narrow ? split : right,
         .quantity = unit};
-    for (size_t i = 0; i < waterfall->lanes.all.count; i++) {
-        waterfall->own.low = fmax(fmin(waterfall->own.low, waterfall->lanes.all.items[i].start),
-                                  -waterfall->own.high);
-    }
     waterfall->typical =
         (struct wly_axis){.from = split + VALUE_WIDTH + 12, .to = right, .quantity = unit};
-    for (size_t i = 0; i < waterfall->rows.count; i++) {
-        waterfall->typical.high += (double)waterfall->rows.items[i].typical;
+    for (size_t i = 0; i < waterfall->row_count; i++) {
+        waterfall->typical.high += (double)typical_span(waterfall, &waterfall->rows.all.items[i]);
     }
     waterfall->typical.high = fmax(waterfall->typical.high, 1);
 }
@@ -438,25 +419,30 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     waterfall.until_drop =
         wly_span_from(analysis->summary, wly_last_stage_to_drop_ns(analysis->reader, journey), 0);
     waterfall.is_drawn = wly_allocate(analysis->summary->cause_count, sizeof(bool));
-    waterfall.lanes = wly_chain_lanes_of(analysis, journey);
+    waterfall.rows = wly_journey_rows_of(
+        analysis, journey,
+        (struct wly_row_options){figures->settings.hops, .name_room = wly_name_room(picture)});
     draw_words(&waterfall);
-    if (journey->hop_count > 1 || waterfall.lanes.all.count) {
-        make_rows(&waterfall, figures->settings.hops);
+    if (journey->hop_count > 1 || waterfall.rows.lanes.all.count) {
+        waterfall.row_count = waterfall.rows.all.count;
     }
     fit_names(&waterfall);
     set_axes(&waterfall, typical);
-    if (waterfall.rows.count && !waterfall.names.is_above) {
+    if (waterfall.row_count && !waterfall.names.is_above) {
         draw_column_titles(&waterfall);
     }
     double row_height = waterfall.names.row_height;
     double top = picture->height;
-    double rule = top + (double)waterfall.rows.count * row_height + lanes_height(&waterfall);
+    double rule = top + (double)waterfall.row_count * row_height + lanes_height(&waterfall);
     double y = wly_bar_y(&waterfall.names, rule + 6);
     double bottom = rule + 6 + (typical ? 2 : 1) * row_height;
-    highlight_verdict(&waterfall, top);
+    highlight_finding(&waterfall, top);
     wly_x_grid(picture, &waterfall.own, top, bottom);
-    if (waterfall.rows.count) {
+    if (waterfall.row_count) {
         draw_rows(&waterfall, top, rule);
+    }
+    draw_lanes(&waterfall, top_of_lanes(&waterfall, top));
+    if (rule > top) {
         wly_line(picture, (struct wly_pen){.stroke = WLY_INK_GREY}, WLY_MARGIN, rule + 3,
                  waterfall.own.to, rule + 3);
     }
@@ -472,10 +458,9 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     for (size_t i = 0; (doubt = whylate_journey_doubt(analysis->explainer, journey, i)); i++) {
         wly_note(picture, "%s.", doubt->finding);
     }
-    for (size_t i = 0; i < waterfall.rows.count; i++) {
-        free(waterfall.rows.items[i].name);
+    if (waterfall.row_count && waterfall.rows.note) {
+        wly_note(picture, "%s", waterfall.rows.note);
     }
-    wly_chain_lanes_free(&waterfall.lanes);
-    free(waterfall.rows.items);
+    wly_journey_rows_free(&waterfall.rows);
     free(waterfall.is_drawn);
 }
