@@ -9,8 +9,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# So that a sentence is one line, and names are whole. text/test_picture.py has the usual width.
-os.environ["COLUMNS"] = "100000"
+
+@pytest.fixture(scope="session", autouse=True)
+def wide_terminal():
+    """A sentence is then one line, and names are whole. text/test_picture.py tests the width."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", "100000")
+        yield
 
 
 class Command:
