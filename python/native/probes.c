@@ -2,6 +2,9 @@
  *
  * A call finds its probe by name, and then by the names and types of its keywords. Probes are never
  * freed, as the macros' are not. The interpreter's lock guards them.
+ *
+ * Py_RETURN_NONE is avoided: from the headers of 3.12 on it takes no reference, which the earlier
+ * interpreters that load this same file need.
  */
 #include <Python.h>
 
@@ -209,7 +212,7 @@ static PyObject *note_collection(PyObject *module, PyObject *const *arguments, P
         WHYLATE_AT_(start_ns, NOTE, "whylate.activity", "garbage collection.begin", 0);
         WHYLATE_AT_(now_ns, NOTE, "whylate.activity", "garbage collection.end", 0);
     }
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 /* From the first record on, so that a program that only reads captures gets no ring. */
@@ -271,7 +274,7 @@ static PyObject *record(enum whylate_kind kind, enum whylate_place place, const 
     } else if (gate & WHYLATE_GATE_ON) {
         whylate_stamp(probe, id, call.values);
     }
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 #define DEFINE_PROBE(function, kind, place)                                                   \
@@ -316,7 +319,7 @@ static PyObject *thread_begin(PyObject *module, PyObject *arguments)
     PyThreadState *thread = PyEval_SaveThread();
     whylate_thread_begin(role);
     PyEval_RestoreThread(thread);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *start(PyObject *module, PyObject *directory)
@@ -332,7 +335,7 @@ static PyObject *start(PyObject *module, PyObject *directory)
         errno = -result;
         return PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, directory);
     }
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *unique_id(PyObject *module, PyObject *nothing)
