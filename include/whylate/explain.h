@@ -192,7 +192,7 @@ struct whylate_incident {
     uint64_t lateness_ns; /* what its messages took beyond typical, together */
 };
 
-/* The episodes whose chains end in one thread doing one thing. */
+/* One thread doing one thing, and its part of the lateness of the episodes that it held up. */
 struct whylate_root {
     const struct whylate_step *step; /* of the worst of them */
     uint64_t lateness_ns, late_count, episodes;

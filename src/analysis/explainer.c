@@ -183,8 +183,9 @@ static void diagnose(struct whylate_explainer *explainer)
 {
     struct whylate_summary *summary = &explainer->summary.public;
     struct wly_incidents *incidents = &explainer->yield.incidents;
-    wly_incidents_join_by_root(incidents);
+    wly_incidents_group_by_root(incidents);
     wly_roots_rank(&explainer->roots, incidents, explainer->engine.reader);
+    wly_incidents_join_by_root(incidents);
     summary->roots = explainer->roots.ranked.items;
     summary->root_count = explainer->roots.ranked.count;
     wly_incidents_finish(incidents, explainer->baseline);

@@ -11,6 +11,7 @@
 #define MESSAGES_THAT_STAND_OUT 4U
 
 #define ENDING_TOGETHER_NS 1000000U
+#define REACH_IN_TOTALS 4U
 
 /* Beyond these bytes, only so many episodes of a hop and cause keep their worst journey. */
 #define LEAST_TIDIED_BYTES (8U << 20)
@@ -94,6 +95,37 @@ static int by_sort_and_worst(const void *left, const void *right)
     return order ? order : compare_worst(left, right);
 }
 
+static struct wly_episode_rest *rest_of(struct wly_episode *episode)
+{
+    return episode->rest ? episode->rest : (episode->rest = wly_allocate(1, sizeof *episode->rest));
+}
+
+static void forget_journeys(struct wly_episode *episode)
+{
+    if (episode->rest) {
+        free(episode->rest->delays.all.items);
+        free(episode->rest->blames.all.items);
+    }
+    free(episode->rest);
+    free(episode->worst);
+    episode->rest = NULL;
+    episode->worst = NULL;
+}
+
+static void take_delays(struct wly_episode *episode, const struct wly_episode *other)
+{
+    struct wly_delays *delays = &rest_of(episode)->delays;
+    if (other->worst) {
+        wly_delays_add(delays, other->worst);
+    }
+    for (size_t i = 0; other->rest && i < other->rest->delays.all.count; i++) {
+        *WLY_APPEND(&delays->all) = other->rest->delays.all.items[i];
+    }
+    if (delays->all.count > 2 * WLY_SAMPLED_DELAYS - WLY_SAMPLED_DELAYS / 4) {
+        wly_delays_sample(delays);
+    }
+}
+
 static void absorb(struct wly_episode *episode, struct wly_episode *other)
 {
     episode->late_count += other->late_count;
@@ -103,9 +135,15 @@ static void absorb(struct wly_episode *episode, struct wly_episode *other)
         episode->origin = other->origin;
         episode->is_pile_up = other->is_pile_up;
     }
-    bool is_worse = compare_worst(other, episode) < 0;
-    free(is_worse ? episode->worst : other->worst);
-    episode->worst = is_worse ? other->worst : episode->worst;
+    if (compare_worst(other, episode) < 0) {
+        struct whylate_journey *lesser = episode->worst;
+        episode->worst = other->worst;
+        other->worst = lesser;
+    }
+    if (episode->worst) {
+        take_delays(episode, other);
+    }
+    forget_journeys(other);
 }
 
 /* It leaves them by sort, the worst first. */
@@ -135,6 +173,53 @@ const struct whylate_step *wly_episode_root(const struct wly_episode *episode)
     return worst && worst->chain_count ? &worst->chain[worst->chain_count - 1] : NULL;
 }
 
+static struct wly_delays delays_of(const struct wly_episode *episode)
+{
+    struct wly_episode_rest all = {0};
+    take_delays(&(struct wly_episode){.rest = &all}, episode);
+    wly_delays_sample(&all.delays);
+    return all.delays;
+}
+
+/* Those that queued behind a stall are waiting from a little before its worst journey to a little
+ * after. Any that lie further out count towards the root of its chain. */
+void wly_episode_times(const struct wly_episode *episode, uint64_t *since_ns, uint64_t *until_ns)
+{
+    const struct whylate_journey *worst = episode->worst;
+    wly_chain_times(worst, since_ns, until_ns);
+    uint64_t reach_ns = WLY_MIN(worst->total_ns, UINT64_MAX / REACH_IN_TOTALS) * REACH_IN_TOTALS;
+    uint64_t earliest_ns = *since_ns - WLY_MIN(*since_ns, reach_ns);
+    uint64_t latest_ns = *until_ns + WLY_MIN(UINT64_MAX - *until_ns, reach_ns);
+    struct wly_delays delays = delays_of(episode);
+    for (size_t i = 0; i < delays.all.count; i++) {
+        const struct wly_delay *delay = &delays.all.items[i];
+        uint64_t start_ns = wly_delay_since_ns(delay);
+        if (start_ns >= earliest_ns && delay->end_ns < latest_ns) {
+            *since_ns = WLY_MIN(*since_ns, start_ns);
+            *until_ns = WLY_MAX(*until_ns, delay->end_ns + 1);
+        }
+    }
+    free(delays.all.items);
+}
+
+void wly_episode_share_out(struct wly_episode *episode, const struct wly_history *history,
+                           struct wly_step_store *store)
+{
+    uint64_t since_ns = 0;
+    uint64_t until_ns = 0;
+    if (history->threads.count) {
+        wly_episode_times(episode, &since_ns, &until_ns);
+    }
+    struct wly_delays delays = delays_of(episode);
+    struct wly_blames blames = wly_share_blame(history, since_ns, until_ns, &delays, store);
+    free(delays.all.items);
+    if (blames.all.count > 1 || blames.all.items->root) {
+        rest_of(episode)->blames = blames;
+    } else {
+        free(blames.all.items);
+    }
+}
+
 /* Only a root that did something can be shared: a free thread awaits many things at once. */
 static const struct whylate_step *shared_root(const struct wly_episode *episode)
 {
@@ -156,26 +241,35 @@ static int by_root_and_start(const void *left, const void *right)
     return order ? order : by_stream_and_start(left, right);
 }
 
-void wly_incidents_join_by_root(struct wly_incidents *incidents)
+void wly_incidents_group_by_root(struct wly_incidents *incidents)
 {
     struct wly_episode *episodes = incidents->episodes.items;
     if (!incidents->episodes.count) {
         return;
     }
     qsort(episodes, incidents->episodes.count, sizeof *episodes, by_root_and_start);
-    size_t kept = 0;
     const struct whylate_step *previous = NULL;
     for (size_t i = 0; i < incidents->episodes.count; i++) {
         const struct whylate_step *root = shared_root(&episodes[i]);
-        if (previous && root && root->tid == previous->tid && root->pid == previous->pid &&
+        bool joins =
+            previous && root && root->tid == previous->tid && root->pid == previous->pid &&
             (root->tid || strcmp(root->role, previous->role) == 0) &&
             wly_overlap_ns(root->start_ns, root->end_ns, previous->start_ns, previous->end_ns) * 2 >
-                WLY_MIN(root->end_ns - root->start_ns, previous->end_ns - previous->start_ns)) {
+                WLY_MIN(root->end_ns - root->start_ns, previous->end_ns - previous->start_ns);
+        episodes[i].joins_previous = joins;
+        previous = joins && root->end_ns <= previous->end_ns ? previous : root;
+    }
+}
+
+void wly_incidents_join_by_root(struct wly_incidents *incidents)
+{
+    struct wly_episode *episodes = incidents->episodes.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < incidents->episodes.count; i++) {
+        if (kept && episodes[i].joins_previous) {
             absorb(&episodes[kept - 1], &episodes[i]);
-            previous = root->end_ns > previous->end_ns ? root : previous;
         } else {
             episodes[kept++] = episodes[i];
-            previous = root;
         }
     }
     incidents->episodes.count = kept;
@@ -189,8 +283,7 @@ static void tidy(struct wly_incidents *incidents)
     for (size_t i = 0, rank = 0; i < incidents->episodes.count; i++) {
         rank = i && compare_sorts(&episodes[i - 1], &episodes[i]) == 0 ? rank + 1 : 0;
         if (rank >= JOURNEYS_KEPT) {
-            free(episodes[i].worst);
-            episodes[i].worst = NULL;
+            forget_journeys(&episodes[i]);
         }
         incidents->kept_bytes += episodes[i].worst ? wly_journey_bytes(episodes[i].worst) : 0;
     }
@@ -295,13 +388,18 @@ void wly_incidents_pack(struct wly_pack *pack, struct wly_incidents *incidents,
     for (size_t i = 0; i < incidents->episodes.count; i++) {
         wly_backlog_pack(pack, &incidents->episodes.items[i].origin, texts);
         wly_journey_pack(pack, &incidents->episodes.items[i].worst, texts);
+        struct wly_episode *episode = &incidents->episodes.items[i];
+        if (episode->rest) {
+            episode->rest = pack->is_unpacking ? NULL : episode->rest; /* the packer's address */
+            WLY_PACK_ARRAY(pack, &rest_of(episode)->delays.all);
+        }
     }
 }
 
 void wly_incidents_free(struct wly_incidents *incidents)
 {
     for (size_t i = 0; i < incidents->episodes.count; i++) {
-        free(incidents->episodes.items[i].worst);
+        forget_journeys(&incidents->episodes.items[i]);
     }
     free(incidents->episodes.items);
     free(incidents->late_by_kind.items);

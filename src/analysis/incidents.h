@@ -4,6 +4,13 @@
 
 #include "analysis/keep.h"
 #include "analysis/tally.h"
+#include "cause/blame.h"
+
+/* What an episode knows beyond its worst journey. */
+struct wly_episode_rest {
+    struct wly_delays delays; /* of the other journeys: a sample, if they are many */
+    struct wly_blames blames; /* once it has had a second look */
+};
 
 /* A stretch of one stream's time, and the late journeys that it explains. */
 struct wly_episode {
@@ -11,7 +18,9 @@ struct wly_episode {
     uint64_t start_ns, end_ns;
     uint64_t late_count, lateness_ns;
     struct whylate_journey *worst; /* owned; NULL if it is too small to be listed on its own */
+    struct wly_episode_rest *rest; /* owned; may be NULL */
     bool is_pile_up;
+    bool joins_previous; /* see wly_incidents_group_by_root() */
 };
 
 /* All zero is empty. The result does not depend on the order of what is added. */
@@ -35,7 +44,17 @@ void wly_incidents_join(struct wly_incidents *incidents);
 /* NULL if its worst journey has no chain. */
 const struct whylate_step *wly_episode_root(const struct wly_episode *episode);
 
-/* Makes one of episodes whose chains end in one thread at one time. */
+/* The stretch of the input that its chain and its roots need. It must have its worst journey. */
+void wly_episode_times(const struct wly_episode *episode, uint64_t *since_ns, uint64_t *until_ns);
+
+/* Finds the shares of its roots. It writes only to the episode and the store. */
+void wly_episode_share_out(struct wly_episode *episode, const struct wly_history *history,
+                           struct wly_step_store *store);
+
+/* Makes neighbours of episodes whose chains end in one thread at one time, and marks them. */
+void wly_incidents_group_by_root(struct wly_incidents *incidents);
+
+/* Makes one episode of each group. */
 void wly_incidents_join_by_root(struct wly_incidents *incidents);
 
 /* Makes `listed`, worst first. Its journeys are the episodes' own. */

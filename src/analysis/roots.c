@@ -34,42 +34,84 @@ static int by_lateness(const void *left, const void *right)
     return order ? order : WLY_COMPARE(a->example_id, b->example_id);
 }
 
-static int by_stack_and_lateness(const void *left, const void *right)
+/* One root's part of one episode. */
+struct part {
+    struct whylate_root root;
+    size_t episode, group;
+};
+
+struct parts {
+    WLY_ARRAY(struct part) all;
+};
+
+typedef int root_order(const struct whylate_root *a, const struct whylate_root *b);
+
+static int compare_parts(const struct part *a, const struct part *b, root_order *compare)
 {
-    int order = compare_stacks(left, right);
-    return order ? order : by_lateness(left, right);
+    int order = compare(&a->root, &b->root);
+    order = order ? order : WLY_COMPARE(a->episode, b->episode);
+    return order ? order : by_lateness(&a->root, &b->root);
+}
+
+static int by_stack_and_episode(const void *left, const void *right)
+{
+    return compare_parts(left, right, compare_stacks);
+}
+
+static int by_sort_and_episode(const void *left, const void *right)
+{
+    return compare_parts(left, right, compare_sorts);
 }
 
 /* Sums neighbours that are alike. The one that caused the most lateness stands for them. */
-static size_t sum_alike(struct whylate_root *roots, size_t count,
-                        int (*compare)(const struct whylate_root *, const struct whylate_root *))
+static void sum_alike(const struct parts *parts, root_order *compare, struct wly_root_list *sums)
 {
-    size_t kept = 0;
-    uint64_t most_ns = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct whylate_root root = roots[i];
-        if (!kept || compare(&roots[kept - 1], &root) != 0) {
-            roots[kept++] = root;
-            most_ns = root.lateness_ns;
+    const struct whylate_root *most = NULL;
+    for (const struct part *part = parts->all.items; part < parts->all.items + parts->all.count;
+         part++) {
+        if (!most || compare(most, &part->root) != 0) {
+            *WLY_APPEND(sums) = *(most = &part->root);
             continue;
         }
-        struct whylate_root *sum = &roots[kept - 1];
-        if (root.lateness_ns > most_ns) {
-            most_ns = root.lateness_ns;
-            sum->step = root.step;
-            sum->example_id = root.example_id;
+        struct whylate_root *sum = &sums->items[sums->count - 1];
+        if (by_lateness(&part->root, most) < 0) {
+            most = &part->root;
+            sum->step = most->step;
+            sum->example_id = most->example_id;
         }
-        sum->lateness_ns += root.lateness_ns;
-        sum->late_count += root.late_count;
-        sum->episodes += root.episodes;
+        sum->lateness_ns += part->root.lateness_ns;
+        sum->late_count += part->episode != part[-1].episode ? part->root.late_count : 0;
+        sum->episodes += part->group != part[-1].group;
     }
-    return kept;
+}
+
+/* In hardware one stall backs up through several hops, so all of those have the chain's root. */
+static void add_parts(struct parts *parts, const struct wly_episode *episode, struct part part)
+{
+    const struct whylate_root whole = part.root;
+    const struct wly_blames *blames = episode->rest ? &episode->rest->blames : NULL;
+    if (!blames || !blames->all.count || whole.step->clock) {
+        *WLY_APPEND(&parts->all) = part;
+        return;
+    }
+    uint64_t left_ns = whole.lateness_ns;
+    for (size_t i = blames->all.count; i-- > 0;) {
+        const struct wly_blame *blame = &blames->all.items[i];
+        double ns = blame->share * (double)whole.lateness_ns;
+        part.root.lateness_ns = i && ns < (double)left_ns ? (uint64_t)ns : left_ns;
+        left_ns -= part.root.lateness_ns;
+        part.root.step = blame->root ? blame->root : whole.step;
+        /* The chain's step also knows its message, and the tasks that preempted. */
+        part.root.step = compare_stacks(&part.root, &whole) == 0 ? whole.step : part.root.step;
+        *WLY_APPEND(&parts->all) = part;
+    }
 }
 
 void wly_roots_rank(struct wly_roots *roots, const struct wly_incidents *incidents,
                     const struct whylate_reader *reader)
 {
-    for (size_t i = 0; i < incidents->episodes.count; i++) {
+    struct parts parts = {0};
+    for (size_t i = 0, group = 0; i < incidents->episodes.count; i++) {
         const struct wly_episode *episode = &incidents->episodes.items[i];
         const struct whylate_step *step = wly_episode_root(episode);
         if (!step) {
@@ -78,19 +120,19 @@ void wly_roots_rank(struct wly_roots *roots, const struct wly_incidents *inciden
                 .cause = episode->origin.cause};
             step = wly_step_store_copy(&roots->store, &unseen, sizeof unseen);
         }
-        *WLY_APPEND(&roots->by_stack) =
-            (struct whylate_root){step, episode->lateness_ns, episode->late_count, 1,
-                                  episode->worst ? episode->worst->id : episode->origin.id};
+        group += !episode->joins_previous;
+        struct whylate_root whole = {step, episode->lateness_ns, episode->late_count, 1,
+                                     episode->worst ? episode->worst->id : episode->origin.id};
+        add_parts(&parts, episode, (struct part){whole, i, group});
     }
-    struct whylate_root *all = roots->by_stack.items;
-    if (!all) {
-        return;
+    if (parts.all.count) {
+        qsort(parts.all.items, parts.all.count, sizeof *parts.all.items, by_stack_and_episode);
+        sum_alike(&parts, compare_stacks, &roots->by_stack);
+        qsort(parts.all.items, parts.all.count, sizeof *parts.all.items, by_sort_and_episode);
+        sum_alike(&parts, compare_sorts, &roots->ranked);
+        qsort(roots->ranked.items, roots->ranked.count, sizeof *roots->ranked.items, by_lateness);
     }
-    qsort(all, roots->by_stack.count, sizeof *all, by_stack_and_lateness);
-    roots->by_stack.count = sum_alike(all, roots->by_stack.count, compare_stacks);
-    roots->ranked.items = wly_copy(all, roots->by_stack.count * sizeof *all);
-    roots->ranked.count = sum_alike(roots->ranked.items, roots->by_stack.count, compare_sorts);
-    qsort(roots->ranked.items, roots->ranked.count, sizeof *all, by_lateness);
+    free(parts.all.items);
 }
 
 void wly_roots_free(struct wly_roots *roots)

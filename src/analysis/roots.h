@@ -5,14 +5,18 @@
 #include "analysis/incidents.h"
 #include "cause/step.h"
 
+struct wly_root_list {
+    struct whylate_root *items;
+    size_t count, capacity;
+};
+
 /* All zero to begin with. */
 struct wly_roots {
     struct wly_step_store store; /* for episodes that kept no journey */
-    WLY_ARRAY(struct whylate_root) ranked;
-    WLY_ARRAY(struct whylate_root) by_stack;
+    struct wly_root_list ranked, by_stack;
 };
 
-/* From answered episodes, by the lateness that they caused. */
+/* From answered episodes that have been grouped by root, by the lateness that they caused. */
 void wly_roots_rank(struct wly_roots *roots, const struct wly_incidents *incidents,
                     const struct whylate_reader *reader);
 

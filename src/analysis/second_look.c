@@ -16,20 +16,22 @@
 
 struct wly_question {
     struct whylate_journey *journey;
-    struct wly_window window; /* empty if it gets no look */
-    bool is_of_an_episode;
+    struct wly_window window;    /* empty if it gets no look */
+    struct wly_episode *episode; /* whose worst it is, or NULL */
 };
 
 static void ask(struct wly_second_look *asked, struct whylate_journey *journey,
-                bool is_worth_a_look, bool is_of_an_episode)
+                bool is_worth_a_look, struct wly_episode *episode)
 {
     if (journey) {
         *WLY_APPEND(&asked->holdups.asked) = journey;
     }
     if (journey && journey->verdict.hop) {
         struct wly_question *question = WLY_APPEND(&asked->questions);
-        *question = (struct wly_question){journey, {0, 0}, is_of_an_episode};
-        if (is_worth_a_look) {
+        *question = (struct wly_question){journey, {0, 0}, episode};
+        if (is_worth_a_look && episode) {
+            wly_episode_times(episode, &question->window.since_ns, &question->window.until_ns);
+        } else if (is_worth_a_look) {
             wly_chain_times(journey, &question->window.since_ns, &question->window.until_ns);
         }
     }
@@ -40,7 +42,7 @@ void wly_second_look_ask(struct wly_second_look *asked, const struct wly_journey
     for (size_t i = 0; i < journeys->all.count; i++) {
         struct whylate_journey *journey = journeys->all.items[i];
         ask(asked, journey,
-            i < ALWAYS_LOOKED_AT || journey->verdict.excess_ns >= SHORTEST_EXCESS_NS, false);
+            i < ALWAYS_LOOKED_AT || journey->verdict.excess_ns >= SHORTEST_EXCESS_NS, NULL);
     }
 }
 
@@ -64,7 +66,7 @@ void wly_second_look_ask_of_episodes(struct wly_second_look *asked,
         struct whylate_journey *worst = episodes[i].worst;
         ask(asked, worst,
             worst && i < MAX_EPISODES_LOOKED_AT && worst->verdict.excess_ns >= SHORTEST_EXCESS_NS,
-            true);
+            &episodes[i]);
     }
 }
 
@@ -77,8 +79,9 @@ struct look {
     uint64_t fed_until_ns;
 };
 
-static void answer(struct look *look, struct whylate_journey *journey)
+static void answer(struct look *look, const struct wly_question *question)
 {
+    struct whylate_journey *journey = question->journey;
     uint32_t cause = journey->verdict.cause;
     struct whylate_step steps[WLY_MAX_STEPS];
     journey->chain_count =
@@ -86,6 +89,9 @@ static void answer(struct look *look, struct whylate_journey *journey)
                          &look->asked->store, steps);
     journey->chain =
         wly_step_store_copy(&look->asked->store, steps, journey->chain_count * sizeof *steps);
+    if (question->episode) {
+        wly_episode_share_out(question->episode, &look->history, &look->asked->store);
+    }
 }
 
 /* Answers the window's questions, and gathers the next one's. */
@@ -93,7 +99,7 @@ static void move_on(struct look *look)
 {
     const struct wly_question *questions = look->asked->questions.items;
     for (; look->next < look->end; look->next++) {
-        answer(look, questions[look->next].journey);
+        answer(look, &questions[look->next]);
     }
     look->window = (struct wly_window){UINT64_MAX, UINT64_MAX};
     for (; look->end < look->asked->questions.count; look->end++) {
@@ -173,10 +179,10 @@ void wly_second_look_answer(struct wly_second_look *asked, struct whylate_reader
         uint32_t stream = question.journey->verdict.hop->to_record->stream;
         if (may_reread && question.window.until_ns && whylate_reader_stream(reader, stream)->tid &&
             ((has_kernel && question.window.until_ns > asked->first_switch_ns) ||
-             (wly_reader_is_seekable(reader) && !question.is_of_an_episode))) {
+             (wly_reader_is_seekable(reader) && !question.episode))) {
             asked->questions.items[kept++] = question;
         } else {
-            answer(&look, question.journey);
+            answer(&look, &question);
         }
     }
     asked->questions.count = kept;

@@ -1,17 +1,17 @@
 #include "cause/chain.h"
 
+#include "cause/sender.h"
 #include "format/clock.h"
 
 /* Read before and after, for the stamps that bound a silence and the fields of its message. */
 #define MARGIN_NS (2 * WLY_NS_PER_MS)
 
-/* From a sender's call to its receiver's running, and to the sender's next stamp or sleep. */
-#define HAND_OVER_NS 300000U
-#define SHORTEST_STALL_NS (4 * HAND_OVER_NS)
+#define MAX_LEADS_COMPARED 16U
 
 struct chain {
     const struct wly_history *history;
     struct wly_step_store *store;
+    const struct whylate_journey *journey;
     uint32_t input;
     struct whylate_step *steps;
     size_t count;
@@ -38,34 +38,6 @@ static struct whylate_step *add_step(struct chain *chain, enum whylate_tie tie, 
                                   .start_ns = start_ns,
                                   .end_ns = WLY_MAX(start_ns, end_ns)};
     return step;
-}
-
-/* Returns its thread, if anything is known of that. */
-static const struct wly_thread_history *place_on_stream(const struct chain *chain,
-                                                        struct whylate_step *step, uint32_t stream)
-{
-    const struct whylate_stream_info *info = whylate_reader_stream(chain->history->reader, stream);
-    step->role = info->role;
-    step->pid = info->pid;
-    step->tid = info->tid;
-    return info->tid ? wly_history_thread(chain->history, info->input, (uint64_t)info->tid) : NULL;
-}
-
-static const struct wly_thread_history *place_on_thread(const struct chain *chain,
-                                                        struct whylate_step *step, uint32_t tid)
-{
-    const struct whylate_reader *reader = chain->history->reader;
-    const struct wly_thread_history *thread = wly_history_thread(chain->history, chain->input, tid);
-    for (uint32_t stream = whylate_reader_stream_count(reader); stream-- > 0;) {
-        const struct whylate_stream_info *info = whylate_reader_stream(reader, stream);
-        if (info->tid == tid && info->input == chain->input) {
-            return place_on_stream(chain, step, stream);
-        }
-    }
-    step->role = thread ? thread->task : NULL;
-    step->pid = thread ? thread->pid : 0;
-    step->tid = tid;
-    return thread;
 }
 
 static void keep_records(struct chain *chain, struct whylate_step *step,
@@ -111,21 +83,31 @@ static void find_message(struct chain *chain, const struct wly_thread_history *t
     }
 }
 
-static struct wly_lead describe(struct chain *chain, const struct wly_thread_history *thread,
-                                struct whylate_step *step)
+static struct wly_leads describe_times(struct chain *chain, const struct wly_thread_history *thread,
+                                       const struct wly_intervals *times, uint64_t usual_ns,
+                                       struct whylate_step *step)
 {
     if (!thread) {
-        step->ns = step->cause == WLY_ANY_CAUSE ? step->end_ns - step->start_ns : step->ns;
+        step->ns = step->cause == WLY_ANY_CAUSE ? wly_intervals_ns(times) : step->ns;
         step->cause = step->cause == WLY_ANY_CAUSE ? WHYLATE_CAUSE_UNKNOWN : step->cause;
-        return (struct wly_lead){0};
+        return (struct wly_leads){0};
     }
-    struct wly_lead lead = wly_describe_step(chain->history, thread, chain->store, step);
+    struct wly_leads leads =
+        wly_describe_step(chain->history, thread, times, usual_ns, chain->store, step);
     find_message(chain, thread, step);
     if (!step->activity && step->tie > WHYLATE_TIE_AHEAD) {
         step->activity = wly_activity_over(thread, step->start_ns, step->end_ns);
     }
     step->on = step->on ? step->on : step->activity;
-    return lead;
+    return leads;
+}
+
+static struct wly_leads describe(struct chain *chain, const struct wly_thread_history *thread,
+                                 uint64_t usual_ns, struct whylate_step *step)
+{
+    struct wly_interval whole = {step->start_ns, step->end_ns, 1};
+    struct wly_intervals times = {.all = {.items = &whole, .count = 1}};
+    return describe_times(chain, thread, &times, usual_ns, step);
 }
 
 static bool is_in_chain(const struct chain *chain, uint32_t tid)
@@ -138,140 +120,49 @@ static bool is_in_chain(const struct chain *chain, uint32_t tid)
     return false;
 }
 
-static void follow(struct chain *chain, struct wly_lead lead)
+static struct wly_leads describe_lead(struct chain *chain, const struct wly_lead *lead)
 {
-    while (lead.tie && chain->count < WLY_MAX_STEPS && !is_in_chain(chain, lead.tid)) {
-        struct whylate_step *step = add_step(chain, lead.tie, lead.start_ns, lead.end_ns);
-        lead = describe(chain, place_on_thread(chain, step, lead.tid), step);
-    }
+    const struct wly_interval *times = lead->times.all.items;
+    struct whylate_step *step =
+        add_step(chain, lead->tie, times->start_ns, times[lead->times.all.count - 1].end_ns);
+    return describe_times(chain, wly_step_on_thread(chain->history, step, chain->input, lead->tid),
+                          &lead->times, 0, step);
 }
 
-/* An event loop is woken for many messages. The last waking before this one's stamp is for it if
- * nothing else was stamped in between, and its waker had been busy with it if it woke the loop for
- * nothing else meanwhile. */
-static struct wly_lead find_backend(const struct wly_thread_history *loop, uint64_t start_ns,
-                                    uint64_t end_ns)
+/* Several threads may have held a lock in turn. Those that did the same count together, and the
+ * longest of them stands for them. NULL if all are in the chain already. */
+static const struct wly_lead *choose_lead(struct chain *chain, const struct wly_leads *leads)
 {
-    size_t silence = WLY_FIRST_AFTER(&loop->silences, end_ns);
-    size_t at = WLY_FIRST_AFTER(&loop->wakings, end_ns);
-    if (!silence || loop->silences.items[silence - 1].time_ns != end_ns || !at ||
-        loop->wakings.items[at - 1].time_ns <
-            WLY_MAX(start_ns, loop->silences.items[silence - 1].since_ns)) {
-        return (struct wly_lead){0};
-    }
-    struct wly_waking last = loop->wakings.items[--at];
-    while (at-- > 0 && loop->wakings.items[at].time_ns > start_ns + (end_ns - start_ns) / 4) {
-        if (loop->wakings.items[at].waker == last.waker) {
-            return (struct wly_lead){0};
+    struct wly_ballot doings = {0};
+    for (size_t i = 0; i < WLY_MIN(leads->all.count, MAX_LEADS_COMPARED); i++) {
+        const struct wly_lead *lead = &leads->all.items[i];
+        if (is_in_chain(chain, lead->tid)) {
+            continue;
         }
-    }
-    return (struct wly_lead){WHYLATE_TIE_WAKER, last.waker, start_ns, last.time_ns};
-}
-
-/* The start or the end of the receiver's last span in `state` within its step, or 0. */
-static uint64_t last_ns_in(const struct wly_thread_history *receiver,
-                           const struct whylate_step *own, enum whylate_thread_state state,
-                           bool wants_end)
-{
-    for (size_t i = WLY_FIRST_AFTER(&receiver->spans, own->end_ns);
-         i-- > 0 && wly_span_end_ns(receiver, i) > own->start_ns;) {
-        if (receiver->spans.items[i].state == state) {
-            return wants_end ? wly_span_end_ns(receiver, i) : receiver->spans.items[i].time_ns;
+        if (leads->all.count == 1) {
+            return lead;
         }
+        struct wly_leads further = describe_lead(chain, lead);
+        wly_leads_free(&further);
+        const struct whylate_step *step = &chain->steps[--chain->count];
+        wly_vote(&doings, wly_key_of_both(step->function, step->call), step->cause, lead,
+                 wly_intervals_ns(&lead->times), 1);
     }
-    return 0;
+    const struct wly_lead *chosen = wly_ballot_count(&doings).item;
+    wly_ballot_free(&doings);
+    return chosen;
 }
 
-/* When the sender's silence since its stamp ended: UINT64_MAX if it goes on. */
-static uint64_t silent_until_ns(const struct wly_thread_history *sender, uint64_t stamp_ns)
+/* Frees the leads. */
+static void follow(struct chain *chain, struct wly_leads leads)
 {
-    size_t at = WLY_FIRST_AFTER(&sender->silences, stamp_ns);
-    const struct wly_silence *silence =
-        at < sender->silences.count ? &sender->silences.items[at] : &sender->open;
-    if (silence->since_ns > stamp_ns + HAND_OVER_NS) {
-        return stamp_ns;
+    for (const struct wly_lead *lead;
+         chain->count < WLY_MAX_STEPS && (lead = choose_lead(chain, &leads));) {
+        struct wly_leads further = describe_lead(chain, lead);
+        wly_leads_free(&leads);
+        leads = further;
     }
-    return silence == &sender->open ? UINT64_MAX : silence->time_ns;
-}
-
-/* Without a waker, the sender is known by its timing: it has been silent since its stamp, and comes
- * to life or to rest just as the receiver is woken. One that handed over at once and then slept, or
- * went on polling, does neither. Returns when it handed over, or 0. */
-static uint64_t hand_over_to_sleeper(const struct wly_thread_history *sender, uint64_t silent_ns,
-                                     uint64_t woken_ns)
-{
-    uint64_t earliest_ns = woken_ns - WLY_MIN(woken_ns, HAND_OVER_NS);
-    for (size_t i = wly_span_at(sender, earliest_ns);
-         silent_ns >= earliest_ns && i < sender->spans.count &&
-         sender->spans.items[i].time_ns <= woken_ns;
-         i++) {
-        const struct wly_span *span = &sender->spans.items[i];
-        bool has_just_woken =
-            span->time_ns > earliest_ns && i && span[-1].state == WHYLATE_STATE_BLOCKED;
-        if (span->state == WHYLATE_STATE_RUNNING &&
-            (has_just_woken ||
-             WLY_MIN(wly_span_end_ns(sender, i), silent_ns) < woken_ns + HAND_OVER_NS)) {
-            return woken_ns;
-        }
-    }
-    return 0;
-}
-
-/* A receiver that polls gives no such moment, and may really have been busy. So the sender must
- * have gone back to sleep without a stamp, as it would not for a new message, and that just before
- * the receiver's last chance to look, after a stall of its own. */
-static uint64_t hand_over_to_poller(const struct wly_thread_history *sender, uint64_t silent_ns,
-                                    const struct whylate_step *own, uint64_t earliest_ns)
-{
-    uint64_t latest_ns = WLY_MIN(own->end_ns + HAND_OVER_NS, silent_ns);
-    for (size_t i = WLY_FIRST_AFTER(&sender->spans, own->start_ns + HAND_OVER_NS);
-         i < sender->spans.count && sender->spans.items[i].time_ns < latest_ns; i++) {
-        if (sender->spans.items[i].state == WHYLATE_STATE_BLOCKED) {
-            uint64_t time_ns = sender->spans.items[i].time_ns;
-            return time_ns >= earliest_ns ? WLY_MIN(time_ns, own->end_ns) : 0;
-        }
-    }
-    return 0;
-}
-
-static uint64_t hand_over_ns(const struct wly_thread_history *sender,
-                             const struct wly_thread_history *receiver,
-                             const struct whylate_hop *hop, const struct whylate_step *own)
-{
-    uint64_t silent_ns = silent_until_ns(sender, hop->from_record->time_ns);
-    if (own->cause == WHYLATE_CAUSE_AWAITING) {
-        return hand_over_to_sleeper(sender, silent_ns,
-                                    last_ns_in(receiver, own, WHYLATE_STATE_BLOCKED, true));
-    }
-    if (own->cause > WHYLATE_CAUSE_PREEMPTED || own->running_ns < SHORTEST_STALL_NS) {
-        return 0;
-    }
-    bool was_kept_off =
-        last_ns_in(receiver, own, WHYLATE_STATE_PREEMPTED, true) + HAND_OVER_NS > own->end_ns;
-    uint64_t looked_ns =
-        was_kept_off ? last_ns_in(receiver, own, WHYLATE_STATE_PREEMPTED, false) : own->end_ns;
-    return hand_over_to_poller(sender, silent_ns, own,
-                               looked_ns - WLY_MIN(looked_ns, HAND_OVER_NS));
-}
-
-static struct wly_lead find_sender(const struct chain *chain, const struct whylate_hop *hop,
-                                   const struct wly_thread_history *receiver, struct wly_lead lead)
-{
-    const struct whylate_step *own = chain->steps;
-    const struct whylate_stream_info *from =
-        whylate_reader_stream(chain->history->reader, hop->from_record->stream);
-    const struct wly_thread_history *sender =
-        from->input == chain->input && from->tid != own->tid && from->tid
-            ? wly_history_thread(chain->history, from->input, (uint64_t)from->tid)
-            : NULL;
-    if (lead.tie == WHYLATE_TIE_WAKER && sender && lead.tid == sender->tid) {
-        lead.tie = WHYLATE_TIE_SENDER;
-    }
-    uint64_t time_ns = !lead.tie && sender ? hand_over_ns(sender, receiver, hop, own) : 0;
-    if (time_ns > own->start_ns + WLY_MAX(SHORTEST_STALL_NS, (own->end_ns - own->start_ns) / 2)) {
-        return (struct wly_lead){WHYLATE_TIE_SENDER, sender->tid, own->start_ns, time_ns};
-    }
-    return lead;
+    wly_leads_free(&leads);
 }
 
 static void follow_own_hop(struct chain *chain, const struct whylate_hop *hop,
@@ -283,22 +174,20 @@ static void follow_own_hop(struct chain *chain, const struct whylate_hop *hop,
     if (silence && silence->time_ns == own->end_ns) {
         own->start_ns = WLY_MAX(own->start_ns, silence->since_ns); /* past any that were ahead */
     }
-    struct wly_lead lead = describe(chain, thread, own);
-    if (thread && hop->evidence && hop->evidence->was_overtaken) {
-        lead = find_backend(thread, own->start_ns, own->end_ns);
-        own->ending = WHYLATE_ENDS_AT_EDGE;
+    /* The usual time of a hop between two threads is not the receiver's work. */
+    bool is_within = hop->from_record->stream == hop->to_record->stream && !hop->is_rare;
+    struct wly_leads leads = describe(chain, thread, is_within ? hop->typical_ns : 0, own);
+    struct wly_hand_over hand_over = {hop->from_record->time_ns, hop->from_record->stream,
+                                      hop->evidence && hop->evidence->was_overtaken};
+    if (thread) {
+        wly_find_sender(chain->history, &hand_over, thread, own, &leads);
+        own->ending = hand_over.was_overtaken ? WHYLATE_ENDS_AT_EDGE : own->ending;
     }
-    lead = thread ? find_sender(chain, hop, thread, lead) : lead;
-    follow(chain, lead);
-    if (lead.tie == WHYLATE_TIE_SENDER && chain->count > 1 && !chain->steps[1].has_id) {
+    follow(chain, leads);
+    if (chain->count > 1 && chain->steps[1].tie == WHYLATE_TIE_SENDER && !chain->steps[1].has_id) {
         chain->steps[1].has_id = true;
         chain->steps[1].id = own->id;
     }
-}
-
-static bool is_a_state(uint32_t cause)
-{
-    return cause <= WHYLATE_CAUSE_UNKNOWN || cause == WHYLATE_CAUSE_THROTTLED;
 }
 
 static void follow_state_beneath(struct chain *chain, uint32_t stream, uint64_t start_ns,
@@ -307,11 +196,12 @@ static void follow_state_beneath(struct chain *chain, uint32_t stream, uint64_t 
     struct whylate_step *step = add_step(chain, WHYLATE_TIE_BENEATH, start_ns, end_ns);
     step->has_id = step[-1].has_id;
     step->id = step[-1].id;
-    struct wly_lead lead = describe(chain, place_on_stream(chain, step, stream), step);
+    struct wly_leads leads =
+        describe(chain, wly_step_on_stream(chain->history, step, stream), 0, step);
     if (step->cause == WHYLATE_CAUSE_UNKNOWN) {
         chain->count--;
     }
-    follow(chain, lead);
+    follow(chain, leads);
 }
 
 /* The longest of the hop's stretches that were declared to be `cause`. False if there is none. */
@@ -343,6 +233,20 @@ static bool follow_declared(struct chain *chain, const struct whylate_journey *j
     return longest != NULL;
 }
 
+/* As the late message's own hop between the same stages tells it, or 0. */
+static uint64_t usual_ns_of(const struct chain *chain, const struct whylate_backlog *backlog)
+{
+    const struct whylate_journey *journey = chain->journey;
+    for (size_t i = 0; i < journey->hop_count; i++) {
+        const struct whylate_hop *hop = &journey->hops[i];
+        if (hop->from_record->stream == hop->to_record->stream &&
+            strcmp(hop->from, backlog->from) == 0 && strcmp(hop->to, backlog->to) == 0) {
+            return hop->typical_ns;
+        }
+    }
+    return 0;
+}
+
 /* In a pile-up no one piece of work stands out, so the step is the whole wait. */
 static void follow_backlog(struct chain *chain, const struct whylate_verdict *verdict,
                            struct whylate_step *step)
@@ -361,19 +265,20 @@ static void follow_backlog(struct chain *chain, const struct whylate_verdict *ve
                                 (size_t)(strrchr(backlog->from, '.') - backlog->from));
         step->on = step->activity = chain->store->texts.texts.items[number];
     }
-    const struct wly_thread_history *thread = place_on_stream(chain, step, backlog->stream);
-    if (!is_pile_up && !(is_a_state(backlog->cause) && thread && thread->spans.count)) {
+    const struct wly_thread_history *thread =
+        wly_step_on_stream(chain->history, step, backlog->stream);
+    if (!is_pile_up && !(wly_is_a_state(backlog->cause) && thread && thread->spans.count)) {
         step->cause = backlog->cause;
         step->ns = backlog->cause_ns;
         if (thread) {
             find_message(chain, thread, step);
         }
-        if (thread && !is_a_state(step->cause)) {
+        if (thread && !wly_is_a_state(step->cause)) {
             follow_state_beneath(chain, backlog->stream, step->start_ns, step->end_ns);
         }
         return;
     }
-    follow(chain, describe(chain, thread, step));
+    follow(chain, describe(chain, thread, is_pile_up ? 0 : usual_ns_of(chain, backlog), step));
     if (is_pile_up && step->cause == WHYLATE_CAUSE_UNKNOWN && step->tie == WHYLATE_TIE_AHEAD) {
         chain->count--;
     }
@@ -386,11 +291,11 @@ size_t wly_chain_follow(const struct wly_history *history, const struct whylate_
     const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_hop *hop = verdict->hop;
     uint32_t stream = hop->to_record->stream;
-    struct chain chain = {history, store, whylate_reader_stream(history->reader, stream)->input,
-                          steps, 0};
+    struct chain chain = {
+        history, store, journey, whylate_reader_stream(history->reader, stream)->input, steps, 0};
     struct whylate_step *own =
         add_step(&chain, WHYLATE_TIE_NONE, hop->from_record->time_ns, hop->to_record->time_ns);
-    const struct wly_thread_history *thread = place_on_stream(&chain, own, stream);
+    const struct wly_thread_history *thread = wly_step_on_stream(history, own, stream);
     own->has_id = true;
     own->id = journey->id;
     if (verdict->other_branch) {
@@ -405,7 +310,7 @@ size_t wly_chain_follow(const struct wly_history *history, const struct whylate_
                        add_step(&chain, WHYLATE_TIE_AHEAD, own->start_ns, own->end_ns));
         own->on = own->activity = chain.count > 1 ? steps[1].activity : NULL;
     } else if (!follow_declared(&chain, journey, cause) &&
-               (is_a_state(own->cause) || own->cause == WHYLATE_CAUSE_AWAITING)) {
+               (wly_is_a_state(own->cause) || own->cause == WHYLATE_CAUSE_AWAITING)) {
         follow_own_hop(&chain, hop, thread);
     }
     return chain.count;

@@ -4,7 +4,7 @@
 
 #include <whylate/explain.h>
 
-#include "cause/history.h"
+#include "cause/pieces.h"
 
 /* What steps point into. All zero to begin with. */
 struct wly_step_store {
@@ -15,20 +15,49 @@ struct wly_step_store {
 void *wly_step_store_copy(struct wly_step_store *store, const void *memory, size_t bytes);
 void wly_step_store_free(struct wly_step_store *store);
 
-/* The thread that a step waited for, and when. */
+/* A thread that a step waited for, and when. */
 struct wly_lead {
-    enum whylate_tie tie; /* none if it waited for nobody that can be seen */
+    enum whylate_tie tie;
     uint32_t tid;
-    uint64_t start_ns, end_ns;
+    struct wly_intervals times;
 };
+
+/* The longest first. All zero is none. */
+struct wly_leads {
+    WLY_ARRAY(struct wly_lead) all;
+};
+
+/* Those of the pieces at `place`, or of all if that is NULL. */
+struct wly_leads wly_leads_of(const struct wly_pieces *pieces, const struct wly_sight *place);
+void wly_leads_free(struct wly_leads *leads);
 
 #define WLY_ANY_CAUSE UINT32_MAX
 
-/* Fills in `step`, whose times are set. If its cause is WLY_ANY_CAUSE, that becomes the state in
- * which the thread spent most of them. */
-struct wly_lead wly_describe_step(const struct wly_history *history,
-                                  const struct wly_thread_history *thread,
-                                  struct wly_step_store *store, struct whylate_step *step);
+/* Fills in `step` from what the thread did in `times`. If its cause is WLY_ANY_CAUSE, that becomes
+ * the state in which the thread spent most of them. `usual_ns` is how long they typically are. */
+struct wly_leads wly_describe_step(const struct wly_history *history,
+                                   const struct wly_thread_history *thread,
+                                   const struct wly_intervals *times, uint64_t usual_ns,
+                                   struct wly_step_store *store, struct whylate_step *step);
+
+/* Gives the step the thread's role and numbers. Returns the thread, if anything is known of it. */
+const struct wly_thread_history *wly_step_on_stream(const struct wly_history *history,
+                                                    struct whylate_step *step, uint32_t stream);
+const struct wly_thread_history *wly_step_on_thread(const struct wly_history *history,
+                                                    struct whylate_step *step, uint32_t input,
+                                                    uint32_t tid);
+
+/* The least that a hypervisor took of those times. */
+uint64_t wly_stolen_ns_in(const struct wly_thread_history *thread, uint64_t start_ns,
+                          uint64_t end_ns);
+
+static inline bool wly_is_a_state(uint32_t cause)
+{
+    return cause <= WHYLATE_CAUSE_UNKNOWN || cause == WHYLATE_CAUSE_THROTTLED;
+}
+
+uint32_t wly_cause_of_state(enum whylate_thread_state state);
+enum whylate_ending wly_ending_of_wait(const struct wly_sight *sight);
 
 /* The silence that takes at least half of the time, or NULL. */
 const struct wly_silence *wly_silence_over(const struct wly_thread_history *thread,
@@ -37,25 +66,5 @@ const struct wly_silence *wly_silence_over(const struct wly_thread_history *thre
 /* The innermost activity that takes at least half of the time, or NULL. */
 const char *wly_activity_over(const struct wly_thread_history *thread, uint64_t start_ns,
                               uint64_t end_ns);
-
-static inline uint64_t wly_overlap_ns(uint64_t start_ns, uint64_t end_ns, uint64_t other_start_ns,
-                                      uint64_t other_end_ns)
-{
-    start_ns = WLY_MAX(start_ns, other_start_ns);
-    end_ns = WLY_MIN(end_ns, other_end_ns);
-    return end_ns > start_ns ? end_ns - start_ns : 0;
-}
-
-/* The index of the span in force at a time, or else of the first. */
-static inline size_t wly_span_at(const struct wly_thread_history *thread, uint64_t time_ns)
-{
-    size_t after = WLY_FIRST_AFTER(&thread->spans, time_ns);
-    return after ? after - 1 : 0;
-}
-
-static inline uint64_t wly_span_end_ns(const struct wly_thread_history *thread, size_t index)
-{
-    return index + 1 < thread->spans.count ? thread->spans.items[index + 1].time_ns : UINT64_MAX;
-}
 
 #endif

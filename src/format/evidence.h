@@ -14,6 +14,9 @@
 /* The activity "flush" is the notes "flush.begin" and "flush.end" in this space. */
 #define WLY_ACTIVITY_SPACE "whylate.activity"
 
+/* The call of a sample that stands for running time of which the kernel gave none. */
+#define WLY_UNSAMPLED "unsampled"
+
 /* Stored as these numbers. */
 enum wly_evidence_sort {
     WLY_SEEN_WAITING,   /* a snapshot of a blocked thread */

@@ -111,6 +111,15 @@ void wly_json_step(struct wly_json *json, const char *key, const struct wly_anal
         wly_json_u64(json, "wait_ns", step->wait_ns);
         wly_json_bool(json, "may_have_waited_more", step->may_have_waited_more);
     }
+    if (step->also_on) {
+        wly_json_u64(json, "also_on", step->also_on);
+    }
+    if (step->may_be_usual) {
+        wly_json_bool(json, "may_be_usual", true);
+    }
+    if (step->lacks_samples) {
+        wly_json_bool(json, "lacks_samples", true);
+    }
     if (step->running_ns) {
         wly_json_u64(json, "running_ns", step->running_ns);
     }

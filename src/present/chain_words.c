@@ -34,6 +34,9 @@ static void write_place_after(FILE *out, const char *lead, const struct whylate_
         wly_print(out, "%s in %s%s%s", lead, step->call, has_file ? " on " : "",
                   has_file ? step->on : "");
     }
+    if (step->also_on) {
+        wly_print(out, " and %u other%s", step->also_on, step->also_on > 1 ? "s" : "");
+    }
     if (step->stack) {
         wly_print(out, "%s %s %s", step->call ? "," : lead, has_call ? "from" : "in",
                   innermost_frame(step->stack));
@@ -206,6 +209,15 @@ void wly_write_chain(FILE *out, const struct wly_analysis *analysis,
     for (size_t i = first; i < journey->chain_count; i++) {
         write_tie(out, analysis, &journey->chain[i]);
     }
+    for (size_t i = 0; i < journey->chain_count; i++) {
+        const struct whylate_step *step = &journey->chain[i];
+        if (step->may_be_usual && step->stack) {
+            wly_print(out,
+                      "\nThe start of the hop was not seen, and %s was seen for no longer than the "
+                      "hop typically takes: it may be the usual work.",
+                      step->function ? step->function : innermost_frame(step->stack));
+        }
+    }
     if (root->stack && root->cause != WHYLATE_CAUSE_AWAITING) {
         write_callers(out, root->stack);
     }
@@ -273,6 +285,11 @@ char *wly_word_why_no_place(const struct wly_analysis *analysis,
         return NULL;
     }
     const char *refusal = whylate_reader_property(analysis->reader, "stacks_refused");
+    if (root->lacks_samples) {
+        return wly_copy_text(
+            "Its function is unknown: the kernel gave no sample of that time, as it "
+            "gives an ordinary user none in a system call. Record as root.");
+    }
     if (root->stack) {
         return wly_copy_text("That address has no symbol. Record a build with -g, or install its "
                              "debugging symbols first.");

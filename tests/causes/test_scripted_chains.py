@@ -9,7 +9,7 @@ import pytest
 pytestmark = pytest.mark.sanitized
 
 MS = 1_000_000
-TIDS = {"a": 11, "b": 12, "c": 13}
+TIDS = {"a": 11, "b": 12, "c": 13, "d": 14}
 COLUMNS = (
     "time_ns event kind id role process pid tid ordinal space state cpu page_faults preempted_by"
 )
@@ -43,19 +43,25 @@ def blocked(start_ms, end_ms, thread, **fields):
     return rows + ([seen(start_ms + 1, thread, "waiting", **fields)] if fields else [])
 
 
+def save(folder, rows, since_ms=-1):
+    """All threads run from before time 0."""
+    rows = [*(state(since_ms, thread, "running") for thread in TIDS), *rows]
+    with (folder / "records.csv").open("w") as file:
+        writer = csv.DictWriter(file, COLUMNS.split())
+        writer.writeheader()
+        ordinals = collections.defaultdict(itertools.count)
+        for row in sorted(rows, key=lambda row: row["time_ns"]):
+            ordinal = next(ordinals[row["role"]])
+            writer.writerow({"process": "server", "pid": 10, "ordinal": ordinal} | row)
+    return folder / "records.csv"
+
+
 @pytest.fixture
 def chain(whylate, tmp_path):
-    """(role, cause, function) of each step for message 1. All threads run from before time 0."""
+    """(role, cause, function) of each step for message 1."""
 
     def explain(rows, since_ms=-1):
-        rows = [*(state(since_ms, thread, "running") for thread in TIDS), *rows]
-        with (tmp_path / "records.csv").open("w") as file:
-            writer = csv.DictWriter(file, COLUMNS.split())
-            writer.writeheader()
-            ordinals = collections.defaultdict(itertools.count)
-            for row in sorted(rows, key=lambda row: row["time_ns"]):
-                ordinal = next(ordinals[row["role"]])
-                writer.writerow({"process": "server", "pid": 10, "ordinal": ordinal} | row)
+        save(tmp_path, rows, since_ms)
         (message,) = whylate.json("explain", tmp_path / "records.csv", "--id", 1)["messages"]
         return [(s["role"], s["cause"], s["function"]) for s in message["verdict"]["chain"]]
 
@@ -177,11 +183,8 @@ def test_short_waits_are_summed_however_few_were_seen(chain, words, every, funct
 @pytest.mark.parametrize(
     ("first_ms", "first", "sentence"),
     [
-        (
-            29,
-            {"call": "futex", "on": "A", "function": "f"},
-            "89 ms, 60 ms of it waiting for B, in f.",
-        ),
+        (29, {"call": "futex", "on": "A", "function": "g"}, "89 ms, 60 ms of it waiting for B, in"),
+        (29, {"call": "futex", "on": "A", "function": "f"}, "89 ms, waiting for B and 1 other, in"),
         (29, {}, "89 ms, at least 60 ms of it waiting for B, in f."),
         (29, {"call": "futex", "on": "B", "function": "f"}, "89 ms, waiting for B, in f."),
         (2, {"call": "futex", "on": "A", "function": "f"}, "62 ms, waiting for B, in f."),
@@ -191,3 +194,156 @@ def test_a_wait_is_given_only_its_own_time(chain, words, first_ms, first, senten
     rows = blocked(1, 1 + first_ms, "a", **first)
     chain(HOP + rows + blocked(39, 99, "a", call="futex", on="B", function="f"))
     assert f"blocked for {sentence}" in words()
+
+
+def sleep(start_ms, end_ms, thread, function):
+    return blocked(start_ms, end_ms, thread, call="nanosleep", function=function)
+
+
+def lock(start_ms, end_ms, thread, holder, name="A"):
+    wait = {"call": "futex", "on": name, "other_tid": TIDS[holder], "function": "f"}
+    return blocked(start_ms, end_ms, thread, **wait)
+
+
+@pytest.mark.parametrize(
+    ("seen_ms", "other_ms", "function"), [(25, 0, None), (50, 0, "f"), (45, 10, None)]
+)
+def test_blocks_that_were_missed_may_all_be_one_wait(chain, seen_ms, other_ms, function):
+    rows = [row for ms in range(0, 44, 11) for row in blocked(ms + 0.1, ms + 10.1, "a")]
+    rows += sleep(44, 44 + seen_ms, "a", "f")
+    rows += sleep(89.5, 89.5 + other_ms, "a", "g") if other_ms else []
+    assert chain(HOP + rows) == [("a", "blocked", function)]
+
+
+def test_a_function_counts_with_all_its_locks(chain, words):
+    rows = sleep(1, 26, "a", "innocent") + samples("b", "rehash", 30, 99)
+    for shard, ms in enumerate(range(30, 90, 16)):
+        rows += lock(ms, ms + 15, "a", "b", f"shard{shard}")
+    assert chain(HOP + rows) == [("a", "blocked", "f"), ("b", "running", "rehash")]
+    assert "85 ms, 60 ms of it waiting for shard0 and 3 others, in f." in words()
+
+
+def test_holders_that_did_the_same_count_together(chain):
+    rows = lock(0.1, 40, "a", "b") + lock(40.1, 71, "a", "c") + lock(71.1, 99, "a", "d")
+    rows += samples("b", "once", 1, 40) + samples("c", "twice", 41, 71)
+    rows += samples("d", "twice", 72, 99)
+    assert chain(HOP + rows)[1:] == [("c", "running", "twice")]
+
+
+def test_what_a_holder_did_between_two_holdings_does_not_count(chain):
+    rows = lock(0.1, 20, "a", "b") + lock(80, 99.9, "a", "b")
+    rows += sleep(20.1, 45, "a", "g") + sleep(45.1, 79.9, "a", "h")
+    rows += samples("b", "held", 1, 20) + sleep(20.1, 79, "b", "idle")
+    rows += samples("b", "held", 81, 99)
+    assert chain(HOP + rows)[1:] == [("b", "running", "held")]
+
+
+def unsampled(thread, times_ms):
+    return [seen(ms, thread, "running", span_ns=MS, call="unsampled") for ms in times_ms]
+
+
+def test_the_code_around_a_long_system_call_is_not_named_for_it(chain, words):
+    rows = unsampled("a", range(2, 80)) + samples("a", "after", 80, 99)
+    assert chain(HOP + rows) == [("a", "running", None)]
+    assert "the kernel gave no sample of that time" in words()
+
+
+def test_a_loop_of_short_system_calls_is(chain):
+    rows = unsampled("a", [ms + 0.5 for ms in range(2, 70)]) + samples("a", "after", 71, 99)
+    rows += [seen(ms, "a", "running", span_ns=MS // 4, function="copy") for ms in range(2, 70, 2)]
+    assert chain(HOP + rows) == [("a", "running", "copy")]
+
+
+def on_time(path, since_ms=1000):
+    """Sixty messages that take the path: (ms, thread, stage) for each stamp."""
+    return [
+        stamp(since_ms + 50 * number + ms, thread, stage, 5000 + number)
+        for number in range(60)
+        for ms, thread, stage in path
+    ]
+
+
+@pytest.mark.parametrize(("query_ms", "is_in_doubt"), [(20, True), (80, False)])
+def test_a_wait_that_is_no_longer_than_usual_is_doubted(chain, words, query_ms, is_in_doubt):
+    rows = blocked(0.1, 10, "a") + sleep(10.1, 10.1 + query_ms, "a", "query")
+    rows += [stamp(0, "a", "begin"), stamp(10.2 + query_ms, "a", "end")]
+    assert chain(rows + on_time([(0, "a", "begin"), (20, "a", "end")]))[0][2] == "query"
+    assert ("it may be the usual work" in words()) == is_in_doubt
+
+
+@pytest.fixture
+def lateness(whylate, tmp_path):
+    """Milliseconds by root, in summary and in the folded stacks alike."""
+
+    def rank(rows):
+        path = save(tmp_path, rows)
+        summary = whylate.json("summary", path)
+        ranked = summary["roots"]
+        total_ns = sum(each["lateness_ns"] for each in summary["incidents"])
+        assert sum(each["lateness_ns"] for each in ranked) == total_ns
+        whylate("export", path, "-o", tmp_path / "roots.folded")
+        lines = (tmp_path / "roots.folded").read_text().splitlines()
+        assert sum(int(line.split()[-1]) for line in lines) == pytest.approx(total_ns / 1000, 1e-3)
+        return {
+            (root["role"], root["cause"], root["function"]): each["lateness_ns"] / MS
+            for each in ranked
+            if (root := each["root"])
+        }
+
+    return rank
+
+
+QUICK = on_time([(0, "a", "begin"), (0.01, "a", "end")])
+
+
+def about(milliseconds, tolerance=0.03):
+    return pytest.approx(milliseconds, rel=tolerance)
+
+
+def test_each_wait_and_each_piece_of_work_in_a_hop_has_its_part(lateness):
+    rows = sleep(0, 50, "a", "f") + samples("a", "g", 51, 71) + sleep(70, 100, "a", "h")
+    assert lateness(HOP + rows + QUICK) == about(
+        {("a", "blocked", "f"): 50, ("a", "running", "g"): 20, ("a", "blocked", "h"): 30}
+    )
+
+
+def test_so_has_each_slow_hop(lateness):
+    rows = [*HOP, stamp(60, "a", "middle"), *sleep(0, 60, "a", "f"), *samples("a", "g", 61, 99)]
+    rows += on_time([(0, "a", "begin"), (0.01, "a", "middle"), (0.02, "a", "end")])
+    assert lateness(rows) == about({("a", "blocked", "f"): 60, ("a", "running", "g"): 40})
+
+
+def test_so_has_each_holder_and_whoever_that_waited_for(lateness):
+    rows = lock(0, 70, "a", "b") + lock(70.01, 100, "a", "c") + sleep(70, 100, "c", "nap")
+    rows += samples("b", "sort", 1, 31) + lock(30, 70, "b", "d", "B") + samples("d", "scan", 31, 70)
+    assert lateness(HOP + rows + QUICK) == about(
+        {("b", "running", "sort"): 30, ("d", "running", "scan"): 40, ("c", "blocked", "nap"): 30}
+    )
+
+
+def test_the_usual_work_of_a_hop_has_no_part(lateness):
+    rows = samples("a", "usual", 1, 40) + sleep(40, 100, "a", "f")
+    rows += on_time([(0, "a", "begin"), (40, "a", "end")])
+    assert lateness(HOP + rows) == about({("a", "blocked", "f"): 60})
+
+
+@pytest.mark.parametrize(("period_ms", "tolerance"), [(5, 0.03), (0.25, 0.15)])
+def test_two_stalls_in_one_backlog_each_have_what_was_waited_for_them(
+    lateness, period_ms, tolerance
+):
+    """The second is too short to take the blame for the backlog. Many messages are sampled."""
+    stalls = {0: ("f", 100), 1: ("g", 20)}
+    rows, free_ms, intervals, truth = [], 0, {}, collections.Counter()
+    for number in range(round(1000 / period_ms)):
+        sent_ms = number * period_ms
+        start_ms = max(sent_ms + 0.001, free_ms + 0.001)
+        function, stall_ms = stalls.get(number, (None, 0))
+        free_ms = start_ms + stall_ms + 0.002
+        rows += [stamp(sent_ms, "b", "send", number), stamp(start_ms, "a", "receive", number)]
+        rows.append(stamp(free_ms, "a", "done", number))
+        if function:
+            rows += sleep(start_ms + 0.001, free_ms - 0.001, "a", function)
+            intervals[function] = (start_ms, free_ms)
+        for function, (since_ms, until_ms) in intervals.items():
+            truth["a", "blocked", function] += max(until_ms - max(since_ms, sent_ms), 0)
+    assert lateness(rows) == about(dict(truth), tolerance)
