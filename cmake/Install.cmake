@@ -65,21 +65,28 @@ if(WHYLATE_PYTHON)
     add_subdirectory(python parts/python)
 endif()
 
-# The command writes its own manual pages and completion, so it must be able to run here.
+# The programs write their own manual pages and completion, so they must be able to run here.
 if(TARGET bin-whylate AND WHYLATE_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING AND NOT WHYLATE_SANITIZE)
     set(share "${PROJECT_BINARY_DIR}/share")
     file(MAKE_DIRECTORY "${share}")
-    add_custom_command(OUTPUT share/whylate.bash share/whylate.fish DEPENDS bin-whylate
+    add_custom_command(OUTPUT share/whylate.bash share/whylate.fish share/whylate-nr.bash
+                              share/whylate-nr.fish
+                       DEPENDS bin-whylate bin-whylate-nr
                        COMMAND "${CMAKE_COMMAND}" -E rm -rf share/man1
                        COMMAND bin-whylate manual -o share/man1
                        COMMAND bin-whylate completion bash >share/whylate.bash
                        COMMAND bin-whylate completion fish >share/whylate.fish
+                       COMMAND bin-whylate-nr --manual share/man1
+                       COMMAND bin-whylate-nr --completion bash >share/whylate-nr.bash
+                       COMMAND bin-whylate-nr --completion fish >share/whylate-nr.fish
                        COMMENT "Writing manual pages and shell completion")
     add_custom_target(manual ALL DEPENDS share/whylate.bash share/whylate.fish)
     install(DIRECTORY "${share}/man1" TYPE MAN)
-    install(FILES "${share}/whylate.bash" RENAME whylate
-            DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
-    install(FILES "${share}/whylate.fish"
+    foreach(program whylate whylate-nr)
+        install(FILES "${share}/${program}.bash" RENAME ${program}
+                DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+    endforeach()
+    install(FILES "${share}/whylate.fish" "${share}/whylate-nr.fish"
             DESTINATION "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d")
 endif()
 

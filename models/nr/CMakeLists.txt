@@ -15,7 +15,7 @@ whylate_library(whylate-nr SOURCES ${sources} USES whylate-read whylate
 target_compile_options(whylate-nr-objects PRIVATE -ffp-contract=off -fno-math-errno)
 whylate_copy_hidden(whylate-nr "/(base|nr_trace)/[^/]*$")
 
-whylate_program(whylate-nr bin SOURCES cli/main.c cli/report.c LINKS whylate-nr)
+whylate_program(whylate-nr bin SOURCES cli/main.c cli/report.c cli/usage.c LINKS whylate-nr)
 target_include_directories(bin-whylate-nr PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(bin-whylate-nr PRIVATE WHYLATE_VERSION="${PROJECT_VERSION}")
 install(DIRECTORY scenarios/ DESTINATION "${CMAKE_INSTALL_DATADIR}/whylate/nr-scenarios")

@@ -132,7 +132,9 @@ def test_the_debian_package_does_the_main_job_through_pkg_config(usr, tmp_path):
     do_main_job(usr / "bin/whylate", ["./a"], tmp_path, **libraries)
     assert run("./b", "run", cwd=tmp_path, **libraries) == "42 waterfall\n"
     assert "--worst" in run("man", "-M", usr / "share/man", "whylate-explain", cwd=tmp_path)
-    assert (usr / "share/bash-completion/completions/whylate").stat().st_size
+    assert "--trace-ues" in run("man", "-M", usr / "share/man", "whylate-nr", cwd=tmp_path)
+    for name in ("whylate", "whylate-nr"):
+        assert (usr / "share/bash-completion/completions" / name).stat().st_size
 
 
 def test_shared_libraries_are_versioned_and_export_only_public_names(usr):

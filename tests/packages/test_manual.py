@@ -33,24 +33,40 @@ def test_every_command_has_a_page_with_its_flags_and_examples(whylate, tmp_path)
             assert " ".join(words.split()) in " ".join(text.split())
 
 
+def choices(shell, script, line):
+    name = line.split()[0]
+    function = "_" + name.replace("-", "_")
+    ask = {
+        "bash": f"COMP_WORDS=({line}) COMP_CWORD={line.count(' ')}; {function}; "
+        'printf "%s\\n" "${COMPREPLY[@]}"',
+        "zsh": f"words=({line}) CURRENT={line.count(' ') + 1}; "
+        f"export COMP_CWORD={line.count(' ')}; COMP_WORDS=({line}); compgen -F {function}",
+        "fish": f"function {name}; end; complete -C '{line}'",
+    }[shell]
+    start = "autoload -Uz compinit; compinit -D -u\n" if shell == "zsh" else ""
+    answer = output_of(shell, "-c", start + script + ask)
+    return {choice.split("\t")[0] for choice in answer.splitlines()}
+
+
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_a_shell_completes_commands_and_flags(whylate, shell):
     script = whylate("completion", shell).stdout
+    assert {"explain", "export"} <= choices(shell, script, "whylate ex")
+    assert choices(shell, script, "whylate explain --") == set(flags_of(whylate, "explain"))
 
-    def complete(line):
-        ask = {
-            "bash": f"COMP_WORDS=({line}) COMP_CWORD={line.count(' ')}; _whylate; "
-            'printf "%s\\n" "${COMPREPLY[@]}"',
-            "zsh": f"words=({line}) CURRENT={line.count(' ') + 1}; "
-            f"export COMP_CWORD={line.count(' ')}; COMP_WORDS=({line}); compgen -F _whylate",
-            "fish": f"function whylate; end; complete -C '{line}'",
-        }[shell]
-        start = "autoload -Uz compinit; compinit -D -u\n" if shell == "zsh" else ""
-        answer = output_of(shell, "-c", start + script + ask)
-        return {choice.split("\t")[0] for choice in answer.splitlines()}
 
-    assert {"explain", "export"} <= complete("whylate ex")
-    assert complete("whylate explain --") == set(flags_of(whylate, "explain"))
+def test_the_nr_model_has_a_page_and_completion(program, tmp_path):
+    nr = program("bin/whylate-nr")
+    flags = set(re.findall(r"^  (?:-h, )?(--\S+)", nr("--help").stdout, re.MULTILINE))
+    nr("--manual", tmp_path / "man1")
+    page = tmp_path / "man1/whylate-nr.1"
+    text = output_of("man", "--warnings", "-l", page, MANWIDTH="300", LC_ALL="C.UTF-8")
+    assert len(flags) > 15 and flags <= set(text.split())
+    for shell in ("bash", "zsh", "fish"):
+        script = nr("--completion", shell).stdout
+        assert choices(shell, script, "whylate-nr --") == flags
+        assert "n_harq" in choices(shell, script, "whylate-nr --set n_h")
+    assert "bash, zsh or fish" in nr("--completion", "csh", status=2).stderr
 
 
 def test_bad_usage_is_refused(whylate):

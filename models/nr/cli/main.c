@@ -1,5 +1,6 @@
 /* whylate-nr: runs a scenario of the NR model, and saves its slot trace. */
 #include "report.h"
+#include "usage.h"
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -23,47 +24,9 @@ enum {
     OPEN_DIRECTORIES = 8
 };
 
-static const char usage[] =
-    "Usage: whylate-nr [SCENARIO.yaml] [FLAGS]\n\n"
-    "Simulates a 5G NR MAC slot by slot, and traces why each frame took as long as it did.\n\n"
-    "Flags:\n"
-    "  --set KEY=VALUE       set a key of the scenario; may be repeated\n"
-    "  --preset NAME         start from lena_match_v2, srsran_like, oai_like, multicell...\n"
-    "  --snr-db A,B,...      one UE for each uplink SNR\n"
-    "  --message-bytes N     what each UE sends every step (default: 4000, unless there is "
-    "traffic)\n"
-    "  --steps N             control steps to run (default: 10)\n"
-    "  --envs N              independent copies of the network (default: 1)\n"
-    "  --seed N              (default: 0)\n"
-    "  --threads N           (default: as many as help)\n"
-    "  --trace CAPTURE       save the slot trace as a capture\n"
-    "  --tables STEM         save it as STEM.csv, STEM.samples.csv and so on\n"
-    "  --format csv|parquet  of the tables (default: csv)\n"
-    "  --trace-ues ENV:UE,.. whom to trace; either number may be `all` (default: 0:all)\n"
-    "  --from INPUT          make --tables from an earlier trace, without running\n"
-    "  --show                print every key of the scenario as YAML, without running\n"
-    "  --json                print the result as JSON\n"
-    "  -h, --help, --version\n\n"
-    "Examples:\n"
-    "  whylate-nr --set control_step_ms=20 --snr-db 5,12,15,18 --message-bytes 2500 --trace run\n"
-    "  whylate explain run --id 0\n";
-
-/* A flag with the code 'k' sets the key of its own name. */
-static const struct option flags[] = {
-    {"set", required_argument, NULL, 's'},    {"preset", required_argument, NULL, 'k'},
-    {"snr-db", required_argument, NULL, 'k'}, {"message-bytes", required_argument, NULL, 'k'},
-    {"steps", required_argument, NULL, 'k'},  {"envs", required_argument, NULL, 'k'},
-    {"seed", required_argument, NULL, 'k'},   {"threads", required_argument, NULL, 'k'},
-    {"trace", required_argument, NULL, 'c'},  {"tables", required_argument, NULL, 't'},
-    {"format", required_argument, NULL, 'f'}, {"trace-ues", required_argument, NULL, 'u'},
-    {"from", required_argument, NULL, 'i'},   {"show", no_argument, NULL, 'w'},
-    {"json", no_argument, NULL, 'j'},         {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},      {0},
-};
-
 struct request {
     WLY_ARRAY(struct whylate_property) settings;
-    const char *scenario_path, *capture, *stem, *format, *traced, *input;
+    const char *scenario_path, *capture, *stem, *format, *traced, *input, *manual, *shell;
     bool show, json, help, version;
 };
 
@@ -84,41 +47,47 @@ static void complain(const char *kind, const char *message)
     fputc('\n', stderr);
 }
 
-static int take_flag(struct request *request, int code, const char *name,
-                     struct whylate_error *error)
+static int take_flag(struct request *request, int flag, struct whylate_error *error)
 {
-    char *equals = code == 's' ? strchr(optarg, '=') : NULL;
-    if (code == 's' && equals == NULL) {
+    char *equals = flag == FLAG_SET ? strchr(optarg, '=') : NULL;
+    if (flag == FLAG_SET && equals == NULL) {
         return wly_fail(error, "--set %s has no value; write KEY=VALUE", optarg);
     }
-    if (code == 's') {
+    if (flag == FLAG_SET) {
         *equals = '\0';
         *WLY_APPEND(&request->settings) = (struct whylate_property){optarg, equals + 1};
-    } else if (code == 'k') {
-        *WLY_APPEND(&request->settings) = (struct whylate_property){name, optarg};
+    } else if (flag <= FLAG_THREADS) {
+        *WLY_APPEND(&request->settings) =
+            (struct whylate_property){usage_options[flag].name, optarg};
     }
-    request->capture = code == 'c' ? optarg : request->capture;
-    request->stem = code == 't' ? optarg : request->stem;
-    request->format = code == 'f' ? optarg : request->format;
-    request->traced = code == 'u' ? optarg : request->traced;
-    request->input = code == 'i' ? optarg : request->input;
-    request->show |= code == 'w';
-    request->json |= code == 'j';
-    request->help |= code == 'h';
-    request->version |= code == 'v';
+    request->capture = flag == FLAG_TRACE ? optarg : request->capture;
+    request->stem = flag == FLAG_TABLES ? optarg : request->stem;
+    request->format = flag == FLAG_FORMAT ? optarg : request->format;
+    request->traced = flag == FLAG_TRACE_UES ? optarg : request->traced;
+    request->input = flag == FLAG_FROM ? optarg : request->input;
+    request->manual = flag == FLAG_MANUAL ? optarg : request->manual;
+    request->shell = flag == FLAG_COMPLETION ? optarg : request->shell;
+    request->show |= flag == FLAG_SHOW;
+    request->json |= flag == FLAG_JSON;
+    request->help |= flag == FLAG_HELP;
+    request->version |= flag == FLAG_VERSION;
     return 0;
 }
 
 static int parse_arguments(struct request *request, int argc, char **argv,
                            struct whylate_error *error)
 {
-    int index = 0;
-    for (int code; (code = getopt_long(argc, argv, ":h", flags, &index)) != -1;) {
+    struct option flags[FLAGS + 1] = {0};
+    for (int flag = 0; flag < FLAGS; flag++) {
+        const struct wly_option *option = &usage_options[flag];
+        flags[flag] = (struct option){option->name, option->value != NULL, NULL, flag};
+    }
+    for (int code; (code = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
         if (code == '?' || code == ':') {
             return wly_fail(error, "%s %s; see `whylate-nr --help`", argv[optind - 1],
                             code == ':' ? "needs a value" : "is not a flag");
         }
-        if (take_flag(request, code, flags[index].name, error) < 0) {
+        if (take_flag(request, code == 'h' ? FLAG_HELP : code, error) < 0) {
             return -1;
         }
     }
@@ -372,9 +341,19 @@ static int make_directory_of(const char *stem, struct whylate_error *error)
 
 static int serve(const struct request *request, struct whylate_error *error)
 {
-    if (request->help || request->version) {
-        fputs(request->help ? usage : "whylate-nr " WHYLATE_VERSION "\n", stdout);
+    if (request->help) {
+        usage_print_help();
         return 0;
+    }
+    if (request->version) {
+        puts("whylate-nr " WHYLATE_VERSION);
+        return 0;
+    }
+    if (request->manual != NULL) {
+        return usage_write_manual(request->manual, error);
+    }
+    if (request->shell != NULL) {
+        return usage_print_completion(request->shell, error);
     }
     if (make_directory_of(request->stem, error) < 0) {
         return -1;

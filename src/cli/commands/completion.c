@@ -1,6 +1,7 @@
 /* Shell completion, from the tables that parsing and --help use. */
 #include <stdio.h>
 
+#include "base/manual.h"
 #include "cli/command.h"
 
 static void print_bash(void)
@@ -32,28 +33,15 @@ static void print_bash(void)
          "complete -o default -F _whylate whylate");
 }
 
-static void print_fish_description(const char *text)
-{
-    fputs(" -d '", stdout);
-    for (; *text; text++) {
-        printf("%s%c", *text == '\'' || *text == '\\' ? "\\" : "", *text);
-    }
-    puts("'");
-}
-
 static void print_fish(void)
 {
     for (const struct wly_command *const *command = wly_commands; *command; command++) {
         printf("complete -c whylate -f -n __fish_use_subcommand -a %s", (*command)->name);
-        print_fish_description((*command)->summary);
+        wly_print_fish_description((*command)->summary);
         struct wly_option *options = wly_command_options(*command);
         for (const struct wly_option *option = options; option->name; option++) {
-            printf("complete -c whylate -n '__fish_seen_subcommand_from %s' -l %s%s",
-                   (*command)->name, option->name, option->value ? " -r" : "");
-            if (option->letter) {
-                printf(" -s %c", option->letter);
-            }
-            print_fish_description(option->help);
+            printf("complete -c whylate -n '__fish_seen_subcommand_from %s'", (*command)->name);
+            wly_print_fish_option(option);
         }
         free(options);
     }

@@ -1,55 +1,11 @@
 /* Manual pages, from the tables that parsing and --help use. */
-#include <ctype.h>
-
+#include "base/manual.h"
 #include "base/output.h"
 #include "cli/command.h"
 
-/* As roff text, in which a hyphen can be pasted into a shell. */
-static void put_text(FILE *file, const char *text, size_t length)
-{
-    fputs("\\&", file);
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] == '-') {
-            fputs("\\-", file);
-        } else if (strchr("\\'`^~", text[i])) {
-            fprintf(file, "\\[u%04X]", (unsigned)text[i]);
-        } else {
-            fputc(text[i], file);
-        }
-    }
-}
-
-static void put_line(FILE *file, const char *before, const char *text, const char *after)
-{
-    fputs(before, file);
-    put_text(file, text, strlen(text));
-    fputs(after, file);
-}
-
-static void put_head(FILE *file, const char *page, const char *summary)
-{
-    fputs(".TH ", file);
-    for (const char *letter = page; *letter; letter++) {
-        fputc(toupper((unsigned char)*letter), file);
-    }
-    fputs(" 1 \"\" \"whylate " WHYLATE_VERSION "\"\n.nh\n.ad l\n.SH NAME\n", file);
-    fprintf(file, "%s \\- %s\n", page, summary);
-}
-
-static void put_examples(FILE *file, const char *lines)
-{
-    fputs(".SH EXAMPLES\n", file);
-    while (*lines) {
-        size_t length = strcspn(lines, "\n");
-        put_text(file, lines, length);
-        fputs("\n.br\n", file);
-        lines += length + (lines[length] == '\n');
-    }
-}
-
 static void put_overview(FILE *file)
 {
-    put_head(file, "whylate", "say why a message was late");
+    wly_manual_head(file, "whylate", WHYLATE_VERSION, "say why a message was late");
     fputs(".SH SYNOPSIS\n\\fBwhylate\\fR \\fICOMMAND\\fR [\\fIFLAGS\\fR] \\fIOPERANDS\\fR\n"
           ".SH DESCRIPTION\n"
           "A flight recorder for real-time pipelines and simulators.\n"
@@ -57,10 +13,10 @@ static void put_overview(FILE *file)
           "It is recognised by its content.\n.SH COMMANDS\n",
           file);
     for (const struct wly_command *const *command = wly_commands; *command; command++) {
-        put_line(file, ".TP\n\\fBwhylate\\-", (*command)->name, "\\fR(1)\n");
-        put_line(file, "", (*command)->summary, ".\n");
+        wly_manual_line(file, ".TP\n\\fBwhylate\\-", (*command)->name, "\\fR(1)\n");
+        wly_manual_line(file, "", (*command)->summary, ".\n");
     }
-    put_examples(file, "whylate record -o run -- ./program\nwhylate explain run\n");
+    wly_manual_examples(file, "whylate record -o run -- ./program\nwhylate explain run\n");
     fputs(".SH EXIT STATUS\n0 when done, 1 when a check failed, and 2 for bad usage or input.\n"
           "\\fBwhylate record\\fR returns the status of its program.\n",
           file);
@@ -68,22 +24,15 @@ static void put_overview(FILE *file)
 
 static void put_command(FILE *file, const char *page, const struct wly_command *command)
 {
-    put_head(file, page, command->summary);
-    put_line(file, ".SH SYNOPSIS\n\\fBwhylate ", command->name, "\\fR [\\fIFLAGS\\fR] ");
-    put_line(file, "\\fI", command->operands ? command->operands : "", "\\fR\n.SH OPTIONS\n");
+    wly_manual_head(file, page, WHYLATE_VERSION, command->summary);
+    wly_manual_line(file, ".SH SYNOPSIS\n\\fBwhylate ", command->name, "\\fR [\\fIFLAGS\\fR] ");
+    wly_manual_line(file, "\\fI", command->operands ? command->operands : "",
+                    "\\fR\n.SH OPTIONS\n");
     struct wly_option *options = wly_command_options(command);
-    for (const struct wly_option *option = options; option->name; option++) {
-        fputs(".TP\n", file);
-        if (option->letter) {
-            fprintf(file, "\\fB\\-%c\\fR, ", option->letter);
-        }
-        put_line(file, "\\fB\\-\\-", option->name, "\\fR");
-        put_line(file, " \\fI", option->value ? option->value : "", "\\fR\n");
-        put_line(file, "", option->help, "\n");
-    }
+    wly_manual_options(file, options);
     free(options);
     if (command->examples) {
-        put_examples(file, command->examples);
+        wly_manual_examples(file, command->examples);
     }
     fputs(".SH SEE ALSO\n\\fBwhylate\\fR(1)\n", file);
 }
