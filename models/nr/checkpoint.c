@@ -225,6 +225,60 @@ static void compare_keys(const struct whylate_nr *nr, const char *saved, const c
     }
 }
 
+/* Copies out of a saved env, at `state`, what lies at `place` in the memory of the first env. */
+static void peek(const struct whylate_nr *nr, const char *state, const void *place, void *copy,
+                 size_t bytes)
+{
+    memcpy(copy, state + SCALARS_BYTES + ((const char *)place - (const char *)nr->envs->memory),
+           bytes);
+}
+
+static bool is_within(int count, int most)
+{
+    return count >= 0 && count <= most;
+}
+
+static bool ue_is_in_bounds(const struct whylate_nr *nr, const char *state, int ue)
+{
+    const struct nr_env *env = nr->envs;
+    int number;
+    peek(nr, state, &env->ues[ue].cell, &number, sizeof number);
+    bool fits = is_within(number, nr->info.cells - 1);
+    for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+        struct nr_link link;
+        peek(nr, state, &env->links[direction][ue], &link, sizeof link);
+        bool is_active = nr->carrier.active[direction];
+        fits &= is_within(link.frame_count, is_active ? nr->scenario->frame_buffer : 0) &&
+                (uint64_t)(link.busy | link.acked) >> (is_active ? nr->scenario->n_harq : 0) == 0;
+    }
+    if (env->reporters != NULL) {
+        peek(nr, state, &env->reporters[ue].report_count, &number, sizeof number);
+        fits &= is_within(number, NR_MAX_REPORTS);
+    }
+    if (env->loops != NULL && ue < nr->info.ues) {
+        peek(nr, state, &env->loops[ue].command_count, &number, sizeof number);
+        fits &= is_within(number, nr->scenario->edge.ret_inflight);
+    }
+    return fits;
+}
+
+/* Whether the lengths of the saved lists fit their places. It is asked before anything changes. */
+static bool is_in_bounds(const struct whylate_nr *nr, const char *state)
+{
+    const struct nr_edge_config *config = &nr->scenario->edge;
+    bool fits = true;
+    for (int i = 0; i < nr->info.envs; i++, state += SCALARS_BYTES + memory_bytes(nr)) {
+        struct nr_edge edge;
+        memcpy(&edge, state + offsetof(struct nr_env, edge) - SCALARS_OFFSET, sizeof edge);
+        fits &=
+            is_within(edge.job_count, config->on ? config->queue_cap + config->servers_per_env : 0);
+        for (int ue = 0; ue < nr->ue_count; ue++) {
+            fits &= ue_is_in_bounds(nr, state, ue);
+        }
+    }
+    return fits;
+}
+
 static const char *load_env(const struct whylate_nr *nr, struct nr_env *env, const char *at)
 {
     memcpy((char *)env + SCALARS_OFFSET, at, SCALARS_BYTES);
@@ -257,6 +311,9 @@ int whylate_nr_checkpoint_load(struct whylate_nr *nr, const void *checkpoint, si
                         *keys != '\0' ? keys : "its size",
                         fits ? "make the network with its keys, or load it with strict off"
                              : "make the network with its keys");
+    }
+    if (!is_in_bounds(nr, at)) {
+        return wly_fail(error, "the checkpoint holds an impossible state; save it again");
     }
     for (int i = 0; i < nr->info.envs; i++) {
         at = load_env(nr, &nr->envs[i], at);

@@ -6,3 +6,4 @@ whylate_fuzz_target(fuzz-nr-scenario SEEDS ../../models/nr/scenarios SOURCES fuz
                     LINKS whylate-nr)
 whylate_fuzz_target(fuzz-nr-bler SEEDS seeds/bler SOURCES fuzz_bler.c fuzz_file.c LINKS whylate-nr)
 whylate_fuzz_target(fuzz-nr-tables SEEDS seeds/tables SOURCES fuzz_tables.c fuzz_file.c LINKS whylate-nr)
+whylate_fuzz_target(fuzz-nr-checkpoint SOURCES fuzz_checkpoint.c LINKS whylate-nr)
