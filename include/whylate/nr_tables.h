@@ -115,8 +115,8 @@ struct whylate_nr_tables {
     size_t summary_count;
 
     int64_t refused; /* frames that the queues of traced UEs did not take; -1 if unknown */
-    const char *ul_grant_model;
-    const struct whylate_nr_span *spans; /* by frame and time; they are not saved */
+    const char *ul_grant_model;          /* "lumped", "bsr" or "unknown" */
+    const struct whylate_nr_span *spans; /* by frame and time */
     size_t span_count;
 };
 
@@ -128,7 +128,9 @@ struct whylate_nr_tables *whylate_nr_tables_read(struct whylate_reader *reader,
                                                  struct whylate_error *error);
 
 /* Writes STEM.csv, STEM.samples.csv, STEM.frames.csv, STEM.summary.csv and STEM.meta.json,
- * and STEM.dl-frames.csv if there is a downlink. `format` is "csv" or "parquet". */
+ * STEM.dl-frames.csv if there is a downlink, and STEM.causes.csv unless the input was tables
+ * without one. `tables` is what whylate_nr_tables_read() returned. `format` is "csv" or "parquet".
+ */
 int whylate_nr_tables_save(const struct whylate_nr_tables *tables, const char *stem,
                            const char *format, struct whylate_error *error);
 

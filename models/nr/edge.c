@@ -203,12 +203,5 @@ void wly_nr_edge_step(const struct whylate_nr *nr, struct nr_env *env, struct nr
         admit(&pool, &work->arrivals[i]);
     }
     run_until(&pool, start_ns + nr_step_ns(nr));
-    for (int i = 0; shares_servers(&pool) && i < env->edge.job_count; i++) {
-        /* Records are in time order, so time lost to sharing must be told within its step. */
-        struct nr_job *job = &env->jobs[i];
-        if (job->told_ns + llround(job->told_left_ns) - llround(job->left_ns) < pool.now_ns) {
-            wly_nr_observe_service(env, job, pool.now_ns);
-        }
-    }
     wly_nr_commands_end_step(nr, env);
 }

@@ -333,7 +333,7 @@ static void end_step(const struct whylate_nr *nr, struct nr_env *env, struct nr_
     if (env->loops != NULL) {
         wly_nr_edge_step(nr, env, work);
         if (env->trace != NULL) {
-            wly_nr_observe_release(env);
+            wly_nr_observe_release(env, (nr->info.step + 1) * nr_step_ns(nr));
         }
     }
     if (nr->scenario->energy.on) {

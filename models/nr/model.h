@@ -503,7 +503,8 @@ void wly_nr_observe_cqi(const struct whylate_nr *nr, const struct nr_env *env, i
 void wly_nr_observe_data(const struct whylate_nr *nr, const struct nr_env *env,
                          const struct nr_work *work, int64_t slot, int direction);
 void wly_nr_observe_step_end(const struct whylate_nr *nr, const struct nr_env *env);
-void wly_nr_observe_release(const struct nr_env *env);
+void wly_nr_observe_release(const struct nr_env *env, int64_t now_ns);
+void wly_nr_observe_settle(const struct nr_env *env, int64_t now_ns);
 
 /* observe_loop.c: a control loop after its uplink. They do nothing for one that is not traced. */
 void wly_nr_observe_start(const struct nr_env *env, const struct nr_job *job, int64_t now_ns,

@@ -387,15 +387,19 @@ static void follow_frames(const struct scene *at, struct nr_watch *watch)
     }
 }
 
-/* For a silent UE. If it had bytes that the gNB knew of and a free process, it lost to others. */
-static void follow_silence(const struct scene *at, struct nr_watch *watch,
-                           const struct nr_link *link)
+/* A silent UE that the scheduler had reason to serve lost to others. */
+static enum nr_silence silence_of(const struct scene *at, int ue, int64_t slot)
 {
-    if (link->arrived > link->sent &&
-        nr_need_bytes(at->nr, at->env, watch->ue, at->direction) > 0 &&
-        __builtin_ctzll(~(uint64_t)(link->busy | link->acked)) < at->nr->scenario->n_harq) {
-        wly_nr_story_outbid(&watch->links[at->direction].story, at->ticks);
+    const struct nr_link *link = &at->env->links[at->direction][ue];
+    for (uint32_t busy = link->busy; busy != 0; busy &= busy - 1) {
+        if (link->processes[__builtin_ctz(busy)].ready_slot <= slot) {
+            return NR_SILENCE_LOST_RETRY;
+        }
     }
+    bool has_asked =
+        link->arrived > link->sent && nr_need_bytes(at->nr, at->env, ue, at->direction) > 0 &&
+        __builtin_ctzll(~(uint64_t)(link->busy | link->acked)) < at->nr->scenario->n_harq;
+    return has_asked ? NR_SILENCE_LOST_BLOCK : NR_SILENCE_UNASKED;
 }
 
 /* Senders and silent UEs are taken apart, as no processor can predict which a UE is. */
@@ -418,7 +422,8 @@ static void write_batch(struct scene *at, struct nr_watch *watches, int count, i
         struct nr_watch *watch = &watches[__builtin_ctzll(left)];
         write_silence(at, watch, &links[watch->ue]);
         follow_frames(at, watch);
-        follow_silence(at, watch, &links[watch->ue]);
+        wly_nr_story_silence(&watch->links[at->direction].story, at->ticks,
+                             silence_of(at, watch->ue, slot));
     }
     write_packed(at);
 }

@@ -24,20 +24,71 @@ static int compare_held(const void *left, const void *right)
     return WLY_COMPARE(a->first_value, b->first_value);
 }
 
-/* Writes what was held back, in the order of time. */
-void wly_nr_observe_release(const struct nr_env *env)
+/* Writes what was held back before `until_ticks`, in the order of time, and keeps the rest. */
+static void release(struct nr_env_trace *trace, uint64_t until_ticks)
 {
-    struct nr_env_trace *trace = env->trace;
     NR_SORT(&trace->held, compare_held);
+    struct nr_held_record *held = trace->held.items;
+    uint64_t *values = trace->held_values.items;
+    size_t count = trace->held.count;
+    size_t i = 0;
     trace->holds_back = false;
-    for (size_t i = 0; i < trace->held.count; i++) {
-        const struct nr_held_record *held = &trace->held.items[i];
-        nr_write(trace, (int)held->record, held->ticks, held->id,
-                 &trace->held_values.items[held->first_value],
-                 wly_nr_records[held->record].field_count);
+    for (; i < count && held[i].ticks < until_ticks; i++) {
+        nr_write(trace, (int)held[i].record, held[i].ticks, held[i].id,
+                 &values[held[i].first_value], wly_nr_records[held[i].record].field_count);
     }
     trace->held.count = 0;
     trace->held_values.count = 0;
+    trace->held_from_ticks = until_ticks;
+    trace->holds_back = until_ticks != UINT64_MAX;
+    if (i < count) {
+        memset(&trace->held_values, 0, sizeof trace->held_values);
+        for (; i < count; i++) {
+            wly_nr_hold_back(trace, (int)held[i].record, held[i].ticks, held[i].id,
+                             &values[held[i].first_value],
+                             wly_nr_records[held[i].record].field_count);
+        }
+        free(values);
+    }
+}
+
+/* Where a job's `service` would end if it were told now. */
+static int64_t served_until_ns(const struct nr_job *job, int64_t now_ns)
+{
+    return nr_min(now_ns, job->told_ns + llround(job->told_left_ns) - llround(job->left_ns));
+}
+
+static bool has_lost_time(const struct nr_job *job, int64_t now_ns)
+{
+    return job->number >= 0 && job->is_started && served_until_ns(job, now_ns) < now_ns;
+}
+
+/* Tells the service of shared jobs so far, so that nothing need be held back. */
+void wly_nr_observe_settle(const struct nr_env *env, int64_t now_ns)
+{
+    for (int i = 0; i < env->edge.job_count; i++) {
+        if (has_lost_time(&env->jobs[i], now_ns)) {
+            wly_nr_observe_service(env, &env->jobs[i], now_ns);
+        }
+    }
+    release(env->trace, UINT64_MAX);
+}
+
+/* At the end of a step. A shared job's `service` will be written when the job ends, but at an
+ * earlier time, so all that may come after it stays held back. */
+void wly_nr_observe_release(const struct nr_env *env, int64_t now_ns)
+{
+    uint64_t until_ticks = UINT64_MAX;
+    for (int i = 0; i < env->edge.job_count; i++) {
+        if (has_lost_time(&env->jobs[i], now_ns)) {
+            until_ticks =
+                WLY_MIN(until_ticks, nr_ticks(env->trace, served_until_ns(&env->jobs[i], now_ns)));
+        }
+    }
+    release(env->trace, until_ticks);
+    if (env->trace->held.count > NR_MAX_HELD_RECORDS) {
+        wly_nr_observe_settle(env, now_ns);
+    }
 }
 
 static void tell(const struct nr_env *env, int record, int64_t now_ns, int64_t number,
@@ -79,8 +130,7 @@ void wly_nr_observe_service(const struct nr_env *env, struct nr_job *job, int64_
     if (job->number < 0) {
         return;
     }
-    int64_t worked_ns = llround(job->told_left_ns) - llround(job->left_ns);
-    int64_t served_ns = nr_min(now_ns, job->told_ns + worked_ns);
+    int64_t served_ns = served_until_ns(job, now_ns);
     if (served_ns > job->told_ns) {
         tell(env, NR_RECORD_SERVICE, served_ns, job->number, 0);
     }
@@ -144,4 +194,5 @@ void wly_nr_observe_loops_flushed(const struct whylate_nr *nr, const struct nr_e
             wly_nr_observe_command_end(nr, env, &commands[i], NR_RECORD_FLUSHED, now_ns);
         }
     }
+    release(env->trace, UINT64_MAX);
 }

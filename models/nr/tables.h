@@ -28,6 +28,7 @@ struct nr_tables {
     WLY_ARRAY(struct nr_sample_row) sample_rows;
     WLY_ARRAY(struct nr_holding) holdings;
     WLY_ARRAY(struct whylate_nr_span) spans;
+    WLY_ARRAY(struct nr_cause_row) causes; /* in the order of the input */
     WLY_ARRAY(struct whylate_nr_pair) pairs;
     WLY_ARRAY(struct whylate_nr_event) events;
     WLY_ARRAY(struct whylate_nr_sample) samples;
@@ -35,6 +36,7 @@ struct nr_tables {
     WLY_ARRAY(size_t) frame_blocks;
     WLY_ARRAY(struct whylate_nr_summary) summaries;
     char *harq_fail;
+    bool has_causes; /* as the model told them, not as tables suggested */
 };
 
 int wly_nr_compare_pairs(const void *left, const void *right);

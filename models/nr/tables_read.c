@@ -13,9 +13,11 @@ enum {
 /* What one of the input's events is to the tables. */
 struct meaning {
     bool known;
-    int record;
+    int record;     /* with the stages of a loop as the rows that they stand for */
+    int own_record; /* without that */
     const struct whylate_event *event;
     const struct nr_column *columns[WHYLATE_MAX_FIELDS]; /* for each field; NULL for none */
+    const struct nr_column *cause_columns[WHYLATE_MAX_FIELDS];
 };
 
 struct env_stream {
@@ -31,6 +33,7 @@ struct reading {
     WLY_ARRAY(struct meaning) meanings;
     WLY_ARRAY(struct env_stream) streams;
     struct wly_map told_ns;    /* by frame: the time of its latest stage or cause, plus one */
+    struct wly_map arrivals;   /* by frame: its first row of causes, plus one */
     struct wly_map ul_samples; /* by env and UE: its last one's row, plus one */
     struct meaning unpacked[NR_RECORD_SILENT_SAMPLE + 1];
     int64_t slot_ns, step_ns;
@@ -71,16 +74,13 @@ static void learn_meaning(struct meaning *meaning, const struct whylate_event *e
             meaning->record = record;
         }
     }
-    if (meaning->record == NR_RECORD_EDGE_ARRIVE) {
-        meaning->record = WHYLATE_NR_EVENT_DELIVERED;
-    } else if (meaning->record == NR_RECORD_LOOP_BEGIN ||
-               meaning->record == NR_RECORD_COMMAND_QUEUED) {
-        meaning->record = WHYLATE_NR_EVENT_ARRIVAL;
-    }
+    meaning->own_record = meaning->record;
+    meaning->record = nr_row_kind_of(meaning->record);
     bool is_sample = meaning->record == NR_RECORD_SAMPLE;
     for (uint32_t i = 0; i < event->field_count; i++) {
         meaning->columns[i] = wly_nr_find_column(
             is_sample ? &wly_nr_sample_columns : &wly_nr_event_columns, event->fields[i].name);
+        meaning->cause_columns[i] = wly_nr_cause_column(meaning->record, event->fields[i].name);
     }
 }
 
@@ -107,12 +107,12 @@ static struct env_stream *stream_of(struct reading *reading, uint32_t number)
     return stream;
 }
 
-static void fill(const struct meaning *meaning, const struct whylate_record *record, void *row)
+static void fill(const struct meaning *meaning, const struct nr_column *const *columns,
+                 const struct whylate_record *record, void *row)
 {
     for (uint32_t i = 0; i < meaning->event->field_count; i++) {
-        if (meaning->columns[i] != NULL) {
-            wly_nr_set_cell(meaning->columns[i], row, meaning->event->fields[i].type,
-                            record->values[i]);
+        if (columns[i] != NULL) {
+            wly_nr_set_cell(columns[i], row, meaning->event->fields[i].type, record->values[i]);
         }
     }
 }
@@ -127,7 +127,7 @@ static void add_event(struct reading *reading, const struct meaning *meaning,
     bool is_frame = kind == WHYLATE_NR_EVENT_ARRIVAL || kind >= WHYLATE_NR_EVENT_DELIVERED;
     struct nr_event_row added = {reading->blank_event, reading->tables->rows.count};
     struct whylate_nr_event *row = &added.row;
-    fill(meaning, record, row);
+    fill(meaning, meaning->columns, record, row);
     row->run = stream->run;
     row->episode = stream->episode;
     row->step = (run_ns - ends_step) / reading->step_ns;
@@ -146,7 +146,7 @@ static void add_sample(struct reading *reading, const struct meaning *meaning,
     struct nr_sample_row *added = WLY_APPEND(&reading->tables->sample_rows);
     *added = (struct nr_sample_row){reading->blank_sample, reading->tables->sample_rows.count};
     struct whylate_nr_sample *row = &added->row;
-    fill(meaning, record, row);
+    fill(meaning, meaning->columns, record, row);
     row->run = stream->run;
     row->episode = stream->episode;
     row->step = run_ns / reading->step_ns;
@@ -224,6 +224,32 @@ static void add_span(struct reading *reading, const struct meaning *meaning,
     }
 }
 
+static void add_cause(struct reading *reading, const struct meaning *meaning,
+                      const struct env_stream *stream, const struct whylate_record *record)
+{
+    struct nr_tables *tables = reading->tables;
+    uint64_t arrival = wly_map_get(&reading->arrivals, record->id, 0);
+    if (arrival == 0 && meaning->record != WHYLATE_NR_EVENT_ARRIVAL) {
+        return; /* the capture has lost its start */
+    }
+    struct nr_cause_row row = {0};
+    wly_nr_clear_row(&wly_nr_cause_columns, &row);
+    if (arrival != 0) {
+        row.robot = tables->causes.items[arrival - 1].robot;
+        row.dir = tables->causes.items[arrival - 1].dir;
+    } else {
+        wly_map_put(&reading->arrivals, record->id, 0, tables->causes.count + 1);
+    }
+    fill(meaning, meaning->cause_columns, record, &row);
+    row.run = stream->run;
+    row.episode = stream->episode;
+    row.t_ms = (double)(int64_t)(record->time_ns - stream->origin_ns) / 1e6;
+    row.env = stream->env;
+    row.record = meaning->own_record;
+    row.frame = (int64_t)record->id;
+    *WLY_APPEND(&tables->causes) = row;
+}
+
 static void take_record(struct reading *reading, const struct whylate_record *record)
 {
     struct env_stream *stream = stream_of(reading, record->stream);
@@ -235,6 +261,9 @@ static void take_record(struct reading *reading, const struct whylate_record *re
     uint32_t fields = meaning->event->field_count;
     if (meaning->record != NOT_OURS) {
         add_span(reading, meaning, stream, record);
+    }
+    if (reading->tables->has_causes && nr_is_frame_record(meaning->record)) {
+        add_cause(reading, meaning, stream, record);
     }
     if (meaning->record == NR_RECORD_SAMPLE) {
         add_sample(reading, meaning, stream, record);
@@ -357,7 +386,8 @@ static void describe(const struct reading *reading)
     bool is_counted = whylate_reader_property(reading->reader, NR_PROPERTY_REFUSED) != NULL;
     view->refused = is_counted ? number_property(reading->reader, NR_PROPERTY_REFUSED) : -1;
     const char *grants = whylate_reader_property(reading->reader, NR_PROPERTY_GRANT_MODEL);
-    view->ul_grant_model = grants != NULL && strcmp(grants, "bsr") == 0 ? "bsr" : "lumped";
+    bool is_lumped = grants == NULL || strcmp(grants, "lumped") == 0;
+    view->ul_grant_model = is_lumped ? "lumped" : strcmp(grants, "bsr") == 0 ? "bsr" : "unknown";
 }
 
 static void publish(struct nr_tables *tables)
@@ -386,6 +416,7 @@ static void release(struct nr_tables *tables)
     free(tables->frame_blocks.items);
     free(tables->summaries.items);
     free(tables->spans.items);
+    free(tables->causes.items);
     free(tables->harq_fail);
     free(tables);
 }
@@ -400,6 +431,7 @@ struct whylate_nr_tables *whylate_nr_tables_read(struct whylate_reader *reader,
     }
     struct nr_tables *tables = wly_allocate(1, sizeof *tables);
     struct reading reading = {.reader = reader, .tables = tables};
+    tables->has_causes = !is_true(reader, NR_PROPERTY_INFERRED);
     reading.slot_ns = number_property(reader, NR_PROPERTY_SLOT);
     reading.step_ns = reading.slot_ns * number_property(reader, NR_PROPERTY_STEP);
     wly_nr_clear_row(&wly_nr_event_columns, &reading.blank_event);
@@ -410,6 +442,7 @@ struct whylate_nr_tables *whylate_nr_tables_read(struct whylate_reader *reader,
     free(reading.meanings.items);
     free(reading.streams.items);
     wly_map_free(&reading.told_ns);
+    wly_map_free(&reading.arrivals);
     wly_map_free(&reading.ul_samples);
     if (status == 0) {
         describe(&reading);

@@ -47,7 +47,10 @@ static void put_cells(struct whylate_table *table, const struct nr_columns *colu
         const struct nr_column *column = &columns->each[i];
         const void *cell = (const char *)row + column->offset;
         if (column->label != NULL) {
-            whylate_table_text(table, i, column->label(*(const int64_t *)cell));
+            const char *label = column->label(*(const int64_t *)cell);
+            if (label != NULL) {
+                whylate_table_text(table, i, label);
+            }
         } else if (!column->is_real) {
             whylate_table_i64(table, i, *(const int64_t *)cell);
         } else if (!isnan(*(const double *)cell)) {
@@ -101,6 +104,19 @@ static int save_frames(const struct saving *saving, const char *part, int direct
     return whylate_table_close(table, saving->error);
 }
 
+static const struct nr_tables *whole_of(const struct saving *saving)
+{
+    return (const struct nr_tables *)saving->tables;
+}
+
+static int save_causes(const struct saving *saving)
+{
+    const struct nr_tables *whole = whole_of(saving);
+    return whole->has_causes ? save_rows(saving, ".causes", &wly_nr_cause_columns,
+                                         whole->causes.items, whole->causes.count)
+                             : 0;
+}
+
 static int save_meta(const struct saving *saving)
 {
     const struct whylate_nr_tables *tables = saving->tables;
@@ -134,6 +150,9 @@ static int save_meta(const struct saving *saving)
     if (tables->refused >= 0) {
         wly_json_i64(&json, "refused", tables->refused);
     }
+    if (whole_of(saving)->has_causes) {
+        wly_json_u64(&json, "cause_rows", whole_of(saving)->causes.count);
+    }
     wly_json_end_object(&json);
     return wly_output_commit(output, saving->error);
 }
@@ -153,6 +172,6 @@ int whylate_nr_tables_save(const struct whylate_nr_tables *tables, const char *s
         (tables->dl && save_frames(&saving, ".dl-frames", WHYLATE_NR_DL) < 0) ||
         save_rows(&saving, ".summary", &wly_nr_summary_columns, tables->summaries,
                   tables->summary_count) < 0 ||
-        save_meta(&saving) < 0;
+        save_causes(&saving) < 0 || save_meta(&saving) < 0;
     return fails ? -1 : 0;
 }

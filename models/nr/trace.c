@@ -130,11 +130,19 @@ static int start_recording(const struct whylate_nr *nr, bool is_first, struct wh
     return define_probes(trace, nr->scenario->edge.on ? NR_RECORD_PACKED : NR_RADIO_RECORDS, error);
 }
 
+static void settle(const struct whylate_nr *nr, const struct nr_env *env)
+{
+    if (env->trace != NULL && env->trace->holds_back) {
+        wly_nr_observe_settle(env, nr->info.step * nr_step_ns(nr));
+    }
+}
+
 static int stop_recording(const struct whylate_nr *nr, struct whylate_error *error)
 {
     struct nr_trace *trace = nr->trace;
     for (int i = 0; i < nr->info.envs; i++) {
         if (trace->envs[i] != NULL) {
+            settle(nr, &nr->envs[i]);
             whylate_stream_close(trace->envs[i]->stream);
             trace->envs[i]->stream = NULL;
         }
@@ -314,6 +322,7 @@ static void unwatch_ue(const struct whylate_nr *nr, struct nr_env *env, int ue)
     if (trace == NULL || !is_watched(trace, place, ue)) {
         return;
     }
+    settle(nr, env);
     struct nr_watch *watch = &trace->watches.items[place];
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
         free(watch->links[direction].story.frames.items);
@@ -520,7 +529,8 @@ void wly_nr_trace_end_step(struct whylate_nr *nr)
         if (trace == NULL || trace->stream == NULL) {
             continue;
         }
-        whylate_stream_advance(trace->stream, ticks_now(nr, trace));
+        whylate_stream_advance(trace->stream,
+                               trace->holds_back ? trace->held_from_ticks : ticks_now(nr, trace));
         if (nr->envs[i].trace != NULL) {
             count_rows(nr->trace, trace);
             count_refusals(nr->trace, &nr->envs[i]);
@@ -536,7 +546,6 @@ void wly_nr_trace_before_reset(struct whylate_nr *nr, const struct nr_env *env)
     if (env->trace != NULL && env->loops != NULL) {
         env->trace->holds_back = true;
         wly_nr_observe_loops_flushed(nr, env);
-        wly_nr_observe_release(env);
     }
 }
 

@@ -35,6 +35,9 @@ struct nr_watch {
     struct nr_link_watch links[NR_DIRECTIONS];
 };
 
+/* Between steps, which each sort them again. */
+#define NR_MAX_HELD_RECORDS 32768
+
 struct nr_held_record {
     uint64_t ticks, id;
     uint32_t record, first_value;
@@ -54,6 +57,7 @@ struct nr_env_trace {
     /* The edge is simulated after the slots but shares their time, so with one a step's records are
      * held back until they can be put in order. */
     bool holds_back;
+    uint64_t held_from_ticks; /* between steps, while it holds back */
     WLY_ARRAY(struct nr_held_record) held;
     WLY_ARRAY(uint64_t) held_values;
 };

@@ -156,7 +156,7 @@ class SlotTrace:
         """Writes the events to a .parquet or .csv file, and the other tables beside it.
 
         Any other name gets .csv added. Returns the paths of the events, the samples and the meta
-        file, which are what `load` reads.
+        file. `load` reads these, and the table of causes beside them.
         """
         stem, ending = os.path.splitext(path)
         if ending.lower() not in (".parquet", ".csv"):

@@ -19,6 +19,19 @@ static const char *event_name(int64_t kind)
     return (uint64_t)kind < WHYLATE_NR_EVENT_KINDS ? wly_nr_records[kind].name : NULL;
 }
 
+static const char *record_name(int64_t record)
+{
+    return (uint64_t)record < NR_RECORDS ? wly_nr_records[record].name : NULL;
+}
+
+static const char *limit_name(int64_t limit)
+{
+    static const char *const names[] = {"nothing",   "power_headroom",  "buffer_report",
+                                        "other_ues", "carrier",         "rate_estimate",
+                                        "unknown",   "higher_priority", "rlc_tail"};
+    return (uint64_t)limit < WLY_COUNT_OF(names) ? names[limit] : NULL;
+}
+
 static const char *status_name(int64_t status)
 {
     static const char *const names[] = {"delivered", "timeout", "dropped", "queued"};
@@ -131,6 +144,35 @@ static const struct nr_column summary_columns[] = {
 };
 const struct nr_columns wly_nr_summary_columns = COLUMNS(summary_columns);
 #undef ROW
+
+#define ROW struct nr_cause_row
+static const struct nr_column cause_columns[] = {
+    INTEGER(run),
+    INTEGER(episode),
+    REAL(t_ms),
+    INTEGER(env),
+    INTEGER(robot),
+    LABELLED(dir, direction_name),
+    INTEGER(frame),
+    LABELLED(record, record_name),
+    INTEGER(behind),
+    INTEGER(command),
+    INTEGER(size),
+    INTEGER(n_rbg),
+    INTEGER(mcs),
+    INTEGER(ntx),
+    LABELLED(capped_by, limit_name),
+    INTEGER(lo),
+    INTEGER(hi),
+};
+const struct nr_columns wly_nr_cause_columns = COLUMNS(cause_columns);
+#undef ROW
+
+const struct nr_column *wly_nr_cause_column(int record, const char *field)
+{
+    return wly_nr_find_column(&wly_nr_cause_columns,
+                              record == NR_RECORD_COMMAND_LINK ? "command" : field);
+}
 
 const struct nr_column *wly_nr_find_column(const struct nr_columns *columns, const char *name)
 {

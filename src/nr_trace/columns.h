@@ -18,8 +18,20 @@ struct nr_columns {
     size_t row_bytes;
 };
 
+/* A row of the table of causes: one record of a frame's journey. It begins as an event does, but
+ * `step` and `g` are not saved. */
+struct nr_cause_row {
+    int64_t run, episode, step, g;
+    double t_ms;
+    int64_t env, robot, dir, record;
+    int64_t frame, behind, command, size, n_rbg, mcs, ntx, capped_by, lo, hi;
+};
+
 extern const struct nr_columns wly_nr_event_columns, wly_nr_sample_columns, wly_nr_frame_columns,
-    wly_nr_summary_columns;
+    wly_nr_summary_columns, wly_nr_cause_columns;
+
+/* The column of the table of causes that holds a field of a frame's record, or NULL. */
+const struct nr_column *wly_nr_cause_column(int record, const char *field);
 
 const struct nr_column *wly_nr_find_column(const struct nr_columns *columns, const char *name);
 

@@ -22,14 +22,16 @@ static int current_wait(const struct nr_story *story, const struct nr_open_frame
     if (story->hold != NR_HOLD_NONE && story->sent < frame->hi) {
         return story->hold == NR_HOLD_TAIL ? NR_RECORD_WAIT_TAIL : NR_RECORD_WAIT_REPORT;
     }
-    if (frame->started) {
-        return story->sent < frame->hi ? NR_RECORD_WAIT_GRANT : NR_RECORD_WAIT_HARQ;
-    }
-    if (frame->passed_by >= 0) {
+    if (!frame->started && frame->passed_by >= 0) {
         return NR_RECORD_WAIT_OVERTAKEN;
     }
-    if (frame->outbid) {
-        return NR_RECORD_WAIT_SCHEDULER;
+    if (frame->silence != NR_SILENCE_UNASKED) {
+        return frame->silence == NR_SILENCE_UNEXPLAINED ? NR_RECORD_WAIT_UNEXPLAINED
+                                                        : NR_RECORD_WAIT_SCHEDULER;
+    }
+    if (frame->started) {
+        bool awaits_block = story->sent < frame->hi && !frame->is_prepaid;
+        return awaits_block ? NR_RECORD_WAIT_GRANT : NR_RECORD_WAIT_HARQ;
     }
     bool passed_over = story->after_block_ticks > frame->told_ticks;
     if (frame->queued || passed_over) {
@@ -150,26 +152,97 @@ static void note_queueing(struct nr_story *story, uint64_t ticks, size_t first_w
     }
 }
 
-void wly_nr_story_outbid(struct nr_story *story, uint64_t ticks)
+/* Whether a silent slot can matter to the frame at `place` or to a later one. In a queue that
+ * keeps its order, all behind a frame that is queued are queued too. */
+static bool is_near_front(const struct nr_story *story, size_t place)
 {
-    for (size_t i = 0; i < story->frames.count; i++) {
-        struct nr_open_frame *frame = &story->frames.items[i];
-        if (current_wait(story, frame) == NR_RECORD_WAIT_ACCESS) {
-            catch_up(story, frame, ticks);
-            frame->outbid = story->has_outbid = true;
-        }
+    if (place >= story->frames.count) {
+        return false;
+    }
+    const struct nr_open_frame *frame = &story->frames.items[place];
+    return frame->started || !frame->queued || story->is_reordered;
+}
+
+static void end_silence_of(const struct nr_story *story, struct nr_open_frame *frame,
+                           uint64_t ticks)
+{
+    if (frame->silence != NR_SILENCE_UNASKED) {
+        catch_up(story, frame, ticks);
+        frame->silence = NR_SILENCE_UNASKED;
     }
 }
 
-static void end_outbidding(struct nr_story *story, uint64_t ticks)
+static void end_silence(struct nr_story *story, uint64_t ticks)
 {
-    for (size_t i = 0; story->has_outbid && i < story->frames.count; i++) {
-        if (story->frames.items[i].outbid) {
-            catch_up(story, &story->frames.items[i], ticks);
-            story->frames.items[i].outbid = false;
+    for (size_t i = 0; story->has_silence && is_near_front(story, i); i++) {
+        end_silence_of(story, &story->frames.items[i], ticks);
+    }
+    story->has_silence = false;
+}
+
+/* The time up to a lost slot goes to the block that would have been sent in it. Should a
+ * retransmission be sent instead, it gets the time after it, so that each slot counts once:
+ *
+ *     slot    new         lost         resent      new
+ *     cause      transmit     scheduler      retry
+ */
+static bool begin_silence_of(const struct nr_story *story, struct nr_open_frame *frame,
+                             uint64_t ticks, enum nr_silence silence)
+{
+    int wait = current_wait(story, frame);
+    bool is_retry = silence == NR_SILENCE_LOST_RETRY;
+    bool is_held_up = frame->started && (is_retry || story->sent < frame->hi) &&
+                      (wait == NR_RECORD_WAIT_GRANT || wait == NR_RECORD_WAIT_HARQ);
+    if (frame->in_order || !(is_held_up || wait == NR_RECORD_WAIT_ACCESS)) {
+        return false;
+    }
+    /* A wait for a buffer report would have begun with the last block. */
+    bool covers_gap = silence == NR_SILENCE_UNEXPLAINED && frame->started;
+    if (ticks > frame->told_ticks && !covers_gap) {
+        wait = is_held_up && is_retry ? NR_RECORD_WAIT_HARQ : wait;
+        tell(story, frame, wait, ticks, (const uint64_t[]){0});
+        frame->is_prepaid |= wait == NR_RECORD_WAIT_GRANT;
+    }
+    frame->silence = silence;
+    return true;
+}
+
+/* Once those ahead of a frame have been sent or purged, it no longer waits for them. */
+static void end_queueing(const struct nr_story *story, uint64_t ticks)
+{
+    for (size_t i = 0; i < story->frames.count; i++) {
+        struct nr_open_frame *frame = &story->frames.items[i];
+        if (frame->hi <= story->sent) {
+            continue;
+        }
+        if (!frame->started && (frame->queued || frame->passed_by >= 0 ||
+                                story->after_block_ticks > frame->told_ticks)) {
+            catch_up(story, frame, ticks);
+            frame->queued = false;
+            frame->passed_by = -1;
+        }
+        return;
+    }
+}
+
+bool wly_nr_story_silence(struct nr_story *story, uint64_t ticks, enum nr_silence silence)
+{
+    if (silence == NR_SILENCE_UNASKED) {
+        end_silence(story, ticks);
+        return false;
+    }
+    if (story->after_block_ticks > ticks) {
+        return false; /* it sent in an earlier mini-slot, so the slot is not lost */
+    }
+    end_queueing(story, ticks);
+    for (size_t i = 0; is_near_front(story, i); i++) {
+        struct nr_open_frame *frame = &story->frames.items[i];
+        if (frame->silence != silence) {
+            end_silence_of(story, frame, ticks);
+            story->has_silence |= begin_silence_of(story, frame, ticks, silence);
         }
     }
-    story->has_outbid = false;
+    return story->has_silence;
 }
 
 static void send_new(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block)
@@ -187,6 +260,9 @@ static void send_new(struct nr_story *story, uint64_t ticks, const struct nr_sen
             tell(story, &frames[i], NR_RECORD_FRAME_BYTES, ticks,
                  (const uint64_t[]){story->channel, frames[i].lo, frames[i].hi});
             frames[i].started = true;
+        } else if (frames[i].is_prepaid) {
+            catch_up(story, &frames[i], ticks);
+            frames[i].is_prepaid = false;
         }
         tell(story, &frames[i], NR_RECORD_WAIT_BLOCK, ticks, values);
         latest_sent = WLY_MAX(latest_sent, frames[i].number);
@@ -213,7 +289,7 @@ static void send_again(struct nr_story *story, uint64_t ticks, const struct nr_s
 
 void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block)
 {
-    end_outbidding(story, ticks);
+    end_silence(story, ticks);
     if (block->hi == block->lo) {
         return; /* an empty block belongs to no frame */
     }
@@ -229,7 +305,7 @@ void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait
 {
     for (size_t i = 0; wait != story->wait && i < story->frames.count; i++) {
         catch_up(story, &story->frames.items[i], ticks);
-        story->frames.items[i].outbid = false;
+        story->frames.items[i].silence = NR_SILENCE_UNASKED;
     }
     story->wait = wait;
 }

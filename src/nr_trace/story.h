@@ -17,13 +17,22 @@ struct nr_teller {
     uint64_t slot_ticks;
 };
 
+/* Why a link sent nothing in a data slot. */
+enum nr_silence {
+    NR_SILENCE_UNASKED,    /* the gNB had nothing that it could have served */
+    NR_SILENCE_LOST_BLOCK, /* other UEs had the RBGs that a new block could have used */
+    NR_SILENCE_LOST_RETRY, /* the same for a retransmission */
+    NR_SILENCE_UNEXPLAINED /* saved tables allow more than one of these */
+};
+
 struct nr_open_frame {
     int64_t number, lo, hi;
     int64_t ahead;     /* the frame before it in the queue, or -1 */
     int64_t passed_by; /* the later frame that is being sent before it, or -1 */
     uint64_t told_ticks;
     bool queued, started, in_order;
-    bool outbid; /* since `told_ticks`, other UEs have had the slots that it could have used */
+    bool is_prepaid;         /* the `transmit` before its next new block has been told */
+    enum nr_silence silence; /* of the slots since `told_ticks` */
 };
 
 /* All zero, with `teller` and `channel`, is a link with an empty queue. */
@@ -35,7 +44,7 @@ struct nr_story {
     uint64_t after_block_ticks; /* one past the latest transmission */
     enum nr_wait wait;
     enum nr_hold hold;
-    bool has_outbid;   /* some frame may be outbid */
+    bool has_silence;  /* some frame's `silence` may be other than unasked */
     bool is_reordered; /* some frame may lie before one with a lower number */
 };
 
@@ -69,8 +78,8 @@ void wly_nr_story_reorder(struct nr_story *story);
  * until then they may move. */
 void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block);
 
-/* The gNB knew of the link's bytes and could have served it in this slot, but served others. */
-void wly_nr_story_outbid(struct nr_story *story, uint64_t ticks);
+/* Call it for each data slot without a block. Returns whether a frame's wait is put down to it. */
+bool wly_nr_story_silence(struct nr_story *story, uint64_t ticks, enum nr_silence silence);
 void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait);
 void wly_nr_story_hold(struct nr_story *story, uint64_t ticks, enum nr_hold hold);
 void wly_nr_story_in_order(struct nr_story *story, uint64_t ticks, int64_t number);

@@ -174,6 +174,9 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
     [NR_RECORD_STILL_SILENT] =
         NOTE("still_silent", "silent uplink samples that are otherwise like each UE's last",
              INTEGER("first", NULL, "the UE of bit 0"), FIELD("mask", U64, )),
+
+    [NR_RECORD_WAIT_UNEXPLAINED] = CAUSE(
+        "wait.unknown", "unknown", "the tables do not say whether the gNB could have served it", ),
 };
 
 struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns)

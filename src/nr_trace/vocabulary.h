@@ -55,10 +55,29 @@ enum nr_record {
      * silence: see packing.h. */
     NR_RECORD_PACKED,
     NR_RECORD_STILL_SILENT,
+
+    NR_RECORD_WAIT_UNEXPLAINED, /* only from tables that lack their causes */
     NR_RECORDS
 };
 
 extern const struct whylate_event wly_nr_records[NR_RECORDS];
+
+/* Whether the record belongs to a frame's journey, and so has the frame's number as its id. */
+static inline bool nr_is_frame_record(int64_t record)
+{
+    return record == WHYLATE_NR_EVENT_ARRIVAL ||
+           (record >= WHYLATE_NR_EVENT_DELIVERED && record < WHYLATE_NR_EVENT_KINDS) ||
+           (record >= NR_RECORD_FRAME_BYTES && record < NR_RECORD_PACKED);
+}
+
+/* The kind of row that the record is in the events table, or else the record itself. */
+static inline int nr_row_kind_of(int record)
+{
+    if (record == NR_RECORD_LOOP_BEGIN || record == NR_RECORD_COMMAND_QUEUED) {
+        return WHYLATE_NR_EVENT_ARRIVAL;
+    }
+    return record == NR_RECORD_EDGE_ARRIVE ? WHYLATE_NR_EVENT_DELIVERED : record;
+}
 
 enum {
     NR_SYMBOLS_PER_SLOT = 14
@@ -125,6 +144,7 @@ struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns);
 #define NR_PROPERTY_TRUNCATED "nr.truncated"
 #define NR_PROPERTY_REFUSED "nr.refused"
 #define NR_PROPERTY_GRANT_MODEL "nr.ul_grant_model"
+#define NR_PROPERTY_INFERRED "nr.causes_inferred"
 
 #define NR_TRUNCATION_WARNING                                                                    \
     "the slot trace was truncated at its cap, so its last frames are incomplete and later ones " \

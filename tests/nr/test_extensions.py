@@ -45,13 +45,13 @@ def test_mini_slots_cost_their_reference_symbols(run, symbols, share):
     assert carried_bytes(symbols) / carried_bytes("null") == pytest.approx(share, abs=0.03)
 
 
-def test_a_tail_waits_for_its_timer_and_a_second_request(trace, causes, whylate):
+def test_a_tail_waits_for_its_timer_and_a_second_request(trace, causes):
     tables = trace(**SURE, message_bytes=100, ul_grant_model="bsr")
     assert [row.g for row in tables.of("sr")] == [3, 33]
     assert [row.g for row in tables.of("sr_grant")] == [9, 39]
     assert [(block.g, block.bytes) for block in tables.blocks()] == [(9, 84), (39, 16)]
     assert causes(tables.capture, 0) == {"access": 4.5, "buffer_report": 15, "transmit": 0.5}
-    assert "no rows for buffer reports" in whylate("explain", tables.path).stderr
+    assert causes(tables.path, 0) == causes(tables.capture, 0)
     assert trace(**SURE, message_bytes=100).of("delivered")[0].delay_ms == 5
 
 

@@ -217,7 +217,7 @@ def test_random_access(trace, causes):
     assert states[:4] == [(24, 2), (84, 0), (204, 1), (224, 2)]
     assert [(row.t_ms, row.value) for row in tables.of("rach_preamble")] == [(100, 1), (200, 1)]
     assert causes(tables.capture, 0) == {"rach": 11.5, "access": 0.5, "transmit": 0.5}
-    assert causes(tables.path, 0)["rach"] == 9.5
+    assert causes(tables.path, 0) == causes(tables.capture, 0)
 
 
 def test_preambles_collide(run):

@@ -35,7 +35,7 @@ def test_traced_pairs_and_no_capture_left_behind(nr, tmp_path):
     stem = tmp_path / "new" / "t"
     nr("--envs", 6, "--steps", 1, "--trace-ues", "5:2,0:0", "--tables", stem)
     assert json.loads(stem.with_suffix(".meta.json").read_text())["pairs"] == [[0, 0], [5, 2]]
-    endings = ["csv", "frames.csv", "meta.json", "samples.csv", "summary.csv"]
+    endings = ["causes.csv", "csv", "frames.csv", "meta.json", "samples.csv", "summary.csv"]
     assert sorted(path.name for path in stem.parent.iterdir()) == [f"t.{end}" for end in endings]
 
 

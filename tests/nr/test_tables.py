@@ -174,16 +174,14 @@ def test_summary_against_pandas(eventful):
 
 
 def test_causes_tell_the_reference_story(reference, causes, whylate):
-    """Each retransmission adds the uplink slots since the block before it."""
+    """After the first block, each uplink slot is a new block, a retransmission or another UE's."""
     first = reference.rows(".frames")[0]
     blocks = [reference.events[index] for index in first.tbs]
-    retry_ms = sum(
-        block.t_ms - before.t_ms
-        for before, block in zip(blocks, blocks[1:], strict=False)
-        if block.event == "tb_retx"
-    )
-    assert retry_ms > 0
-    expected = {"access": 4.5, "retry": retry_ms, "transmit": first.delay_ms - 4.5 - retry_ms}
+    retry_ms = 2.5 * sum(block.event == "tb_retx" for block in blocks)
+    lost_ms = blocks[-1].t_ms - blocks[0].t_ms - 2.5 * (len(blocks) - 1)
+    assert retry_ms > 0 and lost_ms > 0
+    expected = {"access": 4.5, "retry": retry_ms, "scheduler": lost_ms}
+    expected["transmit"] = first.delay_ms - sum(expected.values())
     second = reference.rows(".frames")[4]
     waited_ms = reference.events[second.tbs[0]].t_ms - 20
     for path in (reference.capture, reference.path):

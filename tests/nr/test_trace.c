@@ -275,7 +275,7 @@ static void trace_is_invisible_and_complete(void **state)
     check_causes("capture", outcomes, plain, strstr(settings, "edge") != NULL);
     check_round_trip(tables, "saved.parquet");
     check_round_trip(tables, "saved.csv");
-    check_causes("saved.csv", outcomes, plain, false);
+    check_causes("saved.csv", outcomes, plain, strstr(settings, "edge") != NULL);
     whylate_nr_tables_free(tables);
     free(outcomes);
     whylate_nr_free(traced);

@@ -500,3 +500,40 @@ def test_service_without_sharing_is_one_stretch():
     assert loop_causes(trace, 0)["service"] == 30
     story = str(trace.capture.explain(id=0))
     assert "the edge worked on it" in story and "× the edge" not in story
+
+
+def shared_jobs():
+    """Jobs of 30 ms arrive at 5 and 15 ms. They share the server from 15 to 55 ms."""
+    edge = {"discipline": "ps", "service_ms": 30}
+    net = nr.Network(snr_db=[25], control_step_ms=10, edge=edge, **SURE)
+    trace = nr.SlotTrace.attach(net)
+    for _ in range(2):
+        net.submit(100)
+        net.step(None)
+    return net, trace
+
+
+@pytest.mark.parametrize("is_read_meanwhile", [False, True])
+def test_shared_service_is_one_stretch(is_read_meanwhile):
+    net, trace = shared_jobs()
+    for step in range(6):
+        net.step(None)
+        if is_read_meanwhile and step == 1:
+            trace.summary()
+    for frame in (0, 1):
+        causes = loop_causes(trace, frame)
+        assert (causes["service"], causes["edge_queue"]) == (30, 20)
+        assert ("× the edge" in str(trace.capture.explain(id=frame))) == is_read_meanwhile
+
+
+@pytest.mark.parametrize("env", [None, 0])
+def test_a_reset_ends_shared_jobs_with_the_service_that_they_had(tmp_path, env):
+    net, trace = shared_jobs()
+    net.step(None)
+    net.reset(env)
+    net.submit(100)
+    for _ in range(4):
+        net.step(None)
+    saved = nr.SlotTrace.load(trace.save(tmp_path / "run.csv")[0])
+    assert [loop_causes(trace, frame)["service"] for frame in range(3)] == [17.5, 7.5, 30]
+    assert all(loop_causes(saved, frame) == loop_causes(trace, frame) for frame in range(3))

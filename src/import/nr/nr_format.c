@@ -1,5 +1,5 @@
 /* Saved slot traces of the NR model or of isaac-net: replays their tables as the records that the
- * model itself writes, causes included. */
+ * model itself writes. Causes come from their own table, or else are inferred from the rest. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -20,6 +20,8 @@ struct ue {
     enum nr_wait access_wait;
     bool in_rlf, in_handover;
     bool is_owed_grant;   /* from an `sr_grant` until its next uplink block */
+    bool is_requesting;   /* from an `sr` until its `sr_grant` */
+    uint64_t failed_pids; /* a bit for each uplink process that may hold a failed block */
     int64_t last_pids[2]; /* the highest process that each direction has used, or -1 */
 };
 
@@ -38,9 +40,10 @@ struct replay {
     struct wly_nr_timeline timeline;
     struct wly_nr_places places;
     struct whylate_exact_clock clock;
-    uint32_t events[NR_RADIO_RECORDS];
+    uint32_t events[NR_RECORDS];
     /* For each field of the rows' records; NULL for the channel. */
-    const struct nr_column *columns[NR_RECORD_SILENT_SAMPLE + 1][WHYLATE_MAX_FIELDS];
+    const struct nr_column *columns[NR_RECORDS][WHYLATE_MAX_FIELDS];
+    bool has_warned_of_silence;
 
     /* Of this pass */
     size_t next_moment;
@@ -107,6 +110,8 @@ static void restart_ue(const struct env *env, struct ue *ue, uint64_t ticks)
         ue->last_pids[direction] = -1;
     }
     ue->is_owed_grant = false;
+    ue->is_requesting = false;
+    ue->failed_pids = 0;
     ue->access_wait = NR_WAIT_NONE;
     ue->in_rlf = false;
     ue->in_handover = false;
@@ -147,6 +152,7 @@ static void update_wait(struct ue *ue, uint64_t ticks)
 {
     enum nr_wait wait = ue->in_handover ? NR_WAIT_HANDOVER : ue->access_wait;
     ue->is_owed_grant &= !ue->in_handover && !ue->in_rlf;
+    ue->is_requesting &= !ue->in_handover && !ue->in_rlf;
     for (int direction = 0; direction < 2; direction++) {
         wly_nr_story_wait(&ue->stories[direction], ticks, ue->in_rlf ? NR_WAIT_RLF : wait);
     }
@@ -201,11 +207,25 @@ static int replay_frame(struct env *env, struct nr_story *story, const struct wh
     return 0;
 }
 
-static int replay_event(struct env *env, struct ue *ue, const struct whylate_nr_event *row,
-                        uint64_t ticks, struct whylate_error *error)
+static void follow_uplink(struct ue *ue, const struct whylate_nr_event *row)
 {
     ue->is_owed_grant &= ue->stories[WHYLATE_NR_UL].frames.count > 0;
     ue->is_owed_grant |= row->event == WHYLATE_NR_EVENT_SR_GRANT;
+    ue->is_requesting |= row->event == WHYLATE_NR_EVENT_SR;
+    ue->is_requesting &= row->event != WHYLATE_NR_EVENT_SR_GRANT &&
+                         !(row->event == WHYLATE_NR_EVENT_TB_NEW && row->dir == WHYLATE_NR_UL);
+    uint64_t process = row->dir == WHYLATE_NR_UL ? UINT64_C(1) << (row->pid & 63) : 0;
+    if (row->event == WHYLATE_NR_EVENT_NACK) {
+        ue->failed_pids |= process;
+    } else if (row->event == WHYLATE_NR_EVENT_ACK || row->event == WHYLATE_NR_EVENT_HARQ_DROP) {
+        ue->failed_pids &= ~process;
+    }
+}
+
+static int replay_event(struct env *env, struct ue *ue, const struct whylate_nr_event *row,
+                        uint64_t ticks, struct whylate_error *error)
+{
+    follow_uplink(ue, row);
     if (row->event == WHYLATE_NR_EVENT_ARRIVAL || row->event >= WHYLATE_NR_EVENT_DELIVERED) {
         return replay_frame(env, &ue->stories[row->dir], row, ticks, error);
     }
@@ -224,6 +244,59 @@ static int replay_event(struct env *env, struct ue *ue, const struct whylate_nr_
     return 0;
 }
 
+/* What the events show of a silent slot, for a frame that has bytes to send. */
+static enum nr_silence infer_silence(const struct wly_nr_saved *saved, const struct ue *ue,
+                                     int64_t direction)
+{
+    if (direction == WHYLATE_NR_DL) {
+        /* Tables do not say when feedback frees a process, but one that was never used is free. */
+        return ue->last_pids[direction] < saved->n_harq - 1 ? NR_SILENCE_LOST_BLOCK
+                                                            : NR_SILENCE_UNEXPLAINED;
+    }
+    const struct nr_story *story = &ue->stories[direction];
+    bool is_amid_frame = false;
+    for (size_t i = 0; i < story->frames.count; i++) {
+        is_amid_frame |= story->frames.items[i].started && story->frames.items[i].hi > story->sent;
+    }
+    bool is_lumped = saved->grants == WLY_NR_GRANTS_LUMPED;
+    if (ue->is_owed_grant || (is_lumped && is_amid_frame && !ue->is_requesting)) {
+        /* The number of processes may be only as many as were seen. */
+        return __builtin_popcountll(ue->failed_pids) < saved->n_harq ? NR_SILENCE_LOST_BLOCK
+                                                                     : NR_SILENCE_UNEXPLAINED;
+    }
+    /* Each block carries a buffer report, and no row says when the gNB acts on it. */
+    bool may_await_report = !is_lumped && ue->last_pids[direction] >= 0;
+    return may_await_report && (is_amid_frame || !ue->is_requesting) ? NR_SILENCE_UNEXPLAINED
+                                                                     : NR_SILENCE_UNASKED;
+}
+
+static void replay_silence(struct replay *replay, struct ue *ue, int64_t direction, uint64_t ticks)
+{
+    enum nr_silence silence = infer_silence(&replay->saved, ue, direction);
+    if (wly_nr_story_silence(&ue->stories[direction], ticks, silence) &&
+        silence == NR_SILENCE_UNEXPLAINED && !replay->has_warned_of_silence) {
+        replay->has_warned_of_silence = true;
+        wly_source_warn(replay->source,
+                        "the tables do not say whether some silent slots went to other UEs, or "
+                        "waited for a buffer report or a HARQ process, so these are `unknown`%s",
+                        replay->saved.grants == WLY_NR_GRANTS_UNKNOWN
+                            ? "; if the run had no buffer reports, add \"ul_grant_model\": "
+                              "\"lumped\" to the meta file"
+                            : "");
+    }
+}
+
+static void replay_cause(struct replay *replay, const struct wly_nr_moment *moment, uint64_t ticks)
+{
+    const struct nr_cause_row *row = &replay->saved.causes.items[moment->row];
+    const struct whylate_nr_event *event = wly_nr_event_of(&replay->saved, row);
+    struct env *env = env_of(replay, row->env);
+    enter_episode(env, moment, ticks);
+    ue_of(env, row->robot, ticks);
+    push_row(env, (int)row->record, ticks, row->frame, event ? (const void *)event : row,
+             nr_channel(row->env, row->robot, row->dir, row->run + row->episode));
+}
+
 static void replay_sample(struct replay *replay, const struct wly_nr_moment *moment, uint64_t ticks)
 {
     const struct whylate_nr_sample *row = &replay->saved.samples.items[moment->row];
@@ -236,10 +309,8 @@ static void replay_sample(struct replay *replay, const struct wly_nr_moment *mom
     } else {
         bool is_silent = row->dir == WHYLATE_NR_UL && row->tx == 0;
         push_row(env, is_silent ? NR_RECORD_SILENT_SAMPLE : NR_RECORD_SAMPLE, ticks, 0, row, 0);
-        /* Tables do not say when a process is free again, but one that was never used is free. */
-        if (row->tx == 0 && (row->dir == WHYLATE_NR_DL || ue->is_owed_grant) &&
-            ue->last_pids[row->dir] < replay->saved.n_harq - 1) {
-            wly_nr_story_outbid(&ue->stories[row->dir], ticks);
+        if (row->tx == 0) {
+            replay_silence(replay, ue, row->dir, ticks);
         }
     }
 }
@@ -248,6 +319,10 @@ static int replay_moment(struct replay *replay, const struct wly_nr_moment *mome
                          struct whylate_error *error)
 {
     uint64_t ticks = (uint64_t)(moment->time_ns / replay->timeline.tick_ns);
+    if (moment->kind == WLY_NR_CAUSE) {
+        replay_cause(replay, moment, ticks);
+        return 0;
+    }
     if (moment->kind >= WLY_NR_SLOT_SAMPLE) {
         replay_sample(replay, moment, ticks);
         return 0;
@@ -293,16 +368,35 @@ static int read_some(void *state, struct whylate_error *error)
     return 1;
 }
 
+static const struct nr_column *column_of(int record, const char *field)
+{
+    if (nr_row_kind_of(record) < WHYLATE_NR_EVENT_KINDS) {
+        return wly_nr_find_column(&wly_nr_event_columns, field);
+    }
+    return nr_is_frame_record(record) ? wly_nr_cause_column(record, field)
+                                      : wly_nr_find_column(&wly_nr_sample_columns, field);
+}
+
+static void declare_record(struct replay *replay, int record)
+{
+    const struct whylate_event *event = &wly_nr_records[record];
+    replay->events[record] = wly_source_event(replay->source, event);
+    for (uint32_t i = 0; i < event->field_count; i++) {
+        replay->columns[record][i] = column_of(record, event->fields[i].name);
+    }
+}
+
 static void declare(struct replay *replay)
 {
-    for (int record = 0; record < NR_RADIO_RECORDS; record++) {
-        const struct whylate_event *event = &wly_nr_records[record];
-        const struct nr_columns *columns =
-            record < WHYLATE_NR_EVENT_KINDS ? &wly_nr_event_columns : &wly_nr_sample_columns;
-        replay->events[record] = wly_source_event(replay->source, event);
-        for (uint32_t i = 0; record <= NR_RECORD_SILENT_SAMPLE && i < event->field_count; i++) {
-            replay->columns[record][i] = wly_nr_find_column(columns, event->fields[i].name);
-        }
+    bool has_loops = false;
+    for (size_t i = 0; i < replay->saved.causes.count; i++) {
+        has_loops |= replay->saved.causes.items[i].record >= NR_RADIO_RECORDS;
+    }
+    for (int record = 0; record < (has_loops ? NR_RECORD_PACKED : NR_RADIO_RECORDS); record++) {
+        declare_record(replay, record);
+    }
+    if (!replay->saved.has_causes) {
+        declare_record(replay, NR_RECORD_WAIT_UNEXPLAINED);
     }
     wly_source_events_complete(replay->source);
     wly_source_set(replay->source, NR_PROPERTY_OFFSET, "%" PRId64, replay->timeline.offset_ns);
@@ -358,7 +452,7 @@ static void *open_replay(struct wly_source *source, struct whylate_error *error)
         wly_source_warn(source, "mini-slots hide the exact processing offset, so part of a slot of "
                                 "it may count as `transmit`; add proc_offset_ms to the meta file");
     }
-    if (wly_nr_places_find(&replay->places, &replay->saved) > 0) {
+    if (!replay->saved.has_causes && wly_nr_places_find(&replay->places, &replay->saved) > 0) {
         wly_source_warn(source,
                         "frames overtook each other, and the tables do not say where that "
                         "left those that never ended; these are shown without their blocks");

@@ -1,4 +1,4 @@
-/* The rows of a saved events or samples table, from CSV or Parquet. */
+/* The rows of a saved table of events, samples or causes, from CSV or Parquet. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -41,7 +41,7 @@ static bool store_text(const struct nr_column *column, void *row, char *text)
                 return true;
             }
         }
-        return false;
+        return !*text;
     }
     bool is_missing = !*text || strcmp(text, "NA") == 0 || strcasecmp(text, "null") == 0;
     if (!column->is_real && wly_nr_has_thousands_mark(text)) {
@@ -51,7 +51,9 @@ static bool store_text(const struct nr_column *column, void *row, char *text)
     return is_missing || (wly_nr_read_real(text, &value) && store_real(column, row, value));
 }
 
-/* Both tables begin with the same eight columns. */
+/* The rows of all tables begin with the same eight members. */
+_Static_assert(offsetof(struct whylate_nr_event, dir) == offsetof(struct nr_cause_row, dir),
+               "shared head");
 _Static_assert(offsetof(struct whylate_nr_event, dir) == offsetof(struct whylate_nr_sample, dir),
                "shared head");
 
@@ -130,8 +132,10 @@ static int find_header(const struct table *table, struct wly_csv *csv, size_t *c
     if (status < 0) {
         return -1;
     }
-    return wly_fail(table->error, "%s: the column %s is missing; save the whole table", table->path,
-                    missing->name);
+    return wly_fail(table->error,
+                    "%s: the column %s is missing; save the slot trace's whole "
+                    "table, with the headers that it came with",
+                    table->path, missing->name);
 }
 
 static int read_csv_row(struct table *table, const struct wly_row *row, const size_t *cells)

@@ -14,6 +14,7 @@
 
 enum {
     HEAD_BYTES = 65536,
+    LEAST_SHARED_COLUMNS = 4,
     USUAL_INTERRUPTION_NS = 40000000
 };
 
@@ -32,10 +33,54 @@ static bool line_has_word(const char *line, size_t length, const char *word)
     return false;
 }
 
-/* A table is known by these, and by one column that only it has. */
+/* A table is known by most of these, and by a column that only it has. One whose headers were
+ * reworded is still known, so that it is refused rather than read as a plain table of times. */
 static const char *const shared_columns[] = {"episode", "g", "t_ms", "env", "robot", "dir"};
-static const char *const own_columns[] = {
-    [WLY_NR_EVENTS] = "fidx", [WLY_NR_SAMPLES] = "sinr_wb_db"};
+static const struct {
+    const char *name;
+    enum wly_nr_part part;
+} own_columns[] = {{"fidx", WLY_NR_EVENTS},
+                   {"tbs", WLY_NR_EVENTS},
+                   {"sinr_wb_db", WLY_NR_SAMPLES},
+                   {"queue_bytes", WLY_NR_SAMPLES},
+                   {"capped_by", WLY_NR_CAUSES}};
+
+static bool cell_is(const char *cell, size_t width, const char *word)
+{
+    const size_t quotes = 2;
+    return width <= strlen(word) + quotes && line_has_word(cell, width, word);
+}
+
+/* Whether the line is as wide as a row of events, and has a direction and then an event's name. */
+static bool is_event_row(const char *line, size_t length)
+{
+    size_t cells = 0;
+    bool follows_direction = false;
+    bool has_both = false;
+    for (size_t at = 0; at <= length; cells++) {
+        size_t width = strcspn(line + at, ",;\t\n");
+        for (int kind = 0; follows_direction && kind < WHYLATE_NR_EVENT_KINDS; kind++) {
+            has_both |= cell_is(line + at, width, wly_nr_records[kind].name);
+        }
+        follows_direction = cell_is(line + at, width, "ul") || cell_is(line + at, width, "dl");
+        at += width + 1;
+    }
+    return has_both && cells >= wly_nr_event_columns.count;
+}
+
+static enum wly_nr_part part_of_header(const char *line, size_t length)
+{
+    size_t shared = 0;
+    for (size_t i = 0; i < WLY_COUNT_OF(shared_columns); i++) {
+        shared += line_has_word(line, length, shared_columns[i]);
+    }
+    for (size_t i = 0; shared >= LEAST_SHARED_COLUMNS && i < WLY_COUNT_OF(own_columns); i++) {
+        if (line_has_word(line, length, own_columns[i].name)) {
+            return own_columns[i].part;
+        }
+    }
+    return WLY_NR_NO_PART;
+}
 
 static enum wly_nr_part part_of_text(const char *head)
 {
@@ -43,36 +88,36 @@ static enum wly_nr_part part_of_text(const char *head)
         bool is_meta = strstr(head, "\"slots_per_step\"") && strstr(head, "\"slot_ms\"");
         return is_meta ? WLY_NR_META : WLY_NR_NO_PART;
     }
-    for (const char *line = head; *line; line += *line == '\n') {
+    enum wly_nr_part part = WLY_NR_NO_PART;
+    for (const char *line = head; *line && part == WLY_NR_NO_PART; line += *line == '\n') {
         size_t length = strcspn(line, "\n");
-        bool is_header = true;
-        for (size_t i = 0; is_header && i < WLY_COUNT_OF(shared_columns); i++) {
-            is_header = line_has_word(line, length, shared_columns[i]);
-        }
-        for (int part = WLY_NR_EVENTS; is_header && part <= WLY_NR_SAMPLES; part++) {
-            if (line_has_word(line, length, own_columns[part])) {
-                return part;
-            }
-        }
+        part = is_event_row(line, length) ? WLY_NR_EVENTS : part_of_header(line, length);
         line += length;
     }
-    return WLY_NR_NO_PART;
+    return part;
 }
 
 static enum wly_nr_part part_of_parquet(const char *path)
 {
     struct wly_parquet *parquet = wly_parquet_open(path, NULL);
-    bool is_ours = parquet != NULL;
-    for (size_t i = 0; is_ours && i < WLY_COUNT_OF(shared_columns); i++) {
-        is_ours = wly_parquet_has_column(parquet, shared_columns[i]);
+    size_t shared = 0;
+    for (size_t i = 0; parquet && i < WLY_COUNT_OF(shared_columns); i++) {
+        shared += wly_parquet_has_column(parquet, shared_columns[i]);
     }
     enum wly_nr_part found = WLY_NR_NO_PART;
-    for (int part = WLY_NR_EVENTS; is_ours && part <= WLY_NR_SAMPLES; part++) {
-        found = wly_parquet_has_column(parquet, own_columns[part]) ? (enum wly_nr_part)part : found;
+    for (size_t i = 0;
+         shared >= LEAST_SHARED_COLUMNS && found == WLY_NR_NO_PART && i < WLY_COUNT_OF(own_columns);
+         i++) {
+        found = wly_parquet_has_column(parquet, own_columns[i].name) ? own_columns[i].part : found;
     }
     wly_parquet_close(parquet);
     return found;
 }
+
+static const char *const middles[] = {[WLY_NR_EVENTS] = "",
+                                      [WLY_NR_SAMPLES] = ".samples",
+                                      [WLY_NR_CAUSES] = ".causes",
+                                      [WLY_NR_META] = ".meta"};
 
 static size_t without_suffix(const char *path, size_t length, const char *suffix)
 {
@@ -89,9 +134,7 @@ static size_t stem_length(const char *path, enum wly_nr_part part)
     if (dot && !strchr(dot, '/')) {
         length = dot - path;
     }
-    return part == WLY_NR_EVENTS
-               ? length
-               : without_suffix(path, length, part == WLY_NR_META ? ".meta" : ".samples");
+    return without_suffix(path, length, middles[part]);
 }
 
 /* The file of another part, preferably in the form of the one at `path`. NULL if there is none. */
@@ -100,8 +143,6 @@ static char *find_beside(const char *path, enum wly_nr_part given, enum wly_nr_p
     if (given == wanted) {
         return wly_copy_text(path);
     }
-    static const char *const middles[] = {
-        [WLY_NR_EVENTS] = "", [WLY_NR_SAMPLES] = ".samples", [WLY_NR_META] = ".meta"};
     const char *own_ending =
         given == WLY_NR_META ? ".csv" : path + stem_length(path, WLY_NR_EVENTS);
     const char *const endings[] = {own_ending, ".csv", ".parquet", ".csv.gz", ".csv.zst"};
@@ -139,11 +180,13 @@ static int64_t scaled(const struct wly_nr_meta *meta, const char *key, double sc
     return valid ? llround(number * scale) : -1;
 }
 
+static const char *const grant_models[] = {"unknown", "lumped", "bsr"};
+
 /* What the meta file says, or else what the rows suggest. */
 struct description {
     int64_t processes, cells;
-    int64_t refused; /* -1 if unknown */
-    bool dl, um, has_reports;
+    int64_t refused, cause_rows; /* -1 if unknown */
+    bool dl, um;
     const char *truncated;
 };
 
@@ -165,8 +208,12 @@ static int read_meta(struct wly_nr_saved *saved, struct description *about, cons
     about->dl |= strcmp(wly_nr_meta_text(meta, "dl"), "true") == 0;
     const char *mode = wly_nr_meta_text(meta, "harq_fail");
     about->um |= strcmp(mode, "drop") == 0;
-    const char *grants = wly_nr_meta_text(meta, "ul_grant_model");
-    about->has_reports |= strcmp(grants, "bsr") == 0;
+    for (size_t i = WLY_NR_GRANTS_LUMPED; i < WLY_COUNT_OF(grant_models); i++) {
+        if (strcmp(wly_nr_meta_text(meta, "ul_grant_model"), grant_models[i]) == 0) {
+            saved->grants = (enum wly_nr_grants)i;
+        }
+    }
+    about->cause_rows = scaled(meta, "cause_rows", 1, INT64_C(1) << 53);
     about->refused = scaled(meta, "refused", 1, INT64_C(1) << 53);
     if (*wly_nr_meta_text(meta, "truncated")) {
         about->truncated =
@@ -194,7 +241,8 @@ static void infer_grid(struct wly_nr_saved *saved, int64_t step, int64_t slot, d
 
 static struct description survey(struct wly_nr_saved *saved)
 {
-    struct description about = {.processes = 1, .cells = 1, .refused = -1, .truncated = "unknown"};
+    struct description about = {
+        .processes = 1, .cells = 1, .refused = -1, .cause_rows = -1, .truncated = "unknown"};
     saved->slot_ns = 500000;
     saved->slots_per_step = 1;
     saved->offset_ns = -1;
@@ -205,7 +253,9 @@ static struct description survey(struct wly_nr_saved *saved)
         about.processes = WLY_MAX(about.processes, WLY_MIN(row->pid + 1, 1024));
         about.dl |= row->dir == WHYLATE_NR_DL;
         about.um |= row->event == WHYLATE_NR_EVENT_HARQ_DROP;
-        about.has_reports |= row->event == WHYLATE_NR_EVENT_TB_NEW && row->lo == row->hi;
+        if (row->event == WHYLATE_NR_EVENT_TB_NEW && row->lo == row->hi) {
+            saved->grants = WLY_NR_GRANTS_BSR;
+        }
     }
     for (size_t i = 0; i < saved->samples.count; i++) {
         const struct whylate_nr_sample *row = &saved->samples.items[i];
@@ -215,9 +265,32 @@ static struct description survey(struct wly_nr_saved *saved)
     return about;
 }
 
-static int describe(struct wly_nr_saved *saved, struct wly_source *source, const char *meta_path,
+/* Causes are inferred from blocks and samples, so with those filtered away they would be wrong. */
+static void warn_of_missing_rows(const struct wly_nr_saved *saved, struct wly_source *source,
+                                 bool has_samples)
+{
+    if (!has_samples) {
+        wly_source_warn(
+            source, "no .samples table lies beside it, so SINRs%s are missing",
+            saved->has_causes ? "" : " and waits for the scheduler, a buffer report, RACH or DRX");
+    }
+    size_t counts[WHYLATE_NR_EVENT_KINDS] = {0};
+    for (size_t i = 0; i < saved->events.count; i++) {
+        counts[saved->events.items[i].event]++;
+    }
+    size_t blocks = counts[WHYLATE_NR_EVENT_TB_NEW] + counts[WHYLATE_NR_EVENT_TB_RETX];
+    size_t results = counts[WHYLATE_NR_EVENT_ACK] + counts[WHYLATE_NR_EVENT_NACK];
+    if (blocks < results || blocks < counts[WHYLATE_NR_EVENT_GRANT] ||
+        (blocks == 0 && counts[WHYLATE_NR_EVENT_DELIVERED] > 0)) {
+        wly_source_warn(source, "rows of tb_new or tb_retx are missing, so the causes of delays "
+                                "cannot be trusted; save the whole table");
+    }
+}
+
+static int describe(struct wly_nr_saved *saved, struct wly_source *source, char *const *paths,
                     struct whylate_error *error)
 {
+    const char *meta_path = paths[WLY_NR_META];
     struct description about = survey(saved);
     if (!meta_path) {
         wly_source_warn(
@@ -240,12 +313,15 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, const
     if (about.refused >= 0) {
         wly_source_set(source, NR_PROPERTY_REFUSED, "%" PRId64, about.refused);
     }
-    if (about.has_reports) {
-        wly_source_warn(source,
-                        "tables have no rows for buffer reports, so waits for them count as "
-                        "`transmit` or `access`; a capture of the run tells them apart");
+    if (about.cause_rows >= 0 &&
+        wly_nr_read_causes(saved, source, paths[WLY_NR_CAUSES], about.cause_rows, error) < 0) {
+        return -1;
     }
-    wly_source_set(source, NR_PROPERTY_GRANT_MODEL, "%s", about.has_reports ? "bsr" : "lumped");
+    warn_of_missing_rows(saved, source, paths[WLY_NR_SAMPLES] != NULL);
+    if (!saved->has_causes) {
+        wly_source_set(source, NR_PROPERTY_INFERRED, "true");
+    }
+    wly_source_set(source, NR_PROPERTY_GRANT_MODEL, "%s", grant_models[saved->grants]);
     wly_source_set(source, NR_PROPERTY_SLOT, "%" PRId64, saved->slot_ns);
     wly_source_set(source, NR_PROPERTY_STEP, "%" PRId64, saved->slots_per_step);
     wly_source_set(source, NR_PROPERTY_INTERRUPTION, "%" PRId64, saved->interruption_ns);
@@ -256,22 +332,6 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, const
     wly_source_set(source, NR_PROPERTY_HARQ_FAIL, "%s", about.um ? "drop" : "rlc_am");
     wly_source_set(source, NR_PROPERTY_TRUNCATED, "%s", about.truncated);
     return 0;
-}
-
-/* Causes are worked out from the blocks, so with those filtered away they would be wrong. */
-static void warn_of_missing_blocks(const struct wly_nr_saved *saved, struct wly_source *source)
-{
-    size_t counts[WHYLATE_NR_EVENT_KINDS] = {0};
-    for (size_t i = 0; i < saved->events.count; i++) {
-        counts[saved->events.items[i].event]++;
-    }
-    size_t blocks = counts[WHYLATE_NR_EVENT_TB_NEW] + counts[WHYLATE_NR_EVENT_TB_RETX];
-    size_t results = counts[WHYLATE_NR_EVENT_ACK] + counts[WHYLATE_NR_EVENT_NACK];
-    if (blocks < results || blocks < counts[WHYLATE_NR_EVENT_GRANT] ||
-        (blocks == 0 && counts[WHYLATE_NR_EVENT_DELIVERED] > 0)) {
-        wly_source_warn(source, "rows of tb_new or tb_retx are missing, so the causes of delays "
-                                "cannot be trusted; save the whole table");
-    }
 }
 
 static int read_tables(struct wly_nr_saved *saved, struct wly_source *source, char *const *paths,
@@ -290,10 +350,6 @@ static int read_tables(struct wly_nr_saved *saved, struct wly_source *source, ch
         status = wly_nr_read_rows(source, paths[WLY_NR_SAMPLES], &wly_nr_sample_columns, &rows,
                                   &saved->samples.count, error);
         saved->samples.items = rows;
-    } else if (status == 0) {
-        wly_source_warn(
-            source,
-            "no .samples table lies beside it, so SINRs and waits for RACH or DRX are missing");
     }
     return status;
 }
@@ -314,8 +370,7 @@ int wly_nr_saved_load(struct wly_nr_saved *saved, struct wly_source *source,
     }
     int status = read_tables(saved, source, paths, error);
     if (status == 0) {
-        warn_of_missing_blocks(saved, source);
-        status = describe(saved, source, paths[WLY_NR_META], error);
+        status = describe(saved, source, paths, error);
     }
     for (int part = WLY_NR_EVENTS; part <= WLY_NR_META; part++) {
         free(paths[part]);
@@ -327,5 +382,7 @@ void wly_nr_saved_free(struct wly_nr_saved *saved)
 {
     free(saved->events.items);
     free(saved->samples.items);
+    free(saved->causes.items);
     free(saved->pairs.items);
+    wly_map_free(&saved->frame_rows);
 }

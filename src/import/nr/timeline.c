@@ -28,6 +28,9 @@ static void add_rows(struct wly_nr_timeline *timeline, const struct wly_nr_saved
 {
     for (uint32_t i = 0; i < saved->events.count; i++) {
         const struct whylate_nr_event *row = &saved->events.items[i];
+        if (saved->has_causes && nr_is_frame_record(row->event)) {
+            continue;
+        }
         enum wly_nr_moment_kind kind =
             row->event >= WHYLATE_NR_EVENT_RACH_PREAMBLE ? WLY_NR_STEP_END : WLY_NR_SLOT_EVENT;
         *WLY_APPEND(&timeline->moments) = (struct wly_nr_moment){
@@ -36,6 +39,14 @@ static void add_rows(struct wly_nr_timeline *timeline, const struct wly_nr_saved
             .episode = row->episode,
             .kind = row->event <= WHYLATE_NR_EVENT_ARRIVAL ? WLY_NR_STEP_START : kind,
             .row = i};
+    }
+    for (uint32_t i = 0; i < saved->causes.count; i++) {
+        const struct nr_cause_row *row = &saved->causes.items[i];
+        *WLY_APPEND(&timeline->moments) = (struct wly_nr_moment){.time_ns = ns_of(row->t_ms),
+                                                                 .run = row->run,
+                                                                 .episode = row->episode,
+                                                                 .kind = WLY_NR_CAUSE,
+                                                                 .row = i};
     }
     for (uint32_t i = 0; i < saved->samples.count; i++) {
         const struct whylate_nr_sample *row = &saved->samples.items[i];
@@ -208,6 +219,9 @@ bool wly_nr_timeline_build(struct wly_nr_timeline *timeline, const struct wly_nr
     add_rows(timeline, saved);
     NR_SORT(&timeline->moments, compare_moments);
     timeline->offset_ns = WLY_MAX(saved->offset_ns, 0);
+    if (saved->has_causes) {
+        return join_runs(timeline, saved);
+    }
     if (saved->offset_ns < 0) {
         infer_offset(timeline, saved);
     }

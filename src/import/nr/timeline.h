@@ -10,6 +10,7 @@ enum wly_nr_moment_kind {
     WLY_NR_IN_ORDER, /* a delivery, before the processing offset */
     WLY_NR_STEP_END,
     WLY_NR_STEP_START,
+    WLY_NR_CAUSE,   /* a row of the table of causes */
     WLY_NR_RESUMED, /* the end of a handover's interruption */
     WLY_NR_SLOT_EVENT,
     WLY_NR_SLOT_SAMPLE,
@@ -20,7 +21,7 @@ struct wly_nr_moment {
     int64_t time_ns, origin_ns; /* the latter is the start of its run */
     int64_t run, episode;
     enum wly_nr_moment_kind kind;
-    uint32_t row; /* of the samples for the last two kinds, otherwise of the events */
+    uint32_t row; /* of the causes, of the samples for the last two kinds, or else of the events */
 };
 
 struct wly_nr_timeline {

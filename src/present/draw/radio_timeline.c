@@ -28,6 +28,8 @@ static const struct {
     struct wly_paint paint;
 } span_kinds[] = {
     {"buffer_report", "waiting for a buffer report", {WLY_INK_AMBER, WLY_HATCH_NONE, false}},
+    {"scheduler", "slots lost to other UEs", {WLY_INK_TEXT, WLY_HATCH_FALLING, true}},
+    {"unknown", "cause not in the tables", {WLY_INK_MUTED, WLY_HATCH_NONE, true}},
     {"overtaken", "overtaken", {WLY_INK_PURPLE, WLY_HATCH_FALLING, false}},
     {"edge_queue", "queued at the edge", {WLY_INK_MUTED, WLY_HATCH_UPRIGHT, true}},
     {"service", "served", {WLY_INK_GREEN, WLY_HATCH_NONE, false}},
