@@ -193,6 +193,10 @@ def test_causes_are_used_only_with_their_own_events(trace, reference, whylate, t
     assert len(part) == 8 and whylate("explain", path).stderr == ""
     assert part == {frame: whole[frame] for frame in range(2, 32, 4)}
 
+    causes = tmp_path / "t.causes.csv"
+    pd.read_csv(causes).assign(capped_by=None).to_csv(causes, index=False)
+    assert "capped_by unknown" in " ".join(whylate("explain", path, "--id", 2).stdout.split())
+
     shutil.copy(trace(control_step_ms=20, steps=8).path, path)
     assert "does not match" in whylate("explain", path).stderr
     shutil.copy(reference.path, path)

@@ -63,6 +63,7 @@ static bool keep_causes_of_events(struct wly_nr_saved *saved)
         /* Each of these shares its name with the record after it, which names no frame. */
         cause.record += cause.behind < 0 && (cause.record == NR_RECORD_WAIT_BEHIND ||
                                              cause.record == NR_RECORD_WAIT_JOB);
+        cause.capped_by = cause.capped_by < 0 ? NR_LIMIT_UNKNOWN : cause.capped_by;
         saved->causes.items[kept++] = cause;
     }
     saved->causes.count = kept;
