@@ -6,6 +6,7 @@
 #include "analysis/explainer.h"
 #include "base/units.h"
 #include "base/words.h"
+#include "format/sockets.h"
 
 #define NOTE WHYLATE_SEVERITY_NOTE
 #define SERIOUS WHYLATE_SEVERITY_SERIOUS
@@ -57,6 +58,20 @@ static const struct sort {
     [WLY_DOUBT_CLAMPED] = {"clamped", SERIOUS,
                            "its writer moved a time, so it may have taken longer",
                            "Stamp given times in order", false},
+    [WLY_DOUBT_PIPELINED] =
+        {"pipelined", SERIOUS,
+         "its client did not wait for each reply, so it may be several "
+         "requests, or have another's reply",
+         "Record a client that sends one request at a time, or stamp the server with probes",
+         false},
+    [WLY_DOUBT_PUSHED] = {"pushed", SERIOUS,
+                          "its reply went on after a pause, and the rest may be a push that nobody "
+                          "was waiting for",
+                          "--to reply times each request up to its first whole write", false},
+    [WLY_DOUBT_ARRIVAL_UNKNOWN] = {"arrival_unknown", NOTE,
+                                   "the kernel gave no time of arrival, so any wait in the socket "
+                                   "is not in its total",
+                                   "TCP has such times, and Unix sockets have none", false},
     [WLY_DOUBT_AFTER_END] = {"after_end", NOTE,
                              "stages after its declared end are not in its total",
                              "To count them, declare a later end than @", false},
@@ -183,6 +198,10 @@ static void add_those_of_the_input(struct table *table)
         whylate_reader_property(explainer->engine.reader, "switched.1") != NULL,
         "Recording was narrowed, so these are not all of the program's messages",
         "See `whylate info`");
+    const char *unseen = whylate_reader_property(explainer->engine.reader, WLY_SOCKETS_UNSEEN);
+    add(table, "unseen_traffic", SERIOUS, unseen != NULL,
+        words(table, "Requests or replies are missing: %s", unseen ? unseen : ""),
+        "Record with --function, or stamp the server with probes");
 }
 
 void wly_list_doubts(struct whylate_explainer *explainer)

@@ -134,7 +134,9 @@ static inline void take_stage(struct wly_scan *scan, const struct wly_term *term
         };
         wly_timeline_add_spell(timeline, &hop);
     }
-    if (timeline->is_thread && scan->builder.with_causes) {
+    if (term->is_arrival) {
+        timeline->begun_ns = record->time_ns;
+    } else if (timeline->is_thread && scan->builder.with_causes) {
         wly_timeline_stamped(timeline, record->time_ns, !node->ready_event);
     }
     wly_tracker_passed(&scan->tracker, node, step);
@@ -218,7 +220,8 @@ void wly_scan_feed(struct wly_scan *scan, const struct whylate_batch *batch)
     }
     if (last && last->time_ns >= yield->last_ns) {
         yield->last_ns = last->time_ns;
-        yield->ends_backdated = last->flags & WHYLATE_RECORD_BACKDATED ||
-                                whylate_reader_stream(scan->engine->reader, last->stream)->clock;
+        yield->ends_backdated =
+            (last->flags & WHYLATE_RECORD_BACKDATED && !terms[last->event].is_on_host_clock) ||
+            whylate_reader_stream(scan->engine->reader, last->stream)->clock;
     }
 }

@@ -1,5 +1,7 @@
 #include "cause/history.h"
 
+#include "format/sockets.h"
+
 /* Stamps that are closer together hide nothing that could make a message late. */
 #define SHORTEST_SILENCE_NS 20000U
 #define SHORTEST_SILENCE_WITH_FIELDS_NS 200000U
@@ -274,7 +276,8 @@ void wly_history_take(struct wly_history *history, const struct whylate_record *
         } else if (thread && note->sort != WLY_NOTE_OTHER && record->time_ns >= history->since_ns) {
             take_activity(history, thread, note, record->time_ns);
         }
-    } else if (record->time_ns >= history->since_ns && stamper_of(history, record->stream)) {
+    } else if (record->time_ns >= history->since_ns && stamper_of(history, record->stream) &&
+               !wly_is_socket_arrival(event)) {
         take_stamp(history, stamper_of(history, record->stream), event, record);
     }
 }

@@ -66,6 +66,8 @@ struct wly_thread {
         bool is_asleep;              /* or whether it was waiting only for a timer */
         uint64_t sampled_ns;         /* the last round that wanted samples */
         uint64_t refused_ns;         /* the kernel's last refusal of those */
+        bool is_event_loop;          /* as --sockets says */
+        uint64_t busy_since_ns;      /* such a loop's last record, or 0 while it waits */
     } seen;
 };
 

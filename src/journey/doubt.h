@@ -17,7 +17,10 @@ enum wly_doubt {
     WLY_DOUBT_PARTIAL,
     WLY_DOUBT_REORDERED,
     WLY_DOUBT_CLAMPED,
-    /* These three raise no flag. */
+    WLY_DOUBT_PIPELINED,
+    WLY_DOUBT_PUSHED,
+    /* The rest raise no flag. */
+    WLY_DOUBT_ARRIVAL_UNKNOWN,
     WLY_DOUBT_AFTER_END,
     WLY_DOUBT_SEND_RETURNED,
     WLY_DOUBT_FOLDED,
@@ -31,7 +34,7 @@ static inline uint32_t wly_flags_of_doubts(uint32_t doubts)
     const uint32_t ambiguous = WLY_DOUBT(REUSED_ID) | WLY_DOUBT(SHARED_IDS) |
                                WLY_DOUBT(OPTIONAL_END) | WLY_DOUBT(OPTIONAL_FIRST) |
                                WLY_DOUBT(TWO_TASKS) | WLY_DOUBT(MISSING_BRANCH) |
-                               WLY_DOUBT(UNCERTAIN_LINK);
+                               WLY_DOUBT(UNCERTAIN_LINK) | WLY_DOUBT(PIPELINED) | WLY_DOUBT(PUSHED);
     return (doubts & WLY_DOUBT(LOSSY) ? WHYLATE_JOURNEY_LOSSY : 0) |
            (doubts & WLY_DOUBT(SKEWED) ? WHYLATE_JOURNEY_SKEWED : 0) |
            (doubts & ambiguous ? WHYLATE_JOURNEY_AMBIGUOUS : 0) |

@@ -219,6 +219,10 @@ static unsigned stage_traits(const struct inquiry *inquiry, const struct row *ro
     const uint64_t *count = row->counts;
     uint64_t seen = count[WLY_FACT_SEEN];
     uint64_t uses = find_row(inquiry, row->kind, WLY_NO_STAGE)->counts[WLY_FACT_SEEN];
+    unsigned known = inquiry->vocabulary->stages.items[row->stage].traits;
+    if (known) {
+        return known | (seen * 2 >= uses ? WLY_TRAIT_COMMON : 0);
+    }
     unsigned traits = WLY_TRAIT_KNOWN | ending_traits(inquiry, row);
     bool ends = traits & WLY_TRAIT_ENDS;
     traits |= is_send_returned(row) ? WLY_TRAIT_SEND_RETURNED : 0;

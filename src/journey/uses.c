@@ -124,6 +124,7 @@ add_step(struct wly_tracker *tracker, struct wly_node *node, const struct wly_te
         WLY_RESERVE(&node->words, node->words.count + words);
         memcpy(node->words.items + node->words.count, record->values, words * sizeof(uint64_t));
         node->words.count += words;
+        node->doubts |= term->doubts;
     }
     uint64_t mixed =
         (node->signature ^ ((uint64_t)record->stream << 16 | record->event)) * 0x9E3779B97F4A7C15U;

@@ -1,6 +1,9 @@
 #include "journey/vocabulary.h"
 
 #include "base/waits.h"
+#include "format/sockets.h"
+#include "journey/doubt.h"
+#include "journey/shape.h"
 
 void wly_vocabulary_init(struct wly_vocabulary *vocabulary, const struct whylate_reader *reader)
 {
@@ -38,6 +41,23 @@ static uint32_t add_stage(struct wly_vocabulary *vocabulary, const struct whylat
     return number;
 }
 
+static void know_socket_stage(struct wly_vocabulary *vocabulary, struct wly_term *term)
+{
+    const struct whylate_event *event = term->event;
+    bool is_first = event->place == WHYLATE_PLACE_FIRST;
+    term->is_arrival = wly_is_socket_arrival(event);
+    term->is_on_host_clock = true;
+    term->doubts =
+        (whylate_event_find_field(event, WLY_SOCKET_PIPELINED) >= 0 ? WLY_DOUBT(PIPELINED) : 0) |
+        (whylate_event_find_field(event, WLY_SOCKET_PUSHED) >= 0 ? WLY_DOUBT(PUSHED) : 0) |
+        (is_first && !term->is_arrival ? WLY_DOUBT(ARRIVAL_UNKNOWN) : 0);
+    if (event->place == WHYLATE_PLACE_MIDDLE) {
+        vocabulary->stages.items[term->stage].traits =
+            WLY_TRAIT_KNOWN | WLY_TRAIT_LOOPS | WLY_TRAIT_SPREADS |
+            (strcmp(event->name, WLY_SOCKET_REPLY) == 0 ? WLY_TRAIT_ENDS : 0);
+    }
+}
+
 static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct whylate_event *event)
 {
     struct wly_term term = {
@@ -61,6 +81,9 @@ static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct w
     }
     for (uint32_t i = 0; i < event->field_count; i++) {
         term.has_text |= event->fields[i].type == WHYLATE_TYPE_TEXT;
+    }
+    if (event->kind == WHYLATE_KIND_STAGE && wly_is_socket_event(event)) {
+        know_socket_stage(vocabulary, &term);
     }
     vocabulary->has_links |=
         event->kind == WHYLATE_KIND_LINK || event->kind == WHYLATE_KIND_RANGE_CARRIED;

@@ -19,13 +19,17 @@ struct wly_term {
     uint32_t space, child_space;
     uint32_t cause;
     int behind_field; /* or -1 */
+    uint32_t doubts;  /* that its records raise */
     bool has_text, has_child_generation;
-    bool is_wait; /* of hardware: see base/waits.h */
+    bool is_wait;          /* of hardware: see base/waits.h */
+    bool is_arrival;       /* its thread did nothing at that time */
+    bool is_on_host_clock; /* though its writer gives the time */
 };
 
 struct wly_stage {
     const char *name;
     unsigned places; /* a bit for each place that one of its events has */
+    unsigned traits; /* those that are known beforehand, in place of all that are inferred; or 0 */
 };
 
 struct wly_vocabulary {

@@ -25,6 +25,10 @@ uint8_t whylate_undefined_gate = WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED;
 const uint8_t *whylate_gates_by_site = &whylate_undefined_gate - WHYLATE_UNDEFINED_SITE;
 struct whylate_recorder wly_process_recorder;
 
+/* The library of --sockets defines this. It is loaded into every process of a tree, and starts the
+ * recorder only in servers. Those may lose the right to open the capture, or any file. */
+extern __attribute__((weak, visibility("hidden"))) const bool wly_is_preloaded;
+
 static enum state state;
 static uint64_t unique_ids_given, prefix_while_off;
 
@@ -178,7 +182,7 @@ __attribute__((constructor(101))) static void on_load(void)
     }
     wly_threads_start();
     pthread_atfork(NULL, NULL, on_fork_in_child);
-    if (directory) {
+    if (directory && !&wly_is_preloaded) {
         start_if_collected(directory);
     }
 }
@@ -187,6 +191,10 @@ __attribute__((constructor(101))) static void on_load(void)
 __attribute__((destructor(101))) static void on_unload(void)
 {
     wly_threads_stop();
+    if (&wly_is_preloaded && wly_process_recorder.area &&
+        wly_collector_is_beating(wly_process_recorder.area)) {
+        return;
+    }
     /* The child of a raw clone() has not been through the fork handler. */
     if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != ON ||
         wly_process_recorder.area->process.pid != (uint32_t)getpid()) {

@@ -1,6 +1,7 @@
 #include "collect/evidence/old_hops.h"
 
 #include "format/definition.h"
+#include "format/sockets.h"
 
 #define PLACE_BITS 12U
 #define MAX_ENDERS 4U
@@ -28,6 +29,7 @@ struct wly_stage {
     enum whylate_kind kind;
     uint64_t space, child_space; /* hashes */
     bool has_threads_ids;
+    bool is_of_sockets, is_loops_wait;
     uint32_t begun, ended; /* hops from here, lately */
     uint32_t silences;     /* times that a thread fell silent in one that grew old */
     uint64_t silence_ns;   /* the start of the last of those */
@@ -89,6 +91,8 @@ static struct wly_stage *stage_of(struct wly_track *track, uint32_t number)
             (*stage)->space = hash_of(definition.event.space);
             /* latrec numbers each component's records apart, and only its importer joins them. */
             (*stage)->has_threads_ids = strcmp(definition.event.space, "latrec") == 0;
+            (*stage)->is_of_sockets = wly_is_socket_event(&definition.event);
+            (*stage)->is_loops_wait = strcmp(definition.event.name, WLY_SOCKET_LOOP_WAITS) == 0;
             (*stage)->child_space = hash_of(definition.event.child_space);
         }
         free(bytes);
@@ -128,6 +132,10 @@ void wly_old_hops_sight(struct wly_old_hops *hops, struct wly_threads *threads,
     size_t first = hops->step_count + count > MAX_JOINED_RECORDS ? count - 1 : 0;
     for (const struct wly_sighting *at = sightings + first; at < sightings + count; at++) {
         struct wly_stage *stage = stage_of(track, at->definition);
+        if (stage->is_of_sockets) {
+            thread->seen.is_event_loop |= stage->is_loops_wait;
+            thread->seen.busy_since_ns = stage->is_loops_wait ? 0 : at->time_ns;
+        }
         if (!is_step(stage)) {
             continue;
         }
@@ -270,6 +278,14 @@ static void suspect_enders(const struct wly_threads *threads, const struct place
     }
 }
 
+/* A request that waits in its socket has no record yet, so any long turn of its loop is a stall. */
+static bool keeps_sockets_unread(const struct wly_thread *thread, uint64_t now_ns)
+{
+    uint64_t since_ns = thread->seen.busy_since_ns;
+    return thread->seen.is_event_loop && since_ns && now_ns > since_ns + LEAST_EXCESS_NS &&
+           now_ns < since_ns + LONGEST_WATCH_NS;
+}
+
 void wly_old_hops_find(struct wly_old_hops *hops, const struct wly_threads *threads,
                        uint64_t now_ns, struct wly_suspects *suspects)
 {
@@ -277,6 +293,10 @@ void wly_old_hops_find(struct wly_old_hops *hops, const struct wly_threads *thre
     for (size_t i = 0; i < threads->ours.count; i++) {
         struct wly_thread *thread = threads->ours.items[i];
         const struct wly_sighting *last = &thread->seen.last_stamp;
+        if (thread->track && keeps_sockets_unread(thread, now_ns)) {
+            *WLY_APPEND(&suspects->all) =
+                (struct wly_suspect){thread, thread->seen.busy_since_ns, false};
+        }
         if (!thread->track || !last->time_ns || last->definition >= thread->track->stages.count) {
             continue;
         }
