@@ -19,6 +19,7 @@ ALLOWED = {
     "src/format": set(),
     "src/base": {"src/format"},
     "src/record": {"src/format"},
+    "src/sockets": {"src/format", "src/record"},
     "src/collect": PLUMBING,
     "src/sim": PLUMBING,
     "src/nr_trace": {"src/base"},

@@ -1,11 +1,13 @@
 #include "cli/recording.h"
 
+#include "cli/sockets.h"
 #include "collect/capture.h"
 #include "collect/program.h"
 #include "format/narrowing.h"
 #include "format/ring_options.h"
 
 const struct wly_option wly_recording_options[] = {
+    {"sockets", NULL, "each request to a server is a message; it needs no probes", 0},
     {"ring-size", "[ROLE=]SIZE", "of each ring, or those of one role (default: 8M)", 0},
     {"when-full", "[ROLE=]POLICY", "overwrite (default), drop, or wait", 0},
     {"events", "PATTERNS", "record only these events, such as 'l1.*,!*.hit'", 'e'},
@@ -99,7 +101,8 @@ struct whylate_collector *wly_start_recording(const struct wly_arguments *argume
                                               const char *path,
                                               struct whylate_collect_options options)
 {
-    if (!pass_ring_flags(arguments) || !pass_narrowing_flags(arguments)) {
+    if (!pass_ring_flags(arguments) || !pass_narrowing_flags(arguments) ||
+        !wly_preload_sockets(arguments)) {
         return NULL;
     }
     if (wly_flag(arguments, "no-stacks")) {
@@ -139,6 +142,7 @@ int wly_record_program(const struct wly_arguments *arguments, struct whylate_col
                      strerror(end.error));
     }
     wly_program_wait_for_descendants(collector, say_waiting);
+    wly_end_sockets();
     struct whylate_error error;
     if (whylate_collector_stop(collector, &error) < 0) {
         wly_complain("%s", error.message);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -36,10 +37,25 @@ static void pass_signal(int signal, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
+/* systemd says which process its listening sockets and its watchdog are for, and that is us. */
+static void inherit_from_systemd(void)
+{
+    static const char *const names[] = {"LISTEN_PID", "WATCHDOG_PID"};
+    for (size_t i = 0; i < WLY_COUNT_OF(names); i++) {
+        const char *pid = getenv(names[i]);
+        if (pid && strtol(pid, NULL, 10) == getppid()) {
+            char own[16];
+            snprintf(own, sizeof own, "%d", (int)getpid());
+            setenv(names[i], own, 1);
+        }
+    }
+}
+
 /* The pipe closes at exec, so whatever comes through it is the reason why that failed. */
 static void run_child(char *const *argv, int error_pipe, const sigset_t *mask)
 {
     sigprocmask(SIG_SETMASK, mask, NULL);
+    inherit_from_systemd();
     execvp(argv[0], argv);
     int error = errno;
     (void)!write(error_pipe, &error, sizeof error);

@@ -8,6 +8,8 @@
 
 #include <whylate/event.h>
 
+#define WLY_SOCKETS_LIBRARY "libwhylate-sockets.so"
+
 #define WLY_SOCKET_SPACE "whylate.socket"
 
 /* Its time is the kernel's, and says nothing of the thread that stamps it afterwards. */

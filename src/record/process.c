@@ -191,12 +191,9 @@ __attribute__((constructor(101))) static void on_load(void)
 __attribute__((destructor(101))) static void on_unload(void)
 {
     wly_threads_stop();
-    if (&wly_is_preloaded && wly_process_recorder.area &&
-        wly_collector_is_beating(wly_process_recorder.area)) {
-        return;
-    }
     /* The child of a raw clone() has not been through the fork handler. */
     if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != ON ||
+        (&wly_is_preloaded && wly_collector_is_beating(wly_process_recorder.area)) ||
         wly_process_recorder.area->process.pid != (uint32_t)getpid()) {
         return;
     }

@@ -43,6 +43,16 @@ for id in range(100):
 """
 
 
+SERVER = """
+import socket
+listener = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(listener.getsockname())
+client.send(b"?")
+server = listener.accept()[0]
+server.send(server.recv(1))
+"""
+
+
 def run(*command, cwd, **variables):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("WHYLATE", "PYTHON"))}
     result = subprocess.run(
@@ -61,6 +71,9 @@ def do_main_job(command, program, cwd, **variables):
     run(command, "record", "--force", "-o", "run", "--", *program, cwd=cwd, **variables)
     [slowest] = json.loads(run(command, "explain", "run", "--json", cwd=cwd))["messages"]
     assert (slowest["id"], slowest["total_ns"]) == ("42", 9000)
+    server = [sys.executable, "-c", SERVER]
+    run(command, "record", "--sockets", "--force", "-o", "served", "--", *server, cwd=cwd)
+    assert json.loads(run(command, "summary", "served", "--json", cwd=cwd))["complete"] == 1
 
 
 def do_python_job(prefix, python, cwd, **variables):
@@ -138,7 +151,9 @@ def test_the_debian_package_does_the_main_job_through_pkg_config(usr, tmp_path):
 
 
 def test_shared_libraries_are_versioned_and_export_only_public_names(usr):
-    libraries = list(usr.glob("lib/**/libwhylate*.so"))
+    libraries = [
+        path for path in usr.glob("lib/**/libwhylate*.so") if path.parent.name != "whylate"
+    ]
     assert len(libraries) >= 5
     for library in libraries:
         assert f"[{library.name}.0]" in run("readelf", "--dynamic", library, cwd=usr)

@@ -1,40 +1,22 @@
-#include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "cli/inventory.h"
 #include "cli/recording.h"
+#include "cli/sockets.h"
 #include "cli/terminal.h"
 #include "collect/capture.h"
+#include "collect/executable.h"
 #include "format/directory.h"
 #include "format/variables.h"
 #include "stream/capture/census.h"
 
-static bool gains_privileges(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
-            ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
-            (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0));
-}
-
 static bool is_privileged_command(const char *word)
 {
-    const char *directories = strchr(word, '/') ? NULL : getenv("PATH");
-    while (directories && *directories) {
-        int length = (int)strcspn(directories, ":");
-        char *path = wly_format_text("%.*s/%s", length, directories, word);
-        bool is_there = access(path, X_OK) == 0;
-        bool is_privileged = is_there && gains_privileges(path);
-        free(path);
-        if (is_there) {
-            return is_privileged;
-        }
-        directories += length + (directories[length] == ':');
-    }
-    return gains_privileges(word);
+    char *path = wly_find_command(word);
+    bool is_privileged = path && wly_gains_privileges(path);
+    free(path);
+    return is_privileged;
 }
 
 /* Any word, since the program may follow taskset or the like. NULL if there is none. */
@@ -91,8 +73,12 @@ static void report(const char *path, const struct wly_arguments *arguments)
         return;
     }
     struct wly_inventory inventory = wly_inventory_of(reader);
-    if (!inventory.records && !inventory.lost) {
-        explain_no_records(reader, arguments);
+    bool is_empty = !inventory.records && !inventory.lost;
+    bool is_explained = has_place_for_rings() && wly_report_sockets(arguments, reader, !is_empty);
+    if (is_empty) {
+        if (!is_explained) {
+            explain_no_records(reader, arguments);
+        }
     } else {
         wly_complain(
             "%s record%s from %s stream%s, %s lost%s; %s in %s", wly_count(inventory.records).text,
@@ -139,6 +125,7 @@ const struct wly_command wly_command_record = {
     .operands = "-o CAPTURE -- PROGRAM...",
     .examples =
         "whylate record -o run -- ./pipeline --slots 10000\n"
+        "whylate record --sockets -o run -- redis-server\n"
         "whylate record -o run --force --ring-size 32M --ring-size logger=1M -- ./pipeline\n",
     .options =
         (const struct wly_option[]){

@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "cli/recording.h"
+#include "cli/sockets.h"
 #include "cli/terminal.h"
 #include "format/clock.h"
 #include "format/ring_options.h"
@@ -148,6 +149,7 @@ static int run(const struct wly_arguments *arguments)
     int status = wly_record_program(arguments, collector, wly_keeper_signal, &has_run);
     struct wly_keeper_report kept = wly_keeper_stop(keeper);
     if (has_run) {
+        wly_report_sockets(arguments, NULL, kept.records || kept.lost);
         report(&kept, &options);
     }
     free(kept.latest_path);

@@ -1,0 +1,301 @@
+#include "sockets/requests.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "format/clock.h"
+#include "sockets/arrival.h"
+#include "sockets/calls.h"
+#include "sockets/thread.h"
+
+/* A client may ask for TLS in its first few requests, as with STARTTLS. */
+#define REQUESTS_BEFORE_TLS 4U
+
+/* Reads that follow each other sooner, as those of a head and its body do, are one stage. */
+#define LEAST_TIME_BETWEEN_READS_NS 100000U
+
+/* A client that stops after less than a packet may have been done; and so may a server that writes
+ * less than a TLS record or a usual buffer holds. */
+#define PACKET_BYTES 1200U
+#define BULK_BYTES 16384U
+
+/* Pauses that make a doubt: within a request; within a reply while its thread turned to other
+ * things; and within a reply in any case. */
+#define REQUEST_PAUSE_NS WLY_NS_PER_MS
+#define AWAY_NS WLY_NS_PER_MS
+#define REPLY_PAUSE_NS WLY_NS_PER_SECOND
+
+#define SLOW_WRITE_NS 50000U
+
+#define SHARED_ANSWERS 512U
+
+uint32_t wly_forks;
+
+/* Shared with forked children: the ids of requests that were read before a fork and answered after
+ * it, lest the other process take its next read for more of the same. */
+static uint64_t *answered_ids;
+
+void wly_requests_prepare_fork(void)
+{
+    if (!answered_ids && wly_stamps_have_started()) {
+        int saved_errno = errno;
+        void *page = mmap(NULL, SHARED_ANSWERS * sizeof *answered_ids, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        answered_ids = page == MAP_FAILED ? NULL : page;
+        errno = saved_errno;
+    }
+}
+
+static uint64_t *shared_answer(const struct wly_request *request)
+{
+    return request->forks != wly_forks && answered_ids ? &answered_ids[request->id % SHARED_ANSWERS]
+                                                       : NULL;
+}
+
+static void learn_of_answer(struct wly_request *request)
+{
+    const uint64_t *answer = shared_answer(request);
+    if (answer && __atomic_load_n(answer, __ATOMIC_RELAXED) == request->id) {
+        wly_request_attend(request);
+        request->is_answered = true;
+    }
+}
+
+static uint64_t queued_bytes(int descriptor, unsigned long queue)
+{
+    int bytes = 0;
+    return ioctl(descriptor, queue, &bytes) == 0 ? (uint64_t)bytes : 0;
+}
+
+static void doubt(struct wly_request *request, enum wly_socket_doubt sort)
+{
+    request->doubt = request->doubt ? request->doubt : sort;
+}
+
+static size_t seen_bytes(const struct wly_received *received)
+{
+    size_t room = received->buffers ? received->buffers->iov_len : 0;
+    return room < received->bytes ? room : received->bytes;
+}
+
+/* Those that are not of a TLS handshake or alert. */
+static size_t bytes_of_requests(struct wly_connection *connection,
+                                const struct wly_received *received)
+{
+    struct wly_tls *tls = &connection->tls;
+    bool is_between = !connection->request.id || connection->request.is_answered;
+    if (!tls->phase && is_between && connection->requests < REQUESTS_BEFORE_TLS &&
+        received->buffers && wly_tls_is_hello(received->buffers->iov_base, seen_bytes(received))) {
+        tls->phase = WLY_TLS_HELLO;
+        connection->request.id = 0; /* the server's hello is not more of the last reply */
+    }
+    if (!tls->phase || !received->buffers) {
+        return received->bytes;
+    }
+    size_t bytes = 0;
+    for (size_t i = 0, left = received->bytes; left && i < received->buffer_count; i++) {
+        size_t count = received->buffers[i].iov_len < left ? received->buffers[i].iov_len : left;
+        bytes += tls->phase ? wly_tls_take(tls, received->buffers[i].iov_base, count) : count;
+        left -= count;
+    }
+    return bytes;
+}
+
+static void begin_request(struct wly_connection *connection, const struct wly_received *received,
+                          uint64_t bytes, uint64_t arrival_ns, uint64_t now_ns)
+{
+    struct wly_request *request = &connection->request;
+    bool overlaps =
+        request->id && (request->is_cut || (arrival_ns && arrival_ns < request->write_began_ns));
+    if (request->id && request->is_cut) {
+        /* The rest of its reply will pass for the next one's. */
+        request->doubt = WLY_MAY_BE_PIPELINED;
+        wly_request_stamp(request, WLY_AT_REPLY, now_ns, NULL);
+    }
+    struct wly_framing frame =
+        received->buffers && !connection->tls.phase
+            ? wly_framing_of(received->buffers->iov_base, seen_bytes(received), bytes)
+            : (struct wly_framing){0};
+    connection->is_multiplexed |= overlaps || frame.extent == WLY_EXTENT_MULTIPLEXED;
+    connection->requests++;
+    *request = (struct wly_request){
+        .id = wly_new_request_id(),
+        .bytes = bytes,
+        .frame = frame,
+        .doubt = connection->is_multiplexed || frame.extent == WLY_EXTENT_SEVERAL
+                     ? WLY_MAY_BE_PIPELINED
+                     : WLY_UNDOUBTED,
+        .forks = wly_forks,
+    };
+    if (arrival_ns) {
+        wly_stamp(WLY_AT_ARRIVE, WLY_UNDOUBTED, arrival_ns, request->id, 0, 0);
+    }
+    wly_request_stamp(request, arrival_ns ? WLY_AT_READ : WLY_AT_FIRST_READ, now_ns,
+                      connection->peer);
+}
+
+/* More has come before any reply: the rest of the request, or the next one. */
+static void weigh_piece(struct wly_connection *connection, uint64_t bytes, uint64_t arrival_ns,
+                        bool is_within_record)
+{
+    struct wly_request *request = &connection->request;
+    struct wly_framing *frame = &request->frame;
+    if (frame->extent == WLY_EXTENT_WHOLE && bytes > frame->missing_bytes) {
+        connection->is_multiplexed = true;
+        doubt(request, WLY_MAY_BE_PIPELINED);
+    } else if (frame->extent == WLY_EXTENT_UNKNOWN && !is_within_record &&
+               request->piece_bytes < PACKET_BYTES && arrival_ns > request->read_ns) {
+        request->came_in_pieces = true;
+        if (arrival_ns > request->read_ns + REQUEST_PAUSE_NS) {
+            doubt(request, WLY_MAY_BE_PIPELINED);
+        }
+    }
+    frame->missing_bytes -= bytes < frame->missing_bytes ? bytes : frame->missing_bytes;
+    request->bytes += bytes;
+}
+
+void wly_request_read(struct wly_connection *connection, const struct wly_received *received)
+{
+    struct wly_request *request = &connection->request;
+    bool is_within_record = connection->tls.left_bytes && connection->tls.is_in_data;
+    learn_of_answer(request);
+    uint64_t bytes = bytes_of_requests(connection, received);
+    if (!bytes) {
+        return;
+    }
+    uint64_t now_ns = wly_now_ns();
+    uint64_t arrival_ns = received->realtime_ns ? wly_arrival_ns(received->realtime_ns, now_ns) : 0;
+    if (request->id && request->is_answered && bytes <= request->frame.missing_bytes) {
+        /* After "100 Continue", or a refusal that did not wait for the body. */
+        request->frame.missing_bytes -= bytes;
+        request->bytes += bytes;
+        return;
+    }
+    if (!request->id || request->is_answered) {
+        begin_request(connection, received, bytes, arrival_ns, now_ns);
+    } else {
+        const struct wly_server_thread *thread = &wly_server_thread;
+        bool is_held = thread->holds_latest && thread->latest.id == request->id;
+        bool is_soon = is_held && now_ns < request->read_ns + LEAST_TIME_BETWEEN_READS_NS;
+        enum wly_socket_doubt before = request->doubt;
+        weigh_piece(connection, bytes, arrival_ns || is_soon ? arrival_ns : now_ns,
+                    is_within_record);
+        if (!is_soon || request->doubt != before) {
+            wly_request_stamp(request, WLY_AT_READ, now_ns, connection->peer);
+        }
+    }
+    request->read_ns = now_ns;
+    request->piece_bytes = is_within_record ? request->piece_bytes + bytes : bytes;
+    wly_thread_take_up(connection);
+}
+
+static void begin_answer(struct wly_connection *connection, int descriptor, uint64_t now_ns)
+{
+    struct wly_request *request = &connection->request;
+    struct wly_server_thread *thread = &wly_server_thread;
+    /* Without times of arrival, this is the moment to see that the client has not waited. */
+    if (!connection->has_arrivals && !connection->is_multiplexed && !connection->tls.phase &&
+        !request->frame.missing_bytes && queued_bytes(descriptor, SIOCINQ)) {
+        connection->is_multiplexed = true;
+        doubt(request, WLY_MAY_BE_PIPELINED);
+    }
+    uint64_t *answer = shared_answer(request);
+    if (answer) {
+        __atomic_store_n(answer, request->id, __ATOMIC_RELAXED);
+    }
+    wly_claim_calls(request);
+    if (thread->holds_latest) {
+        thread->holds_latest = false;
+        wly_request_stamp(request, WLY_AT_HANDLED, now_ns, NULL);
+    }
+    wly_request_attend(request);
+    request->is_answered = true;
+}
+
+/* A subscriber's news and the late half of a reply look the same. */
+static void weigh_pause(struct wly_request *request, uint64_t now_ns)
+{
+    if (request->came_in_pieces) {
+        doubt(request, WLY_MAY_BE_PIPELINED);
+    }
+    if (request->may_pause && !request->frame.has_no_pushes && now_ns > request->write_ended_ns) {
+        uint64_t pause_ns = now_ns - request->write_ended_ns;
+        request->paused_ns += pause_ns;
+        request->away_ns += request->writers_turn != wly_server_thread.turn ? pause_ns : 0;
+        if (request->away_ns > AWAY_NS || request->paused_ns > REPLY_PAUSE_NS) {
+            doubt(request, WLY_MAY_BE_PUSHED);
+        }
+    }
+}
+
+struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor,
+                                   const struct iovec *first)
+{
+    struct wly_request *request = &connection->request;
+    if (!request->id || (connection->tls.phase && first &&
+                         wly_tls_is_alert(&connection->tls, first->iov_base, first->iov_len))) {
+        return (struct wly_writing){0};
+    }
+    uint64_t now_ns = wly_now_ns();
+    if (!request->is_answered) {
+        begin_answer(connection, descriptor, now_ns);
+    } else if (request->reply_bytes && !request->is_cut) {
+        weigh_pause(request, now_ns);
+    }
+    request->write_began_ns = now_ns;
+    return (struct wly_writing){request->id, request->bytes, request->reply_bytes, now_ns,
+                                request->doubt};
+}
+
+/* A small write hands its bytes over at once. If it returns late, that is mostly because the client
+ * which it woke has taken the CPU, and has its reply. */
+static uint64_t handed_over_ns(int descriptor, const struct wly_writing *writing,
+                               struct wly_sent sent, uint64_t now_ns)
+{
+    bool may_have_waited = sent.is_of_a_file || sent.bytes >= BULK_BYTES ||
+                           (now_ns > writing->began_ns + SLOW_WRITE_NS &&
+                            queued_bytes(descriptor, SIOCOUTQ) > sent.bytes + BULK_BYTES);
+    return may_have_waited ? now_ns : writing->began_ns;
+}
+
+void wly_reply_end(struct wly_connection *connection, int descriptor,
+                   const struct wly_writing *writing, struct wly_sent sent)
+{
+    struct wly_request *request =
+        connection && connection->request.id == writing->id ? &connection->request : NULL;
+    uint64_t now_ns = wly_now_ns();
+    if (!request) {
+        if (sent.bytes) {
+            wly_stamp(WLY_AT_REPLY, writing->doubt,
+                      handed_over_ns(descriptor, writing, sent, now_ns), writing->id,
+                      writing->request_bytes, writing->reply_bytes + sent.bytes);
+        } else if (!connection) {
+            wly_stamp(WLY_AT_CLOSE, writing->doubt, now_ns, writing->id, writing->request_bytes,
+                      writing->reply_bytes);
+        }
+        return;
+    }
+    request->reply_bytes += sent.bytes;
+    if (sent.bytes || (sent.is_cut && !request->is_cut)) {
+        request->is_cut = sent.is_cut;
+        request->may_pause = !sent.is_cut && sent.bytes < BULK_BYTES;
+        request->write_ended_ns = now_ns;
+        request->writers_turn = wly_server_thread.turn;
+        wly_request_stamp(request, sent.is_cut ? WLY_AT_WRITE : WLY_AT_REPLY,
+                          handed_over_ns(descriptor, writing, sent, now_ns), NULL);
+    }
+}
+
+/* After a fork, the other process may be the one to answer. A write that is under way will give the
+ * request its end. */
+void wly_request_close(struct wly_connection *connection)
+{
+    struct wly_request *request = &connection->request;
+    if (request->id && (!request->reply_bytes || request->is_cut) && request->forks == wly_forks &&
+        !connection->is_being_written) {
+        wly_request_stamp(request, WLY_AT_CLOSE, wly_now_ns(), NULL);
+    }
+    wly_request_attend(request);
+}

@@ -1,0 +1,100 @@
+#include "sockets/tls.h"
+
+enum content {
+    CHANGE_CIPHER = 20,
+    ALERT,
+    HANDSHAKE,
+    DATA,
+    HEARTBEAT
+};
+
+#define MAJOR_VERSION 3
+#define CLIENT_HELLO 1
+#define LONGEST_RECORD_BYTES (16384U + 2048U)
+
+/* Of version 1.3, with the inner type and the tag. A client sends a certificate and its proof at
+ * most, before Finished. */
+#define ALERT_BYTES 19U
+#define FINISHED_SHA256_BYTES 53U
+#define FINISHED_SHA384_BYTES 69U
+#define MOST_FINISHING_RECORDS 3U
+
+/* After a change of cipher, version 1.2 sends Finished, and 1.3 may send a second, longer hello. */
+#define LONGEST_FINISHED_1_2_BYTES 96U
+
+static uint32_t length_in(const uint8_t *head)
+{
+    return (uint32_t)head[3] << 8 | head[4];
+}
+
+static bool is_a_head(const uint8_t *head)
+{
+    return head[0] >= CHANGE_CIPHER && head[0] <= HEARTBEAT && head[1] == MAJOR_VERSION &&
+           head[2] <= 4 && length_in(head) <= LONGEST_RECORD_BYTES;
+}
+
+bool wly_tls_is_hello(const uint8_t *bytes, size_t count)
+{
+    return count >= WLY_TLS_HEAD_BYTES && bytes[0] == HANDSHAKE && is_a_head(bytes) &&
+           length_in(bytes) > LONGEST_FINISHED_1_2_BYTES / 2 &&
+           (count == WLY_TLS_HEAD_BYTES || bytes[WLY_TLS_HEAD_BYTES] == CLIENT_HELLO);
+}
+
+static bool is_alert(const struct wly_tls *tls, const uint8_t *head)
+{
+    return head[0] == ALERT ||
+           (tls->phase == WLY_TLS_OPEN_1_3 && head[0] == DATA && length_in(head) == ALERT_BYTES);
+}
+
+static void begin_record(struct wly_tls *tls)
+{
+    uint32_t length = length_in(tls->head);
+    enum content content = tls->head[0];
+    tls->left_bytes = length;
+    tls->is_in_data = false;
+    if (tls->phase >= WLY_TLS_OPEN_1_2) {
+        tls->is_in_data = content == DATA && !is_alert(tls, tls->head);
+    } else if (content == CHANGE_CIPHER) {
+        tls->phase = WLY_TLS_CHANGED_CIPHER;
+    } else if (content == HANDSHAKE) {
+        bool is_finished =
+            tls->phase == WLY_TLS_CHANGED_CIPHER && length <= LONGEST_FINISHED_1_2_BYTES;
+        tls->phase = is_finished ? WLY_TLS_OPEN_1_2 : WLY_TLS_HELLO;
+    } else if (content == DATA) {
+        bool is_finished = length == FINISHED_SHA256_BYTES || length == FINISHED_SHA384_BYTES ||
+                           ++tls->finishing_records == MOST_FINISHING_RECORDS;
+        tls->phase = is_finished ? WLY_TLS_OPEN_1_3 : WLY_TLS_FINISHING;
+    }
+}
+
+size_t wly_tls_take(struct wly_tls *tls, const uint8_t *bytes, size_t count)
+{
+    size_t data_bytes = 0;
+    for (size_t at = 0; at < count;) {
+        if (tls->left_bytes) {
+            size_t taken = count - at < tls->left_bytes ? count - at : tls->left_bytes;
+            tls->left_bytes -= (uint32_t)taken;
+            data_bytes += tls->is_in_data ? taken : 0;
+            at += taken;
+            continue;
+        }
+        tls->head[tls->head_bytes++] = bytes[at++];
+        if (tls->head_bytes < WLY_TLS_HEAD_BYTES) {
+            continue;
+        }
+        if (!is_a_head(tls->head)) {
+            *tls = (struct wly_tls){0};
+            return count;
+        }
+        tls->head_bytes = 0;
+        begin_record(tls);
+        data_bytes += tls->is_in_data ? WLY_TLS_HEAD_BYTES : 0;
+    }
+    return data_bytes;
+}
+
+bool wly_tls_is_alert(const struct wly_tls *tls, const uint8_t *bytes, size_t count)
+{
+    return count > WLY_TLS_HEAD_BYTES && is_a_head(bytes) && is_alert(tls, bytes) &&
+           count == WLY_TLS_HEAD_BYTES + length_in(bytes);
+}
