@@ -11,6 +11,8 @@
 struct question {
     struct whylate_journey *journey; /* NULL for the one about the input's end */
     struct wly_stall first;
+    struct wly_stay stay;
+    bool has_first, has_stay;
     struct wly_window window;
     uint64_t needed_since_ns; /* by this question or a later one */
 };
@@ -60,6 +62,7 @@ static struct whylate_step step_of(struct look *look, const struct wly_stall *st
         .behind = hold->behind,
         .is_open = hold->is_open,
         .is_at_full_rate = stall->is_at_full_rate,
+        .is_unshown = hold->is_unshown,
     };
 }
 
@@ -88,9 +91,17 @@ static void answer_next(struct look *look)
         wly_find_standstills(&look->history, keep_standstill, look);
         return;
     }
-    wly_follow_stall(&look->history, &question->first, &look->chain);
-    question->journey->chain = keep_steps(look, &look->chain);
-    question->journey->chain_count = look->chain.all.count;
+    look->chain.all.count = 0;
+    if (question->has_stay) {
+        wly_follow_stay(&look->history, &question->stay, &look->chain);
+    }
+    if (question->has_first && look->chain.all.count == 0) {
+        wly_follow_stall(&look->history, &question->first, &look->chain);
+    }
+    if (look->chain.all.count > 0) {
+        question->journey->chain = keep_steps(look, &look->chain);
+        question->journey->chain_count = look->chain.all.count;
+    }
 }
 
 static void take(struct look *look, const struct whylate_record *record)
@@ -166,8 +177,20 @@ static void ask_all(struct look *look)
     for (size_t i = 0; i < look->holdups->asked.count; i++) {
         struct question question = {.journey = look->holdups->asked.items[i]};
         const char *cause = look->vocabulary->causes.texts.items[question.journey->verdict.cause];
-        if (wly_first_stall(&look->history, question.journey, cause, &question.first)) {
-            wly_stall_times(&question.first, &question.window.since_ns, &question.window.until_ns);
+        struct wly_window *window = &question.window;
+        question.has_first =
+            wly_first_stall(&look->history, question.journey, cause, &question.first);
+        question.has_stay = !question.first.longest.is_open &&
+                            wly_last_stay(&look->history, question.journey, &question.stay);
+        window->since_ns = UINT64_MAX;
+        if (question.has_first) {
+            wly_stall_times(&question.first, &window->since_ns, &window->until_ns);
+        }
+        if (question.has_stay) {
+            *window = (struct wly_window){WLY_MIN(window->since_ns, question.stay.needed_since_ns),
+                                          UINT64_MAX};
+        }
+        if (question.has_first || question.has_stay) {
             *WLY_APPEND(&look->questions) = question;
         }
     }

@@ -20,6 +20,10 @@
 #define LOOK_BACK_WAITS 32.0
 #define MOST_JUMPS 256
 
+/* Those ahead of a transaction in a unit's own queue are told by when they came, up to this long
+ * before it. */
+#define LOOK_BACK_CYCLES 4096U
+
 /* At the end of a trace, shorter waits are traffic that the end cut off. */
 #define LEAST_DEADLOCK_CYCLES 16U
 #define LEAST_STANDSTILL_CYCLES 64U
@@ -48,6 +52,7 @@ static bool has_reason_of(const struct wly_hold *hold, const struct wly_hold *ot
 {
     const bool both_lost = hold->cause == WLY_WAIT_ARBITRATION && other->cause == hold->cause;
     return hold->stream == other->stream && hold->activity == other->activity &&
+           hold->is_unshown == other->is_unshown &&
            (both_lost ||
             (hold->on == other->on && (hold->cause == other->cause || hold->on != WLY_NO_LINK) &&
              hold->cause != WLY_WAIT_ARBITRATION && other->cause != WLY_WAIT_ARBITRATION));
@@ -278,11 +283,9 @@ static void end_at_full_rate(const struct wly_link_history *history, struct wly_
     chain->ending = WHYLATE_ENDS_AT_WORK;
 }
 
-void wly_follow_stall(const struct wly_link_history *history, const struct wly_stall *first,
-                      struct wly_stalls *chain)
+/* Goes on from the chain's only step. */
+static void follow(const struct wly_link_history *history, struct wly_stalls *chain)
 {
-    chain->all.count = 0;
-    *WLY_APPEND(&chain->all) = *first;
     chain->ending = descend(history, chain);
     if (chain->ending == WHYLATE_ENDS_AT_EDGE) {
         go_back(history, chain);
@@ -293,6 +296,89 @@ void wly_follow_stall(const struct wly_link_history *history, const struct wly_s
     } else if (chain->ending == WHYLATE_ENDS_AT_EDGE) {
         chain->ending = WHYLATE_ENDS_AT_WORK; /* the unit served others */
     }
+    if (chain->all.items[chain->all.count - 1].longest.is_unshown) {
+        chain->ending = WHYLATE_ENDS_AT_EDGE;
+    }
+}
+
+void wly_follow_stall(const struct wly_link_history *history, const struct wly_stall *first,
+                      struct wly_stalls *chain)
+{
+    chain->all.count = 0;
+    *WLY_APPEND(&chain->all) = *first;
+    follow(history, chain);
+}
+
+bool wly_last_stay(struct wly_link_history *history, const struct whylate_journey *journey,
+                   struct wly_stay *stay)
+{
+    const struct whylate_record *last = NULL;
+    for (size_t i = 0; i < journey->record_count; i++) {
+        const struct whylate_record *record = journey->records[i];
+        const struct whylate_event *event = whylate_reader_event(history->reader, record->event);
+        const enum wly_link_step step = wly_link_step_of(event);
+        if (event->kind != WHYLATE_KIND_STAGE || record->id != journey->id) {
+            continue;
+        }
+        if (!last || last->stream != record->stream || step == WLY_LINK_LEFT) {
+            stay->came_ticks = record->ticks;
+        }
+        last = step == WLY_LINK_ENTERED || step == WLY_LINK_INSIDE ? NULL : record;
+    }
+    const struct whylate_exact_clock *clock =
+        last ? whylate_reader_stream(history->reader, last->stream)->clock : NULL;
+    if (!clock || journey->status != WHYLATE_INCOMPLETE) {
+        return false;
+    }
+    *stay = (struct wly_stay){
+        .id = journey->id,
+        .stream = last->stream,
+        .came_ticks = stay->came_ticks,
+        .seen_ticks = last->ticks,
+        .needed_since_ns = (uint64_t)wly_fine_ns(
+            clock, stay->came_ticks - WLY_MIN(stay->came_ticks, LOOK_BACK_CYCLES))};
+    return true;
+}
+
+void wly_follow_stay(const struct wly_link_history *history, const struct wly_stay *stay,
+                     struct wly_stalls *chain)
+{
+    const struct wly_hold *refusal = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < history->links.count; i++) {
+        const struct wly_link_past *link = history->links.items[i];
+        if (link->refusal.is_open && link->refusal.stream == stay->stream &&
+            link->latest_came_ticks <= stay->came_ticks &&
+            !(link->refusal.has_id && link->refusal.id == stay->id)) {
+            refusal = &link->refusal;
+            count++;
+        }
+    }
+    chain->all.count = 0;
+    if (!refusal || refusal->until_ticks <= stay->seen_ticks) {
+        return;
+    }
+    struct wly_hold own = *refusal;
+    own.since_ticks = WLY_MAX(own.since_ticks, stay->seen_ticks);
+    own.since_ns = (double)wly_fine_ns(whylate_reader_stream(history->reader, own.stream)->clock,
+                                       own.since_ticks);
+    own.cause = WLY_WAIT_QUEUED;
+    own.on = WLY_NO_LINK;
+    own.is_unshown = count > 1;
+    own.has_behind = refusal->has_id && count == 1;
+    own.behind = refusal->id;
+    own.has_id = true;
+    own.id = stay->id;
+    chain->ending = WHYLATE_ENDS_AT_EDGE;
+    if (count == 1) {
+        *WLY_APPEND(&chain->all) = stall_of(refusal);
+        chain->all.items[0].tie = WHYLATE_TIE_AHEAD;
+        follow(history, chain);
+    }
+    (void)WLY_APPEND(&chain->all);
+    memmove(chain->all.items + 1, chain->all.items,
+            (chain->all.count - 1) * sizeof *chain->all.items);
+    chain->all.items[0] = stall_of(&own);
 }
 
 static uint64_t cycles_of(const struct wly_hold *hold)

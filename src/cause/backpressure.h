@@ -35,6 +35,22 @@ void wly_stall_times(const struct wly_stall *first, uint64_t *since_ns, uint64_t
 void wly_follow_stall(const struct wly_link_history *history, const struct wly_stall *first,
                       struct wly_stalls *chain);
 
+/* Where an incomplete journey was last seen, if that was inside a unit. */
+struct wly_stay {
+    uint64_t id;
+    uint32_t stream;
+    uint64_t came_ticks, seen_ticks;
+    uint64_t needed_since_ns; /* following it needs the input from then to its end */
+};
+
+bool wly_last_stay(struct wly_link_history *history, const struct whylate_journey *journey,
+                   struct wly_stay *stay);
+
+/* It was queued there if an output refused the unit to the end, and had been given nothing that
+ * came later. Else `chain` is left empty. */
+void wly_follow_stay(const struct wly_link_history *history, const struct wly_stay *stay,
+                     struct wly_stalls *chain);
+
 /* For a history of the input's end. `found` gets each cycle of waits, whose ending is a deadlock,
  * and each unit that had long left a link waiting. */
 void wly_find_standstills(const struct wly_link_history *history,

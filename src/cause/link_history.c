@@ -16,6 +16,7 @@ struct wly_link_term {
 struct transaction {
     struct whylate_record last; /* without its values */
     struct wly_hold longest;    /* all zero if there is none */
+    uint64_t came_ticks;        /* to the unit of `last`; 0 if that was before this stretch */
 };
 
 /* When a unit last sent anything, and the pause before that which is most worth remembering. */
@@ -220,12 +221,17 @@ void wly_link_history_take(struct wly_link_history *history, const struct whylat
     if (has_hold) {
         take_hold(history, &hold, stream->input);
     }
-    if (term.is_of_journeys && !transaction) {
+    const bool is_new = term.is_of_journeys && !transaction;
+    if (is_new) {
         transaction = wly_allocate(1, sizeof *transaction);
         wly_map_put(&history->transactions, record->id, stream->input, (uintptr_t)transaction);
         history->items++;
     }
     if (transaction) {
+        if (!term.is_wait && term.step != WLY_LINK_ENTERED &&
+            (is_new || term.step == WLY_LINK_LEFT || transaction->last.stream != record->stream)) {
+            transaction->came_ticks = record->ticks;
+        }
         transaction->last = *record;
         transaction->last.ticks = term.is_wait && has_hold ? hold.until_ticks : record->ticks;
     }
@@ -235,6 +241,20 @@ void wly_link_history_take(struct wly_link_history *history, const struct whylat
     }
     if (term.step) {
         take_step(history, record, &term, stream);
+    }
+    const bool is_refused = has_hold && hold.is_open && hold.cause == WLY_WAIT_BACKPRESSURE &&
+                            hold.link == WLY_NO_LINK && hold.on != WLY_NO_LINK;
+    if (is_refused || term.step == WLY_LINK_ENTERED) {
+        struct wly_link_past *link =
+            need_link(history, stream->input, is_refused ? hold.on : record->values[0]);
+        if (!transaction && record->id) { /* a send that was recognised by its payload */
+            transaction = wly_map_get_pointer(&history->transactions, record->id, stream->input);
+        }
+        const uint64_t came_ticks = transaction  ? transaction->came_ticks
+                                    : is_refused ? 0
+                                                 : record->ticks;
+        link->latest_came_ticks = WLY_MAX(link->latest_came_ticks, came_ticks);
+        link->refusal = is_refused && !link->refusal.is_open ? hold : link->refusal;
     }
 }
 

@@ -35,6 +35,9 @@ struct wly_link_past {
     uint32_t sender, receiver; /* streams plus 1; 0 if not seen */
     struct wly_holds stalls;   /* in which the receiver left its head waiting */
     WLY_ARRAY(struct wly_passage) passages;
+    struct wly_hold refusal; /* open, if it kept what its sender held when the trace ended */
+    uint64_t
+        latest_came_ticks; /* of all that it was sent or refused, when that came to the sender */
 };
 
 /* Set the first two, and zero the rest. */

@@ -39,6 +39,9 @@ void wly_json_stall(struct wly_json *json, const struct wly_analysis *analysis,
     if (step->is_open) {
         wly_json_bool(json, "open", true);
     }
+    if (step->is_unshown) {
+        wly_json_bool(json, "output_unknown", true);
+    }
     if (step->is_at_full_rate) {
         wly_json_bool(json, "at_full_rate", true);
     }

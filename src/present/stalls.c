@@ -74,17 +74,20 @@ void wly_write_root_stall(FILE *out, const struct wly_analysis *analysis,
                       step->has_id, step->id);
     }
     write_time(out, step);
+    if (step->is_unshown) {
+        fputs(", and which of its outputs held it up, if any did, is not known", out);
+    }
 }
 
 static void write_link_of_chain(FILE *out, const struct wly_analysis *analysis,
                                 const struct whylate_step *step)
 {
     fputs("\n  ", out);
-    if (step->tie == WHYLATE_TIE_AHEAD) {
+    if (step->tie == WHYLATE_TIE_AHEAD && !step->is_open) {
         write_message(out, analysis, "a backlog went ahead, in which ", true, step->id);
         fputc(' ', out);
         wly_write_own_stall(out, analysis, step);
-    } else if (step->output) {
+    } else if (step->output && step->link) {
         wly_print(out, "%s could not take from %s, as %s held it up", step->role, step->link,
                   step->output);
         write_time(out, step);
@@ -113,6 +116,12 @@ void wly_write_stalls(FILE *out, const struct wly_analysis *analysis,
     if (root->ending == WHYLATE_ENDS_AT_DEADLOCK) {
         fputs("\nIt is caught in a deadlock:", out);
         write_lines(out, analysis, journey->chain + (count > 1), count - (count > 1));
+    } else if (root->is_unshown) {
+        write_lines(out, analysis, journey->chain + 1, count - 1);
+        if (count == 1) {
+            wly_print(out, "\nWhich output of %s held it up, if any did, is not known.",
+                      root->role);
+        }
     } else if (root->ending == WHYLATE_ENDS_AT_EDGE) {
         write_lines(out, analysis, journey->chain + 1, count - 1);
         wly_print(out, "\nWhat the receiver of %s did was not recorded.",

@@ -5,6 +5,7 @@
 
 #include "format/evidence.h"
 #include "format/ring.h"
+#include "sim/hindsight.h"
 #include "sim/links.h"
 #include "sim/trace.h"
 #include "sim/waits.h"
@@ -122,16 +123,19 @@ static void record_traced(struct whylate_unit *unit, const struct whylate_sim_ev
                           uint64_t transaction, const uint64_t *values)
 {
     const bool is_followed = event->is_on_journey && whylate_probe_is_on(&event->probe);
-    if (is_followed) {
-        wly_waits_stamp(unit->waits, transaction, event->has_cause);
+    struct wly_undecided *undecided =
+        is_followed ? wly_waits_stamp(unit->waits, transaction, event->has_cause) : NULL;
+    if (undecided && event->may_be_counted) { /* the tick may read the counter next */
+        wly_decide(unit->waits, undecided, NULL);
+        undecided = NULL;
     }
     /* A counter knows only the first probe. */
     const struct whylate_probe *probe =
         unit->first_phase == 0 || event->may_be_counted
             ? &event->probe
             : &event->later_probes[unit->first_phase / WLY_PHASES_PER_UNIT - 1];
-    whylate_stream_write(unit->stream, probe, unit->cycle, transaction, values,
-                         event->event.field_count);
+    wly_write_after(unit->waits, undecided, probe, transaction, values, event->event.fields,
+                    event->event.field_count);
     if (is_followed && event->ends_journey) {
         wly_waits_forget(unit->waits, transaction);
     }

@@ -2,6 +2,7 @@
 #include "sim/fifo_trace.h"
 
 #include "sim/events.h"
+#include "sim/hindsight.h"
 #include "sim/reasons.h"
 #include "sim/trace.h"
 
@@ -182,9 +183,13 @@ void wly_fifo_trace_commit_waits(const struct wly_fifo_side *side)
     if (!side->is_reader) {
         commit_write(side->unit->waits, trace);
     } else if (trace->input.has_head) { /* it has been read at last */
-        if (trace->input.head.reason.cause != WLY_WAIT_IN_FLIGHT &&
-            trace->input.head.reason.on != trace->input.link) {
-            wly_waits_cut(side->unit->waits, &trace->input.head);
+        struct wly_wait *head = &trace->input.head;
+        struct wly_undecided *undecided = wly_undecided_of(side->unit->waits, head);
+        if (head->reason.cause != WLY_WAIT_IN_FLIGHT && head->reason.on != trace->input.link) {
+            wly_waits_cut(side->unit->waits, head);
+        }
+        if (undecided) {
+            wly_undecided_end(undecided, true);
         }
         trace->input.has_head = false;
     }
@@ -219,22 +224,41 @@ bool wly_fifo_trace_find_head(struct wly_input *input)
     return true;
 }
 
-WLY_ALWAYS_INLINE void record_take(const struct whylate_fifo_side *reader)
+void wly_fifo_trace_put_queued(const struct wly_waits *waits, struct wly_input *input)
+{
+    const struct whylate_fifo_side *circuit = &input->side->circuit;
+    const struct wly_side_trace *trace = circuit->trace;
+    uint64_t *entry = circuit->entry;
+    for (uint64_t count = circuit->count; count < trace->visible_count; count++) {
+        struct wly_wait wait = {
+            .naming = WLY_NAMED,
+            .since = trace->visible_cycles[count & (input->side->fifo->depth - 1)] + 1,
+            .reason = {
+                .cause = WLY_WAIT_QUEUED, .on = input->link, .behind = *entry, .has_behind = true}};
+        entry = whylate_fifo_entry_after_(circuit, entry);
+        wait.id = *entry;
+        if (count > circuit->count || circuit->acted_until != WHYLATE_FIFO_OUTPUT_FREE_) {
+            wly_waits_put(waits, &wait, waits->unit->cycle, true);
+        }
+    }
+}
+
+WLY_ALWAYS_INLINE enum wly_fifo_event note_take(const struct whylate_fifo_side *reader)
 {
     struct wly_side_trace *trace = reader->trace;
     const uint64_t cycle = *reader->cycle;
     trace->taken_cycle = cycle;
     trace->taken_transaction = *reader->entry;
-    put_one(trace, cycle == reader->acted_until ? WLY_FIFO_CONSUME_AT_ONCE : WLY_FIFO_CONSUME_LATE,
-            cycle, trace->taken_transaction);
+    return cycle == reader->acted_until ? WLY_FIFO_CONSUME_AT_ONCE : WLY_FIFO_CONSUME_LATE;
 }
 
 __attribute__((noinline)) static void follow_and_record_take(const struct whylate_fifo_side *reader,
                                                              struct wly_waits *waits)
 {
     struct wly_side_trace *trace = reader->trace;
-    wly_waits_take(waits, &trace->input);
-    record_take(reader);
+    struct wly_undecided *undecided = wly_waits_take(waits, &trace->input);
+    wly_write_after(waits, undecided, &trace->probes[note_take(reader)], *reader->entry,
+                    &trace->fifo_id, NULL, 1);
 }
 
 void whylate_fifo_record_take(const struct whylate_fifo_side *reader)
@@ -243,6 +267,6 @@ void whylate_fifo_record_take(const struct whylate_fifo_side *reader)
     if (waits->is_active) {
         follow_and_record_take(reader, waits);
     } else {
-        record_take(reader);
+        put_one(reader->trace, note_take(reader), *reader->cycle, *reader->entry);
     }
 }

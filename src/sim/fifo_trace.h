@@ -54,11 +54,7 @@ void wly_fifo_trace_close(struct whylate_fifo *fifo);
 /* For waits.c. The head is the output register, or else the oldest entry that could be read. */
 bool wly_fifo_trace_find_head(struct wly_input *input);
 void wly_fifo_trace_commit_waits(const struct wly_fifo_side *side);
-
-static inline bool wly_fifo_trace_has_written(const struct wly_fifo_side *writer, uint64_t id)
-{
-    return wly_side_acted_at(writer, writer->unit->cycle) && *writer->circuit.entry == id;
-}
+void wly_fifo_trace_put_queued(const struct wly_waits *waits, struct wly_input *input);
 
 WLY_ALWAYS_INLINE bool wly_reader_has_head(const struct wly_fifo_side *reader, uint64_t cycle)
 {

@@ -5,6 +5,7 @@
 #include "sim/port_trace.h"
 
 #include "sim/events.h"
+#include "sim/hindsight.h"
 #include "sim/reasons.h"
 #include "sim/trace.h"
 
@@ -175,7 +176,7 @@ void wly_port_trace_queue_arrivals(const struct wly_waits *waits, struct wly_inp
     for (; *arrived < port->capacity && wly_port_arrival(port, *arrived) <= waits->unit->cycle;
          ++*arrived) {
         const struct wly_wait flight = flight_of(input, *arrived);
-        wly_waits_put(waits, &flight, false);
+        wly_waits_put(waits, &flight, waits->unit->cycle, false);
     }
 }
 
@@ -189,7 +190,7 @@ void wly_port_trace_put_queued(const struct wly_waits *waits, struct wly_input *
                                                .on = input->link,
                                                .has_behind = ahead.naming != WLY_ANONYMOUS,
                                                .behind = ahead.id};
-        wly_waits_put(waits, &wait, true);
+        wly_waits_put(waits, &wait, waits->unit->cycle, true);
     }
 }
 
@@ -203,9 +204,10 @@ void wly_port_trace_peek(struct whylate_port *port)
 void wly_port_trace_receive(struct whylate_port *port)
 {
     struct wly_port_trace *trace = port->trace;
-    wly_waits_take(port->receiver->waits, &trace->input);
+    struct wly_undecided *undecided = wly_waits_take(port->receiver->waits, &trace->input);
     trace->arrived--;
     const struct wly_wait *taken = &trace->input.head;
-    put(port->receiver, trace, taken->naming == WLY_NAMED ? WLY_PORT_RECEIVE : WLY_PORT_GET,
-        taken->naming == WLY_ANONYMOUS ? 0 : taken->id, trace->input.link);
+    wly_write_after(port->receiver->waits, undecided,
+                    &trace->probes[taken->naming == WLY_NAMED ? WLY_PORT_RECEIVE : WLY_PORT_GET],
+                    taken->naming == WLY_ANONYMOUS ? 0 : taken->id, &trace->input.link, NULL, 1);
 }

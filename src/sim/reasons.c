@@ -8,16 +8,20 @@ static const char *activity_of(const struct wly_waits *waits)
     return waits->activities.count ? waits->activities.items[waits->activities.count - 1] : NULL;
 }
 
-static bool is_full(const struct wly_output *output, uint64_t cycle)
+bool wly_output_is_full(const struct wly_output *output, uint64_t cycle)
 {
     return output->refused_until == cycle + 1 ||
            (output->port ? !wly_port_has_room(output->port)
-                         : wly_side_blocked_after(output->side, cycle - 1));
+                         : !wly_side_acted_at(output->side, cycle) &&
+                               wly_side_blocked_after(output->side, cycle - 1));
 }
 
-static struct wly_wait_reason held_by(const struct wly_output *output)
+bool wly_is_same_reason(const struct wly_wait_reason *a, const struct wly_wait_reason *b)
 {
-    return (struct wly_wait_reason){.cause = WLY_WAIT_BACKPRESSURE, .on = output->link};
+    return a->cause == b->cause && a->is_run == b->is_run && a->is_undecided == b->is_undecided &&
+           a->activity == b->activity &&
+           (a->is_run ||
+            (a->on == b->on && a->has_behind == b->has_behind && a->behind == b->behind));
 }
 
 static struct wly_wait_reason lost(const struct wly_input *winners_input, bool has_id, uint64_t id)
@@ -28,7 +32,7 @@ static struct wly_wait_reason lost(const struct wly_input *winners_input, bool h
                                     .behind = id};
 }
 
-static struct wly_wait_reason lost_at(const struct wly_output *output)
+struct wly_wait_reason wly_lost_at(const struct wly_output *output)
 {
     return lost(output->accepted_from, output->accepted_has_id, output->accepted_id);
 }
@@ -56,9 +60,9 @@ static struct wly_wait_reason reason_at(const struct wly_waits *waits, const str
 {
     const uint64_t cycle = waits->unit->cycle;
     if (output->accepted_until == cycle + 1) {
-        return lost_at(output);
+        return wly_lost_at(output);
     }
-    return is_full(output, cycle) ? held_by(output) : left_by_unit(waits, wait);
+    return wly_output_is_full(output, cycle) ? wly_held_by(output) : left_by_unit(waits, wait);
 }
 
 /* The held transaction that came by the same input, and is still kept from its output. */
@@ -74,20 +78,13 @@ static const struct wly_wait *blocked_predecessor(const struct wly_waits *waits,
 }
 
 /* For a head that the unit has not tried to send. */
-static struct wly_wait_reason guess(const struct wly_waits *waits, const struct wly_wait *head)
+static struct wly_wait_reason untried(const struct wly_waits *waits, const struct wly_wait *head)
 {
-    const struct wly_input *input = head->input;
-    struct wly_wait_reason reason = left_by_unit(waits, head);
-    if (input->found_full_until == waits->unit->cycle + 1) {
-        reason = reason_at(waits, head, input->found_full);
-    } else if (waits->full_output && waits->full_output->accepted_until <= waits->unit->cycle) {
-        reason = held_by(waits->full_output);
-    } else if (waits->served) {
-        reason = lost(waits->served, waits->served->served_has_id, waits->served->served_id);
-    } else {
-        return reason;
-    }
-    reason.is_guess = true;
+    const struct wly_input *served = waits->served;
+    struct wly_wait_reason reason =
+        served ? lost(served, served->served_has_id, served->served_id) : left_by_unit(waits, head);
+    reason.is_run = served != NULL;
+    reason.is_undecided = waits->outputs.count > 0;
     return reason;
 }
 
@@ -119,7 +116,7 @@ struct wly_wait_reason wly_reason_of(const struct wly_waits *waits, const struct
         reason.behind = wait->input->served_id;
         return reason;
     }
-    return guess(waits, wait);
+    return untried(waits, wait);
 }
 
 /* A unit's own queue, such as a source's: the output was in use all the while, and its refusals
@@ -132,38 +129,68 @@ static bool was_in_backlog(const struct wly_wait *wait, const struct wly_output 
            2 * refusals >= cycle - wait->since;
 }
 
-void wly_review_reason(const struct wly_waits *waits, struct wly_wait *wait,
-                       const struct wly_output *output)
+/* Behind those that went since it came. If none did, it was the first that the output refused. */
+static struct wly_wait_reason kept_from(const struct wly_output *output,
+                                        const struct wly_wait *wait)
+{
+    if (output->accepted_until <= wait->came_at) {
+        return wly_held_by(output);
+    }
+    struct wly_wait_reason reason = wly_lost_at(output);
+    reason.cause = WLY_WAIT_QUEUED;
+    reason.on = output->link;
+    return reason;
+}
+
+/* Of any other stay, the edges at which the output was blocked are the queue's, if nothing overtook
+ * the transaction, and as far as it stayed longer than the quickest: a fixed latency is its own. */
+void wly_review_stay(const struct wly_waits *waits, struct wly_wait *wait,
+                     struct wly_output *output)
 {
     const uint64_t cycle = waits->unit->cycle;
-    struct wly_wait_reason *reason = &wait->reason;
-    if (wait->since == cycle) {
+    const uint64_t stay = cycle - wait->came_at;
+    if (!output->least_stay_and_one || stay < output->least_stay_and_one) {
+        output->least_stay_and_one = stay + 1;
+    }
+    if (wait->since < cycle && was_in_backlog(wait, output, cycle)) {
+        wait->reason = kept_from(output, wait);
         return;
     }
-    if (reason->cause == WLY_WAIT_OWN && !wait->wanted && was_in_backlog(wait, output, cycle)) {
-        *reason = lost_at(output);
-        reason->cause = WLY_WAIT_QUEUED;
-        reason->on = output->link;
-    } else if (reason->is_guess && output->accepted_until == cycle &&
-               output->accepting_since <= wait->since) {
-        *reason = lost_at(output);
-    } else if (reason->is_guess && reason->on == output->link) {
-        reason->is_guess = false;
+    const uint64_t since = WLY_MAX(output->blocked_since, wait->since);
+    const uint64_t until = WLY_MIN(output->blocked_until, cycle);
+    const uint64_t excess = stay + 1 - output->least_stay_and_one;
+    if (since >= until || excess == 0 || output->accepted_came_at > wait->came_at) {
+        return;
+    }
+    const uint64_t queued_since = until - WLY_MIN(until - since, excess);
+    wly_settle_reason(waits, wait, queued_since);
+    wly_waits_put(waits, wait, queued_since, false);
+    wait->since = queued_since;
+    wait->reason = kept_from(output, wait);
+    if (until < cycle) {
+        wly_waits_put(waits, wait, until, false);
+        wait->since = until;
+        wait->reason = wly_plain_reason(WLY_WAIT_OWN);
     }
 }
 
-void wly_settle_reason(const struct wly_waits *waits, struct wly_wait *wait)
+/* Whether an activity filled at least half of a wait. */
+static bool fills_half(const struct wly_wait *wait, uint64_t until, uint64_t begin, uint64_t end)
 {
-    const uint64_t cycle = waits->unit->cycle;
-    if (wait->reason.cause == WLY_WAIT_OWN) {
-        /* The activity that filled at least half of it. */
-        const uint64_t half = (cycle - wait->since + 1) / 2;
-        const uint64_t last_since = WLY_MAX(waits->last_activity_since, wait->since);
-        if (activity_of(waits) && cycle - WLY_MAX(waits->activity_since, wait->since) >= half) {
-            wait->reason.activity = activity_of(waits);
-        } else {
-            wait->reason.activity =
-                waits->last_activity_end >= last_since + half ? waits->last_activity : NULL;
-        }
+    return WLY_MIN(end, until) >= WLY_MAX(begin, wait->since) + (until - wait->since + 1) / 2;
+}
+
+void wly_settle_reason(const struct wly_waits *waits, struct wly_wait *wait, uint64_t until)
+{
+    if (wait->reason.cause != WLY_WAIT_OWN) {
+        return;
+    }
+    if (activity_of(waits) && fills_half(wait, until, waits->activity_since, until)) {
+        wait->reason.activity = activity_of(waits);
+    } else {
+        wait->reason.activity =
+            fills_half(wait, until, waits->last_activity_since, waits->last_activity_end)
+                ? waits->last_activity
+                : NULL;
     }
 }

@@ -2,11 +2,15 @@
 #include "sim/waits.h"
 
 #include "sim/fifo_trace.h"
+#include "sim/hindsight.h"
 #include "sim/port_trace.h"
 #include "sim/reasons.h"
 #include "sim/trace.h"
 
 #define KEPT_TRANSACTIONS 4096
+
+/* A backlog drains for several times as long as its output was blocked. */
+#define FADING 16U
 
 static bool can_have(enum wly_wait_cause cause, enum wly_wait_detail detail)
 {
@@ -29,12 +33,13 @@ void wly_wait_probes_define(struct whylate_sim *sim, struct wly_wait_probes *pro
     }
 }
 
-void wly_waits_put(const struct wly_waits *waits, const struct wly_wait *wait, bool is_open)
+void wly_waits_put(const struct wly_waits *waits, const struct wly_wait *wait, uint64_t until,
+                   bool is_open)
 {
     const struct wly_wait_reason *reason = &wait->reason;
     const bool has_id = wait->naming != WLY_ANONYMOUS;
-    const bool explains_others = wait->is_head && reason->cause != WLY_WAIT_IN_FLIGHT;
-    if (wait->since >= waits->unit->cycle || (!has_id && !explains_others)) {
+    const bool explains_others = (wait->is_head || is_open) && reason->cause != WLY_WAIT_IN_FLIGHT;
+    if (wait->since >= until || (!has_id && !explains_others)) {
         return;
     }
     const enum wly_wait_detail detail = reason->activity     ? WLY_DETAIL_ACTIVITY
@@ -42,7 +47,7 @@ void wly_waits_put(const struct wly_waits *waits, const struct wly_wait *wait, b
                                                              : WLY_DETAIL_NONE;
     const uint64_t values[] = {
         [WLY_WAIT_SINCE] = wait->since,
-        [WLY_WAIT_UNTIL] = waits->unit->cycle,
+        [WLY_WAIT_UNTIL] = until,
         [WLY_WAIT_LINK] = wait->is_head ? wait->input->link : WLY_NO_LINK,
         [WLY_WAIT_ON] = reason->on,
         [WLY_WAIT_OPEN] = is_open,
@@ -66,18 +71,42 @@ static bool has_stayed(const struct wly_waits *waits, const struct wly_wait *wai
 static void restart(const struct wly_waits *waits, struct wly_wait *wait)
 {
     wait->since = waits->unit->cycle;
-    if (wait->reason.cause == WLY_WAIT_OWN || wait->reason.is_guess) {
+    if (wait->reason.cause == WLY_WAIT_OWN || wait->reason.is_run || wait->reason.is_undecided) {
         wait->reason = wly_plain_reason(wait->is_head ? WLY_WAIT_IN_FLIGHT : WLY_WAIT_OWN);
     }
 }
 
+static struct wly_undecided *undecided_of(const struct wly_waits *waits,
+                                          const struct wly_wait *wait)
+{
+    return waits->undecided.count ? wly_undecided_of(waits, wait) : NULL;
+}
+
 void wly_waits_cut(struct wly_waits *waits, struct wly_wait *wait)
 {
-    if (wait->since < waits->unit->cycle && has_stayed(waits, wait)) {
-        wly_settle_reason(waits, wait);
-        wly_waits_put(waits, wait, false);
+    const uint64_t cycle = waits->unit->cycle;
+    if (wait->since < cycle && has_stayed(waits, wait)) {
+        struct wly_undecided *undecided = undecided_of(waits, wait);
+        wly_settle_reason(waits, wait, cycle);
+        if (undecided) {
+            wly_undecided_add(undecided, wait, cycle);
+        } else {
+            wly_waits_put(waits, wait, cycle, false);
+        }
     }
     restart(waits, wait);
+}
+
+/* The unit has shown which output the transaction wants. */
+static void review(struct wly_waits *waits, struct wly_wait *wait, struct wly_output *output)
+{
+    struct wly_undecided *undecided = undecided_of(waits, wait);
+    if (undecided) {
+        wly_waits_cut(waits, wait);
+        wly_decide(waits, undecided, output);
+    } else if (wait->reason.cause == WLY_WAIT_OWN && !wait->wanted && has_stayed(waits, wait)) {
+        wly_review_stay(waits, wait, output);
+    }
 }
 
 static bool find_head(struct wly_input *input)
@@ -148,6 +177,7 @@ static struct wly_wait *hold(struct wly_waits *waits, uint64_t id)
     *wait = (struct wly_wait){.id = id,
                               .naming = WLY_NAMED,
                               .since = waits->unit->cycle,
+                              .came_at = waits->unit->cycle,
                               .reason = wly_plain_reason(WLY_WAIT_OWN)};
     wly_map_put(&waits->held, id, 0, (uintptr_t)wait);
     return wait;
@@ -185,12 +215,16 @@ static bool receive_says_it(const struct wly_wait *wait)
     return wait->reason.cause == WLY_WAIT_IN_FLIGHT && wait->naming == WLY_NAMED;
 }
 
-void wly_waits_take(struct wly_waits *waits, struct wly_input *input)
+struct wly_undecided *wly_waits_take(struct wly_waits *waits, struct wly_input *input)
 {
     find_head(input);
     struct wly_wait *head = &input->head;
     if (!receive_says_it(head)) {
         wly_waits_cut(waits, head);
+    }
+    struct wly_undecided *undecided = undecided_of(waits, head);
+    if (undecided) {
+        wly_undecided_end(undecided, true);
     }
     input->has_head = false;
     input->taken_until = waits->unit->cycle + 1;
@@ -206,6 +240,7 @@ void wly_waits_take(struct wly_waits *waits, struct wly_input *input)
             wly_waits_refuse(waits, head->wanted, held);
         }
     }
+    return undecided;
 }
 
 static void extend_run(struct wly_output *output, uint64_t cycle)
@@ -217,6 +252,36 @@ static void extend_run(struct wly_output *output, uint64_t cycle)
     output->run_until = cycle + 1;
 }
 
+/* A longer stretch of refusals is remembered in place of another, which fades as it ages. */
+static void note_refusal(struct wly_waits *waits, struct wly_output *output)
+{
+    const uint64_t cycle = waits->unit->cycle;
+    if (output->accepted_until == cycle + 1 || output->refused_until == cycle + 1) {
+        return;
+    }
+    extend_run(output, cycle);
+    output->run_refusals++;
+    output->refusing_since = output->refused_until < cycle ? cycle : output->refusing_since;
+    waits->refused_until = output->refused_until = cycle + 1;
+    if (cycle + 1 - output->refusing_since + (cycle - output->blocked_until) / FADING >=
+        output->blocked_until - output->blocked_since) {
+        output->blocked_since = output->refusing_since;
+        output->blocked_until = cycle + 1;
+    }
+}
+
+/* An output that was found full still refuses while the unit sleeps, or waits to try again. */
+static void extend_refusals(struct wly_waits *waits)
+{
+    const uint64_t cycle = waits->unit->cycle;
+    for (size_t i = 0; waits->refused_until >= cycle && i < waits->outputs.count; i++) {
+        struct wly_output *output = waits->outputs.items[i];
+        if (output->refused_until == cycle && cycle > 0 && wly_output_is_full(output, cycle)) {
+            note_refusal(waits, output);
+        }
+    }
+}
+
 void wly_waits_find_full(struct wly_waits *waits, struct wly_output *output)
 {
     const uint64_t cycle = waits->unit->cycle;
@@ -225,12 +290,7 @@ void wly_waits_find_full(struct wly_waits *waits, struct wly_output *output)
         waits->peeked->found_full_until = cycle + 1;
     }
     waits->peek_count = 0;
-    if (output->accepted_until != cycle + 1 && output->refused_until != cycle + 1) {
-        extend_run(output, cycle);
-        output->run_refusals++;
-        output->refused_until = cycle + 1;
-        waits->full_output = waits->full_output ? waits->full_output : output;
-    }
+    note_refusal(waits, output);
 }
 
 void wly_waits_refuse(struct wly_waits *waits, struct wly_output *output, struct wly_wait *wait)
@@ -241,7 +301,7 @@ void wly_waits_refuse(struct wly_waits *waits, struct wly_output *output, struct
     wly_waits_find_full(waits, output);
     if (wait) {
         wait->since = has_stayed(waits, wait) ? wait->since : waits->unit->cycle;
-        wly_review_reason(waits, wait, output);
+        review(waits, wait, output);
         wait->wanted = output;
         wait->tried_until = waits->unit->cycle + 1;
         output->refused_id = wait->id;
@@ -253,14 +313,16 @@ void wly_waits_accept(struct wly_waits *waits, struct wly_output *output, struct
 {
     const uint64_t cycle = waits->unit->cycle;
     if (wait) {
-        wly_review_reason(waits, wait, output);
-        const bool write_says_it =
-            output->side && !wait->is_head && wait->reason.cause == WLY_WAIT_BACKPRESSURE;
+        review(waits, wait, output);
+        const bool write_says_it = output->side && !wait->is_head && wait->wanted == output &&
+                                   wait->reason.cause == WLY_WAIT_BACKPRESSURE;
         if (!write_says_it && !receive_says_it(wait)) {
             wly_waits_cut(waits, wait);
         }
         wait->is_passed = true;
         if (wait->input) {
+            waits->serves_several |= waits->sent_from && waits->sent_from != wait->input;
+            waits->sent_from = wait->input;
             serve(waits, wait);
         }
     } else {
@@ -268,14 +330,14 @@ void wly_waits_accept(struct wly_waits *waits, struct wly_output *output, struct
     }
     waits->peek_count = 0;
     extend_run(output, cycle);
-    output->accepting_since = output->accepted_until < cycle ? cycle : output->accepting_since;
     output->accepted_until = cycle + 1;
     output->accepted_has_id = wait != NULL;
     output->accepted_id = wait ? wait->id : 0;
+    output->accepted_came_at = wait && !wait->is_head ? wait->came_at : cycle;
     output->accepted_from = wait ? wait->input : NULL;
 }
 
-void wly_waits_stamp(struct wly_waits *waits, uint64_t id, bool has_cause)
+struct wly_undecided *wly_waits_stamp(struct wly_waits *waits, uint64_t id, bool has_cause)
 {
     struct wly_wait *wait = wly_waits_need(waits, id);
     wait->is_new = false;
@@ -283,32 +345,31 @@ void wly_waits_stamp(struct wly_waits *waits, uint64_t id, bool has_cause)
         /* The model's word holds for the transaction. Those behind it still need the wait. */
         struct wly_wait for_others = *wait;
         for_others.naming = WLY_ANONYMOUS;
-        wly_waits_put(waits, &for_others, false);
+        wly_waits_cut(waits, &for_others);
         restart(waits, wait);
-        return;
-    }
-    for (size_t i = 0; i < waits->outputs.count; i++) {
-        struct wly_output *output = waits->outputs.items[i];
-        if (output->side && wly_fifo_trace_has_written(output->side, id)) {
-            wly_review_reason(waits, wait, output);
+    } else {
+        /* A stay in which some output refused may have been a queue, as its send will show. */
+        if (wait->reason.cause == WLY_WAIT_OWN && !wait->wanted &&
+            wait->since < waits->unit->cycle && waits->refused_until > 0) {
+            wly_undecided_need(waits, wait);
         }
+        wly_waits_cut(waits, wait);
     }
-    wly_waits_cut(waits, wait);
-}
-
-static bool is_same(const struct wly_wait_reason *a, const struct wly_wait_reason *b)
-{
-    /* A run of lost edges is one wait, and names the last winner. */
-    const bool is_run = a->cause == WLY_WAIT_ARBITRATION && a->is_guess;
-    return a->cause == b->cause && a->is_guess == b->is_guess && a->activity == b->activity &&
-           (is_run || (a->on == b->on && a->has_behind == b->has_behind && a->behind == b->behind));
+    struct wly_undecided *undecided = undecided_of(waits, wait);
+    if (undecided) {
+        wly_undecided_end(undecided, false);
+    }
+    return undecided;
 }
 
 static void give_reason(struct wly_waits *waits, struct wly_wait *wait,
                         struct wly_wait_reason reason)
 {
-    if (!is_same(&wait->reason, &reason)) {
+    if (!wly_is_same_reason(&wait->reason, &reason)) {
         wly_waits_cut(waits, wait);
+    }
+    if (reason.is_undecided) {
+        wly_undecided_need(waits, wait);
     }
     wait->reason = reason;
 }
@@ -342,6 +403,10 @@ void wly_waits_commit(struct wly_waits *waits)
     for (const struct wly_fifo_side *side = waits->unit->sides; side; side = side->next_in_unit) {
         wly_fifo_trace_commit_waits(side);
     }
+    extend_refusals(waits);
+    if (waits->undecided.count > 0) {
+        wly_decide_ended(waits);
+    }
     commit_watched(waits);
     bool has_head = false;
     for (size_t i = 0; i < waits->inputs.count; i++) {
@@ -359,28 +424,49 @@ void wly_waits_commit(struct wly_waits *waits)
             wly_port_trace_queue_arrivals(waits, input);
         }
     }
+    if (waits->undecided.count > 0) {
+        wly_note_outputs(waits);
+    }
     waits->sends.count = 0;
     waits->peek_count = 0;
-    waits->full_output = NULL;
-    waits->served = NULL;
+    waits->served = waits->sent_from = NULL;
     waits->is_active =
         waits->is_always_active || has_head || waits->held.count + waits->held_earlier.count > 0;
 }
 
+static void put_open_head(struct wly_waits *waits, struct wly_input *input)
+{
+    struct wly_undecided *undecided = undecided_of(waits, &input->head);
+    if (undecided) {
+        wly_undecided_add(undecided, &input->head, waits->unit->cycle);
+        wly_decide_open(waits, undecided);
+    } else {
+        wly_waits_put(waits, &input->head, waits->unit->cycle, true);
+    }
+}
+
+/* An output that the unit has only found full gets a wait without an id, for those queued at it. */
 static void put_open(struct wly_waits *waits)
 {
+    const uint64_t cycle = waits->unit->cycle;
     for (size_t i = 0; i < waits->inputs.count; i++) {
         struct wly_input *input = waits->inputs.items[i];
         if (input->has_head) {
-            wly_waits_put(waits, &input->head, true);
+            put_open_head(waits, input);
         }
-        if (input->has_head && input->port) {
-            wly_port_trace_put_queued(waits, input);
-        }
+        (input->port ? wly_port_trace_put_queued : wly_fifo_trace_put_queued)(waits, input);
     }
-    /* A lone writer's wait is all in its `refused`. */
-    for (size_t i = 0; waits->is_always_active && i < waits->watched.count; i++) {
-        wly_waits_put(waits, waits->watched.items[i], true);
+    for (size_t i = 0; i < waits->watched.count; i++) {
+        wly_waits_put(waits, waits->watched.items[i], cycle, true);
+        waits->watched.items[i]->wanted->refused_until = 0;
+    }
+    for (size_t i = 0; i < waits->outputs.count; i++) {
+        const struct wly_output *output = waits->outputs.items[i];
+        if (output->refused_until == cycle && waits->held.count + waits->held_earlier.count > 0) {
+            const struct wly_wait refusal = {.since = output->refusing_since,
+                                             .reason = wly_held_by(output)};
+            wly_waits_put(waits, &refusal, cycle, true);
+        }
     }
 }
 
@@ -396,6 +482,10 @@ void wly_waits_close(struct wly_waits *waits)
         waits->free_waits = wait->next_free;
         free(wait);
     }
+    for (size_t i = 0; i < waits->outputs.count; i++) {
+        free(waits->outputs.items[i]->past.items);
+    }
+    free(waits->undecided.items);
     free(waits->inputs.items);
     free(waits->outputs.items);
     free(waits->watched.items);

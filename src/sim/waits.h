@@ -4,7 +4,8 @@
  * A transaction at a unit is either the head of one of its inputs, or held: received or named by an
  * event, and not yet sent on. It has one open wait. After each tick every head, and each held
  * transaction that an output has refused, is given that edge's reason; when the reason changes or
- * the transaction moves, the wait is recorded. All of this state belongs to the unit's own thread.
+ * the transaction moves, the wait is recorded, or else kept until its reason shows (hindsight.h).
+ * All of this state belongs to the unit's own thread.
  */
 #ifndef WLY_SIM_WAITS_H
 #define WLY_SIM_WAITS_H
@@ -15,6 +16,9 @@
 #include "base/names.h"
 #include "base/waits.h"
 #include "sim/model.h"
+
+/* Of an output's state, or of a head's reason, while the head has not shown what it wants. */
+#define WLY_SIM_MAX_KEPT_CHANGES 8192U
 
 enum wly_naming {
     WLY_ANONYMOUS,
@@ -28,7 +32,8 @@ struct wly_wait_reason {
     uint64_t behind;
     const char *activity;
     bool has_behind;
-    bool is_guess; /* the unit has not shown which output the transaction wants */
+    bool is_run;       /* of lost edges, which is one wait and names the last winner */
+    bool is_undecided; /* it holds only where no output turns out to have been in the way */
 };
 
 /* Members called `..._until` are one past an edge, so that 0 is never. */
@@ -36,6 +41,7 @@ struct wly_wait {
     uint64_t id;
     enum wly_naming naming;
     uint64_t since;
+    uint64_t came_at; /* the edge at which it became held */
     struct wly_wait_reason reason;
     struct wly_input *input; /* that it heads, or came by; NULL if it began at this unit */
     struct wly_output *wanted;
@@ -65,19 +71,34 @@ struct wly_input {
     uint64_t found_full_until;
 };
 
+enum wly_output_state {
+    WLY_OUTPUT_USED,
+    WLY_OUTPUT_FOUND_FULL, /* by the unit, at these edges or at one just before them */
+    WLY_OUTPUT_FULL
+};
+
+struct wly_output_span {
+    uint64_t since, until;
+    enum wly_output_state state;
+    struct wly_wait_reason winner;
+};
+
 /* The sender's end. A run is a stretch of edges at each of which it accepted or refused. */
 struct wly_output {
     uint64_t link;
     const struct whylate_unit *receiver;
     struct whylate_port *port; /* one of these two */
     struct wly_fifo_side *side;
-    uint64_t accepting_since, accepted_until;
-    uint64_t accepted_id;
+    uint64_t accepted_until;
+    uint64_t accepted_id, accepted_came_at;
     bool accepted_has_id;
     const struct wly_input *accepted_from;
-    uint64_t refused_until;
+    uint64_t refusing_since, refused_until;
     uint64_t refused_id;
     uint64_t run_since, run_until, run_refusals;
+    uint64_t blocked_since, blocked_until;  /* the recent refusals in a row that matter most */
+    uint64_t least_stay_and_one;            /* of those that the unit held before it sent them */
+    WLY_ARRAY(struct wly_output_span) past; /* while some head is undecided */
 };
 
 struct wly_wait_probes {
@@ -104,13 +125,16 @@ struct wly_waits {
     struct wly_map held, held_earlier;
     struct wly_wait *free_waits;
     WLY_ARRAY(struct wly_wait *) watched;
+    WLY_ARRAY(struct wly_undecided *) undecided;
+    uint64_t refused_until; /* by any output */
+    bool serves_several;    /* inputs at one edge; it has been seen to */
 
     /* This edge so far. */
     WLY_ARRAY(struct wly_port_send) sends;
     struct wly_input *peeked;
-    unsigned peek_count; /* of heads, since an output was last used */
-    struct wly_output *full_output;
+    unsigned peek_count;            /* of heads, since an output was last used */
     const struct wly_input *served; /* whose transaction the unit took or sent on */
+    const struct wly_input *sent_from;
 
     /* A transaction may have left and come back unseen. */
     bool has_untraced_input;
@@ -128,7 +152,8 @@ void wly_wait_probes_define(struct whylate_sim *sim, struct wly_wait_probes *pro
 /* Records the waits that are still open, and frees the rest. */
 void wly_waits_close(struct wly_waits *waits);
 
-void wly_waits_put(const struct wly_waits *waits, const struct wly_wait *wait, bool is_open);
+void wly_waits_put(const struct wly_waits *waits, const struct wly_wait *wait, uint64_t until,
+                   bool is_open);
 
 /* Records the wait up to this edge, if it has any length. */
 void wly_waits_cut(struct wly_waits *waits, struct wly_wait *wait);
@@ -142,14 +167,16 @@ struct wly_wait *wly_waits_need(struct wly_waits *waits, uint64_t id);
 
 void wly_waits_forget(struct wly_waits *waits, uint64_t id);
 
-/* What the tick did. `wait` is NULL for something anonymous. */
-void wly_waits_take(struct wly_waits *waits, struct wly_input *input);
+/* The head leaves its link. Returns what the stage for that must follow: see wly_write_after(). */
+struct wly_undecided *wly_waits_take(struct wly_waits *waits, struct wly_input *input);
+
+/* What else the tick did. `wait` is NULL for something anonymous. */
 void wly_waits_refuse(struct wly_waits *waits, struct wly_output *output, struct wly_wait *wait);
 void wly_waits_accept(struct wly_waits *waits, struct wly_output *output, struct wly_wait *wait);
 void wly_waits_find_full(struct wly_waits *waits, struct wly_output *output);
 
-/* Before one of the model's own records of the transaction. */
-void wly_waits_stamp(struct wly_waits *waits, uint64_t id, bool has_cause);
+/* Before one of the model's own records of the transaction. Returns what that must follow. */
+struct wly_undecided *wly_waits_stamp(struct wly_waits *waits, uint64_t id, bool has_cause);
 
 /* After the tick, and before the FIFO sides record their commits. */
 void wly_waits_commit(struct wly_waits *waits);

@@ -1,11 +1,13 @@
 """Waveforms: finding handshakes, sampling them, and joining responses to requests."""
 
 import random
+import re
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+from formats.crossbars import crossbar
 from formats.test_saved import WAYS
 from formats.waveforms import handshake, write_vcd
 
@@ -159,6 +161,86 @@ def test_a_reset_drops_what_is_outstanding(tmp_path, journeys, counts, info):
     assert counts(vcd) == (1, 1, 0)
     assert journeys(vcd)[0]["total_ns"] == 30
     assert "no request awaited" in info(vcd)["warnings"]
+
+
+def test_a_dump_that_begins_amid_requests_raises_a_doubt(tmp_path, info):
+    """Each response comes 7 cycles after its request, and is taken for that of the next."""
+    signals = {"t.arready": [1] * 100, "t.rready": [1] * 100}
+    signals |= {
+        "t.arvalid": pulses(100, *range(0, 100, 4)),
+        "t.rvalid": pulses(100, *range(3, 100, 4)),
+    }
+    vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
+    assert info(vcd)["warnings"] == ""
+    vcd.write_text(re.sub(r"#(\d+)", lambda time: f"#{int(time[1]) + 5000}", vcd.read_text()))
+    assert "never idle for long" in info(vcd)["warnings"]
+
+
+def test_inputs_that_are_dumped_with_their_edge_raise_a_doubt(tmp_path, info):
+    signals = {"t.a_valid": [1, 1, 0, 1, 1, 0], "t.a_ready": [0, 0, 1, 0, 0, 1]}
+    assert (
+        "fell 2 times just as"
+        in info(write_vcd(tmp_path / "a", {"t.clk": (10, signals)}))["warnings"]
+    )
+
+
+def test_requests_without_a_response_say_where_they_are(tmp_path, whylate):
+    signals = {f"t.{part}ready": [1] * 100 for part in ("ar", "aw", "w", "b")} | {
+        "t.arvalid": pulses(100, 1, 2),
+        "t.rvalid": [0] * 10 + [1] * 90,
+        "t.rready": [0] * 100,
+        "t.awvalid": pulses(100, 20),
+        "t.wvalid": pulses(100, 20),
+        "t.bvalid": [0] * 100,
+    }
+    vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
+    read, write = (
+        whylate.json("explain", vcd, "--id", n)["messages"][0]["verdict"]["chain"] for n in (2, 3)
+    )
+    assert [(s["cause"], s["on"], s["cycles"]) for s in read] == [
+        ("queued", "r", 90),
+        ("backpressure", "r", 90),
+    ]
+    assert [(s["cause"], s["cycles"]) for s in write] == [("own", 80)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "least_right"),
+    [
+        ({"load": 0.5, "ready": 0.6}, 1),
+        ({"load": 0.9, "has_data": False}, 0.8),
+        ({"inputs": 4, "outputs": 2, "load": 0.5, "ready": 0.6}, 0.8),
+        ({"outputs": 32, "load": 0.5, "ready": 0.6, "has_data": False}, 0.4),
+    ],
+)
+def test_a_crossbars_stall_is_put_on_its_own_output_or_on_none(
+    tmp_path, journeys, shape, least_right
+):
+    signals, truth = crossbar(2, 3000, **shape)
+    long_stalls = Counter()
+    for message in journeys(write_vcd(tmp_path / "a", {"t.clk": (10, signals)})):
+        if message["first_stage"].startswith("s") and message["total_ns"] > 0:
+            end = (message["start_ns"] + message["total_ns"]) // 10 - 1
+            waited = truth[int(message["first_stage"][2]), end]
+            own = message["verdict"]["chain"][0]
+            is_named = own["on"].startswith("m")
+            assert not is_named or int(own["on"][2]) in waited
+            if message["total_ns"] >= 300:
+                assert is_named or (own["output_unknown"], message["verdict"]["ends_at"]) == (
+                    True,
+                    "edge",
+                )
+                long_stalls[is_named] += 1
+    assert long_stalls[True] >= max(least_right * long_stalls.total(), 10)
+
+
+def test_an_output_that_has_not_moved_did_not_hold_up_an_input_that_has(tmp_path, journeys):
+    signals = {f"t.u.{side}_valid": [1] * 100 for side in ("in", "out")} | {
+        "t.u.in_ready": [not 20 <= cycle < 50 for cycle in range(100)],
+        "t.u.out_ready": [not 10 <= cycle < 90 for cycle in range(100)],
+    }
+    late = journeys(write_vcd(tmp_path / "a", {"t.clk": (10, signals)}))[1]
+    assert (late["first_stage"], late["verdict"]["root"]["role"]) == ("in.valid", "t.u")
 
 
 def test_a_withdrawn_offer_is_dropped_and_a_standing_one_incomplete(tmp_path, counts):

@@ -8,4 +8,5 @@ whylate_fuzz_target(fuzz-sim-load SEEDS seeds SOURCES fuzz_load.c LINKS whylate-
 if(WHYLATE_TESTS)
     whylate_program(fifo_edges tests SOURCES fifo_edges.c LINKS whylate-sim)
     whylate_program(scenes tests SOURCES scenes.c LINKS whylate-sim)
+    whylate_program(crossbar tests SOURCES crossbar.c LINKS whylate-sim)
 endif()

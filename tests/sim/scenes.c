@@ -57,6 +57,9 @@ static void source_tick(struct whylate_unit *unit, void *state)
     if (whylate_unit_cycle(unit) % 10 == 0 && node->issued < TRANSACTIONS) {
         whylate_unit_record(unit, issue, ++node->issued, NULL);
     }
+    if (is("paced") && whylate_unit_cycle(unit) % 5 != 0) {
+        return;
+    }
     node->sent += node->sent < node->issued && send(node, node->sent + 1);
 }
 

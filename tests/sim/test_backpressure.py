@@ -1,5 +1,6 @@
 """Chains of backpressure in the small models of scenes.c, and in waveforms."""
 
+import json
 import re
 from collections import Counter
 
@@ -61,6 +62,14 @@ def test_a_sources_own_queue_is_followed(scene, message):
     assert verdict["chain"][0]["behind"] == "54"
 
 
+def test_a_source_that_sends_now_and_then_is_queued_while_it_is_refused(scene, message):
+    """It tries at every fifth edge. 55 is issued at 540, the port has room from 604, and the six
+    before it go first."""
+    late = message(scene("paced"), 55)
+    assert late["verdict"]["root"]["role"] == "dram"
+    assert cycles_by_cause(late) == {"queued": 64, "own": 635 - 604, "in_flight": 4}
+
+
 def test_ports_without_delay_keep_their_order(whylate, scene, message):
     run = scene("combinational")
     assert whylate.json("summary", run)["complete"] == 200
@@ -100,6 +109,19 @@ def test_a_unit_that_never_takes_again_is_no_deadlock(whylate, scene, message):
     assert summary["deadlocks"] == []
     assert [(s["role"], s["cycles"]) for s in summary["standstills"]] == [("dram", 3000 - 404)]
     assert message(run, 46)["verdict"]["root"]["role"] == "dram"
+    queued = message(run, 200)
+    assert (queued["chain"][0]["cause"], queued["chain"][0]["behind"]) == ("queued", "49")
+    assert (queued["chain"][0]["cycles"], queued["root"]["role"]) == (3000 - 1990, "dram")
+
+
+def test_what_is_left_in_a_fifo_or_before_it_has_a_chain(program, message, tmp_path):
+    flags = ["--write-hz", 10**8, "--read-hz", 10**6, "--batches", 2000]
+    totals = json.loads(program("examples/cdc")(*flags, "--trace", tmp_path / "run").stdout)
+    inside = message(tmp_path / "run", totals["received"] + 5)["verdict"]["chain"][0]
+    assert (inside["cause"], inside["open"]) == ("queued", True)
+    assert inside["behind"] == str(totals["received"] + 4)
+    refused = message(tmp_path / "run", totals["sent"] + 1)
+    assert (refused["chain"][0]["on"], refused["root"]["role"]) == ("fifo", "sink")
 
 
 def test_a_slower_clock_is_the_root_of_a_full_fifo(program, message, tmp_path):

@@ -110,9 +110,9 @@ static bool belongs_to(const struct wly_waveform *waveform, const struct wly_vcd
 
 static void add_pair(struct wly_vcd_channel *channel, uint32_t number, struct wly_vcd_pair *pair)
 {
-    struct wly_vcd_bits *const own[] = {&channel->pair.id, &channel->pair.last,
-                                        &channel->pair.data};
-    const struct wly_vcd_bits others[] = {pair->id, pair->last, pair->data};
+    struct wly_vcd_bits *const own[] = {&channel->pair.id, &channel->pair.last, &channel->pair.data,
+                                        &channel->pair.payload};
+    const struct wly_vcd_bits others[] = {pair->id, pair->last, pair->data, pair->payload};
     for (size_t i = 0; i < WLY_COUNT_OF(own) && !channel->pair.is_given; i++) {
         *own[i] = own[i]->signal == WLY_VCD_NONE ? others[i] : *own[i];
     }

@@ -178,6 +178,7 @@ static int read_channel(struct wly_waveform *waveform, const struct wly_yaml *no
     }
     pair.name = wly_waveform_keep(waveform, wly_copy_text(node->key));
     pair.data_name = "data";
+    pair.payload = pair.data;
     pair.is_given = true;
     pair.clock = clock.signal;
     *WLY_APPEND(&waveform->pairs) = pair;

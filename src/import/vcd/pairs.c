@@ -233,6 +233,10 @@ static void add_payload(struct wly_waveform *waveform, struct wly_vcd_pair *pair
         pair->data = lane_of(waveform, data, lane, lanes);
         pair->data_name = strcasestr(data->name, "addr") ? "address" : "data";
     }
+    const struct wly_vcd_variable *payload =
+        sibling(waveform, scope, name,
+                is_address ? "addr bits_addr" : "data bits_data bits payload flit addr id");
+    pair->payload = lane_of(waveform, payload, lane, lanes);
     if (pair->part) {
         pair->id = lane_of(waveform, sibling(waveform, scope, name, "id bits_id"), lane, lanes);
         pair->last =

@@ -197,8 +197,8 @@ void wly_vcd_push(const struct wly_vcd_records *records, uint32_t channel, enum 
 void wly_vcd_push_wait(const struct wly_vcd_records *records, uint32_t stream,
                        struct wly_vcd_edge edge, const struct wly_vcd_wait *wait)
 {
-    const uint64_t values[] = {wait->since_ticks, edge.ticks,    wait->link,
-                               wait->on,          wait->is_open, wait->behind};
+    const uint64_t values[] = {wait->since_ticks, wait->until_ticks, wait->link,
+                               wait->on,          wait->is_open,     wait->behind};
     push(records, stream, records->waits[wait->message != 0][wait->cause], edge, wait->message,
          values);
 }

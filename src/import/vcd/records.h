@@ -27,7 +27,7 @@ struct wly_vcd_edge {
 struct wly_vcd_wait {
     uint64_t message; /* 0 if it has none */
     enum wly_wait_cause cause;
-    uint64_t since_ticks;
+    uint64_t since_ticks, until_ticks;
     uint64_t link, on;
     uint64_t behind; /* for `queued` */
     bool is_open;

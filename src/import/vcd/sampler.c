@@ -6,23 +6,19 @@
 
 #include "base/error.h"
 #include "import/lines.h"
+#include "import/vcd/blockers.h"
 #include "import/vcd/doubt.h"
 #include "import/vcd/records.h"
 #include "import/vcd/requests.h"
 
 #define SAMPLES_PER_READ 4096
 
-/* A registered ready, or a synchronizer, passes a stall on about this many cycles later. */
-#define LAG_CYCLES 4
-
 struct state {
     bool is_listed, is_offering;
     uint64_t message; /* being offered; 0 if it is a response without a request */
     uint64_t tag;
     uint64_t stall_cycles;
-    struct wly_vcd_wait stall;          /* open while `stall_cycles` is not 0 */
-    uint64_t stalled_since, stalled_at; /* times; of the latest stall */
-    bool has_stalled;
+    uint64_t stalled_since; /* a time */
 
     /* A run is a stretch of edges at which valid is set. */
     uint64_t run_since, run_stalls, last_valid_edge, last_message;
@@ -32,6 +28,12 @@ struct state {
     uint64_t early_bursts;         /* whose address is */
     bool has_data;
     uint64_t transfers, orphans;
+    uint64_t
+        withdrawals; /* at which ready was set, as if a transfer had been taken an edge early */
+
+    /* Whether requests can have been under way when the dump began. All are times. */
+    bool began_with_reset;
+    uint64_t idle_since, longest_idle, longest_latency;
 };
 
 struct clock_state {
@@ -43,9 +45,11 @@ struct clock_state {
 struct wly_vcd_sampler {
     struct wly_waveform *waveform;
     struct wly_vcd_records records;
+    struct wly_vcd_blockers *blockers;
     struct state *states;
     struct clock_state *clocks;
     struct wly_vcd_watchers *by_valid, *by_clock, *by_reset;
+    uint64_t first_time; /* of the dump */
     uint64_t messages;
     size_t outstanding;
 };
@@ -81,6 +85,7 @@ static void push_senders_wait(const struct wly_vcd_sampler *sampler, uint32_t nu
         .cause = cause,
         .since_ticks =
             wly_vcd_ticks(sampler->waveform, channel_at(sampler, number)->clock, request->since),
+        .until_ticks = edge.ticks,
         .link = WLY_NO_LINK,
         .on = cause == WLY_WAIT_QUEUED ? number : WLY_NO_LINK,
         .behind = sampler->states[number].last_message,
@@ -127,16 +132,6 @@ static void begin_response(struct wly_vcd_sampler *sampler, uint32_t number,
     wly_vcd_push(&sampler->records, number, WLY_VCD_VALID, clock->edge, state->message, 0);
 }
 
-static void end_stall(const struct wly_vcd_sampler *sampler, uint32_t number,
-                      struct wly_vcd_edge edge)
-{
-    const struct state *state = &sampler->states[number];
-    if (state->stall_cycles > 0 && edge.ticks > state->stall.since_ticks) {
-        wly_vcd_push_wait(&sampler->records, sampler->records.voices[number].receivers_stream, edge,
-                          &state->stall);
-    }
-}
-
 /* The time from a write's address to its last beat is the master's, not the slave's. */
 static void end_write_burst(struct wly_vcd_sampler *sampler, uint32_t number,
                             struct wly_vcd_edge edge)
@@ -159,6 +154,10 @@ static void await_response(struct wly_vcd_sampler *sampler, uint32_t number, uin
 {
     const struct wly_vcd_channel *channel = channel_at(sampler, number);
     struct state *state = &sampler->states[number];
+    if (state->requests.count == 0) {
+        state->longest_idle =
+            WLY_MAX(state->longest_idle, now - WLY_MAX(state->idle_since, sampler->first_time));
+    }
     wly_requests_add(&state->requests,
                      tag_of(sampler, channel, channel_at(sampler, channel->response)),
                      state->message, now);
@@ -178,12 +177,18 @@ static void transfer(struct wly_vcd_sampler *sampler, uint32_t number,
     struct state *state = &sampler->states[number];
     const bool is_last = wly_vcd_sample(&sampler->waveform->changes, channel->pair.last, 1);
     const bool ends_message = !wly_vcd_answers(channel) || (is_last && state->message);
-    end_stall(sampler, number, clock->edge);
+    wly_vcd_blockers_take(sampler->blockers, number, clock->edge, WLY_VCD_TRANSFERS,
+                          state->message);
     wly_vcd_push(&sampler->records, number, ends_message ? WLY_VCD_TRANSFER : WLY_VCD_BEAT_TRANSFER,
                  clock->edge, state->message, state->stall_cycles);
     if (wly_vcd_answers(channel)) {
-        struct wly_requests *requests = &sampler->states[channel->request].requests;
+        struct state *asker = &sampler->states[channel->request];
+        struct wly_requests *requests = &asker->requests;
         if (ends_message) {
+            const uint64_t latency =
+                clock->edge.time - wly_requests_first(requests, state->tag)->since;
+            asker->longest_latency = WLY_MAX(asker->longest_latency, latency);
+            asker->idle_since = clock->edge.time;
             wly_requests_remove_first(requests, state->tag);
             sampler->outstanding--;
         } else if (state->message) {
@@ -210,8 +215,9 @@ static void sample_channel(struct wly_vcd_sampler *sampler, uint32_t number,
     const struct wly_vcd_channel *channel = channel_at(sampler, number);
     struct state *state = &sampler->states[number];
     if (!wly_vcd_sample(changes, channel->pair.valid, 0)) {
+        wly_vcd_blockers_take(sampler->blockers, number, clock->edge, WLY_VCD_IDLE, state->message);
         if (state->is_offering) {
-            end_stall(sampler, number, clock->edge);
+            state->withdrawals += wly_vcd_sample(changes, channel->pair.ready, 1);
             wly_vcd_push(&sampler->records, number, WLY_VCD_WITHDRAWN, clock->edge, state->message,
                          0);
         }
@@ -236,50 +242,8 @@ static void sample_channel(struct wly_vcd_sampler *sampler, uint32_t number,
         return;
     }
     state->stalled_since = state->stall_cycles++ == 0 ? clock->edge.time : state->stalled_since;
-    state->stalled_at = clock->edge.time;
-    state->has_stalled = true;
+    wly_vcd_blockers_take(sampler->blockers, number, clock->edge, WLY_VCD_STALLS, state->message);
     state->run_stalls++;
-}
-
-static bool holds_up(const struct wly_vcd_sampler *sampler, uint32_t output, uint32_t input,
-                     uint64_t now)
-{
-    const struct state *state = &sampler->states[output];
-    const uint64_t period = WLY_MAX(period_of(sampler, output), period_of(sampler, input));
-    return state->has_stalled && (now - state->stalled_at) / LAG_CYCLES <= period;
-}
-
-/* A stall is put down to the output of its receiver that has been stalled for longest. */
-static void explain_stall(struct wly_vcd_sampler *sampler, uint32_t number,
-                          struct wly_vcd_edge edge)
-{
-    const struct wly_vcd_channel *channel = channel_at(sampler, number);
-    struct state *state = &sampler->states[number];
-    const bool goes_on = state->stall_cycles > 1;
-    if (goes_on && state->stall.on != WLY_NO_LINK &&
-        holds_up(sampler, (uint32_t)state->stall.on, number, edge.time)) {
-        return;
-    }
-    uint64_t on = WLY_NO_LINK;
-    for (size_t i = 0; i < channel->onward.count; i++) {
-        const uint32_t output = channel->onward.items[i];
-        if (holds_up(sampler, output, number, edge.time) &&
-            (on == WLY_NO_LINK ||
-             sampler->states[output].stalled_since < sampler->states[on].stalled_since)) {
-            on = output;
-        }
-    }
-    if (goes_on && on == state->stall.on) {
-        return;
-    }
-    if (goes_on) {
-        end_stall(sampler, number, edge);
-    }
-    state->stall = (struct wly_vcd_wait){.message = state->message,
-                                         .cause = WLY_WAIT_BACKPRESSURE,
-                                         .since_ticks = edge.ticks,
-                                         .link = number,
-                                         .on = on};
 }
 
 static uint64_t rank_of(const struct wly_vcd_sampler *sampler, uint32_t number)
@@ -319,11 +283,8 @@ static size_t sample_edge(struct wly_vcd_sampler *sampler, uint32_t number)
         const uint32_t channel = clock->busy.items[i];
         struct state *state = &sampler->states[channel];
         const struct wly_vcd_bits valid = channel_at(sampler, channel)->pair.valid;
-        if (state->stall_cycles > 0) {
-            explain_stall(sampler, channel, clock->edge);
-        }
-        state->is_listed =
-            state->is_offering || wly_vcd_cut(valid, changes->signals.items[valid.signal].value);
+        state->is_listed = state->last_valid_edge == clock->edges ||
+                           wly_vcd_cut(valid, changes->signals.items[valid.signal].value);
         clock->busy.items[clock->busy.count] = channel;
         clock->busy.count += state->is_listed;
     }
@@ -366,18 +327,23 @@ static void reset_channel(struct wly_vcd_sampler *sampler, uint32_t number)
     wly_requests_clear(&state->addresses, NULL, NULL);
     state->early_bursts = 0;
     struct state *response = &sampler->states[channel_at(sampler, number)->response];
-    response->message = response->stall.message = 0;
+    response->message = 0;
+    state->began_with_reset |= state->transfers == 0;
 }
 
 static size_t sample_step(struct wly_vcd_sampler *sampler)
 {
     const struct wly_vcd_changes *changes = &sampler->waveform->changes;
     size_t samples = 1;
+    sampler->first_time = WLY_MIN(sampler->first_time, changes->time);
     for (size_t i = 0; i < changes->changed.count; i++) {
         const uint32_t signal = changes->changed.items[i];
         if (sampler->by_clock[signal].channels.count > 0 && wly_vcd_has_risen(changes, signal)) {
             samples += sample_edge(sampler, sampler->by_clock[signal].channels.items[0]);
         }
+    }
+    if (samples > 1) {
+        wly_vcd_blockers_settle(sampler->blockers, changes->time);
     }
     for (size_t i = 0; i < changes->changed.count; i++) {
         const uint32_t signal = changes->changed.items[i];
@@ -399,28 +365,98 @@ static size_t sample_step(struct wly_vcd_sampler *sampler)
     return samples;
 }
 
+/* Requests that got no response: queued if the response channel stands still, else the slave's. A
+ * write whose data is still to come waits for neither. */
+static void push_unanswered(const struct wly_vcd_sampler *sampler, uint32_t number,
+                            struct wly_vcd_edge edge)
+{
+    const struct wly_vcd_channel *channel = channel_at(sampler, number);
+    const struct state *state = &sampler->states[number];
+    const struct state *asker = &sampler->states[channel->request];
+    const struct wly_request *write = wly_requests_first(&asker->addresses, 0);
+    const bool is_queued = state->stall_cycles > 0;
+    for (size_t i = 0; i < asker->requests.pool.count; i++) {
+        const struct wly_request *request = &asker->requests.pool.items[i];
+        if (!request->message || (is_queued && request->message == state->message) ||
+            (write && request->message >= write->message)) {
+            continue;
+        }
+        const uint64_t since = WLY_MAX(request->since, is_queued ? state->stalled_since : 0);
+        const struct wly_vcd_wait wait = {
+            .message = request->message,
+            .cause = is_queued ? WLY_WAIT_QUEUED : WLY_WAIT_OWN,
+            .since_ticks = wly_vcd_ticks(sampler->waveform, channel->clock, since),
+            .until_ticks = edge.ticks,
+            .link = WLY_NO_LINK,
+            .on = is_queued ? number : WLY_NO_LINK,
+            .behind = state->message,
+            .is_open = true,
+        };
+        wly_vcd_push_wait(&sampler->records, sampler->records.voices[number].senders_stream, edge,
+                          &wait);
+    }
+}
+
+/* A response to a request from before the dump would have come while no other was awaited, if the
+ * bus was ever idle for as long as any response took. */
+static bool may_have_begun_busy(const struct wly_vcd_sampler *sampler, const struct state *asker)
+{
+    const uint64_t last_idle =
+        asker->requests.count ? 0 : sampler->waveform->changes.time - asker->idle_since;
+    return sampler->first_time > 0 && !asker->began_with_reset &&
+           WLY_MAX(asker->longest_idle, last_idle) < asker->longest_latency;
+}
+
+static void doubt_responses(const struct wly_vcd_sampler *sampler, uint32_t number)
+{
+    const struct wly_vcd_channel *channel = channel_at(sampler, number);
+    const uint64_t orphans = sampler->states[number].orphans;
+    if (orphans > 0) {
+        wly_vcd_doubt(
+            sampler->waveform->source, "unasked_responses", WHYLATE_SEVERITY_SERIOUS,
+            wly_format_text("%s gave %" PRIu64
+                            " responses that no request awaited, so others may be joined wrongly",
+                            channel->pair.name, orphans),
+            "Begin the dump while the bus is idle");
+    } else if (may_have_begun_busy(sampler, &sampler->states[channel->request])) {
+        wly_vcd_doubt(sampler->waveform->source, "began_busy", WHYLATE_SEVERITY_SERIOUS,
+                      wly_format_text("The dump begins late and %s is never idle for long, so its "
+                                      "responses may belong to earlier requests",
+                                      channel->pair.name),
+                      "Begin the dump while the bus is idle");
+    }
+}
+
 static void finish(struct wly_vcd_sampler *sampler)
 {
     const struct wly_waveform *waveform = sampler->waveform;
     uint64_t transfers = 0;
+    uint32_t most_withdrawn = 0;
+    wly_vcd_blockers_settle(sampler->blockers, UINT64_MAX);
     for (uint32_t i = 0; i < waveform->channels.count; i++) {
-        struct state *state = &sampler->states[i];
         const struct wly_vcd_channel *channel = channel_at(sampler, i);
-        /* The stall's last cycle ends at the edge that would have come next. */
+        /* A wait's last cycle ends at the edge that would have come next. */
         const uint32_t clock = channel->clock;
         const uint64_t ticks = WLY_MAX(sampler->clocks[clock].edge.ticks + 1,
                                        wly_vcd_ticks(waveform, clock, waveform->changes.time));
-        state->stall.is_open = true;
-        end_stall(sampler, i, edge_at(waveform, clock, ticks));
-        transfers += state->transfers;
-        if (state->orphans > 0) {
-            wly_vcd_doubt(waveform->source, "unasked_responses", WHYLATE_SEVERITY_SERIOUS,
-                          wly_format_text(
-                              "%s gave %" PRIu64
-                              " responses that no request awaited, so others may be joined wrongly",
-                              channel->pair.name, state->orphans),
-                          "Begin the dump while the bus is idle");
+        wly_vcd_blockers_push_open(sampler->blockers, i, edge_at(waveform, clock, ticks));
+        if (wly_vcd_answers(channel)) {
+            push_unanswered(sampler, i, edge_at(waveform, clock, ticks));
+            doubt_responses(sampler, i);
         }
+        transfers += sampler->states[i].transfers;
+        if (sampler->states[i].withdrawals > sampler->states[most_withdrawn].withdrawals) {
+            most_withdrawn = i;
+        }
+    }
+    if (sampler->states[most_withdrawn].withdrawals > 0) {
+        wly_vcd_doubt(waveform->source, "withdrawn_offers", WHYLATE_SEVERITY_SERIOUS,
+                      wly_format_text("The valid of %s fell %" PRIu64
+                                      " times just as its ready rose, so transfers may be missed",
+                                      channel_at(sampler, most_withdrawn)->pair.name,
+                                      sampler->states[most_withdrawn].withdrawals),
+                      "If the test bench sets inputs at the time of the edge that takes them, dump "
+                      "them before that edge");
     }
     wly_source_set_count(waveform->source, "transfers", transfers);
 }
@@ -444,7 +480,10 @@ int wly_vcd_sampler_read(struct wly_vcd_sampler *sampler, struct whylate_error *
                         "which channel follows which, with --signals",
                         wly_source_path(waveform->source));
     }
-    wly_source_promise(waveform->source, wly_vcd_ns(waveform, changes->time));
+    wly_vcd_blockers_settle(sampler->blockers, changes->time);
+    wly_source_promise(
+        waveform->source,
+        wly_vcd_ns(waveform, wly_vcd_blockers_reached(sampler->blockers, changes->time)));
     wly_source_progress(waveform->source, changes->read_bytes, changes->file_bytes);
     return 1;
 }
@@ -486,11 +525,14 @@ static void clear(struct wly_vcd_sampler *sampler)
         sampler->clocks[i] = (struct clock_state){0};
     }
     sampler->messages = sampler->outstanding = 0;
+    sampler->first_time = UINT64_MAX;
+    wly_vcd_blockers_free(sampler->blockers);
 }
 
 void wly_vcd_sampler_rewind(struct wly_vcd_sampler *sampler)
 {
     clear(sampler);
+    sampler->blockers = wly_vcd_blockers_new(&sampler->records);
     for (uint32_t i = 0; i < sampler->waveform->channels.count; i++) {
         const struct wly_vcd_channel *channel = channel_at(sampler, i);
         if (channel->request != WLY_VCD_NONE && !wly_vcd_answers(channel)) {

@@ -44,6 +44,7 @@ struct wly_vcd_pair {
     const char *name;
     uint32_t scope;
     struct wly_vcd_bits valid, ready, id, last, data, reset;
+    struct wly_vcd_bits payload;     /* tells where a transfer went; `data` is what is shown */
     struct wly_vcd_bits other_ready; /* another reading of the names */
     const char *data_name;
     enum wly_axi_part part;
@@ -68,6 +69,7 @@ static inline struct wly_vcd_pair wly_vcd_empty_pair(void)
                                  .last = none,
                                  .data = none,
                                  .reset = none,
+                                 .payload = none,
                                  .other_ready = none,
                                  .request = WLY_VCD_NONE,
                                  .channel = WLY_VCD_NONE,

@@ -125,7 +125,7 @@ static void count_wait(const struct wly_link_tallies *tallies, struct wly_link_m
         link->stall_cycles->total.whole_sum += until - since;
     }
     link = wly_map_get_pointer(&tallies->links, values[WLY_WAIT_ON], input);
-    if (link && meaning.is_backpressure) {
+    if (link && meaning.is_backpressure && (record->id || values[WLY_WAIT_LINK] != WLY_NO_LINK)) {
         count_refusal(link, (struct stretch){since, until});
     }
     link = wly_map_get_pointer(&tallies->refused, record->id, record->stream);
