@@ -12,6 +12,9 @@
 /* A backlog drains for several times as long as its output was blocked. */
 #define FADING 16U
 
+/* A shorter open wait of a FIFO's lone writer is traffic, and its `refused` says all of it. */
+#define LEAST_LONE_CYCLES 16U
+
 static bool can_have(enum wly_wait_cause cause, enum wly_wait_detail detail)
 {
     if (detail == WLY_DETAIL_BEHIND) {
@@ -457,8 +460,11 @@ static void put_open(struct wly_waits *waits)
         (input->port ? wly_port_trace_put_queued : wly_fifo_trace_put_queued)(waits, input);
     }
     for (size_t i = 0; i < waits->watched.count; i++) {
-        wly_waits_put(waits, waits->watched.items[i], cycle, true);
-        waits->watched.items[i]->wanted->refused_until = 0;
+        const struct wly_wait *wait = waits->watched.items[i];
+        if (waits->is_always_active || cycle - wait->since >= LEAST_LONE_CYCLES) {
+            wly_waits_put(waits, wait, cycle, true);
+        }
+        wait->wanted->refused_until = 0;
     }
     for (size_t i = 0; i < waits->outputs.count; i++) {
         const struct wly_output *output = waits->outputs.items[i];
