@@ -167,12 +167,10 @@ static char *name_hops(struct wly_columns *columns, const struct text *text,
     }
     wly_short_names_shorten(&names);
     for (size_t i = 0; i < hops->count; i++) {
-        const struct whylate_hop_summary *hop = &kind->hops[hops->numbers[i]];
         char **cell = &columns->cells.items[(i + 1) * strlen(columns->alignment)];
-        char *name = wly_short_name(&names, hop->from, hop->to);
+        char *name = wly_short_hop_name(&names, &kind->hops[hops->numbers[i]]);
         free(*cell);
-        *cell = hop->occurrence ? wly_format_harmless("%s (%u)", name, hop->occurrence + 1)
-                                : wly_format_harmless("%s", name);
+        *cell = wly_format_harmless("%s", name);
         free(name);
     }
     char *note = names.note;

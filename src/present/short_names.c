@@ -1,6 +1,5 @@
 #include "present/short_names.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #define MAX_PARTS_LEFT_OUT 3
@@ -181,6 +180,17 @@ char *wly_short_name(const struct wly_short_names *names, const char *from, cons
     }
     repeated = repeated > strlen("…") && !fits(names, from, to) ? repeated : 0;
     return wly_format_text("%s → %s%s", from, repeated ? "…" : "", to + repeated);
+}
+
+char *wly_short_hop_name(const struct wly_short_names *names, const struct whylate_hop_summary *hop)
+{
+    char *name = wly_short_name(names, hop->from, hop->to);
+    if (!hop->occurrence) {
+        return name;
+    }
+    char *numbered = wly_format_text("%s (%u)", name, hop->occurrence + 1);
+    free(name);
+    return numbered;
 }
 
 void wly_short_names_free(struct wly_short_names *names)

@@ -11,6 +11,8 @@
 #ifndef WLY_PRESENT_SHORT_NAMES_H
 #define WLY_PRESENT_SHORT_NAMES_H
 
+#include <whylate/explain.h>
+
 #include "base/names.h"
 
 /* Start with {.room = characters}, add every hop, shorten, and then ask for the names. */
@@ -26,6 +28,10 @@ void wly_short_names_shorten(struct wly_short_names *names);
 
 /* "a → b", of a hop that was added. The caller frees it. */
 char *wly_short_name(const struct wly_short_names *names, const char *from, const char *to);
+
+/* The same, with "(2)" for the pair's second time in a journey. */
+char *wly_short_hop_name(const struct wly_short_names *names,
+                         const struct whylate_hop_summary *hop);
 
 void wly_short_names_free(struct wly_short_names *names);
 

@@ -15,6 +15,8 @@ SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll('svg text, p, td, l
 CUT_FIGURES = (
     "[...document.querySelectorAll('figure')].filter(e => e.scrollWidth > e.clientWidth).length"
 )
+FIGURES_WITHOUT_VALUES = """[...document.querySelectorAll('svg:not([data-plot])')]
+    .filter(e => !e.querySelector('[data-tip]')).length"""
 OPENED = "document.querySelector('details[open]:target')?.dataset.id"
 
 
@@ -64,6 +66,14 @@ def test_real_pages_can_be_read_and_driven(request, pages, driver, name, width):
     for link in browser.texts("#incidents li a:not(.elsewhere)")[:1]:
         browser.click("#incidents li a:not(.elsewhere)")
         assert f"message {browser.value(OPENED)}" == link
+    browser.point(place_of_dot(browser, worst), press=True)
+    assert browser.value(OPENED) == worst
+    browser.click("#id")
+    browser.press("9" * 9 + ENTER)
+    assert f"--id {browser.value('document.forms[0][0].value')} " in browser.texts("#found code")[0]
+    assert browser.value(FIGURES_WITHOUT_VALUES) == 0
+    browser.click("main > figure [data-tip]")
+    assert re.search(r"\d (ps|ns|µs|ms)", browser.texts("#tip")[0])
     browser.click("#zoom-in")
     assert "--since" in browser.texts("#window code")[0]
     assert browser.value(CLASHES) == []
@@ -163,3 +173,34 @@ def test_every_spike_of_a_long_input_keeps_its_dot(report, tmp_path):
     ]
     assert 5_000 <= len(dots) <= 10_000
     assert [int(dot[5]) for dot in dots if dot[2] == "1"] == list(range(0, 45_000, 1_000))
+
+
+def test_a_link_opens_the_row_that_an_incident_blames(browser, report, real_inputs):
+    """Six rows have the id 217 and one start. The worst was late in another hop than the one that
+    began the incident."""
+    browser.open(report(real_inputs["5g"]))
+    blamed = re.search(r"in (.*) → (.*) of message 217", browser.texts("#incidents ol li")[0])
+    browser.click("#incidents ol li a")
+    assert browser.texts(":target p")[0].startswith(f"Late between {blamed[1]} and {blamed[2]}")
+    assert not browser.texts("#incidents a.elsewhere")
+
+
+def test_the_worst_journeys_have_different_roots(whylate, report, real_inputs):
+    """The mesh has three stalls, each with dozens of victims."""
+    page = report(real_inputs["simulation"]).read_text()
+    listed = re.findall('data-id="(\\d+)"', page.split("Other messages")[0])
+    roots = [
+        whylate.json("explain", real_inputs["simulation"], "--id", id)["messages"][0]["verdict"]
+        for id in listed
+    ]
+    stalls = whylate.json("summary", real_inputs["simulation"])["incidents"]
+    assert sorted(v["root"]["role"] for v in roots) == sorted(i["root"]["role"] for i in stalls)
+
+
+def test_the_page_begins_with_the_terminals_picture(browser, whylate, report, stall):
+    browser.open(report(stall, "--id", 210))
+    figure = browser.texts("main > figure > svg:first-child text")
+    table = whylate("explain", stall, "--id", 210).stdout.split("\n\n")[2].splitlines()[1:]
+    for name, time, *_ in (re.split("  +", row.strip()) for row in table):
+        assert figure[figure.index(name.replace("└", "›")) + 1] == time
+    assert len(table) == 4

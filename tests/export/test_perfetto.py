@@ -23,6 +23,8 @@ INSTANTS = """select extract_arg(arg_set_id, 'debug.id'), slice.name, ts, thread
 FLOWS = """select extract_arg(a.arg_set_id, 'debug.id'), a.name,
                   extract_arg(b.arg_set_id, 'debug.id'), b.name
            from flow join slice a on slice_out = a.id join slice b on slice_in = b.id"""
+NOT_OF_A_VERDICT = """track_id not in
+                      (select id from track where name = 'journeys' or name glob 'chain, *')"""
 COUNTERS = "select name, unit, ts, value from counter join counter_track t on track_id = t.id"
 
 
@@ -80,7 +82,7 @@ def test_slices_flows_and_counters_are_the_expected_rows(trace, run, flags):
     sql = trace(capture, "--counters", "send.*", *flags.split())
     assert sorted(sql(INSTANTS)) == expected_instants(TIMES)
     assert sorted(sql(HOPS)) == expected_hops(TIMES)
-    assert sql("select count(*) from slice") == [(7 * len(TIMES),)]
+    assert sql(f"select count(*) from slice where {NOT_OF_A_VERDICT}") == [(7 * len(TIMES),)]
     names = [f"{a[1]} → {b[1]}" for a, b in itertools.pairwise(STAGES)]
     assert sorted(sql(FLOWS)) == sorted(
         (id, a, id, b) for id in TIMES for a, b in itertools.pairwise(names)
@@ -255,7 +257,8 @@ def test_public_traces_keep_every_record_and_hop(whylate, trace, data, name):
     expected += [(h["start_ns"], h["ns"], f"{h['from_stage']} → {h['to_stage']}") for h in hops]
     sql = trace(data / name, "--layout", "journeys")
     is_side = "extract_arg(arg_set_id, 'debug.path') is 'side'"
-    slices = sql(f"select ts, dur, name from slice where not {is_side} and name != 'branch begins'")
+    is_its_own = f"not {is_side} and name != 'branch begins' and {NOT_OF_A_VERDICT}"
+    slices = sql(f"select ts, dur, name from slice where {is_its_own}")
     assert hops and sorted(slices) == sorted(expected)
     stamps = {(row["time_ns"], row["event"]) for row in records}
     for ts, dur, hop in sql(f"select ts, dur, name from slice where {is_side}"):

@@ -42,8 +42,9 @@ def test_activities_chains_and_stacks_are_slices(trace_processor, whylate, build
     ]
 
     (message,) = whylate.json("explain", tmp_path / "run", "--id", 30)["messages"]
-    sql = trace(tmp_path / "run", "--id", 30)
-    slices = sql(on_track.format("chain, step *"))
+    of_the_stall = on_track.replace("where", "where dur > 1e8 and").format("chain, step *")
+    slices = trace(tmp_path / "run", "--id", 30)(of_the_stall)
+    assert trace(tmp_path / "run")(of_the_stall) == slices
     chain = message["verdict"]["chain"]
     assert [name for name, depth, _ in slices if not depth] == [
         f"{s['role']}: {s['cause']}" for s in chain

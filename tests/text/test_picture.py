@@ -201,7 +201,7 @@ def test_the_demo_shows_the_stall_that_it_names(whylate, real_inputs):
     stall = re.search(rf"that message's thread .* was blocked for ({TIME})", text)[1]
     assert ["└ message 301: DEQUEUE → ENCODE_E3AP_DONE", stall] in [r[:2] for r in rows_of(text)]
     culprit = follow(whylate, text)
-    assert culprit.startswith("message 301 took") and "Next:" not in culprit
+    assert culprit.startswith("message 301 ") and "Next:" not in culprit
 
 
 def test_summary_leads_with_the_finding_and_gives_each_kind_its_table(whylate, record):

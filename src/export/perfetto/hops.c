@@ -198,3 +198,14 @@ int wly_scene_add_journey(struct wly_scene *scene, const struct whylate_explaine
     }
     return 0;
 }
+
+void wly_scene_add_incidents(struct wly_scene *scene, struct whylate_explainer *explainer)
+{
+    const struct whylate_summary *summary = whylate_explainer_summary(explainer);
+    for (size_t i = 0; i < summary->incident_count; i++) {
+        const struct whylate_journey *worst = summary->incidents[i].slowest;
+        wly_scene_go_to(scene, worst->start_ns);
+        add_verdict(scene, explainer, worst);
+        wly_scene_add_chain(scene, explainer, worst);
+    }
+}

@@ -51,6 +51,9 @@ static int start(void *state, const struct whylate_record *first, struct whylate
     scene->origin_ns = wly_export_setting(&perfetto->export, "from-zero") ? first->time_ns : 0;
     perfetto->scope.calls.journey = scene->flows_follow_ids ? NULL : add_journey;
     perfetto->scope.options.with_side_hops = !scene->flows_follow_ids;
+    perfetto->scope.options.diagnose = !scene->flows_follow_ids && !scene->has_verdicts &&
+                                       !perfetto->scope.options.without_causes &&
+                                       !whylate_reader_is_live(perfetto->scope.reader);
     return 0;
 }
 
@@ -99,6 +102,9 @@ static int finish(void *state, struct whylate_error *error)
     struct wly_scene *scene = &perfetto->scene;
     if (wly_scope_finish(&perfetto->scope, error) < 0) {
         return -1;
+    }
+    if (perfetto->scope.options.diagnose) {
+        wly_scene_add_incidents(scene, perfetto->scope.explainer);
     }
     if (scene->counters && !scene->plots_a_field && perfetto->scope.has_handed_on) {
         wly_export_warn(&perfetto->export,

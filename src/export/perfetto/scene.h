@@ -85,6 +85,9 @@ int wly_scene_add_records(struct wly_scene *scene, const struct whylate_record *
 int wly_scene_add_journey(struct wly_scene *scene, const struct whylate_explainer *explainer,
                           const struct whylate_journey *journey, struct whylate_error *error);
 
+/* After the end: the verdict and the chain of each incident's worst message. */
+void wly_scene_add_incidents(struct wly_scene *scene, struct whylate_explainer *explainer);
+
 /* Shared by the files that implement the above. */
 
 /* A slice for each step of a chosen journey's chain, above those of its stack. */

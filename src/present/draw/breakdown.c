@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "present/draw/figures.h"
+#include "present/short_names.h"
 
 #define ROW_HEIGHT 20
 #define BAR_HEIGHT 12
@@ -62,27 +63,42 @@ static double row_middle(struct rows rows, size_t row)
     return rows.top + ((double)row + 0.5) * rows.height;
 }
 
+/* `note` gets the sentence on shortened names, or NULL. */
 static struct rows draw_hop_names(struct wly_picture *picture, const struct wly_hop_choice *hops,
-                                  double top)
+                                  double top, char **note)
 {
+    struct wly_short_names names = {.room = wly_name_room(picture)};
+    for (size_t i = 0; i < hops->count; i++) {
+        wly_short_names_add(&names, hops->items[i]->from, hops->items[i]->to);
+    }
+    wly_short_names_shorten(&names);
     struct wly_name_column column = wly_name_column(picture);
     for (size_t i = 0; i < hops->count; i++) {
-        char *name = wly_hop_name(hops->items[i]);
+        char *name = wly_short_hop_name(&names, hops->items[i]);
         wly_fit_name(&column, name, false);
         free(name);
     }
     struct rows rows = {wly_bar_y(&column, top) - column.row_height / 2, column.row_height,
                         WLY_MARGIN + (column.is_above ? 0 : column.width + 14)};
     for (size_t i = 0; i < hops->count; i++) {
-        char *name = wly_hop_name(hops->items[i]);
+        char *name = wly_short_hop_name(&names, hops->items[i]);
         wly_draw_name(picture, &column, name, row_middle(rows, i), false);
         free(name);
     }
+    *note = names.note;
+    names.note = NULL;
+    wly_short_names_free(&names);
     return rows;
 }
 
-static void note_hops_left_out(struct wly_picture *picture, const struct wly_hop_choice *hops)
+/* Frees `note`. */
+static void note_hops_left_out(struct wly_picture *picture, const struct wly_hop_choice *hops,
+                               char *note)
 {
+    if (note) {
+        wly_note(picture, "%s", note);
+        free(note);
+    }
     if (hops->left_out) {
         wly_note(picture, "Hops that weigh less and are left out: %s.",
                  wly_count(hops->left_out).text);
@@ -148,7 +164,8 @@ void wly_lay_out_hops(struct wly_picture *picture, const struct whylate_figures 
     }
     wly_heading(picture, "Each hop's time, and its part in the tail");
     double top = picture->height + 22;
-    struct rows lanes = draw_hop_names(picture, &hops, top);
+    char *note;
+    struct rows lanes = draw_hop_names(picture, &hops, top, &note);
     double bottom = top + (double)hops.count * lanes.height;
     double right = picture->width - WLY_MARGIN;
     double shares_left = right - fmax(picture->width * 0.15, 80);
@@ -169,7 +186,7 @@ void wly_lay_out_hops(struct wly_picture *picture, const struct whylate_figures 
     wly_legend_bar(&legend, (struct wly_paint){.ink = WLY_INK_SKY}, "up to the 99th percentile");
     wly_legend_marker(&legend, WLY_MARKER_DIAMOND, WLY_INK_TEXT, "slowest");
     wly_note(picture, "The tail is the time that the slowest 1%% of messages take beyond typical.");
-    note_hops_left_out(picture, &hops);
+    note_hops_left_out(picture, &hops, note);
     wly_note_left_out(picture, figures);
     free(hops.items);
 }
@@ -254,7 +271,8 @@ static void draw_causes_by_hop(struct wly_picture *picture, const struct wly_ana
 {
     const struct whylate_summary *summary = analysis->summary;
     double top = picture->height + 26;
-    struct rows lanes = draw_hop_names(picture, hops, top);
+    char *note;
+    struct rows lanes = draw_hop_names(picture, hops, top, &note);
     double bottom = top + (double)hops->count * lanes.height;
     double messages = (double)summary->total.count;
     struct wly_axis time = {.high = 1,
@@ -285,6 +303,7 @@ static void draw_causes_by_hop(struct wly_picture *picture, const struct wly_ana
         }
     }
     wly_x_axis(picture, &time, bottom, NULL);
+    note_hops_left_out(picture, hops, note);
 }
 
 void wly_lay_out_causes(struct wly_picture *picture, const struct whylate_figures *figures)
@@ -299,7 +318,6 @@ void wly_lay_out_causes(struct wly_picture *picture, const struct whylate_figure
     draw_cause_shares(picture, &figures->analysis, rows, shown);
     if (hops.count > 1) {
         draw_causes_by_hop(picture, &figures->analysis, &hops, rows, shown);
-        note_hops_left_out(picture, &hops);
     }
     wly_note(picture, "The tail is the time that the slowest 1%% of messages take beyond typical.");
     if (shown < count) {

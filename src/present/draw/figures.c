@@ -35,7 +35,7 @@ static void lay_out_waterfall(struct wly_picture *picture, const struct whylate_
     while (figures->settings.has_id && whylate_explainer_kept(figures->analysis.explainer, count)) {
         count++;
     }
-    wly_lay_out_journey(picture, figures, figures->held.first);
+    wly_lay_out_journey(picture, figures, figures->held.first, false);
     if (count > 1) {
         wly_note(picture, "This is the slowest of %zu journeys that had this id.", count);
     }

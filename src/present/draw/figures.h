@@ -33,8 +33,9 @@ const char *wly_figure_format(const char *format, const char *path, struct whyla
 struct wly_picture wly_picture_begin(double width, bool is_untitled);
 void wly_picture_end(struct wly_picture *picture);
 
+/* `is_brief` folds the hops that matter little. */
 void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figures *figures,
-                         const struct whylate_journey *journey);
+                         const struct whylate_journey *journey, bool is_brief);
 void wly_lay_out_latency(struct wly_picture *picture, const struct whylate_figures *figures);
 void wly_lay_out_distribution(struct wly_picture *picture, const struct whylate_figures *figures);
 void wly_lay_out_hops(struct wly_picture *picture, const struct whylate_figures *figures);

@@ -8,9 +8,10 @@
 #define ONE_LINE_ROW 20
 #define TWO_LINE_ROW 31
 #define STACKED_ROW 36
+#define STACKED_LINE 15
 #define NAMES_PART 0.42
 #define CHARACTER_WIDTH 6.4
-#define TIME_WIDTH 54 /* beside a name that stands above its bar */
+#define TIME_WIDTH 60 /* beside a name that stands above its bar */
 
 char *wly_hop_name(const struct whylate_hop_summary *hop)
 {
@@ -72,15 +73,18 @@ size_t wly_name_room(const struct wly_picture *picture)
 
 double wly_bar_y(const struct wly_name_column *column, double top)
 {
-    return top + column->row_height / 2 + (column->is_above ? WLY_NAME_ABOVE / 2.0 : 0);
+    return column->is_above ? top + column->row_height - (STACKED_ROW - WLY_NAME_ABOVE) / 2.0
+                            : top + column->row_height / 2;
 }
 
 void wly_fit_name(struct wly_name_column *column, const char *name, bool is_bold)
 {
+    double width = wly_text_width(name, WLY_TEXT_SIZE, is_bold);
     if (column->is_above) {
+        bool is_long = width > column->max_width - TIME_WIDTH && strstr(name, " → ");
+        column->row_height = is_long ? STACKED_ROW + STACKED_LINE : column->row_height;
         return;
     }
-    double width = wly_text_width(name, WLY_TEXT_SIZE, is_bold);
     if (width > column->max_width) {
         column->row_height = TWO_LINE_ROW;
     }
@@ -96,14 +100,16 @@ void wly_draw_name(struct wly_picture *picture, const struct wly_name_column *co
         label.y -= WLY_NAME_ABOVE;
         label.max_width = column->max_width;
     }
-    if (column->is_above || !arrow ||
+    if (!arrow || (column->is_above && column->row_height == STACKED_ROW) ||
         wly_text_width(name, WLY_TEXT_SIZE, is_bold) <= column->max_width) {
         wly_text(picture, label, "%s", name);
         return;
     }
     label.size = WLY_SMALL_TEXT_SIZE;
-    label.y = y - 7;
-    wly_text(picture, label, "%.*s", (int)(arrow - name), name);
-    label.y = y + 7;
+    label.y = column->is_above ? label.y : y + 7;
+    struct wly_label first = label;
+    first.y -= STACKED_LINE - 1;
+    first.max_width = column->is_above ? picture->width - 2 * WLY_MARGIN : first.max_width;
+    wly_text(picture, first, "%.*s", (int)(arrow - name), name);
     wly_text(picture, label, "%s", arrow + 1);
 }

@@ -47,6 +47,9 @@ void wly_page_worst(const struct wly_page *page);
 void wly_page_verdict(const struct wly_page *page, const char *before,
                       const struct whylate_journey *journey);
 
+/* Its hops that matter and its chain, as the terminal shows them. */
+void wly_page_picture(const struct wly_page *page, const struct whylate_journey *journey);
+
 /* Writes a link to a held journey, or else one that has the script give its command. */
 void wly_page_link(const struct wly_page *page, uint64_t id, const struct whylate_journey *held);
 

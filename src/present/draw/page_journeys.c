@@ -5,6 +5,7 @@
 #include "present/chain.h"
 #include "present/digest.h"
 #include "present/draw/page.h"
+#include "present/lanes.h"
 
 #define UNFOLDED_INCIDENTS 6
 #define INCIDENTS_ROOM_BYTES 1000000
@@ -13,12 +14,13 @@
 #define MAX_DIGESTS 8
 #define MAX_FIELD_BYTES 400
 #define MAX_FRAMES 24
-#define MAX_LINKS 12
+#define MAX_LINKS WLY_MAX_MENTIONS_OF_ONE
 
 /* The messages that a sentence may name. */
 struct links {
     struct wly_mention items[MAX_LINKS];
     size_t count;
+    const struct whylate_journey *known[MAX_LINKS]; /* where it need not be sought */
     bool is_written[MAX_LINKS];
 };
 
@@ -38,13 +40,6 @@ void wly_page_link(const struct wly_page *page, uint64_t id, const struct whylat
     }
     wly_page_text(page, "message ", "</a>", "%s",
                   whylate_reader_id_text(page->analysis->reader, id, buffer));
-}
-
-static void add_link(struct links *links, uint64_t id, uint64_t start_ns, uint64_t end_ns)
-{
-    if (links->count < MAX_LINKS) {
-        links->items[links->count++] = (struct wly_mention){id, start_ns, end_ns};
-    }
 }
 
 /* The link whose id begins `text`, and its length; or NULL. */
@@ -73,9 +68,9 @@ static void write_linked(const struct wly_page *page, char *sentence, struct lin
         const struct wly_mention *link = link_at(page, links, at + strlen(word), &bytes);
         if (link) {
             wly_page_text(page, "", "", "%.*s", (int)(at - rest), rest);
-            wly_page_link(
-                page, link->id,
-                wly_held_find(&page->figures->held, link->id, link->start_ns, link->end_ns));
+            const struct whylate_journey *known = links->known[link - links->items];
+            wly_page_link(page, link->id,
+                          known ? known : wly_held_find(&page->figures->held, *link));
             rest = at + strlen(word) + bytes;
             links->is_written[link - links->items] = true;
             count++;
@@ -90,17 +85,8 @@ void wly_page_verdict(const struct wly_page *page, const char *before,
                       const struct whylate_journey *journey)
 {
     char *sentence = wly_word_verdict(page->analysis, journey);
-    const struct whylate_backlog *behind = journey->verdict.behind;
     struct links links = {0};
-    if (behind && !behind->is_activity) {
-        add_link(&links, behind->id, behind->start_ns, behind->end_ns);
-    }
-    for (size_t i = 1; i < journey->chain_count; i++) {
-        const struct whylate_step *step = &journey->chain[i];
-        if (step->has_id && step->id != journey->id) {
-            add_link(&links, step->id, step->start_ns, step->end_ns);
-        }
-    }
+    links.count = wly_mentions_of(journey, links.items);
     if (sentence) {
         fputs(before, page->file);
         write_linked(page, sentence, &links);
@@ -152,16 +138,31 @@ static void write_stack(const struct wly_page *page, const struct whylate_step *
     fputs(end ? "<li>…</ol>\n" : "</ol>\n", page->file);
 }
 
-static void lay_out(struct wly_picture *picture, const struct whylate_figures *figures,
-                    const void *journey)
+static void lay_out_whole(struct wly_picture *picture, const struct whylate_figures *figures,
+                          const void *journey)
 {
-    wly_lay_out_journey(picture, figures, journey);
+    wly_lay_out_journey(picture, figures, journey, false);
 }
 
-static void write_evidence(const struct wly_page *page, const struct whylate_journey *journey)
+static void lay_out_brief(struct wly_picture *picture, const struct whylate_figures *figures,
+                          const void *journey)
+{
+    wly_lay_out_journey(picture, figures, journey, true);
+}
+
+void wly_page_picture(const struct wly_page *page, const struct whylate_journey *journey)
+{
+    wly_page_figure(page, lay_out_brief, journey);
+    char *why = wly_word_why_no_place(page->analysis, journey);
+    wly_page_sentence(page, "<p class=\"muted\">", "</p>\n", why);
+}
+
+/* Those that are only named have their lesser hops folded, so that many fit. */
+static void write_evidence(const struct wly_page *page, const struct whylate_journey *journey,
+                           bool is_listed)
 {
     wly_page_verdict(page, "<p>", journey);
-    wly_page_figure(page, lay_out, journey);
+    wly_page_figure(page, is_listed ? lay_out_whole : lay_out_brief, journey);
     write_digests(page, journey);
     if (journey->verdict.hop) {
         write_fields(page, journey->verdict.hop);
@@ -181,9 +182,11 @@ static void write_journey(const struct wly_page *page, size_t place)
     const char *id = whylate_reader_id_text(page->analysis->reader, journey->id, buffer);
     fprintf(page->file, "<details id=\"m%zu\"%s", place, place ? "" : " open");
     if (!wly_page_has_room(page)) {
-        wly_page_text(page, "><summary>",
-                      "</summary><p>It is left out, to keep the page small.</p></details>\n",
-                      "message %.80s", id);
+        wly_page_text(page, "><summary>", "</summary>", "message %.80s", id);
+        wly_page_text(
+            page,
+            "<p>It is left out, to keep the page small. <a href=\"#find\" class=\"elsewhere\">",
+            "</a> has a page of its own.</p></details>\n", "message %.80s", id);
         return;
     }
     wly_page_text(page, " data-id=\"", "\">", "%s", id);
@@ -195,7 +198,7 @@ static void write_journey(const struct wly_page *page, size_t place)
     }
     fprintf(page->file, " <span class=\"muted\">began at %s</span></summary>\n",
             wly_moment_words(page->figures, journey->start_ns).text);
-    write_evidence(page, journey);
+    write_evidence(page, journey, place < page->figures->held.worst_count);
     fputs("</details>\n", page->file);
 }
 
@@ -219,6 +222,21 @@ void wly_page_worst(const struct wly_page *page)
     }
 }
 
+/* The worst message that the root made late, or NULL if that is not held. */
+static const struct whylate_journey *example_of(const struct wly_page *page,
+                                                const struct whylate_root *root)
+{
+    const struct whylate_summary *summary = page->analysis->summary;
+    for (size_t i = 0; i < summary->incident_count; i++) {
+        if (wly_root_of(summary->incidents[i].slowest) == root->step) {
+            return summary->incidents[i].slowest;
+        }
+    }
+    return wly_held_find(
+        &page->figures->held,
+        (struct wly_mention){root->example_id, root->step->start_ns, root->step->end_ns, NULL});
+}
+
 static void write_roots(const struct wly_page *page)
 {
     const struct whylate_summary *summary = page->analysis->summary;
@@ -226,10 +244,12 @@ static void write_roots(const struct wly_page *page)
     for (size_t i = 0; i < summary->root_count && i < MAX_ROOTS; i++) {
         const struct whylate_root *root = &summary->roots[i];
         char *words = wly_word_root(page->analysis, root->step);
-        wly_page_text(page, "<li>", "</li>\n", "%s in %s message%s: %s",
+        wly_page_text(page, "<li>", "", "%s in %s message%s: %s. See ",
                       wly_span_words(summary, wly_span_from(summary, root->lateness_ns, 0)).text,
                       wly_count(root->late_count).text, wly_plural(root->late_count), words);
         free(words);
+        wly_page_link(page, root->example_id, example_of(page, root));
+        fputs(".</li>\n", page->file);
     }
     fputs("</ul>\n", page->file);
 }
@@ -238,23 +258,45 @@ static void write_incident(const struct wly_page *page, const struct whylate_inc
 {
     const struct whylate_backlog *origin = &incident->origin;
     const struct whylate_journey *worst = incident->slowest;
-    struct links links = {0};
-    add_link(&links, worst->id, worst->start_ns, worst->start_ns + worst->total_ns);
-    if (!origin->is_activity && origin->id != worst->id) {
-        add_link(&links, origin->id, origin->start_ns, origin->end_ns);
+    const struct whylate_step *root = wly_root_of(worst);
+    /* In the order in which a sentence's "message ID" is taken to mean them. */
+    enum {
+        ORIGIN,
+        WORST,
+        ROOT
+    };
+    struct links links = {
+        {[ORIGIN] = wly_mention_of_hop(origin),
+         [WORST] = {worst->id, worst->start_ns, worst->start_ns + worst->total_ns, NULL}},
+        .count = ROOT,
+        .known = {[ORIGIN] = origin->is_activity ? worst : NULL, [WORST] = worst}};
+    if (origin->is_activity) {
+        links.items[ORIGIN] = links.items[WORST];
+    }
+    if (root && wly_step_serves_another(worst, root, &links.items[ROOT].id) &&
+        links.items[ROOT].id != links.items[ORIGIN].id) {
+        links.items[ROOT].start_ns = root->start_ns;
+        links.items[links.count++].end_ns = root->end_ns;
     }
     fprintf(page->file, "<li data-times=\"%" PRIu64 " %" PRIu64 "\"><time>At %s,</time> ",
             wly_since_origin(page->figures, origin->start_ns),
             wly_since_origin(page->figures, origin->end_ns),
             wly_moment_words(page->figures, origin->start_ns).text);
     write_linked(page, wly_word_incident(page->analysis, incident), &links);
-    if (links.count > 1 && !links.is_written[1]) {
-        fputs(". It began with ", page->file);
-        wly_page_link(
-            page, origin->id,
-            wly_held_find(&page->figures->held, origin->id, origin->start_ns, origin->end_ns));
+    const struct wly_held *held = &page->figures->held;
+    const struct whylate_journey *first =
+        origin->is_activity ? worst : wly_held_find(held, links.items[ORIGIN]);
+    bool began_with_worst = first ? wly_held_place(held, first) == wly_held_place(held, worst)
+                                  : links.items[ORIGIN].id == worst->id;
+    if (links.count > ROOT && !links.is_written[ROOT]) {
+        fputs(". At the root is ", page->file);
+        wly_page_link(page, links.items[ROOT].id, wly_held_find(held, links.items[ROOT]));
     }
-    if (!links.is_written[0]) {
+    if (!began_with_worst && !links.is_written[ORIGIN]) {
+        fputs(". It began with ", page->file);
+        wly_page_link(page, origin->id, first);
+    }
+    if (!links.is_written[WORST] && !(began_with_worst && links.is_written[ORIGIN])) {
         fputs(". Its worst is ", page->file);
         wly_page_link(page, worst->id, worst);
     }
@@ -289,10 +331,11 @@ void wly_page_incidents(const struct wly_page *page)
     if (!summary->incident_count) {
         return;
     }
-    write_incident_list(page);
     if (wly_roots_say_more(summary)) {
         write_roots(page);
+        fputs("<p>The incidents, the worst first:</p>\n", page->file);
     }
+    write_incident_list(page);
     if (summary->finding_count) {
         fputs("<p>What sets slow messages apart (it goes with slowness, and need not cause it):"
               "</p><ul>\n",

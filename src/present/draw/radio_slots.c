@@ -10,6 +10,7 @@
 #define COUNTS_WIDTH 76
 #define MAX_ROWS 48
 #define LEAST_CELL_WIDTH 4.5
+#define TIP_WIDTH 16
 
 /* These differ in lightness and height as well as in colour. */
 enum cell {
@@ -106,6 +107,27 @@ static size_t draw_cells(const struct heatmap *map, size_t row, enum cell kind)
     return count;
 }
 
+/* One for each short stretch of the row, since a tip for each slot would fill the page. */
+static void add_tips(const struct heatmap *map, size_t row)
+{
+    const struct whylate_nr_sample *const *samples = map->rows[row].items;
+    double top = map->top + (double)row * map->row_height;
+    for (size_t first = 0, end = 0; first < map->rows[row].count; first = end) {
+        double left = wly_axis_at(&map->time, samples[first]->t_ms);
+        size_t counts[CELL_KINDS] = {0};
+        for (; end < map->rows[row].count &&
+               wly_axis_at(&map->time, samples[end]->t_ms) < left + TIP_WIDTH;
+             end++) {
+            counts[cell_of(samples[end])]++;
+        }
+        wly_tip_over(map->picture,
+                     (struct wly_box){left, top, left + TIP_WIDTH, top + map->row_height},
+                     "%.6g to %.6g ms: %zu new, %zu again, %zu silent with bytes",
+                     samples[first]->t_ms, samples[end - 1]->t_ms + map->radio->tables->slot_ms,
+                     counts[CELL_NEW], counts[CELL_RETRANSMISSION], counts[CELL_WAITING]);
+    }
+}
+
 static struct wly_label count_label(const struct heatmap *map, int column, double y)
 {
     return (struct wly_label){map->time.to + (column + 1) * COUNTS_WIDTH / 2.0, y, WLY_ANCHOR_END,
@@ -128,6 +150,7 @@ static void draw_row(const struct heatmap *map, size_t row)
             wly_text(map->picture, count_label(map, kind - CELL_NEW, y), "%zu", count);
         }
     }
+    add_tips(map, row);
 }
 
 void wly_lay_out_slots(struct wly_picture *picture, const struct whylate_figures *figures)

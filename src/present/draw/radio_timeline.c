@@ -15,6 +15,7 @@
 #define HARQ_LANE 13
 #define SIGNAL_HEIGHT 112
 #define PANEL_GAP 12
+#define LEAST_TIP_WIDTH 4.0
 #define LEAST_BLOCK_WIDTH 3.4
 
 static const struct wly_pen wideband_pen = {.stroke = WLY_INK_GREY, .width = 1.3};
@@ -264,6 +265,12 @@ static void draw_frame(struct timeline *timeline, const struct whylate_nr_frame 
         }
     }
     draw_frame_end(timeline, frame, y, spans_right);
+    wly_tip_over(picture,
+                 (struct wly_box){arrival, y - 7,
+                                  wly_axis_at(&timeline->time, end_of(timeline, frame)), y + 7},
+                 "frame %" PRId64 ": from %.6g to %.6g ms, in %zu block%s", frame->frame,
+                 frame->arrival_ms, end_of(timeline, frame), (size_t)frame->tb_count,
+                 frame->tb_count == 1 ? "" : "s");
 }
 
 /* An SR goes on the oldest frame that still waits for its first block, or else on the newest. */
@@ -342,6 +349,9 @@ static void draw_process(struct timeline *timeline, int64_t pid, double y)
         timeline->has_empty_block |= block->bytes == 0;
         struct wly_paint decoded_paint = block->bytes == 0 ? empty_paint : wly_new_block_paint;
         wly_bar(picture, box, has_failed(timeline, block) ? nack_paint : decoded_paint);
+        wly_tip_over(picture, box, "%.6g ms: %" PRId64 " bytes, transmission %" PRId64 ", %s",
+                     block->t_ms, block->bytes, block->ntx,
+                     has_failed(timeline, block) ? "not decoded" : "decoded");
         previous = block;
     }
 }
@@ -385,6 +395,28 @@ static struct wly_axis sinr_axis(const struct timeline *timeline, double bottom,
     return (struct wly_axis){floor(low) - 2, ceil(high) + 2, bottom, top, WLY_NUMBER, false};
 }
 
+/* Of slots that a pointer cannot tell apart, the first speaks. */
+static void add_signal_tips(const struct timeline *timeline, double top, double bottom)
+{
+    double free_x = 0;
+    for (size_t i = 0; i < timeline->samples.count; i++) {
+        const struct whylate_nr_sample *sample = timeline->samples.items[i];
+        double x = slot_middle(timeline, sample->t_ms);
+        struct wly_box box = {x - LEAST_TIP_WIDTH / 2, top, x + LEAST_TIP_WIDTH / 2, bottom};
+        if (box.left < free_x) {
+            continue;
+        }
+        if (isfinite(sample->sinr_db) && sample->mcs >= 0) {
+            wly_tip_over(timeline->picture, box, "%.6g ms: SINR %.1f dB, MCS %" PRId64,
+                         sample->t_ms, sample->sinr_db, sample->mcs);
+        } else if (isfinite(sample->sinr_wb_db)) {
+            wly_tip_over(timeline->picture, box, "%.6g ms: SINR %.1f dB over all RBGs",
+                         sample->t_ms, sample->sinr_wb_db);
+        }
+        free_x = box.right;
+    }
+}
+
 static double draw_signal(const struct timeline *timeline, double top)
 {
     struct wly_picture *picture = timeline->picture;
@@ -393,6 +425,7 @@ static double draw_signal(const struct timeline *timeline, double top)
     wly_y_axis(picture, &sinr, timeline->time.from, timeline->time.to, "SINR (dB)");
     wly_right_axis(picture, &mcs, timeline->time.to, "MCS");
     double bottom = begin_panel(timeline, top, SIGNAL_HEIGHT, NULL);
+    add_signal_tips(timeline, top, bottom);
     wly_path(picture, wideband_pen);
     for (size_t i = 0; i < timeline->samples.count; i++) {
         const struct whylate_nr_sample *sample = timeline->samples.items[i];

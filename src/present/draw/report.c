@@ -4,8 +4,10 @@
 #include "base/error.h"
 #include "present/advice.h"
 #include "present/draw/page.h"
+#include "present/stalls.h"
 
 #define MAX_TABLE_HOPS 100
+#define MAX_READINGS 4
 
 struct section {
     const char *id, *title;
@@ -153,7 +155,8 @@ static void write_verdict(const struct wly_page *page)
     write_ue(page, worst);
     wly_page_sentence(page, "", "</h1>\n", wly_word_journey(page->analysis, worst));
     wly_page_verdict(page, "<p class=\"verdict\">", worst);
-    fputs("<p><a href=\"#m0\">See it hop by hop</a></p>\n", page->file);
+    wly_page_picture(page, worst);
+    fputs("<p><a href=\"#m0\">See every hop, its fields and its stacks</a></p>\n", page->file);
     if (!summary->complete) {
         return;
     }
@@ -191,6 +194,14 @@ static void write_source(const struct wly_page *page)
                 settings->until_ns == UINT64_MAX ? "the end"
                                                  : wly_duration(settings->until_ns).text);
     }
+    const struct whylate_property *property;
+    for (size_t i = 0, count = 0; (property = whylate_reader_property_at(reader, i)); i++) {
+        if (strncmp(property->key, "read_as", strlen("read_as")) == 0 && count++ < MAX_READINGS) {
+            const char *number = strchr(property->key, '.');
+            wly_page_text(page, "", "", ". In %s%s, %s", number ? "input " : "the input",
+                          number ? number + 1 : "", property->value);
+        }
+    }
     fputs("</p>\n", page->file);
 }
 
@@ -199,6 +210,8 @@ static void write_page(const struct wly_page *page)
     wly_page_head(page, whylate_reader_path(page->analysis->reader));
     fputs("<main>", page->file);
     write_source(page);
+    wly_page_sentence(page, "<p class=\"verdict\">", "</p>\n",
+                      wly_word_standstills(page->analysis));
     write_verdict(page);
     wly_page_doubt(page);
     fputs("<nav aria-label=\"Sections\">", page->file);

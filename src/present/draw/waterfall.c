@@ -258,7 +258,7 @@ static void draw_hops(const struct waterfall *waterfall, double top)
              count++) {
             end += span_of(waterfall, &journey->hops[first + count]);
         }
-        if (wly_axis_at(&waterfall->own, (double)end) >= drawn_to[row] + 1) {
+        if (row != WLY_NO_ROW && wly_axis_at(&waterfall->own, (double)end) >= drawn_to[row] + 1) {
             drawn_to[row] = wly_axis_at(&waterfall->own, (double)end);
             draw_causes(waterfall, &journey->hops[first], count, start,
                         wly_bar_y(&waterfall->names, top_of_row(waterfall, top, row)));
@@ -409,7 +409,7 @@ static void draw_words(const struct waterfall *waterfall)
 }
 
 void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figures *figures,
-                         const struct whylate_journey *journey)
+                         const struct whylate_journey *journey, bool is_brief)
 {
     const struct wly_analysis *analysis = &figures->analysis;
     struct waterfall waterfall = {.picture = picture, .analysis = analysis, .journey = journey};
@@ -421,7 +421,7 @@ void wly_lay_out_journey(struct wly_picture *picture, const struct whylate_figur
     waterfall.is_drawn = wly_allocate(analysis->summary->cause_count, sizeof(bool));
     waterfall.rows = wly_journey_rows_of(
         analysis, journey,
-        (struct wly_row_options){figures->settings.hops, .name_room = wly_name_room(picture)});
+        (struct wly_row_options){figures->settings.hops, is_brief, wly_name_room(picture)});
     draw_words(&waterfall);
     if (journey->hop_count > 1 || waterfall.rows.lanes.all.count) {
         waterfall.row_count = waterfall.rows.all.count;
