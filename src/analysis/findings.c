@@ -12,6 +12,7 @@
 #include "analysis/tally.h"
 #include "base/words.h"
 
+#define NEIGHBOURS 32U
 #define LEAST_SLOW_JOURNEYS 8U
 #define CHANCE_ALLOWED 1e-3  /* of any false finding in a summary */
 #define LEAST_SEPARATION 0.3 /* between shares, or of the rank statistic from one half */
@@ -24,19 +25,22 @@
 struct observation {
     double value; /* for a label, its number in the findings' texts */
     bool is_slow;
+    double rank; /* among its neighbours, from -0.5 for the quickest to 0.5 */
     const struct whylate_journey *journey;
     const struct whylate_record *record;
 };
 
 struct feature {
     const char *event, *field, *unit;
-    bool is_label;
+    bool is_label, is_among_neighbours;
     const struct whylate_journey *last_journey;
     WLY_ARRAY(struct observation) observations;
 };
 
 struct study {
     struct wly_findings *findings;
+    bool has_neighbours;
+    double rank;
     const struct wly_vocabulary *vocabulary;
     WLY_ARRAY(struct feature) features;
     struct wly_map feature_by_names, slow_kinds;
@@ -51,8 +55,12 @@ static void observe(struct study *study, const char *event, const struct whylate
     uint64_t found =
         wly_map_get(&study->feature_by_names, (uintptr_t)event, (uintptr_t)field->name);
     if (!found) {
-        *WLY_APPEND(&study->features) = (struct feature){
-            .event = event, .field = field->name, .unit = field->unit, .is_label = is_label};
+        *WLY_APPEND(&study->features) =
+            (struct feature){.event = event,
+                             .field = field->name,
+                             .unit = field->unit,
+                             .is_label = is_label,
+                             .is_among_neighbours = study->has_neighbours};
         found = study->features.count;
         wly_map_put(&study->feature_by_names, (uintptr_t)event, (uintptr_t)field->name, found);
     }
@@ -61,7 +69,7 @@ static void observe(struct study *study, const char *event, const struct whylate
         isfinite(value)) {
         feature->last_journey = study->journey;
         *WLY_APPEND(&feature->observations) =
-            (struct observation){value, study->is_slow, study->journey, study->record};
+            (struct observation){value, study->is_slow, study->rank, study->journey, study->record};
     }
 }
 
@@ -140,6 +148,7 @@ static double two_sided_chance(double z)
 struct tie {
     double value;
     uint64_t slow, others;
+    double ranks;
 };
 
 static struct tie next_tie(const struct feature *feature, size_t *at)
@@ -147,6 +156,7 @@ static struct tie next_tie(const struct feature *feature, size_t *at)
     struct tie tie = {.value = feature->observations.items[*at].value};
     for (; *at < feature->observations.count && feature->observations.items[*at].value == tie.value;
          ++*at) {
+        tie.ranks += feature->observations.items[*at].rank;
         tie.slow += feature->observations.items[*at].is_slow;
         tie.others += !feature->observations.items[*at].is_slow;
     }
@@ -196,6 +206,17 @@ static double chance_of_at_least(struct tie tie, uint64_t slow_count, uint64_t o
     return chance;
 }
 
+/* A rare label is in few of the slow, so its own share that is slow must stand out. Were it
+ * unrelated, each of its ranks would be uniform, with a variance of 1/12. */
+static double chance_among_neighbours(struct tie tie, const struct whylate_finding *finding)
+{
+    double having = (double)(tie.slow + tie.others);
+    double usual_share =
+        (double)finding->slow_count / (double)(finding->slow_count + finding->other_count);
+    bool is_large = tie.ranks > 0 && (double)tie.slow / having - usual_share >= LEAST_SEPARATION;
+    return is_large ? two_sided_chance(tie.ranks / sqrt(having / 12)) / 2 : 1;
+}
+
 /* Finds the value that is most telling. Returns how many values there are. */
 static size_t compare_shares(const struct feature *feature, struct whylate_finding *finding,
                              double *value)
@@ -206,9 +227,12 @@ static size_t compare_shares(const struct feature *feature, struct whylate_findi
         struct tie tie = next_tie(feature, &at);
         double slow_share = (double)tie.slow / (double)finding->slow_count;
         double other_share = (double)tie.others / (double)finding->other_count;
-        double chance = slow_share - other_share >= LEAST_SEPARATION
-                            ? chance_of_at_least(tie, finding->slow_count, finding->other_count)
-                            : 1;
+        double chance = 1;
+        if (feature->is_among_neighbours) {
+            chance = chance_among_neighbours(tie, finding);
+        } else if (slow_share - other_share >= LEAST_SEPARATION) {
+            chance = chance_of_at_least(tie, finding->slow_count, finding->other_count);
+        }
         if (chance < finding->chance) {
             finding->chance = chance;
             finding->slow_value = slow_share;
@@ -377,6 +401,61 @@ static double observe_slow(struct study *study, const struct wly_journeys *slowe
     return least_excess;
 }
 
+static int by_kind_and_start(const void *left, const void *right)
+{
+    const struct whylate_journey *a = *(const struct whylate_journey *const *)left;
+    const struct whylate_journey *b = *(const struct whylate_journey *const *)right;
+    return a->kind != b->kind ? WLY_COMPARE(a->kind, b->kind)
+                              : WLY_COMPARE(a->start_ns, b->start_ns);
+}
+
+static int slowest_first(const void *left, const void *right)
+{
+    return WLY_COMPARE((*(const struct whylate_journey *const *)right)->total_ns,
+                       (*(const struct whylate_journey *const *)left)->total_ns);
+}
+
+/* One stall may fill the whole tail, and hide that a URL is always slow. So the sample is also cut
+ * into groups of neighbours in time, which share such stalls, and the slowest quarter of each is
+ * held against the rest of its group. */
+static void observe_neighbours(struct study *study, const struct wly_journeys *sample)
+{
+    const struct whylate_journey **all = wly_allocate(sample->all.count, sizeof(void *));
+    for (size_t i = 0; i < sample->all.count; i++) {
+        all[i] = sample->all.items[i];
+    }
+    qsort(all, sample->all.count, sizeof(void *), by_kind_and_start);
+    for (size_t first = 0, count; first < sample->all.count; first += count) {
+        const struct whylate_journey **group = all + first;
+        for (count = 1; count < WLY_MIN(NEIGHBOURS, sample->all.count - first) &&
+                        group[count]->kind == group[0]->kind;) {
+            count++;
+        }
+        qsort(group, count, sizeof(void *), slowest_first);
+        uint64_t usual_ns = group[count / 2]->total_ns;
+        for (size_t i = 0; i < count; i++) {
+            study->rank = 0.5 - ((double)i + 0.5) / (double)count;
+            observe_journey(study, group[i],
+                            i < count / 4 && group[i]->total_ns > usual_ns + usual_ns / 2);
+        }
+    }
+    free(all);
+}
+
+static void conclude(struct study *study)
+{
+    for (size_t i = 0; i < study->features.count; i++) {
+        struct feature *feature = &study->features.items[i];
+        if (feature->is_label || !feature->is_among_neighbours) {
+            examine(study, feature);
+        }
+        free(feature->observations.items);
+    }
+    free(study->features.items);
+    wly_map_free(&study->feature_by_names);
+    wly_map_free(&study->slow_kinds);
+}
+
 void wly_find_telling_fields(struct wly_findings *findings, const struct wly_vocabulary *vocabulary,
                              const struct wly_journeys *worst, const struct wly_journeys *sample,
                              uint64_t complete)
@@ -390,13 +469,13 @@ void wly_find_telling_fields(struct wly_findings *findings, const struct wly_voc
             observe_journey(&study, journey, false);
         }
     }
-    for (size_t i = 0; i < study.features.count; i++) {
-        examine(&study, &study.features.items[i]);
-        free(study.features.items[i].observations.items);
+    conclude(&study);
+    if (!findings->all.count) {
+        study =
+            (struct study){.findings = findings, .vocabulary = vocabulary, .has_neighbours = true};
+        observe_neighbours(&study, sample);
+        conclude(&study);
     }
-    free(study.features.items);
-    wly_map_free(&study.feature_by_names);
-    wly_map_free(&study.slow_kinds);
     if (findings->all.count) {
         qsort(findings->all.items, findings->all.count, sizeof *findings->all.items,
               least_chance_first);

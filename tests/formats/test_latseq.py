@@ -137,7 +137,7 @@ def test_damage_is_located_and_the_rest_is_used(log, info, counts):
     assert counts(path) == (1, 0, 1)
 
 
-def nr_uplink(seed, count=300):
+def nr_uplink(seed, count=300, tied_share=1):
     """A gNB's log, sorted as text, and each packet's time from its first transmission."""
     chance = random.Random(seed)
     lines, truth = [], {}
@@ -155,7 +155,7 @@ def nr_uplink(seed, count=300):
             time, place = slot * 500, f"fm{slot // 20}.sl{slot % 20}.hqpid{process}"
             add(time, "phy.demodulatestart--phy.demodulateend", f"::{place}.hqround{turn}")
             add(time + 30, "phy.demodulateend--mac.decoded", f"::{place}.hqround{turn}")
-            if turn + 1 < rounds and chance.random() < 0.5:
+            if turn + 1 < rounds and chance.random() < tied_share:
                 add(time + 30, "mac.decoded--mac.retx.noise", f"::{place}")
                 again = f"::hqpid{process}.hqround{turn + 1}"
                 add(time + 30, "mac.retx.noise--phy.demodulatestart", again)
@@ -189,12 +189,22 @@ def test_nr_packets_are_timed_from_their_first_segments_first_round(seed, log, j
     assert {"harq", "segmentation"} <= causes
 
 
+def test_rounds_that_no_line_ties_are_a_doubt(log, journeys, whylate):
+    text, truth = nr_uplink(1, tied_share=0.5)
+    path = log(text)
+    assert "untied_harq_round" in [d["name"] for d in whylate.json("summary", path)["doubts"]]
+    whylate("check", path, "-b", "max=1s", status=1)
+    assert totals(journeys(path, "--harq-by-process")) == truth
+    whylate("check", path, "-b", "max=1s", "--harq-by-process")
+
+
 def test_a_real_gnb(data, journeys, counts):
     path = data / "latseq/edaf-gnb.lseq"
     messages = journeys(path)
     found = dict(totals(messages))
     assert (len(found), found[0], found[218]) == (482, 5_114_000, 120_396_000)
     assert max(found.values()) == found[218]
+    assert sorted(found.values())[240:242] == [5_111_000] * 2
     assert found[53] < 20_000_000
     assert counts(path) == (482, 1, 501 - 482)
 

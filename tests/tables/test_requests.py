@@ -1,8 +1,11 @@
 """Tables with durations, and units. Each is written from known totals, which must come back."""
 
+import json
+import os
 import random
 from datetime import UTC, datetime
 
+import pyarrow.parquet
 import pytest
 
 pytestmark = pytest.mark.sanitized
@@ -190,6 +193,10 @@ def counter(start, step, total, count=30):
             {"duration_unit": "us"},
             43_500,
         ),
+        (counter(1_728 * 10**12, 10**6, 30_000), ["us", "ns"], {"time_unit": "ns"}, 30_000),
+        ("took_125us\n43\n50\n", ["125", "us"], {"duration_unit": "125us"}, 43 * 125_000),
+        ("took\n1:30\n75:02\n", ["minutes", "hours"], {"duration_unit": "min"}, 90 * 10**9),
+        ("took\n1:30\n75:02\n", ["minutes", "hours"], {"duration_unit": "h"}, 5400 * 10**9),
         ("latency\n43\n50\n", ["ms", "us"], {"duration_unit": "s"}, 43 * 10**9),
         (
             "a_ms,b_ms\n3,20\n2,25\n4,90\n2,21\n3,19\n",
@@ -348,6 +355,10 @@ def listed(header, line):
         ("wait_10us", 10_000),
         ("Elapsed (100 ns)", 100),
         ("latency_p100ms", MS),
+        ("Wait (125 us)", 125_000),
+        ("took [0.5ms]", 500_000),
+        ("latencyus", 1000),
+        ("MSBUSY", MS),
         ("took_min", 60 * 10**9),
         ("Run time [h]", 3600 * 10**9),
     ],
@@ -415,3 +426,120 @@ def test_a_second_header_that_differs_is_refused(read, save, second):
     )
     assert "line 32 is a second header" in read(save(first + other), status=2)
     assert len(totals(read(save(first + first)))) == 60
+
+
+def test_the_files_own_date_tells_a_date_from_an_uptime(read, save):
+    path = save(counter(1_728 * 10**12, 10**6, 30_000))
+    os.utime(path, (1_728_003_600, 1_728_003_600))
+    stream = read(path)
+    assert (totals(stream)[0], stream["warnings"]) == (30 * MS, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "seconds"),
+    [
+        ("took", ["0:01.25", "12:03,5", "61:00.0"], [1.25, 723.5, 3660]),
+        ("took", ["1:30", "1:02:03", "1-02:00:00"], [90, 3723, 93_600]),
+        ("took", ["25:00:00", "1 day, 2:00:00.5", "2.00:00:01"], [90_000, 93_600.5, 172_801]),
+        ("took (mm:ss)", ["1:30", "75:02"], [90, 4502]),
+        ("took (h:mm)", ["1:30", "25:02"], [5400, 90_120]),
+    ],
+)
+def test_durations_as_a_stopwatch_shows_them(read, save, name, cells, seconds):
+    stream = read(save(f"job;{name}\n" + "".join(f"j{n};{c}\n" for n, c in enumerate(cells))))
+    assert (totals(stream), stream["warnings"]) == ([s * 10**9 for s in seconds], [])
+
+
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_protobuf_leaves_out_a_half_that_is_zero(read, save):
+    def split(ms):
+        return {k: v for k, v in (("seconds", ms // 1000), ("nanos", ms % 1000 * MS)) if v}
+
+    spent = [*TOOK, 2000]
+    rows = [{"at": split(EPOCH_S * 1000 + n * 250), "took": split(t)} for n, t in enumerate(spent)]
+    stream = read(save(json_lines(rows)))
+    assert (totals(stream), stream["warnings"]) == (sorted(took * MS for took in spent), [])
+
+
+@pytest.mark.parametrize("label", [30, None, "Total"])
+@pytest.mark.parametrize("form", ["csv", "json", "parquet"])
+def test_a_sum_is_left_out_in_every_form(read, save, label, form):
+    jobs = [*(f"j{n}" if label == "Total" else n for n in range(30)), label]
+    rows = [{"job": j, "took_ms": t} for j, t in zip(jobs, [*TOOK, sum(TOOK)], strict=True)]
+    text = "job,took_ms\n" + "".join(f"{r['job']},{r['took_ms']}\n" for r in rows)
+    path = save(json_lines(rows) if form == "json" else text)
+    if form == "parquet":
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
+    stream = read(path)
+    assert totals(stream) == sorted(took * MS for took in TOOK)
+    assert "is a total" in stream["warnings"][0]
+
+
+def test_a_request_with_a_date_is_no_sum(read, save):
+    rows = [f"{EPOCH_S + n},{took}\n" for n, took in enumerate([*TOOK, sum(TOOK)])]
+    assert len(totals(read(save("at,took_ms\n" + "".join(rows))))) == 31
+
+
+def test_one_comma_among_whole_numbers_is_no_decimal_mark_for_sure(read, save):
+    path = save(listed("job;took_ms", lambda n, took: f"j{n};{took:,}"))
+    assert "--decimal-mark" in read(path, status=2)
+    assert totals(read(path, decimal_mark="point"))[-1] == max(TOOK) * MS
+    stream = read(save(listed("job;took_ms", lambda n, took: f"j{n};{took % 999},125")))
+    assert (totals(stream)[0], stream["warnings"]) == (min(TOOK) * MS + 125_000, [])
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_presentmon_in_another_letter_case(whylate, save, data, case):
+    header, rows = (data / "tables/presentmon-qpc.csv").read_text().split("\n", 1)
+    summary = whylate.json("summary", save(f"{case(header)}\n{rows}"))
+    assert (summary["total"]["max_ns"], summary["doubts"]) == (417_977_400, [])
+
+
+def test_jmeters_slow_url_is_named_though_a_stall_fills_the_tail(whylate, data):
+    findings = whylate.json("summary", data / "tables/jmeter.jtl")["telling_fields"]
+    assert [f["value"] for f in findings] == ["DDAAccountDetails_Party9_DDA_DDA"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stall_blames_no_url(whylate, save, seed):
+    chance = random.Random(seed)
+    rows = [
+        f"{EPOCH_S * 1000 + n * 9},/p{chance.randrange(6)},"
+        f"{chance.expovariate(0.02) + 3000 * (n < 60):.1f}\n"
+        for n in range(600)
+    ]
+    assert whylate.json("summary", save("at,url,took_ms\n" + "".join(rows)))["telling_fields"] == []
+
+
+def test_times_from_the_start_of_a_request_are_no_clock(read, save):
+    def line(n, took):
+        return ",".join(f"{part * took / 1000:.6f}" for part in (0.1, 0.101, 0.9, 1))
+
+    path = save(listed("time_connect,time_sent,time_startreply,time_total", line))
+    assert totals(read(path, duration_unit="s")) == sorted(took * MS for took in TOOK)
+
+
+def test_a_log_of_a_web_server_with_its_fields_announced(read, save):
+    head = "#Software: a server\n#Version: 1.0\n#Fields: date time method path time-taken"
+    path = save(listed(head, lambda n, took: f"2024-07-26 17:46:{n:02} GET /p{n % 3} {took}"))
+    assert totals(read(path, duration_unit="ms")) == sorted(took * MS for took in TOOK)
+
+
+def test_without_a_header_the_numbers_that_scatter_are_the_duration(read, save):
+    def line(n, took):
+        return f"{(EPOCH_S * 1000 + (n ^ 1) * 90) * MS},200,{took * MS + n},/p{n % 3}"
+
+    stream = read(save(listed("", line)))
+    assert [ns // MS for ns in totals(stream)] == sorted(TOOK)
+    assert "--duration-column" in stream["warnings"][0]
+
+
+def test_when_a_line_was_stored_is_not_silently_its_end(read, save):
+    def line(n, took):
+        start = EPOCH_S * 1000 + n * 2301
+        return f"{iso(start)},{iso(start + 9000 + n * 77)},{took}ms"
+
+    assert "'latency'" in read(save(listed("seen,stored,latency", line)))["warnings"][0]

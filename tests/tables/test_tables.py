@@ -101,7 +101,10 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_times_in_any_spelling(read, save, spelling):
-    stream = read(save(wide(messages(), SPELLINGS[spelling])))
+    path = save(wide(messages(), SPELLINGS[spelling]))
+    if spelling == "microseconds":  # which may as well be an uptime, but for the file's date
+        os.utime(path, (1_722_016_000, 1_722_016_000))
+    stream = read(path)
     assert stamps_in(stream) == stamps(messages())
     assert stream["warnings"] == []
 

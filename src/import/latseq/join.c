@@ -42,7 +42,7 @@ struct joiner {
     uint32_t *waiting;
     struct lane_state *lanes;
     struct usage *usages;
-    struct wly_map unit_by_rsn, block_by_process;
+    struct wly_map unit_by_rsn, block_by_process, retry_by_process;
     WLY_ARRAY(struct wly_latseq_edge) edges; /* in the order of their later lines */
 };
 
@@ -406,17 +406,25 @@ static void accept_offer(struct joiner *joiner, struct wly_latseq_offer offer)
     }
 }
 
-/* A transport block that comes in a later HARQ round follows its process's round before. */
+/* A transport block that comes in a later HARQ round follows its process's round before, if a line
+ * has led from that back to the in point. Without one, the log does not show that the earlier round
+ * carried the block: a phone that misses a grant sends new data on the next. */
 static void follow_harq(struct joiner *joiner, uint32_t line)
 {
     const struct wly_latseq_log *log = joiner->log;
     const struct wly_latseq_shape *shape = wly_latseq_shape_of(log, line);
-    if (shape->kind != 'U' || !shape->is_in || shape->hqpid < 0 || shape->hqround < 0) {
+    if (shape->kind != 'U' || shape->hqpid < 0 || shape->hqround < 0) {
         return;
     }
     uint64_t process = (uint64_t)wly_latseq_value(log, line, shape->hqpid);
     uint64_t user = (uint64_t)wly_latseq_value(log, line, shape->rnti);
     int64_t round = wly_latseq_value(log, line, shape->hqround);
+    if (!shape->is_in) {
+        if (shape->leads_back) {
+            wly_map_put(&joiner->retry_by_process, process, user, line + 1);
+        }
+        return;
+    }
     uint32_t before = (uint32_t)wly_map_get(&joiner->block_by_process, process, user) - 1;
     wly_map_put(&joiner->block_by_process, process, user, line + 1);
     if (round <= 0) {
@@ -425,7 +433,10 @@ static void follow_harq(struct joiner *joiner, uint32_t line)
     if (before != WLY_LATSEQ_NONE &&
         time_of(joiner, line) - time_of(joiner, before) < HARQ_ROUND_NS &&
         wly_latseq_value(log, before, wly_latseq_shape_of(log, before)->hqround) == round - 1) {
-        add_edge(joiner, before, line, false);
+        if (log->follows_process ||
+            wly_map_get(&joiner->retry_by_process, process, user) > before) {
+            add_edge(joiner, before, line, false);
+        }
     } else {
         joiner->log->lines.items[line].is_doubtful = true; /* its first round left no line */
     }
@@ -498,6 +509,7 @@ int wly_latseq_join(struct wly_latseq_log *log, struct whylate_error *error)
     wly_latseq_queues_free(&joiner.queues);
     wly_map_free(&joiner.unit_by_rsn);
     wly_map_free(&joiner.block_by_process);
+    wly_map_free(&joiner.retry_by_process);
     free(joiner.states);
     free(joiner.waiting);
     free(joiner.lanes);

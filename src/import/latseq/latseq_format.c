@@ -3,6 +3,7 @@
  * A line that carries several packets is a record of each. Every other line is a note.
  */
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "import/latseq/log.h"
@@ -25,7 +26,7 @@ struct latseq {
     bool *is_stage;                   /* for each line */
     struct shape_events *events;
     struct wly_spool *records;
-    uint64_t downlink, uplink, broadcast, unmatched, joins_by_order;
+    uint64_t downlink, uplink, broadcast, unmatched, joins_by_order, untied;
 };
 
 /* The lines of a packet's way, in time order. Returns how many. */
@@ -64,6 +65,9 @@ static void add_packet(struct latseq *latseq, uint32_t ip_line)
     for (size_t i = list_way(&latseq->log, ip_line, way); i-- > 0;) {
         latseq->is_stage[way[i]] |= !is_later_round(&latseq->log, way, i);
     }
+    const struct wly_latseq_shape *first = wly_latseq_shape_of(&latseq->log, way[0]);
+    latseq->untied += first->kind == 'U' && first->is_in &&
+                      wly_latseq_value(&latseq->log, way[0], first->hqround) > 0;
     *WLY_APPEND(&latseq->packets) = (struct packet){way[0], ip_line};
 }
 
@@ -241,6 +245,19 @@ static void push_settled_lines(struct latseq *latseq)
     free(latseq->is_stage);
 }
 
+static void doubt_untied_rounds(const struct latseq *latseq)
+{
+    char finding[160];
+    snprintf(finding, sizeof finding,
+             "%" PRIu64 " packet%s timed from a later HARQ round, which no line ties to the round "
+             "before, and may have taken longer",
+             latseq->untied, latseq->untied == 1 ? " is" : "s are");
+    wly_source_doubt(latseq->log.source,
+                     &(struct whylate_doubt){"untied_harq_round", WHYLATE_SEVERITY_SERIOUS,
+                                             latseq->untied, finding,
+                                             "--harq-by-process times them from round 0"});
+}
+
 static int join_windows(struct latseq *latseq, struct whylate_error *error)
 {
     struct wly_latseq_log *log = &latseq->log;
@@ -249,6 +266,9 @@ static int join_windows(struct latseq *latseq, struct whylate_error *error)
             return -1;
         }
         push_settled_lines(latseq);
+    }
+    if (latseq->untied && !log->follows_process) {
+        doubt_untied_rounds(latseq);
     }
     wly_source_set_count(log->source, "joins_by_order", latseq->joins_by_order);
     wly_source_set_count(log->source, "lines_broadcast", latseq->broadcast);
@@ -262,6 +282,7 @@ static int join_windows(struct latseq *latseq, struct whylate_error *error)
 static void *open_latseq(struct wly_source *source, struct whylate_error *error)
 {
     struct latseq latseq = {.log.source = source, .records = wly_spool_new(source)};
+    latseq.log.follows_process = wly_source_setting(source, "harq-by-process") != NULL;
     int status = wly_latseq_parse(&latseq.log, error);
     status = status < 0 ? status : wly_latseq_choose_points(&latseq.log, error);
     latseq.events = wly_allocate(latseq.log.shapes.count, sizeof *latseq.events);
@@ -299,6 +320,7 @@ static const struct wly_option options[] = {
     {"in-point", "POINT,...", "LatSeq: the points where packets enter", 0},
     {"out-point", "POINT,...", "LatSeq: the points where packets leave", 0},
     {"counter-hz", "HZ", "LatSeq: the frequency of raw counter times, in place of the S lines", 0},
+    {"harq-by-process", NULL, "LatSeq: tie HARQ rounds by hqpid, also where no line does", 0},
     {0},
 };
 

@@ -33,6 +33,7 @@ struct wly_latseq_shape {
     int sn, so, hqpid, hqround;              /* and those of NR */
 
     bool is_in, is_out; /* it leaves an in point; it reaches an out point */
+    bool leads_back;    /* it reaches an in point, as before a HARQ round */
     bool is_drop;       /* that out point is where packets are thrown away */
     uint32_t depth;     /* the lines before it on the shortest way from an in point */
     bool is_inside;     /* it lies on a way from an in point */
@@ -67,6 +68,7 @@ struct wly_latseq_log {
     WLY_ARRAY(struct wly_latseq_line) lines; /* by time, then by place in the file */
     WLY_ARRAY(int64_t) values;
     struct wly_latseq_parser *parser; /* it has the lines after the window */
+    bool follows_process;             /* HARQ rounds are tied by their process alone */
     bool is_at_end;
 };
 

@@ -186,6 +186,13 @@ int wly_latseq_choose_points(struct wly_latseq_log *log, struct whylate_error *e
         choose(log, &directions[i], IN);
         choose(log, &directions[i], OUT);
     }
+    for (size_t i = 0; i < log->shapes.count; i++) {
+        struct wly_latseq_shape *shape = &log->shapes.items[i];
+        for (size_t j = 0; j < log->shapes.count; j++) {
+            shape->leads_back |=
+                log->shapes.items[j].is_in && log->shapes.items[j].from == shape->to;
+        }
+    }
     mark_drops(log);
     mark_inside(log);
     return 0;

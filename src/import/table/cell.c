@@ -218,6 +218,10 @@ static bool read_date(const char *text, struct wly_dialect dialect, struct wly_c
     if (date.has_time) {
         cell->clues |= WLY_CLUE_TIME_OF_DAY | (date.has_zone ? WLY_CLUE_ZONE : WLY_CLUE_NO_ZONE);
     }
+    const char *minutes = text + count_digits(text);
+    if (*minutes == ':') {
+        cell->clues |= strlen(minutes) == strlen(":30") ? WLY_CLUE_TWO_PARTS : WLY_CLUE_SECONDS;
+    }
     cell->number = (struct wly_decimal){.digits = (uint64_t)(date.ns < 0 ? -date.ns : date.ns),
                                         .negative = date.ns < 0};
     return true;

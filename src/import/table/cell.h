@@ -34,7 +34,9 @@ enum wly_cell_clue {
     WLY_CLUE_LEADING_ZERO = 1 << 12, /* 007 */
     WLY_CLUE_ROUNDED = 1 << 13,      /* 1.72202E+09, as spreadsheets shorten long numbers */
     WLY_CLUE_HUGE = 1 << 14,         /* past 64 bits */
-    WLY_CLUE_OWN_UNIT = 1 << 15      /* 12 ms */
+    WLY_CLUE_OWN_UNIT = 1 << 15,     /* 12 ms */
+    WLY_CLUE_TWO_PARTS = 1 << 16,    /* 1:30, read as h:mm, which as a duration may be m:ss */
+    WLY_CLUE_SECONDS = 1 << 17       /* 1:30.5 or 0:01:30 */
 };
 
 /* How to take the cells that read in two ways. */

@@ -6,11 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/words.h"
 
 #define MAX_DATE_BYTES 96
 #define DIGITS "0123456789"
-#define MAX_ELAPSED_DAYS 10000
+#define MAX_COUNT_DIGITS 4 /* of a stopwatch's days or hours */
 
 /* The offset of a zone whose short name has one meaning, or NULL. */
 static const char *offset_of(const char *zone)
@@ -89,23 +90,46 @@ static void order_parts(char *text)
     }
 }
 
-/* "0 days 00:00:01.47", as pandas writes the time since a start. */
+/* What a stopwatch shows: "1:02.5", "75:30", "26:03:04.5", or behind days "1-02:03:04",
+ * "1.02:03:04" and "1 day, 2:03:04". Two whole parts are hours and minutes, as in a time of day. */
 static bool read_elapsed(const char *text, struct wly_date *date)
 {
-    char *rest;
-    unsigned long days = strtoul(text, &rest, 10);
-    if (rest == text || days > MAX_ELAPSED_DAYS || strncmp(rest, " days ", strlen(" days ")) != 0 ||
-        !wly_date_read(rest + strlen(" days "), false, date) || date->has_date) {
+    static const char *const day_marks[] = {"-", ".", " days, ", " day, ", " days ", " day "};
+    size_t digits = strspn(text, DIGITS);
+    int64_t days = -1;
+    for (size_t i = 0; i < WLY_COUNT_OF(day_marks) && days < 0; i++) {
+        if (digits && digits <= MAX_COUNT_DIGITS &&
+            strncmp(text + digits, day_marks[i], strlen(day_marks[i])) == 0) {
+            days = strtol(text, NULL, 10);
+            text += digits + strlen(day_marks[i]);
+        }
+    }
+    digits = strspn(text, DIGITS);
+    if (!digits || digits > MAX_COUNT_DIGITS || text[digits] != ':' ||
+        strspn(text + digits + 1, DIGITS) != 2) {
         return false;
     }
-    date->ns += (int64_t)days * WLY_DAY_NS;
-    date->has_date = true;
+    char after = text[digits + strlen(":30")];
+    bool is_minutes = after == '.' || after == ',';
+    char rest[MAX_DATE_BYTES];
+    snprintf(rest, sizeof rest, "%s%s", is_minutes ? "0:00" : "0", text + digits);
+    if ((days >= 0 && after != ':') || !wly_date_read(rest, false, date) || date->has_zone) {
+        return false;
+    }
+    date->ns += strtol(text, NULL, 10) * (WLY_DAY_NS / (is_minutes ? 24 * 60 : 24));
+    date->ns += WLY_MAX(days, 0) * WLY_DAY_NS;
+    date->has_date = days >= 0 || date->ns >= WLY_DAY_NS;
     return true;
 }
 
 bool wly_table_date_read(const char *text, bool day_first, struct wly_date *date)
 {
-    if (wly_date_read(text, day_first, date) || read_elapsed(text, date)) {
+    struct wly_date elapsed;
+    if (wly_date_read(text, day_first, date)) {
+        return true;
+    }
+    if (read_elapsed(text, &elapsed)) {
+        *date = elapsed;
         return true;
     }
     if (strlen(text) > MAX_DATE_BYTES) {

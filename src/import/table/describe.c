@@ -26,9 +26,10 @@ static void add_unit(struct wly_bytes *text, const struct wly_table *table,
                      const struct wly_column *column)
 {
     if (wly_column_holds_dates(column)) {
-        add(text, column->part == WLY_PART_DURATION  ? "h:m:s"
-                  : column->clues & WLY_CLUE_NO_DATE ? "times of day"
-                                                     : "date");
+        add(text, column->has_minutes_first           ? "m:s"
+                  : column->part == WLY_PART_DURATION ? "h:m:s"
+                  : column->clues & WLY_CLUE_NO_DATE  ? "times of day"
+                                                      : "date");
     } else if (column->clues & WLY_CLUE_OWN_UNIT) {
         add(text, "by cell");
     } else if (table->counted && column->hints.counted) {

@@ -45,6 +45,21 @@ bool wly_column_may_be_duration(const struct wly_column *column)
     }
 }
 
+struct wly_column *wly_table_unnamed_duration(const struct wly_table *table)
+{
+    struct wly_column *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < table->columns.count && !table->header_line && !table->sheet; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        if (holds_amounts(column) && column != table->id && column != table->stage_name &&
+            wly_column_scatters(column)) {
+            found = column;
+            count++;
+        }
+    }
+    return count == 1 ? found : NULL;
+}
+
 /* From the part's unit to the total's. One that states none is taken to have the other's. */
 static long double scale_to(const struct wly_column *part, const struct wly_column *total)
 {
@@ -211,6 +226,21 @@ static struct wly_column *find_total(struct wly_table *table, const struct colum
     return candidates->count == 1 ? candidates->items[0] : total;
 }
 
+/* The one that is never shorter than the others, if one of those rises and falls with it. Stages
+ * that follow one another vary apart. */
+static struct wly_column *find_holder(const struct columns *candidates)
+{
+    struct wly_column *longest = longest_total(candidates);
+    for (size_t i = 0; i < candidates->count; i++) {
+        const struct wly_column *other = candidates->items[i];
+        if (other != longest &&
+            wly_keeps_pace(wly_compare(other, scale_to(other, longest), longest), 2)) {
+            return holds_all(longest, candidates) ? longest : NULL;
+        }
+    }
+    return NULL;
+}
+
 static void infer_durations(struct wly_table *table)
 {
     struct columns candidates = {0};
@@ -222,6 +252,16 @@ static void infer_durations(struct wly_table *table)
         }
     }
     table->total = find_total(table, &candidates);
+    if (table->total) {
+        return;
+    }
+    table->total = candidates.count ? find_holder(&candidates) : wly_table_unnamed_duration(table);
+    if (table->total) {
+        wly_table_doubt(table, "unknown_total",
+                        "\"%s\" is taken as the time of a whole row, though nothing names it so; "
+                        "choose with --duration-column",
+                        table->total->name);
+    }
     if (table->total || !candidates.count) {
         return;
     }

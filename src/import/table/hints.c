@@ -18,6 +18,8 @@
 #define STAGES \
     "stage event probe tracepoint checkpoint point step phase hop span activity operation"
 
+#define MAX_NAME_BYTES 256U
+
 enum position {
     ONLY,
     FIRST,
@@ -35,6 +37,7 @@ static const struct {
      "id uid uuid msgid messageid packetid pktid requestid reqid traceid " SEQUENCES},
     {ONLY, WLY_MEANS_STAGE, STAGES " eventname stagename"},
     {ONLY, WLY_MEANS_WRITER, "stream thread role tid ring worker process host"},
+    {ONLY, WLY_MEANS_QUANTITY, "min max mean avg median stddev"},
     {LAST, WLY_MEANS_STAGE, "stage"},
     {LAST, WLY_MEANS_KEY, KEYS " " SEQUENCES},
     {LAST, WLY_MEANS_NAME, "name label action op type state marker tag location where what"},
@@ -128,20 +131,27 @@ static void join_prefixes(const char *name, struct wly_name_words *words)
     }
 }
 
-/* The 100 of "duration_100ns" or "Wait (100 ns)", but not of "hop100_ns" or "p100ms"; or 0. */
-static int multiple_before(const char *name, const char *unit)
+/* The 125 of "wait_125us" or "Wait (125 us)", but not of "hop125_us" or "p99ms". Outside brackets,
+ * only the ticks of 10 and 100 are common enough to be taken without a doubt. */
+static void find_multiple(const char *name, const char *unit, struct wly_name_hints *hints)
 {
-    for (const char *at = name; (at = strstr(at, "10")); at++) {
-        size_t digits = 1 + strspn(at + 1, "0");
-        bool is_bracketed = at > name && strchr("([", at[-1]);
-        const char *rest = at + digits + (is_bracketed && at[digits] == ' ');
-        bool stands_apart = at > name && (!isalnum((unsigned char)at[-1]) ||
-                                          (strncmp(at, "100n", 4) == 0 && !strchr("pP", at[-1])));
-        if (stands_apart && digits <= 3 && strncmp(rest, unit, strlen(unit)) == 0) {
-            return digits == 2 ? 10 : 100;
+    for (const char *at = name + 1; *at; at++) {
+        bool stands_apart = (!isalnum((unsigned char)at[-1]) && at[-1] != '.') ||
+                            (strncmp(at, "100n", 4) == 0 && !strchr("pP0123456789", at[-1]));
+        struct wly_cell number = {0};
+        const char *rest = stands_apart && isdigit((unsigned char)*at)
+                               ? wly_decimal_read(at, '.', &number.number)
+                               : NULL;
+        bool is_bracketed = strchr("([", at[-1]);
+        double multiple = wly_cell_value(&number);
+        if (rest && multiple > 1e-3 && multiple < 1e6 &&
+            strncmp(rest + (is_bracketed && *rest == ' '), unit, strlen(unit)) == 0) {
+            hints->unit_multiple = multiple;
+            hints->may_be_setting =
+                !is_bracketed && (hints->unit_power > 3 || (multiple != 10 && multiple != 100));
+            return;
         }
     }
-    return 0;
 }
 
 /* The seconds in the minutes or hours that end a name, or 0. "temp_min" has none. */
@@ -171,25 +181,64 @@ static void find_unit(const char *name, const struct wly_name_words *words,
                         (i > 0 && wly_is_one_of(word, "us ps"));
         if (power != WLY_NO_UNIT && (is_last || is_plain)) {
             hints->unit_power = power;
-            hints->unit_multiple = power < 9 ? multiple_before(name, word) : 0;
+            find_multiple(name, word, hints);
             return;
         }
     }
     hints->unit_multiple = seconds_in_last_word(words, hints->meaning);
-    hints->unit_power = hints->unit_multiple ? 9 : WLY_NO_UNIT;
+    hints->unit_power = hints->unit_multiple > 0 ? 9 : WLY_NO_UNIT;
+}
+
+/* The length of the word at `at`, if it is one of those that are safely told within another. */
+static size_t plain_word_bytes(const char *at)
+{
+    static const char *const words[] = {
+        "timestamp", "timeout", "timezone",     "datetime",     "time",        "latency",
+        "duration",  "elapsed", "delay",        "total",        "start",       "between",
+        "until",     "busy",    "milliseconds", "microseconds", "nanoseconds", "seconds",
+        "ticks",     "cycles",  "qpc",          "cpu",          "gpu"};
+    for (size_t i = 0; i < WLY_COUNT_OF(words); i++) {
+        if (strncasecmp(at, words[i], strlen(words[i])) == 0) {
+            return strlen(words[i]);
+        }
+    }
+    return 0;
+}
+
+/* Letter case may not show where words end: "mscpubusy" becomes "ms cpu busy". Neither "times" nor
+ * "restarted" is parted, as their endings would count as words. Of a long name the end is kept. */
+static void part_words(const char *name, char *parted)
+{
+    name += strlen(name) - WLY_MIN(strlen(name), MAX_NAME_BYTES - 1);
+    while (*name) {
+        size_t bytes = plain_word_bytes(name);
+        const char *next = name + bytes;
+        bool has_ending = bytes && isalpha((unsigned char)next[0]) &&
+                          (!isalpha((unsigned char)next[1]) || strncasecmp(next, "ed", 2) == 0);
+        if (bytes && !has_ending) {
+            parted += sprintf(parted, " %.*s ", (int)bytes, name);
+        } else {
+            bytes = WLY_MAX(bytes, 1U);
+            parted = mempcpy(parted, name, bytes);
+        }
+        name += bytes;
+    }
+    *parted = '\0';
 }
 
 struct wly_name_hints wly_name_hints(const char *name)
 {
     struct wly_name_hints hints = {.unit_power = WLY_NO_UNIT};
     struct wly_name_words words;
-    wly_words_split(name, &words);
+    char parted[2 * MAX_NAME_BYTES];
+    part_words(name, parted);
+    wly_words_split(parted, &words);
     if (!words.count) {
         return hints;
     }
     join_prefixes(name, &words);
     hints.meaning = meaning_of(name, &words);
-    hints.is_qualified = !wly_is_one_of(words.items[0], TOTALS " request response e end");
+    hints.is_qualified = !wly_is_one_of(words.items[0], TOTALS " request response e end http time");
     find_unit(name, &words, &hints);
     if (hints.unit_power == WLY_NO_UNIT && wly_words_have(&words, "tick ticks qpc")) {
         hints.counted = "ticks";

@@ -21,9 +21,10 @@ enum wly_meaning {
 
 struct wly_name_hints {
     enum wly_meaning meaning;
-    int unit_power;      /* or WLY_NO_UNIT */
-    int unit_multiple;   /* of that unit, as in minutes or "100ns"; 0 for none */
-    const char *counted; /* "ticks" or "cycles", or NULL */
+    int unit_power;       /* or WLY_NO_UNIT */
+    double unit_multiple; /* of that unit, as in minutes or "125us"; 0 for none */
+    bool may_be_setting;  /* that multiple: "rtt_250ms" may be of a run with a period of 250 ms */
+    const char *counted;  /* "ticks" or "cycles", or NULL */
     bool is_start, is_end;
     bool is_qualified; /* "db_latency", which may be the total of only a part */
 };

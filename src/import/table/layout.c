@@ -75,6 +75,13 @@ static struct wly_column *find_row_id(struct wly_table *table)
     return could_be_id(table, first) && wly_column_variety(first, NULL) == 1 ? first : NULL;
 }
 
+/* Labels repeat: "request" may hold "GET /cart", and "msg" may hold "done". */
+static bool is_label(const struct wly_column *column)
+{
+    return column->texts && !wly_name_has_word(column->name, WLY_ID_WORDS) &&
+           wly_column_variety(column, NULL) < 0.3;
+}
+
 /* Where a row is an event: a key, or else the only column that is left, or that varies. */
 static struct wly_column *find_event_id(struct wly_table *table)
 {
@@ -145,7 +152,8 @@ static bool is_span(const struct wly_table *table)
 static struct wly_column *find_stage_column(struct wly_table *table)
 {
     struct wly_column *stage = find_named_stage(table, WLY_MEANS_STAGE);
-    bool is_event = table->times.count == 1 && !has_duration(table);
+    bool is_event =
+        table->times.count == 1 && !has_duration(table) && !wly_table_unnamed_duration(table);
     if (!stage && (is_event || is_span(table))) {
         stage = find_named_stage(table, WLY_MEANS_NAME);
     }
@@ -177,7 +185,8 @@ static int settle_events(struct wly_table *table, bool id_given, bool stage_give
     }
     if (table->id && !is_named && !stage_given && !has_flag(table, "rules") &&
         !wly_column_means(table->stage_name, WLY_MEANS_STAGE) &&
-        wly_column_variety(table->id, table->stage_name) < 0.8) {
+        (wly_column_variety(table->id, table->stage_name) < 0.8 ||
+         wly_column_scatters(table->id))) {
         return wly_table_fail(table,
                               "it has one time, but no column is plainly a stage or a duration",
                               "give --stage-column NAME and --id-column NAME if a row is an event, "
@@ -263,7 +272,8 @@ static void warn_of_oddities(const struct wly_table *table)
     if (table->stage_name && !table->own_columns) {
         warn_of_twin_stages(table);
     }
-    if (table->id && (table->id->clues & WLY_CLUE_ROUNDED) && table->id->most > 1e11) {
+    if (table->id && !table->id->texts && (table->id->clues & WLY_CLUE_ROUNDED) &&
+        table->id->most > 1e11) {
         wly_source_warn(table->source,
                         "ids under \"%s\" are rounded to a few digits, as "
                         "spreadsheets do, so messages may be mixed up",
@@ -304,7 +314,7 @@ int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
         settle_durations(table, duration_given, error) < 0) {
         return -1;
     }
-    if (!id_given && !table->id && !table->stage_name) {
+    if (!id_given && !table->stage_name && (!table->id || is_label(table->id))) {
         table->id = find_row_id(table);
     }
     if (wly_table_settle_times(table, error) < 0) {

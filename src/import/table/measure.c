@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#define FEWEST_DRIFTING_ROWS 24
 #define ROWS_LOOKED_BACK 16 /* writers may take turns, each with its own previous row */
 
 bool wly_column_counts_rows(const struct wly_column *column)
@@ -15,6 +16,27 @@ bool wly_column_advances(const struct wly_column *column)
     uint64_t steps = column->rises + column->falls;
     /* A few steps agree by chance, so they must all agree. */
     return steps > 0 && WLY_MAX(column->rises, column->falls) * 4 >= steps * (steps < 8 ? 4 : 3);
+}
+
+bool wly_column_drifts(const struct wly_column *column)
+{
+    size_t count = WLY_MIN(column->samples.count, WLY_HEAD_SAMPLES);
+    size_t rises = 0;
+    for (size_t i = count / 2; i < count; i++) {
+        rises += column->samples.items[i].value > column->samples.items[i - count / 2].value;
+    }
+    return count >= FEWEST_DRIFTING_ROWS && rises == count - count / 2 &&
+           wly_column_is_far_from_zero(column);
+}
+
+bool wly_column_scatters(const struct wly_column *column)
+{
+    double range = column->most - column->least;
+    double mean = column->sum / (double)WLY_MAX(column->numbers, 1U);
+    bool is_even =
+        range < (double)column->numbers && fabs(mean - column->least - range / 2) < range / 10;
+    return column->numbers > column->texts && !wly_column_advances(column) && !is_even &&
+           wly_column_variety(column, NULL) > 0.6;
 }
 
 static int compare_values(const void *a, const void *b)
@@ -80,10 +102,10 @@ int wly_column_stated_power(const struct wly_column *column)
     return is_in_ns ? 0 : column->hints.unit_power;
 }
 
-int wly_column_stated_multiple(const struct wly_column *column)
+double wly_column_stated_multiple(const struct wly_column *column)
 {
     bool is_in_ns = wly_column_holds_dates(column) || (column->clues & WLY_CLUE_OWN_UNIT);
-    return is_in_ns ? 1 : WLY_MAX(column->hints.unit_multiple, 1);
+    return is_in_ns || column->hints.unit_multiple == 0 ? 1 : column->hints.unit_multiple;
 }
 
 int wly_column_epoch_power(const struct wly_column *column)

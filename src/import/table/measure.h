@@ -27,6 +27,11 @@ static inline bool wly_column_means(const struct wly_column *column, enum wly_me
 bool wly_column_counts_rows(const struct wly_column *column);
 /* Three steps in four go the same way. */
 bool wly_column_advances(const struct wly_column *column);
+/* Steps go either way, as where rows are written when they end, but each value is above those that
+ * are many rows before it. */
+bool wly_column_drifts(const struct wly_column *column);
+/* As durations do: its numbers neither advance nor repeat, and do not fill a range as ids would. */
+bool wly_column_scatters(const struct wly_column *column);
 /* Its zero is long before the run, as that of a clock is. */
 bool wly_column_is_far_from_zero(const struct wly_column *column);
 /* The median of the positive samples, or 0. */
@@ -39,7 +44,7 @@ double wly_column_variety(const struct wly_column *column, const struct wly_colu
 int wly_column_stated_power(const struct wly_column *column);
 int wly_column_epoch_power(const struct wly_column *column);
 /* How many of the stated unit its own is: 60 for minutes, 100 for "100ns", and mostly 1. */
-int wly_column_stated_multiple(const struct wly_column *column);
+double wly_column_stated_multiple(const struct wly_column *column);
 /* The stated power, or else that of the epoch. */
 int wly_column_evident_power(const struct wly_column *column);
 

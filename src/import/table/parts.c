@@ -6,7 +6,8 @@
 #include "import/table/measure.h"
 
 #define SECONDS_POWER 9
-#define DATED_DIGITS 14 /* 20240726174559 */
+#define LONGEST_DURATION_S 1e5 /* more seconds are a clock's */
+#define DATED_DIGITS 14        /* 20240726174559 */
 
 static bool holds_counts(const struct wly_column *column)
 {
@@ -65,8 +66,10 @@ bool wly_table_find_split_times(struct wly_table *table)
         bool is_wanted = columns[i].hints.unit_power == SECONDS_POWER && holds_counts(&columns[i]);
         for (size_t j = 0; is_wanted && j < table->columns.count; j++) {
             if (is_fraction_of(&columns[j], &columns[i])) {
-                *WLY_APPEND(&table->split_times) =
-                    (struct wly_split_time){.seconds = i, .fraction = j};
+                *WLY_APPEND(&table->split_times) = (struct wly_split_time){
+                    .seconds = i,
+                    .fraction = j,
+                    .omits_zeros = table->is_json || columns[i].most < LONGEST_DURATION_S};
                 is_wanted = false;
             }
         }
@@ -116,7 +119,10 @@ void wly_table_join_split_times(struct wly_table *table, struct wly_row *row)
         uint64_t seconds;
         uint64_t fraction;
         bool has_seconds = read_count(table, cells[split->seconds], &seconds);
-        if (has_seconds && read_count(table, cells[split->fraction], &fraction)) {
+        bool has_fraction = read_count(table, cells[split->fraction], &fraction);
+        bool lacks_a_zero = split->omits_zeros && (has_seconds || has_fraction) &&
+                            (!*cells[split->seconds] || !*cells[split->fraction]);
+        if ((has_seconds && has_fraction) || lacks_a_zero) {
             snprintf(split->text, sizeof split->text, "%" PRIu64 "%c%0*" PRIu64 "%.*s", seconds,
                      table->dialect.decimal_comma ? ',' : '.', SECONDS_POWER - power, fraction,
                      power, "000000");

@@ -66,7 +66,7 @@ static uint32_t declare_event(struct wly_table *table, const struct wly_stage *s
     struct whylate_field fields[WHYLATE_MAX_FIELDS];
     for (uint32_t i = 0; i < filled->count; i++) {
         const struct wly_column *column = filled->columns[i];
-        int power = column->hints.unit_multiple ? WLY_NO_UNIT : column->hints.unit_power;
+        int power = column->hints.unit_multiple > 0 ? WLY_NO_UNIT : column->hints.unit_power;
         fields[i] =
             (struct whylate_field){.name = column->name,
                                    .type = filled->types[i],

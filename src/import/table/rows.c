@@ -21,16 +21,17 @@ static bool is_comment(const struct wly_row *row)
     return row->cells[0][0] == '#' || strncmp(row->cells[0], "//", 2) == 0;
 }
 
-/* numpy writes its header as a comment. */
+/* numpy writes its header as a comment, and web servers and Zeek behind "#Fields:". */
 static void uncomment(const struct wly_table *table, struct wly_row *row)
 {
     if (row->cells[0][0] != '#') {
         return;
     }
     char *name = row->cells[0] + strspn(row->cells[0], "# ");
-    if (*name) {
+    bool is_announced = wly_is_one_of(name, "fields fields:") && row->count > 1;
+    if (*name && !is_announced) {
         row->cells[0] = name;
-    } else if (table->delimiter == ' ') {
+    } else if (table->delimiter == ' ' || is_announced) {
         row->cells++;
         row->count--;
     }
@@ -392,10 +393,11 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
         bool is_usual = row->numbers[0].text && row->count == table->columns.count &&
                         row->line > table->header_line && row->line != table->cut_line &&
                         row->line != table->sum_line;
-        if (is_usual || table->sheet) {
+        if (is_usual || table->has_metrics) {
             break;
         }
-        const char *name = row->line > table->header_line ? other_heading(table, row) : NULL;
+        bool is_text = !table->sheet && row->line > table->header_line;
+        const char *name = is_text ? other_heading(table, row) : NULL;
         if (name) {
             return wly_fail(
                 error,
@@ -403,7 +405,7 @@ int wly_table_row(struct wly_table *table, struct wly_row *row, struct whylate_e
                 "at \"%.80s\"; split the file there, or give both parts the same columns",
                 table->path, row->line, name);
         }
-        if (row->line <= table->header_line || is_decoration(table, row)) {
+        if (row->line <= table->header_line || (is_text && is_decoration(table, row))) {
             continue;
         }
         if (row->line == table->cut_line) {

@@ -47,7 +47,7 @@ static bool read_any_cell(struct wly_table *table, const struct wly_column *colu
      */
     bool lacks_unit =
         (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) && is_number && cell.number.digits;
-    int named_power = column->hints.unit_multiple ? WLY_NO_UNIT : column->hints.unit_power;
+    int named_power = column->hints.unit_multiple > 0 ? WLY_NO_UNIT : column->hints.unit_power;
     int power = lacks_unit ? named_power : column->power;
     __int128 ns = 0;
     if ((wly_column_holds_dates(column) ? is_date : is_number) && power != WLY_NO_UNIT &&
@@ -55,6 +55,8 @@ static bool read_any_cell(struct wly_table *table, const struct wly_column *colu
         if (column->part == WLY_PART_TIME) {
             ns += table->shift_ns;
             ns += (cell.clues & WLY_CLUE_NO_DATE) && ns < table->midnight_ns ? WLY_DAY_NS : 0;
+        } else if (column->has_minutes_first && (cell.clues & WLY_CLUE_TWO_PARTS)) {
+            ns /= 60;
         }
         *result_ns = (uint64_t)ns;
         if (ns >= 0 && ns < WLY_NEVER) {

@@ -9,7 +9,8 @@
 #include "import/table/measure.h"
 
 #define MAX_SAMPLES (1U << 20)
-#define FEWEST_SUMMANDS 5 /* fewer add up by chance */
+#define FEWEST_SUMMANDS 5     /* fewer add up by chance */
+#define LEAST_TELLING_SUM 100 /* in its last digits */
 #define HOUR_NS (WLY_DAY_NS / 24)
 #define UNCLEAR (WLY_CLUE_EITHER_COMMA | WLY_CLUE_EITHER_ORDER)
 
@@ -65,7 +66,7 @@ static bool note_cell(struct wly_table *table, struct wly_column *column, const 
     column->dates += cell.kind == WLY_CELL_DATE;
     column->clues |= cell.clues;
     column->last_row = table->rows;
-    if ((cell.clues & UNCLEAR) && !column->unclear_text) {
+    if ((cell.clues & UNCLEAR) && !column->unclear_cells++) {
         column->unclear_text = wly_copy_text(text);
         column->unclear_line = row->line;
     }
@@ -182,21 +183,31 @@ void wly_column_forget(struct wly_column *column)
                                   .last = NAN};
 }
 
-/* Whether the last row has the sum of a column of durations, and no time or number before it. */
+/* Whether the last row has the sum of a column of durations, and no date of its own. Small numbers
+ * add up by chance, so those also need a label where the rows have their first cell. */
 static bool ends_with_sum(const struct wly_table *table)
 {
     const struct wly_column *first = table->columns.items;
+    bool has_sum = false;
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct wly_column *column = &first[i];
-        double rounding = column->decimals ? pow(10, -column->decimals) : 0;
-        if (column->last_row == table->rows && (!i || first->last_row != table->rows) &&
-            column->numbers - column->zeros > FEWEST_SUMMANDS &&
-            fabs(column->sum - 2 * column->last) <= rounding + column->last * 1e-11 &&
-            wly_column_may_be_duration(column)) {
-            return true;
+        if (column->last_row != table->rows) {
+            continue;
         }
+        double digit = pow(10, -column->decimals);
+        bool is_sum = column->numbers + column->dates - column->zeros > FEWEST_SUMMANDS &&
+                      fabs(column->sum - 2 * column->last) <=
+                          (column->decimals ? digit : 0) + column->last * 1e-11;
+        bool is_duration = wly_column_may_be_duration(column);
+        if (!is_sum && !is_duration &&
+            (column->dates || wly_column_epoch_power(column) != WLY_NO_UNIT)) {
+            return false;
+        }
+        has_sum |=
+            is_sum && is_duration &&
+            (column->last >= LEAST_TELLING_SUM * digit || !i || first->last_row != table->rows);
     }
-    return false;
+    return has_sum;
 }
 
 static int survey_once(struct wly_table *table, struct whylate_error *error)
@@ -247,6 +258,20 @@ static int choose(const struct wly_table *table, const char *flag, const char *n
     return 1;
 }
 
+/* A writer of three decimals gives them to every cell. A "1,450" among "43" and "55" rather parts
+ * thousands. */
+static bool has_fixed_decimals(const struct wly_table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *column = &table->columns.items[i];
+        if ((column->clues & WLY_CLUE_EITHER_COMMA) &&
+            column->unclear_cells + column->zeros + column->minus_ones >= column->numbers) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Takes the dialect that the clear cells show, and forgets the doubts that this settles. Returns
  * whether any cell now reads differently. */
 static bool settle_dialect(struct wly_table *table, bool mark_given, bool order_given)
@@ -254,12 +279,13 @@ static bool settle_dialect(struct wly_table *table, bool mark_given, bool order_
     unsigned clues = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct wly_column *column = &table->columns.items[i];
-        clues |= column->numbers + column->dates > column->texts ? column->clues : 0;
+        clues |= wly_column_holds_values(column) ? column->clues : 0;
     }
     table->clues = clues;
     unsigned marks = clues & (WLY_CLUE_DECIMAL_POINT | WLY_CLUE_DECIMAL_COMMA);
     unsigned orders = clues & (WLY_CLUE_DAY_FIRST | WLY_CLUE_MONTH_FIRST);
-    if (!marks && table->delimiter == ';' && !(clues & WLY_CLUE_EITHER_POINT)) {
+    if (!marks && table->delimiter == ';' && !(clues & WLY_CLUE_EITHER_POINT) &&
+        has_fixed_decimals(table)) {
         marks = WLY_CLUE_DECIMAL_COMMA; /* which is why such files have semicolons */
     }
     bool mark_shown = marks == WLY_CLUE_DECIMAL_POINT || marks == WLY_CLUE_DECIMAL_COMMA;
@@ -296,7 +322,7 @@ int wly_table_survey(struct wly_table *table, struct whylate_error *error)
             return -1;
         }
     } while (settle_dialect(table, mark, order));
-    if (!table->sheet && ends_with_sum(table)) {
+    if (!table->has_metrics && ends_with_sum(table)) {
         table->sum_line = table->last_line;
         if (survey_once(table, error) < 0) {
             return -1;

@@ -43,7 +43,8 @@ struct wly_column {
     /* From the survey. */
     uint64_t numbers, dates, texts;
     unsigned clues;
-    uint64_t unclear_line; /* the first cell that reads in two ways */
+    uint64_t unclear_cells; /* that read in two ways */
+    uint64_t unclear_line;  /* of the first */
     char *unclear_text;
     double least, least_positive, most, last, sum;
     uint64_t last_row; /* that has a number or a date, from 1 */
@@ -58,10 +59,11 @@ struct wly_column {
 
     /* From the layout. */
     enum wly_part part;
-    int power;            /* of ten, from its unit to nanoseconds */
-    double factor;        /* on top of that, as for days or a counter's ticks; 0 for none */
-    double missing_up_to; /* values up to this mean "never", as 0 and -1 may */
-    bool is_plain;        /* a number above 0 needs only that power */
+    int power;              /* of ten, from its unit to nanoseconds */
+    double factor;          /* on top of that, as for days or a counter's ticks; 0 for none */
+    double missing_up_to;   /* values up to this mean "never", as 0 and -1 may */
+    bool has_minutes_first; /* a duration, in which 1:30 is 90 s */
+    bool is_plain;          /* a number above 0 needs only that power */
     enum whylate_type type;
 };
 
@@ -82,6 +84,7 @@ struct wly_stage {
  * that stand for 17:45:59. */
 struct wly_split_time {
     size_t seconds, fraction; /* the columns' numbers; equal for digits */
+    bool omits_zeros;         /* as protobuf does: an absent half is 0 */
     char text[64];            /* as one cell, for the latest row */
 };
 
@@ -121,7 +124,8 @@ struct wly_table {
     struct wly_column *total;             /* the duration of a whole row, or NULL */
     struct wly_column *other_clock;       /* a time that keeps pace, but has another origin */
     bool ends_at_time;                    /* the durations lie before the time, not behind it */
-    bool has_metrics;                     /* a row of the file is one metric */
+    bool is_json;
+    bool has_metrics; /* a row of the file is one metric */
     WLY_ARRAY(struct wly_stage) stages;
     struct wly_numbered *numbered;               /* NULL unless columns are numbered */
     struct wly_column *id, *stage_name, *stream; /* each may be NULL; a long table names stages */
@@ -202,6 +206,8 @@ void wly_table_describe(const struct wly_table *table);
 
 /* durations.c: whether the name and the values of a column that is no time allow a duration. */
 bool wly_column_may_be_duration(const struct wly_column *column);
+/* Without a header: the one column whose numbers scatter, or NULL. */
+struct wly_column *wly_table_unnamed_duration(const struct wly_table *table);
 
 /* stages.c. It takes `name`. */
 struct wly_stage *wly_table_add_stage(struct wly_table *table, char *name,

@@ -136,6 +136,7 @@ static int read_columns(struct wly_table *table, struct whylate_error *error)
     if (!is_parquet && !wly_json_start(head)) {
         return wly_table_read_header(table, error);
     }
+    table->is_json = !is_parquet;
     struct wly_sheet *sheet = is_parquet ? wly_sheet_from_parquet(table->source, error)
                                          : wly_sheet_from_json(table->source, error);
     if (sheet) {

@@ -33,11 +33,15 @@ static bool is_absolute(const struct wly_column *column)
                                           : wly_column_epoch_power(column) != WLY_NO_UNIT;
 }
 
+static bool is_total(const struct wly_column *column)
+{
+    return wly_column_means(column, WLY_MEANS_TOTAL) && wly_column_holds_values(column);
+}
+
 static bool has_total(const struct wly_table *table)
 {
     for (size_t i = 0; i < table->columns.count; i++) {
-        const struct wly_column *column = &table->columns.items[i];
-        if (wly_column_means(column, WLY_MEANS_TOTAL) && wly_column_holds_values(column)) {
+        if (is_total(&table->columns.items[i])) {
             return true;
         }
     }
@@ -213,13 +217,26 @@ static bool has_companion(const struct wly_table *table, const struct wly_column
     return false;
 }
 
+/* What never exceeds its row's total counts from the row's start, and is on no clock of the run. */
+static bool lies_within_total(const struct wly_table *table, const struct wly_column *column)
+{
+    const struct wly_column *other;
+    for (size_t nth = 1; (other = neighbour(table, column, nth)); nth++) {
+        if (is_total(other) && compare(column, other).is_never_later) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum evidence evidence_for(const struct wly_table *table, const struct wly_column *column)
 {
     bool is_short = table->row_count < FEW_ROWS;
     if (wly_column_holds_dates(column)) {
         return column->clues & WLY_CLUE_TIME_OF_DAY ? CALENDAR : PACE_ALONE;
     }
-    bool has_pace = (wly_column_advances(column) && !is_short) || has_companion(table, column);
+    bool has_pace = (wly_column_advances(column) && !is_short) || wly_column_drifts(column) ||
+                    (has_companion(table, column) && !lies_within_total(table, column));
     /* An address or a counter may lie among epoch times by chance, so that alone is not enough. */
     if (is_absolute(column) && (has_pace || is_named(column) || is_short)) {
         return CALENDAR;
@@ -236,7 +253,8 @@ static enum evidence evidence_for(const struct wly_table *table, const struct wl
     bool is_called_time = wly_column_means(column, WLY_MEANS_TIME);
     if (has_total(table)) {
         /* Beside "latency", "db_time" is a part of it, and "start" is not. */
-        return column->hints.is_start || column->hints.is_end ||
+        return ((column->hints.is_start || column->hints.is_end) &&
+                (is_short || column->most == 0 || !lies_within_total(table, column))) ||
                        (is_called_time && (is_short || wly_column_is_far_from_zero(column)))
                    ? NAME_ALONE
                    : NO_EVIDENCE;

@@ -6,9 +6,11 @@
  */
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/error.h"
+#include "base/pipes.h"
 #include "import/table/measure.h"
 
 /* What a typical message may plausibly take, and what the likeliest reading lies nearest to. */
@@ -17,6 +19,8 @@
 #define LIKELIEST_NS 10e6L
 #define LIKELIEST_DURATION_NS 100e6L /* what is logged as a duration is mostly a request */
 #define LONGEST_UPTIME_NS (3650.0L * WLY_DAY_NS)
+#define QUICKEST_LOGGED_NS 1000
+#define RECENT_NS (30.0L * WLY_DAY_NS)
 #define YEAR_2010_NS 1262304000e9L
 #define MAX_EXACT_DECIMALS 9 /* more are the noise of a double */
 
@@ -48,11 +52,12 @@ static void set_unit(struct wly_column *column, struct unit unit)
 static struct unit stated_unit(const struct wly_column *column)
 {
     int power = wly_column_stated_power(column);
-    int multiple = wly_column_stated_multiple(column);
+    double multiple = wly_column_stated_multiple(column);
     if (multiple == 1) {
         return (struct unit){power, 0};
     }
-    return power == 9 ? (struct unit){power, multiple} : unit_of_ns(powl(10, power) * multiple);
+    return power == 9 && multiple > 1 ? (struct unit){power, multiple}
+                                      : unit_of_ns(powl(10, power) * multiple);
 }
 
 /* "ms", "days", "100ns" or "2.4GHz". */
@@ -213,20 +218,32 @@ static struct unit unit_by_arithmetic(const struct wly_table *table)
     return unknown;
 }
 
+/* Whether the name, another column or the file's own date says that the numbers are a date. */
+static bool is_borne_out(const struct wly_table *table, const struct wly_column *column,
+                         long double date_ns)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *other = &table->columns.items[i];
+        if (wly_column_holds_dates(other) && fabsl(other->most - date_ns) < WLY_DAY_NS) {
+            return true;
+        }
+    }
+    struct stat file;
+    return wly_name_has_word(column->name, "epoch unix utc wall date datetime realtime") ||
+           (stat(wly_readable_path(table->path), &file) == 0 &&
+            fabsl(file.st_mtime * 1e9L - date_ns) < RECENT_NS);
+}
+
 /* Half an hour of uptime in nanoseconds looks like a date in milliseconds, and twenty days like one
- * in microseconds. Such a counter gives itself away by an odd date, or by messages that would take
- * seconds and come seconds apart. */
+ * in microseconds. Nothing in the numbers tells which they are, unless as nanoseconds the messages
+ * would be quicker, or come quicker, than a program can log them. */
 static bool may_be_uptime(const struct wly_table *table, const struct wly_column *column, int power,
-                          long double typical)
+                          long double typical, bool is_odd_date)
 {
     long double spacing = (column->most - column->least_positive) / (double)table->row_count;
-    if (!power || column->decimals || typical < SHORTEST_NS || spacing < 1000) {
-        return false;
-    }
-    long double unit_s = powl(10, power - 9);
-    long double date_ns = wly_column_typical(column) * powl(10, power);
-    bool is_odd_date = date_ns < YEAR_2010_NS || date_ns > time(NULL) * 1e9L + WLY_DAY_NS;
-    return is_odd_date || (power < 9 && typical * unit_s * spacing * unit_s >= 10);
+    return power && !column->decimals && spacing >= QUICKEST_LOGGED_NS &&
+           typical >= (is_odd_date ? SHORTEST_NS : QUICKEST_LOGGED_NS) &&
+           !is_borne_out(table, column, column->most * powl(10, power));
 }
 
 /* For times of which none states a unit. `matters` is false if the durations have their own. */
@@ -245,8 +262,14 @@ static struct unit infer_time_unit(struct wly_table *table, const struct wly_col
     long double typical = typical_total(table);
     int power = wly_column_epoch_power(column);
     if (power != WLY_NO_UNIT) {
-        if (matters && may_be_uptime(table, column, power, typical)) {
-            int taken = likeliest(1U | 1U << power / 3, typical, LIKELIEST_NS);
+        long double date_ns = wly_column_typical(column) * powl(10, power);
+        bool is_odd_date = date_ns < YEAR_2010_NS || date_ns > time(NULL) * 1e9L + WLY_DAY_NS ||
+                           wly_name_has_word(column->name, "mono monotonic uptime steady boot");
+        if (matters && may_be_uptime(table, column, power, typical, is_odd_date)) {
+            /* As seconds, it would be a clock in its first two seconds. */
+            int taken = power == 9 && !is_odd_date
+                            ? power
+                            : likeliest(1U | 1U << power / 3, typical, LIKELIEST_NS);
             wly_table_doubt(table, "unknown_unit",
                             "\"%s\" may be %s since 1970 or ns of a monotonic clock, and is taken "
                             "as %s; say which with --time-unit %s or --time-unit ns",
@@ -335,6 +358,24 @@ static struct unit infer_duration_unit(struct wly_table *table, const struct wly
     return (struct unit){power, 0};
 }
 
+/* Whether 1:30 is 90 s or 90 minutes. A unit is that of the first part. */
+static void settle_two_parts(const struct wly_table *table, struct wly_column *column,
+                             struct unit given)
+{
+    bool is_given = given.power != WLY_NO_UNIT;
+    bool names_seconds = strcasestr(column->name, "m:s") != NULL;
+    bool names_hours = !names_seconds && (column->hints.unit_multiple == 3600 ||
+                                          strcasestr(column->name, "h:m") != NULL);
+    column->has_minutes_first = is_given ? given.factor != 3600 : !names_hours;
+    if (!is_given && !names_seconds && column->hints.unit_power == WLY_NO_UNIT && !names_hours &&
+        !(column->clues & WLY_CLUE_SECONDS)) {
+        wly_table_doubt(table, "unknown_duration_unit",
+                        "\"%s\" is taken as minutes and seconds, but may be hours and minutes; say "
+                        "which with --duration-unit min or --duration-unit h",
+                        column->name);
+    }
+}
+
 static void settle_duration_units(struct wly_table *table, struct wly_column *main,
                                   struct unit given, bool time_is_given)
 {
@@ -355,6 +396,27 @@ static void settle_duration_units(struct wly_table *table, struct wly_column *ma
         struct unit own = stated_unit(column);
         bool has_own = is_exact(column) || (own.power != WLY_NO_UNIT && given.power == WLY_NO_UNIT);
         set_unit(column, has_own ? own : common);
+        if (column->clues & WLY_CLUE_TWO_PARTS) {
+            settle_two_parts(table, column, given);
+        }
+    }
+}
+
+static void doubt_multiples(const struct wly_table *table, bool of_times, bool of_durations)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *column = &table->columns.items[i];
+        bool is_time = column->part == WLY_PART_TIME;
+        if (column->hints.may_be_setting && wly_column_stated_multiple(column) != 1 &&
+            (is_time ? of_times : of_durations && column->part == WLY_PART_DURATION)) {
+            const char *unit = wly_unit_name(column->hints.unit_power);
+            wly_table_doubt(table, is_time ? "unknown_unit" : "unknown_duration_unit",
+                            "\"%s\" is taken to count steps of %g %s, but that may only be a part "
+                            "of its name; say which unit it has, as in --%s-unit %g%s",
+                            column->name, column->hints.unit_multiple, unit,
+                            is_time ? "time" : "duration", column->hints.unit_multiple, unit);
+            return;
+        }
     }
 }
 
@@ -377,6 +439,8 @@ int wly_table_settle_units(struct wly_table *table, struct whylate_error *error)
                               has_own_unit || has_numeric_time ? duration_unit : time_unit,
                               time_unit.power != WLY_NO_UNIT);
     }
+    doubt_multiples(table, time_unit.power == WLY_NO_UNIT && !has_own_unit,
+                    duration_unit.power == WLY_NO_UNIT);
     if (table->counted) {
         wly_source_set(table->source, "times_are", "%s", table->counted);
         wly_table_doubt(table, "unknown_unit",

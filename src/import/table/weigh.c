@@ -1,7 +1,7 @@
 /* Several times beside a duration that is named like a total: which says how long a row took.
  *
  * The times do, unless there are two, cut to whole seconds, and the duration says the same more
- * finely. A duration that cannot lie between them is a doubt.
+ * finely. A duration that cannot lie between them, or fills little of that, is a doubt.
  */
 #include <math.h>
 
@@ -11,7 +11,7 @@
 
 /* Over the sampled rows that have all the times and the duration. */
 struct tally {
-    size_t rows, longer, close, equal;
+    size_t rows, longer, shorter, close, equal;
     long double least_span_ns, most_span_ns;
 };
 
@@ -58,6 +58,7 @@ static struct tally tally_rows(const struct wly_table *table, const long double 
             tally.rows++;
             /* Another timer may measure a little more. */
             tally.longer += total_ns > 1.1L * span_ns + blur_ns + rounding_ns;
+            tally.shorter += 2 * (total_ns + blur_ns + rounding_ns) < span_ns;
             tally.close += fabsl(total_ns - span_ns) <= blur_ns;
             tally.equal += fabsl(total_ns - span_ns) < rounding_ns;
             tally.least_span_ns = fminl(tally.least_span_ns, span_ns);
@@ -71,6 +72,10 @@ static struct tally tally_rows(const struct wly_table *table, const long double 
 static struct tally tally_total(const struct wly_table *table, const long double *units_ns,
                                 long double blur_ns, const struct wly_column *total)
 {
+    if (total->clues & WLY_CLUE_TWO_PARTS) {
+        struct tally hours = tally_rows(table, units_ns, blur_ns, total, 1);
+        return hours.longer ? tally_rows(table, units_ns, blur_ns, total, 1 / 60.0L) : hours;
+    }
     if (wly_column_stated_power(total) != WLY_NO_UNIT) {
         return tally_rows(table, units_ns, blur_ns, total, evident_ns(total));
     }
@@ -97,8 +102,39 @@ static void keep_earlier_time(struct wly_table *table)
     table->times.count = 1;
 }
 
+/* One instant may be written twice, as in two zones. */
+static void drop_copies(struct wly_table *table)
+{
+    struct wly_column **times = table->times.items;
+    size_t kept = 1;
+    for (size_t i = 1; i < table->times.count; i++) {
+        struct wly_comparison seen = wly_compare(times[i], 1, times[kept - 1]);
+        if (times[i]->dates && seen.rows > 3 && seen.is_never_earlier && seen.is_never_later &&
+            times[i]->sum == times[kept - 1]->sum) {
+            times[i]->part = WLY_PART_FIELD;
+        } else {
+            times[kept++] = times[i];
+        }
+    }
+    table->times.count = kept;
+}
+
+static bool is_total(const struct wly_column *column)
+{
+    return wly_column_means(column, WLY_MEANS_TOTAL) && wly_column_may_be_duration(column);
+}
+
 void wly_table_weigh_times(struct wly_table *table)
 {
+    for (size_t i = 0; i < table->columns.count; i++) {
+        if (is_total(&table->columns.items[i])) {
+            drop_copies(table);
+            break;
+        }
+    }
+    if (table->times.count < 2) {
+        return;
+    }
     long double units_ns[WLY_MAX_TIME_COLUMNS];
     long double blur_ns = 0;
     for (size_t i = 0; i < table->times.count; i++) {
@@ -113,7 +149,7 @@ void wly_table_weigh_times(struct wly_table *table)
     const struct wly_column *rival = NULL;
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct wly_column *total = &table->columns.items[i];
-        if (!wly_column_means(total, WLY_MEANS_TOTAL) || !wly_column_may_be_duration(total)) {
+        if (!is_total(total)) {
             continue;
         }
         struct tally tally = tally_total(table, units_ns, blur_ns, total);
@@ -125,7 +161,12 @@ void wly_table_weigh_times(struct wly_table *table)
         /* Times that are always equally far apart measure nothing. */
         bool is_fixed = tally.rows > 3 && tally.most_span_ns == tally.least_span_ns &&
                         total->most > 2 * total->least_positive;
-        if (tally.longer || is_fixed || (is_finer && tally.close * 2 > tally.rows)) {
+        /* Such as when a line was written and when it was stored. */
+        bool is_unrelated = table->times.count == 2 && !total->hints.is_qualified &&
+                            tally.shorter * 2 > tally.rows &&
+                            wly_column_stated_power(total) != WLY_NO_UNIT;
+        if (tally.longer || is_fixed || is_unrelated ||
+            (is_finer && tally.close * 2 > tally.rows)) {
             rival = rival ? rival : total;
         }
     }
