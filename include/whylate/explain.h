@@ -208,6 +208,34 @@ struct whylate_finding {
     double chance;                    /* of such a difference in any field, were none related */
 };
 
+/* The time between the starts of two cycles of periodic work. */
+struct whylate_gap {
+    uint64_t id; /* of the cycle after it */
+    uint32_t stream;
+    uint64_t start_ns, end_ns;
+    uint64_t missed; /* the whole periods in it, beyond the one that is expected */
+    /* That cycle, or a later one that was asked for and was still catching up; and how long after
+     * it was due that began. */
+    uint64_t late_id, late_ns;
+    const struct whylate_step *chain; /* what its thread did once the cycle was due; may be empty */
+    size_t chain_count;
+};
+
+/* A first stage that keeps a period. docs/periodic.md gives the rules. */
+struct whylate_period {
+    const char *first_stage;
+    const char *role;             /* of its stream; NULL if the cycles begin on several */
+    uint64_t period_ns, given_ns; /* as measured, and the option's or 0 */
+    uint64_t cycles, missed;
+    struct whylate_distribution jitter;   /* how far each interval is from the period */
+    struct whylate_distribution lateness; /* from when a cycle was due to its start */
+    struct whylate_distribution from_due; /* and to its end; only with the option `period_ns` */
+    const struct whylate_gap *gaps;       /* the longest, and up to four more with missed cycles */
+    size_t gap_count;
+    const struct whylate_gap *asked_for; /* those that made the cycles with `keep_id` late */
+    size_t asked_for_count;
+};
+
 /* Times are those of complete journeys. */
 struct whylate_summary {
     uint64_t messages, complete, dropped, incomplete;
@@ -241,6 +269,10 @@ struct whylate_summary {
     uint64_t lost_switches; /* the kernel's records, which `lost` leaves out */
     const struct whylate_standstill *standstills; /* deadlocks first */
     size_t standstill_count;
+    const struct whylate_period *periods; /* after the end; the one with the latest cycle first */
+    size_t period_count;
+    /* With the option `period_ns`: `total`, but cycles count from when they were due. */
+    struct whylate_distribution from_due;
 };
 
 struct whylate_explain_options {
@@ -261,6 +293,7 @@ struct whylate_explain_options {
     bool since_is_relative, until_is_relative; /* they count from the program's first record */
     unsigned threads;                          /* 0: one for each CPU */
     bool with_side_hops;
+    uint64_t period_ns; /* a cycle is due this often; 0: a period is sought */
 };
 
 struct whylate_explainer;

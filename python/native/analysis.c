@@ -3,6 +3,7 @@
 
 #include "analysis/options.h"
 #include "present/advice.h"
+#include "present/period.h"
 
 int wly_job_explain_options(struct wly_job *job, struct whylate_explain_options *options)
 {
@@ -59,6 +60,12 @@ static void add_line(struct wly_json *json, char *line)
 static void write_paragraphs(struct wly_json *json, const struct wly_analysis *analysis)
 {
     wly_json_begin_array(json, NULL);
+    char *gaps = wly_word_gaps(analysis);
+    if (gaps) {
+        wly_json_begin_array(json, NULL);
+        add_line(json, gaps);
+        wly_json_end_array(json);
+    }
     const struct whylate_journey *journey;
     for (size_t i = 0; (journey = whylate_explainer_kept(analysis->explainer, i)); i++) {
         wly_json_begin_array(json, NULL);

@@ -161,32 +161,46 @@ class Capture:
 
         return Table(*after_warning(_native.read_table(self._request(**flags))))
 
-    def _choose(self, id: int | str | None, worst: int | None, late: Time | None) -> list[Any]:
+    def _choose(
+        self, id: int | str | None, worst: int | None, late: Time | None, period: Time | None
+    ) -> list[Any]:
         if id is not None and worst is not None:
             raise Error("id and worst both choose journeys; give one of them")
         worst = 1 if id is None and worst is None else worst
-        answers = self._analyse(id=id, worst=worst, late=_duration(late))
+        answers = self._analyse(id=id, worst=worst, late=_duration(late), period=_duration(period))
         if id is not None and not answers[1]["messages"]:
             raise Error(f"{self.paths[0]} has no message with the id {id}; journeys() lists them")
         return answers
 
-    def summary(self, *, late: Time | None = None) -> Summary:
+    def summary(self, *, late: Time | None = None, period: Time | None = None) -> Summary:
         """What `whylate summary --json` prints."""
-        summary: Summary = self._analyse(diagnose=True, late=_duration(late))[0]
+        summary: Summary = self._analyse(
+            diagnose=True, late=_duration(late), period=_duration(period)
+        )[0]
         return summary
 
     def explain(
-        self, id: int | str | None = None, *, worst: int | None = None, late: Time | None = None
+        self,
+        id: int | str | None = None,
+        *,
+        worst: int | None = None,
+        late: Time | None = None,
+        period: Time | None = None,
     ) -> Explanation:
         """What `whylate explain --json` prints: the worst message, the `worst` N, or an id's."""
-        explanation: Explanation = self._choose(id, worst, late)[1]
+        explanation: Explanation = self._choose(id, worst, late, period)[1]
         return explanation
 
     def why(
-        self, id: int | str | None = None, *, worst: int | None = None, late: Time | None = None
+        self,
+        id: int | str | None = None,
+        *,
+        worst: int | None = None,
+        late: Time | None = None,
+        period: Time | None = None,
     ) -> str:
         """The verdicts of `explain` in words."""
-        _, _, paragraphs, closing = self._choose(id, worst, late)
+        _, _, paragraphs, closing = self._choose(id, worst, late, period)
         if id is None and closing:
             paragraphs.append(closing)
         return "\n\n".join("\n".join(lines) for lines in paragraphs)

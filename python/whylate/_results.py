@@ -46,6 +46,34 @@ class Kind(TypedDict):
     hops: list[HopSummary]
 
 
+class Gap(TypedDict):
+    first_stage: str
+    stream: str
+    before: str
+    start_ns: int
+    ns: int
+    missed: int
+    id: str
+    late_ns: int
+    chain: list[dict[str, Any]]
+    root: dict[str, Any] | None
+    ends_at: str
+
+
+class Period(TypedDict):
+    first_stage: str
+    stream: str | None
+    period_ns: int
+    given_ns: int | None
+    cycles: int
+    missed: int
+    longest_gap_ns: int
+    jitter: Distribution
+    lateness: Distribution
+    from_due: Distribution | None
+    gaps: list[Gap]
+
+
 class Summary(TypedDict):
     messages: int
     complete: int
@@ -69,6 +97,7 @@ class Summary(TypedDict):
     telling_fields: list[dict[str, Any]]
     roots: list[dict[str, Any]]
     lost_switches: int
+    periods: list[Period]
     deadlocks: list[dict[str, Any]]
     standstills: list[dict[str, Any]]
 
@@ -106,6 +135,7 @@ class Message(TypedDict):
 
 class Explanation(TypedDict):
     messages: list[Message]
+    gaps: list[Gap]
     complete: int
     dropped: int
     incomplete: int

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from urllib.parse import quote
 
 from . import _native
-from ._capture import Capture, Path, Request, after_warning
+from ._capture import Capture, Path, Request, Time, _duration, after_warning
 from ._errors import Error
 from ._results import Explanation, Summary
 
@@ -33,7 +33,15 @@ __all__ = ["Fleet"]
 
 _MAX_PIECES = 65_535
 _SUMMED = ("records", "lost", "lost_switches", "late", "late_examined")
-_OF_EACH_INPUT = ("incidents", "roots", "telling_fields", "doubts", "deadlocks", "standstills")
+_OF_EACH_INPUT = (
+    "incidents",
+    "roots",
+    "telling_fields",
+    "doubts",
+    "deadlocks",
+    "standstills",
+    "periods",
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,7 @@ class Fleet:
 
     An input is a path, or what `whylate.open` gave. A capture is cut into the slices that one
     machine's threads would take, or into up to `pieces`. A slice reads `overlap_ns` beyond its
-    ends, and further if a journey turns out longer.
+    ends, and further if a journey turns out longer. `period` is that of `Capture.summary`.
     """
 
     def __init__(
@@ -95,10 +103,12 @@ class Fleet:
         *,
         pieces: int | None = None,
         overlap_ns: int | None = None,
+        period: Time | None = None,
     ) -> None:
         each = [inputs] if isinstance(inputs, str | os.PathLike | Capture) else inputs
         self.captures = [one if isinstance(one, Capture) else Capture((one,), {}) for one in each]
         self._client = client
+        self._period = _duration(period)
         if not self.captures:
             raise Error("a fleet needs an input; check the pattern that was to list them")
         for paths, count in Counter(capture.paths for capture in self.captures).items():
@@ -111,7 +121,13 @@ class Fleet:
     def _run(self, jobs: Iterable[tuple[Capture, bytes]], **flags: object) -> list[_Analysis]:
         """Analyses each input, with the packed tallies that count towards its typical times."""
         futures = [
-            self._client.submit(_analyse, one._request(**flags), *self._cutting, peers, pure=False)
+            self._client.submit(
+                _analyse,
+                one._request(period=self._period, **flags),
+                *self._cutting,
+                peers,
+                pure=False,
+            )
             for one, peers in jobs
         ]
         analyses: list[_Analysis] = self._client.gather(futures)
@@ -169,7 +185,9 @@ class Fleet:
         def excess_ns(number: int) -> float:
             kinds = self._analyses[number].summary["kinds"]
             excesses = (k["total"]["max_ns"] - typical_ns[k["first_stage"]] for k in kinds)
-            return max(excesses, default=float("-inf"))
+            periods = self._analyses[number].summary["periods"]
+            delays = (period["lateness"]["max_ns"] for period in periods if period["missed"])
+            return max([*excesses, *delays], default=float("-inf"))
 
         return sorted(range(len(self.captures)), key=excess_ns, reverse=True)[:worst]
 
@@ -184,15 +202,21 @@ class Fleet:
             )
             for n in self._suspects(worst)
         ]
-        messages = [
-            message | {"input": capture.paths[0]}
-            for (capture, _), analysis in zip(jobs, self._run(jobs, worst=worst), strict=True)
-            for message in analysis.explanation["messages"]
-        ]
+        analyses = self._run(jobs, worst=worst)
+        messages, gaps = (
+            [
+                item | {"input": capture.paths[0]}
+                for (capture, _), analysis in zip(jobs, analyses, strict=True)
+                for item in analysis.explanation[key]
+            ]
+            for key in ("messages", "gaps")
+        )
         if len(jobs) > 1:
+            gaps.sort(key=lambda gap: -gap["late_ns"])
             messages.sort(key=lambda m: (m["typical_ns"] - m["total_ns"], m["start_ns"]))
         return {
             "messages": messages[:worst],
+            "gaps": gaps[:worst],
             "complete": self._sum("complete"),
             "dropped": self._sum("dropped"),
             "incomplete": self._sum("incomplete"),

@@ -174,6 +174,8 @@ int wly_budget_measure(const struct wly_budget *budget, const struct whylate_sum
         return refuse_span(budget, summary, error);
     }
     *ns = budget->from ? whylate_histogram_quantile(budget->times, budget->fraction)
+          : summary->from_due.count
+              ? whylate_histogram_quantile(summary->from_due.histogram, budget->fraction)
           : summary->has_ps
               ? (whylate_histogram_quantile(summary->total_ps.histogram, budget->fraction) + 999) /
                     1000

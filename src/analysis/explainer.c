@@ -252,11 +252,13 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
     struct wly_journeys asked = *explainer->asked_for;
     asked.all.count = WLY_MIN(asked.all.count, options->keep_id ? SIZE_MAX : options->keep_worst);
     wly_second_look_ask(&explainer->second_look, &asked);
+    wly_periodic_conclude(explainer);
     struct wly_holdups *holdups = &explainer->second_look.holdups;
     holdups->has_unfinished = explainer->summary.public.incomplete > 0;
     explainer->second_look.first_switch_ns = explainer->yield.first_switch_ns;
     wly_second_look_answer(&explainer->second_look, explainer->engine.reader,
                            &explainer->engine.vocabulary, drive && !options->without_causes);
+    wly_periodic_take_answers(&explainer->yield.periodic);
     explainer->summary.public.standstills = holdups->standstills.items;
     explainer->summary.public.standstill_count = holdups->standstills.count;
     if (options->diagnose) {

@@ -54,6 +54,11 @@ static int parse_setting(struct whylate_explain_options *options,
         if (status == 0 && !options->until_ns) {
             status = wly_fail(error, "--until must be later than --since, and than 0");
         }
+    } else if (strcmp(key, "period") == 0) {
+        if (!wly_parse_duration(setting->value, &options->period_ns) || !options->period_ns) {
+            status = wly_fail(error, "--period takes a duration above 0, such as 1ms, not '%s'",
+                              setting->value);
+        }
     } else if (strcmp(key, "late") == 0 && !wly_parse_duration(setting->value, &options->late_ns)) {
         status = wly_fail(error, "--late takes a duration such as 250us or 1.5s, not '%s'",
                           setting->value);

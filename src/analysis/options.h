@@ -10,8 +10,8 @@
 #define WLY_MAX_WORST 1000000U
 #define WLY_MAX_THREADS 1024U
 
-/* From from, to, no-causes, threads, late, id, worst, since and until; it passes over others. The
- * options borrow the settings' texts. */
+/* From from, to, no-causes, threads, late, period, id, worst, since and until; it passes over
+ * others. The options borrow the settings' texts. */
 int wly_explain_options_parse(struct whylate_explain_options *options,
                               const struct whylate_property *settings, size_t count,
                               struct whylate_error *error);

@@ -99,6 +99,7 @@ void wly_infer_shape(struct wly_engine *engine, const struct whylate_batch *samp
                        round == SAMPLE_ROUNDS;
         if (is_last) {
             take_times(engine, &yield.shown);
+            wly_beats_find(engine, sample);
         }
         if (is_last && evidence) {
             wly_map_free(evidence);

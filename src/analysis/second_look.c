@@ -46,6 +46,13 @@ void wly_second_look_ask(struct wly_second_look *asked, const struct wly_journey
     }
 }
 
+void wly_second_look_ask_of_stretch(struct wly_second_look *asked, struct whylate_journey *stretch)
+{
+    size_t of_hardware = asked->holdups.asked.count;
+    ask(asked, stretch, true, false);
+    asked->holdups.asked.count = of_hardware;
+}
+
 static int latest_first(const void *left, const void *right)
 {
     const struct wly_episode *a = left;

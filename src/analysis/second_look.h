@@ -23,6 +23,9 @@ void wly_second_look_ask_of_episodes(struct wly_second_look *asked,
 void wly_second_look_answer(struct wly_second_look *asked, struct whylate_reader *reader,
                             const struct wly_vocabulary *vocabulary, bool may_reread);
 
+/* For a stretch of a thread's time that is no hop: the verdict's hop has records, but no names. */
+void wly_second_look_ask_of_stretch(struct wly_second_look *asked, struct whylate_journey *stretch);
+
 void wly_second_look_free(struct wly_second_look *asked);
 
 #endif

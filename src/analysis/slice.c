@@ -26,6 +26,9 @@ static void take_path(void *context, struct wly_path *path)
     if (!is_shown) {
         return;
     }
+    if (scan->engine->options.period_ns && scan->counts_cycles) {
+        wly_periodic_add_journey(&yield->periodic, scan->engine, path);
+    }
     if (scan->keeps) {
         wly_shortlist_consider(
             &yield->shortlist, path, &scan->builder, tally,
@@ -65,6 +68,7 @@ void wly_scan_begin(struct wly_scan *scan, struct wly_engine *engine, struct wly
                     .with_causes = !options->without_causes && tracking != WLY_TRACKS_SAMPLE &&
                                    !(tracking == WLY_TRACKS_SLICE && options->only_on_journey)},
         .counts = is_whole || tracking == WLY_TRACKS_SAMPLE,
+        .counts_cycles = is_whole,
         .keeps = is_whole && !options->only_on_journey,
     };
     wly_tracker_update(&scan->tracker);
@@ -217,6 +221,9 @@ void wly_scan_feed(struct wly_scan *scan, const struct whylate_batch *batch)
             wly_tracker_sweep(tracker);
             forget_history(scan);
         }
+    }
+    if (scan->engine->plan.beats.all.count && scan->counts_cycles) {
+        wly_periodic_feed(&yield->periodic, scan->engine, tracker->own, batch);
     }
     if (last && last->time_ns >= yield->last_ns) {
         yield->last_ns = last->time_ns;

@@ -4,6 +4,7 @@
 #define WLY_ANALYSIS_SLICE_H
 
 #include "analysis/incidents.h"
+#include "analysis/period.h"
 #include "analysis/shortlist.h"
 #include "journey/tracker.h"
 
@@ -29,6 +30,7 @@ struct wly_plan {
     bool has_ps;
     struct wly_window shown;    /* the user's window */
     WLY_ARRAY(uint64_t) floors; /* by kind: a journey with a longer span may turn out late */
+    struct wly_beats beats;
     /* If it is set, slices only look for the journeys that are late against it. */
     struct wly_tally *baseline;
 };
@@ -38,6 +40,7 @@ struct wly_yield {
     struct wly_tally shown, hidden; /* inside the user's window, and outside */
     struct wly_shortlist shortlist;
     struct wly_incidents incidents;
+    struct wly_periodic periodic;
     struct wly_loose_ends loose;
     struct wly_gaps gaps;
     WLY_ARRAY(uint64_t) own_last_ns;                   /* by slice */
@@ -63,7 +66,7 @@ struct wly_scan {
     /* Gets each journey in the user's window, after `tally` has numbered it. May be NULL. */
     void (*show)(void *context, const struct wly_path *path, const struct wly_tally *tally);
     void *context;
-    bool counts, keeps, is_past_own;
+    bool counts, counts_cycles, keeps, is_past_own;
     uint64_t switches;
     WLY_ARRAY(uint64_t) old_times_ns;
 };

@@ -40,7 +40,7 @@ void wly_summary_free(struct wly_summary *summary)
     wly_map_free(&summary->merged_by_key);
 }
 
-static struct whylate_distribution distribution_of(const struct whylate_histogram *histogram)
+struct whylate_distribution wly_distribution_of(const struct whylate_histogram *histogram)
 {
     return (struct whylate_distribution){
         .count = whylate_histogram_count(histogram),
@@ -55,7 +55,7 @@ static struct whylate_distribution distribution_of(const struct whylate_histogra
     };
 }
 
-/* `more` may be NULL. distribution_of() then fills in the rest. */
+/* `more` may be NULL. wly_distribution_of() then fills in the rest. */
 static void add_to(struct wly_summary *summary, struct whylate_distribution *all,
                    const struct whylate_histogram *more)
 {
@@ -150,8 +150,8 @@ static struct whylate_hop_summary summarise_hop(const struct summing *summing,
 {
     struct whylate_hop_summary out = describe_hop(summing, hop->from, hop->to, hop->occurrence);
     set_clock(&out, hop->clock);
-    out.time = distribution_of(hop->times.ns);
-    out.time_ps = distribution_of(hop->times.ps);
+    out.time = wly_distribution_of(hop->times.ns);
+    out.time_ps = wly_distribution_of(hop->times.ps);
     out.position = (double)hop->position_sum / (double)WLY_MAX(out.time.count, 1);
     wly_classes_sum(&hop->times.classes, 0, UINT32_MAX, summing->row, 1 + summing->cause_count);
     for (size_t cause = 0; cause < summing->cause_count; cause++) {
@@ -216,8 +216,8 @@ static struct whylate_kind_summary summarise_kind(const struct summing *summing,
     return (struct whylate_kind_summary){
         .first_stage = summing->shown->vocabulary->stages.items[number].name,
         .kind = number,
-        .total = distribution_of(kind->times.ns),
-        .total_ps = distribution_of(kind->times.ps),
+        .total = wly_distribution_of(kind->times.ns),
+        .total_ps = wly_distribution_of(kind->times.ps),
         .typical_ns = typical->typical_ns,
         .typical_ps = has_ps ? typical->typical_span : 0,
         .late_ns = has_ps ? typical->late_span / 1000 : typical->late_span,
@@ -274,8 +274,8 @@ static void merge_kinds(const struct summing *summing, const struct wly_hop_tall
     }
     for (size_t i = 0; i < summary->merged.count; i++) {
         set_clock(&merged[i], clocks[i]);
-        merged[i].time = distribution_of(merged[i].time.histogram);
-        merged[i].time_ps = distribution_of(merged[i].time_ps.histogram);
+        merged[i].time = wly_distribution_of(merged[i].time.histogram);
+        merged[i].time_ps = wly_distribution_of(merged[i].time_ps.histogram);
         merged[i].position /= (double)WLY_MAX(merged[i].time.count, 1);
     }
     for (size_t cause = 0; cause < summing->cause_count && all_excess > 0; cause++) {
@@ -318,8 +318,8 @@ static void summarise_kinds(const struct summing *summing)
     qsort(kinds, public->kind_count, sizeof *kinds, worst_kind_first);
     public->kinds = kinds;
     public->late_ns = kinds->late_ns;
-    public->total = distribution_of(public->total.histogram);
-    public->total_ps = distribution_of(public->total_ps.histogram);
+    public->total = wly_distribution_of(public->total.histogram);
+    public->total_ps = wly_distribution_of(public->total_ps.histogram);
     free(tails);
     free(hops);
 }

@@ -26,6 +26,9 @@ uint32_t wly_summary_hop_number(struct wly_summary *summary, uint32_t from, uint
 void wly_summarise(struct wly_summary *summary, const struct wly_tally *shown,
                    const struct wly_tally *baseline);
 
+/* It borrows the histogram. */
+struct whylate_distribution wly_distribution_of(const struct whylate_histogram *histogram);
+
 /* Zeroed memory that lasts until then. */
 void *wly_summary_block(struct wly_summary *summary, size_t count, size_t item_bytes);
 

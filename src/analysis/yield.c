@@ -21,6 +21,7 @@ void wly_yield_free(struct wly_yield *yield)
     wly_tally_free(&yield->hidden);
     wly_shortlist_free(&yield->shortlist);
     wly_incidents_free(&yield->incidents);
+    wly_periodic_free(&yield->periodic);
     wly_loose_ends_free(&yield->loose);
     free(yield->gaps.all.items);
     free(yield->own_last_ns.items);
@@ -67,6 +68,7 @@ void wly_yield_merge(struct wly_yield *into, struct wly_yield *from, struct wly_
     wly_tally_merge(&into->hidden, &from->hidden, engine, into->texts.items[0]);
     wly_shortlist_merge(&into->shortlist, &from->shortlist);
     wly_incidents_merge(&into->incidents, &from->incidents);
+    wly_periodic_merge(&into->periodic, &from->periodic);
     merge_loose_ends(&into->loose, &from->loose);
     for (size_t i = 0; i < from->gaps.all.count; i++) {
         wly_gaps_add(&into->gaps, from->gaps.all.items[i]);
@@ -92,6 +94,7 @@ void wly_yield_pack(struct wly_pack *pack, struct wly_yield *yield, struct wly_e
     wly_tally_pack(pack, &yield->hidden, &engine->vocabulary, texts);
     wly_shortlist_pack(pack, &yield->shortlist, texts);
     wly_incidents_pack(pack, &yield->incidents, texts);
+    wly_periodic_pack(pack, &yield->periodic);
     WLY_PACK_ARRAY(pack, &yield->loose.ends);
     WLY_PACK_ARRAY(pack, &yield->loose.crossings);
     wly_pack_map(pack, &yield->loose.evidence);
@@ -117,6 +120,7 @@ void wly_plan_pack(struct wly_pack *pack, struct wly_plan *plan)
     WLY_PACK(pack, &plan->has_ps);
     WLY_PACK(pack, &plan->shown);
     WLY_PACK_ARRAY(pack, &plan->floors);
+    WLY_PACK_ARRAY(pack, &plan->beats.all);
 }
 
 void wly_plan_free(struct wly_plan *plan)
@@ -127,4 +131,5 @@ void wly_plan_free(struct wly_plan *plan)
     wly_map_free(&plan->reuse);
     free(plan->slices.items);
     free(plan->floors.items);
+    free(plan->beats.all.items);
 }

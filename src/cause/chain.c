@@ -296,6 +296,11 @@ size_t wly_chain_follow(const struct wly_history *history, const struct whylate_
     struct whylate_step *own =
         add_step(&chain, WHYLATE_TIE_NONE, hop->from_record->time_ns, hop->to_record->time_ns);
     const struct wly_thread_history *thread = wly_step_on_stream(history, own, stream);
+    if (!hop->from) { /* a gap between two cycles */
+        own->activity = thread ? wly_activity_over(thread, own->start_ns, own->end_ns) : NULL;
+        follow(&chain, describe(&chain, thread, 0, own));
+        return chain.count;
+    }
     own->has_id = true;
     own->id = journey->id;
     if (verdict->other_branch) {

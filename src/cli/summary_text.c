@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 #include "present/chain.h"
 #include "present/cycles.h"
+#include "present/period.h"
 #include "present/short_names.h"
 #include "present/stalls.h"
 
@@ -316,10 +317,17 @@ void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arg
             print_counts(&text);
             putchar('\n');
         }
+        wly_print_sentence(wly_word_periods(analysis), "\n\n");
         wly_print_why_empty(analysis, stdout);
         return;
     }
-    print_finding(&text);
+    const struct whylate_gap *gap = wly_worst_gap(analysis);
+    if (gap) {
+        wly_print_sentence(wly_word_periods(analysis), summary->incident_count ? "\n\n" : "\n");
+    }
+    if (!gap || summary->incident_count) {
+        print_finding(&text);
+    }
     print_roots(&text);
     print_incidents(&text);
     print_telling_fields(&text);
@@ -327,10 +335,15 @@ void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arg
     print_counts(&text);
     print_kinds(&text);
     print_tail_causes(analysis);
-    if (text.has_left_out || summary->incident_count) {
+    char *periods = gap ? NULL : wly_word_periods(analysis);
+    fputs(periods ? "\n" : "", stdout);
+    wly_print_sentence(periods, "\n");
+    if (text.has_left_out || summary->incident_count || gap) {
         puts(text.has_left_out ? "\n--all shows what is left out." : "");
     }
-    if (summary->incident_count) {
+    if (gap) {
+        wly_print_next_explain(analysis, arguments, gap->id);
+    } else if (summary->incident_count) {
         if (summary->cause_tail_shares[WHYLATE_CAUSE_UNKNOWN] > 0.5 &&
             !wly_flag(arguments, "no-causes")) {
             wly_print_why_unknown(analysis);

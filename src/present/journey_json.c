@@ -4,6 +4,7 @@
 #include "present/chain.h"
 #include "present/digest.h"
 #include "present/json.h"
+#include "present/period.h"
 #include "present/stalls.h"
 #include "stream/catalog.h"
 
@@ -229,5 +230,6 @@ void wly_json_explanation(struct wly_json *json, const struct wly_analysis *anal
     wly_json_u64(json, "lost", analysis->summary->lost);
     wly_json_doubts(json, analysis->summary);
     wly_json_standstills(json, analysis);
+    wly_json_gaps(json, analysis);
     wly_json_end_object(json);
 }

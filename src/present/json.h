@@ -25,6 +25,11 @@ bool wly_hop_slots(const struct whylate_reader *reader, const struct whylate_hop
 /* How far the hop may be off because its ends are on different hosts. */
 uint64_t wly_hop_uncertainty_ns(const struct whylate_reader *reader, const struct whylate_hop *hop);
 
+/* Its members, in the object that is open. `exact` is the same in picoseconds. */
+void wly_json_distribution(struct wly_json *json, const struct wly_analysis *analysis,
+                           const struct whylate_distribution *time,
+                           const struct whylate_distribution *exact);
+
 void wly_json_doubts(struct wly_json *json, const struct whylate_summary *summary);
 
 /* NAME_ns, and NAME_ps where the input has picoseconds. With "", they are "ns" and "ps". */

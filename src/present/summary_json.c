@@ -3,13 +3,14 @@
 
 #include "present/cycles.h"
 #include "present/json.h"
+#include "present/period.h"
 #include "present/stalls.h"
 
 #include "present/chain.h"
 
-static void write_distribution(struct wly_json *json, const struct wly_analysis *analysis,
-                               const struct whylate_distribution *time,
-                               const struct whylate_distribution *exact)
+void wly_json_distribution(struct wly_json *json, const struct wly_analysis *analysis,
+                           const struct whylate_distribution *time,
+                           const struct whylate_distribution *exact)
 {
     wly_json_u64(json, "count", time->count);
     wly_json_time(json, analysis, "min", time->min_ns, exact->min_ns);
@@ -44,7 +45,7 @@ static void write_hop(struct wly_json *json, const struct wly_analysis *analysis
     wly_json_text(json, "from", hop->from);
     wly_json_text(json, "to", hop->to);
     wly_json_u64(json, "occurrence", hop->occurrence);
-    write_distribution(json, analysis, &hop->time, &hop->time_ps);
+    wly_json_distribution(json, analysis, &hop->time, &hop->time_ps);
     if (hop->clock) {
         write_cycles(json, hop);
     }
@@ -67,7 +68,7 @@ static void write_times(struct wly_json *json, const struct wly_analysis *analys
                         const struct whylate_kind_summary *kind)
 {
     wly_json_begin_object(json, "total");
-    write_distribution(json, analysis, &kind->total, &kind->total_ps);
+    wly_json_distribution(json, analysis, &kind->total, &kind->total_ps);
     wly_json_end_object(json);
     size_t count;
     uint32_t *numbers = wly_hops_in_order(kind->hops, kind->hop_count, &count);
@@ -220,6 +221,7 @@ void wly_json_summary(struct wly_json *json, const struct wly_analysis *analysis
     write_outcomes(json, analysis);
     write_incidents(json, analysis);
     wly_json_standstills(json, analysis);
+    wly_json_periods(json, analysis);
     write_findings(json, summary);
     wly_json_end_object(json);
 }

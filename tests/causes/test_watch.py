@@ -127,6 +127,35 @@ def test_warm_up_and_hold_off_ignore_triggers_and_count_them(watch, folder):
     said = watch(flags, "call", "sleep:600", "call", "call", "sleep:200", "call", "plain:20")
     assert names(folder) == ["incident-0001"]
     assert "1 fell within an incident, 1 in the warm-up, and 1 in a hold-off" in said
+    assert "in the warm-up (see --warm-up): the program asked" in said
+    assert "(see --hold-off): the program asked" in said
+
+
+def test_the_hold_off_hides_nothing_worse(whylate, watch, folder):
+    flags = [*BRIEF, "--warm-up", "0", "--hold-off", "1min", "--deadline", "150ms"]
+    said = watch(flags, "plain:50", "sleep:400", "sleep:200", "sleep:800", "plain:150", "call")
+    reasons = sorted(reason(whylate, incident) for incident in folder.iterdir())
+    assert [each.split(" took")[0] for each in reasons] == [
+        "message 50",
+        "message 52",
+        "the program asked",
+    ]
+    assert "(see --hold-off): message 51 took" in said
+
+
+def test_an_incident_goes_by_its_worst_message(whylate, watch, folder):
+    flags = ["--warm-up", "0", "--after", "30s", "--deadline", "100ms"]
+    said = watch(flags, "plain:50", "sleep:150", "sleep:400", "sleep:150")
+    assert reason(whylate, folder / "incident-0001").startswith("message 51 took")
+    assert said.endswith("--id 51\n")
+
+
+@pytest.mark.sanitized
+def test_a_loop_that_stops_is_a_trigger(start):
+    process = start(
+        ["--period", "1ms", "--after", "0", "--deadline", "900ms"], "plain:200", "pause"
+    )
+    assert any("no cycle came to begin for" in line for line in process.stderr)
 
 
 def test_triggers_count_again_after_the_hold_off(watch, folder):

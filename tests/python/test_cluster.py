@@ -62,7 +62,26 @@ def assert_same(fleet, path):
     assert fleet.summary() == wl.open(path).summary()
     worst = fleet.explain(worst=3)
     assert {message.pop("input") for message in worst["messages"]} == {str(path)}
+    for gap in worst["gaps"]:
+        del gap["input"]
     assert worst == wl.open(path).explain(worst=3)
+
+
+def test_a_loops_gaps_are_the_same_in_any_pieces(client, program, tmp_path):
+    starts = [10**12]
+    for cycle in range(1, 40_000):
+        stall_ns = 25 * MS * (cycle % 97 == 0)
+        starts.append(max(10**12 + cycle * MS + cycle % 7 * 1000, starts[-1] + 200_000 + stall_ns))
+    script = "".join(
+        f"t {start} stage a {n}\nt {start + 1000} stage b {n}\n" for n, start in enumerate(starts)
+    )
+    program("tests/script")(input=script, env={"WHYLATE_DIR": tmp_path / "run"})
+    capture = wl.open(tmp_path / "run")
+    assert capture.why().startswith("cycle ")
+    assert_same(Fleet(client, capture, pieces=9), tmp_path / "run")
+    summary = Fleet(client, capture, pieces=13, period="1ms").summary()
+    assert summary == capture.summary(period="1ms")
+    assert summary["periods"][0]["missed"] == 24 * (39_999 // 97)
 
 
 def test_journeys_that_cross_a_cut_count_once(client, plain):

@@ -4,6 +4,7 @@
 #include "cli/analysis.h"
 #include "cli/inventory.h"
 #include "cli/terminal.h"
+#include "present/period.h"
 
 struct check {
     const char *name;
@@ -105,6 +106,41 @@ static bool count_untimed(const struct wly_analysis *analysis,
     return true;
 }
 
+/* A loop that sleeps for a period after its work misses no cycle, and yet runs too seldom. */
+static bool check_periods(const struct wly_analysis *analysis,
+                          const struct wly_arguments *arguments, uint64_t period_ns,
+                          struct checks *checks)
+{
+    const uint64_t forgiven_part = 50;
+    const struct whylate_summary *summary = analysis->summary;
+    uint64_t max_missed = 0;
+    if (!wly_flag_u64(arguments, "max-missed", &max_missed)) {
+        return false;
+    }
+    if (!period_ns && wly_flag(arguments, "max-missed")) {
+        wly_complain("--max-missed counts the cycles of --period; give that too");
+        return false;
+    }
+    uint64_t missed = 0;
+    uint64_t longest_ns = 0;
+    for (size_t i = 0; i < summary->period_count; i++) {
+        missed += summary->periods[i].missed;
+        longest_ns = WLY_MAX(longest_ns, summary->periods[i].period_ns);
+    }
+    if (period_ns && !summary->period_count) {
+        add_count(checks, "an input without two cycles", 1, 0);
+    } else if (period_ns) {
+        uint64_t limit_ns = period_ns + WLY_MIN(period_ns / forgiven_part, UINT64_MAX - period_ns);
+        add_count(checks, "missed cycles", missed, max_missed);
+        *WLY_APPEND(&checks->all) = (struct check){.name = "period",
+                                                   .is_time = true,
+                                                   .measured = longest_ns,
+                                                   .limit = limit_ns,
+                                                   .has_failed = longest_ns > limit_ns};
+    }
+    return true;
+}
+
 static bool measure(const struct wly_analysis *analysis, struct checks *checks)
 {
     const struct whylate_summary *summary = analysis->summary;
@@ -164,6 +200,12 @@ static void print_text(const struct wly_analysis *analysis, const struct checks 
                  check->is_time ? wly_duration(check->limit).text : wly_count(check->limit).text);
     }
     wly_print_columns(&columns, stdout);
+    if (summary->period_count && summary->periods->missed) {
+        putchar('\n');
+        wly_print_sentence(wly_word_periods(analysis), summary->periods->given_ns
+                                                           ? "\n"
+                                                           : "\nTo fail on that, give --period.\n");
+    }
     wly_print_doubts(analysis, WHYLATE_SEVERITY_NOTE);
     if (!summary->complete && has_failed) {
         wly_print_why_empty(analysis, stdout);
@@ -185,7 +227,8 @@ static int run(const struct wly_arguments *arguments)
     int status = WLY_EXIT_BAD_INPUT;
     if (is_ready && wly_analyse(&analysis, arguments, 0, arguments->operand_count, &options) &&
         wly_can_judge(&analysis) && measure(&analysis, &checks) &&
-        count_untimed(&analysis, arguments, &checks)) {
+        count_untimed(&analysis, arguments, &checks) &&
+        check_periods(&analysis, arguments, options.period_ns, &checks)) {
         bool has_failed = false;
         for (size_t i = 0; i < checks.all.count; i++) {
             has_failed |= checks.all.items[i].has_failed;
@@ -215,6 +258,8 @@ const struct wly_command wly_command_check = {
         (const struct wly_option[]){
             {"budget", "[FROM..TO:]STATISTIC=DURATION",
              "of the total, or between two stages; the statistic is pN or max", 'b'},
+            {"period", "DURATION", "a cycle is due this often; budgets count from then", 0},
+            {"max-missed", "N", "cycles that may be missed (default: 0)", 0},
             {"max-lost", "N", "records that may be lost (default: 0)", 0},
             {"max-dropped", "N", "messages that may be dropped (default: 0, with a budget)", 0},
             {"max-incomplete", "N",

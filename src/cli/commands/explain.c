@@ -4,6 +4,7 @@
 #include "present/advice.h"
 #include "present/chain.h"
 #include "present/lanes.h"
+#include "present/period.h"
 #include "present/stalls.h"
 
 static bool is_much_unknown(const struct whylate_verdict *verdict)
@@ -76,13 +77,13 @@ static bool find_blamed(const struct whylate_journey *journey, uint64_t *id)
 }
 
 static void print_text(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
-                       bool is_ranked)
+                       bool is_ranked, bool has_gaps)
 {
     const struct whylate_journey *journey =
         print_journeys(analysis, is_ranked, wly_flag(arguments, "all") != NULL);
     const struct whylate_verdict *verdict = &journey->verdict;
     if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey) &&
-        !analysis->summary->standstill_count) {
+        !analysis->summary->standstill_count && !has_gaps) {
         wly_say(stdout,
                 "Nothing was late: even the worst message is near the typical one. If you have a "
                 "deadline, give it with --late.\n");
@@ -117,11 +118,22 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
     if (!is_json && !id) {
         wly_print_sentence(wly_word_standstills(analysis), "\n");
     }
+    char *gaps = is_json ? NULL : wly_word_gaps(analysis);
+    bool has_gaps = gaps != NULL;
+    wly_print_sentence(gaps, "\n\n");
+    /* Beside a gap, a message that was on time says nothing. */
+    if (has_gaps && !id && !wly_flag(arguments, "worst") &&
+        (is_empty || !whylate_journey_is_late(analysis->explainer,
+                                              whylate_explainer_kept(analysis->explainer, 0)))) {
+        wly_print_reading(analysis);
+        wly_print_doubts(analysis, WHYLATE_SEVERITY_NOTE);
+        return WLY_EXIT_DONE;
+    }
     if (is_json) {
         wly_json_explanation(&(struct wly_json){.file = stdout}, analysis);
     } else if (!is_empty) {
         wly_print_reading(analysis);
-        print_text(analysis, arguments, !id);
+        print_text(analysis, arguments, !id, has_gaps);
     }
     if (is_empty) {
         wly_print_why_empty(analysis, is_json ? stderr : stdout);
@@ -160,6 +172,7 @@ const struct wly_command wly_command_explain = {
              "the N messages that most exceed their kind's typical total (default: 1)", 0},
             {"late", "DURATION", "a longer total counts as late (default: from the typical one)",
              0},
+            {"period", "DURATION", "a cycle is due this often (default: a period is sought)", 0},
             {"all", NULL, "show every hop, whole names and all fields", 0},
             {"json", NULL, "print JSON", 0},
             {0}},

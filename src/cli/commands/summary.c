@@ -32,6 +32,7 @@ const struct wly_command wly_command_summary = {
         (const struct wly_option[]){
             {"late", "DURATION", "a longer total counts as late (default: from the typical one)",
              0},
+            {"period", "DURATION", "a cycle is due this often (default: a period is sought)", 0},
             {"all", NULL, "show every root, incident, kind and hop, and whole names", 0},
             {"json", NULL, "print JSON", 0},
             {0}},

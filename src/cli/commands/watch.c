@@ -38,8 +38,15 @@ static bool read_options(const struct wly_arguments *arguments, struct wly_keepe
         return false;
     }
     options->max_bytes = max_bytes;
-    if ((options->from || options->to) && !wly_flag(arguments, "deadline")) {
-        wly_complain("--from and --to say what --deadline applies to; give that too");
+    struct whylate_explain_options shared;
+    if (!wly_explain_options(arguments, &shared)) {
+        return false;
+    }
+    options->period_ns = shared.period_ns;
+    /* A loop that is given its period is held to it from its first cycle. */
+    rules->warm_up_ns = options->period_ns ? 0 : rules->warm_up_ns;
+    if ((options->from || options->to) && !wly_flag(arguments, "deadline") && !options->period_ns) {
+        wly_complain("--from and --to say what --deadline or --period applies to; give that too");
         return false;
     }
     if (!wly_flag_duration(arguments, "deadline", &options->deadline_ns)) {
@@ -54,7 +61,8 @@ static bool read_options(const struct wly_arguments *arguments, struct wly_keepe
            wly_flag_duration(arguments, "hold-off", &rules->hold_off_ns);
 }
 
-static void report(const struct wly_keeper_report *kept, const struct wly_keeper_options *options)
+static void report(const struct wly_keeper_report *kept, const struct wly_keeper_options *options,
+                   const char *period)
 {
     wly_complain("watched %s records (%s lost), and saved %s incident%s",
                  wly_count(kept->records).text, wly_count(kept->lost).text,
@@ -76,7 +84,8 @@ static void report(const struct wly_keeper_report *kept, const struct wly_keeper
     }
     if (kept->latest_path) {
         wly_print(stderr, "Next: whylate explain %s", wly_shell_word(kept->latest_path).text);
-        const char *flags[] = {"from", options->from, "to", options->to, "id", kept->latest_id};
+        const char *flags[] = {"from",   options->from, "to", options->to,
+                               "period", period,        "id", kept->latest_id};
         for (size_t i = 0; i < WLY_COUNT_OF(flags); i += 2) {
             if (flags[i + 1]) {
                 wly_print(stderr, " --%s %s", flags[i], wly_shell_word(flags[i + 1]).text);
@@ -150,7 +159,7 @@ static int run(const struct wly_arguments *arguments)
     struct wly_keeper_report kept = wly_keeper_stop(keeper);
     if (has_run) {
         wly_report_sockets(arguments, NULL, kept.records || kept.lost);
-        report(&kept, &options);
+        report(&kept, &options, wly_flag(arguments, "period"));
     }
     free(kept.latest_path);
     free(kept.latest_id);
@@ -170,13 +179,16 @@ const struct wly_command wly_command_watch = {
         (const struct wly_option[]){
             {"output", "DIRECTORY", "where incident-0001 and the next ones go", 'o'},
             {"deadline", "DURATION", "a message that takes longer, or never ends, is a trigger", 0},
+            {"period", "DURATION",
+             "a missed cycle is a trigger, or the deadline counts from when it was due", 0},
             {"from", "STAGE", "the deadline counts from here (default: inferred)", 0},
             {"to", "STAGE", "and up to here (default: inferred)", 0},
             {"before", "DURATION", "history to keep before a trigger (default: 1s)", 0},
             {"after", "DURATION", "and after it (default: 1s)", 0},
             {"warm-up", "DURATION",
-             "ignore triggers for this long at the start (default: --before)", 0},
-            {"hold-off", "DURATION", "and after each incident (default: --before)", 0},
+             "ignore triggers for this long at the start (default: --before; 0 with --period)", 0},
+            {"hold-off", "DURATION",
+             "and after each incident, unless they are worse (default: --before)", 0},
             {"max-disk", "SIZE", "for all incidents; this run's oldest make way (default: 1G)", 0},
             {"force", NULL, "has no effect: a killed watch's history becomes an incident", 'f'},
             {0}},

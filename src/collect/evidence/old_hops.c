@@ -1,5 +1,6 @@
 #include "collect/evidence/old_hops.h"
 
+#include "collect/evidence/overdue.h"
 #include "format/definition.h"
 #include "format/sockets.h"
 
@@ -55,6 +56,7 @@ struct wly_old_hops {
     struct step steps[MAX_JOINED_RECORDS];
     size_t step_count;
     WLY_ARRAY(struct place) watched;
+    struct wly_loops loops;
 };
 
 struct wly_old_hops *wly_old_hops_new(void)
@@ -185,6 +187,8 @@ static void join(struct wly_old_hops *hops, const struct step *step)
     }
     if (is_same_message) {
         learn(place->stage, place->time_ns, step->place.time_ns - place->time_ns, step->tid);
+    } else if (stage && stage->kind == WHYLATE_KIND_STAGE) {
+        wly_loops_note(&hops->loops, stage, step->tid, step->place.time_ns);
     }
     *place = step->place;
 }
@@ -233,6 +237,7 @@ static void join_steps(struct wly_old_hops *hops)
     bool is_flood = hops->step_count == MAX_JOINED_RECORDS;
     if (is_flood) {
         hops->watched.count = 0; /* their next records may be among those left out */
+        hops->loops.count = 0;
     } else {
         qsort(hops->steps, hops->step_count, sizeof *hops->steps, earliest_first);
     }
@@ -290,6 +295,7 @@ void wly_old_hops_find(struct wly_old_hops *hops, const struct wly_threads *thre
                        uint64_t now_ns, struct wly_suspects *suspects)
 {
     join_steps(hops);
+    wly_loops_find_overdue(&hops->loops, threads, now_ns, suspects);
     for (size_t i = 0; i < threads->ours.count; i++) {
         struct wly_thread *thread = threads->ours.items[i];
         const struct wly_sighting *last = &thread->seen.last_stamp;

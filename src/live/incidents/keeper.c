@@ -6,8 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include <whylate/explain.h>
-
+#include "analysis/explainer.h"
 #include "analysis/journey_times.h"
 #include "base/error.h"
 #include "base/names.h"
@@ -21,6 +20,7 @@
 #define TRIGGER_EVENT "whylate.trigger"
 #define CHORE_PERIOD_NS (20 * WLY_NS_PER_MS)
 #define UNSEEN_STAGE_NS WLY_NS_PER_SECOND
+#define CYCLES_THAT_SHOW_A_PERIOD 32U
 #define FORGET_PERIOD_NS WLY_NS_PER_SECOND
 
 /* The explainer's warm-up and lingering delay a late journey's report by up to this. */
@@ -37,7 +37,8 @@ struct wly_keeper {
     uint64_t give_up_ns, forgotten_ns;
     struct wly_shelf shelf;
     const char *unseen_stages[2]; /* --from and --to, until a record has had them */
-    bool has_told_of_unseen;
+    bool has_told_of_unseen, has_told_of_period;
+    struct wly_map stopped_ns; /* by series: its last cycle, once its silence has been a trigger */
     struct wly_keeper_report report;
     pthread_t thread;
     uint64_t stop_ns; /* 0 until it is told to stop */
@@ -49,6 +50,31 @@ static int signals_pending;
 void wly_keeper_signal(void)
 {
     __atomic_store_n(&signals_pending, 1, __ATOMIC_RELAXED);
+}
+
+static void fire(struct wly_keeper *keeper, struct wly_trigger trigger)
+{
+    static const char *const notices[] = {
+        [WLY_TRIGGER_IN_WARM_UP] = "not saved, in the warm-up (see --warm-up)",
+        [WLY_TRIGGER_IN_HOLD_OFF] = "not saved, in the hold-off after one as bad (see --hold-off)",
+        [WLY_TRIGGER_IN_INCIDENT] = "within an incident that has another reason"};
+    const char *notice = notices[wly_trigger_fire(&keeper->policy, &trigger)];
+    if (notice) {
+        char *message = wly_format_text("%s: %s", notice, trigger.reason);
+        keeper->options.on_trouble(message);
+        free(message);
+    }
+}
+
+/* Takes over `reason`. */
+static void fire_for(struct wly_keeper *keeper, uint64_t id, struct wly_trigger trigger,
+                     char *reason)
+{
+    char buffer[WHYLATE_ID_TEXT_BYTES];
+    trigger.id = whylate_reader_id_text(keeper->reader, id, buffer);
+    trigger.reason = reason;
+    fire(keeper, trigger);
+    free(reason);
 }
 
 /* The caller frees it. */
@@ -77,6 +103,9 @@ static void on_journey(const struct whylate_journey *journey, void *context)
 {
     struct wly_keeper *keeper = context;
     uint64_t deadline_ns = keeper->options.deadline_ns;
+    if (!deadline_ns || (keeper->options.period_ns && journey->status == WHYLATE_COMPLETE)) {
+        return;
+    }
     uint64_t lived_ns = journey->total_ns + wly_last_stage_to_drop_ns(keeper->reader, journey);
     /* A message is forgotten once it has seemed finished for several deadlines. If it goes on after
      * that, what is left of it has no beginning. */
@@ -89,18 +118,84 @@ static void on_journey(const struct whylate_journey *journey, void *context)
         keeper->unseen_stages[0] || keeper->unseen_stages[1]) {
         return;
     }
-    char *reason = word_miss(keeper, journey, lived_ns);
-    size_t pending = keeper->policy.pending.count;
-    wly_trigger_fire(&keeper->policy,
-                     journey->start_ns -
-                         (is_remainder ? WLY_MIN(journey->start_ns, forgotten_ns) : 0),
-                     journey->start_ns + WLY_MAX(lived_ns, deadline_ns), false, reason);
-    if (keeper->policy.pending.count > pending) {
-        char buffer[WHYLATE_ID_TEXT_BYTES];
-        keeper->policy.pending.items[pending].id =
-            wly_copy_text(whylate_reader_id_text(keeper->reader, journey->id, buffer));
+    struct wly_trigger trigger = {
+        .start_ns =
+            journey->start_ns - (is_remainder ? WLY_MIN(journey->start_ns, forgotten_ns) : 0),
+        .end_ns = journey->start_ns + WLY_MAX(lived_ns, deadline_ns),
+        .late_ns =
+            WLY_MAX(lived_ns, journey->is_given_up || is_remainder ? keeper->give_up_ns : 0)};
+    fire_for(keeper, journey->id, trigger, word_miss(keeper, journey, lived_ns));
+}
+
+/* With a period, complete journeys come here, once it is known when they were due. */
+static void on_total(void *context, uint64_t id, uint64_t start_ns, uint64_t late_ns,
+                     uint64_t total_ns)
+{
+    struct wly_keeper *keeper = context;
+    if (!keeper->options.deadline_ns || late_ns + total_ns <= keeper->options.deadline_ns) {
+        return;
     }
-    free(reason);
+    char buffer[WHYLATE_ID_TEXT_BYTES];
+    const char *text = whylate_reader_id_text(keeper->reader, id, buffer);
+    fire_for(keeper, id,
+             (struct wly_trigger){.start_ns = start_ns - late_ns,
+                                  .end_ns = start_ns + total_ns,
+                                  .late_ns = late_ns + total_ns},
+             late_ns ? wly_format_text("cycle %s ended %s after it was due", text,
+                                       wly_duration(late_ns + total_ns).text)
+                     : wly_format_text("message %s took %s", text, wly_duration(total_ns).text));
+}
+
+/* With a deadline, that alone says how late a cycle may be. */
+static void on_cycle(void *context, const struct wly_late_cycle *late)
+{
+    struct wly_keeper *keeper = context;
+    uint64_t deadline_ns = keeper->options.deadline_ns;
+    if (deadline_ns ? late->late_ns <= deadline_ns : !late->missed) {
+        return;
+    }
+    char buffer[WHYLATE_ID_TEXT_BYTES];
+    fire_for(keeper, late->cycle.id,
+             (struct wly_trigger){.start_ns = late->previous_ns,
+                                  .end_ns = late->cycle.start_ns,
+                                  .late_ns = WLY_MAX(late->late_ns, 1)},
+             wly_format_text("cycle %s began %s late",
+                             whylate_reader_id_text(keeper->reader, late->cycle.id, buffer),
+                             wly_duration(late->late_ns).text));
+}
+
+/* A loop that has stopped has no next cycle to show it. One that keeps another period is told of,
+ * since it would be a trigger always or never. */
+static void check_loops(struct wly_keeper *keeper, uint64_t frontier_ns)
+{
+    struct wly_periodic *periodic = &keeper->explainer->yield.periodic;
+    uint64_t period_ns = keeper->options.period_ns;
+    wly_periodic_hurry(periodic, frontier_ns - WLY_MIN(frontier_ns, WLY_NS_PER_SECOND));
+    for (size_t i = 0; i < periodic->series.count; i++) {
+        const struct wly_cycles *series = periodic->series.items[i];
+        const struct wly_cycle *last = wly_cycles_last(series);
+        const char *stage = keeper->explainer->engine.vocabulary.stages.items[series->stage].name;
+        if (last && frontier_ns > last->start_ns + keeper->give_up_ns &&
+            wly_map_get(&keeper->stopped_ns, i, 0) != last->start_ns) {
+            wly_map_put(&keeper->stopped_ns, i, 0, last->start_ns);
+            fire_for(keeper, last->id,
+                     (struct wly_trigger){.start_ns = last->start_ns,
+                                          .end_ns = last->start_ns + period_ns,
+                                          .late_ns = keeper->give_up_ns},
+                     wly_format_text("no cycle came to %s for %s", stage,
+                                     wly_duration(keeper->give_up_ns).text));
+        }
+        if (!keeper->has_told_of_period && series->cycles >= CYCLES_THAT_SHOW_A_PERIOD &&
+            series->near_count < series->cycles / 4) {
+            keeper->has_told_of_period = true;
+            struct whylate_error error;
+            wly_error_set(&error, "%s comes every %s, not every %s; check --period and --from",
+                          stage,
+                          wly_duration(whylate_histogram_quantile(series->intervals, 0.5)).text,
+                          wly_duration(period_ns).text);
+            keeper->options.on_trouble(error.message);
+        }
+    }
 }
 
 static void note_stage(struct wly_keeper *keeper, const char *name)
@@ -160,23 +255,26 @@ static void look_at_records(struct wly_keeper *keeper, const struct whylate_batc
         }
         if (event->kind == WHYLATE_KIND_NOTE && event->field_count &&
             event->fields->type == WHYLATE_TYPE_TEXT && strcmp(event->name, TRIGGER_EVENT) == 0) {
-            wly_trigger_fire(&keeper->policy, record->time_ns, record->time_ns, false,
-                             whylate_record_text(record, 0));
+            fire(keeper, (struct wly_trigger){.start_ns = record->time_ns,
+                                              .end_ns = record->time_ns,
+                                              .reason = whylate_record_text(record, 0)});
         }
     }
 }
 
 static void look_for_requests(struct wly_keeper *keeper, uint64_t now_ns)
 {
+    struct wly_trigger trigger = {
+        .start_ns = now_ns, .end_ns = now_ns, .is_by_hand = true, .reason = "a signal"};
     if (__atomic_exchange_n(&signals_pending, 0, __ATOMIC_RELAXED)) {
-        wly_trigger_fire(&keeper->policy, now_ns, now_ns, true, "a signal");
+        fire(keeper, trigger);
     }
     int file = wly_open_file(keeper->recent, WLY_TRIGGER_FILE, O_RDONLY);
     if (file >= 0) {
         char reason[WHYLATE_MAX_TEXT_BYTES + 1] = "";
         unlinkat(keeper->recent, WLY_TRIGGER_FILE, 0);
-        wly_trigger_fire(&keeper->policy, now_ns, now_ns, true,
-                         read(file, reason, sizeof reason - 1) > 0 ? reason : "a command");
+        trigger.reason = read(file, reason, sizeof reason - 1) > 0 ? reason : "a command";
+        fire(keeper, trigger);
         close(file);
     }
 }
@@ -222,6 +320,9 @@ static void do_chores(struct wly_keeper *keeper, uint64_t now_ns, uint64_t front
 {
     look_for_requests(keeper, now_ns);
     check_stages(keeper, frontier_ns);
+    if (keeper->options.period_ns && frontier_ns < now_ns && !keeper->explainer->live.is_holding) {
+        check_loops(keeper, frontier_ns);
+    }
     uint64_t needed_ns = save_ripe(keeper, frontier_ns);
     uint64_t history_ns =
         keeper->options.rules.before_ns + 2 * keeper->give_up_ns + EXPLAINER_LAG_NS;
@@ -248,7 +349,7 @@ static int open_recent(struct wly_keeper *keeper, struct whylate_error *error)
     }
     keeper->reader = whylate_reader_open(keeper->recent_path,
                                          &(struct whylate_read_options){.follow = true}, error);
-    if (!keeper->reader || !keeper->options.deadline_ns) {
+    if (!keeper->reader || !keeper->give_up_ns) {
         return keeper->reader ? 1 : -1;
     }
     struct whylate_explain_options options = {
@@ -257,10 +358,15 @@ static int open_recent(struct wly_keeper *keeper, struct whylate_error *error)
         .without_causes = true,
         .only_on_journey = true,
         .give_up_ns = keeper->give_up_ns,
+        .period_ns = keeper->options.period_ns,
         .on_journey = on_journey,
         .context = keeper,
     };
     keeper->explainer = whylate_explainer_new(keeper->reader, &options, error);
+    if (keeper->explainer && options.period_ns) {
+        keeper->explainer->yield.periodic.settling =
+            (struct wly_settling){.on_cycle = on_cycle, .on_total = on_total, .context = keeper};
+    }
     return keeper->explainer ? 1 : -1;
 }
 
@@ -293,6 +399,10 @@ static void *keep(void *argument)
         (keeper->explainer && whylate_explainer_finish(keeper->explainer, &error) < 0)) {
         keeper->options.on_trouble(error.message);
     }
+    if (keeper->explainer && keeper->options.period_ns &&
+        !whylate_explainer_summary(keeper->explainer)->period_count) {
+        keeper->options.on_trouble("no first stage came twice, so --period had no cycles to judge");
+    }
     keeper->has_failed = result < 0;
     look_for_requests(keeper, wly_now_ns());
     save_ripe(keeper, UINT64_MAX);
@@ -307,6 +417,7 @@ static void free_keeper(struct wly_keeper *keeper)
     if (keeper->recent >= 0) {
         close(keeper->recent);
     }
+    wly_map_free(&keeper->stopped_ns);
     free(keeper->policy.pending.items);
     free(keeper->policy.recent.items);
     free(keeper->forgetting.by_process.items);
@@ -325,8 +436,8 @@ struct wly_keeper *wly_keeper_start(const char *directory, const struct wly_keep
     wly_shelf_open(&keeper->shelf, directory);
     keeper->recent_path = wly_format_text("%s/" WLY_RECENT_DIRECTORY, directory);
     keeper->recent = wly_open_directory(keeper->recent_path, false);
-    keeper->give_up_ns =
-        options->deadline_ns ? WLY_MAX(WLY_NS_PER_SECOND, 4 * options->deadline_ns) : 0;
+    uint64_t longer_ns = WLY_MAX(options->deadline_ns, options->period_ns);
+    keeper->give_up_ns = longer_ns ? WLY_MAX(WLY_NS_PER_SECOND, 4 * longer_ns) : 0;
     int why_not = wly_thread_start(&keeper->thread, keep, keeper);
     if (why_not) {
         wly_error_set(error, "%s: cannot start watching it: %s", directory, strerror(why_not));

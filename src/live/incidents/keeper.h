@@ -17,7 +17,7 @@
 
 struct wly_keeper_options {
     struct wly_trigger_rules rules;
-    uint64_t deadline_ns; /* 0: none */
+    uint64_t deadline_ns, period_ns; /* 0: none */
     const char *from, *to;
     uint64_t max_bytes; /* of all incidents; the oldest make way */
     /* Both are called on the keeper's thread. */
