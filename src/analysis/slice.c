@@ -1,7 +1,8 @@
 #include "analysis/slice.h"
 
 #include "analysis/excess.h"
-#include "cause/overtaking.h"
+#include "cause/spells.h"
+#include "journey/steps.h"
 
 #define SWITCHES_BETWEEN_FORGETTING 65536U
 
@@ -87,8 +88,8 @@ static int ascending(const void *left, const void *right)
     return WLY_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* Threads' histories stay whole for the nodes that were born lately. The few that are older need
- * them only at the times of their own steps. */
+/* Threads' histories stay whole for the nodes that were born lately. The few that are older, and
+ * the remains of earlier slices' journeys, need them only at the times of their own steps. */
 static void forget_history(struct wly_scan *scan)
 {
     const struct wly_tracker *tracker = &scan->tracker;
@@ -96,7 +97,9 @@ static void forget_history(struct wly_scan *scan)
     scan->switches = 0;
     uint64_t recent = 2 * WLY_MAX(tracker->patience, WLY_LEAST_PATIENCE);
     const struct wly_node *node = tracker->newest;
-    for (; node && tracker->records - node->born_at <= recent; node = node->older) {
+    for (; node && tracker->records - node->born_at <= recent &&
+           (node->first_ns >= tracker->own.since_ns || node->is_linked || node->has_first_stage);
+         node = node->older) {
         since_ns = WLY_MIN(since_ns, node->first_ns);
     }
     scan->old_times_ns.count = 0;
@@ -113,17 +116,19 @@ static void forget_history(struct wly_scan *scan)
                          scan->old_times_ns.count);
 }
 
-static inline void take_stage(struct wly_scan *scan, const struct wly_term *term,
-                              const struct whylate_record *record)
+WLY_ALWAYS_INLINE void take_stage(struct wly_scan *scan, const struct wly_term *term,
+                                  const struct whylate_record *record)
 {
-    struct wly_step *step;
-    struct wly_node *node = wly_tracker_stage(&scan->tracker, term, record, &step);
+    unsigned role = scan->tracker.roles.items[record->event];
+    struct wly_node *node = wly_tracker_use_of(&scan->tracker, term, record, role);
+    struct wly_step *step = wly_tracker_add_step(&scan->tracker, node, term, record);
     struct wly_timeline *timeline = &scan->timelines.by_stream.items[record->stream];
     step->spell = timeline->spell_count;
     step->free_ns = timeline->free_ns;
-    if (node->ready_event && timeline->is_thread && scan->builder.with_causes) {
+    bool has_spells = timeline->is_thread && scan->builder.with_causes;
+    if (has_spells && node->ready_event) {
         bool is_retry =
-            term->cause == WLY_NO_CAUSE && term->stage == node->last_stage &&
+            WLY_RARELY(term->stage == node->last_stage) && term->cause == WLY_NO_CAUSE &&
             !(wly_shape_traits(&scan->engine->plan.rules.shape, node->kind, term->stage) &
               (WLY_TRAIT_LOOPS | WLY_TRAIT_SPREADS));
         struct wly_ended_hop hop = {
@@ -140,10 +145,10 @@ static inline void take_stage(struct wly_scan *scan, const struct wly_term *term
     }
     if (term->is_arrival) {
         timeline->begun_ns = record->time_ns;
-    } else if (timeline->is_thread && scan->builder.with_causes) {
+    } else if (has_spells) {
         wly_timeline_stamped(timeline, record->time_ns, !node->ready_event);
     }
-    wly_tracker_passed(&scan->tracker, node, step);
+    wly_tracker_passed(&scan->tracker, node, term, record, role);
 }
 
 static void take_gap(struct wly_scan *scan, const struct whylate_record *record)
@@ -170,6 +175,30 @@ static void note_backlogs(struct wly_scan *scan)
     }
 }
 
+/* Takes a record that is no part of any journey, and returns whether it was one. */
+__attribute__((noinline)) static bool take_context(struct wly_scan *scan, enum whylate_kind kind,
+                                                   const struct whylate_record *record)
+{
+    struct wly_yield *yield = scan->yield;
+    if (kind == WHYLATE_KIND_SWITCH) {
+        yield->first_switch_ns = wly_earlier_ns(yield->first_switch_ns, record->time_ns);
+        yield->last_switch_ns = WLY_MAX(yield->last_switch_ns, record->time_ns);
+        if (scan->builder.with_causes) {
+            wly_timelines_switch(&scan->timelines, record);
+        }
+        /* Before a slice begins, and while a program is idle, there are only switches. */
+        if (++scan->switches > SWITCHES_BETWEEN_FORGETTING + scan->tracker.node_count) {
+            scan->tracker.now_ns = record->time_ns;
+            forget_history(scan);
+        }
+    } else if (kind == WHYLATE_KIND_LOSS) {
+        take_gap(scan, record);
+    } else if (kind == WHYLATE_KIND_NOTE && scan->builder.with_causes) {
+        wly_timelines_note(&scan->timelines, record);
+    }
+    return kind == WHYLATE_KIND_SWITCH || kind == WHYLATE_KIND_LOSS || kind == WHYLATE_KIND_NOTE;
+}
+
 void wly_scan_feed(struct wly_scan *scan, const struct whylate_batch *batch)
 {
     struct wly_tracker *tracker = &scan->tracker;
@@ -179,45 +208,26 @@ void wly_scan_feed(struct wly_scan *scan, const struct whylate_batch *batch)
     wly_timelines_update(&scan->timelines);
     const struct wly_term *terms = scan->engine->vocabulary.terms.items;
     const struct whylate_record *last = NULL;
-    for (const struct whylate_record *record = batch->records;
-         record < batch->records + batch->count; record++) {
+    const struct whylate_record *record = batch->records;
+    for (size_t left = batch->count; left > 0; left--, record++) {
         const struct wly_term *term = &terms[record->event];
-        if (term->kind == WHYLATE_KIND_SWITCH) {
-            yield->first_switch_ns = wly_earlier_ns(yield->first_switch_ns, record->time_ns);
-            yield->last_switch_ns = WLY_MAX(yield->last_switch_ns, record->time_ns);
-            if (scan->builder.with_causes) {
-                wly_timelines_switch(&scan->timelines, record);
-            }
-            /* Before a slice begins, and while a program is idle, there are only switches. */
-            if (++scan->switches > SWITCHES_BETWEEN_FORGETTING + tracker->node_count) {
-                tracker->now_ns = record->time_ns;
-                forget_history(scan);
-            }
+        bool is_stage = term->kind == WHYLATE_KIND_STAGE;
+        if (!is_stage && take_context(scan, term->kind, record)) {
             continue;
         }
-        if (term->kind == WHYLATE_KIND_LOSS) {
-            take_gap(scan, record);
-            continue;
-        }
-        if (term->kind == WHYLATE_KIND_NOTE) {
-            if (scan->builder.with_causes) {
-                wly_timelines_note(&scan->timelines, record);
-            }
-            continue;
-        }
-        if (record->time_ns >= tracker->own.until_ns && !scan->is_past_own) {
+        if (WLY_RARELY(record->time_ns >= tracker->own.until_ns) && !scan->is_past_own) {
             note_backlogs(scan);
         }
         last = record;
         tracker->records++;
         tracker->now_ns = record->time_ns;
-        if (term->kind == WHYLATE_KIND_STAGE) {
+        if (is_stage) {
             take_stage(scan, term, record);
         } else {
             wly_tracker_other(tracker, term, record);
         }
         /* By the record, not the batch, so that results do not depend on where batches end. */
-        if (tracker->records >= tracker->sweep_at) {
+        if (WLY_RARELY(tracker->records >= tracker->sweep_at)) {
             wly_tracker_sweep(tracker);
             forget_history(scan);
         }

@@ -97,8 +97,7 @@ static struct tail *find_tails(const struct wly_tally *shown, const struct wly_t
         const struct wly_classes *classes = &shown->kinds.items[kind].times.classes;
         tails[kind].first_class = UINT32_MAX;
         for (uint32_t class = classes->first; class - classes->first < classes->count; class ++) {
-            uint64_t journeys =
-                classes->words[(size_t)(class - classes->first) * classes->row_words];
+            uint64_t journeys = classes->words[class - classes->first];
             if (journeys) {
                 double typical = (double)wly_tally_kind(baseline, kind)->typical_span;
                 *WLY_APPEND(&all) = (struct class_of_kind){

@@ -25,12 +25,21 @@ static void flush_times(struct wly_times *times)
     }
 }
 
-static inline void add_time(struct wly_times *times, uint64_t ns)
+__attribute__((noinline)) static void make_room(struct wly_times *times)
 {
-    *WLY_APPEND(&times->waiting_ns) = ns;
-    if (times->waiting_ns.count == WAITING_TIMES) {
+    if (times->waiting_ns.count < WAITING_TIMES) {
+        WLY_RESERVE(&times->waiting_ns, times->waiting_ns.count + 1);
+    } else {
         flush_times(times);
     }
+}
+
+static inline void add_time(struct wly_times *times, uint64_t ns)
+{
+    if (WLY_RARELY(times->waiting_ns.count == times->waiting_ns.capacity)) {
+        make_room(times);
+    }
+    times->waiting_ns.items[times->waiting_ns.count++] = ns;
 }
 
 void wly_tally_free(struct wly_tally *tally)
@@ -58,7 +67,7 @@ void wly_tally_free(struct wly_tally *tally)
 }
 
 __attribute__((noinline)) static void widen(struct wly_classes *classes, uint32_t class,
-                                            uint32_t row_words)
+                                            uint32_t columns)
 {
     const uint32_t margin = WLY_CLASSES_PER_OCTAVE / 2;
     struct wly_classes wider = *classes;
@@ -67,33 +76,32 @@ __attribute__((noinline)) static void widen(struct wly_classes *classes, uint32_
         wider.first = class - WLY_MIN(class, classes->count ? margin : 0);
     }
     wider.count = (class >= end ? class + 1 + (classes->count ? margin : 0) : end) - wider.first;
-    wider.row_words = WLY_MAX(classes->row_words, row_words);
-    wider.words = wly_allocate((size_t)wider.count * wider.row_words, sizeof *wider.words);
-    for (size_t row = 0; row < classes->count; row++) {
-        memcpy(&wider.words[(row + classes->first - wider.first) * wider.row_words],
-               &classes->words[row * classes->row_words], classes->row_words * sizeof *wider.words);
+    wider.columns = WLY_MAX(classes->columns, columns);
+    wider.words = wly_allocate((size_t)wider.count * wider.columns, sizeof *wider.words);
+    for (size_t column = 0; column < classes->columns; column++) {
+        memcpy(&wider.words[column * wider.count + classes->first - wider.first],
+               &classes->words[column * classes->count], classes->count * sizeof *wider.words);
     }
     free(classes->words);
     *classes = wider;
 }
 
-static inline uint64_t *row_of(struct wly_classes *classes, uint32_t class, uint32_t row_words)
+static inline uint64_t *cell_of(struct wly_classes *classes, uint32_t class, uint32_t column)
 {
-    if (class - classes->first >= classes->count || row_words > classes->row_words) {
-        widen(classes, class, row_words);
+    if (WLY_RARELY(class - classes->first >= classes->count || column >= classes->columns)) {
+        widen(classes, class, column + 1);
     }
-    return &classes->words[(size_t)(class - classes->first) * classes->row_words];
+    return &classes->words[(size_t)column * classes->count + (class - classes->first)];
 }
 
 void wly_classes_sum(const struct wly_classes *classes, uint32_t first, uint32_t last,
                      uint64_t *row, size_t words)
 {
     memset(row, 0, words * sizeof *row);
-    for (uint32_t class = WLY_MAX(first, classes->first);
-         class <= last && class - classes->first < classes->count; class ++) {
-        for (size_t word = 0; word < WLY_MIN(words, classes->row_words); word++) {
-            row[word] +=
-                classes->words[(size_t)(class - classes->first) * classes->row_words + word];
+    for (size_t column = 0; column < WLY_MIN(words, classes->columns); column++) {
+        for (uint32_t class = WLY_MAX(first, classes->first);
+             class <= last && class - classes->first < classes->count; class ++) {
+            row[column] += classes->words[column * classes->count + (class - classes->first)];
         }
     }
 }
@@ -268,11 +276,18 @@ __attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
 }
 
 __attribute__((noinline)) static void add_causes(struct wly_tally *tally, struct wly_hop_tally *hop,
-                                                 uint32_t class, uint32_t cause_count)
+                                                 uint32_t class, const struct wly_builder *builder,
+                                                 const struct wly_path *path,
+                                                 const struct wly_waypoint *from,
+                                                 const struct wly_waypoint *to)
 {
+    uint32_t cause_count = wly_cut_hop(builder, path, from, to, tally->causes.items, NULL);
+    if (tally->has_ps) {
+        whylate_histogram_add(hop->times.ps, wly_ps_between(builder, from, to));
+    }
     for (const struct whylate_cause_time *cause = tally->causes.items;
          cause < tally->causes.items + cause_count; cause++) {
-        row_of(&hop->times.classes, class, cause->cause + 2)[1 + cause->cause] +=
+        *cell_of(&hop->times.classes, class, 1 + cause->cause) +=
             wly_span(cause->ns, cause->ps, tally->has_ps);
         if (tally->has_ps) {
             *WLY_AT(&hop->cause_ns, cause->cause) += cause->ns;
@@ -318,37 +333,37 @@ void wly_tally_add(struct wly_tally *tally, const struct wly_path *path,
     uint32_t class = wly_class_of(wly_span(journey->total_ns, journey->total_ps, tally->has_ps));
     struct wly_times *totals = times_of_kind(tally, journey->kind);
     add_time(totals, journey->total_ns);
-    ++*row_of(&totals->classes, class, 1);
+    ++*cell_of(&totals->classes, class, 0);
     if (tally->has_ps) {
         whylate_histogram_add(totals->ps, journey->total_ps);
     }
     const struct wly_waypoint *from = path->waypoints.items;
+    const struct wly_waypoint *end = from + path->waypoints.count;
+    struct wly_hop_tally *const *hops = tally->hops.items;
+    uint64_t from_ns = journey->start_ns;
     uint64_t position = 0;
-    for (const struct wly_waypoint *to = from + 1;
-         to < path->waypoints.items + path->waypoints.count; to++) {
-        if (to->step->stage == WLY_NO_STAGE) {
+    for (const struct wly_waypoint *to = from + 1; to < end; to++) {
+        const struct wly_step *step = to->step;
+        if (step->stage == WLY_NO_STAGE) {
             continue;
         }
-        struct wly_hop_tally *hop = tally->hops.items[to->hop];
-        uint64_t ns = to->step->record.time_ns - from->step->record.time_ns;
+        struct wly_hop_tally *hop = hops[to->hop];
+        uint64_t ns = step->record.time_ns - from_ns;
         WLY_INVARIANT(ns <= journey->total_ns);
         hop->position_sum += position++;
-        if (!hop->clock.varies && hop->clocked_stream != to->step->record.stream + 1) {
-            note_clock(tally, hop, to->step->record.stream);
+        if (WLY_RARELY(!hop->clock.varies) && hop->clocked_stream != step->record.stream + 1) {
+            note_clock(tally, hop, step->record.stream);
         }
         add_time(&hop->times, ns);
-        uint64_t *row = row_of(&hop->times.classes, class, WLY_CAUSES_PER_WAYPOINT + 1);
-        row[0]++;
-        if (tally->has_ps) {
-            whylate_histogram_add(hop->times.ps, wly_ps_between(builder, from, to));
-        }
+        uint64_t *unknown_span = cell_of(&hop->times.classes, class, 1 + WHYLATE_CAUSE_UNKNOWN);
+        hop->times.classes.words[class - hop->times.classes.first]++;
         if (tally->has_ps || wly_hop_has_known_cause(builder, from, to)) {
-            add_causes(tally, hop, class,
-                       wly_cut_hop(builder, path, from, to, tally->causes.items, NULL));
+            add_causes(tally, hop, class, builder, path, from, to);
         } else {
-            row[1 + WHYLATE_CAUSE_UNKNOWN] += ns;
+            *unknown_span += ns;
         }
         from = to;
+        from_ns += ns;
     }
 }
 
@@ -380,15 +395,15 @@ static void pack_times(struct packing *packing, struct wly_times *times)
     WLY_ARRAY(uint64_t) words = {0};
     if (!pack->is_unpacking) {
         words.items = times->classes.words;
-        words.count = words.capacity = (size_t)theirs.count * theirs.row_words;
+        words.count = words.capacity = (size_t)theirs.count * theirs.columns;
     }
     WLY_PACK_ARRAY(pack, &words);
     for (size_t at = 0; pack->is_unpacking && at < words.count; at++) {
-        size_t word = at % theirs.row_words;
+        size_t word = at / theirs.count;
         word = word && word <= packing->causes.count ? 1 + packing->causes.items[word - 1] : word;
         if (words.items[at]) {
-            row_of(&times->classes, theirs.first + (uint32_t)(at / theirs.row_words),
-                   (uint32_t)word + 1)[word] += words.items[at];
+            *cell_of(&times->classes, theirs.first + (uint32_t)(at % theirs.count),
+                     (uint32_t)word) += words.items[at];
         }
     }
     free(pack->is_unpacking ? words.items : NULL);

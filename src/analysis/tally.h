@@ -33,10 +33,11 @@ static inline uint64_t wly_least_span_of(uint32_t class)
 }
 
 /* A row for each class: a count, and then a span for each cause. That is what tells, in a single
- * pass, which hops and causes make the slow journeys slow. */
+ * pass, which hops and causes make the slow journeys slow. It is stored by columns, as few are
+ * used. */
 struct wly_classes {
     uint64_t *words;
-    uint32_t first, count, row_words;
+    uint32_t first, count, columns;
 };
 
 struct wly_times {

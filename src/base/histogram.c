@@ -57,24 +57,29 @@ void whylate_histogram_free(struct whylate_histogram *histogram)
     free(histogram);
 }
 
-static inline void add_to_bucket(struct whylate_histogram *histogram, uint64_t value,
-                                 uint64_t count)
+static inline void add_to_bucket(struct whylate_histogram *histogram, struct bucket **pages,
+                                 uint64_t value, uint64_t count)
 {
-    unsigned page = value < PAGE_BUCKETS ? 0 : 64 - PAGE_BITS - (unsigned)__builtin_clzll(value);
-    if (!histogram->pages[page]) {
-        histogram->pages[page] = wly_allocate(PAGE_BUCKETS, sizeof(struct bucket));
+    uint64_t shift = (63 ^ (uint64_t)__builtin_clzll(value | PAGE_BUCKETS)) - PAGE_BITS;
+    uint64_t leading = value >> shift;
+    uint64_t page = shift + (leading >> PAGE_BITS);
+    if (WLY_RARELY(!pages[page])) {
+        pages[page] = wly_allocate(PAGE_BUCKETS, sizeof(struct bucket));
     }
-    struct bucket *bucket = &histogram->pages[page][(value >> (page - !!page)) % PAGE_BUCKETS];
+    struct bucket *bucket = &pages[page][leading % PAGE_BUCKETS];
     histogram->page_counts[page] += count;
     bucket->count += count;
-    bucket->largest = WLY_MAX(bucket->largest, value);
+    if (WLY_RARELY(value > bucket->largest)) {
+        bucket->largest = value;
+        histogram->max = WLY_MAX(histogram->max, value);
+    }
 }
 
 static void change_to_buckets(struct whylate_histogram *histogram)
 {
     histogram->pages = wly_allocate(PAGES, sizeof(struct bucket *));
     for (size_t i = 0; i < histogram->values.count; i++) {
-        add_to_bucket(histogram, histogram->values.items[i], 1);
+        add_to_bucket(histogram, histogram->pages, histogram->values.items[i], 1);
     }
     free(histogram->values.items);
     histogram->values = (__typeof__(histogram->values)){0};
@@ -89,7 +94,7 @@ static inline void add_many(struct whylate_histogram *histogram, uint64_t value,
         change_to_buckets(histogram);
     }
     if (histogram->pages) {
-        add_to_bucket(histogram, value, count);
+        add_to_bucket(histogram, histogram->pages, value, count);
         return;
     }
     for (uint64_t i = 0; i < count; i++) {
@@ -112,16 +117,15 @@ void whylate_histogram_add_all(struct whylate_histogram *histogram, const uint64
     }
     /* In locals, since the compiler must take any bucket to be one of them. */
     uint64_t min = histogram->min;
-    uint64_t max = histogram->max;
+    struct bucket **pages = histogram->pages;
     unsigned __int128 sum = histogram->sum;
     for (size_t i = 0; i < count; i++) {
-        min = WLY_MIN(min, values[i]);
-        max = WLY_MAX(max, values[i]);
-        sum += values[i];
-        add_to_bucket(histogram, values[i], 1);
+        uint64_t value = values[i];
+        min = WLY_MIN(min, value);
+        sum += value;
+        add_to_bucket(histogram, pages, value, 1);
     }
     histogram->min = min;
-    histogram->max = max;
     histogram->sum = sum;
     histogram->count += count;
 }

@@ -14,6 +14,10 @@
 #define WLY_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define WLY_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* For the few paths that every record takes. */
+#define WLY_ALWAYS_INLINE __attribute__((always_inline)) static inline
+#define WLY_RARELY(condition) __builtin_expect(!!(condition), 0)
+
 void *wly_allocate(size_t count, size_t item_bytes) __attribute__((returns_nonnull)); /* zeroed */
 void *wly_resize(void *memory, size_t count, size_t item_bytes) __attribute__((returns_nonnull));
 void *wly_copy(const void *memory, size_t bytes) __attribute__((returns_nonnull));
@@ -33,7 +37,7 @@ void *wly_grow(void *items, size_t *capacity, size_t needed, size_t item_bytes)
 
 /* Room for `needed` items in all. New room is zeroed. */
 #define WLY_RESERVE(array, needed)                                                        \
-    ((needed) > (array)->capacity                                                         \
+    (WLY_RARELY((needed) > (array)->capacity)                                             \
          ? (void)((array)->items = wly_grow((array)->items, &(array)->capacity, (needed), \
                                             sizeof(__typeof__(*(array)->items))))         \
          : (void)0)

@@ -18,14 +18,14 @@ void wly_timeline_note_silence(struct wly_timeline *timeline, uint64_t until_ns)
     }
 }
 
-static uint64_t longest_stall_ns(const struct wly_timeline *timeline,
-                                 const struct wly_ended_hop *hop)
+static uint64_t longest_stall_ns(const struct wly_timeline *timeline, uint64_t start_ns,
+                                 uint64_t end_ns)
 {
-    uint64_t longest_ns = hop->end_ns - WLY_MIN(hop->end_ns, timeline->stamped_ns);
+    uint64_t longest_ns = end_ns - WLY_MIN(end_ns, timeline->stamped_ns);
     for (size_t i = timeline->stalls.count;
-         i-- > 0 && timeline->stalls.items[i].until_ns > hop->start_ns;) {
+         i-- > 0 && timeline->stalls.items[i].until_ns > start_ns;) {
         const struct wly_stall *stall = &timeline->stalls.items[i];
-        longest_ns = WLY_MAX(longest_ns, WLY_MIN(stall->ns, stall->until_ns - hop->start_ns));
+        longest_ns = WLY_MAX(longest_ns, WLY_MIN(stall->ns, stall->until_ns - start_ns));
     }
     return longest_ns;
 }
@@ -33,10 +33,10 @@ static uint64_t longest_stall_ns(const struct wly_timeline *timeline,
 /* A thread that takes in new messages by itself sleeps for want of work, unless it does so between
  * two stamps of one message. */
 static uint64_t work_ns(const struct wly_timeline *timeline, const struct wly_spell *spell,
-                        const struct wly_ended_hop *hop)
+                        uint64_t start_ns)
 {
     uint64_t ns = spell->end_ns - spell->start_ns;
-    if (spell->is_bounded || timeline->begun_ns <= hop->start_ns ||
+    if (spell->is_bounded || timeline->begun_ns <= start_ns ||
         !wly_timeline_has_switches(timeline) || spell == timeline->spells.items) {
         return ns;
     }
@@ -45,23 +45,23 @@ static uint64_t work_ns(const struct wly_timeline *timeline, const struct wly_sp
     return ns - WLY_MIN(ns, asleep_ns);
 }
 
-bool wly_thread_was_free(const struct wly_timeline *timeline, const struct wly_ended_hop *hop)
+bool wly_thread_was_free(const struct wly_timeline *timeline, uint64_t start_ns, uint64_t end_ns)
 {
-    if (hop->end_ns <= hop->start_ns ||
-        longest_stall_ns(timeline, hop) * 2 >= hop->end_ns - hop->start_ns) {
+    if (end_ns <= start_ns ||
+        longest_stall_ns(timeline, start_ns, end_ns) * 2 >= end_ns - start_ns) {
         return false;
     }
     uint64_t older_ns = 0;
-    uint64_t since_ns = hop->start_ns;
+    uint64_t since_ns = start_ns;
     for (size_t back = 1; back <= WLY_MIN(timeline->spells.count, SPELLS_WEIGHED); back++) {
         const struct wly_spell *spell = &timeline->spells.items[timeline->spells.count - back];
-        if (spell->end_ns <= hop->start_ns) {
+        if (spell->end_ns <= start_ns) {
             break;
         }
         since_ns = back == SPELLS_WEIGHED ? WLY_MAX(spell->start_ns, since_ns) : since_ns;
-        older_ns += spell->born_ns <= hop->start_ns
-                        ? WLY_MIN(work_ns(timeline, spell, hop), spell->end_ns - hop->start_ns)
+        older_ns += spell->born_ns <= start_ns
+                        ? WLY_MIN(work_ns(timeline, spell, start_ns), spell->end_ns - start_ns)
                         : 0;
     }
-    return older_ns * 4 < hop->end_ns - WLY_MIN(since_ns, hop->end_ns);
+    return older_ns * 4 < end_ns - WLY_MIN(since_ns, end_ns);
 }

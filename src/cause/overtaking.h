@@ -28,14 +28,15 @@ static inline void wly_timeline_stamped(struct wly_timeline *timeline, uint64_t 
     }
 }
 
-bool wly_thread_was_free(const struct wly_timeline *timeline, const struct wly_ended_hop *hop);
+bool wly_thread_was_free(const struct wly_timeline *timeline, uint64_t start_ns, uint64_t end_ns);
 
 /* Before the hop's own spell is added. */
 static inline bool wly_hop_was_overtaken(const struct wly_timeline *timeline,
                                          const struct wly_ended_hop *hop)
 {
-    return timeline->youngest_ns > hop->start_ns + (hop->end_ns - hop->start_ns) / 2 &&
-           wly_thread_was_free(timeline, hop);
+    return WLY_RARELY(timeline->youngest_ns > hop->start_ns) &&
+           timeline->youngest_ns > hop->start_ns + (hop->end_ns - hop->start_ns) / 2 &&
+           wly_thread_was_free(timeline, hop->start_ns, hop->end_ns);
 }
 
 #endif

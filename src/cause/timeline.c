@@ -1,13 +1,13 @@
 #include "cause/timeline.h"
 
-#include "cause/overtaking.h"
+#include "cause/spells.h"
 
 #define MAX_BACKLOGS_SEARCHED 256U
 #define MAX_SWITCHES_SEARCHED 256U
 #define SPELLS_SEARCHED_FOR_NAMES (8 * WHYLATE_NAMED_AHEAD)
 #define SPELLS_THAT_ARE_A_STALL 16U
 #define MAX_OPEN_ACTIVITIES 64U
-#define LEAST_FORGOTTEN 64U /* fewer are not worth moving the rest */
+#define LEAST_FORGOTTEN 64U /* more than must be moved, or it is not worth it */
 
 #define ITEM(history, index) (&(history)->items[index])
 
@@ -180,20 +180,8 @@ static const char *longest_preemptor(const struct wly_schedule *schedule,
     return longest;
 }
 
-/* Within a backlog the blame passes to a later spell of the same message that is longer, to one
- * that is far longer and matters beside the queue's wait, or to a long one once the queue has
- * drained. */
-static bool takes_the_blame(const struct wly_timeline *timeline, uint32_t journey, uint64_t ns)
-{
-    if (journey == timeline->culprit_journey) {
-        return ns > timeline->culprit_ns;
-    }
-    return (ns / 4 > timeline->culprit_ns && ns > timeline->wait_ns / 4) ||
-           (ns / 2 > timeline->wait_ns && ns > timeline->culprit_ns / 4);
-}
-
-static void add_states(const struct wly_timeline *timeline, struct wly_spell *spell,
-                       const struct wly_spell *previous)
+void wly_spell_add_states(const struct wly_timeline *timeline, struct wly_spell *spell,
+                          const struct wly_spell *previous)
 {
     const struct wly_schedule *schedule = timeline->schedule;
     struct states states =
@@ -202,49 +190,6 @@ static void add_states(const struct wly_timeline *timeline, struct wly_spell *sp
         spell->state_ns[state] = previous->state_ns[state] + states.ns[state];
     }
     spell->switches = schedule->count;
-}
-
-void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop)
-{
-    static const struct wly_spell none;
-    bool was_overtaken = wly_hop_was_overtaken(timeline, hop);
-    struct wly_spell *spell = WLY_APPEND(&timeline->spells);
-    const struct wly_spell *previous = timeline->spell_count ? spell - 1 : &none;
-    uint64_t start_ns = WLY_MAX(hop->start_ns, timeline->free_ns);
-    uint64_t end_ns = WLY_MAX(hop->end_ns, start_ns);
-    /* Field by field: clearing it first, as an initializer would, takes longer than all the rest.
-     */
-    spell->start_ns = start_ns;
-    spell->end_ns = end_ns;
-    spell->total_ns = previous->total_ns + (end_ns - start_ns);
-    spell->number = timeline->spell_count;
-    spell->message_id = hop->message_id;
-    /* An id that a link began is as old as the message that came with it. */
-    spell->born_ns =
-        hop->journey == previous->journey ? WLY_MIN(hop->born_ns, previous->born_ns) : hop->born_ns;
-    timeline->youngest_ns = WLY_MAX(timeline->youngest_ns, spell->born_ns);
-    spell->is_bounded = hop->start_ns == timeline->stamped_ns || hop->journey == WLY_ACTIVITY;
-    spell->was_overtaken = was_overtaken;
-    spell->journey = hop->journey;
-    spell->from_event = (uint16_t)hop->from_event;
-    spell->to_event = (uint16_t)hop->to_event;
-    spell->cause = hop->cause;
-    if (wly_timeline_has_switches(timeline)) {
-        add_states(timeline, spell, previous);
-    }
-    timeline->wait_ns =
-        hop->journey != previous->journey ? start_ns - hop->start_ns : timeline->wait_ns;
-    if (hop->start_ns <= timeline->free_ns && timeline->spell_count &&
-        !takes_the_blame(timeline, hop->journey, end_ns - start_ns)) {
-        spell->culprit_distance = previous->culprit_distance + 1;
-    } else {
-        spell->culprit_distance = 0;
-        timeline->culprit_start_ns = start_ns;
-        timeline->culprit_ns = end_ns - start_ns;
-        timeline->culprit_journey = hop->journey;
-    }
-    timeline->spell_count++;
-    timeline->free_ns = end_ns;
 }
 
 bool wly_timeline_recovers(const struct wly_timeline *timeline)
@@ -421,7 +366,7 @@ static void forget_spells(struct wly_timeline *timeline, uint64_t since_ns, stru
     struct wly_spell *spells = timeline->spells.items;
     size_t count = timeline->spells.count;
     size_t recent = count ? first_spell_after(timeline, since_ns - !!since_ns, count) : 0;
-    if (recent < LEAST_FORGOTTEN) {
+    if (recent < LEAST_FORGOTTEN + (count - recent)) {
         return;
     }
     bool *is_kept = wly_allocate(recent, sizeof *is_kept);
@@ -431,17 +376,21 @@ static void forget_spells(struct wly_timeline *timeline, uint64_t since_ns, stru
     }
     is_kept[recent - 1] = true;
     for (size_t at = count, blamed = SIZE_MAX; at-- > 0;) {
+        if (at < recent && !is_kept[at]) {
+            const bool *kept_before = memrchr(is_kept, true, at);
+            at = kept_before ? (size_t)(kept_before - is_kept) + 1 : 0;
+            continue;
+        }
         uint64_t number = spells[at].number - spells[at].culprit_distance;
-        if ((at >= recent || is_kept[at]) && number != blamed && number < spells[recent].number) {
+        if (number != blamed && number < spells[recent].number) {
             blamed = number;
             is_kept[WLY_MIN(place_of_culprit(timeline, at), recent - 1)] = true;
         }
     }
     size_t kept = 0;
-    for (size_t at = 0; at < recent; at++) {
-        if (is_kept[at]) {
-            spells[kept++] = spells[at];
-        }
+    for (const bool *next = is_kept; (next = memchr(next, true, recent - (size_t)(next - is_kept)));
+         next++) {
+        spells[kept++] = spells[next - is_kept];
     }
     memmove(&spells[kept], &spells[recent], (count - recent) * sizeof *spells);
     timeline->spells.count = kept + count - recent;
@@ -460,7 +409,7 @@ static void forget_switches(struct wly_schedule *schedule, uint64_t since_ns, st
     struct wly_switch *switches = schedule->switches.items;
     size_t count = schedule->switches.count;
     size_t recent = count ? switch_at(schedule, since_ns, count - 1) : 0;
-    if (recent < schedule->sparse_count + LEAST_FORGOTTEN) {
+    if (recent < schedule->sparse_count + LEAST_FORGOTTEN + (count - recent)) {
         return;
     }
     size_t kept = 0;

@@ -113,8 +113,6 @@ struct wly_ended_hop {
     uint32_t journey, from_event, to_event, cause;
 };
 
-void wly_timeline_add_spell(struct wly_timeline *timeline, const struct wly_ended_hop *hop);
-
 /* Whether the thread is still working off a backlog that one long spell began, at
  * `culprit_start_ns`. Whoever explains later waits there must have seen that spell. */
 bool wly_timeline_recovers(const struct wly_timeline *timeline);

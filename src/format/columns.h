@@ -47,13 +47,17 @@ static inline uint8_t *wly_put_varint(uint8_t *out, uint64_t value)
     return out;
 }
 
-/* The caller makes sure that WLY_MAX_VARINT_BYTES can be read. */
+/* The caller makes sure that WLY_MAX_VARINT_BYTES can be read. Each byte takes back the bit that
+ * announced it. */
 static inline uint64_t wly_take_varint_unchecked(const uint8_t **cursor)
 {
     const uint8_t *at = *cursor;
-    uint64_t value = *at & 0x7FU;
-    for (unsigned shift = 7; *at++ >= 0x80 && shift < 64; shift += 7) {
-        value |= (uint64_t)(*at & 0x7FU) << shift;
+    uint64_t value = *at++;
+    if (value >= 0x80) {
+        value += ((uint64_t)*at << 7) - 0x80;
+        for (unsigned shift = 14; *at++ >= 0x80 && shift < 64; shift += 7) {
+            value += ((uint64_t)*at - 1) << shift;
+        }
     }
     *cursor = at;
     return value;

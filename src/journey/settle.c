@@ -11,6 +11,9 @@
 #define RECALL_SHIFT 56
 #define RECALLS_THAT_ARE_MANY 4U
 
+static const struct wly_node blank_node = {
+    .kind = WLY_NO_STAGE, .opener = WLY_NO_STAGE, .last_stage = WLY_NO_STAGE};
+
 static uint64_t hash_of(const struct wly_node *node)
 {
     return (node->id + node->subkey * 0xD6E8FEB86659FD93U + 1) * 0x9E3779B97F4A7C15U;
@@ -33,7 +36,9 @@ struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t
     }
     struct wly_node *node = tracker->free_nodes;
     tracker->free_nodes = node->newer;
-    memset(&node->signature, 0,
+    /* A copy compiles to a few moves, and a memset() of this size to one slow instruction. */
+    memcpy((char *)node + offsetof(struct wly_node, signature),
+           (const char *)&blank_node + offsetof(struct wly_node, signature),
            offsetof(struct wly_node, words) - offsetof(struct wly_node, signature));
     node->id = node->message_id = id;
     node->subkey = subkey;
@@ -41,7 +46,6 @@ struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t
     node->born_at = node->touched_at = tracker->records;
     node->begun_at = tracker->uses_begun;
     node->first_ns = node->last_ns = tracker->now_ns;
-    node->kind = node->opener = node->last_stage = WLY_NO_STAGE;
     node->older = tracker->newest;
     node->newer = NULL;
     *(tracker->newest ? &tracker->newest->newer : &tracker->oldest) = node;
@@ -62,7 +66,7 @@ static inline void recycle(struct wly_tracker *tracker, struct wly_node *node)
     *(node->older ? &node->older->newer : &tracker->oldest) = node->newer;
     *(node->newer ? &node->newer->older : &tracker->newest) = node->older;
     tracker->node_count--;
-    tracker->unplaced_steps -= (int64_t)node->steps.count;
+    tracker->unplaced_steps -= WLY_CHECKS_INVARIANTS * (int64_t)node->steps.count;
     if (node->steps.capacity > KEPT_STEP_CAPACITY) {
         free_arrays(node);
         *node = (struct wly_node){0};
@@ -107,13 +111,9 @@ static inline struct wly_route *conclude(struct wly_tracker *tracker, struct wly
     /* What a sample's last quarter has touched may well go on. */
     bool may_go_on = tracker->tracking == WLY_TRACKS_SAMPLE && !tracker->has_seen_all &&
                      node->is_current && node->touched_at > tracker->records / 4 * 3;
-    uint64_t state = node->doubts;
-    const bool bits[] = {
-        lossy,           may_go_on,           node->is_dropped,     node->is_discarded,
-        node->is_linked, node->is_overlapped, node->has_first_stage};
-    for (size_t i = 0; i < WLY_COUNT_OF(bits); i++) {
-        state = state << 1 | bits[i];
-    }
+    uint64_t state = (uint64_t)node->doubts << 7 | lossy << 6 | may_go_on << 5 |
+                     node->is_dropped << 4 | node->is_discarded << 3 | node->is_linked << 2 |
+                     node->is_overlapped << 1 | node->has_first_stage;
     if (node->is_linked || node->edges.count || node->has_linked_on) {
         state = state << 8 | WLY_MIN(node->parents, 2) << 4 | node->was_linked_late << 3 |
                 !node->edges.count << 2 | wly_node_has_handed_on(node) << 1 | node->is_merged_late;
@@ -297,8 +297,10 @@ static inline void settle(struct wly_tracker *tracker, struct wly_node *node)
     if (is_own && is_alone(node) && route->is_message) {
         struct wly_path *path = &route->path;
         path->root = node;
-        for (size_t i = 0; i < path->waypoints.count; i++) {
-            path->waypoints.items[i].step = &node->steps.items[path->waypoints.items[i].step_at];
+        const struct wly_step *steps = node->steps.items;
+        struct wly_waypoint *waypoint = path->waypoints.items;
+        for (size_t left = path->waypoints.count; left > 0; left--, waypoint++) {
+            waypoint->step = &steps[waypoint->step_at];
         }
         hand_on(tracker, path, &route->reach, path->journey.doubts);
     } else if (is_own && !is_alone(node)) {

@@ -75,7 +75,7 @@ struct wly_tracker {
     void (*hand_on)(void *context, struct wly_path *path);
     void *context;
 
-    WLY_ARRAY(uint8_t) roles; /* by event; see uses.c */
+    WLY_ARRAY(uint8_t) roles; /* by event; see steps.h */
     struct wly_map node_by_id;
     uint64_t records, now_ns, serials, visits;
     uint64_t uses_begun, latest_id;
@@ -84,7 +84,7 @@ struct wly_tracker {
     uint64_t own_last_ns; /* of the nodes of its own journeys */
     struct wly_node *oldest, *newest, *free_nodes;
     uint64_t node_count;
-    int64_t unplaced_steps; /* of nodes that have not been freed */
+    int64_t unplaced_steps; /* of nodes that have not been freed, where invariants are checked */
     WLY_ARRAY(struct wly_node *) slabs, stack, holders;
     struct wly_ranges *ranges;
     struct wly_tracer tracer;
@@ -100,14 +100,7 @@ struct wly_tracker {
 /* At first, and whenever the vocabulary or the shape has changed. */
 void wly_tracker_update(struct wly_tracker *tracker);
 
-/* Adds a stage as its node's last step, unless it came late. The caller may look at the node's
- * `ready_ns` and `ready_event` and fill in `*step`, and must then call wly_tracker_passed(). */
-struct wly_node *wly_tracker_stage(struct wly_tracker *tracker, const struct wly_term *term,
-                                   const struct whylate_record *record, struct wly_step **step);
-void wly_tracker_passed(struct wly_tracker *tracker, struct wly_node *node,
-                        const struct wly_step *step);
-
-/* A link, a drop, a discard, a cause or a range. */
+/* A link, a drop, a discard, a cause or a range. For a stage, see steps.h. */
 void wly_tracker_other(struct wly_tracker *tracker, const struct wly_term *term,
                        const struct whylate_record *record);
 

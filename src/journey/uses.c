@@ -1,6 +1,6 @@
 /* The rules that say which use of an id a record belongs to. */
 #include "base/waits.h"
-#include "journey/tracker.h"
+#include "journey/steps.h"
 #include "stream/catalog.h"
 
 /* How far back a use's steps, or the links above or below it, are searched. */
@@ -12,32 +12,23 @@
 #define RACE_USES_OF_UNIQUE_IDS 1024U
 #define MERGE_USES 16U /* between the links of one merge, unless merges are usual */
 
-/* What an event does to a use. */
-enum role {
-    BEGINS = 1 << 0,
-    IS_DECLARED_FIRST = 1 << 1,
-    IS_UNKNOWN = 1 << 2, /* no evidence has been seen yet */
-    IS_FROM = 1 << 3,
-    MAY_END = 1 << 4,
-    CLOSES = 1 << 5
-};
-
 static unsigned role_of(const struct wly_tracker *tracker, const struct wly_term *term)
 {
     const struct wly_shape *shape = &tracker->rules->shape;
     unsigned traits = wly_shape_traits(shape, WLY_ANY_KIND, term->stage);
-    unsigned role = term->stage == shape->from ? IS_FROM : 0;
-    role |= traits & (WLY_TRAIT_ENDS | WLY_TRAIT_ENDS_SOME_KIND) ? MAY_END : 0;
-    role |= term->stage == shape->to || term->place == WHYLATE_PLACE_END ? CLOSES : 0;
+    unsigned role = term->stage == shape->from ? WLY_ROLE_FROM : 0;
+    role |= traits & (WLY_TRAIT_ENDS | WLY_TRAIT_ENDS_SOME_KIND) ? WLY_ROLE_MAY_END : 0;
+    role |= term->stage == shape->to || term->place == WHYLATE_PLACE_END ? WLY_ROLE_CLOSES : 0;
     if (term->place == WHYLATE_PLACE_FIRST || term->place == WHYLATE_PLACE_MAY_BEGIN) {
-        return role | BEGINS | (term->place == WHYLATE_PLACE_FIRST ? IS_DECLARED_FIRST : 0);
+        return role | WLY_ROLE_BEGINS |
+               (term->place == WHYLATE_PLACE_FIRST ? WLY_ROLE_DECLARED_FIRST : 0);
     }
     /* A plain stamp with the name of a declared first stage is how a requeue is told. */
     if (term->place != WHYLATE_PLACE_INFERRED ||
         wly_stage_is_declared(tracker->vocabulary, term->stage, WHYLATE_PLACE_FIRST)) {
         return role;
     }
-    return role | (!traits ? IS_UNKNOWN : traits & WLY_TRAIT_FIRST ? BEGINS : 0);
+    return role | (!traits ? WLY_ROLE_UNKNOWN : traits & WLY_TRAIT_FIRST ? WLY_ROLE_BEGINS : 0);
 }
 
 void wly_tracker_update(struct wly_tracker *tracker)
@@ -89,15 +80,8 @@ bool wly_node_awaits_more(const struct wly_tracker *tracker, const struct wly_no
            !wly_node_has_handed_on(node);
 }
 
-static inline void touch(struct wly_tracker *tracker, struct wly_node *node)
-{
-    node->touched_at = tracker->records;
-    node->begun_at = tracker->uses_begun;
-    node->last_ns = WLY_MAX(node->last_ns, tracker->now_ns);
-}
-
-__attribute__((noinline)) static struct wly_step *
-make_room_before(struct wly_node *node, struct wly_step *step, uint64_t time_ns)
+struct wly_step *wly_node_make_room_before(struct wly_node *node, struct wly_step *step,
+                                           uint64_t time_ns)
 {
     for (; step > node->steps.items && step[-1].record.time_ns > time_ns; step--) {
         *step = step[-1];
@@ -107,32 +91,14 @@ make_room_before(struct wly_node *node, struct wly_step *step, uint64_t time_ns)
     return step;
 }
 
-__attribute__((always_inline)) static inline struct wly_step *
-add_step(struct wly_tracker *tracker, struct wly_node *node, const struct wly_term *term,
-         const struct whylate_record *record)
+void wly_node_keep_values(struct wly_node *node, const struct wly_term *term,
+                          const struct whylate_record *record)
 {
-    struct wly_step *step = WLY_APPEND(&node->steps);
-    if (record->flags & WHYLATE_RECORD_LATE) {
-        step = make_room_before(node, step, record->time_ns);
-    }
-    step->record = *record;
-    step->stage = term->stage;
-    step->words_at = (uint32_t)node->words.count;
-    if (term->field_count) {
-        size_t words =
-            term->has_text ? whylate_record_words(term->event, record) : term->field_count;
-        WLY_RESERVE(&node->words, node->words.count + words);
-        memcpy(node->words.items + node->words.count, record->values, words * sizeof(uint64_t));
-        node->words.count += words;
-        node->doubts |= term->doubts;
-    }
-    uint64_t mixed =
-        (node->signature ^ ((uint64_t)record->stream << 16 | record->event)) * 0x9E3779B97F4A7C15U;
-    node->signature = mixed ^ mixed >> 29;
-    node->record_flags |= record->flags;
-    tracker->unplaced_steps++;
-    touch(tracker, node);
-    return step;
+    size_t words = term->has_text ? whylate_record_words(term->event, record) : term->field_count;
+    WLY_RESERVE(&node->words, node->words.count + words);
+    memcpy(node->words.items + node->words.count, record->values, words * sizeof(uint64_t));
+    node->words.count += words;
+    node->doubts |= term->doubts;
 }
 
 static struct wly_node *make_current(struct wly_tracker *tracker, struct wly_node *node)
@@ -208,10 +174,11 @@ static struct wly_node *supersede(struct wly_tracker *tracker, struct wly_node *
     bool is_out_of_turn = stage && !node->is_linked && !is_in_turn(tracker, stage);
     bool is_open = wly_node_awaits_more(tracker, old);
     bool is_lossy = was_loss_since(tracker, old);
-    bool lacks_first = stage && !node->is_linked && !(role & (BEGINS | IS_UNKNOWN | IS_FROM)) &&
+    bool lacks_first = stage && !node->is_linked &&
+                       !(role & (WLY_ROLE_BEGINS | WLY_ROLE_UNKNOWN | WLY_ROLE_FROM)) &&
                        !old->was_linked_late && old->has_first_stage;
     bool may_be_requeue = is_out_of_turn && !old->is_closed && old->is_at_end &&
-                          !(role & IS_DECLARED_FIRST) &&
+                          !(role & WLY_ROLE_DECLARED_FIRST) &&
                           traits_of(tracker, old, old->last_stage) & WLY_TRAIT_MAY_REQUEUE;
     if (is_open || may_be_requeue || (lacks_first && !is_lossy && !old->is_closed)) {
         old->doubts |= WLY_DOUBT(REUSED_ID);
@@ -299,7 +266,7 @@ static bool later_stage_begins_again(const struct wly_tracker *tracker, const st
     }
     return was_loss_since(tracker, node) ||
            (node->is_at_end && term->stage != node->last_stage &&
-            !(tracker->roles.items[record->event] & CLOSES) && !node->is_linked &&
+            !(tracker->roles.items[record->event] & WLY_ROLE_CLOSES) && !node->is_linked &&
             has_passed(node, term->stage, record->stream));
 }
 
@@ -308,13 +275,14 @@ static bool stage_begins_again(const struct wly_tracker *tracker, const struct w
 {
     unsigned role = tracker->roles.items[record->event];
     if (node->opener == WLY_NO_STAGE) {
-        return role & (BEGINS | IS_UNKNOWN) && (node->is_dropped || node->is_discarded) &&
+        return role & (WLY_ROLE_BEGINS | WLY_ROLE_UNKNOWN) &&
+               (node->is_dropped || node->is_discarded) &&
                !was_stamped_before_drop(tracker, node, record);
     }
     if (record->generation) {
         return false;
     }
-    if (role & IS_FROM && has_passed(node, term->stage, UINT32_MAX)) {
+    if (role & WLY_ROLE_FROM && has_passed(node, term->stage, UINT32_MAX)) {
         return true;
     }
     if (node->next_use) {
@@ -326,39 +294,28 @@ static bool stage_begins_again(const struct wly_tracker *tracker, const struct w
     }
     /* Between the two stages that the user gave, nothing else begins a message. */
     if (node->is_past_from && !node->has_to && !node->is_dropped && !node->is_linked &&
-        tracker->rules->shape.to != WLY_NO_STAGE && !(role & IS_DECLARED_FIRST) &&
+        tracker->rules->shape.to != WLY_NO_STAGE && !(role & WLY_ROLE_DECLARED_FIRST) &&
         !was_loss_since(tracker, node)) {
         return false;
     }
-    return role & IS_UNKNOWN ? unknown_stage_begins_again(tracker, node, record, term->stage)
-           : role & BEGINS   ? first_stage_begins_again(tracker, node, term, record)
-                             : later_stage_begins_again(tracker, node, term, record);
+    return role & WLY_ROLE_UNKNOWN  ? unknown_stage_begins_again(tracker, node, record, term->stage)
+           : role & WLY_ROLE_BEGINS ? first_stage_begins_again(tracker, node, term, record)
+                                    : later_stage_begins_again(tracker, node, term, record);
 }
 
-__attribute__((noinline)) static struct wly_node *use_for_stage(struct wly_tracker *tracker,
-                                                                struct wly_node *node,
-                                                                const struct wly_term *term,
-                                                                const struct whylate_record *record)
-{
-    if (stage_begins_again(tracker, node, term, record)) {
-        node = supersede(tracker, node, record);
-    }
-    wly_node_take_waiting_links(tracker, node);
-    node->is_dropped = node->is_dropped && was_stamped_before_drop(tracker, node, record);
-    return node;
-}
-
-struct wly_node *wly_tracker_stage(struct wly_tracker *tracker, const struct wly_term *term,
-                                   const struct whylate_record *record, struct wly_step **step)
+struct wly_node *wly_tracker_use_for_stage(struct wly_tracker *tracker, struct wly_node *node,
+                                           const struct wly_term *term,
+                                           const struct whylate_record *record)
 {
     unsigned role = tracker->roles.items[record->event];
-    uint64_t subkey = wly_subkey(term, record);
-    struct wly_node *node = wly_map_get_pointer(&tracker->node_by_id, record->id, subkey);
     if (!node) {
-        node = make_current(tracker, wly_node_new(tracker, record->id, subkey));
-    } else if (role & (BEGINS | IS_UNKNOWN | IS_FROM) || node->passed >> term->stage % 64 & 1 ||
-               node->next_use || node->is_dropped) {
-        node = use_for_stage(tracker, node, term, record);
+        node = make_current(tracker, wly_node_new(tracker, record->id, wly_subkey(term, record)));
+    } else if (wly_stage_may_begin_again(node, term, role)) {
+        if (stage_begins_again(tracker, node, term, record)) {
+            node = supersede(tracker, node, record);
+        }
+        wly_node_take_waiting_links(tracker, node);
+        node->is_dropped = node->is_dropped && was_stamped_before_drop(tracker, node, record);
     }
     if (node->opener == WLY_NO_STAGE) {
         node->kind = node->opener = term->stage;
@@ -367,11 +324,11 @@ struct wly_node *wly_tracker_stage(struct wly_tracker *tracker, const struct wly
             tracker->latest_id = tracker->latest_id_by_stream.items[record->stream] = record->id;
         }
     }
-    if (role & BEGINS && !node->has_first_stage && !node->is_linked) {
+    if (role & WLY_ROLE_BEGINS && !node->has_first_stage && !node->is_linked) {
         node->has_first_stage = true;
         node->kind = term->stage;
     }
-    *step = add_step(tracker, node, term, record);
+    node->is_past_from |= (role & WLY_ROLE_FROM) != 0;
     return node;
 }
 
@@ -381,27 +338,13 @@ static bool is_pinned(const struct wly_tracker *tracker, const struct wly_node *
            wly_map_get(&tracker->rules->pins, node->id, node->subkey) > tracker->now_ns;
 }
 
-void wly_tracker_passed(struct wly_tracker *tracker, struct wly_node *node,
-                        const struct wly_step *step)
+void wly_tracker_may_end(struct wly_tracker *tracker, struct wly_node *node, uint32_t stage,
+                         unsigned role)
 {
     const struct wly_shape *shape = &tracker->rules->shape;
-    unsigned role = tracker->roles.items[step->record.event];
-    node->passed |= UINT64_C(1) << step->stage % 64;
-    node->has_stage_since_link = true;
-    node->is_past_from |= (role & IS_FROM) != 0;
-    if (step->record.flags & WHYLATE_RECORD_LATE && step->record.time_ns < node->ready_ns) {
-        role &= CLOSES;
-    } else {
-        node->last_stage = step->stage;
-        node->ready_ns = step->record.time_ns;
-        node->ready_event = step->record.event;
-    }
-    if (!(role & (MAY_END | CLOSES)) && !node->is_at_end) {
-        return;
-    }
-    if (role & CLOSES && (node->is_past_from || shape->from == WLY_NO_STAGE)) {
+    if (role & WLY_ROLE_CLOSES && (node->is_past_from || shape->from == WLY_NO_STAGE)) {
         node->is_closed = true;
-        node->has_to |= step->stage == shape->to;
+        node->has_to |= stage == shape->to;
     }
     unsigned traits = traits_of(tracker, node, node->last_stage);
     node->is_at_end = node->is_closed || traits & WLY_TRAIT_ENDS ||
@@ -581,13 +524,13 @@ static void take_link(struct wly_tracker *tracker, const struct wly_term *term,
         return;
     }
     struct wly_node *parent = use_for_other(tracker, term, record);
-    add_step(tracker, parent, term, record);
+    wly_tracker_add_step(tracker, parent, term, record);
     struct wly_node *child = current_use(tracker, record->values[0], child_subkey);
     child = use_for_link(tracker, parent, child, term->has_child_generation);
     child->link_event = child->link_event ? child->link_event : record->event;
     parent->has_linked_on |= !child->is_return;
     link_nodes(tracker, parent, child);
-    touch(tracker, child);
+    wly_tracker_touch(tracker, child);
 }
 
 /* A retransmission carries the same bytes under the same id; other bytes make another segment. */
@@ -620,12 +563,12 @@ static void take_carried_range(struct wly_tracker *tracker, const struct wly_ter
         carrier = supersede(tracker, carrier, NULL);
     }
     carrier->is_carrier = true;
-    add_step(tracker, carrier, term, record);
+    wly_tracker_add_step(tracker, carrier, term, record);
     for (size_t i = 0; i < tracker->holders.count; i++) {
         struct wly_node *holder = tracker->holders.items[i];
         if (holder != carrier && !is_ancestor(tracker, carrier, holder)) {
             link_nodes(tracker, holder, carrier);
-            touch(tracker, holder);
+            wly_tracker_touch(tracker, holder);
         }
     }
 }
@@ -655,7 +598,7 @@ void wly_tracker_other(struct wly_tracker *tracker, const struct wly_term *term,
         return;
     }
     struct wly_node *node = use_for_other(tracker, term, record);
-    struct wly_step *step = add_step(tracker, node, term, record);
+    struct wly_step *step = wly_tracker_add_step(tracker, node, term, record);
     if (term->is_wait && record->values[WLY_WAIT_UNTIL] < record->ticks) {
         date_wait(tracker, node, step, record->values[WLY_WAIT_UNTIL]);
     }

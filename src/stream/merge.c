@@ -5,6 +5,7 @@
 
 #define MAX_SPARE_RUNS 16
 #define MOVES_PER_RECORD 8
+#define MOST_PLAYERS 16U
 
 static int compare_edges(const struct wly_clock *a, uint64_t a_ticks, const struct wly_clock *b,
                          uint64_t b_ticks)
@@ -90,7 +91,8 @@ static void sort_run(const struct wly_merge *merge, struct wly_run *run)
     void *catalog = (void *)merge->catalog;
     size_t moves_left = MOVES_PER_RECORD * run->records.count;
     for (size_t i = 1; i < run->records.count; i++) {
-        if (compare_records(&records[i - 1], &records[i], catalog) <= 0) {
+        if (records[i - 1].time_ns < records[i].time_ns ||
+            compare_records(&records[i - 1], &records[i], catalog) <= 0) {
             continue;
         }
         struct whylate_record early = records[i];
@@ -132,41 +134,101 @@ static inline void sift_down(struct wly_merge *merge, size_t at, struct wly_merg
     cursors_lower(merge->catalog, merge->heap.items, merge->heap.count, at, cursor);
 }
 
-/* While the two earliest runs are ahead of all others, merges them without the heap, and without a
- * branch on which is next: for busy threads that is a coin toss. Ties are left to the heap. */
-static size_t take_from_two(struct wly_merge *merge, uint64_t frontier_ns,
-                            struct whylate_record *out, size_t capacity)
+/* A knock-out among the runs. A key is a time, from the earliest on, and then a run's place. */
+struct tournament {
+    uint64_t base_ns, limit_ns;
+    uint64_t
+        losers[MOST_PLAYERS]; /* of the match above places 2n and 2n + 1; the winner is first */
+    struct {
+        const struct whylate_record *next, *last;
+        uint64_t following; /* the key after that of `next`, worked out while others play */
+    } players[MOST_PLAYERS];
+};
+
+static inline uint64_t key_of(const struct tournament *tournament, uint64_t time_ns, size_t player)
 {
-    struct wly_merge_cursor *heap = merge->heap.items;
-    size_t runs = merge->heap.count;
-    size_t second = runs > 2 && heap[2].time_ns < heap[1].time_ns ? 2 : 1;
-    const size_t rivals[] = {3 - second, 2 * second + 1, 2 * second + 2};
-    uint64_t limit_ns = frontier_ns;
-    for (size_t i = 0; i < WLY_COUNT_OF(rivals); i++) {
-        limit_ns = rivals[i] < runs ? WLY_MIN(limit_ns, heap[rivals[i]].time_ns) : limit_ns;
-    }
-    const struct whylate_record *a = heap[0].next;
-    const struct whylate_record *b = heap[second].next;
-    const struct whylate_record *a_last = heap[0].end - 1;
-    const struct whylate_record *b_last = heap[second].end - 1;
-    size_t count = 0;
-    while (count < capacity && a < a_last && b < b_last && a->time_ns != b->time_ns) {
-        bool a_is_next = a->time_ns < b->time_ns;
-        const struct whylate_record *next = a_is_next ? a : b;
-        if (next->time_ns >= limit_ns) {
+    return (WLY_MIN(time_ns, tournament->limit_ns) - tournament->base_ns) * MOST_PLAYERS + player;
+}
+
+/* It stops before a run's last two records, and before records of two runs with one time. */
+__attribute__((always_inline)) static inline size_t
+play(struct tournament *tournament, size_t places, struct whylate_record *out, size_t capacity)
+{
+    uint64_t limit = key_of(tournament, tournament->limit_ns, 0);
+    uint64_t winner = tournament->losers[0];
+    uint64_t previous = winner;
+    struct whylate_record *to = out;
+    for (; winner < limit; to++) {
+        size_t player = winner % MOST_PLAYERS;
+        if ((winner ^ previous) - 1 < MOST_PLAYERS - 1) {
+            for (uint64_t time_ns = to[-1].time_ns; to > out && to[-1].time_ns == time_ns; to--) {
+                tournament->players[previous % MOST_PLAYERS].next--;
+            }
             break;
         }
-        out[count++] = *next;
-        a += a_is_next;
-        b += !a_is_next;
+        const struct whylate_record *next = tournament->players[player].next;
+        if (next >= tournament->players[player].last || to == out + capacity) {
+            break;
+        }
+        *to = *next;
+        tournament->players[player].next = next + 1;
+        previous = winner;
+        winner = tournament->players[player].following;
+        tournament->players[player].following = key_of(tournament, next[2].time_ns, player);
+        for (size_t matches = places / 2; matches > 0; matches /= 2) {
+            player /= 2;
+            uint64_t rival = tournament->losers[matches + player];
+            tournament->losers[matches + player] = WLY_MAX(winner, rival);
+            winner = WLY_MIN(winner, rival);
+        }
     }
-    if (count) {
-        struct wly_merge_cursor top = {a->time_ns, a, heap[0].end, heap[0].run};
-        sift_down(merge, second,
-                  (struct wly_merge_cursor){b->time_ns, b, heap[second].end, heap[second].run});
-        sift_down(merge, 0, top);
+    return (size_t)(to - out);
+}
+
+/* Merges the earliest few runs while they are ahead of all others, without a branch on which is
+ * next: for busy threads that is a coin toss. Ties are left to the heap. */
+static size_t take_from_few(struct wly_merge *merge, uint64_t frontier_ns,
+                            struct whylate_record *out, size_t capacity)
+{
+    struct tournament tournament;
+    struct wly_merge_cursor cursors[MOST_PLAYERS];
+    uint64_t base_ns = tournament.base_ns = merge->heap.items->time_ns;
+    uint64_t limit_ns =
+        base_ns + WLY_MIN(frontier_ns - WLY_MIN(frontier_ns, base_ns), UINT64_MAX / MOST_PLAYERS);
+    size_t count = 0;
+    for (; count < MOST_PLAYERS && merge->heap.count && merge->heap.items->time_ns < limit_ns;
+         count++) {
+        cursors[count] = *merge->heap.items;
+        merge->heap.count--;
+        sift_down(merge, 0, merge->heap.items[merge->heap.count]);
     }
-    return count;
+    tournament.limit_ns =
+        merge->heap.count ? WLY_MIN(limit_ns, merge->heap.items->time_ns) : limit_ns;
+    for (size_t i = 0; i < count; i++) {
+        const struct whylate_record *next = tournament.players[i].next = cursors[i].next;
+        bool is_short = cursors[i].end - next < 3;
+        tournament.players[i].last = is_short ? next : cursors[i].end - 2;
+        tournament.players[i].following = is_short ? 0 : key_of(&tournament, next[1].time_ns, i);
+    }
+    size_t places = count <= 2 ? 2 : count <= 4 ? 4 : MOST_PLAYERS;
+    uint64_t winners[2 * MOST_PLAYERS];
+    for (size_t i = 0; i < places; i++) {
+        winners[places + i] = key_of(&tournament, i < count ? cursors[i].time_ns : UINT64_MAX, i);
+    }
+    for (size_t match = places; --match > 0;) {
+        winners[match] = WLY_MIN(winners[2 * match], winners[2 * match + 1]);
+        tournament.losers[match] = WLY_MAX(winners[2 * match], winners[2 * match + 1]);
+    }
+    tournament.losers[0] = winners[1];
+    size_t taken = places == 2   ? play(&tournament, 2, out, capacity)
+                   : places == 4 ? play(&tournament, 4, out, capacity)
+                                 : play(&tournament, MOST_PLAYERS, out, capacity);
+    for (size_t i = 0; i < count; i++) {
+        cursors[i].next = tournament.players[i].next;
+        cursors[i].time_ns = cursors[i].next->time_ns;
+        cursors_raise(merge->catalog, merge->heap.items, merge->heap.count++, cursors[i]);
+    }
+    return taken;
 }
 
 size_t wly_merge_take(struct wly_merge *merge, uint64_t frontier_ns, struct whylate_record *out,
@@ -190,10 +252,12 @@ size_t wly_merge_take(struct wly_merge *merge, uint64_t frontier_ns, struct whyl
             top = merge->heap.items[--merge->heap.count];
         }
         sift_down(merge, 0, top);
-        if (merge->heap.count > 1 && pause-- == 0) {
-            size_t taken = take_from_two(merge, frontier_ns, out + count, capacity - count);
+        if (merge->heap.count && pause-- == 0) {
+            size_t taken = take_from_few(merge, frontier_ns, out + count, capacity - count);
             count += taken;
-            pause = taken < 4 ? 64 : 0; /* many runs, or many ties: the heap alone is faster */
+            pause = taken < MOST_PLAYERS
+                        ? 32
+                        : 2; /* many runs, or many ties: the heap alone is faster */
         }
     }
     if (count) {

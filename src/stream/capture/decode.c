@@ -8,8 +8,8 @@
 
 #define MAX_OPEN_FILES 200
 
-/* Zeros behind the body end any varint, so one check for each record keeps reads within bounds. */
-#define PADDING_BYTES (1024 + WLY_MAX_VARINT_BYTES)
+/* Behind the body each varint is one zero, so a column is read without a check for each record. */
+#define PADDING_BYTES (WLY_MAX_CHUNK_RECORDS + 2 * WLY_MAX_VARINT_BYTES)
 
 int wly_capture_file(struct wly_capture *capture, struct wly_chunk_file *file)
 {
@@ -34,6 +34,24 @@ int wly_capture_file(struct wly_capture *capture, struct wly_chunk_file *file)
     return descriptor;
 }
 
+/* Threads take turns to read only where one might close another's file. */
+static int hold_file(struct wly_capture *capture, struct wly_chunk_file *file)
+{
+    pthread_mutex_lock(&capture->files_lock);
+    int descriptor = wly_capture_file(capture, file);
+    if (capture->parts.count <= MAX_OPEN_FILES) {
+        pthread_mutex_unlock(&capture->files_lock);
+    }
+    return descriptor;
+}
+
+static void release_file(struct wly_capture *capture)
+{
+    if (capture->parts.count > MAX_OPEN_FILES) {
+        pthread_mutex_unlock(&capture->files_lock);
+    }
+}
+
 void wly_capture_warn_of_damage(struct wly_capture *capture, const struct wly_chunk_file *file,
                                 uint64_t offset)
 {
@@ -50,9 +68,8 @@ const uint8_t *wly_capture_body(struct wly_capture *capture, struct wly_decoder 
     WLY_RESERVE(&decoder->stored, frame->stored_bytes + PADDING_BYTES);
     uint8_t *body = decoder->stored.items;
     off_t body_offset = (off_t)(offset + sizeof *frame + frame->head_bytes);
-    pthread_mutex_lock(&capture->files_lock);
-    ssize_t got = pread(wly_capture_file(capture, file), body, frame->stored_bytes, body_offset);
-    pthread_mutex_unlock(&capture->files_lock);
+    ssize_t got = pread(hold_file(capture, file), body, frame->stored_bytes, body_offset);
+    release_file(capture);
     if (got != frame->stored_bytes || wly_crc32c(0, body, frame->stored_bytes) != frame->body_crc) {
         return NULL;
     }
@@ -95,51 +112,98 @@ struct meanings {
     size_t count;
 };
 
+/* The column of values, and where they go. */
+struct value_column {
+    const uint8_t *coded, *body_end;
+    uint64_t *next;
+    const uint64_t *end;
+    uint64_t predicted[WLY_PREDICTED_EVENTS][WLY_PREDICTED_WORDS];
+};
+
+static bool decode_values(struct value_column *column, const struct wly_meaning *meaning,
+                          uint64_t record_head)
+{
+    uint32_t words = WLY_HEAD_VALUE_WORDS(record_head);
+    uint64_t *values = column->next;
+    const uint8_t *coded = column->coded;
+    if (!meaning->event || words < meaning->field_count || words > column->end - values ||
+        coded > column->body_end) {
+        return false;
+    }
+    uint64_t *last =
+        column->predicted[(record_head >> WLY_HEAD_EVENT_SHIFT) % WLY_PREDICTED_EVENTS];
+    for (uint32_t word = 0; word < words; word++) {
+        values[word] = wly_take_measurement_unchecked(&coded);
+        if (word < WLY_PREDICTED_WORDS) {
+            values[word] = last[word] += wly_unzigzag(values[word]);
+        }
+    }
+    column->coded = coded;
+    column->next += words;
+    return text_is_sound(meaning, values, words);
+}
+
+/* Two loops, since one over all four columns would not keep its variables in registers. */
+__attribute__((noinline)) static bool decode_heads(struct meanings meanings, const uint8_t *heads,
+                                                   struct value_column *column,
+                                                   uint32_t flag_of_given_time, struct wly_run *run)
+{
+    const struct whylate_record *end = run->records.items + run->records.count;
+    for (struct whylate_record *record = run->records.items; record < end; record++) {
+        uint64_t record_head = wly_take_varint_unchecked(&heads);
+        uint64_t number = record_head >> WLY_HEAD_EVENT_SHIFT;
+        if (number >= meanings.count) {
+            return false;
+        }
+        const struct wly_meaning *meaning = &meanings.items[number];
+        record->values = column->next;
+        record->event = meaning->event;
+        record->generation = 0;
+        record->flags = record_head & 1 ? flag_of_given_time : 0;
+        if ((WLY_HEAD_VALUE_WORDS(record_head) | meaning->field_count || !meaning->event) &&
+            !decode_values(column, meaning, record_head)) {
+            return false;
+        }
+    }
+    return heads <= column->body_end;
+}
+
+__attribute__((noinline)) static bool decode_times_and_ids(const uint8_t *times, const uint8_t *ids,
+                                                           const uint8_t *body_end,
+                                                           const struct wly_entry *entry,
+                                                           struct wly_run *run)
+{
+    uint64_t time = 0;
+    uint64_t id = 0;
+    uint64_t ordinal = entry->ordinal - entry->skipped;
+    uint32_t stream = entry->stream;
+    const struct whylate_record *end = run->records.items + run->records.count;
+    for (struct whylate_record *record = run->records.items; record < end; record++) {
+        record->time_ns = time += wly_unzigzag(wly_take_measurement_unchecked(&times));
+        record->id = id += wly_unzigzag(wly_take_varint_unchecked(&ids));
+        record->ordinal = ordinal++;
+        record->ticks = 0;
+        record->stream = stream;
+    }
+    return times <= body_end && ids <= body_end;
+}
+
 static bool decode_columns(struct meanings meanings, const struct wly_records_head *head,
                            const uint8_t *body, const uint8_t *body_end,
                            const struct wly_entry *entry, struct wly_run *run)
 {
-    const uint8_t *heads = body;
-    const uint8_t *times = heads + head->column_bytes[WLY_COLUMN_HEADS];
+    const uint8_t *times = body + head->column_bytes[WLY_COLUMN_HEADS];
     const uint8_t *ids = times + head->column_bytes[WLY_COLUMN_TIMES];
-    const uint8_t *coded_values = ids + head->column_bytes[WLY_COLUMN_IDS];
-    uint64_t predicted[WLY_PREDICTED_EVENTS][WLY_PREDICTED_WORDS] = {{0}};
-    uint64_t *values = run->words.items;
-    const uint64_t *values_end = values + head->value_words;
-    struct whylate_record record = {.ordinal = entry->ordinal - entry->skipped,
-                                    .stream = entry->stream};
-
-    for (uint32_t i = 0; i < head->count; i++, record.ordinal++) {
-        if (heads >= body_end || times >= body_end || ids >= body_end || coded_values > body_end) {
-            return false;
-        }
-        uint64_t record_head = wly_take_varint_unchecked(&heads);
-        uint64_t number = record_head >> WLY_HEAD_EVENT_SHIFT;
-        uint32_t words = WLY_HEAD_VALUE_WORDS(record_head);
-        if (number >= meanings.count || words > values_end - values) {
-            return false;
-        }
-        const struct wly_meaning *meaning = &meanings.items[number];
-        uint64_t *last = predicted[number % WLY_PREDICTED_EVENTS];
-        for (uint32_t word = 0; word < words; word++) {
-            values[word] = wly_take_measurement_unchecked(&coded_values);
-            if (word < WLY_PREDICTED_WORDS) {
-                values[word] = last[word] += wly_unzigzag(values[word]);
-            }
-        }
-        if (!meaning->event || words < meaning->field_count ||
-            !text_is_sound(meaning, values, words)) {
-            return false;
-        }
-        record.time_ns += wly_unzigzag(wly_take_measurement_unchecked(&times));
-        record.id += wly_unzigzag(wly_take_varint_unchecked(&ids));
-        record.values = values;
-        record.event = meaning->event;
-        record.flags = record_head & 1 && !head->clock ? WHYLATE_RECORD_BACKDATED : 0;
-        run->records.items[i] = record;
-        values += words;
-    }
-    return true;
+    struct value_column values = {.coded = ids + head->column_bytes[WLY_COLUMN_IDS],
+                                  .body_end = body_end,
+                                  .next = run->words.items,
+                                  .end = run->words.items + head->value_words};
+    run->records.count = head->count;
+    bool is_sound =
+        decode_heads(meanings, body, &values, head->clock ? 0 : WHYLATE_RECORD_BACKDATED, run) &&
+        decode_times_and_ids(times, ids, body_end, entry, run);
+    run->records.count = 0;
+    return is_sound;
 }
 
 static void convert_edges(const struct wly_clock *clock, struct wly_run *run)
@@ -173,12 +237,11 @@ static bool decode_chunk(struct wly_capture *capture, struct wly_decoder *decode
 {
     struct wly_chunk chunk;
     const struct wly_records_head *head = &chunk.head.records;
-    pthread_mutex_lock(&capture->files_lock);
     enum wly_chunk_state state =
-        wly_chunk_read(wly_capture_file(capture, entry->file), entry->offset, UINT64_MAX, &chunk);
-    pthread_mutex_unlock(&capture->files_lock);
+        wly_chunk_read(hold_file(capture, entry->file), entry->offset, UINT64_MAX, &chunk);
+    release_file(capture);
     if (state != WLY_CHUNK_WHOLE || head->count != entry->count + entry->skipped ||
-        head->value_words > WLY_MAX_CHUNK_VALUE_WORDS ||
+        head->count > WLY_MAX_CHUNK_RECORDS || head->value_words > WLY_MAX_CHUNK_VALUE_WORDS ||
         (uint64_t)head->column_bytes[0] + head->column_bytes[1] + head->column_bytes[2] >
             chunk.frame.body_bytes) {
         return false;
