@@ -12,14 +12,14 @@
 #define MENDINGS_IN_SLICES 3U
 #define MOST_MENDINGS 12U
 
-unsigned wly_worker_count(const struct wly_engine *engine)
+static unsigned worker_count(const struct wly_engine *engine, size_t job_count)
 {
     cpu_set_t cpus;
     unsigned count = engine->options.threads;
     if (!count) {
         count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
     }
-    return (unsigned)WLY_MIN(WLY_MIN(count, WLY_MAX_THREADS), engine->plan.slices.count);
+    return (unsigned)WLY_MIN(WLY_MIN(count, WLY_MAX_THREADS), job_count);
 }
 
 int wly_work_next(struct wly_work *work, unsigned worker, struct wly_cursor *cursor,
@@ -27,8 +27,8 @@ int wly_work_next(struct wly_work *work, unsigned worker, struct wly_cursor *cur
 {
     const struct wly_drive *drive = work->drive;
     if (worker == 0 && ++work->batches % BATCHES_BETWEEN_POLLS == 0) {
-        size_t count = work->engine->plan.slices.count;
-        size_t begun = __atomic_load_n(&work->next_slice, __ATOMIC_RELAXED);
+        size_t count = work->job_count;
+        size_t begun = __atomic_load_n(&work->next_job, __ATOMIC_RELAXED);
         if (wly_reader_is_seekable(work->engine->reader)) {
             wly_progress_show(whylate_reader_path(work->engine->reader),
                               (double)(WLY_MIN(begun, count) - 1) / (double)count);
@@ -55,11 +55,10 @@ static void *work_on(void *argument)
 {
     struct worker *worker = argument;
     struct wly_work *work = worker->work;
-    size_t slice;
+    size_t job;
     while (worker->status == 0 &&
-           (slice = __atomic_fetch_add(&work->next_slice, 1, __ATOMIC_RELAXED)) <
-               work->engine->plan.slices.count) {
-        worker->status = work->run(work, slice, worker->number, &worker->error);
+           (job = __atomic_fetch_add(&work->next_job, 1, __ATOMIC_RELAXED)) < work->job_count) {
+        worker->status = work->run(work, job, worker->number, &worker->error);
     }
     if (worker->status < 0) {
         __atomic_store_n(&work->has_failed, true, __ATOMIC_RELAXED);
@@ -68,9 +67,9 @@ static void *work_on(void *argument)
 }
 
 /* A thread that cannot be started leaves its share to the others. */
-int wly_work_on_slices(struct wly_work *work, struct whylate_error *error)
+int wly_work_in_parallel(struct wly_work *work, struct whylate_error *error)
 {
-    unsigned count = wly_worker_count(work->engine);
+    unsigned count = worker_count(work->engine, work->job_count);
     struct worker *workers = wly_allocate(count, sizeof *workers);
     for (unsigned i = 0; i < count; i++) {
         workers[i] = (struct worker){.work = work, .number = i};
@@ -119,14 +118,18 @@ static int scan_slice(struct wly_work *work, size_t number, unsigned worker,
 static int scan_here(struct wly_engine *engine, const struct wly_drive *drive,
                      struct wly_yield *yield, struct whylate_error *error)
 {
-    unsigned count = wly_worker_count(engine);
+    unsigned count = worker_count(engine, engine->plan.slices.count);
     struct wly_yield *yields = wly_allocate(count, sizeof *yields);
     for (unsigned i = 0; i < count; i++) {
         wly_yield_init(&yields[i], engine);
         yields[i].shortlist.most_suspect_bytes /= count;
     }
-    struct wly_work work = {.engine = engine, .drive = drive, .context = yields, .run = scan_slice};
-    int status = wly_work_on_slices(&work, error);
+    struct wly_work work = {.engine = engine,
+                            .drive = drive,
+                            .context = yields,
+                            .job_count = engine->plan.slices.count,
+                            .run = scan_slice};
+    int status = wly_work_in_parallel(&work, error);
     for (unsigned i = 0; i < count; i++) {
         wly_yield_merge(yield, &yields[i], engine);
     }
@@ -180,7 +183,7 @@ int wly_scan_packed_slice(struct whylate_reader *reader,
         struct wly_yield yield;
         wly_yield_init(&yield, &engine);
         struct wly_work work = {
-            .engine = &engine, .drive = &(struct wly_drive){0}, .context = &yield};
+            .engine = &engine, .drive = &(struct wly_drive){0}, .context = &yield, .job_count = 1};
         /* Damage is for the driver to deal with. */
         bool is_whole = scan_slice(&work, slice, 0, error) == 0;
         WLY_PACK(packed, &is_whole);

@@ -59,18 +59,17 @@ int wly_scan_packed_slice(struct whylate_reader *reader,
                           const struct whylate_explain_options *options, struct wly_pack *task,
                           size_t slice, struct wly_pack *packed, struct whylate_error *error);
 
-/* Work that is done for each slice, by as many threads as the options allow. */
+/* Numbered jobs, such as slices, that are done by as many threads as the options allow. */
 struct wly_work {
     struct wly_engine *engine;
     const struct wly_drive *drive;
     void *context;
-    int (*run)(struct wly_work *work, size_t slice, unsigned worker, struct whylate_error *error);
-    size_t next_slice;
+    int (*run)(struct wly_work *work, size_t job, unsigned worker, struct whylate_error *error);
+    size_t job_count, next_job;
     uint64_t batches;
     bool has_failed;
 };
-unsigned wly_worker_count(const struct wly_engine *engine);
-int wly_work_on_slices(struct wly_work *work, struct whylate_error *error);
+int wly_work_in_parallel(struct wly_work *work, struct whylate_error *error);
 
 /* As wly_cursor_next(), but it shows progress, polls, and fails once another worker has. */
 int wly_work_next(struct wly_work *work, unsigned worker, struct wly_cursor *cursor,

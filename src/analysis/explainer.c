@@ -174,7 +174,7 @@ static int find_incidents(struct whylate_explainer *explainer, const struct wly_
         wly_incidents_merge(&yield->incidents, &explainer->late.incidents);
     }
     wly_journeys_free(suspects);
-    wly_incidents_join(&yield->incidents);
+    wly_incidents_tidy(&yield->incidents, NULL);
     wly_second_look_ask_of_episodes(&explainer->second_look, &yield->incidents);
     return status;
 }
@@ -256,8 +256,8 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
     struct wly_holdups *holdups = &explainer->second_look.holdups;
     holdups->has_unfinished = explainer->summary.public.incomplete > 0;
     explainer->second_look.first_switch_ns = explainer->yield.first_switch_ns;
-    wly_second_look_answer(&explainer->second_look, explainer->engine.reader,
-                           &explainer->engine.vocabulary, drive && !options->without_causes);
+    wly_second_look_answer(&explainer->second_look, &explainer->engine,
+                           drive && !options->without_causes);
     wly_periodic_take_answers(&explainer->yield.periodic);
     explainer->summary.public.standstills = holdups->standstills.items;
     explainer->summary.public.standstill_count = holdups->standstills.count;
@@ -417,9 +417,8 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
     }
     if (explainer->chosen.all.count && !explainer->chosen.all.items[0]->chain) {
         wly_second_look_ask(&explainer->look_at_chosen, &explainer->chosen);
-        explainer->second_look.first_switch_ns = explainer->yield.first_switch_ns;
-        wly_second_look_answer(&explainer->look_at_chosen, explainer->engine.reader,
-                               &explainer->engine.vocabulary,
+        explainer->look_at_chosen.first_switch_ns = explainer->yield.first_switch_ns;
+        wly_second_look_answer(&explainer->look_at_chosen, &explainer->engine,
                                !explainer->engine.options.without_causes);
     }
     if (!is_live) {

@@ -13,7 +13,7 @@
 #define ENDING_TOGETHER_NS 1000000U
 #define REACH_IN_TOTALS 4U
 
-/* Beyond these bytes, only so many episodes of a hop and cause keep their worst journey. */
+/* Only so many episodes of a hop and cause stay apart, with their worst journey. */
 #define LEAST_TIDIED_BYTES (8U << 20)
 #define JOURNEYS_KEPT (4 * MOST_THAT_STAND_OUT)
 
@@ -146,8 +146,8 @@ static void absorb(struct wly_episode *episode, struct wly_episode *other)
     forget_journeys(other);
 }
 
-/* It leaves them by sort, the worst first. */
-void wly_incidents_join(struct wly_incidents *incidents)
+/* Makes one of episodes that overlap on a stream, and leaves them by sort, the worst first. */
+static void join(struct wly_incidents *incidents)
 {
     struct wly_episode *episodes = incidents->episodes.items;
     if (!incidents->episodes.count) {
@@ -275,19 +275,62 @@ void wly_incidents_join_by_root(struct wly_incidents *incidents)
     incidents->episodes.count = kept;
 }
 
-static void tidy(struct wly_incidents *incidents)
+/* The rest of its sort on its stream. It joins no other episode. */
+static void fold(struct wly_episode *rest, const struct wly_episode *episode)
 {
-    wly_incidents_join(incidents);
+    rest->folded += 1 + episode->folded;
+    rest->late_count += episode->late_count;
+    rest->lateness_ns += episode->lateness_ns;
+    rest->origin = compare_origins(episode, rest) < 0 ? episode->origin : rest->origin;
+}
+
+static bool is_within(const struct wly_episode *episode, const struct wly_window *settled)
+{
+    return !settled || episode->is_whole ||
+           (episode->start_ns >= settled[episode->origin.stream].since_ns &&
+            episode->end_ns < settled[episode->origin.stream].until_ns);
+}
+
+void wly_incidents_tidy(struct wly_incidents *incidents, const struct wly_window *settled)
+{
+    join(incidents);
     struct wly_episode *episodes = incidents->episodes.items;
-    incidents->kept_bytes = incidents->episodes.count * sizeof *episodes;
-    for (size_t i = 0, rank = 0; i < incidents->episodes.count; i++) {
-        rank = i && compare_sorts(&episodes[i - 1], &episodes[i]) == 0 ? rank + 1 : 0;
-        if (rank >= JOURNEYS_KEPT) {
-            forget_journeys(&episodes[i]);
+    struct wly_map rest_by_stream = {0};
+    size_t kept = 0;
+    incidents->kept_bytes = 0;
+    for (size_t i = 0, rank = 0, whole = 0; i < incidents->episodes.count; i++, rank++) {
+        struct wly_episode episode = episodes[i];
+        if (kept && compare_sorts(&episodes[kept - 1], &episode) != 0) {
+            rank = whole = 0;
+            wly_map_free(&rest_by_stream);
         }
-        incidents->kept_bytes += episodes[i].worst ? wly_journey_bytes(episodes[i].worst) : 0;
+        episode.is_whole = is_within(&episode, settled);
+        bool is_folded = episode.is_whole && (whole++ >= JOURNEYS_KEPT || !episode.worst);
+        if (is_folded || rank >= 2 * JOURNEYS_KEPT) {
+            forget_journeys(&episode);
+        }
+        uint64_t rest_at = is_folded ? wly_map_get(&rest_by_stream, episode.origin.stream, 0) : 0;
+        if (rest_at) {
+            fold(&episodes[rest_at - 1], &episode);
+            continue;
+        }
+        if (is_folded) {
+            episode.start_ns = episode.end_ns = UINT64_MAX;
+            wly_map_put(&rest_by_stream, episode.origin.stream, 0, kept + 1);
+        }
+        episodes[kept++] = episode;
+        incidents->kept_bytes +=
+            sizeof episode + (episode.worst ? wly_journey_bytes(episode.worst) : 0);
     }
+    wly_map_free(&rest_by_stream);
+    incidents->episodes.count = kept;
     incidents->tidy_at_bytes = incidents->kept_bytes;
+}
+
+bool wly_incidents_are_untidy(const struct wly_incidents *incidents)
+{
+    return incidents->kept_bytes >
+           incidents->tidy_at_bytes + incidents->tidy_at_bytes / 2 + LEAST_TIDIED_BYTES;
 }
 
 void wly_incidents_add(struct wly_incidents *incidents, struct whylate_journey *late)
@@ -295,10 +338,6 @@ void wly_incidents_add(struct wly_incidents *incidents, struct whylate_journey *
     ++*WLY_AT(&incidents->late_by_kind, late->kind);
     incidents->kept_bytes += wly_journey_bytes(late);
     *WLY_APPEND(&incidents->episodes) = episode_of(late);
-    if (incidents->kept_bytes > 2 * incidents->tidy_at_bytes + LEAST_TIDIED_BYTES &&
-        incidents->tidies) {
-        tidy(incidents);
-    }
 }
 
 void wly_incidents_merge(struct wly_incidents *into, struct wly_incidents *from)
@@ -349,7 +388,7 @@ static void list_sort(struct wly_incidents *incidents, const struct wly_episode 
                 &incidents->listed.items[WLY_MIN(rest_at, incidents->listed.count - 1)];
             rest->late_count += episode->late_count;
             rest->lateness_ns += episode->lateness_ns;
-            rest->episodes++;
+            rest->episodes += 1 + episode->folded;
         }
     }
 }

@@ -5,6 +5,7 @@
 #include "analysis/keep.h"
 #include "analysis/tally.h"
 #include "cause/blame.h"
+#include "stream/cursor.h"
 
 /* What an episode knows beyond its worst journey. */
 struct wly_episode_rest {
@@ -19,7 +20,9 @@ struct wly_episode {
     uint64_t late_count, lateness_ns;
     struct whylate_journey *worst; /* owned; NULL if it is too small to be listed on its own */
     struct wly_episode_rest *rest; /* owned; may be NULL */
+    uint64_t folded;               /* further small episodes, which it stands for */
     bool is_pile_up;
+    bool is_whole;       /* no other journey can join it */
     bool joins_previous; /* see wly_incidents_group_by_root() */
 };
 
@@ -27,7 +30,6 @@ struct wly_episode {
 struct wly_incidents {
     WLY_ARRAY(struct wly_episode) episodes;
     WLY_ARRAY(uint64_t) late_by_kind;
-    bool tidies; /* its journeys were not all in memory already */
     size_t kept_bytes, tidy_at_bytes;
     WLY_ARRAY(struct whylate_incident) listed;
 };
@@ -38,8 +40,10 @@ void wly_incidents_add(struct wly_incidents *incidents, struct whylate_journey *
 /* Empties `from`. */
 void wly_incidents_merge(struct wly_incidents *into, struct wly_incidents *from);
 
-/* Makes one of episodes that overlap on a stream. */
-void wly_incidents_join(struct wly_incidents *incidents);
+/* Joins episodes that overlap on a stream, and sums the many small ones that are whole. `settled`
+ * has, by stream, the time in which nothing more will be added; NULL if nothing will at all. */
+void wly_incidents_tidy(struct wly_incidents *incidents, const struct wly_window *settled);
+bool wly_incidents_are_untidy(const struct wly_incidents *incidents);
 
 /* NULL if its worst journey has no chain. */
 const struct whylate_step *wly_episode_root(const struct wly_episode *episode);

@@ -123,9 +123,12 @@ static int find_neighbours(struct wly_engine *engine, const struct wly_drive *dr
         search.window.until_ns =
             seeks_earlier ? WLY_MAX(search.window.until_ns, end->time_ns) : UINT64_MAX;
     }
-    struct wly_work work = {
-        .engine = engine, .drive = drive, .context = &search, .run = search_slice};
-    int status = wly_work_on_slices(&work, error);
+    struct wly_work work = {.engine = engine,
+                            .drive = drive,
+                            .context = &search,
+                            .job_count = engine->plan.slices.count,
+                            .run = search_slice};
+    int status = wly_work_in_parallel(&work, error);
     free(search.filter);
     return status;
 }

@@ -81,7 +81,7 @@ static void sum_alike(const struct parts *parts, root_order *compare, struct wly
         }
         sum->lateness_ns += part->root.lateness_ns;
         sum->late_count += part->episode != part[-1].episode ? part->root.late_count : 0;
-        sum->episodes += part->group != part[-1].group;
+        sum->episodes += part->group != part[-1].group ? part->root.episodes : 0;
     }
 }
 
@@ -121,7 +121,8 @@ void wly_roots_rank(struct wly_roots *roots, const struct wly_incidents *inciden
             step = wly_step_store_copy(&roots->store, &unseen, sizeof unseen);
         }
         group += !episode->joins_previous;
-        struct whylate_root whole = {step, episode->lateness_ns, episode->late_count, 1,
+        struct whylate_root whole = {step, episode->lateness_ns, episode->late_count,
+                                     1 + episode->folded,
                                      episode->worst ? episode->worst->id : episode->origin.id};
         add_parts(&parts, episode, (struct part){whole, i, group});
     }

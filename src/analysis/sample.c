@@ -14,7 +14,10 @@
 #define SLICE_RECORDS (1U << 20)
 #define LEAST_RECORDS_TO_SLICE (1U << 16)
 #define MOST_SLICES_BY_SIZE 256U
-#define OVERLAPS_PER_SLICE 64U
+#define OVERLAPS_PER_SLICE 128U
+/* The last slice is cut further, so that no thread waits long for another. */
+#define LEAST_SLICES_TO_TAPER 8U
+#define TAPERED_PARTS 4U
 
 static int refuse_stage(const struct wly_engine *engine, const char *name,
                         struct whylate_error *error)
@@ -170,16 +173,18 @@ static void cut_into_slices(struct wly_engine *engine, const struct wly_drive *d
         wanted *= 2;
     }
     wanted = drive->slice_count ? drive->slice_count : wanted;
-    uint64_t *cuts_ns = wly_allocate(wanted + 1, sizeof *cuts_ns);
-    size_t count = wly_reader_cuts(engine->reader, wanted, cuts_ns) - 1;
-    uint64_t slice_ns = count ? (cuts_ns[count] - cuts_ns[0]) / count : 0;
+    size_t parts = !drive->slice_count && wanted >= LEAST_SLICES_TO_TAPER ? TAPERED_PARTS : 1;
+    uint64_t *cuts_ns = wly_allocate(wanted * parts + 1, sizeof *cuts_ns);
+    size_t count = wly_reader_cuts(engine->reader, wanted * parts, cuts_ns) - 1;
+    uint64_t slice_ns = count ? (cuts_ns[count] - cuts_ns[0]) / count * parts : 0;
     plan->overlap_ns =
         drive->has_overlap
             ? drive->overlap_ns
             : WLY_MIN(WLY_MAX(plan->overlap_ns, slice_ns / OVERLAPS_PER_SLICE), slice_ns / 2);
     plan->slices.count = count > 1 ? 0 : 1;
-    for (size_t i = 0; count > 1 && i < count; i++) {
-        struct wly_window own = {i ? cuts_ns[i] : 0, i + 1 < count ? cuts_ns[i + 1] : UINT64_MAX};
+    for (size_t i = 0, end; count > 1 && i < count; i = end) {
+        end = i + (i + parts < count ? parts : 1);
+        struct wly_window own = {i ? cuts_ns[i] : 0, end < count ? cuts_ns[end] : UINT64_MAX};
         *WLY_APPEND(&plan->slices) =
             (struct wly_slice){own, wly_window_widened(own, plan->overlap_ns)};
     }

@@ -14,6 +14,10 @@
 #define KERNEL_LEAD_NS (600 * WLY_NS_PER_MS)
 #define LEAST_SKIPPED_NS (50 * WLY_NS_PER_MS)
 
+/* The questions are shared out in parts that depend on the input alone, and so do the answers. */
+#define QUESTIONS_PER_PART 32U
+#define MOST_PARTS 32U
+
 struct wly_question {
     struct whylate_journey *journey;
     struct wly_window window;    /* empty if it gets no look */
@@ -78,8 +82,10 @@ void wly_second_look_ask_of_episodes(struct wly_second_look *asked,
 }
 
 struct look {
-    struct wly_second_look *asked;
+    const struct wly_question *questions;
+    size_t count;
     const struct wly_vocabulary *vocabulary;
+    struct wly_step_store *store;
     struct wly_history history;
     size_t next, end;         /* the questions that the window is for */
     struct wly_window window; /* UINT64_MAX after the last */
@@ -91,25 +97,23 @@ static void answer(struct look *look, const struct wly_question *question)
     struct whylate_journey *journey = question->journey;
     uint32_t cause = journey->verdict.cause;
     struct whylate_step steps[WLY_MAX_STEPS];
-    journey->chain_count =
-        wly_chain_follow(&look->history, journey, look->vocabulary->causes.texts.items[cause],
-                         &look->asked->store, steps);
-    journey->chain =
-        wly_step_store_copy(&look->asked->store, steps, journey->chain_count * sizeof *steps);
+    journey->chain_count = wly_chain_follow(
+        &look->history, journey, look->vocabulary->causes.texts.items[cause], look->store, steps);
+    journey->chain = wly_step_store_copy(look->store, steps, journey->chain_count * sizeof *steps);
     if (question->episode) {
-        wly_episode_share_out(question->episode, &look->history, &look->asked->store);
+        wly_episode_share_out(question->episode, &look->history, look->store);
     }
 }
 
 /* Answers the window's questions, and gathers the next one's. */
 static void move_on(struct look *look)
 {
-    const struct wly_question *questions = look->asked->questions.items;
+    const struct wly_question *questions = look->questions;
     for (; look->next < look->end; look->next++) {
         answer(look, &questions[look->next]);
     }
     look->window = (struct wly_window){UINT64_MAX, UINT64_MAX};
-    for (; look->end < look->asked->questions.count; look->end++) {
+    for (; look->end < look->count; look->end++) {
         struct wly_window window = questions[look->end].window;
         if (look->end == look->next) {
             look->window = window;
@@ -124,7 +128,7 @@ static void move_on(struct look *look)
 
 static bool is_done(const struct look *look)
 {
-    return look->next == look->asked->questions.count;
+    return look->next == look->count;
 }
 
 /* A failure to read leaves the chains short, and has been reported by the scan. */
@@ -160,26 +164,49 @@ static void read_windows(struct look *look, struct whylate_reader *reader)
     }
 }
 
+static struct look begin_look(const struct wly_engine *engine, struct wly_step_store *store)
+{
+    return (struct look){.vocabulary = &engine->vocabulary,
+                         .store = store,
+                         .history = {.reader = engine->reader, .texts = &store->texts}};
+}
+
+static int look_at_part(struct wly_work *work, size_t part, unsigned worker,
+                        struct whylate_error *error)
+{
+    (void)worker;
+    (void)error;
+    const struct wly_second_look *asked = work->context;
+    size_t first = asked->questions.count * part / work->job_count;
+    struct look look = begin_look(
+        work->engine, asked->part_stores.items[asked->part_stores.count - work->job_count + part]);
+    look.questions = asked->questions.items + first;
+    look.count = asked->questions.count * (part + 1) / work->job_count - first;
+    move_on(&look);
+    read_windows(&look, work->engine->reader);
+    wly_history_free(&look.history);
+    return 0;
+}
+
 static int by_window(const void *left, const void *right)
 {
     const struct wly_window *a = &((const struct wly_question *)left)->window;
     const struct wly_window *b = &((const struct wly_question *)right)->window;
-    return a->since_ns != b->since_ns ? WLY_COMPARE(a->since_ns, b->since_ns)
-                                      : WLY_COMPARE(a->until_ns, b->until_ns);
+    int order = WLY_COMPARE(a->since_ns, b->since_ns);
+    return order ? order : WLY_COMPARE(a->until_ns, b->until_ns);
 }
 
 /* Without the kernel's records a look finds only fields and shared work, which is not worth a whole
  * pass over the input, nor one window for each episode. */
-void wly_second_look_answer(struct wly_second_look *asked, struct whylate_reader *reader,
-                            const struct wly_vocabulary *vocabulary, bool may_reread)
+void wly_second_look_answer(struct wly_second_look *asked, struct wly_engine *engine,
+                            bool may_reread)
 {
+    struct whylate_reader *reader = engine->reader;
     bool has_kernel = false;
     for (uint32_t i = 0; i < whylate_reader_stream_count(reader); i++) {
         has_kernel |= whylate_reader_stream(reader, i)->is_kernel;
     }
-    struct look look = {.asked = asked,
-                        .vocabulary = vocabulary,
-                        .history = {.reader = reader, .texts = &asked->store.texts}};
+    struct look look = begin_look(engine, &asked->store);
     size_t kept = 0;
     for (size_t i = 0; i < asked->questions.count; i++) {
         struct wly_question question = asked->questions.items[i];
@@ -195,17 +222,29 @@ void wly_second_look_answer(struct wly_second_look *asked, struct whylate_reader
     asked->questions.count = kept;
     if (kept) {
         qsort(asked->questions.items, kept, sizeof *asked->questions.items, by_window);
-        move_on(&look);
-        read_windows(&look, reader);
+        size_t parts = wly_reader_is_seekable(reader) ? 1 + kept / QUESTIONS_PER_PART : 1;
+        struct wly_work work = {.engine = engine,
+                                .context = asked,
+                                .run = look_at_part,
+                                .job_count = WLY_MIN(parts, MOST_PARTS)};
+        for (size_t i = 0; i < work.job_count; i++) {
+            *WLY_APPEND(&asked->part_stores) = wly_allocate(1, sizeof(struct wly_step_store));
+        }
+        wly_work_in_parallel(&work, NULL);
     }
     wly_history_free(&look.history);
     asked->questions.count = 0;
-    wly_holdups_answer(&asked->holdups, reader, vocabulary, &asked->store, may_reread);
+    wly_holdups_answer(&asked->holdups, reader, &engine->vocabulary, &asked->store, may_reread);
 }
 
 void wly_second_look_free(struct wly_second_look *asked)
 {
     wly_step_store_free(&asked->store);
+    for (size_t i = 0; i < asked->part_stores.count; i++) {
+        wly_step_store_free(asked->part_stores.items[i]);
+        free(asked->part_stores.items[i]);
+    }
+    free(asked->part_stores.items);
     wly_holdups_free(&asked->holdups);
     free(asked->questions.items);
 }

@@ -6,6 +6,31 @@
 
 #define SWITCHES_BETWEEN_FORGETTING 65536U
 
+/* Earlier slices' journeys reach no further in than the longest of all, and neither open journeys
+ * nor later ones further back than their backlogs. */
+static void tidy_incidents(struct wly_scan *scan)
+{
+    const struct wly_tracker *tracker = &scan->tracker;
+    const struct wly_tally *baseline = scan->engine->plan.baseline;
+    uint64_t since_ns = tracker->own.since_ns;
+    for (uint32_t i = 0; tracker->own.since_ns && i < baseline->kinds.count; i++) {
+        const struct wly_kind_tally *kind = wly_tally_kind(baseline, i);
+        uint64_t longest_ns = kind ? whylate_histogram_max(kind->times.ns) : 0;
+        since_ns = WLY_MAX(since_ns, tracker->own.since_ns +
+                                         WLY_MIN(longest_ns, UINT64_MAX - tracker->own.since_ns));
+    }
+    uint64_t open_ns = tracker->oldest ? tracker->oldest->first_ns : tracker->now_ns;
+    size_t count = scan->timelines.by_stream.count;
+    struct wly_window *settled = wly_allocate(count, sizeof *settled);
+    for (size_t i = 0; i < count; i++) {
+        settled[i] = (struct wly_window){
+            since_ns, wly_timeline_backlog_start(&scan->timelines.by_stream.items[i],
+                                                 WLY_MIN(open_ns, tracker->own.until_ns))};
+    }
+    wly_incidents_tidy(&scan->yield->incidents, settled);
+    free(settled);
+}
+
 static void take_path(void *context, struct wly_path *path)
 {
     struct wly_scan *scan = context;
@@ -39,6 +64,9 @@ static void take_path(void *context, struct wly_path *path)
         struct whylate_journey *copy = wly_keep_journey(path, &scan->builder, tally);
         wly_journey_judge(copy, plan->baseline);
         wly_incidents_add(&yield->incidents, copy);
+        if (!scan->is_past_own && wly_incidents_are_untidy(&yield->incidents)) {
+            tidy_incidents(scan);
+        }
     }
     if (scan->show) {
         scan->show(scan->context, path, tally);
@@ -166,6 +194,9 @@ static void take_gap(struct wly_scan *scan, const struct whylate_record *record)
 static void note_backlogs(struct wly_scan *scan)
 {
     scan->is_past_own = true;
+    if (scan->engine->plan.baseline && scan->tracker.tracking == WLY_TRACKS_SLICE) {
+        tidy_incidents(scan);
+    }
     for (size_t i = 0; i < scan->timelines.by_stream.count; i++) {
         const struct wly_timeline *timeline = &scan->timelines.by_stream.items[i];
         if (wly_timeline_recovers(timeline) && timeline->wait_ns) {

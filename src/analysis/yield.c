@@ -10,7 +10,6 @@ void wly_yield_init(struct wly_yield *yield, struct wly_engine *engine)
         .shown = empty,
         .hidden = empty,
         .shortlist = {.options = &engine->options, .most_suspect_bytes = WLY_MOST_SUSPECT_BYTES},
-        .incidents = {.tidies = engine->plan.baseline != NULL},
     };
     *WLY_APPEND(&yield->texts) = wly_allocate(1, sizeof(struct wly_names));
 }

@@ -339,6 +339,15 @@ static uint64_t place_of_culprit(const struct wly_timeline *timeline, uint64_t a
     return place_of_spell(timeline, spell->number - spell->culprit_distance);
 }
 
+uint64_t wly_timeline_backlog_start(const struct wly_timeline *timeline, uint64_t since_ns)
+{
+    if (!timeline->spells.count || timeline->free_ns < since_ns) {
+        return since_ns;
+    }
+    uint64_t first = first_spell_after(timeline, since_ns - !!since_ns, timeline->spells.count);
+    return WLY_MIN(ITEM(&timeline->spells, place_of_culprit(timeline, first))->start_ns, since_ns);
+}
+
 struct times {
     const uint64_t *ns;
     size_t count;

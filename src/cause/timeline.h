@@ -117,6 +117,9 @@ struct wly_ended_hop {
  * `culprit_start_ns`. Whoever explains later waits there must have seen that spell. */
 bool wly_timeline_recovers(const struct wly_timeline *timeline);
 
+/* The earliest time at which a backlog began that a hop from `since_ns` on may wait in. */
+uint64_t wly_timeline_backlog_start(const struct wly_timeline *timeline, uint64_t since_ns);
+
 /* Forgets what lies before `since_ns`, except around `times_ns`, which ascend. */
 void wly_timelines_forget(struct wly_timelines *timelines, uint64_t since_ns,
                           const uint64_t *times_ns, size_t time_count);

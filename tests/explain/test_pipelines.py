@@ -68,3 +68,22 @@ def test_with_loss_and_late_branches_none_is_wrong_unflagged_and_all_agree(whyla
     check = whylate.json("check", capture, "--budget", "max=1ns", status=1)
     assert check["checks"][0]["measured_ns"] == max(totals)
     assert check["doubts"] == summary["doubts"] == explanation["doubts"]
+
+
+@pytest.mark.large
+def test_tens_of_thousands_of_episodes_are_counted_exactly_on_any_threads(whylate, run):
+    """Every fifth message stalls, and holds up the next."""
+    lines, stalls = [], 30_000
+    for n in range(5 * stalls):
+        sent = 10**9 + n * 100_000
+        stall_ns = 150_000 + n % 997 if n % 5 == 0 else 0
+        free = max(sent + 1000, lines[-1][1] + 1 if lines else 0)
+        lines += [("s", sent, "stage", "send", n), ("w", free, "stage", "take", n)]
+        lines.append(("w", free + 1000 + stall_ns, "stage", "done", n))
+    capture = run(sorted(lines, key=lambda line: line[1]))
+    summary = whylate.json("summary", capture, "--threads", 1)
+    assert sum(incident["late"] for incident in summary["incidents"]) == 2 * stalls
+    assert sum(incident["episodes"] for incident in summary["incidents"]) == stalls
+    assert sum(root["episodes"] for root in summary["roots"]) == stalls
+    for threads in (2, 7):
+        assert whylate.json("summary", capture, "--threads", threads) == summary
