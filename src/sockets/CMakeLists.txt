@@ -9,6 +9,11 @@ target_include_directories(whylate-sockets PRIVATE "${PROJECT_SOURCE_DIR}/includ
 # unwound from its stack pointer alone, and a cancelled one through these frames.
 target_compile_options(whylate-sockets PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS
                        -fomit-frame-pointer -fasynchronous-unwind-tables -fvisibility=hidden)
+# Each call finds the caches as a system call has left them, so its code should lie together.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    target_compile_options(whylate-sockets PRIVATE -flto)
+    target_link_options(whylate-sockets PRIVATE -flto -flto-partition=one)
+endif()
 target_link_libraries(whylate-sockets PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(whylate-sockets PRIVATE "LINKER:-z,now"
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

@@ -89,7 +89,9 @@ static struct wly_stage *stage_of(struct wly_track *track, uint32_t number)
         struct whylate_field fields[WHYLATE_MAX_FIELDS];
         if (bytes && wly_definition_decode(bytes, head.bytes, &definition, fields) &&
             definition.type == WLY_DEFINES_EVENT) {
-            (*stage)->kind = definition.event.kind;
+            /* An arrival is stamped with the read that follows, so its hop is never seen open. */
+            (*stage)->kind = wly_is_socket_arrival(&definition.event) ? WHYLATE_KIND_NOTE
+                                                                      : definition.event.kind;
             (*stage)->space = hash_of(definition.event.space);
             /* latrec numbers each component's records apart, and only its importer joins them. */
             (*stage)->has_threads_ids = strcmp(definition.event.space, "latrec") == 0;
@@ -232,13 +234,23 @@ static int earliest_first(const void *left, const void *right)
                        ((const struct step *)right)->place.time_ns);
 }
 
+/* Those of one thread mostly are. */
+static bool are_in_order(const struct wly_old_hops *hops)
+{
+    size_t at = 1;
+    while (at < hops->step_count && earliest_first(&hops->steps[at - 1], &hops->steps[at]) <= 0) {
+        at++;
+    }
+    return at >= hops->step_count;
+}
+
 static void join_steps(struct wly_old_hops *hops)
 {
     bool is_flood = hops->step_count == MAX_JOINED_RECORDS;
     if (is_flood) {
         hops->watched.count = 0; /* their next records may be among those left out */
         hops->loops.count = 0;
-    } else {
+    } else if (!are_in_order(hops)) {
         qsort(hops->steps, hops->step_count, sizeof *hops->steps, earliest_first);
     }
     for (size_t i = 0; i < hops->step_count && !is_flood; i++) {
