@@ -11,7 +11,7 @@
 
 #define WLY_PEER_BYTES 56U /* "[IPv6]:port" */
 #define WLY_PAGE_DESCRIPTORS 4096U
-#define WLY_MAX_DESCRIPTORS (WLY_PAGE_DESCRIPTORS * 4096U)
+#define WLY_MAX_DESCRIPTORS (1U << 24)
 
 /* The latest request on an accepted connection. */
 struct wly_request {

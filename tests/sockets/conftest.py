@@ -41,9 +41,12 @@ class Served:
         self.port = free_port()
         self.said = ""
 
-    @contextlib.contextmanager
     def running(self, *command, start=("record",), **options):
-        words = [self.whylate.path, *start, "--sockets", "-o", self.capture, "--", *command]
+        flags = ["--sockets", "-o", self.capture]
+        return self.started(self.whylate.path, *start, *flags, "--", *command, **options)
+
+    @contextlib.contextmanager
+    def started(self, *words, **options):
         with open(self.directory / "said", "w+") as said:
             self.process = subprocess.Popen(
                 list(map(str, words)),
