@@ -22,6 +22,11 @@ static bool has_moved(const struct wly_difference *difference)
     return difference->change == WLY_SLOWER || difference->change == WLY_FASTER;
 }
 
+static bool has_root_moved(const struct wly_root_difference *root)
+{
+    return root->change != WLY_WITHIN_NOISE && root->step->cause != WHYLATE_CAUSE_UNKNOWN;
+}
+
 static const struct wly_analysis *run_of(const struct wly_root_difference *root,
                                          const struct wly_analysis runs[2])
 {
@@ -51,7 +56,7 @@ static void print_roots(const struct wly_root_differences *roots, const struct w
     size_t moved = 0;
     for (size_t i = 0; i < roots->all.count; i++) {
         const struct wly_root_difference *root = &roots->all.items[i];
-        if (root->change != WLY_WITHIN_NOISE && root->step->cause != WHYLATE_CAUSE_UNKNOWN) {
+        if (has_root_moved(root)) {
             char *words = wly_word_root(run_of(root, runs), root->step);
             wly_cell(&columns, "%s", root->before_ns ? wly_duration(root->before_ns).text : "");
             wly_cell(&columns, "%s", root->after_ns ? wly_duration(root->after_ns).text : "");
@@ -127,7 +132,8 @@ static bool is_of_unknown_cause(const struct wly_difference *difference)
     return difference->is_cause && strcmp(difference->measure, "unknown") == 0;
 }
 
-static const char *finding_of(const struct wly_differences *differences)
+static const char *finding_of(const struct wly_differences *differences,
+                              const struct wly_root_differences *roots)
 {
     size_t moved = 0;
     size_t unshared = 0;
@@ -137,6 +143,11 @@ static const char *finding_of(const struct wly_differences *differences)
         unshared += difference->change >= WLY_ONLY_BEFORE;
     }
     const char *finding = moved ? "Something moved beyond noise" : "Nothing moved beyond noise";
+    for (size_t i = 0; !moved && i < roots->all.count; i++) {
+        if (has_root_moved(&roots->all.items[i])) {
+            finding = "Rare delays moved, but no percentile did beyond noise";
+        }
+    }
     finding = !moved && unshared
                   ? "The runs differ in their hops; what they share did not move beyond noise"
                   : finding;
@@ -162,7 +173,7 @@ static void print_text(const struct wly_differences *differences,
             add_row(&columns, difference);
         }
     }
-    wly_say(stdout, "%s (%s messages before, %s after).\n\n", finding_of(differences),
+    wly_say(stdout, "%s (%s messages before, %s after).\n\n", finding_of(differences, roots),
             wly_count(runs[0].summary->complete).text, wly_count(runs[1].summary->complete).text);
     wly_print_columns(&columns, stdout);
     if (hidden) {
@@ -243,8 +254,8 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
     struct wly_differences differences = wly_compare_runs(&compared[0], &compared[1], least_change);
     struct wly_root_differences roots = wly_compare_roots(&compared[0], &compared[1]);
     const char *page = wly_flag(arguments, "output");
-    struct wly_comparison comparison = {runs, &differences, &roots, finding_of(&differences),
-                                        change_names};
+    struct wly_comparison comparison = {runs, &differences, &roots,
+                                        finding_of(&differences, &roots), change_names};
     struct whylate_error error;
     if (page && wly_comparison_page_save(&comparison, page, &error) < 0) {
         free(roots.all.items);

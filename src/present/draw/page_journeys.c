@@ -9,7 +9,6 @@
 
 #define UNFOLDED_INCIDENTS 6
 #define INCIDENTS_ROOM_BYTES 1000000
-#define MAX_ROOTS 6
 #define MAX_FINDINGS 6
 #define MAX_DIGESTS 8
 #define MAX_FIELD_BYTES 400
@@ -227,21 +226,22 @@ static const struct whylate_journey *example_of(const struct wly_page *page,
                                                 const struct whylate_root *root)
 {
     const struct whylate_summary *summary = page->analysis->summary;
-    for (size_t i = 0; i < summary->incident_count; i++) {
-        if (wly_root_of(summary->incidents[i].slowest) == root->step) {
-            return summary->incidents[i].slowest;
+    const struct whylate_journey *example =
+        wly_held_find(&page->figures->held, wly_mention_of_example(root));
+    for (size_t i = summary->incident_count; i-- > 0;) {
+        const struct whylate_journey *worst = summary->incidents[i].slowest;
+        if (wly_root_of(worst) == root->step || (!example && worst->id == root->example_id)) {
+            example = worst;
         }
     }
-    return wly_held_find(
-        &page->figures->held,
-        (struct wly_mention){root->example_id, root->step->start_ns, root->step->end_ns, NULL});
+    return example;
 }
 
 static void write_roots(const struct wly_page *page)
 {
     const struct whylate_summary *summary = page->analysis->summary;
     fputs("<p>The roots, by the lateness that they caused:</p><ul>\n", page->file);
-    for (size_t i = 0; i < summary->root_count && i < MAX_ROOTS; i++) {
+    for (size_t i = 0; i < summary->root_count && i < WLY_PAGE_ROOTS; i++) {
         const struct whylate_root *root = &summary->roots[i];
         char *words = wly_word_root(page->analysis, root->step);
         wly_page_text(page, "<li>", "", "%s in %s message%s: %s. See ",
