@@ -132,15 +132,27 @@ def time_first_stamps(build: Path, folder: Path) -> None:
 
 
 def load_collector(build: Path, folder: Path, cpu: int) -> None:
-    print(f"\n{'Collector, for 2 s':24} {'M records/s':>12} {'lost':>12} {'bytes/record':>13}")
+    print(f"\n{'Collector, for 2 s':24} {'M records/s':>12} {'lost':>12}")
     for millions in (10, 20, 40):
         capture = folder / f"paced-{millions}"
         program = ["taskset", "-c", str(cpu), f"{build}/bench/paced", f"{millions}e6", "2"]
         record = [f"{build}/bin/whylate", "record", "-q", "-o", str(capture), "--", *program]
         rate = float(subprocess.check_output(record))
         info = json.loads(subprocess.check_output([record[0], "info", "--json", str(capture)]))
+        print(f"{'':24} {rate / 1e6:12.1f} {info['lost']:12,}")
+
+
+def weigh_a_pipeline(build: Path, folder: Path) -> None:
+    """Evenly paced stamps compress to almost nothing, so the size comes from real work."""
+    print(f"\n{'The slot pipeline, for 5 s':40} {'records':>10} {'bytes/record':>13}")
+    whylate = f"{build}/bin/whylate"
+    for title, flags in {"with the kernel's evidence": [], "without": ["--no-switches"]}.items():
+        capture = folder / f"pipeline-{len(flags)}"
+        program = [f"{build}/examples/slot_pipeline", "--seconds", "5"]
+        subprocess.check_output([whylate, "record", "-q", *flags, "-o", capture, "--", *program])
+        info = json.loads(subprocess.check_output([whylate, "info", "--json", capture]))
         size = sum(path.stat().st_size for path in capture.iterdir())
-        print(f"{'':24} {rate / 1e6:12.1f} {info['lost']:12,} {size / info['records']:13.2f}")
+        print(f"{title:40} {info['records']:10,} {size / info['records']:13.2f}")
 
 
 def main() -> None:
@@ -153,6 +165,8 @@ def main() -> None:
         os.sync()  # or the peers' gigabytes are still being written, and hold up the collector's
         time_first_stamps(build, Path(folder))
         load_collector(build, Path(folder), cpu)
+        os.sched_setaffinity(0, [cpu, *other_cpus])
+        weigh_a_pipeline(build, Path(folder))
 
 
 if __name__ == "__main__":
