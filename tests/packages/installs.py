@@ -52,6 +52,48 @@ server = listener.accept()[0]
 server.send(server.recv(1))
 """
 
+C_STALL = """#include <pthread.h>
+#include <unistd.h>
+#include <whylate/record.h>
+static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int is_held;
+static void *flush(void *unused)
+{
+    whylate_thread_begin("holder");
+    pthread_mutex_lock(&table_lock);
+    is_held = 1;
+    usleep(300000);
+    pthread_mutex_unlock(&table_lock);
+    return unused;
+}
+int main(void)
+{
+    pthread_t holder;
+    for (int id = 0; id < 40; id++) {
+        if (id == 30 && pthread_create(&holder, 0, flush, 0) == 0)
+            while (!is_held) usleep(100);
+        WHYLATE_BEGIN("take", id);
+        pthread_mutex_lock(&table_lock);
+        pthread_mutex_unlock(&table_lock);
+        WHYLATE_END("reply", id);
+        usleep(500);
+    }
+    return pthread_join(holder, 0);
+}
+"""
+
+PYTHON_STALL = """
+import time, whylate
+whylate.thread_begin("server")
+for id in range(40):
+    whylate.begin("take", id)
+    if id == 30:
+        with whylate.activity("flush"):
+            time.sleep(0.3)
+    whylate.end("reply", id)
+    time.sleep(0.0005)
+"""
+
 
 def run(*command, cwd, **variables):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("WHYLATE", "PYTHON"))}
@@ -76,6 +118,15 @@ def do_main_job(command, program, cwd, **variables):
     assert json.loads(run(command, "summary", "served", "--json", cwd=cwd))["complete"] == 1
 
 
+def find_a_root(command, program, cwd, expected, **variables):
+    """In `program`, message 30 waits 300 ms for a sleep."""
+    run(command, "record", "--force", "-o", "stall", "--", *program, cwd=cwd, **variables)
+    answer = json.loads(run(command, "explain", "stall", "--json", "--id", 30, cwd=cwd))
+    root = answer["messages"][0]["verdict"]["root"]
+    assert {key: root[key] for key in expected} == expected
+    assert root["function"], "this build has no libdw"
+
+
 def do_python_job(prefix, python, cwd, **variables):
     do_main_job(prefix / "bin/whylate", [python, "-c", PYTHON_PROGRAM], cwd, **variables)
     source = "import whylate as w; r = w.open('run'); print(w.__file__, r.why(), r.plot().svg())"
@@ -84,6 +135,8 @@ def do_python_job(prefix, python, cwd, **variables):
     assert "42 took" in answer and "<svg" in answer
     assert (Path(answer.split()[0]).parent / "py.typed").exists()
     run(prefix / "bin/whylate-nr", "--steps", 1, cwd=cwd)
+    root = {"role": "server", "cause": "blocked", "call": "clock_nanosleep", "on": "flush"}
+    find_a_root(prefix / "bin/whylate", [python, "-c", PYTHON_STALL], cwd, root, **variables)
 
 
 def build_project(directory, lines, *flags):
@@ -136,14 +189,20 @@ def test_the_debian_package_names_what_it_needs(deb):
 
 def test_the_debian_package_does_the_main_job_through_pkg_config(usr, tmp_path):
     [module] = usr.glob("lib/**/whylate.pc")
-    for name, source, wanted in [("a", C_PROGRAM, "whylate"), ("b", C_READER, "whylate-draw")]:
+    for name, source, wanted in [
+        ("a", C_PROGRAM, "whylate"),
+        ("b", C_READER, "whylate-draw"),
+        ("c", C_STALL, "whylate"),
+    ]:
         (tmp_path / f"{name}.c").write_text(source)
         query = ["pkg-config", "--cflags", "--libs", wanted]
         flags = run(*query, cwd=tmp_path, PKG_CONFIG_PATH=module.parent).split()
-        run("cc", f"{name}.c", *flags, "-o", name, cwd=tmp_path)
+        run("cc", "-g", "-pthread", f"{name}.c", *flags, "-o", name, cwd=tmp_path)
     libraries = {"LD_LIBRARY_PATH": module.parents[1]}
     do_main_job(usr / "bin/whylate", ["./a"], tmp_path, **libraries)
     assert run("./b", "run", cwd=tmp_path, **libraries) == "42 waterfall\n"
+    root = {"role": "holder", "cause": "blocked", "function": "flush", "line": 11}
+    find_a_root(usr / "bin/whylate", ["./c"], tmp_path, root, **libraries)
     assert "--worst" in run("man", "-M", usr / "share/man", "whylate-explain", cwd=tmp_path)
     assert "--trace-ues" in run("man", "-M", usr / "share/man", "whylate-nr", cwd=tmp_path)
     for name in ("whylate", "whylate-nr"):

@@ -1,0 +1,1 @@
+whylate_program(router examples SOURCES router.c LINKS whylate)
