@@ -8,8 +8,8 @@
 #define LEAST_SAMPLED_PART 8U
 #define LEAST_SAMPLED_NS 600000U
 
-/* A loop of short system calls is sampled between them at least this often. */
-#define SHORT_CALLS_NS 2000000U
+/* A loop of short system calls is sampled between them, at least once in so many periods. */
+#define PERIODS_OF_SHORT_CALLS 8U
 
 /* What is known of a piece besides what it says in the end. */
 struct clue {
@@ -65,8 +65,9 @@ static void cut_block(const struct wly_thread_history *thread, const struct wly_
     }
 }
 
-/* Each short piece without a sight takes that of the nearest lender, if one is within reach. */
-static void lend_sights(struct cutting *cutting, uint64_t reach_ns)
+/* Each short piece without a sight takes that of the nearest lender, if that is at most `reach`
+ * times its own length away. 0 sets no limit. */
+static void lend_sights(struct cutting *cutting, uint64_t reach)
 {
     struct wly_piece *pieces = cutting->pieces.all.items;
     size_t count = cutting->pieces.all.count;
@@ -81,9 +82,9 @@ static void lend_sights(struct cutting *cutting, uint64_t reach_ns)
         }
         uint64_t back_ns = before ? pieces[i].start_ns - before->start_ns : UINT64_MAX;
         uint64_t ahead_ns = next < count ? pieces[next].start_ns - pieces[i].start_ns : UINT64_MAX;
-        if (before && back_ns <= WLY_MIN(ahead_ns, reach_ns)) {
+        if (before && back_ns <= ahead_ns && (!reach || back_ns / reach <= before->ns)) {
             pieces[i].sight = before->sight;
-        } else if (next < count && ahead_ns <= reach_ns) {
+        } else if (next < count && (!reach || ahead_ns / reach <= pieces[next].ns)) {
             pieces[i].sight = pieces[next].sight;
         }
     }
@@ -104,7 +105,7 @@ static void estimate_short_blocks(struct cutting *cutting)
             last = sight;
         }
         if (lenders >= LEAST_SIGHTS) {
-            lend_sights(cutting, UINT64_MAX);
+            lend_sights(cutting, 0);
             return;
         }
     }
@@ -174,10 +175,10 @@ struct wly_pieces wly_cut_work(const struct wly_thread_history *thread,
                                          .ns = sample->ns,
                                          .weight = interval->weight,
                                          .sight = is_given ? sample : NULL},
-                      (struct clue){.is_short = sample->ns <= SHORT_CALLS_NS, .lends = is_given});
+                      (struct clue){.is_short = true, .lends = is_given});
         }
     }
-    lend_sights(&cutting, SHORT_CALLS_NS);
+    lend_sights(&cutting, PERIODS_OF_SHORT_CALLS);
     free(cutting.clues.items);
     if (sampled_ns < WLY_MAX(LEAST_SAMPLED_NS, running_ns / LEAST_SAMPLED_PART)) {
         cutting.pieces.all.count = 0;

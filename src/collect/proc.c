@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -48,6 +49,13 @@ char *wly_read_whole_text(const char *path_format, ...)
     close(file);
     text.items[text.count] = '\0';
     return text.items;
+}
+
+bool wly_read_memory(uint32_t tid, uint64_t address, void *out, size_t bytes)
+{
+    struct iovec local = {out, bytes};
+    struct iovec remote = {(void *)(uintptr_t)address, bytes};
+    return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == (ssize_t)bytes;
 }
 
 uint64_t wly_number_after(const char *text, const char *label)

@@ -16,4 +16,7 @@ char *wly_read_whole_text(const char *path_format, ...) __attribute__((format(pr
 /* The number behind the first `label` in `text`, or 0. */
 uint64_t wly_number_after(const char *text, const char *label);
 
+/* From the memory of a thread's process. False unless all of it could be read. */
+bool wly_read_memory(uint32_t tid, uint64_t address, void *out, size_t bytes);
+
 #endif

@@ -35,6 +35,7 @@ struct wly_thread_glimpse {
     uint64_t futex;   /* the address that it waits on, or 0 */
     uint32_t owner;   /* who holds it, if it is a mutex, */
     uint32_t writer;  /* or a read-write lock, */
+    uint32_t interpreter; /* or Python's, */
     uint32_t joined;  /* or the word that a thread clears as it ends */
 
     struct wly_registers registers;

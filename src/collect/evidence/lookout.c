@@ -183,7 +183,9 @@ static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thre
     glimpse->owner = if_ours(lookout, glimpse->owner, thread->tid);
     glimpse->writer = if_ours(lookout, glimpse->writer, thread->tid);
     glimpse->joined = if_ours(lookout, glimpse->joined, thread->tid);
-    thread->seen.holder = glimpse->owner    ? glimpse->owner
+    glimpse->interpreter = if_ours(lookout, glimpse->interpreter, thread->tid);
+    thread->seen.holder = glimpse->interpreter ? glimpse->interpreter
+                          : glimpse->owner    ? glimpse->owner
                           : glimpse->writer ? glimpse->writer
                                             : glimpse->joined;
     thread->seen.is_asleep = glimpse->call && strstr(glimpse->call, "nanosleep");
@@ -205,7 +207,8 @@ static void look_at_flickering(struct wly_lookout *lookout, struct wly_thread *t
         free(glimpse);
         return;
     }
-    glimpse->owner = glimpse->writer = glimpse->joined = 0; /* they change as quickly */
+    /* Holders change as quickly. */
+    glimpse->owner = glimpse->writer = glimpse->joined = glimpse->interpreter = 0;
     glimpse->evidence.sort = WLY_SEEN_WAITING;
     glimpse->evidence.numbers[WLY_EVIDENCE_NS] =
         WLY_MIN(lookout->now_ns - lookout->previous_ns, WLY_NS_PER_MS);
@@ -290,6 +293,15 @@ static void take_samples(struct wly_lookout *lookout, struct watch *watch,
         glimpse = wly_allocate(1, sizeof *glimpse);
     }
     free(glimpse);
+    struct wly_unsampled unsampled = wly_sampler_unsampled(&watch->sampler);
+    for (uint64_t i = 1; i <= unsampled.count; i++) {
+        struct wly_evidence evidence = wly_evidence_of(
+            WLY_SEEN_RUNNING, thread,
+            unsampled.since_ns + (unsampled.until_ns - unsampled.since_ns) * i / unsampled.count);
+        evidence.numbers[WLY_EVIDENCE_NS] = unsampled.each_ns;
+        evidence.texts[WLY_EVIDENCE_CALL] = WLY_UNSAMPLED;
+        wly_track_store(thread->track, &evidence);
+    }
 }
 
 /* Ends those that this round has not wanted, and all those of `ending`. */

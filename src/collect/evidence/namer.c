@@ -9,6 +9,8 @@
 
 #define QUEUE_GLIMPSES 2048U /* 17 MiB, if it ever fills */
 
+#define PYTHONS_LOCK "Python's interpreter lock"
+
 #define NUDGE_PERIOD_NS (20 * WLY_NS_PER_MS)
 
 struct job {
@@ -73,7 +75,7 @@ static char *name_futex(struct wly_namer *namer, const struct wly_thread_glimpse
     if (variable && strncmp(variable, "_PyRuntime+", 11) == 0 && sort == 0) {
         free(variable); /* the interpreter's state has no other condition that threads wait long for
                          */
-        return wly_copy_text("Python's interpreter lock");
+        return wly_copy_text(PYTHONS_LOCK);
     }
     return variable ? variable
                     : wly_format_text("%s at 0x%" PRIx64, sorts[sort][1], glimpse->futex);
@@ -104,7 +106,7 @@ static void name(struct wly_namer *namer, struct job *job)
     }
     if (glimpse->futex) {
         evidence->texts[WLY_EVIDENCE_ON] = name_futex(namer, glimpse, &stack);
-        evidence->numbers[WLY_EVIDENCE_OTHER] = holder_of(glimpse, &stack);
+        evidence->numbers[WLY_EVIDENCE_OTHER] = strcmp(evidence->texts[WLY_EVIDENCE_ON], PYTHONS_LOCK) == 0 ? glimpse->interpreter : holder_of(glimpse, &stack);
     } else {
         evidence->texts[WLY_EVIDENCE_ON] = wly_name_file(&namer->sockets, pid, glimpse->file);
     }

@@ -7,6 +7,7 @@
 #define LONGEST_PERIOD_NS WLY_NS_PER_SECOND
 #define SAMPLES_AT_ONE_PERIOD 64U
 #define FAULTS_PER_SAMPLE 128U
+#define MOST_UNSAMPLED_PARTS 64U
 #define BUFFER_BYTES (128U << 10)
 #define LEAST_BUFFER_BYTES (16U << 10)
 
@@ -52,9 +53,9 @@ int wly_sampler_open(struct wly_sampler *sampler, uint32_t tid, const struct wly
                                     .faults = -1,
                                     .clock_offset_ns = reach->clock_offset_ns,
                                     .period_ns = FIRST_PERIOD_NS};
-    sampler->opened_ns = sampler->latest_ns = wly_now_ns();
+    sampler->opened_ns = sampler->latest_ns = sampler->counted_ns = wly_now_ns();
     int file = open_event(tid, PERF_COUNT_SW_CPU_CLOCK, FIRST_PERIOD_NS, true);
-    bool sees_the_kernel = file >= 0;
+    bool sees_the_kernel = sampler->sees_the_kernel = file >= 0;
     file =
         sees_the_kernel ? file : open_event(tid, PERF_COUNT_SW_CPU_CLOCK, FIRST_PERIOD_NS, false);
     int result = wly_perf_buffer_map(&sampler->buffer, file, BUFFER_BYTES, LEAST_BUFFER_BYTES);
@@ -98,8 +99,33 @@ bool wly_sampler_next(struct wly_sampler *sampler, struct wly_thread_glimpse *gl
     glimpse->evidence.time_ns = time_ns;
     glimpse->evidence.numbers[WLY_EVIDENCE_NS] =
         WLY_MIN(time_ns - sampler->latest_ns, sampler->period_ns);
+    sampler->covered_ns += glimpse->evidence.numbers[WLY_EVIDENCE_NS];
     sampler->latest_ns = time_ns;
     return true;
+}
+
+/* The event counts all the time that the thread runs, also where it may not sample. Samples that a
+ * full buffer lost say nothing of where the thread was. */
+struct wly_unsampled wly_sampler_unsampled(struct wly_sampler *sampler)
+{
+    struct wly_unsampled unsampled = {sampler->counted_ns, wly_now_ns(), 0, 0};
+    uint64_t ran_ns = 0;
+    if (sampler->sees_the_kernel ||
+        read(sampler->buffer.file, &ran_ns, sizeof ran_ns) != sizeof ran_ns) {
+        return unsampled;
+    }
+    bool was_full = wly_perf_buffer_was_full(&sampler->buffer, sizeof(struct sample));
+    uint64_t due_ns = ran_ns - WLY_MIN(ran_ns, sampler->period_ns); /* one is still to come */
+    uint64_t ns = due_ns - WLY_MIN(due_ns, sampler->covered_ns);
+    if (!was_full && ns >= sampler->period_ns) {
+        unsampled.count = WLY_MIN(ns / sampler->period_ns / 4 + 1, MOST_UNSAMPLED_PARTS);
+        unsampled.each_ns = ns / unsampled.count;
+    }
+    if (was_full || unsampled.count) {
+        sampler->covered_ns += ns;
+    }
+    sampler->counted_ns = unsampled.until_ns;
+    return unsampled;
 }
 
 void wly_sampler_pace(struct wly_sampler *sampler, uint64_t now_ns)

@@ -12,6 +12,8 @@ struct wly_sampler {
     int faults; /* a second event, or -1 */
     int64_t clock_offset_ns;
     uint64_t opened_ns, period_ns, latest_ns;
+    bool sees_the_kernel;
+    uint64_t covered_ns, counted_ns; /* of its running time, by samples; and when that was read */
 };
 
 /* Returns 0 or a negative errno value. */
@@ -23,5 +25,14 @@ bool wly_sampler_next(struct wly_sampler *sampler, struct wly_thread_glimpse *gl
 
 /* The longer a stall lasts, the fewer samples a second it needs. */
 void wly_sampler_pace(struct wly_sampler *sampler, uint64_t now_ns);
+
+/* Running time of which the kernel gave no sample, in equal parts that lie between two times. */
+struct wly_unsampled {
+    uint64_t since_ns, until_ns;
+    uint64_t count, each_ns;
+};
+
+/* Since the last call. Take the samples first. */
+struct wly_unsampled wly_sampler_unsampled(struct wly_sampler *sampler);
 
 #endif

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "collect/evidence/python_lock.h"
 #include "collect/proc.h"
 
 #define ARGUMENTS 6
@@ -67,9 +68,7 @@ static const struct call calls[] = {
 static uint32_t word_at(uint32_t tid, uint64_t address)
 {
     uint32_t word = 0;
-    struct iovec local = {&word, sizeof word};
-    struct iovec remote = {(void *)(uintptr_t)address, sizeof word};
-    return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == sizeof word ? word : 0;
+    return wly_read_memory(tid, address, &word, sizeof word) ? word : 0;
 }
 
 /* Which of these readings holds is settled later, by the function that waits. */
@@ -86,6 +85,9 @@ static void read_lock(uint32_t tid, const uint64_t *arguments, struct wly_thread
     }
     glimpse->writer = word_at(tid, (address & ~UINT64_C(7)) + RWLOCK_WRITER_OFFSET);
     glimpse->joined = expected;
+    if (operation == FUTEX_WAIT_BITSET && arguments[3]) {
+        glimpse->interpreter = wly_python_lock_holder(tid, address); /* its waits are timed */
+    }
 }
 
 /* In pieces that cross no page, since the stack may end sooner. */
