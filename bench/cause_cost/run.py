@@ -1,12 +1,14 @@
 """What causes cost the program, and `summary`. Usage: run.py BUILD [OTHER_BUILD]
 
-The slot pipeline is recorded with and without looking at late threads, and by OTHER_BUILD, such as
-the last release, with that build's own pipeline. The input of `summary` is a real chain of five
+The slot pipeline is recorded by BUILD, and in turn by OTHER_BUILD, such as the last release, with
+that build's own pipeline; or else with --no-stacks. Runs differ by more than the builds do, so they
+are many and short. The input of `summary` is a real chain of five
 threads that sleep between messages, so that switch records are as many as stamps, or more. Arms
 take turns.
 """
 
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -14,11 +16,11 @@ import tempfile
 import time
 from pathlib import Path
 
-MESSAGES = 70_000
+MESSAGES = 40_000
 PERIOD_NS = 120_000
 ROUNDS = 11
-SLOT_ROUNDS = 15
-SLOT_SECONDS = "0.8"
+SLOT_ROUNDS = 80
+SLOT_SECONDS = "0.3"
 STEPS = ["parse 0 1 1 1 -1", "route 0 1 1 2 -1", "encode 1 1 1 3 -1", "store 2 1 1 -1 -1"]
 
 
@@ -28,31 +30,41 @@ def seconds_of(command: list[str | Path]) -> float:
     return time.perf_counter() - start
 
 
+def word_ratio(ours: list[float], theirs: list[float]) -> str:
+    """The median ratio of neighbouring runs, and its 95% interval by their ranks."""
+    ratios = sorted(a / b for a, b in zip(ours, theirs, strict=True))
+    rank = max(math.floor(len(ratios) / 2 - 0.98 * math.sqrt(len(ratios))), 0)
+    return f"{statistics.median(ratios):.3f} ({ratios[rank]:.2f} to {ratios[-1 - rank]:.2f})"
+
+
 def cost_to_the_program(build: Path, other: Path | None) -> None:
-    arms = {"record --no-stacks": (build, ["--no-stacks"]), "record": (build, [])}
-    arms |= {"the other build": (other, [])} if other else {}
+    arms = {"record": (build, list[str]())}
+    arms |= {"the other build": (other, [])} if other else {"--no-stacks": (build, ["--no-stacks"])}
     totals: dict[str, list[dict[str, int]]] = {arm: [] for arm in arms}
     with tempfile.TemporaryDirectory() as folder:
-        for _ in range(SLOT_ROUNDS):
-            for arm, (place, flags) in arms.items():
+        for number in range(SLOT_ROUNDS):
+            for arm in sorted(arms, reverse=number % 2 == 1):
+                place, flags = arms[arm]
                 command = [f"{place}/bin/whylate", "record", "-qf", *flags, "-o", f"{folder}/run"]
                 command += ["--", f"{place}/examples/slot_pipeline", "--seconds", SLOT_SECONDS]
                 subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-                command = [f"{build}/bin/whylate", "summary", "--json", f"{folder}/run"]
+                command = [
+                    f"{build}/bin/whylate",
+                    "summary",
+                    "--json",
+                    "--no-causes",
+                    f"{folder}/run",
+                ]
                 totals[arm].append(json.loads(subprocess.check_output(command))["total"])
-    print(f"{'a slot, median of runs':24} {'p50, µs':>8} {'record ÷ it':>12}", end="")
-    print(f" {'p99, µs':>8} {'record ÷ it':>12}")
-    for arm in arms:
-        print(f"{arm:24}", end="")
-        for key in ("p50_ns", "p99_ns"):
-            own, ours = (
-                statistics.median(t[key] for t in totals[name]) for name in (arm, "record")
-            )
-            print(f" {own / 1000:8.1f} {ours / own:12.3f}", end="")
-        print()
+    _, peer = arms
+    print(f"a slot, in {SLOT_ROUNDS} pairs of runs: record, {peer}, and their ratio")
+    for key in ("p50", "p99"):
+        ours, theirs = ([total[f"{key}_ns"] / 1000 for total in totals[arm]] for arm in arms)
+        medians = f"{statistics.median(ours):7.1f} µs {statistics.median(theirs):7.1f} µs"
+        print(f"  {key} {medians}  {word_ratio(ours, theirs)}")
 
 
-def cost_to_summary(build: Path) -> None:
+def cost_to_summary(build: Path, other: Path | None) -> None:
     whylate = build / "bin/whylate"
     plan = [f"step {step}\n" for step in STEPS]
     plan += [f"send {id} {id * PERIOD_NS} 0 0 0 0\n" for id in range(1, MESSAGES + 1)]
@@ -71,6 +83,12 @@ def cost_to_summary(build: Path) -> None:
             "--no-causes": [whylate, "summary", "--no-causes", full],
             "--no-causes, recorded with --no-switches": [whylate, "summary", "--no-causes", bare],
         }
+        if other:
+            theirs = Path(folder, "theirs")
+            command = [other / "bin/whylate", "record", "-q", "-o", theirs]
+            command += ["--", other / "bench/faulty-pipeline"]
+            subprocess.run(command, input="".join(plan), text=True, check=True)
+            arms["the other build, on its own recording"] = [command[0], "summary", theirs]
         rounds = [{arm: seconds_of(arms[arm]) for arm in arms} for _ in range(ROUNDS)]
     print(f"{'':42} {'ms':>6} {'summary ÷ it':>13}")
     for arm in arms:
@@ -83,7 +101,7 @@ def main() -> None:
     build, *others = (Path(argument).resolve() for argument in sys.argv[1:])
     cost_to_the_program(build, others[0] if others else None)
     print()
-    cost_to_summary(build)
+    cost_to_summary(build, others[0] if others else None)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 #include "cause/step.h"
 
-#define MAX_SHARES 5U
-
 /* A wait is named only if it was seen to take an eighth of the blocked time. */
 #define LEAST_SEEN_PART 8U
 
@@ -73,8 +71,8 @@ static void find_work(const struct wly_thread_history *thread, const struct wly_
         step->may_be_usual = may_be_usual(
             hottest->ns, step->running_ns - WLY_MIN(step->running_ns, sampled_ns), usual_ns);
     }
-    struct whylate_share shares[MAX_SHARES];
-    for (size_t i = 0; hottest && i < WLY_MIN(functions.candidates.count, MAX_SHARES); i++) {
+    struct whylate_share shares[WLY_MAX_SHARES];
+    for (size_t i = 0; hottest && i < WLY_MIN(functions.candidates.count, WLY_MAX_SHARES); i++) {
         const char *name = ((const struct wly_sight *)hottest[i].item)->function;
         shares[step->function_count] =
             (struct whylate_share){name, 0, (double)hottest[i].ns / (double)WLY_MAX(sampled_ns, 1)};
@@ -119,8 +117,8 @@ static void find_rivals(const struct wly_history *history, const struct wly_thre
         vote_for_turns(history, thread, &waits.all.items[i], &tasks);
     }
     wly_ballot_count(&tasks);
-    struct whylate_share shares[MAX_SHARES];
-    step->task_count = WLY_MIN(tasks.candidates.count, MAX_SHARES);
+    struct whylate_share shares[WLY_MAX_SHARES];
+    step->task_count = WLY_MIN(tasks.candidates.count, WLY_MAX_SHARES);
     double preempted_ns = (double)wly_intervals_ns(&waits);
     for (size_t i = 0; i < step->task_count; i++) {
         const struct wly_period *turn = tasks.candidates.items[i].item;

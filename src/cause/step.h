@@ -31,6 +31,7 @@ struct wly_leads {
 struct wly_leads wly_leads_of(const struct wly_pieces *pieces, const struct wly_sight *place);
 void wly_leads_free(struct wly_leads *leads);
 
+#define WLY_MAX_SHARES 5U /* functions, or tasks, of one step */
 #define WLY_ANY_CAUSE UINT32_MAX
 
 /* Fills in `step` from what the thread did in `times`. If its cause is WLY_ANY_CAUSE, that becomes

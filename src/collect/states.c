@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "collect/runs.h"
 #include "collect/schedule.h"
 
 #define SHORTEST_WAKE_UP_WAIT_NS 100000U
@@ -269,7 +270,7 @@ static int earliest_first(const void *left, const void *right)
 void wly_states_sort(struct wly_states *states, size_t first)
 {
     if (states->pending.all.count > first) {
-        qsort(states->pending.all.items + first, states->pending.all.count - first,
-              sizeof(struct wly_perf_record), earliest_first);
+        wly_sort_runs(states->pending.all.items + first, states->pending.all.count - first,
+                      sizeof(struct wly_perf_record), earliest_first);
     }
 }

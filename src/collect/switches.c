@@ -15,6 +15,7 @@
 #define MAX_OPEN_STATISTICS 256U
 #define RUN_DELAY_ATTEMPTS 3U
 #define SWEEP_PERIOD_NS (2 * WLY_NS_PER_SECOND)
+#define POLICY_FRESH_NS (20 * WLY_NS_PER_MS) /* for a thread that only wakes from short blocks */
 #define QUOTA_FRESH_NS (250 * WLY_NS_PER_MS)
 #define LONGEST_THROTTLING_NS (2 * WLY_NS_PER_SECOND) /* a quota's period is at most a second */
 
@@ -200,7 +201,12 @@ static void follow_switch(struct wly_switches *switches, struct wly_thread *thre
     uint64_t time_ns = record->time_ns;
     enum wly_happening happening = record->happening;
     uint16_t cpu = record->cpu;
-    if (thread->track && happening != WLY_BLOCKED && thread->now.policy_read_ns < now_ns) {
+    uint64_t fresh_ns = happening == WLY_SWITCHED_IN && thread->now.happening == WLY_BLOCKED &&
+                                time_ns < thread->now.since_ns + POLICY_FRESH_NS / 8
+                            ? POLICY_FRESH_NS
+                            : 0;
+    if (thread->track && happening != WLY_BLOCKED &&
+        thread->now.policy_read_ns + fresh_ns < now_ns) {
         int policy = sched_getscheduler((pid_t)thread->tid);
         thread->now.policy = policy < 0 ? thread->now.policy : policy & ~SCHED_RESET_ON_FORK;
         thread->now.policy_read_ns = now_ns;

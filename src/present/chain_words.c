@@ -3,6 +3,7 @@
 #include "base/harmless.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "cause/step.h"
 #include "present/chain.h"
 
 #define MAX_NAMED_CALLERS 4U
@@ -182,7 +183,15 @@ static void write_lack_of_cpu(FILE *out, const struct whylate_journey *journey,
                   root->preemptions > 1 ? " times" : "");
         fputs(root->task_count ? ", and the CPU went to " : "", out);
         write_shares(out, root->tasks, root->task_count);
-        fputc('.', out);
+        double seen = 0;
+        for (size_t i = 0; i < root->task_count; i++) {
+            seen += root->tasks[i].share;
+        }
+        bool is_cut = root->task_count == WLY_MAX_SHARES;
+        fputs(seen < 0.5 && !is_cut ? ".\nWho had the CPU for most of that was not seen: only root "
+                                      "sees the tasks of other programs."
+                                    : ".",
+              out);
     } else if (root->cause == WHYLATE_CAUSE_THROTTLED) {
         fputs(
             "\nIt had spent its CPU budget: a cgroup's quota, or its deadline or real-time share.",
@@ -235,7 +244,8 @@ void wly_write_chain(FILE *out, const struct wly_analysis *analysis,
     }
     if (root->call && root->cause != WHYLATE_CAUSE_AWAITING &&
         root->ending == WHYLATE_ENDS_AT_EDGE) {
-        fputs("\nWho ended that wait was not recorded.", out);
+        fputs("\nWho ended that wait was not recorded; `whylate doctor` says if wakers can be.",
+              out);
     } else if (root->cause == WHYLATE_CAUSE_AWAITING && root->tid) {
         fputs("\nWhat it awaited was not recorded; stamp that side too.", out);
     }

@@ -1,12 +1,16 @@
 /* stalls MODE: a few dozen messages, of which number 24 is held up for 80 ms in the way that MODE
  * names. The tests build it themselves, as users would, and find lines by their comments. */
 #include <arpa/inet.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
+#include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -90,6 +94,30 @@ static void wait_for_datagram(void)
     }
 }
 
+/* The server never answers. */
+static void wait_for_reply(void)
+{
+    struct sockaddr_un address = {AF_UNIX, "db.sock"};
+    int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    struct pollfd client = {socket(AF_UNIX, SOCK_STREAM, 0), POLLIN, 0};
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+        listen(listener, 1) == 0 &&
+        connect(client.fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+        accept(listener, NULL, NULL) >= 0) {
+        sink += (uint64_t)poll(&client, 1, STALL_US / 1000);
+    }
+}
+
+/* Four fifths of the time are in the kernel, in calls of tens of milliseconds. */
+static SEPARATE void make_keys(void)
+{
+    static char keys[16 << 20];
+    for (clock_t end = clock() + (clock_t)4 * STALL_US; clock() < end;) {
+        sink += (uint64_t)getrandom(keys, sizeof keys, 0);
+    }
+    crunch();
+}
+
 static void stall(uint64_t id)
 {
     if (is("sleep")) {
@@ -100,6 +128,12 @@ static void stall(uint64_t id)
         wait_for_lock();
     } else if (is("socket")) {
         wait_for_datagram();
+    } else if (is("client")) {
+        wait_for_reply();
+    } else if (is("kernel")) {
+        make_keys();
+    } else if (is("child")) {
+        sink += (uint64_t)system("exec sleep 0.2");
     } else if (is("declared")) {
         flush_log();
         WHYLATE_CAUSE("ring_transit", id);

@@ -1,6 +1,7 @@
 """Chains and roots of real stalls: where a thread was, and whom it waited for."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -189,6 +190,27 @@ def test_a_socket_is_named_by_its_address(run, stalls):
     assert (verdict["root"]["call"], verdict["ends_at"]) == ("recvfrom", "edge")
 
 
+def test_a_client_that_polls_a_unix_socket_has_the_servers_path(run, stalls):
+    root = run.record(stalls, "client").verdict()["root"]
+    assert (root["cause"], root["on"]) == ("awaiting", "unix db.sock")
+
+
+def test_the_work_after_a_long_system_call_is_not_named_for_it(run, stalls):
+    root = run.record(stalls, "kernel").verdict()["root"]
+    assert root["function"] == "make_keys" or (root["function"], root["lacks_samples"]) == (
+        None,
+        True,
+    )
+
+
+def test_a_child_that_ends_a_wait_by_ending_is_followed(whylate, open_folder, wakers, stalls):
+    chain = Run(whylate, open_folder, []).record(stalls, "child").verdict()["chain"]
+    assert [(step["role"], step["call"]) for step in chain] == [
+        ("server", "wait4"),
+        ("sleep", "clock_nanosleep"),
+    ]
+
+
 def test_a_declared_cause_keeps_the_state_beneath_it(run, stalls):
     own, beneath = run.record(stalls, "declared").verdict()["chain"]
     assert own["cause"] == "ring_transit"
@@ -345,10 +367,21 @@ for i in range(48):
 
 @pytest.fixture
 def python_verdict(whylate, build, tmp_path):
+    # The same user, since another may not be able to reach this interpreter.
+    without_privilege = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+
     def record(mode):
         program = [sys.executable, "-c", PYTHON, mode]
         environment = {"PYTHONPATH": build / "python"}
-        whylate("record", "-qf", "-o", tmp_path / "run", "--", *program, env=environment)
+        command = [
+            *without_privilege,
+            build / "bin/whylate",
+            "record",
+            "-qf",
+            "-o",
+            tmp_path / "run",
+        ]
+        subprocess.run([*command, "--", *program], env=os.environ | environment, check=True)
         return whylate.json("explain", tmp_path / "run", "--id", 24)["messages"][0]["verdict"]
 
     return record
@@ -362,11 +395,12 @@ def test_pythons_activities_and_collections_are_named(python_verdict, mode, name
     assert (verdict["cause"], verdict["root"]["activity"]) == ("queued", name)
 
 
-def test_the_thread_that_holds_pythons_lock_is_found(python_verdict, wakers):
+def test_the_thread_that_holds_pythons_lock_is_found(python_verdict, stacks):
     # On a loaded machine each timed wait for the lock may end in a longer one for a CPU.
     chains = (python_verdict("lock")["chain"] for _ in range(5))
     own, holder = next(chain for chain in chains if len(chain) == 2)
     assert own["on"] == "Python's interpreter lock"
+    assert (holder["tie"], holder["pid"]) == ("holder", own["pid"])
     assert holder["tid"] != own["tid"]
     assert holder["cause"] in AT_WORK
 

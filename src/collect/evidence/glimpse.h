@@ -30,13 +30,13 @@ struct wly_thread_glimpse {
 
     /* Of a wait. */
     bool is_in_a_call;
-    const char *call; /* NULL if it is a rare one */
-    char file[256];   /* what its descriptor refers to */
-    uint64_t futex;   /* the address that it waits on, or 0 */
-    uint32_t owner;   /* who holds it, if it is a mutex, */
-    uint32_t writer;  /* or a read-write lock, */
+    const char *call;     /* NULL if it is a rare one */
+    char file[256];       /* what its descriptor refers to */
+    uint64_t futex;       /* the address that it waits on, or 0 */
+    uint32_t owner;       /* who holds it, if it is a mutex, */
+    uint32_t writer;      /* or a read-write lock, */
     uint32_t interpreter; /* or Python's, */
-    uint32_t joined;  /* or the word that a thread clears as it ends */
+    uint32_t joined;      /* or the word that a thread clears as it ends */
 
     struct wly_registers registers;
     size_t stack_bytes;

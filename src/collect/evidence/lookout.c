@@ -185,9 +185,9 @@ static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thre
     glimpse->joined = if_ours(lookout, glimpse->joined, thread->tid);
     glimpse->interpreter = if_ours(lookout, glimpse->interpreter, thread->tid);
     thread->seen.holder = glimpse->interpreter ? glimpse->interpreter
-                          : glimpse->owner    ? glimpse->owner
-                          : glimpse->writer ? glimpse->writer
-                                            : glimpse->joined;
+                          : glimpse->owner     ? glimpse->owner
+                          : glimpse->writer    ? glimpse->writer
+                                               : glimpse->joined;
     thread->seen.is_asleep = glimpse->call && strstr(glimpse->call, "nanosleep");
     *WLY_APPEND(&lookout->unconfirmed) = glimpse;
     return true;
@@ -223,8 +223,12 @@ void wly_lookout_confirm(struct wly_lookout *lookout)
         if (thread && thread->track &&
             thread->now.since_ns == glimpse->evidence.numbers[WLY_EVIDENCE_SINCE_NS]) {
             send_for_naming(lookout, thread, glimpse);
-        } else {
-            free(glimpse);
+            continue;
+        }
+        free(glimpse);
+        /* It may be in a new block, which began before the snapshot and so would count as seen. */
+        if (thread) {
+            thread->seen.snapshot_ns = 0;
         }
     }
     lookout->unconfirmed.count = 0;

@@ -106,7 +106,10 @@ static void name(struct wly_namer *namer, struct job *job)
     }
     if (glimpse->futex) {
         evidence->texts[WLY_EVIDENCE_ON] = name_futex(namer, glimpse, &stack);
-        evidence->numbers[WLY_EVIDENCE_OTHER] = strcmp(evidence->texts[WLY_EVIDENCE_ON], PYTHONS_LOCK) == 0 ? glimpse->interpreter : holder_of(glimpse, &stack);
+        evidence->numbers[WLY_EVIDENCE_OTHER] =
+            strcmp(evidence->texts[WLY_EVIDENCE_ON], PYTHONS_LOCK) == 0
+                ? glimpse->interpreter
+                : holder_of(glimpse, &stack);
     } else {
         evidence->texts[WLY_EVIDENCE_ON] = wly_name_file(&namer->sockets, pid, glimpse->file);
     }

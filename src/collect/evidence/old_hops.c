@@ -1,6 +1,7 @@
 #include "collect/evidence/old_hops.h"
 
 #include "collect/evidence/overdue.h"
+#include "collect/runs.h"
 #include "format/definition.h"
 #include "format/sockets.h"
 
@@ -251,7 +252,7 @@ static void join_steps(struct wly_old_hops *hops)
         hops->watched.count = 0; /* their next records may be among those left out */
         hops->loops.count = 0;
     } else if (!are_in_order(hops)) {
-        qsort(hops->steps, hops->step_count, sizeof *hops->steps, earliest_first);
+        wly_sort_runs(hops->steps, hops->step_count, sizeof *hops->steps, earliest_first);
     }
     for (size_t i = 0; i < hops->step_count && !is_flood; i++) {
         join(hops, &hops->steps[i]);

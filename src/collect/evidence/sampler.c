@@ -118,7 +118,8 @@ struct wly_unsampled wly_sampler_unsampled(struct wly_sampler *sampler)
     uint64_t due_ns = ran_ns - WLY_MIN(ran_ns, sampler->period_ns); /* one is still to come */
     uint64_t ns = due_ns - WLY_MIN(due_ns, sampler->covered_ns);
     if (!was_full && ns >= sampler->period_ns) {
-        unsampled.count = WLY_MIN(ns / sampler->period_ns / 4 + 1, MOST_UNSAMPLED_PARTS);
+        unsampled.count =
+            WLY_MIN(ns / WLY_MAX(4 * sampler->period_ns, 1) + 1, MOST_UNSAMPLED_PARTS);
         unsampled.each_ns = ns / unsampled.count;
     }
     if (was_full || unsampled.count) {

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/words.h"
 #include "collect/evidence/python_lock.h"
 #include "collect/proc.h"
 
@@ -122,6 +123,13 @@ static int read_call(uint32_t tid, uint64_t deadline_ns, struct call_text *call,
     return *call->text == 'r' ? -EAGAIN : 0;
 }
 
+static void read_file_name(uint32_t tid, int descriptor, struct wly_thread_glimpse *glimpse)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, descriptor);
+    (void)!readlink(path, glimpse->file, sizeof glimpse->file - 1);
+}
+
 static void describe(uint32_t tid, const char *text, struct wly_thread_glimpse *glimpse)
 {
     char *at = NULL;
@@ -140,10 +148,14 @@ static void describe(uint32_t tid, const char *text, struct wly_thread_glimpse *
             glimpse->call = call->name;
         }
         if (call->number == number && call->takes_descriptor) {
-            char path[48];
-            snprintf(path, sizeof path, "/proc/%u/fd/%d", tid, (int)arguments[0]);
-            (void)!readlink(path, glimpse->file, sizeof glimpse->file - 1);
+            read_file_name(tid, (int)arguments[0], glimpse);
         }
+    }
+    /* That is how a client with a timeout waits for its one connection. */
+    int polled = 0;
+    if (glimpse->call && wly_is_one_of(glimpse->call, "poll ppoll") && arguments[1] == 1 &&
+        wly_read_memory(tid, arguments[0], &polled, sizeof polled)) {
+        read_file_name(tid, polled, glimpse);
     }
     if (number == SYS_futex) {
         read_lock(tid, arguments, glimpse);

@@ -2,8 +2,12 @@
 
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "collect/proc.h"
@@ -65,6 +69,38 @@ static char *search_tables(uint32_t pid, uint64_t number)
     return name;
 }
 
+/* A client of a Unix socket has no path; the end that the server accepted has. Returns the inode of
+ * that end, or 0. */
+static uint64_t unix_peer_of(uint64_t inode)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req request;
+    } question = {{.nlmsg_len = sizeof question,
+                   .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                   .nlmsg_flags = NLM_F_REQUEST},
+                  {.sdiag_family = AF_UNIX,
+                   .udiag_ino = (uint32_t)inode,
+                   .udiag_show = UDIAG_SHOW_PEER,
+                   .udiag_cookie = {UINT32_MAX, UINT32_MAX}}};
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_msg socket;
+        struct nlattr first;
+        uint32_t peer;
+    } answer = {0};
+    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (kernel >= 0) {
+        send(kernel, &question, sizeof question, 0);
+        recv(kernel, &answer, sizeof answer, MSG_DONTWAIT);
+        close(kernel);
+    }
+    return answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+                   answer.first.nla_type == UNIX_DIAG_PEER
+               ? answer.peer
+               : 0;
+}
+
 char *wly_name_file(struct wly_sockets *sockets, uint32_t pid, const char *link)
 {
     uint64_t inode = strncmp(link, "socket:[", 8) == 0 ? wly_number_after(link, "[") : 0;
@@ -75,6 +111,8 @@ char *wly_name_file(struct wly_sockets *sockets, uint32_t pid, const char *link)
             wly_sockets_free(sockets);
         }
         name = search_tables(pid, inode);
+        uint64_t peer = name ? 0 : unix_peer_of(inode);
+        name = peer ? search_tables(pid, peer) : name;
         name = name ? name : wly_copy_text(link);
         wly_map_put(&sockets->names, inode, 0, (uintptr_t)name);
         sockets->next_search_ns = WLY_MAX(sockets->next_search_ns, start_ns) +

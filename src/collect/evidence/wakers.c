@@ -76,13 +76,14 @@ struct sample {
 
 /* An interrupt borrows whichever task has the CPU, and a kernel thread ends I/O for others. But
  * data sent over loopback arrives in a soft interrupt, within the sender's own call; on x86-64 the
- * first register holds -ENOSYS for as long as a call lasts. */
-static bool is_the_tasks_doing(const struct sample *sample)
+ * first register holds -ENOSYS for as long as a call lasts. A task that is ending, and so frees its
+ * locks and wakes its parent, has no registers any more, like a kernel thread. */
+static bool is_the_tasks_doing(const struct sample *sample, bool is_ours)
 {
     uint64_t abi_and_register[2];
     memcpy(abi_and_register, sample->rest + sample->raw_bytes, sizeof abi_and_register);
     uint8_t flags = sample->rest[FLAGS_OFFSET];
-    return sample->tid && abi_and_register[0] != PERF_SAMPLE_REGS_ABI_NONE &&
+    return sample->tid && (is_ours || abi_and_register[0] != PERF_SAMPLE_REGS_ABI_NONE) &&
            !(flags & IN_INTERRUPT) &&
            (!(flags & IN_SOFT_INTERRUPT) || abi_and_register[1] == (uint64_t)-ENOSYS);
 }
@@ -102,10 +103,10 @@ void wly_wakers_read(struct wly_wakers *wakers, const struct wly_threads *thread
             memcpy(&wakee, sample.rest + wakers->wakee_offset, sizeof wakee);
             const struct wly_thread *thread = wly_thread_find(threads, wakee);
             const struct wly_thread *waker = wly_thread_find(threads, sample.tid);
-            bool may_be_a_bystander =
-                sample.rest[FLAGS_OFFSET] & IN_SOFT_INTERRUPT && !(waker && waker->is_ours);
+            bool is_ours = waker && waker->is_ours;
+            bool may_be_a_bystander = sample.rest[FLAGS_OFFSET] & IN_SOFT_INTERRUPT && !is_ours;
             if (thread && thread->track && wakee != sample.tid && !may_be_a_bystander &&
-                is_the_tasks_doing(&sample)) {
+                is_the_tasks_doing(&sample, is_ours)) {
                 *WLY_APPEND(&records->all) = (struct wly_perf_record){
                     .time_ns = sample.time_ns + (uint64_t)wakers->clock_offset_ns,
                     .tid = wakee,
