@@ -15,6 +15,7 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcairo2, fonts-liberation")
 # For linking the static libraries.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "libzstd-dev, zlib1g-dev, liblzma-dev, libbz2-dev, libicu-dev, libyaml-dev, libarchive-dev, \
-libboost-json-dev (>= 1.75) | libboost-json1.81-dev, libisal-dev, libbabeltrace2-dev, libdw-dev")
+libboost-json-dev (>= 1.75) | libboost-json1.81-dev, libisal-dev, libbabeltrace2-dev, libdw-dev, \
+libzydis-dev")
 install(FILES LICENSE RENAME copyright TYPE DOC)
 include(CPack)

@@ -78,3 +78,36 @@ def data():
             pytest.fail(f"{folder} is missing, and CI may not skip the tests that read it")
         pytest.skip(f"{folder} is absent; set WHYLATE_TEST_DATA to the public test files")
     return folder
+
+
+@pytest.fixture(scope="session")
+def cannot():
+    """cannot(reason) skips a test that this host does not allow. CI must allow them all."""
+    return lambda reason: (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def findings(whylate):
+    return {check["name"]: check for check in whylate.json("doctor")["checks"]}
+
+
+@pytest.fixture
+def switches(findings, cannot):
+    """What doctor says of switch records, which the test needs."""
+    if not findings["context switches"]["good"]:
+        cannot(findings["context switches"]["finding"])
+    return findings["context switches"]["finding"]
+
+
+@pytest.fixture
+def root(switches, cannot):
+    if os.geteuid() != 0:
+        cannot("needs root")
+
+
+@pytest.fixture
+def unprivileged():
+    """The words before a command that run it as a user whom no other test shares limits with."""
+    user = 60000 + os.getpid() % 5000
+    prefix = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+    return prefix if os.geteuid() == 0 else []

@@ -1,6 +1,7 @@
 #include "cause/timeline.h"
 
 #include "cause/spells.h"
+#include "format/calls.h"
 
 #define MAX_BACKLOGS_SEARCHED 256U
 #define MAX_SWITCHES_SEARCHED 256U
@@ -630,6 +631,17 @@ static void attribute_pauses(const struct wly_schedule *schedule, const struct w
     pass_to_recorder(cause_ns, WHYLATE_CAUSE_UNKNOWN, parts.unknown_ns);
 }
 
+/* Calls that a call makes are its own work, and not messages that it waits behind. */
+static bool encloses_calls(const struct wly_timelines *timelines, const struct wly_stretch *stretch,
+                           uint64_t own)
+{
+    const struct wly_timeline *timeline = &timelines->by_stream.items[stretch->stream];
+    return stretch->free_ns > stretch->start_ns && !stretch->is_handed_over &&
+           own < timeline->spells.count &&
+           wly_is_end_of_call(
+               whylate_reader_event(timelines->reader, ITEM(&timeline->spells, own)->to_event));
+}
+
 void wly_timelines_attribute(const struct wly_timelines *timelines,
                              const struct wly_stretch *stretch, uint64_t *cause_ns,
                              struct whylate_evidence *evidence)
@@ -638,14 +650,16 @@ void wly_timelines_attribute(const struct wly_timelines *timelines,
     uint64_t left_ns = stretch->end_ns - stretch->start_ns;
     uint64_t queued_state_ns[WLY_KNOWN_STATES] = {0};
     uint64_t own = place_of_spell(timeline, stretch->spell);
-    if (own < timeline->spells.count && ITEM(&timeline->spells, own)->was_overtaken &&
+    bool may_wait = !encloses_calls(timelines, stretch, own);
+    if (may_wait && own < timeline->spells.count && ITEM(&timeline->spells, own)->was_overtaken &&
         ITEM(&timeline->spells, own)->journey == stretch->journey) {
         cause_ns[WHYLATE_CAUSE_AWAITING] += left_ns;
         left_ns = 0;
         if (evidence) {
             evidence->was_overtaken = true;
         }
-    } else if (own && stretch->free_ns > stretch->start_ns && stretch->free_ns <= stretch->end_ns) {
+    } else if (may_wait && own && stretch->free_ns > stretch->start_ns &&
+               stretch->free_ns <= stretch->end_ns) {
         uint64_t queued_ns = attribute_queueing(timelines, stretch, own, queued_state_ns, evidence);
         queued_ns = WLY_MIN(queued_ns, left_ns);
         cause_ns[WHYLATE_CAUSE_QUEUED] += queued_ns;

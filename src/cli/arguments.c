@@ -5,6 +5,7 @@
 
 #include "base/names.h"
 #include "base/units.h"
+#include "cli/attaching.h"
 #include "cli/recording.h"
 #include "stream/source.h"
 
@@ -44,6 +45,7 @@ struct wly_option *wly_command_options(const struct wly_command *command)
 {
     struct option_list list = {0};
     add_options(&list, command->options);
+    add_options(&list, command->runs_program ? wly_attaching_options : NULL);
     add_options(&list, command->runs_program ? wly_recording_options : NULL);
     add_options(&list, command->explains ? explain_options : NULL);
     if (command->reads_input) {
@@ -116,7 +118,8 @@ static void complain_of_flag(const struct wly_command *command, const struct wly
 /* The last value of a flag wins, but whoever repeats one of these expects both to count. */
 static bool is_wrongly_repeated(const struct wly_arguments *arguments, const char *name)
 {
-    return (strcmp(name, "id") == 0 || strcmp(name, "counters") == 0) && wly_flag(arguments, name);
+    return (strcmp(name, "id") == 0 || strcmp(name, "counters") == 0 || strcmp(name, "pid") == 0) &&
+           wly_flag(arguments, name);
 }
 
 static const struct wly_option *option_of_code(const struct wly_option *options, int code)

@@ -1,5 +1,6 @@
 #include "cli/recording.h"
 
+#include "cli/attaching.h"
 #include "cli/sockets.h"
 #include "collect/capture.h"
 #include "collect/program.h"
@@ -109,19 +110,25 @@ struct whylate_collector *wly_start_recording(const struct wly_arguments *argume
         setenv("WHYLATE_STACKS", "off", 1);
     }
     options.without_switches = wly_flag(arguments, "no-switches") != NULL;
+    struct wly_feed *feed;
+    if (!wly_prepare_attaching(arguments, path, &options, &feed)) {
+        return NULL;
+    }
     struct whylate_error error;
     if (options.replace && !options.append) {
         if (wly_capture_set_aside(path, &error) < 0) {
             wly_complain("%s", error.message);
+            wly_end_attaching();
             return NULL;
         }
         replaced_path = path;
     }
-    struct whylate_collector *collector = whylate_collector_start(path, &options, &error);
+    struct whylate_collector *collector = wly_collector_start_fed(path, &options, feed, &error);
     if (!collector) {
         bool is_in_the_way = strstr(error.message, "a capture here already");
         wly_complain("%s%s", error.message, is_in_the_way ? " (--force replaces it)" : "");
         undo_replacing();
+        wly_end_attaching();
         return NULL;
     }
     char *absolute = realpath(path, NULL);
@@ -135,8 +142,14 @@ int wly_record_program(const struct wly_arguments *arguments, struct whylate_col
 {
     struct wly_program_hooks hooks = {.collector = collector,
                                       .on_start = replaced_path ? finish_replacing : NULL,
-                                      .on_user_signal = on_user_signal};
-    struct wly_program_end end = wly_program_run(arguments->operands, &hooks);
+                                      .on_user_signal = on_user_signal,
+                                      .before_exec = wly_attach_to_child};
+    struct wly_program_end end = {0};
+    if (arguments->operand_count) {
+        end = wly_program_run(arguments->operands, &hooks);
+    } else {
+        end.was_held_back = !wly_follow_process(arguments, &hooks);
+    }
     if (end.error) {
         wly_complain("%s: %s; check the program's path and permissions", arguments->operands[0],
                      strerror(end.error));
@@ -147,9 +160,11 @@ int wly_record_program(const struct wly_arguments *arguments, struct whylate_col
     if (whylate_collector_stop(collector, &error) < 0) {
         wly_complain("%s", error.message);
     }
+    wly_end_attaching();
     /* As shells, taskset, env and the dynamic linker say that they could not run something. */
-    bool is_undone = (end.status == 126 || end.status == 127) && undo_replacing();
+    bool is_undone =
+        (end.was_held_back || end.status == 126 || end.status == 127) && undo_replacing();
     finish_replacing();
-    *has_run = !end.error && !is_undone;
-    return end.status;
+    *has_run = !end.error && !end.was_held_back && !is_undone;
+    return end.was_held_back ? WLY_EXIT_BAD_INPUT : end.status;
 }

@@ -13,7 +13,8 @@ struct whylate_collector *wly_start_recording(const struct wly_arguments *argume
                                               const char *path,
                                               struct whylate_collect_options options);
 
-/* Runs the operands as a program, then stops the collector. Returns the program's status. */
+/* Runs the operands as a program, or follows the process of -p, and then stops the collector.
+ * Returns the program's status. */
 int wly_record_program(const struct wly_arguments *arguments, struct whylate_collector *collector,
                        void (*on_user_signal)(void), bool *has_run);
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "collect/attach/definitions.h"
 #include "collect/evidence/object.h"
 #include "collect/evidence/snapshot.h"
 #include "collect/evidence/wakers.h"
@@ -181,6 +182,16 @@ static struct wly_host_check check_wakers(const struct wly_perf *perf)
     return (struct wly_host_check){"wakers", true, wly_copy_text(finding)};
 }
 
+/* Lacking the privilege is the ordinary case, and no warning. */
+static struct wly_host_check check_calls(void)
+{
+    char *refusal = wly_probing_refusal();
+    char *finding = refusal ? wly_format_text("--function and --usdt cannot be used: %s.", refusal)
+                            : wly_copy_text("--function and --usdt can be used.");
+    free(refusal);
+    return (struct wly_host_check){"calls", true, finding};
+}
+
 static struct wly_host_check check_governor(const char *sysfs)
 {
     bool has_governor = false;
@@ -220,4 +231,5 @@ void wly_check_host(const char *sysfs, struct wly_host_check checks[WLY_HOST_CHE
     checks[4] = check_stacks(perf);
     checks[5] = check_wakers(perf);
     wly_perf_close(perf);
+    checks[6] = check_calls();
 }

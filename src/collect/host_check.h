@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#define WLY_HOST_CHECKS 6
+#define WLY_HOST_CHECKS 7
 
 struct wly_host_check {
     const char *name;

@@ -62,19 +62,40 @@ static void run_child(char *const *argv, int error_pipe, const sigset_t *mask)
     _exit(error == ENOENT ? 127 : 126);
 }
 
-/* After the fork, so that the program inherits none of it. */
-static void prepare_parent(void)
+/* Under nohup, a hang-up stays ignored, as it does in the program. */
+void wly_program_catch_signals(const struct wly_program_hooks *hooks)
 {
+    user_signal_handler = hooks->on_user_signal;
     struct sigaction action = {.sa_sigaction = pass_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     for (size_t i = 0; i < WLY_COUNT_OF(passed_signals); i++) {
-        sigaction(passed_signals[i], &action, NULL);
+        struct sigaction before;
+        sigaction(passed_signals[i], NULL, &before);
+        if (running_pid || passed_signals[i] != SIGHUP || before.sa_handler != SIG_IGN) {
+            sigaction(passed_signals[i], &action, NULL);
+        }
     }
-    signal(SIGCHLD, SIG_DFL);
-    /* The collector holds two descriptors for each running process. */
+}
+
+bool wly_program_was_told_to_stop(void)
+{
+    return should_stop_waiting;
+}
+
+void wly_allow_many_files(void)
+{
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static void wait_for_leave(const int *gate)
+{
+    char byte;
+    close(gate[1]);
+    if (read(gate[0], &byte, 1) != 1) {
+        _exit(126);
     }
 }
 
@@ -109,10 +130,10 @@ static bool wait_for_start(pid_t pid, const struct whylate_collector *collector)
 struct wly_program_end wly_program_run(char *const *argv, const struct wly_program_hooks *hooks)
 {
     int error_pipe[2];
-    if (pipe2(error_pipe, O_CLOEXEC) != 0) {
-        return (struct wly_program_end){126, errno};
+    int gate[2];
+    if (pipe2(error_pipe, O_CLOEXEC) != 0 || pipe2(gate, O_CLOEXEC) != 0) {
+        return (struct wly_program_end){126, errno, false};
     }
-    user_signal_handler = hooks->on_user_signal;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigset_t all;
     sigset_t mask;
@@ -120,16 +141,25 @@ struct wly_program_end wly_program_run(char *const *argv, const struct wly_progr
     sigprocmask(SIG_SETMASK, &all, &mask);
     pid_t pid = fork();
     if (pid == 0) {
+        wait_for_leave(gate);
         run_child(argv, error_pipe[1], &mask);
     }
-    struct wly_program_end end = {126, pid < 0 ? errno : 0};
+    struct wly_program_end end = {126, pid < 0 ? errno : 0, false};
     running_pid = pid < 0 ? 0 : pid;
-    prepare_parent();
+    /* After the fork, so that the program inherits none of it. */
+    wly_program_catch_signals(hooks);
+    signal(SIGCHLD, SIG_DFL);
+    wly_allow_many_files();
+    end.was_held_back = pid > 0 && hooks->before_exec && !hooks->before_exec(pid);
+    (void)!write(gate[1], "", !end.was_held_back);
+    close(gate[0]);
+    close(gate[1]);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     close(error_pipe[1]);
     (void)!read(error_pipe[0], &end.error, sizeof end.error);
     close(error_pipe[0]);
-    if (hooks->on_start && !end.error && wait_for_start(pid, hooks->collector)) {
+    if (hooks->on_start && !end.error && !end.was_held_back &&
+        wait_for_start(pid, hooks->collector)) {
         hooks->on_start();
     }
     end.status = pid < 0 ? end.status : wait_for(pid);

@@ -310,6 +310,11 @@ static void on_records(void *context, const struct wly_sighting *sightings, size
     wly_lookout_sight(track->switches->lookout, track, sightings, count);
 }
 
+void wly_switches_resume(struct wly_switches *switches, const struct wly_sighting *sighting)
+{
+    wly_thread_of(&switches->states.threads, sighting->tid)->seen.last_stamp = *sighting;
+}
+
 static void begin_stream(struct wly_encoder *encoder, uint32_t flags, const char *role,
                          uint64_t begin_ns)
 {

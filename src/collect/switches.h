@@ -26,6 +26,9 @@ void wly_switches_look(struct wly_switches *switches);
 void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain);
 void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain);
 
+/* The thread is back at an earlier record's message, as when a call within a call has returned. */
+void wly_switches_resume(struct wly_switches *switches, const struct wly_sighting *sighting);
+
 /* Stores what happened before `time_ns`, and returns how far everything is stored. Leave it well
  * behind the polls, so that by then the drains have met the threads that it concerns. */
 uint64_t wly_switches_store(struct wly_switches *switches, uint64_t time_ns);

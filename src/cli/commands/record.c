@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "cli/attaching.h"
 #include "cli/inventory.h"
 #include "cli/recording.h"
 #include "cli/sockets.h"
@@ -38,6 +39,9 @@ static bool has_place_for_rings(void)
 static void explain_no_records(const struct whylate_reader *reader,
                                const struct wly_arguments *arguments)
 {
+    if (wly_explain_no_calls(arguments)) {
+        return;
+    }
     const char *program = arguments->operands[0];
     const char *switched = whylate_reader_property(reader, "switched.1");
     const char *privileged = privileged_operand(arguments);
@@ -94,9 +98,9 @@ static void report(const char *path, const struct wly_arguments *arguments)
 static int run(const struct wly_arguments *arguments)
 {
     const char *path = wly_flag(arguments, "output");
-    if (!path || !arguments->operand_count) {
-        return wly_complain(
-            "record needs a capture and a program: whylate record -o CAPTURE -- PROGRAM...");
+    if (!path || (!arguments->operand_count && !wly_flag(arguments, "pid"))) {
+        return wly_complain("record needs a capture and a program: whylate record -o CAPTURE -- "
+                            "PROGRAM..., or -p PID in its place");
     }
     struct whylate_collect_options options = {
         .replace = wly_flag(arguments, "force") != NULL,
@@ -126,7 +130,9 @@ const struct wly_command wly_command_record = {
     .examples =
         "whylate record -o run -- ./pipeline --slots 10000\n"
         "whylate record --sockets -o run -- redis-server\n"
-        "whylate record -o run --force --ring-size 32M --ring-size logger=1M -- ./pipeline\n",
+        "whylate record -o run --force --ring-size 32M --ring-size logger=1M -- ./pipeline\n"
+        "whylate record -o run --function handle_request -- ./server\n"
+        "whylate record -o run --function parse@arg1 --function reply@arg1 -p 4711\n",
     .options =
         (const struct wly_option[]){
             {"output", "CAPTURE", "the directory to make", 'o'},

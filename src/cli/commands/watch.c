@@ -128,9 +128,9 @@ static int run(const struct wly_arguments *arguments)
 {
     const char *directory = wly_flag(arguments, "output");
     struct wly_keeper_options options;
-    if (!directory || !arguments->operand_count) {
+    if (!directory || (!arguments->operand_count && !wly_flag(arguments, "pid"))) {
         return wly_complain("watch needs a directory and a program: whylate watch -o DIRECTORY "
-                            "--deadline 2ms -- PROGRAM...");
+                            "--deadline 2ms -- PROGRAM..., or -p PID in its place");
     }
     if (!read_options(arguments, &options)) {
         return WLY_EXIT_BAD_INPUT;
@@ -173,6 +173,7 @@ const struct wly_command wly_command_watch = {
     .examples = "whylate watch -o incidents --deadline 2ms -- ./pipeline\n"
                 "whylate watch -o incidents --from enqueue --to deliver --deadline 500us --before "
                 "5s -- ./pipeline\n"
+                "whylate watch -o incidents --deadline 5ms --function handle_request -p 4711\n"
                 "whylate trigger incidents      # or SIGUSR1 to whylate, or WHYLATE_TRIGGER() in "
                 "the program\n",
     .options =

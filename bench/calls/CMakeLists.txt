@@ -1,0 +1,1 @@
+whylate_program(calls bench SOURCES calls.c)

@@ -1,0 +1,19 @@
+/* How the stages of recorded calls are told from a program's own. */
+#ifndef WLY_FORMAT_CALLS_H
+#define WLY_FORMAT_CALLS_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include <whylate/event.h>
+
+#define WLY_CALLS_SPACE "whylate.calls" /* a pid may follow */
+#define WLY_CALL_END_PHASE 1U
+
+static inline bool wly_is_end_of_call(const struct whylate_event *event)
+{
+    return event->phase == WLY_CALL_END_PHASE && event->space &&
+           strncmp(event->space, WLY_CALLS_SPACE, strlen(WLY_CALLS_SPACE)) == 0;
+}
+
+#endif

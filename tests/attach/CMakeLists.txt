@@ -1,0 +1,1 @@
+whylate_fuzz_target(fuzz-code SEEDS seeds SOURCES fuzz_code.c LINKS whylate-read)
