@@ -430,6 +430,29 @@ static void daemonize(void)
     }
 }
 
+/* Each generation takes turns with its parent on one CPU, and makes its calls once that has gone.
+ */
+static void relay(void)
+{
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    check(sched_setaffinity(0, sizeof one, &one));
+    for (int i = 0; i < 20; i++) {
+        int parent = getpid();
+        if (fork() != 0) {
+            for (int turn = 0; turn < i % 4; turn++) {
+                sched_yield();
+            }
+            _exit(0);
+        }
+        while (getppid() == parent) {
+            sched_yield();
+        }
+        usleep(15000);
+        handle_some(3, -1);
+    }
+}
+
 static void hot(void)
 {
     handle_some(200000000, -1);
@@ -483,7 +506,7 @@ int main(int count, char **words)
                   SCENE(tails),    SCENE(loops),   SCENE(recursion),     SCENE(escapes),
                   SCENE(switches), SCENE(copies),  SCENE(hidden_caller), SCENE(stages),
                   SCENE(marks),    SCENE(plugin),  SCENE(daemonize),     SCENE(hot),
-                  SCENE(serve),    SCENE(three),   SCENE(batches)};
+                  SCENE(relay),    SCENE(serve),   SCENE(three),         SCENE(batches)};
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(words[1], scenes[i].name) == 0) {
             scenes[i].play();

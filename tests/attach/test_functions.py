@@ -206,6 +206,19 @@ def test_a_daemon_is_waited_for(record, scenes):
     assert len(record("--function handle", scenes, "daemonize").calls()["handle"]) == 3
 
 
+def test_children_keep_their_probes_when_their_parents_end(record, scenes):
+    assert len(record("--function handle", scenes, "relay").calls()["handle"]) == 60
+
+
+def test_so_they_do_before_linux_6_12_or_whylate_says_so(record, scenes, tmp_path):
+    library = tmp_path / "old_kernel.so"
+    subprocess.run(["cc", "-shared", "-fPIC", HERE / "old_kernel.c", "-o", library], check=True)
+    run = record("--function handle", scenes, "relay", env={"LD_PRELOAD": library})
+    assert "refused" in run.said
+    count = len(run.calls()["handle"])
+    assert count == 60 or (count > 0 and "first milliseconds" in run.said)
+
+
 def test_probes_leave_a_very_hot_function(record, scenes):
     """With them, its 200 million calls would take half an hour."""
     run = record("--function handle --max-hits 1000", scenes, "hot", timeout=60)

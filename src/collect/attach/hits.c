@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,19 +55,37 @@ struct buffer {
     uint64_t latest_ns;
 };
 
+struct anchor {
+    uint32_t pid;
+    int file;
+};
+
 struct wly_hits {
     WLY_ARRAY(struct buffer) buffers;
     WLY_ARRAY(int) followers;
+    WLY_ARRAY(struct anchor) anchors;
+    bool needs_anchors;
     int64_t clock_offset_ns;
 };
 
 static const struct perf_event_attr no_event = {
     .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .sample_type = PERF_SAMPLE_ID};
 
+/* An inherited event whose samples would hold its own count is what forbids the swap. */
+static bool can_forbid_swaps(void)
+{
+    struct perf_event_attr attributes = no_event;
+    attributes.inherit = 1;
+    attributes.sample_type |= PERF_SAMPLE_READ;
+    int file = wly_perf_event_open(attributes, 0, -1);
+    return file >= 0 && close(file) == 0;
+}
+
 struct wly_hits *wly_hits_open(size_t buffer_bytes)
 {
     struct wly_hits *hits = wly_allocate(1, sizeof *hits);
     hits->clock_offset_ns = wly_time_namespace_offset_ns();
+    hits->needs_anchors = !can_forbid_swaps();
     size_t bytes = LEAST_BUFFER_BYTES;
     while (bytes < buffer_bytes) {
         bytes *= 2;
@@ -93,8 +112,36 @@ size_t wly_hits_buffer_bytes(const struct wly_hits *hits)
     return hits->buffers.items->mapped.control->data_size;
 }
 
+bool wly_hits_need_anchors(const struct wly_hits *hits)
+{
+    return hits->needs_anchors;
+}
+
+void wly_hits_anchor(struct wly_hits *hits, uint32_t pid, uint64_t tracepoint)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_TRACEPOINT, .config = tracepoint, .disabled = 1};
+    int file = wly_perf_event_open(attributes, (int)pid, -1);
+    if (file >= 0) {
+        *WLY_APPEND(&hits->anchors) = (struct anchor){pid, file};
+    }
+}
+
+void wly_hits_drop_ended_anchors(struct wly_hits *hits)
+{
+    for (size_t i = hits->anchors.count; i-- > 0;) {
+        if (kill((pid_t)hits->anchors.items[i].pid, 0) != 0 && errno == ESRCH) {
+            close(hits->anchors.items[i].file);
+            hits->anchors.items[i] = hits->anchors.items[--hits->anchors.count];
+        }
+    }
+}
+
 void wly_hits_follow_none(struct wly_hits *hits)
 {
+    while (hits->anchors.count) {
+        close(hits->anchors.items[--hits->anchors.count].file);
+    }
     while (hits->followers.count) {
         close(hits->followers.items[--hits->followers.count]);
     }
@@ -111,6 +158,7 @@ void wly_hits_close(struct wly_hits *hits)
     }
     free(hits->buffers.items);
     free(hits->followers.items);
+    free(hits->anchors.items);
     free(hits);
 }
 
@@ -125,6 +173,7 @@ int wly_hits_follow(struct wly_hits *hits, uint32_t tid, uint64_t tracepoint, bo
     } else {
         attributes.task = attributes.comm = attributes.comm_exec = 1;
         attributes.mmap = attributes.mmap2 = 1;
+        attributes.sample_type |= hits->needs_anchors ? 0 : PERF_SAMPLE_READ;
     }
     attributes.inherit = 1;
     attributes.disabled = attributes.enable_on_exec = from_exec;

@@ -48,10 +48,18 @@ size_t wly_hits_buffer_bytes(const struct wly_hits *hits);
  * 0, also if the thread has ended, or a negative errno value. */
 int wly_hits_follow(struct wly_hits *hits, uint32_t tid, uint64_t tracepoint, bool from_exec);
 
+/* To switch quickly between a task and one that inherited from it, the kernel swaps their events. A
+ * probe stays in a process only while some event was made for one of its live threads, so it can
+ * vanish when the other task ends. From Linux 6.12 the swap can be forbidden. Before, each process
+ * needs an *anchor* for each set: an event that is not inherited, and so is never swapped. */
+bool wly_hits_need_anchors(const struct wly_hits *hits);
+void wly_hits_anchor(struct wly_hits *hits, uint32_t pid, uint64_t tracepoint);
+void wly_hits_drop_ended_anchors(struct wly_hits *hits);
+
 /* The kernel takes every probe out again. It does the same if this process is killed. */
 void wly_hits_follow_none(struct wly_hits *hits);
 
-/* Appends what has come, and sorts all by time. It may run beside the two functions above. */
+/* Appends what has come, and sorts all by time. It may run beside the functions above. */
 void wly_hits_read(struct wly_hits *hits, struct wly_all_news *news);
 
 /* Whether a CPU has come online, on which nothing is seen. */

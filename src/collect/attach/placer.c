@@ -18,8 +18,10 @@
 struct request {
     uint32_t pid;
     uint64_t time_ns;
-    uint64_t return_address; /* or 0, for */
+    /* One of these: */
+    uint64_t return_address;
     struct wly_mapping code;
+    uint32_t parent; /* of a process that needs anchors */
 };
 
 struct requests {
@@ -33,6 +35,7 @@ struct wly_placer {
     struct wly_hits *hits;
     uint32_t set; /* that is being defined */
     size_t first_of_set;
+    WLY_ARRAY(uint64_t) tracepoints; /* of those that have been placed */
     pthread_t thread;
     bool has_thread;
 
@@ -40,7 +43,7 @@ struct wly_placer {
     pthread_cond_t has_work;
     WLY_ARRAY(struct wly_placed_site) sites;
     struct wly_notes notes;
-    struct wly_map pids;
+    struct wly_map pids; /* with the time from which each has had its anchors */
     struct requests requests;
     bool is_retired;
 };
@@ -70,24 +73,30 @@ struct wly_notes *wly_placer_notes(struct wly_placer *placer)
     return &placer->notes;
 }
 
-void wly_placer_note_process(struct wly_placer *placer, uint32_t pid, bool runs)
-{
-    if (runs) {
-        wly_map_put(&placer->pids, pid, 0, 1);
-    } else {
-        wly_map_remove(&placer->pids, pid, 0);
-    }
-}
-
 static void request(struct wly_placer *placer, struct request what)
 {
     *WLY_APPEND(&placer->requests.all) = what;
     pthread_cond_signal(&placer->has_work);
 }
 
+void wly_placer_note_birth(struct wly_placer *placer, const struct wly_news *birth)
+{
+    wly_map_put(&placer->pids, birth->pid, 0, UINT64_MAX);
+    if (wly_hits_need_anchors(placer->hits)) {
+        request(placer, (struct request){.pid = birth->pid,
+                                         .time_ns = birth->time_ns,
+                                         .parent = birth->parent.pid});
+    }
+}
+
+void wly_placer_note_end(struct wly_placer *placer, uint32_t pid)
+{
+    wly_map_remove(&placer->pids, pid, 0);
+}
+
 void wly_placer_note_code(struct wly_placer *placer, const struct wly_news *code)
 {
-    request(placer, (struct request){code->pid, code->time_ns, 0, code->code});
+    request(placer, (struct request){code->pid, code->time_ns, 0, code->code, 0});
 }
 
 void wly_placer_note_caller(struct wly_placer *placer, uint32_t pid, uint64_t return_address)
@@ -157,6 +166,10 @@ static int follow_all(struct wly_placer *placer, uint64_t tracepoint, bool from_
             if (!wly_map_get(&followed, tid, 0)) {
                 wly_map_put(&followed, tid, 0, 1);
                 result = wly_hits_follow(placer->hits, tid, tracepoint, from_exec);
+                if (tracepoint && tid == threads.all.items[at].pid &&
+                    wly_hits_need_anchors(placer->hits)) {
+                    wly_hits_anchor(placer->hits, tid, tracepoint);
+                }
             }
         }
         free(processes.all.items);
@@ -177,6 +190,7 @@ static int place_set(struct wly_placer *placer, bool from_exec)
 {
     uint64_t tracepoint = wly_tracepoint_of_set(placer->definitions, placer->set);
     int result = tracepoint ? follow_all(placer, tracepoint, from_exec) : -ENOENT;
+    *WLY_APPEND(&placer->tracepoints) = tracepoint;
     wly_placer_lock(placer);
     uint64_t now_ns = wly_now_ns();
     for (size_t i = placer->first_of_set; i < placer->sites.count && result == 0; i++) {
@@ -251,9 +265,35 @@ static void define_caller(struct wly_placer *placer, const struct request *reque
     free(maps);
 }
 
+/* Only a parent that had no anchor yet can have swapped with it, as when a daemon forks twice. */
+static void anchor(struct wly_placer *placer, const struct request *birth)
+{
+    for (size_t i = 0; i < placer->tracepoints.count; i++) {
+        wly_hits_anchor(placer->hits, birth->pid, placer->tracepoints.items[i]);
+    }
+    uint64_t now_ns = wly_now_ns();
+    wly_placer_lock(placer);
+    uint64_t parents_ns = wly_map_get(&placer->pids, birth->parent, 0);
+    if (wly_map_get(&placer->pids, birth->pid, 0)) {
+        wly_map_put(&placer->pids, birth->pid, 0, now_ns);
+    }
+    wly_placer_unlock(placer);
+    if ((!parents_ns || parents_ns > birth->time_ns) && !wly_process_runs(birth->parent)) {
+        wly_names_add(&placer->search.notes.omissions,
+                      "a process whose parent ended at once may lack the calls of its first "
+                      "milliseconds; keep it in the foreground, or use Linux 6.12 or later");
+    }
+}
+
 /* A caller that cannot be probed needs no note: its calls go on being reported as cut short. */
 static void serve(struct wly_placer *placer, const struct requests *requests, bool may_place)
 {
+    for (size_t i = 0; i < requests->all.count && may_place; i++) {
+        if (requests->all.items[i].parent) {
+            anchor(placer, &requests->all.items[i]);
+        }
+    }
+    wly_hits_drop_ended_anchors(placer->hits);
     for (size_t i = 0; i < requests->all.count; i++) {
         if (requests->all.items[i].code.path) {
             look_at_code(placer, &requests->all.items[i], may_place);
@@ -344,7 +384,7 @@ static bool note_family(struct wly_placer *placer, uint32_t pid, struct wly_task
     wly_placer_lock(placer);
     for (size_t i = 0; i < family->all.count; i++) {
         has_new |= !wly_map_get(&placer->pids, family->all.items[i].pid, 0);
-        wly_placer_note_process(placer, family->all.items[i].pid, true);
+        wly_map_put(&placer->pids, family->all.items[i].pid, 0, 1);
     }
     wly_placer_unlock(placer);
     return has_new;
@@ -398,6 +438,7 @@ void wly_placer_free(struct wly_placer *placer)
     wly_map_free(&placer->pids);
     free(placer->requests.all.items);
     free(placer->sites.items);
+    free(placer->tracepoints.items);
     pthread_cond_destroy(&placer->has_work);
     pthread_mutex_destroy(&placer->lock);
     free(placer);

@@ -35,7 +35,8 @@ void wly_placer_unlock(struct wly_placer *placer);
 const struct wly_placed_site *wly_placer_site(const struct wly_placer *placer, uint64_t number);
 struct wly_notes *wly_placer_notes(struct wly_placer *placer);
 
-void wly_placer_note_process(struct wly_placer *placer, uint32_t pid, bool runs);
+void wly_placer_note_birth(struct wly_placer *placer, const struct wly_news *birth);
+void wly_placer_note_end(struct wly_placer *placer, uint32_t pid);
 
 /* Takes over the path. */
 void wly_placer_note_code(struct wly_placer *placer, const struct wly_news *code);

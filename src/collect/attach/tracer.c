@@ -205,7 +205,7 @@ static void take_birth(struct wly_tracer *tracer, const struct wly_news *news)
     }
     if (news->pid == news->tid) {
         end_process(tracer, news->pid, true); /* its number may be used again */
-        wly_placer_note_process(tracer->calls.placer, news->pid, true);
+        wly_placer_note_birth(tracer->calls.placer, news);
     }
     memcpy(thread_of(tracer, news->pid, news->tid)->name, parent->name, sizeof parent->name);
 }
@@ -264,7 +264,7 @@ static void end_gone_processes(struct wly_tracer *tracer, uint64_t taken_ns)
             *WLY_APPEND(&gone) = process->pid;
         } else if (!process->gone_ns && !wly_process_runs(process->pid)) {
             process->gone_ns = wly_now_ns();
-            wly_placer_note_process(tracer->calls.placer, process->pid, false);
+            wly_placer_note_end(tracer->calls.placer, process->pid);
         }
     }
     for (size_t i = 0; i < gone.count; i++) {

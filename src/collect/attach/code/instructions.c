@@ -31,8 +31,9 @@ static bool is_inside(struct wly_extent extent, uint64_t address)
  * instruction, and so has emulated some as jumps. */
 static bool can_be_probed(const ZydisDecodedInstruction *it)
 {
+    static const uint8_t refused[] = {0x26, 0x2E, 0x36, 0x3E, 0xF0};
     for (unsigned i = 0; i < it->raw.prefix_count; i++) {
-        if (memchr("\x26\x2E\x36\x3E\xF0", it->raw.prefixes[i].value, 5)) {
+        if (memchr(refused, it->raw.prefixes[i].value, sizeof refused)) {
             return false;
         }
     }
