@@ -17,7 +17,7 @@ struct wly_csv {
     char *path;
     char delimiter;
     WLY_ARRAY(char) quoted; /* the cells of a row with quotes, one behind the other */
-    char *cells[WLY_MAX_COLUMNS], *ends[WLY_MAX_COLUMNS];
+    char *cells[WLY_MAX_COLUMNS];
     struct wly_plain_number numbers[WLY_MAX_COLUMNS];
 };
 
@@ -183,42 +183,35 @@ static inline char *read_number(char *cell, struct wly_plain_number *number)
         at = read_digits(at + 1, &digits);
         decimals = (size_t)(at - cell) - whole - 1;
     }
-    bool is_plain = whole && whole + decimals <= MAX_PLAIN_DIGITS;
-    *number = (struct wly_plain_number){is_plain ? cell : NULL, digits, (uint32_t)whole,
-                                        (uint32_t)decimals};
+    *number = (struct wly_plain_number){whole + decimals <= MAX_PLAIN_DIGITS ? cell : NULL, digits,
+                                        (uint32_t)whole, (uint32_t)decimals};
     return at;
 }
 
-/* The usual line, without quotes, is split where it lies. Returns 0 at a quote. */
+/* The usual line, without quotes, is split where it lies. A delimiter behind it ends its last cell.
+ */
 static int split_plain(struct wly_csv *csv, char *at, char *line_end, struct wly_row *row,
                        struct whylate_error *error)
 {
     const char delimiter = csv->delimiter;
+    *line_end = delimiter;
     for (size_t count = 0; count < WLY_MAX_COLUMNS; count++) {
-        while (is_blank(*at) && *at != delimiter) {
+        while ((unsigned char)*at <= ' ' && is_blank(*at) && *at != delimiter) {
             at++;
         }
-        csv->numbers[count].text = NULL;
+        csv->cells[count] = at;
         char *next = *at >= '0' && *at <= '9' ? read_number(at, &csv->numbers[count]) : at;
-        char *end = next;
-        if (*next != delimiter && next != line_end) {
-            if (*at == '"') {
-                return 0;
-            }
+        if (*next != delimiter || next == at) {
             csv->numbers[count].text = NULL;
-            while (next < line_end && *next != delimiter) {
+            while (*next != delimiter) {
                 next++;
             }
-            for (end = next; end > at && is_blank(end[-1]);) {
-                end--;
+            for (char *end = next; end > at && is_blank(end[-1]);) {
+                *--end = '\0';
             }
         }
-        csv->cells[count] = at;
-        csv->ends[count] = end;
+        *next = '\0';
         if (next == line_end) {
-            for (size_t i = 0; i <= count; i++) {
-                *csv->ends[i] = '\0';
-            }
             row->count = count + 1;
             return 1;
         }
@@ -316,6 +309,16 @@ static bool is_empty(const struct wly_row *row)
     return true;
 }
 
+static bool has_quoted_cell(const struct wly_csv *csv, const char *line, const char *end)
+{
+    for (const char *at = line; (at = memchr(at, '"', (size_t)(end - at))); at++) {
+        if (at == line || at[-1] == csv->delimiter || is_blank(at[-1])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int wly_csv_row(struct wly_csv *csv, struct wly_row *row, struct whylate_error *error)
 {
     row->cells = csv->cells;
@@ -332,8 +335,9 @@ int wly_csv_row(struct wly_csv *csv, struct wly_row *row, struct whylate_error *
         if (row->line == 1 && declared_delimiter(line)) {
             continue;
         }
-        status = csv->delimiter == ' ' ? 0 : split_plain(csv, line, line + length, row, error);
-        if (!status) {
+        if (csv->delimiter != ' ' && !has_quoted_cell(csv, line, line + length)) {
+            status = split_plain(csv, line, line + length, row, error);
+        } else {
             status = split_carefully(csv, line, row, error);
             row->is_open = wly_text_line_is_open(csv->text);
         }

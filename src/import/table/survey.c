@@ -21,7 +21,7 @@ struct survey {
     size_t shortest_end, longest_end; /* of the rows' last cells */
 };
 
-static void note_value(struct wly_column *column, double value, size_t block)
+static inline void note_value(struct wly_column *column, double value, size_t block)
 {
     column->rises += value > column->last;
     column->falls += value < column->last;
@@ -41,7 +41,8 @@ static void note_value(struct wly_column *column, double value, size_t block)
 }
 
 /* Returns whether the cell is filled. */
-static bool note_cell(struct wly_table *table, struct wly_column *column, const struct wly_row *row)
+static __attribute__((noinline)) bool
+note_any_cell(struct wly_table *table, struct wly_column *column, const struct wly_row *row)
 {
     const char *text = row->cells[column->number];
     if (column->texts && column->distinct.texts.count <= WLY_MAX_DISTINCT &&
@@ -73,10 +74,7 @@ static bool note_cell(struct wly_table *table, struct wly_column *column, const 
     if (cell.clues & WLY_CLUE_NO_DATE) {
         column->hours |= 1U << (cell.number.digits / HOUR_NS % 24);
     }
-    bool is_count =
-        !cell.number.exponent && !cell.number.negative && cell.number.digits <= INT64_MAX;
-    note_value(column, is_count ? (double)(int64_t)cell.number.digits : wly_cell_value(&cell),
-               (table->rows - 1) / WLY_BLOCK_ROWS);
+    note_value(column, wly_cell_value(&cell), (table->rows - 1) / WLY_BLOCK_ROWS);
     return true;
 }
 
@@ -148,9 +146,20 @@ static void note_row(struct wly_table *table, const struct wly_row *row, struct 
     bool is_wanted = table->rows >= survey->next_sampled_row;
     survey->next_sampled_row =
         is_wanted ? table->rows + 1 + table->rows / 16 : survey->next_sampled_row;
-    for (size_t i = 0; i < table->columns.count; i++) {
-        struct wly_column *column = &table->columns.items[i];
-        is_wanted |= note_cell(table, column, row) && wly_column_filled(column) <= WLY_HEAD_SAMPLES;
+    const uint64_t rows = table->rows;
+    struct wly_column *column = table->columns.items;
+    for (size_t i = 0, count = table->columns.count; i < count; i++, column++) {
+        /* The usual cell is a whole number, in a column that has had many. */
+        const struct wly_plain_number *whole = &row->numbers[i];
+        if (whole->text == row->cells[i] && !whole->decimals && *whole->text != '0' &&
+            whole->digits <= INT64_MAX && column->numbers >= WLY_HEAD_SAMPLES) {
+            column->numbers++;
+            column->last_row = rows;
+            note_value(column, (double)(int64_t)whole->digits, (rows - 1) / WLY_BLOCK_ROWS);
+        } else {
+            is_wanted |=
+                note_any_cell(table, column, row) && wly_column_filled(column) <= WLY_HEAD_SAMPLES;
+        }
     }
     if (is_wanted && survey->samples < MAX_SAMPLES) {
         sample_row(table, row, survey);
