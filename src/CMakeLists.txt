@@ -30,3 +30,9 @@ whylate_library(whylate-read SOURCES ${read_sources} LINKS ${read_libraries})
 
 # Packing neighbouring fields into vectors makes the explainer wait for its own latest stores.
 target_compile_options(whylate-read-objects PRIVATE -fno-tree-slp-vectorize)
+
+# Programs are linked as C, which leaves out what the sanitizer needs for these two checks.
+if(WHYLATE_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    set_source_files_properties(import/json_parser.cpp PROPERTIES
+                                COMPILE_OPTIONS -fno-sanitize=function,vptr)
+endif()
