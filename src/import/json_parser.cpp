@@ -1,6 +1,8 @@
 #include "import/json_parser.h"
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 
 #include <boost/json/basic_parser_impl.hpp>
 
@@ -17,6 +19,7 @@ struct Handler {
 
     const wly_json_events *events;
     void *context;
+    mutable const char *seen, *end; /* of the input at hand: behind its latest text, and its end */
 
     bool bracket(void (*event)(void *, bool), bool is_object) const
     {
@@ -30,6 +33,10 @@ struct Handler {
     }
     bool whole(wly_json_kind kind, Text text) const
     {
+        if (std::less_equal<const char *>()(seen, text.data()) &&
+            std::less<const char *>()(text.data(), end)) {
+            seen = text.data() + text.size();
+        }
         events->text(context, kind, text.data(), text.size());
         return true;
     }
@@ -69,7 +76,7 @@ wly_json_parser *wly_json_parser_new(const wly_json_events *events, void *contex
     boost::json::parse_options options;
     options.max_depth = WLY_JSON_MAX_NESTING;
     options.allow_comments = options.allow_trailing_commas = options.allow_invalid_utf8 = true;
-    return new wly_json_parser(options, Handler{events, context});
+    return new wly_json_parser(options, Handler{events, context, nullptr, nullptr});
 }
 
 void wly_json_parser_free(wly_json_parser *parser)
@@ -85,7 +92,16 @@ void wly_json_parser_reset(wly_json_parser *parser)
 bool wly_json_parse(wly_json_parser *parser, const char **at, const char *end)
 {
     Error error;
-    *at += parser->write_some(true, *at, static_cast<size_t>(end - *at), error);
+    Handler &handler = parser->handler();
+    handler.seen = *at;
+    handler.end = end;
+    auto bytes = static_cast<size_t>(end - *at);
+    size_t taken = parser->write_some(true, *at, bytes, error);
+    if (taken <= bytes) {
+        *at += taken;
+    } else { /* Boost 1.81 loses its place in a comment before a value, and at a "/" there */
+        *at = error ? std::find(handler.seen, end, '/') : end;
+    }
     if (parser->done()) {
         parser->reset();
     }

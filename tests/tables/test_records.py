@@ -51,7 +51,9 @@ def test_json_records(read, save, way):
     assert stream["warnings"] == []
 
 
-@pytest.mark.parametrize("damage", ['{"id": 900, "sent": 17', "starting up", '{"id": 9,, "x": {}}'])
+@pytest.mark.parametrize(
+    "damage", ['{"id": 900, "sent": 17', "starting up", '{"id": 9,, "x": {}}', '{"id": /tmp}']
+)
 def test_a_damaged_line_costs_only_itself(read, save, damage):
     stream = read(save(lines(ROWS[:100]) + damage + "\n" + lines(ROWS[100:])))
     assert stamps(stream) == EXPECTED
@@ -142,4 +144,9 @@ def test_values_are_whole_wherever_the_pieces_of_a_file_end(read, save):
 @pytest.mark.parametrize("half", ["\ud83d", "\ude00", "a\ud83db", "\ud83d\u00e9"])
 def test_half_a_surrogate_pair_costs_no_record(read, save, half):
     stream = read(save(lines(row | {"text": half, half: 1} for row in ROWS)))
+    assert (stamps(stream), stream["warnings"]) == (EXPECTED, [])
+
+
+def test_a_long_comment_before_a_value_costs_no_record(read, save):
+    stream = read(save(lines(ROWS).replace('"id": 100,', f'"id": /* {"x" * 70_000} */ 100,')))
     assert (stamps(stream), stream["warnings"]) == (EXPECTED, [])
