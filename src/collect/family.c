@@ -82,6 +82,18 @@ void wly_list_threads(uint32_t pid, struct wly_tasks *threads)
     list(path, add_thread, (struct listing){pid, threads});
 }
 
+bool wly_task_is_ending(uint32_t tid)
+{
+    const unsigned long exiting_flag = 4;
+    char text[256];
+    wly_read_text(text, sizeof text, "/proc/%u/task/%u/stat", tid, tid);
+    const char *field = strrchr(text, ')');
+    for (unsigned number = 2; field && number < 9; number++) {
+        field = strchr(field + 1, ' ');
+    }
+    return !field || strtoul(field, NULL, 10) & exiting_flag;
+}
+
 bool wly_process_runs(uint32_t pid)
 {
     char state = wly_task_state(pid);

@@ -24,6 +24,9 @@ bool wly_descends_from(uint32_t pid, uint32_t ancestor);
 /* The letter of its state, such as 'R' or 'S'; 0 if it has gone. */
 char wly_task_state(uint32_t tid);
 
+/* Or has ended. */
+bool wly_task_is_ending(uint32_t tid);
+
 /* False once all its threads have ended, whether or not it has been waited for. */
 bool wly_process_runs(uint32_t pid);
 

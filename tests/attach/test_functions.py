@@ -1,7 +1,9 @@
 """record --function and --usdt, against programs whose calls and sleeps are known."""
 
+import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -168,6 +170,7 @@ def test_without_debug_information_an_id_is_a_register(record, scenes, tmp_path)
     subprocess.run(["strip", "-g", scenes, "-o", tmp_path / "plain"], check=True)
     run = record("--function parse@arg1 --function reply@%esi", tmp_path / "plain", "stages")
     assert {number for *_, number in run.records()} == set(range(1000, 1040))
+    assert "unknown whether it also has inlined copies" in run.said and run.passes()
     for flags in ("--function cloned@arg3", "--function reply@number"):
         assert "-g" in record(flags, tmp_path / "plain", "stages", status=2).said
 
@@ -217,6 +220,18 @@ def test_so_they_do_before_linux_6_12_or_whylate_says_so(record, scenes, tmp_pat
     assert "refused" in run.said
     count = len(run.calls()["handle"])
     assert count == 60 or (count > 0 and "first milliseconds" in run.said)
+
+
+def test_a_program_that_gains_privileges_is_reported(record, unprivileged):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        source = "#include <unistd.h>\nint main(void) { return usleep(500000); }"
+        program = f"{folder}/privileged"
+        subprocess.run(["cc", "-g", "-xc", "-", "-o", program], input=source, text=True, check=True)
+        os.chown(program, 0, 59999)
+        os.chmod(program, 0o2755)
+        run = record("--function main", *unprivileged, "env", program)
+    assert "privileged gained privileges" in run.said
 
 
 def test_probes_leave_a_very_hot_function(record, scenes):

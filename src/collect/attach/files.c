@@ -230,9 +230,18 @@ int wly_code_files_search(struct wly_code_files *files, struct wly_search *searc
 {
     for (size_t i = 0; i < files->all.count; i++) {
         struct wly_code_file *file = files->all.items[i];
+        uint32_t found_before = search->found;
+        search->found = 0;
         if (wly_code_find(file->code, search, &file->sites, error) < 0) {
             return -1;
         }
+        for (size_t at = 0; at < search->wanteds->all.count && file->is_named; at++) {
+            const struct wly_wanted *wanted = &search->wanteds->all.items[at];
+            if (!wanted->is_usdt && !(search->found >> at & 1)) {
+                wly_code_note_inlining(file->code, wanted->name, &search->notes);
+            }
+        }
+        search->found |= found_before;
     }
     bool has_functions = false;
     for (size_t i = 0; i < search->wanteds->all.count; i++) {

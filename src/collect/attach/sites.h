@@ -100,6 +100,9 @@ void wly_code_find_endings(struct wly_code *code, const struct wly_search *searc
 /* Those around the call that returns to this offset, if that can be probed. */
 void wly_code_find_caller(struct wly_code *code, uint64_t return_offset, struct wly_sites *sites);
 
+/* For a file that does not define the function, but may have it from a header. */
+void wly_code_note_inlining(struct wly_code *code, const char *name, struct wly_notes *notes);
+
 /* For one that was not found: the names that it has of that sort. */
 void wly_code_list_names(struct wly_code *code, bool of_usdt, struct wly_names *names);
 size_t wly_code_count_inlined(struct wly_code *code, const char *name);

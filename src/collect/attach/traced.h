@@ -3,6 +3,7 @@
 #ifndef WLY_COLLECT_ATTACH_TRACED_H
 #define WLY_COLLECT_ATTACH_TRACED_H
 
+#include "collect/attach/allowance.h"
 #include "collect/attach/stand_in.h"
 #include "format/columns.h"
 
@@ -21,12 +22,14 @@ struct wly_traced_thread {
     struct wly_encoder *stream; /* NULL until it has a record */
     struct wly_map events;      /* the one whose hits count, by set and CPU */
     struct wly_sighting call;   /* the entry of the innermost that it is in, or zero */
-    uint64_t throws[4];         /* the stack pointers of those under way, the latest first */
+    struct wly_hit_account account;
+    uint64_t throws[4]; /* the stack pointers of those under way, the latest first */
 };
 
 struct wly_traced_process {
     uint32_t pid;
     uint64_t gone_ns;       /* when it was seen to have ended, or 0 */
+    uint64_t left_ns;       /* when the kernel reported the end of its first thread, or 0 */
     struct wly_map threads; /* by tid */
     struct wly_map slots;   /* see calls.c */
     struct wly_map callers; /* that the placer has been told of */

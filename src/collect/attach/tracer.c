@@ -7,20 +7,20 @@
 #include "base/units.h"
 #include "collect/attach/calls.h"
 
-/* A CPU may take this many seconds' worth of hits at once. */
-#define BURST_NS (5 * WLY_NS_PER_SECOND)
-
 #define BUFFER_BYTES (8U << 20)
 #define ALL_BUFFERS_BYTES (128U << 20)
 #define HIT_BYTES 96U
+
+/* An exec by another thread also ends the first, and its own news follows. */
+#define LONGEST_EXEC_NS (50 * WLY_NS_PER_MS)
 
 struct wly_tracer {
     struct wly_attachment_options options;
     struct wly_calls calls;
     struct wly_all_news news;
-    uint32_t root;               /* the process that it began with, once it has */
-    uint64_t losing_until_ns;    /* the end of the latest loss */
-    WLY_ARRAY(uint64_t) paid_ns; /* by CPU: when its hits so far would be due at the allowed rate */
+    uint32_t root;            /* the process that it began with, once it has */
+    uint64_t losing_until_ns; /* the end of the latest loss */
+    WLY_ARRAY(struct wly_hit_account) cpus;
     bool has_given_up;
     size_t warnings_told, omissions_told;
 };
@@ -101,7 +101,7 @@ void wly_tracer_free(struct wly_tracer *tracer)
     wly_placer_free(tracer->calls.placer);
     wly_map_free(&tracer->calls.traced.processes);
     free(tracer->news.all.items);
-    free(tracer->paid_ns.items);
+    free(tracer->cpus.items);
     free(tracer);
 }
 
@@ -123,30 +123,58 @@ static struct wly_notes *notes_of(struct wly_tracer *tracer)
     return wly_placer_notes(tracer->calls.placer);
 }
 
-static void charge(struct wly_tracer *tracer, const struct wly_news *news, uint64_t hits)
+static void give_up(struct wly_tracer *tracer)
 {
-    uint64_t *paid_ns = WLY_AT(&tracer->paid_ns, news->cpu);
-    uint64_t rate = tracer->options.most_hits_per_second;
-    *paid_ns = WLY_MAX(*paid_ns, news->time_ns) + hits * (WLY_NS_PER_SECOND / rate);
-    if (*paid_ns <= news->time_ns + BURST_NS || tracer->has_given_up) {
+    if (tracer->has_given_up) {
         return;
     }
     __atomic_store_n(&tracer->has_given_up, true, __ATOMIC_RELAXED);
     wly_placer_retire(tracer->calls.placer);
-    char *text =
-        wly_format_text("the probes were hit more than %s times a second on one CPU, which "
-                        "slows the program, so they were removed and later calls are "
-                        "missing; name a function that is called less, or raise --max-hits",
-                        wly_count(rate).text);
+    char *text = wly_format_text(
+        "the probes were hit more than %s times a second on one CPU or thread, which "
+        "slows the program, so they were removed and later calls are "
+        "missing; name a function that is called less, or raise --max-hits",
+        wly_count(tracer->options.most_hits_per_second).text);
     tracer->options.on_note(text, true);
     wly_note(&notes_of(tracer)->omissions, text);
+}
+
+static struct wly_traced_thread *thread_of(struct wly_tracer *tracer, uint32_t pid, uint32_t tid)
+{
+    return wly_traced_thread_of(wly_traced_process_of(&tracer->calls.traced, pid), tid);
+}
+
+static void charge(struct wly_tracer *tracer, const struct wly_news *news, uint64_t hits)
+{
+    struct wly_hit_account *cpu = WLY_AT(&tracer->cpus, news->cpu);
+    uint64_t cost_ns = hits * (WLY_NS_PER_SECOND / tracer->options.most_hits_per_second);
+    if (news->sort == WLY_NEWS_HIT) {
+        wly_account_charge(&thread_of(tracer, news->pid, news->tid)->account, news->time_ns,
+                           cost_ns);
+    }
+    wly_account_charge(cpu, news->time_ns, cost_ns);
+    if (wly_account_settle(cpu, news->time_ns, 0)) {
+        give_up(tracer);
+    }
+}
+
+static void settle_threads(struct wly_tracer *tracer, uint64_t now_ns)
+{
+    WLY_MAP_EACH (each, &tracer->calls.traced.processes) {
+        struct wly_traced_process *process = (void *)(uintptr_t)each->value;
+        WLY_MAP_EACH (slot, &process->threads) {
+            struct wly_traced_thread *thread = (void *)(uintptr_t)slot->value;
+            if (wly_account_settle(&thread->account, now_ns, thread->tid)) {
+                give_up(tracer);
+            }
+        }
+    }
 }
 
 /* A thread that had inherited an event when it was given its own reports each hit twice. */
 static bool is_copy(struct wly_tracer *tracer, const struct wly_news *hit, uint32_t set)
 {
-    struct wly_traced_thread *thread =
-        wly_traced_thread_of(wly_traced_process_of(&tracer->calls.traced, hit->pid), hit->tid);
+    struct wly_traced_thread *thread = thread_of(tracer, hit->pid, hit->tid);
     uint64_t event = wly_map_get(&thread->events, set, hit->cpu);
     if (!event) {
         wly_map_put(&thread->events, set, hit->cpu, hit->event);
@@ -192,11 +220,6 @@ static void end_process(struct wly_tracer *tracer, uint32_t pid, bool has_ended)
     wly_traced_end_process(&tracer->calls.traced, process, notes_of(tracer), has_ended);
 }
 
-static struct wly_traced_thread *thread_of(struct wly_tracer *tracer, uint32_t pid, uint32_t tid)
-{
-    return wly_traced_thread_of(wly_traced_process_of(&tracer->calls.traced, pid), tid);
-}
-
 static void take_birth(struct wly_tracer *tracer, const struct wly_news *news)
 {
     struct wly_traced_thread *parent = thread_of(tracer, news->parent.pid, news->parent.tid);
@@ -208,6 +231,13 @@ static void take_birth(struct wly_tracer *tracer, const struct wly_news *news)
         wly_placer_note_birth(tracer->calls.placer, news);
     }
     memcpy(thread_of(tracer, news->pid, news->tid)->name, parent->name, sizeof parent->name);
+}
+
+static void take_exit(struct wly_tracer *tracer, const struct wly_news *news)
+{
+    struct wly_traced_process *process = wly_traced_process_of(&tracer->calls.traced, news->pid);
+    wly_traced_end_thread(process, news->tid);
+    process->left_ns = news->tid == news->pid ? news->time_ns : process->left_ns;
 }
 
 static void take(struct wly_tracer *tracer, const struct wly_news *news)
@@ -223,7 +253,7 @@ static void take(struct wly_tracer *tracer, const struct wly_news *news)
         }
         memcpy(thread_of(tracer, news->pid, news->tid)->name, news->name, sizeof news->name);
     } else if (news->sort == WLY_NEWS_EXIT) {
-        wly_traced_end_thread(wly_traced_process_of(traced, news->pid), news->tid);
+        take_exit(tracer, news);
     } else if (news->sort == WLY_NEWS_CODE) {
         wly_placer_note_code(tracer->calls.placer, news);
     } else if (news->sort == WLY_NEWS_LOSS) {
@@ -254,12 +284,31 @@ static uint64_t take_news(struct wly_tracer *tracer)
     return until_ns;
 }
 
+/* The kernel drops the events of a process that gains privileges, and reports that as its exit. */
+static void check_for_escape(struct wly_tracer *tracer, struct wly_traced_process *process,
+                             uint64_t taken_ns)
+{
+    if (!process->left_ns || process->left_ns + LONGEST_EXEC_NS > taken_ns) {
+        return;
+    }
+    process->left_ns = 0;
+    if (!wly_task_is_ending(process->pid)) {
+        char name[16];
+        wly_task_name(process->pid, name);
+        wly_note(&notes_of(tracer)->omissions,
+                 wly_format_text("%s gained privileges as it started, so the kernel removed its "
+                                 "probes; attach to it with -p once it runs",
+                                 name));
+    }
+}
+
 /* Not by the news of exits, which may be lost. */
 static void end_gone_processes(struct wly_tracer *tracer, uint64_t taken_ns)
 {
     WLY_ARRAY(uint32_t) gone = {0};
     WLY_MAP_EACH (slot, &tracer->calls.traced.processes) {
         struct wly_traced_process *process = (void *)(uintptr_t)slot->value;
+        check_for_escape(tracer, process, taken_ns);
         if (process->gone_ns && process->gone_ns < taken_ns) {
             *WLY_APPEND(&gone) = process->pid;
         } else if (!process->gone_ns && !wly_process_runs(process->pid)) {
@@ -294,6 +343,7 @@ size_t wly_tracer_serve(struct wly_tracer *tracer, struct wly_feeding *feeding)
     uint64_t taken_ns = take_news(tracer);
     if (feeding->flushes) {
         end_gone_processes(tracer, taken_ns);
+        settle_threads(tracer, taken_ns);
         wly_traced_flush(traced, notes_of(tracer), taken_ns);
         tell_of_notes(tracer);
     }

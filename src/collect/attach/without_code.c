@@ -37,6 +37,10 @@ void wly_code_find_caller(struct wly_code *code, uint64_t return_offset, struct 
 {
 }
 
+void wly_code_note_inlining(struct wly_code *code, const char *name, struct wly_notes *notes)
+{
+}
+
 void wly_code_list_names(struct wly_code *code, bool of_usdt, struct wly_names *names)
 {
 }

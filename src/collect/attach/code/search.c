@@ -42,16 +42,35 @@ static void note_folding(struct wly_code *code, const struct wly_symbol *symbol,
     }
 }
 
+static void note_copies(struct wly_code *code, const char *name, size_t copies,
+                        struct wly_notes *notes)
+{
+    wly_note(&notes->omissions,
+             wly_format_text("%s is inlined in %s place%s in %s, and calls from there are not "
+                             "recorded; mark it __attribute__((noinline)), or name its caller",
+                             name, copies ? wly_count(copies).text : "some", wly_plural(copies),
+                             code->object->name));
+}
+
+void wly_code_note_inlining(struct wly_code *code, const char *name, struct wly_notes *notes)
+{
+    size_t copies = wly_code_count_inlined(code, name);
+    if (copies) {
+        note_copies(code, name, copies, notes);
+    }
+}
+
 /* f.part.0 is the rest of an f whose beginning may have been inlined. */
 static void note_inlining(struct wly_code *code, const char *name, bool is_split,
                           struct wly_notes *notes)
 {
-    size_t copies = wly_code_count_inlined(code, name);
-    if (copies || (is_split && !code->dwarf)) {
-        wly_note(&notes->omissions,
-                 wly_format_text("%s is inlined in %s place%s in %s, and calls from there are not "
-                                 "recorded; mark it __attribute__((noinline)), or name its caller",
-                                 name, copies ? wly_count(copies).text : "some", wly_plural(copies),
+    wly_code_note_inlining(code, name, notes);
+    if (!code->dwarf && is_split) {
+        note_copies(code, name, 0, notes);
+    } else if (!code->dwarf) {
+        wly_note(&notes->warnings,
+                 wly_format_text("%s has no debug information, so it is unknown whether it also "
+                                 "has inlined copies, whose calls are not recorded",
                                  code->object->name));
     }
 }
