@@ -1,5 +1,6 @@
 /* Records a shape whose cost could grow faster than its size: `hard_shapes SHAPE MESSAGES`.
  *
+ *     call       each input calls a branch of its own, and then goes on
  *     chain      each output carries on a new input and the output before
  *     merge      all inputs go into one output
  *     fan-out    one input has all the outputs
@@ -39,7 +40,12 @@ int main(int argc, char **argv)
         input(0);
     }
     for (uint64_t id = 1; id <= count; id++) {
-        if (strcmp(shape, "chain") == 0) {
+        if (strcmp(shape, "call") == 0) {
+            input(id);
+            hand_on(id, count + id);
+            output(count + id);
+            WHYLATE_STAMP_AT(now_ns += 100, "reply", id);
+        } else if (strcmp(shape, "chain") == 0) {
             input(id);
             hand_on(id, count + id);
             if (id > 1) {

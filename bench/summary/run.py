@@ -14,7 +14,13 @@ from pathlib import Path
 
 MESSAGES = 2_000_000
 ROUNDS = 5
-HARD_SHAPES = {"chain": 2_000, "merge": 20_000, "fan-out": 20_000, "endless": 300_000}
+HARD_SHAPES = {
+    "call": 200_000,
+    "chain": 2_000,
+    "merge": 20_000,
+    "fan-out": 20_000,
+    "endless": 300_000,
+}
 STAGES = ["produce", "enqueue", "dequeue", "send", "deliver"]
 SPANS = [*zip(STAGES, STAGES[1:], strict=False), (STAGES[0], STAGES[-1])]
 RUN_QUERY = """

@@ -113,11 +113,12 @@ static void mark_steps(struct wly_node *node, const struct wly_shape *shape,
     node->first_step = WLY_NO_STEP;
     for (uint32_t at = 0; at < node->steps.count; at++) {
         struct wly_step *step = &node->steps.items[at];
-        step->marks = step->awaited = 0;
+        step->marks = step->awaited = step->traits = 0;
         step->own_before = stage_at;
         step->own_after = WLY_NO_STEP;
         if (step->stage != WLY_NO_STAGE) {
             mark_stage(node, at, marks);
+            step->traits = wly_shape_traits(shape, node->kind, step->stage);
             stage_at = at;
             bool may_begin =
                 shape->from == WLY_NO_STAGE || step->stage == shape->from || node->parents;
@@ -142,8 +143,7 @@ struct ending {
 
 static unsigned traits_at(const struct ending *ending, uint32_t step)
 {
-    return wly_shape_traits(ending->shape, ending->node->kind,
-                            ending->node->steps.items[step].stage);
+    return ending->node->steps.items[step].traits;
 }
 
 /* A declared end, or the stage of --to, closes the visit of its stream. The last of them ends the
@@ -206,7 +206,7 @@ static bool has_hung_visit(const struct ending *ending)
     unsigned usual_ends = 0;
     for (uint32_t at = 0; at < node->steps.count; at++) {
         const struct wly_step *step = &node->steps.items[at];
-        unsigned traits = step->stage == WLY_NO_STAGE ? 0 : traits_at(ending, at);
+        unsigned traits = step->traits;
         usual_ends += traits & WLY_TRAIT_USUAL_END && !(step->marks & WLY_STEP_RECURS);
         if (traits & WLY_TRAIT_STAYS && step->own_after == WLY_NO_STEP && !node->is_dropped &&
             traits_at(ending, step->own_first) & WLY_TRAIT_FANS_OUT) {
@@ -250,8 +250,7 @@ static bool has_fewer_ends(const struct ending *ending)
     }
     for (uint32_t at = 0; at < node->steps.count; at++) {
         const struct wly_step *step = &node->steps.items[at];
-        ends += step->stage != WLY_NO_STAGE && step->own_after == WLY_NO_STEP &&
-                wly_ends_beside_others(traits_at(ending, at));
+        ends += step->own_after == WLY_NO_STEP && wly_ends_beside_others(step->traits);
     }
     return ends < wly_map_get(&ending->shape->sizes, node->kind, WLY_FACT_LEAVES);
 }
@@ -264,7 +263,7 @@ static uint32_t doubts_of_shape(const struct ending *ending)
     doubts |= node->is_merged_late && !(of_kind & WLY_KIND_MERGES) ? WLY_DOUBT(REUSED_ID) : 0;
     for (uint32_t at = 0; at <= ending->last; at++) {
         const struct wly_step *step = &node->steps.items[at];
-        unsigned traits = step->stage == WLY_NO_STAGE ? 0 : traits_at(ending, at);
+        unsigned traits = step->traits;
         bool is_surplus = step->marks & (WLY_STEP_REPEATS | WLY_STEP_SPREADS) &&
                           !(traits & (WLY_TRAIT_LOOPS | WLY_TRAIT_SPREADS));
         doubts |= is_surplus && of_kind & WLY_KIND_OVERLAPS ? WLY_DOUBT(REUSED_ID) : 0;

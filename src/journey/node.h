@@ -31,8 +31,8 @@ struct wly_step {
     uint32_t next_stage;                       /* itself, if it is one */
     uint32_t own_first, own_before, own_after; /* in its visit */
     uint32_t awaited;                          /* the edge that it waited for, plus 1 */
-    uint32_t marks;
-    uint32_t listed_at; /* among a journey's records, for its side hops */
+    uint32_t marks, traits; /* the latter of its stage in the node's kind, or 0 */
+    uint32_t listed_at;     /* among a journey's records, for its side hops */
 };
 
 struct wly_edge {

@@ -70,12 +70,6 @@ static void find_branches(struct walk *walk, struct wly_node *root)
     }
 }
 
-static unsigned traits_of(const struct walk *walk, const struct wly_node *node,
-                          const struct wly_step *step)
-{
-    return wly_shape_traits(walk->tracer->shape, node->kind, step->stage);
-}
-
 /* Whether a stage may have waited for an earlier one that another stream stamped on its id.
  *
  *     client: send ........... got       `got` waited for `reply`: the server was called
@@ -100,14 +94,13 @@ static bool waited_for(const struct walk *walk, const struct wly_node *node, uin
     }
     if ((!is_again &&
          wly_shape_order(shape, other->stage, step->stage) & WLY_ORDER_USUALLY_AFTER) ||
-        (steps[other->own_first].stage == opener->stage &&
-         traits_of(walk, node, opener) & WLY_TRAIT_FANS_OUT)) {
+        (steps[other->own_first].stage == opener->stage && opener->traits & WLY_TRAIT_FANS_OUT)) {
         return false;
     }
     if (step->own_before == WLY_NO_STEP) {
         return true;
     }
-    if (traits_of(walk, node, other) & WLY_TRAIT_SEND_RETURNED) {
+    if (other->traits & WLY_TRAIT_SEND_RETURNED) {
         return false;
     }
     if ((other->own_before != WLY_NO_STEP && other->own_before > step->own_before) ||
@@ -145,8 +138,7 @@ static struct wly_waypoint *add_waypoint(struct walk *walk, struct wly_place pla
         .step_at = place.step,
         .cause = walk->tracer->vocabulary->terms.items[step->record.event].cause,
         .node = place.node,
-        .is_loop =
-            step->marks & WLY_STEP_REPEATS && traits_of(walk, place.node, step) & WLY_TRAIT_LOOPS,
+        .is_loop = step->marks & WLY_STEP_REPEATS && step->traits & WLY_TRAIT_LOOPS,
     };
     return waypoint;
 }

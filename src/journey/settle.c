@@ -5,6 +5,7 @@
 #define SLAB_NODES 256
 #define KEPT_STEP_CAPACITY 64 /* a freed node keeps arrays up to this size for its next use */
 #define LEAST_SWEEP_RECORDS 1024U
+#define SHORT_PATIENCE 1024U /* for what looks finished, so that nodes stay in the cache */
 #define LIVE_OPEN_PATIENCE (1U << 20)
 
 /* One id in this many is recalled, so a few that come back stand for thousands. */
@@ -326,6 +327,22 @@ struct haste {
     uint64_t quiet_since_ns, give_up_ns;
 };
 
+/* Whether any record that still came for it would be of a new use, or leave a loose end. A reader's
+ * generation joins whatever comes, and so does --to until it is reached. */
+static bool looks_finished(const struct wly_tracker *tracker, const struct wly_node *node)
+{
+    const struct wly_shape *shape = &tracker->rules->shape;
+    if (!(node->has_first_stage || node->is_linked) || node->opener == WLY_NO_STAGE ||
+        node->next_use || node->holds_range || node->is_carrier || node->subkey >> 32 ||
+        (shape->to != WLY_NO_STAGE && node->is_past_from && !node->has_to && !node->is_linked) ||
+        (!node->is_at_end && tracker->vocabulary->has_discards)) {
+        return false;
+    }
+    unsigned unsure = WLY_TRAIT_MAY_NOT_END | WLY_TRAIT_MAY_NOT_REST | WLY_TRAIT_MAY_REQUEUE;
+    return !wly_node_awaits_more(tracker, node) &&
+           !(wly_shape_traits(shape, node->kind, node->last_stage) & unsure);
+}
+
 static bool is_quiet(const struct wly_tracker *tracker, const struct wly_node *node,
                      const struct haste *haste)
 {
@@ -344,6 +361,10 @@ static bool is_quiet(const struct wly_tracker *tracker, const struct wly_node *n
     uint64_t patience =
         tracker->tracking == WLY_TRACKS_AGAIN ? tracker->rules->longest_quiet : tracker->patience;
     patience = WLY_MAX(patience, WLY_LEAST_PATIENCE);
+    uint64_t short_patience = patience - (WLY_LEAST_PATIENCE - SHORT_PATIENCE);
+    if (!tracker->patience && quiet_records >= short_patience && looks_finished(tracker, node)) {
+        patience = short_patience;
+    }
     /* A range is found by its bytes, which no search for its holder's id would see. */
     return quiet_records >= patience &&
            wly_map_get(&tracker->rules->pins, node->id, node->subkey) <= tracker->now_ns &&
@@ -400,7 +421,8 @@ static void sweep(struct wly_tracker *tracker, const struct haste *haste)
      * since they make parents of nodes that would pass for roots. */
     tracker->holders.count = 0;
     for (struct wly_node *node = tracker->oldest; node; node = node->newer) {
-        if (node->touched_at >= tracker->swept_at && !node->has_first_stage && !node->is_linked) {
+        if (node->touched_at >= tracker->swept_at && !node->has_first_stage &&
+            (!node->is_linked || node->opener == WLY_NO_STAGE)) {
             uint64_t *slot = recall_slot(tracker, hash_of(node));
             if (slot && *slot == (hash_of(node) ^ 1)) {
                 tracker->recalls++;

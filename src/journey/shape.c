@@ -229,7 +229,7 @@ static unsigned stage_traits(const struct inquiry *inquiry, const struct row *ro
     traits |= traits & WLY_TRAIT_RACES && seen * 2 >= uses ? WLY_TRAIT_USUAL_END : 0;
     traits |= ends && !row->races && may_requeue(inquiry, row) ? WLY_TRAIT_MAY_REQUEUE : 0;
     traits |= count[WLY_FACT_STOPS] && !count[WLY_FACT_TRAILED] ? WLY_TRAIT_FINAL : 0;
-    traits |= seen * 2 >= uses ? WLY_TRAIT_COMMON : 0;
+    traits |= seen * 2 >= uses && row->kind != WLY_ANY_KIND ? WLY_TRAIT_COMMON : 0;
     traits |= count[WLY_FACT_STAYS] > count[WLY_FACT_LEAVES] ? WLY_TRAIT_STAYS : 0;
     if ((count[WLY_FACT_REPEATS] * WLY_USUAL_PART >= seen && count[WLY_FACT_REPEATS] > 1) ||
         first_stage_loops(inquiry, row)) {

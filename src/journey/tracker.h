@@ -14,7 +14,7 @@
 #include "journey/path.h"
 #include "stream/cursor.h"
 
-/* The records for which a node must be quiet, at least. */
+/* The records for which an unfinished node must be quiet, at least. */
 #define WLY_LEAST_PATIENCE (1U << 16)
 
 /* What all slices of an input go by. */
@@ -22,7 +22,8 @@ struct wly_rules_of_joining {
     struct wly_shape shape;
     struct wly_gaps gaps;
     struct wly_map pins; /* by id and subkey: a time until which it is not settled, plus 1 */
-    /* In records. With 0, a node is settled at once at a stage that nothing has ever followed. */
+    /* In records. With 0, a node that looks finished is settled soon, or at once at a stage that
+     * nothing has ever followed. */
     uint64_t patience;
     uint64_t longest_quiet; /* for WLY_TRACKS_AGAIN, which must join all that the slices did */
 };

@@ -87,6 +87,7 @@ static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct w
     }
     vocabulary->has_links |=
         event->kind == WHYLATE_KIND_LINK || event->kind == WHYLATE_KIND_RANGE_CARRIED;
+    vocabulary->has_discards |= event->kind == WHYLATE_KIND_DISCARD;
     vocabulary->has_ranges |= event->kind == WHYLATE_KIND_RANGE_HELD;
     return term;
 }

@@ -37,7 +37,7 @@ struct wly_vocabulary {
     WLY_ARRAY(struct wly_term) terms; /* by event */
     WLY_ARRAY(struct wly_stage) stages;
     struct wly_names stage_names, spaces, causes;
-    bool has_links, has_ranges;
+    bool has_links, has_ranges, has_discards;
 };
 
 void wly_vocabulary_init(struct wly_vocabulary *vocabulary, const struct whylate_reader *reader);
