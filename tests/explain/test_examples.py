@@ -288,3 +288,25 @@ def test_a_budget_is_measured_behind_an_id_with_hundreds_of_links(whylate, run):
         lines.append(("x", START + 2 * MS + 1000 * n + 500, "stage", "sent", 1000 + n))
     answer = whylate.json("check", run(lines), "-b", "send..sent:max=1ms")
     assert answer["checks"][0]["measured_ns"] == 500
+
+
+@pytest.mark.parametrize("after", [300, 2000])
+@pytest.mark.parametrize(
+    ("late", "total_ms"),
+    [
+        ("s/0/link/c/a d/1/stage/query/c d/2/stage/rows/c", 2),
+        ("d/3/stage/rows/b", 3),
+        ("d/0/link/c/b d/1/stage/query/c d/4/stage/rows/c", 4),
+        ("s/5/stage/reply/a", 5),
+    ],
+)
+def test_what_comes_long_after_a_call_looked_finished_joins_it(whylate, run, after, late, total_ms):
+    lines = repeated(CALL, 2100)
+    shift_ns = after * PERIOD + 100 * MS
+    lines += [(thread, time + shift_ns, *rest) for thread, time, *rest in lines_of(late, 7)]
+    capture = run(sorted(lines, key=lambda line: line[1]))
+    summary = whylate.json("summary", capture)
+    assert (summary["messages"], summary["complete"]) == (2100, 2100)
+    assert summary["total"]["max_ns"] == shift_ns + total_ms * MS
+    rows = whylate("export", capture, "--table", "journeys", "-o", "-").stdout
+    assert f",{shift_ns + total_ms * MS}," in rows
