@@ -88,11 +88,29 @@ static void finish_replacing(void)
     }
 }
 
+/* One that cannot be read may have some. */
+static bool has_records(const char *path)
+{
+    struct whylate_reader *reader = whylate_reader_open(path, NULL, NULL);
+    int status = reader ? 1 : -1;
+    bool is_any = false;
+    struct whylate_batch batch;
+    while (status > 0 && !is_any && (status = whylate_reader_next(reader, &batch, NULL)) > 0) {
+        for (size_t i = 0; i < batch.count; i++) {
+            is_any |= !whylate_reader_stream(reader, batch.records[i].stream)->is_kernel;
+        }
+    }
+    whylate_reader_close(reader);
+    return is_any || status < 0;
+}
+
 static bool undo_replacing(void)
 {
-    bool is_undone = replaced_path && wly_capture_put_back(replaced_path);
+    bool is_undone =
+        replaced_path && !has_records(replaced_path) && wly_capture_put_back(replaced_path);
     if (is_undone) {
-        wly_complain("%s was not replaced, since the program did not start", replaced_path);
+        wly_complain("%s was not replaced, since the program failed before it recorded anything",
+                     replaced_path);
         replaced_path = NULL;
     }
     return is_undone;
@@ -161,9 +179,7 @@ int wly_record_program(const struct wly_arguments *arguments, struct whylate_col
         wly_complain("%s", error.message);
     }
     wly_end_attaching();
-    /* As shells, taskset, env and the dynamic linker say that they could not run something. */
-    bool is_undone =
-        (end.was_held_back || end.status == 126 || end.status == 127) && undo_replacing();
+    bool is_undone = (end.was_held_back || end.status != 0) && undo_replacing();
     finish_replacing();
     *has_run = !end.error && !end.was_held_back && !is_undone;
     return end.was_held_back ? WLY_EXIT_BAD_INPUT : end.status;

@@ -254,6 +254,11 @@ int wly_capture_set_aside(const char *path, struct whylate_error *error)
     return result;
 }
 
+static bool has_aside(int capture)
+{
+    return faccessat(capture, WLY_ASIDE_DIRECTORY, F_OK, 0) == 0;
+}
+
 bool wly_capture_put_back(const char *path)
 {
     const struct whylate_collect_options while_replacing = {.replace = true, .append = true};
@@ -261,8 +266,8 @@ bool wly_capture_put_back(const char *path)
     if (wly_capture_claim(&claim, path, &while_replacing, NULL) < 0) {
         return false;
     }
-    bool is_back =
-        !wly_capture_process_count(claim.directory) && move_aside_or_back(&claim, true) == 0;
+    bool is_back = has_aside(claim.directory) && !has_running_recorder(claim.directory) &&
+                   wly_capture_empty(&claim) == 0 && move_aside_or_back(&claim, true) == 0;
     wly_capture_unclaim(&claim);
     return is_back;
 }

@@ -35,7 +35,8 @@ bool wly_capture_has_begun(const char *path);
 int wly_capture_rescue(int capture, uint32_t number);
 
 /* Replacing a capture in a way that can be undone. The first makes it empty; the second gives it
- * back what it had, unless a recorder has joined since; the third makes the replacement final. */
+ * back what it had in place of what it has, unless a recorder still runs; the third makes the
+ * replacement final. */
 int wly_capture_set_aside(const char *path, struct whylate_error *error);
 bool wly_capture_put_back(const char *path);
 void wly_capture_discard_aside(const char *path);

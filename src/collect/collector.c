@@ -35,7 +35,8 @@ struct whylate_collector {
     struct wly_feeding feeding;
     WLY_ARRAY(struct recorder) recorders;
     uint32_t numbers_seen;
-    size_t recorder_count; /* for other threads */
+    size_t recorder_count; /* for other threads, as is the next */
+    bool has_had_records;
     pthread_t thread;
     bool should_stop;
     int error; /* an errno value */
@@ -44,6 +45,11 @@ struct whylate_collector {
 size_t wly_collector_recorder_count(const struct whylate_collector *collector)
 {
     return __atomic_load_n(&collector->recorder_count, __ATOMIC_RELAXED);
+}
+
+bool wly_collector_has_had_records(const struct whylate_collector *collector)
+{
+    return __atomic_load_n(&collector->has_had_records, __ATOMIC_RELAXED);
 }
 
 /* Returns false if there is nothing to wait for any more. */
@@ -124,6 +130,9 @@ static bool serve(struct whylate_collector *collector, struct recorder *recorder
         return try_to_adopt(collector, recorder, round->now_ns);
     }
     round->blocks += wly_drain_poll(recorder->drain);
+    if (recorder->drain->has_had_records) {
+        __atomic_store_n(&collector->has_had_records, true, __ATOMIC_RELAXED);
+    }
     if (round->flushes) {
         flush(collector, recorder->drain);
     }

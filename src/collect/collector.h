@@ -9,4 +9,7 @@
 /* How many recorders it is draining or waiting for. */
 size_t wly_collector_recorder_count(const struct whylate_collector *collector);
 
+/* Whether it has taken a record from some ring. */
+bool wly_collector_has_had_records(const struct whylate_collector *collector);
+
 #endif

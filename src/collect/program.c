@@ -110,17 +110,24 @@ static int wait_for(pid_t pid)
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+/* It reaps the orphans that have ended, and leaves the program to wait_for(). */
 static bool is_running(pid_t pid)
 {
-    siginfo_t info = {0};
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && !info.si_pid;
+    for (siginfo_t info = {0}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+         info.si_pid = 0) {
+        if (!info.si_pid || info.si_pid == pid) {
+            return !info.si_pid;
+        }
+        waitpid(info.si_pid, NULL, WNOHANG);
+    }
+    return false;
 }
 
-/* An exec that works proves little: `taskset -c 1 ./typo` and a missing library fail after it. */
+/* An exec that works proves little: `python3 typo.py` and a wrong flag fail after it. */
 static bool wait_for_start(pid_t pid, const struct whylate_collector *collector)
 {
-    for (uint64_t deadline_ns = wly_now_ns() + GRACE_NS; is_running(pid); wly_sleep_ns(PAUSE_NS)) {
-        if (wly_collector_recorder_count(collector) || wly_now_ns() > deadline_ns) {
+    for (; is_running(pid); wly_sleep_ns(PAUSE_NS)) {
+        if (wly_collector_has_had_records(collector)) {
             return true;
         }
     }

@@ -13,7 +13,7 @@ struct wly_program_end {
 /* The functions may be NULL. */
 struct wly_program_hooks {
     const struct whylate_collector *collector;
-    void (*on_start)(void);       /* once it records or has run for a while, unless it has ended */
+    void (*on_start)(void);       /* once it has stamped, unless it has ended */
     void (*on_user_signal)(void); /* from the handler of SIGUSR1, which is then not passed on */
     bool (*before_exec)(int pid); /* the child waits for it, and ends with 126 if it fails */
 };

@@ -24,6 +24,7 @@ struct wly_drain {
     struct wly_clock_map *clock_map; /* one for all drains, so that order across them is kept */
     bool is_owner;                   /* it frees blocks for rings that drop or wait when full */
     bool uses_counter;
+    bool has_had_records;
     bool finds_no_more_rings; /* their files have gone */
     uint64_t shift_ns;        /* from the program's CLOCK_MONOTONIC to ours, modulo 2^64 */
     void (*on_thread)(void *context, uint32_t tid); /* optional: told of each that has stamped */

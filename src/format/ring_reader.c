@@ -25,6 +25,7 @@ struct wly_ring_reader {
 
     uint64_t next_block; /* and the next word in it */
     uint32_t next_word;
+    uint64_t unwritten_block; /* the first with records that are only in the encoder */
     uint64_t dropped_at_marker;
     uint64_t last_ticks;
     uint64_t pauses_taken;
@@ -176,6 +177,7 @@ void wly_ring_reader_flush(struct wly_ring_reader *ring)
         wly_encoder_flush(&ring->encoder, &ring->drain->sink);
         ring->is_announced = true;
     }
+    ring->unwritten_block = ring->next_block;
 }
 
 static void change_tenant(struct wly_ring_reader *ring, const struct wly_tenant *tenant)
@@ -279,6 +281,7 @@ static uint32_t take_records(struct wly_ring_reader *ring, uint32_t at, uint32_t
         ring->drain->on_records(ring->drain->on_thread_context, ring->sightings,
                                 (size_t)(sighting - ring->sightings));
     }
+    ring->drain->has_had_records = true;
     ring->encoder.cursor = cursor;
     ring->last_ticks = last_ticks;
     return at;
@@ -323,13 +326,28 @@ static void note_loss(struct wly_ring_reader *ring, uint64_t blocks)
     }
 }
 
+/* A ring that is still small reuses a block within milliseconds. Were its records only in the
+ * encoder then, they would die with a killed collector. So its blocks are freed once they are
+ * written, and written before they are a quarter of it. */
+static uint64_t first_block_to_keep(struct wly_ring_reader *ring)
+{
+    if (!ring->table) {
+        return ring->next_block;
+    }
+    uint64_t started = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_RELAXED);
+    if (ring->next_block - ring->unwritten_block >= (started - oldest_block(ring, started)) / 4) {
+        wly_ring_reader_flush(ring);
+    }
+    return ring->unwritten_block;
+}
+
 static void go_to_block(struct wly_ring_reader *ring, uint64_t number)
 {
     ring->next_block = number;
     ring->next_word = WLY_BLOCK_HEAD_WORDS;
     if (ring->drain->is_owner) {
         /* Release: the writer may reuse earlier blocks only after they have been copied. */
-        __atomic_store_n(&ring->header->blocks_read, number, __ATOMIC_RELEASE);
+        __atomic_store_n(&ring->header->blocks_read, first_block_to_keep(ring), __ATOMIC_RELEASE);
     }
 }
 

@@ -124,6 +124,22 @@ def test_the_cause_that_moved_is_named(whylate, scripted):
     assert changes == {("in", "mean", "gc_pause"): "slower"}
 
 
+def test_a_run_in_which_no_message_reaches_the_end_fails(whylate, scripted):
+    def run(stages):
+        return scripted(
+            [
+                ("t", 100 * n + i, "stage", name, n)
+                for n in range(200)
+                for i, name in enumerate(stages)
+            ]
+        )
+
+    whole, cut_short = run("abc"), run("ab")
+    assert "reached c" in whylate("diff", whole, cut_short, "--fail", status=1).stderr
+    whylate("diff", whole, cut_short, "--fail", "--to", "b")
+    whylate("diff", whole, cut_short, "--fail", "--max-incomplete", 200)
+
+
 def test_runs_too_short_to_judge_do_not_pass_a_gate(whylate, table):
     before, after = table([(1000, 1000)] * 31), table([(9000, 9000)] * 31)
     assert "needs 32 messages" in whylate("diff", before, after).stdout

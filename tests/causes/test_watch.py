@@ -245,3 +245,20 @@ def test_a_mistyped_stage_is_told_while_the_program_runs(start, folder):
 def test_the_directory_of_a_watch_points_to_its_incidents(whylate, watch, folder):
     watch(EAGER, "plain:20", "call")
     assert str(folder / "incident-0001") in whylate("explain", folder, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "fatal, reasons", [("KILL", ["the program died of signal 9"]), ("TERM", [])]
+)
+def test_a_crash_is_a_trigger_even_in_the_warm_up(whylate, build, folder, fatal, reasons):
+    program = ["sh", "-c", f'"$0" plain:50; kill -{fatal} $$', build / "tests/troubled"]
+    status = 128 + getattr(signal, f"SIG{fatal}")
+    whylate("watch", "-o", folder, "--", *program, status=status)
+    assert [reason(whylate, each).split(" (")[0] for each in folder.iterdir()] == reasons
+    assert all(whylate.json("summary", each)["complete"] == 50 for each in folder.iterdir())
+
+
+def test_a_message_that_is_overdue_at_the_end_is_a_trigger(whylate, watch, folder):
+    watch([*EAGER, "--deadline", "200ms"], "plain:100", "stuck", "plain:300")
+    reasons = [reason(whylate, incident) for incident in folder.iterdir()]
+    assert any(each.startswith("message 100 had not got past begin") for each in reasons)

@@ -125,14 +125,17 @@ def test_a_program_whose_capture_was_renamed_leaves_its_successor_alone(rig, tmp
         (["/dev/null"], 126),
         (["env", "./typo"], 127),
         (["sh", "-c", "exit 2"], 2),
+        (["sh", "-c", '"$0" plain 0; exit 1', "SCENARIO"], 1),
+        (["true"], 0),
     ],
 )
 def test_force_replaces_a_capture_only_once_the_program_has_started(rig, command, status):
     rig.fly("plain", 10)
     rig.fly("killed", 5, status=-9)
     files = sorted(rig.capture.iterdir())
+    command = [rig.scenario.path if word == "SCENARIO" else word for word in command]
     result = rig.whylate("record", "--force", "-o", rig.capture, "--", *command, status=status)
-    if status == 2:
+    if status == 0:
         assert [path.name for path in rig.capture.iterdir()] == ["whylate.capture"]
     else:
         assert "was not replaced" in result.stderr and "0 records" not in result.stderr

@@ -62,17 +62,34 @@ def record_and_kill(rig, victims, policy, dice):
 def test_a_capture_survives_a_kill_at_any_instant(rig, victims, policy):
     dice = random.Random(victims + policy)
     table = rig.capture.with_name("records.parquet")
+    counted = 0
     for _ in range(-(-KILLS // len(CASES))):
         finished = record_and_kill(rig, victims, policy, dice)
+        if not finished and counted and sum(map(rig.info().get, ("records", "lost"))) == counted:
+            continue  # a program that never stamped leaves the earlier capture
         assert "program" in victims or finished == STAMPS
         info = rig.info()
         # The kill may fall between a stamp and the note of it.
-        assert info["records"] + info["lost"] - finished in (0, 1)
+        counted = info["records"] + info["lost"]
+        assert counted - finished in (0, 1)
         assert not rig.left_in_shared_memory()
         if finished:
-            assert not info["loss_unknown"] and not info["warnings"]
+            assert not info["loss_unknown"]
+            assert all("set an earlier capture aside" in each for each in info["warnings"])
             rig.whylate("export", rig.capture, "-o", table)
             rows = pyarrow.parquet.read_table(table, columns=["id", "ordinal", "check"])
             ids, ordinals, checks = (column.to_numpy().astype("int64") for column in rows.columns)
             assert numpy.array_equal(ids, ordinals) and numpy.unique(ids).size == info["records"]
             assert numpy.array_equal(checks, ids * 2654435761 % 1000003)
+
+
+def test_a_killed_collector_takes_nothing_from_a_ring_that_is_still_small(rig, build):
+    program = [build / "tests/troubled", "flood:180", "pause", "flood:50"]
+    command = [rig.whylate.path, "record", "-q", "-o", rig.capture, "--", *program]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as collector:
+        collector.stdout.readline()
+        collector.kill()
+        collector.wait()
+        collector.stdin.close()
+        collector.stdout.read()
+    assert (rig.info()["records"], rig.info()["lost"]) == (2 * 100 * 230, 0)

@@ -236,6 +236,53 @@ static const char *more_untimed(const struct wly_analysis runs[2], struct excuse
     return NULL;
 }
 
+static uint64_t arrivals_at(const struct whylate_hop_summary *hops, size_t count, const char *stage)
+{
+    uint64_t arrivals = 0;
+    for (size_t i = 0; i < count; i++) {
+        arrivals += strcmp(hops[i].to, stage) == 0 ? hops[i].time.count : 0;
+    }
+    return arrivals;
+}
+
+static const struct whylate_kind_summary *kind_from(const struct whylate_summary *summary,
+                                                    const char *stage)
+{
+    for (size_t i = 0; stage && i < summary->kind_count; i++) {
+        if (summary->kinds[i].first_stage && strcmp(summary->kinds[i].first_stage, stage) == 0) {
+            return &summary->kinds[i];
+        }
+    }
+    return NULL;
+}
+
+/* Where a consumer is wholly dead, the second run seems whole by itself, and only shorter. Returns
+ * an end that most messages of some kind had in the first run, and none has in the second. */
+static const char *vanished_end(const struct wly_analysis runs[2], struct excuses excuses)
+{
+    const struct whylate_summary *before = runs[0].summary;
+    const struct whylate_summary *after = runs[1].summary;
+    for (const char *const *end = before->end_stages; *end; end++) {
+        for (size_t i = 0; i < before->kind_count; i++) {
+            const struct whylate_kind_summary *kind = &before->kinds[i];
+            if (2 * arrivals_at(kind->hops, kind->hop_count, *end) <= kind->total.count) {
+                continue;
+            }
+            const struct whylate_kind_summary *same = kind_from(after, kind->first_stage);
+            /* A rare kind may well be absent from a run. */
+            uint64_t cut_short = same ? same->total.count
+                                 : kind->total.count * WLY_USUAL_PART >= before->complete
+                                     ? after->messages
+                                     : 0;
+            if (cut_short > excuses.incomplete &&
+                !arrivals_at(after->hops, after->hop_count, *end)) {
+                return *end;
+            }
+        }
+    }
+    return NULL;
+}
+
 static int compare(const struct wly_arguments *arguments, const struct wly_analysis runs[2],
                    struct wly_run_blocks *const blocks[2], struct excuses excuses,
                    double least_change)
@@ -281,7 +328,15 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
         free(differences.all.items);
         return WLY_EXIT_CHECK_FAILED;
     }
-    bool is_undecided = differences.all.items->change == WLY_TOO_FEW;
+    const char *end = vanished_end(runs, excuses);
+    if (end) {
+        wly_complain(
+            "no message of %s reached %s, where those of %s end, so their totals cannot be "
+            "compared; if that is meant, give --to a stage that both have",
+            whylate_reader_path(runs[1].reader), end, whylate_reader_path(runs[0].reader));
+        is_slower = true;
+    }
+    bool is_undecided = !end && differences.all.items->change == WLY_TOO_FEW;
     free(differences.all.items);
     if (is_undecided && wly_flag(arguments, "fail")) {
         return wly_complain(

@@ -136,7 +136,7 @@ const struct wly_command wly_command_record = {
     .options =
         (const struct wly_option[]){
             {"output", "CAPTURE", "the directory to make", 'o'},
-            {"force", NULL, "replace the capture that is there, once the program starts", 'f'},
+            {"force", NULL, "replace the capture that is there, once the program stamps", 'f'},
             {"append", NULL, "add to the capture that is there", 0},
             {"quiet", NULL, "print no counts at the end", 'q'},
             {0}},

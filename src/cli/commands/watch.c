@@ -156,7 +156,7 @@ static int run(const struct wly_arguments *arguments)
     }
     bool has_run;
     int status = wly_record_program(arguments, collector, wly_keeper_signal, &has_run);
-    struct wly_keeper_report kept = wly_keeper_stop(keeper);
+    struct wly_keeper_report kept = wly_keeper_stop(keeper, status);
     if (has_run) {
         wly_report_sockets(arguments, NULL, kept.records || kept.lost);
         report(&kept, &options, wly_flag(arguments, "period"));

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -35,6 +36,8 @@ struct wly_keeper {
     struct wly_trigger_policy policy;
     struct wly_forgetting forgetting;
     uint64_t give_up_ns, forgotten_ns;
+    uint64_t last_ns; /* of any record, the kernel's too */
+    bool has_read_all;
     struct wly_shelf shelf;
     const char *unseen_stages[2]; /* --from and --to, until a record has had them */
     bool has_told_of_unseen, has_told_of_period;
@@ -77,16 +80,23 @@ static void fire_for(struct wly_keeper *keeper, uint64_t id, struct wly_trigger 
     free(reason);
 }
 
+static bool is_cut_off(const struct wly_keeper *keeper, const struct whylate_journey *journey)
+{
+    return keeper->has_read_all && journey->status == WHYLATE_INCOMPLETE &&
+           !journey->first_stage_missing && !(journey->flags & WHYLATE_JOURNEY_LOSSY);
+}
+
 /* The caller frees it. */
 static char *word_miss(const struct wly_keeper *keeper, const struct whylate_journey *journey,
                        uint64_t lived_ns)
 {
     char buffer[WHYLATE_ID_TEXT_BYTES];
     const char *id = whylate_reader_id_text(keeper->reader, journey->id, buffer);
-    if (journey->is_given_up) {
-        return wly_format_text("message %s had not got past %s after %s", id,
-                               journey->last_stage ? journey->last_stage : "a link",
-                               wly_duration(keeper->give_up_ns).text);
+    if (journey->is_given_up || is_cut_off(keeper, journey)) {
+        return wly_format_text(
+            "message %s had not got past %s after %s", id,
+            journey->last_stage ? journey->last_stage : "a link",
+            wly_duration(journey->is_given_up ? keeper->give_up_ns : lived_ns).text);
     }
     if (journey->first_stage_missing && journey->status == WHYLATE_INCOMPLETE) {
         return wly_format_text("message %s came to %s long after its last stage, or without any",
@@ -107,6 +117,9 @@ static void on_journey(const struct whylate_journey *journey, void *context)
         return;
     }
     uint64_t lived_ns = journey->total_ns + wly_last_stage_to_drop_ns(keeper->reader, journey);
+    if (is_cut_off(keeper, journey)) {
+        lived_ns = keeper->last_ns - WLY_MIN(keeper->last_ns, journey->start_ns);
+    }
     /* A message is forgotten once it has seemed finished for several deadlines. If it goes on after
      * that, what is left of it has no beginning. */
     uint64_t forgotten_ns = keeper->give_up_ns + EXPLAINER_LAG_NS;
@@ -247,6 +260,7 @@ static void look_at_records(struct wly_keeper *keeper, const struct whylate_batc
     for (const struct whylate_record *record = batch->records;
          record < batch->records + batch->count; record++) {
         const struct whylate_event *event = whylate_reader_event(keeper->reader, record->event);
+        keeper->last_ns = WLY_MAX(keeper->last_ns, record->time_ns);
         if (!keeper->policy.first_ns && !wly_is_collectors(event)) {
             keeper->policy.first_ns = record->time_ns;
         }
@@ -370,6 +384,23 @@ static int open_recent(struct wly_keeper *keeper, struct whylate_error *error)
     return keeper->explainer ? 1 : -1;
 }
 
+/* What led to a crash is worth keeping, whenever it came. Ctrl-C and a service's stop are none. */
+static void note_crash(struct wly_keeper *keeper, int status)
+{
+    const int shells_base = 128;
+    int signal = status > shells_base && status < shells_base + NSIG ? status - shells_base : 0;
+    if (signal && signal != SIGINT && signal != SIGTERM && signal != SIGHUP && signal != SIGPIPE &&
+        keeper->policy.first_ns) {
+        char *reason =
+            wly_format_text("the program died of signal %d (%s)", signal, strsignal(signal));
+        fire(keeper, (struct wly_trigger){.start_ns = keeper->last_ns,
+                                          .end_ns = keeper->last_ns,
+                                          .is_by_hand = true,
+                                          .reason = reason});
+        free(reason);
+    }
+}
+
 static void *keep(void *argument)
 {
     struct wly_keeper *keeper = argument;
@@ -395,6 +426,7 @@ static void *keep(void *argument)
             break;
         }
     }
+    keeper->has_read_all = true;
     if (result < 0 ||
         (keeper->explainer && whylate_explainer_finish(keeper->explainer, &error) < 0)) {
         keeper->options.on_trouble(error.message);
@@ -447,10 +479,12 @@ struct wly_keeper *wly_keeper_start(const char *directory, const struct wly_keep
     return keeper;
 }
 
-struct wly_keeper_report wly_keeper_stop(struct wly_keeper *keeper)
+struct wly_keeper_report wly_keeper_stop(struct wly_keeper *keeper, int status)
 {
     __atomic_store_n(&keeper->stop_ns, wly_now_ns(), __ATOMIC_RELEASE);
     pthread_join(keeper->thread, NULL);
+    note_crash(keeper, status);
+    save_ripe(keeper, UINT64_MAX);
     struct wly_keeper_report report = keeper->report;
     report.ignored = keeper->policy.counts;
     report.given_up = keeper->explainer ? whylate_explainer_summary(keeper->explainer)->evicted : 0;

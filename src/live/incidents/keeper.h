@@ -20,7 +20,7 @@ struct wly_keeper_options {
     uint64_t deadline_ns, period_ns; /* 0: none */
     const char *from, *to;
     uint64_t max_bytes; /* of all incidents; the oldest make way */
-    /* Both are called on the keeper's thread. */
+    /* Both are called on the keeper's thread, or by wly_keeper_stop() once that has ended. */
     void (*on_saved)(const char *path, const char *reason);
     void (*on_trouble)(const char *message);
 };
@@ -42,7 +42,8 @@ struct wly_keeper *wly_keeper_start(const char *directory, const struct wly_keep
 /* A trigger, for a signal handler. */
 void wly_keeper_signal(void);
 
-/* After the collector has stopped. Saves what is pending, and removes the recent capture. */
-struct wly_keeper_report wly_keeper_stop(struct wly_keeper *keeper);
+/* After the collector has stopped. Saves what is pending, and removes the recent capture.
+ * `status` is the program's, as a shell gives it. */
+struct wly_keeper_report wly_keeper_stop(struct wly_keeper *keeper, int status);
 
 #endif
