@@ -118,6 +118,14 @@ static SEPARATE void make_keys(void)
     crunch();
 }
 
+/* Its array lies over what earlier calls have left, return addresses among it. */
+static SEPARATE void sleep_on_old_frames(size_t bytes)
+{
+    char array[bytes];
+    sink = (uintptr_t)array;
+    sink += (uint64_t)usleep(STALL_US);
+}
+
 static void stall(uint64_t id)
 {
     if (is("sleep")) {
@@ -132,6 +140,8 @@ static void stall(uint64_t id)
         wait_for_reply();
     } else if (is("kernel")) {
         make_keys();
+    } else if (is("alloca")) {
+        sleep_on_old_frames(strlen(mode) * 40);
     } else if (is("child")) {
         sink += (uint64_t)system("exec sleep 0.2");
     } else if (is("declared")) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -104,6 +105,20 @@ def test_a_sleep_has_its_call_function_file_and_line(run, stalls):
     assert frames == ["main", "serve_singly", "stall", "flush_log"]
     assert (verdict["from_fields"], verdict["to_fields"]) == ({"cmd": "SAVE"}, {"bytes": 240})
     assert f"from flush_log (stalls.c:{line_of('flush')})" in run.text()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="prologues are read on x86-64")
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_frame_pointers_do_not_end_a_blocked_threads_stack(run, compile_program, level):
+    flags = ["-g", level, "-fno-omit-frame-pointer"]
+    root = run.record(compile_program(run.folder / "framed", SOURCE, *flags), "sleep").verdict()
+    frames = [frame.split()[0] for frame in root["root"]["stack"].split(";")]
+    assert frames == ["main", "serve_singly", "stall", "flush_log"]
+
+
+def test_a_frame_of_unknown_size_ends_the_stack(run, stalls):
+    root = run.record(stalls, "alloca").verdict()["root"]
+    assert [frame.split()[0] for frame in root["stack"].split(";")] == ["sleep_on_old_frames"]
 
 
 def test_a_capture_has_names_and_no_stack_memory(run, stalls):

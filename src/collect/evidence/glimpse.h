@@ -12,14 +12,18 @@
 #define WLY_REGISTERS 32U
 #if defined(__x86_64__)
 #define WLY_STACK_POINTER 7U
+#define WLY_FRAME_POINTER 6U
 #else
 #define WLY_STACK_POINTER 31U
+#define WLY_FRAME_POINTER 29U
 #endif
 
 struct wly_registers {
     uint64_t pc;
     uint64_t values[WLY_REGISTERS];
-    uint32_t known; /* a bit for each */
+    uint32_t known;    /* a bit for each */
+    bool is_unchecked; /* `pc` was found by a prologue, and must follow a call: */
+    uint64_t callee;   /* of this address in the callee's file, unless it is 0 */
 };
 
 struct wly_thread_glimpse {

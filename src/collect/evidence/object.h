@@ -28,10 +28,13 @@ void wly_object_close(struct wly_object *object);
 bool wly_object_bias(const struct wly_object *object, uint64_t start, uint64_t offset,
                      uint64_t *bias);
 
-/* Replaces the registers with the caller's, by the file's unwinding tables alone. False if those
- * do not say, or need a register or a part of the stack that is not there. */
+/* Replaces the registers with the caller's, by the file's unwinding tables. False if those do not
+ * say, or need a register or a part of the stack that is not there. */
 bool wly_object_step_out(struct wly_object *object, uint64_t address,
                          const struct wly_thread_glimpse *glimpse, struct wly_registers *registers);
+
+/* With a `callee` of 0, any call will do. */
+bool wly_object_follows_a_call(const struct wly_object *object, uint64_t address, uint64_t callee);
 
 /* At least one, innermost first; all but the last are inlined. */
 const struct wly_stack_frame *wly_object_frames(struct wly_object *object, uint64_t address,

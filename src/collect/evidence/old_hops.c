@@ -235,23 +235,13 @@ static int earliest_first(const void *left, const void *right)
                        ((const struct step *)right)->place.time_ns);
 }
 
-/* Those of one thread mostly are. */
-static bool are_in_order(const struct wly_old_hops *hops)
-{
-    size_t at = 1;
-    while (at < hops->step_count && earliest_first(&hops->steps[at - 1], &hops->steps[at]) <= 0) {
-        at++;
-    }
-    return at >= hops->step_count;
-}
-
 static void join_steps(struct wly_old_hops *hops)
 {
     bool is_flood = hops->step_count == MAX_JOINED_RECORDS;
     if (is_flood) {
         hops->watched.count = 0; /* their next records may be among those left out */
         hops->loops.count = 0;
-    } else if (!are_in_order(hops)) {
+    } else {
         wly_sort_runs(hops->steps, hops->step_count, sizeof *hops->steps, earliest_first);
     }
     for (size_t i = 0; i < hops->step_count && !is_flood; i++) {

@@ -155,7 +155,10 @@ void wly_stack_unwind(struct wly_programs *programs, uint32_t pid,
         uint64_t pc = registers.pc - back;
         const struct mapping *mapping = mapping_before(programs, pid, pc);
         stack->leaves_the_maps = !mapping || pc >= mapping->of.end;
-        if (!mapping || stack->leaves_the_maps) {
+        if (!mapping || stack->leaves_the_maps ||
+            (registers.is_unchecked &&
+             !wly_object_follows_a_call(mapping->object, registers.pc - mapping->bias,
+                                        registers.callee))) {
             return;
         }
         size_t count = 0;

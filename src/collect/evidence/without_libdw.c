@@ -31,6 +31,11 @@ bool wly_object_step_out(struct wly_object *object, uint64_t address,
     return false;
 }
 
+bool wly_object_follows_a_call(const struct wly_object *object, uint64_t address, uint64_t callee)
+{
+    return false;
+}
+
 const struct wly_stack_frame *wly_object_frames(struct wly_object *object, uint64_t address,
                                                 size_t *count)
 {

@@ -31,7 +31,8 @@ struct wly_object {
     struct wly_elf code, debug;
     bool is_runtime, is_static;
     Dwarf_CFI *unwinding;
-    struct wly_map rules; /* Dwarf_Frame by address */
+    struct wly_map rules;       /* Dwarf_Frame by address */
+    struct wly_map frame_sizes; /* see prologue.c */
 
     bool has_read_names;
     Dwarf *dwarf;
@@ -46,6 +47,17 @@ void wly_object_find_debug_file(struct wly_object *object);
 /* Demangled, and without the suffix of a compiler's clone, as in "parse.constprop.0", or of a
  * symbol's version. It lasts as long as the object. */
 const char *wly_object_readable_name(struct wly_object *object, const char *symbol);
+
+/* NULL if the tables have none. Valid until the next call. */
+Dwarf_Frame *wly_object_rules(struct wly_object *object, uint64_t address);
+
+/* Never on AArch64, where a blocked thread also hides its link register. */
+bool wly_counts_from_frame_pointer(Dwarf_Frame *rules);
+
+/* How far the frame pointer is above the stack pointer there, if the function's code tells. Unless
+ * `callee` is 0, the caller's call must be one of that address. */
+bool wly_object_frame_bytes(struct wly_object *object, uint64_t address, uint64_t *bytes,
+                            uint64_t *callee);
 
 /* Empties a map whose values are pointers from malloc(). */
 void wly_object_forget(struct wly_map *cache);

@@ -104,6 +104,7 @@ void wly_object_close(struct wly_object *object)
     }
     wly_object_forget(&object->rules);
     wly_object_forget(&object->frames);
+    wly_map_free(&object->frame_sizes);
     wly_names_free(&object->texts);
     dwarf_cfi_end(object->unwinding);
     dwarf_end(object->dwarf);

@@ -101,7 +101,7 @@ static bool restore(struct machine *machine, Dwarf_Frame *rules, int number, uin
             load(machine->glimpse, *value, value));
 }
 
-static Dwarf_Frame *rules_at(struct wly_object *object, uint64_t address)
+Dwarf_Frame *wly_object_rules(struct wly_object *object, uint64_t address)
 {
     Dwarf_Frame *rules = wly_map_get_pointer(&object->rules, address, 0);
     if (!rules && object->unwinding &&
@@ -114,16 +114,38 @@ static Dwarf_Frame *rules_at(struct wly_object *object, uint64_t address)
     return rules;
 }
 
+/* Returns whether it had to, and could. At a call the stack is aligned to 16 bytes, which accounts
+ * for a push that only pads it. A page fault may come halfway through a prologue. */
+static bool find_frame_pointer(struct wly_object *object, uint64_t address,
+                               const struct wly_thread_glimpse *glimpse,
+                               struct wly_registers *registers, uint64_t *callee)
+{
+    uint64_t bytes = 0;
+    uint64_t top = registers->values[WLY_STACK_POINTER];
+    bool is_at_a_call = top != glimpse->registers.values[WLY_STACK_POINTER];
+    if (registers->known >> WLY_FRAME_POINTER & 1 || !(is_at_a_call || glimpse->is_in_a_call) ||
+        !wly_counts_from_frame_pointer(wly_object_rules(object, address)) ||
+        !wly_object_frame_bytes(object, address, &bytes, callee)) {
+        return false;
+    }
+    registers->values[WLY_FRAME_POINTER] = top + bytes + (is_at_a_call ? bytes % 16 : 0);
+    registers->known |= 1U << WLY_FRAME_POINTER;
+    return true;
+}
+
 bool wly_object_step_out(struct wly_object *object, uint64_t address,
                          const struct wly_thread_glimpse *glimpse, struct wly_registers *registers)
 {
-    Dwarf_Frame *rules = rules_at(object, address);
+    uint64_t callee = 0;
+    bool is_by_prologue = find_frame_pointer(object, address, glimpse, registers, &callee);
+    Dwarf_Frame *rules = wly_object_rules(object, address);
     struct machine machine = {.glimpse = glimpse, .registers = registers};
     Dwarf_Op *operations = NULL;
     size_t count = 0;
     bool is_signal = false;
     int return_register = rules ? dwarf_frame_info(rules, NULL, NULL, &is_signal) : -1;
-    struct wly_registers caller = {.known = 1U << WLY_STACK_POINTER};
+    struct wly_registers caller = {
+        .known = 1U << WLY_STACK_POINTER, .is_unchecked = is_by_prologue, .callee = callee};
     if (return_register < 0 || is_signal || dwarf_frame_cfa(rules, &operations, &count) != 0 ||
         !evaluate(&machine, operations, count, &machine.frame_address) ||
         !restore(&machine, rules, return_register, &caller.pc)) {
