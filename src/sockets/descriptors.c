@@ -250,6 +250,26 @@ void wly_descriptors_closing(unsigned first, unsigned last)
     }
 }
 
+void wly_descriptors_abandoned(void)
+{
+    int saved_errno = enter();
+    if (saved_errno < 0) {
+        return;
+    }
+    for (int at = wly_next_connected(0); at >= 0; at = wly_next_connected((unsigned)at + 1)) {
+        struct wly_connection *connection = wly_connection_of(at);
+        if (connection && connection->is_accepted) {
+            wly_thread_turn_to(connection);
+            wly_lock_take(&connection->lock);
+            wly_request_close(connection);
+            connection->request.id = 0;
+            wly_lock_release(&connection->lock);
+            check_counts(connection, at);
+        }
+    }
+    leave(saved_errno);
+}
+
 void wly_descriptor_drop_arrivals(int descriptor)
 {
     struct wly_connection *connection = wly_connection_of(descriptor);

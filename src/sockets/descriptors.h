@@ -21,6 +21,9 @@ void wly_descriptor_inherited(int descriptor);
 /* Before the call that closes them. */
 void wly_descriptors_closing(unsigned first, unsigned last);
 
+/* The process is ending. They stay connections, for whatever its other threads still do. */
+void wly_descriptors_abandoned(void);
+
 /* It turns out to have been closed in some way that was not seen. */
 void wly_descriptor_stale(int descriptor);
 

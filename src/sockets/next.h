@@ -16,7 +16,7 @@
     apply(close) apply(fclose) apply(close_range) apply(closefrom)                                 \
     apply(epoll_wait) apply(epoll_pwait) apply(epoll_pwait2) apply(poll) apply(ppoll)              \
     apply(__poll_chk) apply(__ppoll_chk) apply(select) apply(pselect)                              \
-    apply(setuid) apply(seteuid) apply(setreuid) apply(setresuid) apply(chroot)                    \
+    apply(setuid) apply(seteuid) apply(setreuid) apply(setresuid) apply(chroot) apply(_exit)       \
     apply(prctl) apply(syscall) apply(execve) apply(execv) apply(execvp) apply(execvpe)
 // clang-format on
 

@@ -77,6 +77,19 @@ __attribute__((constructor(102))) static void on_load(void)
     errno = saved_errno;
 }
 
+/* A server may leave it to its end to close a connection, as after a client's farewell. */
+__attribute__((destructor(102))) static void on_unload(void)
+{
+    wly_descriptors_abandoned();
+}
+
+WLY_STANDS_IN void _exit(int status)
+{
+    wly_descriptors_abandoned();
+    WLY_NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
 static void hide_times(int descriptor)
 {
     if (!(WLY_NEXT(fcntl)(descriptor, F_GETFD) & FD_CLOEXEC) &&
@@ -213,8 +226,9 @@ WLY_STANDS_IN int prctl(int option, ...)
     return WLY_NEXT(prctl)(option, words[0], words[1], words[2], words[3]);
 }
 
-/* libuv closes this way, and older programs reach accept4() so. */
-WLY_STANDS_IN long syscall(long sysno, ...)
+/* libuv closes this way, and older programs reach accept4() so. Like the C library's own,
+ * it takes six arguments whatever the caller has passed. */
+__attribute__((no_sanitize_address)) WLY_STANDS_IN long syscall(long sysno, ...)
 {
     long words[SYSTEM_CALL_ARGUMENTS];
     va_list arguments;

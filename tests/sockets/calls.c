@@ -439,6 +439,21 @@ static void children(void)
     close_pair(pair);
 }
 
+/* As PostgreSQL does at a client's last word. */
+static void farewells(void)
+{
+    for (int is_abrupt = 0; is_abrupt < 2; is_abrupt++) {
+        struct pair pair = new_pair();
+        ask(pair);
+        if (fork() == 0) {
+            SHOW(read(pair.server, bytes, sizeof bytes));
+            (is_abrupt ? _exit : exit)(0);
+        }
+        wait_for_child();
+        close_pair(pair);
+    }
+}
+
 static void pass_descriptor(int through, int *descriptor, bool sends)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
@@ -513,7 +528,8 @@ int main(int argc, char **argv)
                  {"passing", passing},
                  {"confinement", confinement},
                  {"bare_calls", bare_calls},
-                 {"streams", streams}};
+                 {"streams", streams},
+                 {"farewells", farewells}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc == 2) {
         receive_message(STDIN_FILENO, 0, 0);

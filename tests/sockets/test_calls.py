@@ -32,7 +32,8 @@ def doubts_of(summary):
 @pytest.mark.sanitized
 @FAMILIES
 @pytest.mark.parametrize(
-    "part", ["every_way", "edges", "descriptors", "interruptions", "children", "passing"]
+    "part",
+    ["every_way", "edges", "descriptors", "interruptions", "children", "passing", "farewells"],
 )
 def test_calls_return_the_same_and_each_request_is_a_message(
     whylate, compare, tmp_path, family, part
