@@ -208,3 +208,9 @@ struct wly_framing wly_framing_of(const uint8_t *bytes, size_t seen, size_t coun
     struct wly_framing frame = *bytes == '*' ? of_array(text, count) : of_lines(text, count);
     return frame.extent == WLY_EXTENT_UNKNOWN ? of_prefixed(text) : frame;
 }
+
+bool wly_is_http_timeout(const uint8_t *bytes, size_t count)
+{
+    struct text text = {bytes, bytes + count};
+    return skip_word(&text, "http/1.1 408 ") || skip_word(&text, "http/1.0 408 ");
+}

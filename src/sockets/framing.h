@@ -26,4 +26,7 @@ struct wly_framing {
 /* `bytes` are the first `seen` of the `count` that were read. */
 struct wly_framing wly_framing_of(const uint8_t *bytes, size_t seen, size_t count);
 
+/* Whether a server's bytes begin HTTP's "408 Request Timeout". */
+bool wly_is_http_timeout(const uint8_t *bytes, size_t count);
+
 #endif

@@ -230,12 +230,21 @@ static void weigh_pause(struct wly_request *request, uint64_t now_ns)
     }
 }
 
+/* What a server says as it closes an idle connection is not more of its last reply. */
+static bool is_farewell(const struct wly_connection *connection, const struct iovec *first)
+{
+    const struct wly_request *request = &connection->request;
+    return connection->tls.phase
+               ? wly_tls_is_alert(&connection->tls, first->iov_base, first->iov_len)
+               : request->frame.has_no_pushes && request->reply_bytes && !request->is_cut &&
+                     wly_is_http_timeout(first->iov_base, first->iov_len);
+}
+
 struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor,
                                    const struct iovec *first)
 {
     struct wly_request *request = &connection->request;
-    if (!request->id || (connection->tls.phase && first &&
-                         wly_tls_is_alert(&connection->tls, first->iov_base, first->iov_len))) {
+    if (!request->id || (first && is_farewell(connection, first))) {
         return (struct wly_writing){0};
     }
     uint64_t now_ns = wly_now_ns();

@@ -9,6 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     wly_framing_of(data, size, size);
+    wly_is_http_timeout(data, size);
     wly_tls_is_hello(data, size);
     /* Where the reads end changes nothing. */
     struct wly_tls whole = {.phase = WLY_TLS_HELLO};

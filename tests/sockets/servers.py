@@ -36,6 +36,10 @@ def serve_lines(client, answer=work):
                 client.sendall(b"do")
                 time.sleep(STALL_SECONDS)
                 client.sendall(b"ne\n")
+            elif request.startswith(b"GET"):
+                client.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+                time.sleep(STALL_SECONDS)
+                client.sendall(b"HTTP/1.1 408 Request Timeout\r\n\r\n")
             elif request.startswith(b"give up"):
                 time.sleep(STALL_SECONDS)
                 return

@@ -140,6 +140,13 @@ def test_a_large_reply_lasts_until_its_slow_client_has_room(served):
     assert max(row["reply_bytes"] for row in served.records("reply")) == 20_000_005
 
 
+def test_an_idle_connections_timeout_is_not_more_of_the_last_reply(served):
+    with running(served, "threads"), served.connect() as client:
+        client.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        take_lines(client, 4)
+    assert [row["reply_bytes"] for row in served.records("reply")] == [27]
+
+
 def test_a_request_that_is_closed_unanswered_ends_there(served):
     with running(served, "threads"), served.connect() as client:
         warm_up(client)
