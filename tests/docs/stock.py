@@ -7,6 +7,7 @@ from docs.manual import ROOT
 
 # Commands that another test runs, in a form that suits a test. They are not run here.
 RUN_ELSEWHERE = {
+    r" (-p|--pid|--function|--usdt) |^sudo whylate": "tests/attach/test_guide.py",
     r"redis-server|nginx|memcached": "tests/sockets/test_real_servers.py",
     r"^(cmake -S|cmake --install|cmake --build build|sudo apt|pip )": "tests/packages/installs.py",
     r"^whylate (completion|manual) ": "tests/packages/test_manual.py",
