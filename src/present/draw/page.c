@@ -37,6 +37,8 @@ static const char style[] =
     "@media screen and (max-width:929px){body{padding:12px 8px 48px}h1{font-size:1.35rem}"
     "figure>svg:first-child{display:none}"
     "figure>svg:last-child{display:block;width:100%;min-width:340px;max-width:520px}"
+    ".wide table th:first-child{min-width:5em}.wide td,.wide th{padding:3px 4px}"
+    ".wide td:last-child{white-space:normal;overflow-wrap:normal}"
     ".doubt tr{display:flex;flex-wrap:wrap;border-top:1px solid var(--grid)}.doubt "
     "thead{display:none}"
     ".doubt td{border:0}.doubt td:nth-child(n+3){flex-basis:100%}}"

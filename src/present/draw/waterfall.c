@@ -325,6 +325,17 @@ static void highlight_finding(const struct waterfall *waterfall, double top)
     }
 }
 
+/* Beside a holder that ran for 70 ms, the message's own "running 12 µs" would mislead. */
+static bool is_of_another_step(const struct waterfall *waterfall, uint32_t cause)
+{
+    for (size_t i = 0; i < waterfall->rows.lanes.all.count; i++) {
+        if (waterfall->rows.lanes.all.items[i].step->cause == cause) {
+            return cause != waterfall->journey->verdict.cause;
+        }
+    }
+    return false;
+}
+
 /* The causes that can be seen, with their sums in this journey, largest first. */
 static void draw_legend(const struct waterfall *waterfall)
 {
@@ -343,7 +354,7 @@ static void draw_legend(const struct waterfall *waterfall)
         }
         char *text = wly_format_text("%s%s %s", next == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
                                      whylate_cause_name(waterfall->analysis->explainer, next),
-                                     sums[next] ? words_of(waterfall, sums[next]).text : "");
+                                     sums[next] && !is_of_another_step(waterfall, next) ? words_of(waterfall, sums[next]).text : "");
         wly_legend_bar(&legend, wly_cause_paint(next), text);
         free(text);
         waterfall->is_drawn[next] = false;
