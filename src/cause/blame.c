@@ -10,6 +10,10 @@
 #define LEAST_STALL_PART 8U
 
 #define MAX_LEADS_FOLLOWED 64U
+#define MAX_FUNCTIONS_JOINED 16U
+
+/* A function with a sixth of a loop's time nearly always comes again within so many samples. */
+#define INTERLEAVED_SAMPLES 24U
 
 struct leaf {
     struct whylate_step step;
@@ -77,6 +81,35 @@ static void blame_places(struct sharing *sharing, const struct whylate_step *thr
     rest.ns = (uint64_t)((double)ns * WLY_MAX(left, 0));
     add_leaf(sharing, &rest, rest.ns ? lateness_ns * left : 0);
     wly_ballot_free(&places);
+}
+
+/* Functions that take turns within a few milliseconds are one piece of work, and its root is the
+ * hottest of them, as in a chain. Otherwise a scan with many helpers would rank below a shorter
+ * stall with none.
+ *
+ *     scan next scan match scan  flush flush flush     two roots: scan and flush
+ */
+static void join_interleaved(struct wly_pieces *work)
+{
+    struct wly_ballot functions = wly_count_places(work);
+    struct wly_piece *pieces = work->all.items;
+    bool *is_settled = wly_allocate(work->all.count + 1, sizeof *is_settled);
+    for (size_t n = 0; n < WLY_MIN(functions.candidates.count, MAX_FUNCTIONS_JOINED); n++) {
+        for (size_t i = 0, last = SIZE_MAX; i < work->all.count; i++) {
+            if (is_settled[i] ||
+                !wly_is_same_place(pieces[i].sight, functions.candidates.items[n].item)) {
+                continue;
+            }
+            for (size_t at = last; last < i && i - last <= INTERLEAVED_SAMPLES && at < i; at++) {
+                bool joins = !is_settled[at] && pieces[at].sight;
+                pieces[at].sight = joins ? pieces[i].sight : pieces[at].sight;
+                is_settled[at] = true;
+            }
+            is_settled[last = i] = true;
+        }
+    }
+    free(is_settled);
+    wly_ballot_free(&functions);
 }
 
 static bool may_follow(const struct sharing *sharing, uint32_t tid)
@@ -154,6 +187,7 @@ static void blame_states(struct sharing *sharing, const struct wly_thread_histor
             }
             struct wly_pieces work =
                 wly_cut_work(thread, runs ? times : around, runs ? ns : running_ns);
+            join_interleaved(&work);
             step.ending = WHYLATE_ENDS_AT_WORK;
             blame_places(sharing, &step, &work, ns, lateness_ns);
             free(work.all.items);

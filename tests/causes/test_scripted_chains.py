@@ -307,6 +307,14 @@ def test_each_wait_and_each_piece_of_work_in_a_hop_has_its_part(lateness):
     )
 
 
+def test_work_with_many_helpers_is_one_root(lateness):
+    helpers = itertools.cycle(["scan", "next", "scan", "match", "hash", "scan", "next"])
+    rows = [row for ms in range(1, 70) for row in samples("a", next(helpers), ms, ms + 1)]
+    assert lateness(HOP + rows + samples("a", "flush", 70, 100) + QUICK) == about(
+        {("a", "running", "scan"): 70, ("a", "running", "flush"): 30}
+    )
+
+
 def test_so_has_each_slow_hop(lateness):
     rows = [*HOP, stamp(60, "a", "middle"), *sleep(0, 60, "a", "f"), *samples("a", "g", 61, 99)]
     rows += on_time([(0, "a", "begin"), (0.01, "a", "middle"), (0.02, "a", "end")])
