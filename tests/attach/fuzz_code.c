@@ -8,6 +8,13 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* elf_strptr() leaks a damaged table of names. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libelf.so";
+}
+
 static void search_file(const struct wly_wanteds *wanteds, const uint8_t *bytes, size_t count)
 {
     int file = memfd_create("code", MFD_CLOEXEC);
