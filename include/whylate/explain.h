@@ -100,7 +100,8 @@ struct whylate_hop {
     bool is_rare; /* in kept journeys only: typical journeys of its kind do not take it */
 };
 
-/* A hop of a branch that is not the critical path, between two of its journey's `records`. */
+/* A hop of a branch that is not the critical path, between two of its journey's `records`. It may
+ * end after the total does. */
 struct whylate_side_hop {
     uint32_t from, to;
 };

@@ -5,8 +5,10 @@
 #define MAX_BLOCKS 32U
 #define FIRST_BLOCK_JOURNEYS 4U
 #define LEAST_BLOCKS 8U
+#define LEAST_SHARE_OF_A_BLOCK 0.1
 #define LEAST_FOR_TAIL 500U
 #define T_BEYOND_NOISE 4.5
+#define BLOCKS_THAT_ARE_NO_STALL 3U /* one stall may lie across two */
 
 /* Within a block, place 0 is the total and place n + 1 is hop n. */
 #define TOTAL 0U
@@ -124,6 +126,7 @@ static double answer(const struct cell *cell, const struct question *question)
 struct estimate {
     double mean, variance; /* of the mean */
     unsigned blocks;
+    double answers[MAX_BLOCKS];
 };
 
 static struct estimate estimate(const struct wly_run_blocks *blocks,
@@ -136,7 +139,8 @@ static struct estimate estimate(const struct wly_run_blocks *blocks,
         const struct block *block = &blocks->all[i];
         if (question->place < block->cells.count && block->cells.items[question->place].time) {
             const struct cell *cell = &block->cells.items[question->place];
-            double step = answer(cell, question) - result.mean;
+            result.answers[result.blocks] = answer(cell, question);
+            double step = result.answers[result.blocks] - result.mean;
             result.mean += step / ++result.blocks;
             squares += step * step * (result.blocks - 1) / result.blocks;
             values += (double)whylate_histogram_count(cell->time);
@@ -148,6 +152,20 @@ static struct estimate estimate(const struct wly_run_blocks *blocks,
                           (question->is_of_cause ? 0 : 1 / (values * values));
     }
     return result;
+}
+
+/* A change in part of a run makes its blocks differ, and so would pass for noise. */
+static bool is_worse_in_part(const struct estimate *worse, const struct estimate *better)
+{
+    double most = 0;
+    unsigned beyond = 0;
+    for (unsigned i = 0; i < better->blocks; i++) {
+        most = fmax(most, better->answers[i]);
+    }
+    for (unsigned i = 0; i < worse->blocks; i++) {
+        beyond += worse->answers[i] > fmax(2 * most, LEAST_SHARE_OF_A_BLOCK);
+    }
+    return beyond >= BLOCKS_THAT_ARE_NO_STALL;
 }
 
 struct comparison {
@@ -163,10 +181,16 @@ static void judge(struct comparison *comparison, struct wly_difference differenc
     struct estimate after = estimate(comparison->after->blocks, &of_after);
     double change_ns = (double)difference.after_ns - (double)difference.before_ns;
     double lead = (after.mean - before.mean) * (change_ns < 0 ? -1 : 1);
+    bool has_moved_in_part =
+        !difference.is_cause &&
+        (change_ns > 0
+             ? difference.after_ns / 2 > difference.before_ns && is_worse_in_part(&after, &before)
+             : difference.before_ns / 2 > difference.after_ns && is_worse_in_part(&before, &after));
     if (before.blocks < LEAST_BLOCKS || after.blocks < LEAST_BLOCKS) {
         difference.change = WLY_TOO_FEW;
     } else if (fabs(change_ns) > least_ns &&
-               lead > T_BEYOND_NOISE * sqrt(before.variance + after.variance)) {
+               (lead > T_BEYOND_NOISE * sqrt(before.variance + after.variance) ||
+                has_moved_in_part)) {
         difference.change = change_ns > 0 ? WLY_SLOWER : WLY_FASTER;
     }
     *WLY_APPEND(&comparison->differences.all) = difference;

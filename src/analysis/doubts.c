@@ -251,8 +251,13 @@ bool wly_explainer_senders_exceed(const struct whylate_explainer *explainer, dou
     double count = times ? (double)whylate_histogram_count(times) : 0;
     double complete = (double)explainer->summary.public.complete;
     double allowed = floor((1 - fraction) * complete + 1e-6);
-    return count > allowed && count * WLY_USUAL_PART < complete &&
-           whylate_histogram_quantile(times, 1 - allowed / count) > budget_ns;
+    if (count <= allowed) {
+        return false;
+    }
+    /* A sender that is often last is so by a hair in the slowest message too. */
+    uint64_t hair_ns = count * WLY_USUAL_PART >= complete ? budget_ns / 100 : 0;
+    uint64_t measured_ns = whylate_histogram_quantile(times, 1 - allowed / count);
+    return measured_ns > budget_ns && measured_ns - budget_ns > hair_ns;
 }
 
 /* A program may have run on long after its last record. Its own times cannot tell, unless they are

@@ -64,7 +64,7 @@ struct whylate_explainer *wly_explain_tallies(struct whylate_reader *reader,
                                               struct wly_pack *tallies,
                                               struct whylate_error *error);
 
-/* A stage that seldom comes after its receiver is done may be no "send returned", but a reply that
+/* A stage that comes after its receiver is done may be no "send returned", but a reply that
  * was late. Returns whether the percentile `fraction` would then break the budget. */
 bool wly_explainer_senders_exceed(const struct whylate_explainer *explainer, double fraction,
                                   uint64_t budget_ns);

@@ -188,9 +188,10 @@ void wly_tally_number(struct wly_tally *tally, struct wly_path *path)
 static void add_example(struct wly_example *into, struct wly_example more)
 {
     more.count += into->count;
-    bool is_earlier = !into->count || more.start_ns < into->start_ns ||
-                      (more.start_ns == into->start_ns && more.id < into->id);
-    if (is_earlier && more.count > into->count) {
+    int order = WLY_COMPARE(into->hidden_ns, more.hidden_ns);
+    order = order ? order : WLY_COMPARE(more.start_ns, into->start_ns);
+    order = order ? order : WLY_COMPARE(more.id, into->id);
+    if ((!into->count || order < 0) && more.count > into->count) {
         *into = more;
     }
     into->count = more.count;
@@ -247,9 +248,13 @@ __attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
         tally->flagged[__builtin_ctz(flags)]++;
     }
     for (uint32_t doubts = journey->doubts; doubts; doubts &= doubts - 1) {
-        add_example(&tally->doubts[__builtin_ctz(doubts)],
+        int sort = __builtin_ctz(doubts);
+        uint64_t hidden_ns = sort == WLY_DOUBT_SEND_RETURNED
+                                 ? last_stage_ns(path) - journey->start_ns - journey->total_ns
+                                 : 0;
+        add_example(&tally->doubts[sort],
                     (struct wly_example){1, journey->id, journey->start_ns, journey->first_stage,
-                                         journey->last_stage});
+                                         journey->last_stage, hidden_ns});
     }
     if (journey->status == WHYLATE_COMPLETE) {
         if (journey->doubts & WLY_DOUBT(SEND_RETURNED)) {

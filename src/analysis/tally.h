@@ -80,6 +80,8 @@ struct wly_kind_tally {
 struct wly_example {
     uint64_t count, id, start_ns;
     const char *first_stage, *last_stage;
+    uint64_t
+        hidden_ns; /* what its total may leave out; one with more comes before an earlier one */
 };
 
 struct wly_outcome_tally {

@@ -104,6 +104,27 @@ static void mark_stage(struct wly_node *node, uint32_t at, struct wly_marks *mar
     *own = *same = (struct wly_mark){marks->serial, at};
 }
 
+/* `read write read write` on two threads is one loop. Had either run ahead, they would be two. */
+static bool takes_turns(const struct wly_node *node, struct wly_marks *marks)
+{
+    uint32_t count = 0;
+    uint32_t period = 0;
+    for (const struct wly_step *step = node->steps.items;
+         step < node->steps.items + node->steps.count; step++) {
+        if (!(step->marks & (WLY_STEP_REPEATS | WLY_STEP_SPREADS | WLY_STEP_RECURS))) {
+            continue;
+        }
+        uint32_t *last = &marks->by_stage.items[step->stage].step;
+        period = step->marks & WLY_STEP_REPEATS && !period ? count - *last : period;
+        if (step->marks & WLY_STEP_SPREADS ||
+            (period && (!(step->marks & WLY_STEP_REPEATS) || count - *last != period))) {
+            return false;
+        }
+        *last = count++;
+    }
+    return period > 0;
+}
+
 /* A step that is no stage has the stage before it, of any stream, as its `own_before`. */
 static void mark_steps(struct wly_node *node, const struct wly_shape *shape,
                        struct wly_marks *marks)
@@ -125,6 +146,7 @@ static void mark_steps(struct wly_node *node, const struct wly_shape *shape,
             node->first_step = may_begin ? WLY_MIN(node->first_step, at) : node->first_step;
         }
     }
+    node->takes_turns = takes_turns(node, marks);
     stage_at = WLY_NO_STEP;
     for (uint32_t at = (uint32_t)node->steps.count; at-- > 0;) {
         stage_at = node->steps.items[at].stage != WLY_NO_STAGE ? at : stage_at;

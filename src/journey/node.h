@@ -84,6 +84,7 @@ struct wly_node {
     bool has_predecessor; /* the tracker saw the use before it, and so all that decided its start */
     bool was_hurried;     /* it was given waiting links for want of patience */
     bool journeys_merge;  /* its parents are not all of one journey */
+    bool takes_turns;     /* its repeated stages come round in one strict order */
     bool is_settled, is_on_stack, is_on_path, is_shared, is_wanted, is_final, hangs;
     uint64_t input_ns, last_input_id; /* of the parent whose last stage came last */
     uint64_t visit, swept_in;         /* the last walk and the last sweep that met it */

@@ -70,6 +70,20 @@ static void find_branches(struct walk *walk, struct wly_node *root)
     }
 }
 
+/* A reply that timed out now and then was still waited for. A stage that often comes later was not,
+ * nor one that ever does on a branch that began side by side. */
+static bool are_independent(const struct wly_shape *shape, const struct wly_step *steps,
+                            const struct wly_step *step, const struct wly_step *other)
+{
+    unsigned order = wly_shape_order(shape, other->stage, step->stage);
+    uint32_t ours = steps[step->own_first].stage;
+    uint32_t theirs = steps[other->own_first].stage;
+    return order & WLY_ORDER_OFTEN_AFTER ||
+           (order & WLY_ORDER_RACES &&
+            (wly_shape_order(shape, theirs, ours) & wly_shape_order(shape, ours, theirs) &
+             WLY_ORDER_OFTEN_AFTER));
+}
+
 /* Whether a stage may have waited for an earlier one that another stream stamped on its id.
  *
  *     client: send ........... got       `got` waited for `reply`: the server was called
@@ -92,8 +106,10 @@ static bool waited_for(const struct walk *walk, const struct wly_node *node, uin
         walk->tracer->vocabulary->terms.items[other->record.event].place == WHYLATE_PLACE_MIDDLE) {
         return !(other->marks & WLY_STEP_LEFT_OUT);
     }
-    if ((!is_again &&
-         wly_shape_order(shape, other->stage, step->stage) & WLY_ORDER_USUALLY_AFTER) ||
+    if (is_again && node->takes_turns && other->marks & (WLY_STEP_REPEATS | WLY_STEP_RECURS)) {
+        return true;
+    }
+    if ((!is_again && are_independent(shape, steps, step, other)) ||
         (steps[other->own_first].stage == opener->stage && opener->traits & WLY_TRAIT_FANS_OUT)) {
         return false;
     }
@@ -321,11 +337,10 @@ static void mark_retries(struct walk *walk)
     }
 }
 
-static void add_side_hop(struct walk *walk, struct wly_place place, uint64_t end_ns)
+static void add_side_hop(struct walk *walk, struct wly_place place)
 {
     const struct wly_step *step = wly_step_at(place);
-    if (step->stage == WLY_NO_STAGE || step->marks & (WLY_STEP_LEFT_OUT | WLY_STEP_CRITICAL) ||
-        step->record.time_ns > end_ns) {
+    if (step->stage == WLY_NO_STAGE || step->marks & WLY_STEP_CRITICAL) {
         return;
     }
     struct wly_place before = {place.node, own_predecessor(walk, place)};
@@ -347,7 +362,6 @@ static void flip_critical_marks(const struct wly_path *path)
 static void find_side_hops(struct walk *walk)
 {
     const struct wly_path *path = walk->path;
-    uint64_t end_ns = path->waypoints.items[path->waypoints.count - 1].step->record.time_ns;
     uint32_t listed = 0;
     for (size_t i = 0; i <= path->branches.count; i++) {
         struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
@@ -359,7 +373,7 @@ static void find_side_hops(struct walk *walk)
     for (size_t i = 0; i <= path->branches.count; i++) {
         struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
         for (uint32_t at = 0; at < node->steps.count; at = wly_node_next_listed(node, at)) {
-            add_side_hop(walk, (struct wly_place){node, at}, end_ns);
+            add_side_hop(walk, (struct wly_place){node, at});
         }
     }
     flip_critical_marks(path);

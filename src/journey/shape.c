@@ -77,9 +77,10 @@ static void conclude_orders(struct inquiry *inquiry)
         struct wly_fact fact = wly_fact_of(slot);
         if (fact.sort == WLY_FACT_BEFORE && !fact.is_lossy) {
             uint64_t after = pair_count(inquiry, WLY_FACT_BEFORE, fact.other, fact.stage);
-            wly_map_add(orders, fact.stage, fact.other,
-                        (after ? WLY_ORDER_RACES : 0) |
-                            (after > slot->value ? WLY_ORDER_USUALLY_AFTER : 0));
+            wly_map_add(
+                orders, fact.stage, fact.other,
+                (after ? WLY_ORDER_RACES : 0) |
+                    (after * WLY_USUAL_PART > after + slot->value ? WLY_ORDER_OFTEN_AFTER : 0));
         } else if (fact.sort == WLY_FACT_NOT_AWAITED) {
             uint64_t awaited = pair_count(inquiry, WLY_FACT_AWAITED, fact.stage, fact.other);
             wly_map_add(orders, fact.stage, fact.other,

@@ -51,9 +51,9 @@ enum wly_kind_trait {
 
 /* Of one stage against another. */
 enum wly_order {
-    WLY_ORDER_RACES = 1 << 0,         /* it has come both before and after it */
-    WLY_ORDER_USUALLY_AFTER = 1 << 1, /* and mostly after */
-    WLY_ORDER_NOT_AWAITED = 1 << 2    /* it ends a branch whose parent usually goes on without it */
+    WLY_ORDER_RACES = 1 << 0,       /* it has come both before and after it */
+    WLY_ORDER_OFTEN_AFTER = 1 << 1, /* and after it in one use of five */
+    WLY_ORDER_NOT_AWAITED = 1 << 2  /* it ends a branch whose parent usually goes on without it */
 };
 
 /* All zero but for `from` and `to` is the shape of which nothing is known. */

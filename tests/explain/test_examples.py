@@ -310,3 +310,56 @@ def test_what_comes_long_after_a_call_looked_finished_joins_it(whylate, run, aft
     assert summary["total"]["max_ns"] == shift_ns + total_ms * MS
     rows = whylate("export", capture, "--table", "journeys", "-o", "-").stdout
     assert f",{shift_ns + total_ms * MS}," in rows
+
+
+def test_a_reply_that_races_its_log_entry_cannot_hide_behind_it(whylate, run):
+    usual = "s/0/stage/receive/a l/20/stage/logged/a s/{}/stage/reply/a"
+    scripts = {f"n{n}": usual.format(500 if n == 7 else 10 + n % 2 * 20) for n in range(40)}
+    capture = run(sorted(repeated("", **scripts), key=lambda line: line[1]))
+    whylate("check", capture, "-b", "max=400ms", status=1)
+    whylate("check", capture, "-b", "max=500ms")
+    (doubt,) = whylate.json("explain", capture)["doubts"]
+    assert (doubt["severity"], "such as 700" in doubt["finding"]) == ("serious", True)
+
+
+def test_a_loop_that_takes_turns_on_two_threads_keeps_its_stages(whylate, run):
+    def loop(stall_ms):
+        words, ms = ["s/0/stage/open/a"], 0
+        for turn in range(4):
+            ms += 10 + stall_ms * (turn == 2)
+            words += [f"r/{ms}/stage/read/a", f"w/{ms + 1}/stage/write/a"]
+            ms += 1
+        return " ".join([*words, f"s/{ms + 1}/stage/close/a"])
+
+    capture = run(repeated(loop(0), n7=loop(500)))
+    message = only(whylate, capture, 700)
+    assert path_of(message) == ["open", *["read", "write"] * 4, "close"]
+    assert verdict_of(message) == ("write", "read")
+    whylate("check", capture, "-b", "write..read:p90=10ms")
+
+
+@pytest.mark.parametrize("overtakes_every", [2, 20])
+def test_a_fork_and_join_under_one_id_keeps_its_branches_apart(whylate, run, overtakes_every):
+    usual = """s/0/stage/frame/a d/{}/stage/detect/a g/2/stage/segment/a g/9/stage/segmented/a
+        d/{}/stage/detected/a f/{}/stage/fuse/a"""
+    scripts = {
+        f"n{n}": usual.format(1 + n % 3 // 2 * 2, 12 if n % overtakes_every else 8, 13)
+        for n in range(40)
+    }
+    capture = run(repeated("", **{**scripts, "n7": usual.format(1, 500, 501)}))
+    assert path_of(only(whylate, capture, 700)) == ["frame", "detect", "detected", "fuse"]
+
+
+def test_a_budget_sees_a_branch_that_ends_after_the_given_end(whylate, run):
+    hedged = GATHER.replace("s/31/", "s/6/")
+    capture = run(repeated(hedged))
+    answer = whylate.json("check", capture, "--to", "merge", "-b", "ask..answer:max=9ms", status=1)
+    assert answer["checks"][0]["measured_ns"] == 28 * MS
+
+
+@pytest.mark.parametrize(("slow", "status"), [(range(800, 1000), 1), (range(500, 530), 0)])
+def test_diff_fails_on_a_slow_part_of_a_run_but_not_on_one_stall(whylate, run, slow, status):
+    usual = "s/0/stage/in/a w/{}/stage/out/a"
+    before = run(repeated(usual.format(10), 1000))
+    after = run(repeated(usual.format(10), 1000, **{f"n{n}": usual.format(50) for n in slow}))
+    whylate("diff", before, after, "--fail", status=status)

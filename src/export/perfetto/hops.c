@@ -99,6 +99,9 @@ static void add_side_hops(struct wly_scene *scene, const struct whylate_journey 
         struct whylate_side_hop hop = journey->side_hops[i];
         const struct whylate_record *from = journey->records[hop.from];
         const struct whylate_record *to = journey->records[hop.to];
+        if (to->time_ns > journey->start_ns + journey->total_ns) {
+            continue;
+        }
         uint64_t flow = open_flows[hop.from];
         if (!flow) {
             flow = ++scene->flow_count;
