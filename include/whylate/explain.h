@@ -235,6 +235,9 @@ struct whylate_period {
     size_t gap_count;
     const struct whylate_gap *asked_for; /* those that made the cycles with `keep_id` late */
     size_t asked_for_count;
+    /* With the option `period_ns`: from the last cycle, which has its ids, to the input's end, if
+     * that is long. Else NULL. */
+    const struct whylate_gap *stop;
 };
 
 /* Times are those of complete journeys. */

@@ -49,7 +49,7 @@ class Kind(TypedDict):
 class Gap(TypedDict):
     first_stage: str
     stream: str
-    before: str
+    before: str | None
     start_ns: int
     ns: int
     missed: int

@@ -330,6 +330,19 @@ static struct whylate_explainer *allocate(struct whylate_reader *reader,
     return explainer;
 }
 
+static int scan(struct whylate_explainer *explainer, const struct wly_drive *drive,
+                struct whylate_error *error)
+{
+    struct wly_engine *engine = &explainer->engine;
+    int status = wly_drive_to_the_end(engine, drive, &explainer->yield, error);
+    status = status < 0 ? status : wly_beats_find_late(engine, &explainer->yield, error);
+    if (status > 0) {
+        wly_yield_free(&explainer->yield);
+        status = wly_drive_to_the_end(engine, drive, &explainer->yield, error);
+    }
+    return status;
+}
+
 static int analyse(struct whylate_explainer *explainer, const struct wly_drive *drive,
                    struct whylate_error *error)
 {
@@ -341,7 +354,7 @@ static int analyse(struct whylate_explainer *explainer, const struct wly_drive *
                                                        : own;
         wly_yield_init(&explainer->yield, engine);
     } else if (wly_plan_from_sample(engine, drive, &explainer->first_ns, error) < 0 ||
-               wly_drive_to_the_end(engine, drive, &explainer->yield, error) < 0) {
+               scan(explainer, drive, error) < 0) {
         return -1;
     }
     if (wly_reader_is_seekable(engine->reader)) {

@@ -1,10 +1,15 @@
 #include "analysis/period.h"
 
 #include "analysis/explainer.h"
+#include "format/clock.h"
 
 /* The collector has no evidence of a shorter delay. */
 #define SHORTEST_EXPLAINED_NS 600000U
 #define MOST_EXPLAINED_PERIODS 16U
+
+/* A program may well take less to shut down. The collector watches a loop for no longer. */
+#define SHORTEST_STOP_NS (400 * WLY_NS_PER_MS)
+#define LONGEST_EXPLAINED_STOP_NS (2 * WLY_NS_PER_SECOND)
 
 /* A stretch of a thread's time, in the form that the second look takes. */
 struct wly_gap_question {
@@ -71,6 +76,9 @@ void wly_periodic_feed(struct wly_periodic *periodic, const struct wly_engine *e
     const struct wly_settling *settling = settling_of(periodic, engine);
     const struct wly_beats *beats = &engine->plan.beats;
     const struct wly_term *terms = engine->vocabulary.terms.items;
+    if (batch->count) {
+        periodic->last_ns = WLY_MAX(periodic->last_ns, batch->records[batch->count - 1].time_ns);
+    }
     uint64_t stages = 0; /* a bit for each, modulo 64 */
     for (size_t i = 0; i < beats->all.count; i++) {
         stages |= UINT64_C(1) << beats->all.items[i].stage % 64;
@@ -114,13 +122,6 @@ void wly_periodic_add_journey(struct wly_periodic *periodic, const struct wly_en
     }
 }
 
-void wly_periodic_hurry(struct wly_periodic *periodic, uint64_t time_ns)
-{
-    for (size_t i = 0; i < periodic->series.count; i++) {
-        wly_cycles_hurry(periodic->series.items[i], &periodic->settling, time_ns);
-    }
-}
-
 void wly_periodic_pack(struct wly_pack *pack, struct wly_periodic *periodic)
 {
     for (size_t i = 0, count = wly_pack_count(pack, periodic->series.count); i < count; i++) {
@@ -133,6 +134,9 @@ void wly_periodic_pack(struct wly_pack *pack, struct wly_periodic *periodic)
                                      : series_at(periodic, beat.stage, beat.stream,
                                                  WLY_MAX(beat.period_ns, 1)));
     }
+    uint64_t last_ns = periodic->last_ns;
+    WLY_PACK(pack, &last_ns);
+    periodic->last_ns = WLY_MAX(periodic->last_ns, last_ns);
     if (wly_pack_count(pack, periodic->from_due != NULL)) {
         periodic->from_due = periodic->from_due ? periodic->from_due : whylate_histogram_new();
         wly_pack_histogram(pack, periodic->from_due);
@@ -182,22 +186,54 @@ static void ask(struct whylate_explainer *explainer, struct whylate_gap *gap,
     wly_second_look_ask_of_stretch(&explainer->second_look, &question->journey);
 }
 
+static bool is_mostly_near(const struct wly_cycles *series)
+{
+    return series->near_count && series->near_count * 2 + series->hurried_count >=
+                                     whylate_histogram_count(series->intervals);
+}
+
 /* A sample may mislead: the rate may change after it, or be steady only within bursts. */
 static bool has_kept_its_period(const struct wly_cycles *series)
 {
-    uint64_t intervals = whylate_histogram_count(series->intervals);
-    return intervals && series->near_count * 2 >= intervals &&
-           (series->missed - series->gaps.items->missed) * 2 <= intervals;
+    return is_mostly_near(series) && (series->missed - series->gaps.items->missed) * 2 <=
+                                         whylate_histogram_count(series->intervals);
+}
+
+/* The time after the last cycle, if the input goes on for far longer than a period. */
+static const struct whylate_gap *stop_of(struct whylate_explainer *explainer,
+                                         const struct wly_cycles *series, bool may_ask)
+{
+    const struct wly_yield *yield = &explainer->yield;
+    const struct wly_plan *plan = &explainer->engine.plan;
+    uint64_t end_ns = yield->ends_backdated ? yield->last_ns : yield->periodic.last_ns;
+    uint64_t ns = end_ns - WLY_MIN(end_ns, series->last.start_ns);
+    if (ns / 3 < series->period_ns || ns - series->period_ns < SHORTEST_STOP_NS ||
+        !wly_window_has(plan->shown, series->last.start_ns) ||
+        wly_gaps_touch(&plan->rules.gaps, series->last.start_ns, end_ns)) {
+        return NULL;
+    }
+    struct wly_late_cycle late = {.cycle = series->last,
+                                  .previous_ns = series->last.start_ns,
+                                  .late_ns = ns - series->period_ns};
+    late.cycle.start_ns = end_ns;
+    struct whylate_gap *stop = wly_summary_block(&explainer->summary, 1, sizeof *stop);
+    *stop = gap_of(&late, &late);
+    if (may_ask) {
+        late.late_ns = WLY_MIN(late.late_ns, LONGEST_EXPLAINED_STOP_NS);
+        stop->end_ns = stop->start_ns + series->period_ns + late.late_ns;
+        ask(explainer, stop, &late);
+        stop->end_ns = end_ns;
+    }
+    return stop;
 }
 
 static struct whylate_period period_of(struct whylate_explainer *explainer,
                                        const struct wly_cycles *series, bool may_ask)
 {
     const struct wly_engine *engine = &explainer->engine;
-    bool is_mostly_near =
-        series->calm_count && series->near_count * 2 >= whylate_histogram_count(series->intervals);
-    uint64_t measured_ns = is_mostly_near ? series->calm_sum_ns / series->calm_count
-                                          : whylate_histogram_quantile(series->intervals, 0.5);
+    uint64_t measured_ns = is_mostly_near(series) && series->calm_count
+                               ? series->calm_sum_ns / series->calm_count
+                               : whylate_histogram_quantile(series->intervals, 0.5);
     struct whylate_gap *gaps = wly_summary_block(
         &explainer->summary, series->gaps.count + series->asked_for.count / 2, sizeof *gaps);
     struct whylate_period period = {
@@ -212,7 +248,8 @@ static struct whylate_period period_of(struct whylate_explainer *explainer,
         .jitter = wly_distribution_of(series->jitter),
         .lateness = wly_distribution_of(series->lateness),
         .from_due = wly_distribution_of(series->from_due),
-        .gaps = gaps};
+        .gaps = gaps,
+        .stop = engine->options.period_ns ? stop_of(explainer, series, may_ask) : NULL};
     /* Besides the longest, only those in which a cycle was missed are worth listing. */
     for (const struct wly_late_cycle *gap = series->gaps.items;
          period.gap_count < series->gaps.count && (!period.gap_count || gap->missed); gap++) {

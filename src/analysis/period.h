@@ -18,6 +18,7 @@ struct wly_beat {
 
 struct wly_beats {
     WLY_ARRAY(struct wly_beat) all;
+    struct wly_map sampled; /* the stages that came often enough to be judged */
 };
 
 /* Part of a yield. All zero is empty. */
@@ -25,6 +26,7 @@ struct wly_periodic {
     WLY_ARRAY(struct wly_cycles *) series;
     struct wly_map by_stage_and_stream; /* an index plus 2, or 1 for none */
     struct whylate_histogram *from_due; /* with a given period: the totals of other journeys */
+    uint64_t last_ns;                   /* of any record, the collector's too */
     struct wly_settling settling;       /* the caller may set its callbacks */
 
     /* From wly_periodic_conclude(). */
@@ -33,10 +35,16 @@ struct wly_periodic {
 };
 
 struct wly_engine;
+struct wly_yield;
 struct whylate_explainer;
 
 /* Adds the beats of stages that have none yet. The shape has been concluded from this sample. */
 void wly_beats_find(struct wly_engine *engine, const struct whylate_batch *sample);
+
+/* After the scan. A given period may be that of a loop which began after the sample; then the whole
+ * input is searched. Returns 1 if it must be scanned again, 0 if not, or -1. */
+int wly_beats_find_late(struct wly_engine *engine, const struct wly_yield *yield,
+                        struct whylate_error *error);
 
 /* For a plan with beats. Only the records in `own` count. */
 void wly_periodic_feed(struct wly_periodic *periodic, const struct wly_engine *engine,
@@ -45,9 +53,6 @@ void wly_periodic_feed(struct wly_periodic *periodic, const struct wly_engine *e
 /* With a given period, each journey that is shown. */
 void wly_periodic_add_journey(struct wly_periodic *periodic, const struct wly_engine *engine,
                               const struct wly_path *path);
-
-/* Live: settles the cycles that began before `time_ns`, without waiting for a steady run. */
-void wly_periodic_hurry(struct wly_periodic *periodic, uint64_t time_ns);
 
 /* Unpacking adds to what is there. */
 void wly_periodic_pack(struct wly_pack *pack, struct wly_periodic *periodic);

@@ -2,6 +2,7 @@
 #include "analysis/slice.h"
 
 #define LEAST_INTERVALS 16U
+#define MOST_INTERVALS 32768U
 
 /* Arrivals at random have a sixth of their intervals near the median, and a loop on a busy
  * host two thirds. */
@@ -14,7 +15,7 @@
 /* The starts of one stage, on one stream or on all. */
 struct starts {
     struct wly_beat beat; /* with its measured period */
-    uint64_t last_ns;
+    uint64_t last_ns, count;
     WLY_ARRAY(uint64_t) intervals_ns;
     double near_share;
 };
@@ -43,8 +44,11 @@ static void add_start(struct census *census, uint32_t stage, uint32_t stream, ui
         return;
     }
     struct starts *starts = &census->all.items[number - 1];
-    *WLY_APPEND(&starts->intervals_ns) = time_ns - WLY_MIN(time_ns, starts->last_ns);
+    if (starts->intervals_ns.count < MOST_INTERVALS) {
+        *WLY_APPEND(&starts->intervals_ns) = time_ns - WLY_MIN(time_ns, starts->last_ns);
+    }
     starts->last_ns = time_ns;
+    starts->count++;
 }
 
 static int ascending(const void *left, const void *right)
@@ -52,6 +56,34 @@ static int ascending(const void *left, const void *right)
     return WLY_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
+/* The short intervals in which a loop makes up for a gap do not count against its period. */
+static void try_period(struct starts *starts, uint64_t period_ns)
+{
+    const uint64_t *intervals_ns = starts->intervals_ns.items;
+    uint64_t count = 0;
+    uint64_t near_count = 0;
+    uint64_t calm_count = 0;
+    uint64_t calm_sum_ns = 0;
+    uint64_t behind_ns = 0;
+    for (size_t i = 0; i < starts->intervals_ns.count; i++) {
+        bool is_near = wly_is_near(intervals_ns[i], period_ns);
+        bool is_calm = is_near && (!i || wly_is_near(intervals_ns[i - 1], period_ns));
+        behind_ns += intervals_ns[i];
+        behind_ns -= WLY_MIN(behind_ns, period_ns);
+        count += intervals_ns[i] > period_ns / 2 || behind_ns < period_ns;
+        near_count += is_near;
+        calm_count += is_calm;
+        calm_sum_ns += is_calm ? intervals_ns[i] : 0;
+    }
+    double near_share = (double)near_count / (double)WLY_MAX(count, 1);
+    if (!starts->beat.period_ns ||
+        (near_share > starts->near_share && near_count >= LEAST_INTERVALS / 2)) {
+        starts->beat.period_ns = calm_count ? calm_sum_ns / calm_count : period_ns;
+        starts->near_share = near_share;
+    }
+}
+
+/* After a long stall those may be most of the intervals, and the median is then one of them. */
 static void measure(struct starts *starts)
 {
     const uint64_t *intervals_ns = starts->intervals_ns.items;
@@ -61,20 +93,19 @@ static void measure(struct starts *starts)
     }
     uint64_t *sorted_ns = wly_copy(intervals_ns, count * sizeof *intervals_ns);
     qsort(sorted_ns, count, sizeof *sorted_ns, ascending);
-    uint64_t median_ns = sorted_ns[count / 2];
-    free(sorted_ns);
-    uint64_t near_count = 0;
-    uint64_t calm_count = 0;
-    uint64_t calm_sum_ns = 0;
+    try_period(starts, sorted_ns[count / 2]);
+    uint64_t sum_ns = 0;
     for (size_t i = 0; i < count; i++) {
-        bool is_near = wly_is_near(intervals_ns[i], median_ns);
-        bool is_calm = is_near && (!i || wly_is_near(intervals_ns[i - 1], median_ns));
-        near_count += is_near;
-        calm_count += is_calm;
-        calm_sum_ns += is_calm ? intervals_ns[i] : 0;
+        sum_ns += sorted_ns[i];
     }
-    starts->beat.period_ns = calm_count ? calm_sum_ns / calm_count : median_ns;
-    starts->near_share = (double)near_count / (double)count;
+    size_t first = 0;
+    while (sorted_ns[first] < sum_ns / count / 2) {
+        first++;
+    }
+    if (first > count / 2) {
+        try_period(starts, sorted_ns[(first + count) / 2]);
+    }
+    free(sorted_ns);
 }
 
 static bool is_steady(const struct starts *starts)
@@ -108,8 +139,8 @@ static void find_loops_that_move(struct census *census)
         struct starts *own = &census->all.items[i];
         const struct starts *all =
             &census->all.items[wly_map_get(&census->index, own->beat.stage, WLY_ALL_STREAMS) - 1];
-        if (all->intervals_ns.count > own->intervals_ns.count && own->beat.period_ns &&
-            all->near_share >= own->near_share && misfit(all, own->beat.period_ns) < NEAR_RATIO) {
+        if (all->count > own->count && own->beat.period_ns && all->near_share >= own->near_share &&
+            misfit(all, own->beat.period_ns) < NEAR_RATIO) {
             own->intervals_ns.count = 0;
         }
     }
@@ -160,32 +191,77 @@ static void apply(struct wly_beats *beats, const struct census *census, uint64_t
     }
 }
 
-void wly_beats_find(struct wly_engine *engine, const struct whylate_batch *sample)
+static void take_starts(struct census *census, const struct wly_engine *engine,
+                        const struct whylate_batch *batch)
 {
     uint64_t period_ns = engine->options.period_ns;
-    struct census census = {0};
-    for (const struct whylate_record *record = sample->records;
-         record < sample->records + sample->count; record++) {
+    for (const struct whylate_record *record = batch->records;
+         record < batch->records + batch->count; record++) {
         const struct wly_term *term = &engine->vocabulary.terms.items[record->event];
         /* All that a simulation does falls on the edges of its clocks. */
         if (is_first(engine, term) &&
             (period_ns || !whylate_reader_stream(engine->reader, record->stream)->clock)) {
-            add_start(&census, term->stage, record->stream, record->time_ns);
-            add_start(&census, term->stage, WLY_ALL_STREAMS, record->time_ns);
+            add_start(census, term->stage, record->stream, record->time_ns);
+            add_start(census, term->stage, WLY_ALL_STREAMS, record->time_ns);
         }
     }
-    for (size_t i = 0; i < census.all.count; i++) {
-        measure(&census.all.items[i]);
+}
+
+/* Frees the census. */
+static void conclude(struct wly_engine *engine, struct census *census)
+{
+    uint64_t period_ns = engine->options.period_ns;
+    for (size_t i = 0; i < census->all.count; i++) {
+        const struct starts *starts = &census->all.items[i];
+        measure(&census->all.items[i]);
+        if (starts->intervals_ns.count >= LEAST_INTERVALS) {
+            wly_map_put(&engine->plan.beats.sampled, starts->beat.stage, 0, 1);
+        }
     }
-    find_loops_that_move(&census);
+    find_loops_that_move(census);
     if (!period_ns) {
-        infer(&engine->plan.beats, &census);
-    } else if (census.all.count) {
-        apply(&engine->plan.beats, &census, period_ns);
+        infer(&engine->plan.beats, census);
+    } else if (census->all.count) {
+        apply(&engine->plan.beats, census, period_ns);
     }
-    for (size_t i = 0; i < census.all.count; i++) {
-        free(census.all.items[i].intervals_ns.items);
+    for (size_t i = 0; i < census->all.count; i++) {
+        free(census->all.items[i].intervals_ns.items);
     }
-    free(census.all.items);
-    wly_map_free(&census.index);
+    free(census->all.items);
+    wly_map_free(&census->index);
+}
+
+void wly_beats_find(struct wly_engine *engine, const struct whylate_batch *sample)
+{
+    struct census census = {0};
+    take_starts(&census, engine, sample);
+    conclude(engine, &census);
+}
+
+int wly_beats_find_late(struct wly_engine *engine, const struct wly_yield *yield,
+                        struct whylate_error *error)
+{
+    struct wly_beats *beats = &engine->plan.beats;
+    bool is_any_late = false;
+    for (uint32_t stage = 0; engine->options.period_ns && stage < engine->vocabulary.stages.count;
+         stage++) {
+        const struct wly_kind_tally *kind = wly_tally_kind(&yield->shown, stage);
+        is_any_late |= kind && whylate_histogram_count(kind->times.ns) > LEAST_INTERVALS &&
+                       !wly_map_get(&beats->sampled, stage, 0);
+    }
+    if (!is_any_late && (!engine->options.period_ns || beats->all.count)) {
+        return 0;
+    }
+    struct census census = {0};
+    struct wly_cursor *cursor = wly_cursor_open(engine->reader, WLY_ALL_TIME, WLY_CURSOR_ORDERED);
+    struct whylate_batch batch;
+    int status;
+    while ((status = wly_cursor_next(cursor, &batch, error)) > 0) {
+        wly_vocabulary_update(&engine->vocabulary);
+        take_starts(&census, engine, &batch);
+    }
+    wly_cursor_close(cursor);
+    beats->all.count = 0;
+    conclude(engine, &census);
+    return status < 0 ? -1 : beats->all.count > 0;
 }

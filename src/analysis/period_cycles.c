@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-/* A loop that gains or loses less than an eighth of a period in eight is neither catching up nor
- * falling behind: two clocks differ by far less, and a loop that hurries gains far more. */
-#define STEADY_INTERVALS 8U
+/* A loop that stays within half a period of a grid for this long is neither catching up nor falling
+ * behind: two clocks differ by far less, and a loop that hurries gains far more. */
+#define STEADY_INTERVALS 32U
 
 /* A skipping loop's 2 ms may measure 1.98. */
 #define FORGIVEN_PART 8U
@@ -159,6 +159,8 @@ static void count(struct wly_cycles *series, const struct wly_settling *settling
             series->calm_sum_ns += interval_ns(late);
         }
     }
+    series->hurried_count += late->late_ns > series->period_ns / 4 &&
+                             interval_ns(late) < series->period_ns - series->period_ns / 4;
     series->missed += late->missed;
     consider_gap(series, late);
     if (late->late_ns > series->period_ns / 2 && is_asked_for(settling, late->cycle.id)) {
@@ -193,15 +195,24 @@ static void settle(struct wly_cycles *series, const struct wly_settling *settlin
                              : WLY_MIN(cycles[i].start_ns, beyond(by_later_ns[i + 1], period_ns));
     }
     uint64_t by_earlier_ns = cycles->start_ns;
+    uint64_t slipped_ns = 0;
     struct wly_late_cycle gap = {0};
     for (size_t i = 1; i <= last; i++) {
-        struct wly_late_cycle late = {cycles[i], cycles[i - 1].start_ns, 0, 0};
+        struct wly_late_cycle late = {.cycle = cycles[i], .previous_ns = cycles[i - 1].start_ns};
         bool has_previous = !is_torn(settling, &cycles[i]);
         uint64_t own_ns = beyond(interval_ns(&late), period_ns);
         if (has_previous) {
             uint64_t place_ns = WLY_MAX(by_earlier_ns, by_later_ns[i - 1]);
             late.late_ns = beyond(late.cycle.start_ns - place_ns, period_ns);
             late.missed = (own_ns + period_ns / FORGIVEN_PART) / period_ns;
+            late.behind_ns = beyond(late.cycle.start_ns - by_earlier_ns, period_ns);
+        }
+        /* At 1.2 ms for 1 ms, no one gap holds a missed cycle, yet one in six never runs. */
+        if (has_previous && !late.missed && settling->counts_from_due) {
+            slipped_ns += beyond(by_later_ns[i] - by_later_ns[i - 1], period_ns);
+            late.has_slipped = slipped_ns >= period_ns;
+            late.missed = late.has_slipped;
+            slipped_ns -= late.has_slipped ? period_ns : 0;
         }
         gap = i == 1 || own_ns >= late.late_ns / 2 ? late : gap;
         const struct wly_cycle *previous = &cycles[i - 1];
@@ -230,13 +241,14 @@ static bool ends_steadily(const struct wly_run *run, uint64_t period_ns)
         return false;
     }
     const struct wly_cycle *first = run->cycles.items + run->cycles.count - 1 - STEADY_INTERVALS;
-    bool is_steady =
-        distance((first[STEADY_INTERVALS].start_ns - first->start_ns) / STEADY_INTERVALS,
-                 period_ns) <= period_ns / STEADY_INTERVALS / STEADY_INTERVALS;
-    for (size_t i = 0; is_steady && i < STEADY_INTERVALS; i++) {
-        is_steady = distance(first[i + 1].start_ns - first[i].start_ns, period_ns) <= period_ns / 2;
+    uint64_t grid_ns = first->start_ns;
+    for (size_t i = 1; i <= STEADY_INTERVALS; i++) {
+        grid_ns += period_ns;
+        if (distance(first[i].start_ns, grid_ns) > period_ns / 2) {
+            return false;
+        }
     }
-    return is_steady;
+    return true;
 }
 
 /* With `is_first`, nothing comes before the run. */
@@ -248,7 +260,7 @@ static void extend(struct wly_cycles *series, const struct wly_settling *settlin
     }
     *WLY_APPEND(&run->cycles) = cycle;
     if (is_first && !run->has_anchor) {
-        struct wly_late_cycle first = {cycle, cycle.start_ns, 0, 0};
+        struct wly_late_cycle first = {.cycle = cycle, .previous_ns = cycle.start_ns};
         count(series, settling, &first, &first, false, 0);
         run->has_anchor = true;
     } else if (ends_steadily(run, series->period_ns) ||
@@ -273,14 +285,18 @@ void wly_cycles_add(struct wly_cycles *series, const struct wly_settling *settli
     extend(series, settling, &series->runs.items[series->runs.count - 1], cycle, !slice_ns);
 }
 
-void wly_cycles_hurry(struct wly_cycles *series, const struct wly_settling *settling,
-                      uint64_t time_ns)
+uint64_t wly_cycles_hurry(struct wly_cycles *series, const struct wly_settling *settling,
+                          uint64_t time_ns)
 {
     struct wly_run *run = series->runs.items;
-    if (series->runs.count && run->anchor + 1 < run->cycles.count &&
-        run->cycles.items[run->anchor + 1].start_ns < time_ns) {
-        settle(series, settling, run);
+    if (!series->runs.count || run->anchor + 1 >= run->cycles.count) {
+        return UINT64_MAX;
     }
+    if (run->cycles.items[run->anchor + 1].start_ns >= time_ns) {
+        return run->cycles.items[run->anchor].start_ns;
+    }
+    settle(series, settling, run);
+    return UINT64_MAX;
 }
 
 const struct wly_cycle *wly_cycles_last(const struct wly_cycles *series)
@@ -328,8 +344,8 @@ void wly_cycles_pack(struct wly_pack *pack, struct wly_cycles *series)
     }
     struct whylate_histogram *histograms[] = {series->intervals, series->jitter, series->lateness,
                                               series->from_due};
-    uint64_t *counts[] = {&series->cycles, &series->missed, &series->near_count,
-                          &series->calm_count, &series->calm_sum_ns};
+    uint64_t *counts[] = {&series->cycles,        &series->missed,     &series->near_count,
+                          &series->hurried_count, &series->calm_count, &series->calm_sum_ns};
     for (size_t i = 0; i < WLY_COUNT_OF(histograms); i++) {
         wly_pack_histogram(pack, histograms[i]);
     }
@@ -376,6 +392,7 @@ void wly_cycles_finish(struct wly_cycles *series, const struct wly_settling *set
     }
     if (whole.has_anchor) {
         settle(series, settling, &whole);
+        series->last = whole.cycles.items[whole.anchor];
     }
     free(whole.head.items);
     free(whole.cycles.items);

@@ -42,6 +42,8 @@ struct wly_cycle {
 struct wly_late_cycle {
     struct wly_cycle cycle;
     uint64_t previous_ns, late_ns, missed;
+    uint64_t behind_ns; /* its lateness, had the loop been meant to catch up since its anchor */
+    bool has_slipped;   /* it is missed for the sake of many slow intervals, not of one gap */
 };
 
 /* Consecutive cycles. Those up to `anchor` are settled, and the last few of them are kept. */
@@ -58,8 +60,10 @@ struct wly_cycles {
     uint32_t stage, stream;
     uint64_t period_ns;
     WLY_ARRAY(struct wly_run) runs;
+    struct wly_cycle last; /* from wly_cycles_finish() */
     struct whylate_histogram *intervals, *jitter, *lateness, *from_due;
     uint64_t cycles, missed, near_count;
+    uint64_t hurried_count; /* short intervals of a loop that was catching up */
     uint64_t calm_count, calm_sum_ns;
     WLY_ARRAY(struct wly_late_cycle) gaps;      /* the longest first */
     WLY_ARRAY(struct wly_late_cycle) asked_for; /* in pairs: the gap, and the cycle with the id */
@@ -93,9 +97,10 @@ void wly_cycles_add(struct wly_cycles *series, const struct wly_settling *settli
 void wly_cycles_add_journey(struct wly_cycles *series, const struct wly_settling *settling,
                             const struct whylate_journey *journey);
 
-/* Live: settles all that has come, if some of it has waited since before `time_ns`. */
-void wly_cycles_hurry(struct wly_cycles *series, const struct wly_settling *settling,
-                      uint64_t time_ns);
+/* Live: settles all that has come, if some of it has waited since before `time_ns`. Returns
+ * the start of what is still unsettled, or UINT64_MAX. */
+uint64_t wly_cycles_hurry(struct wly_cycles *series, const struct wly_settling *settling,
+                          uint64_t time_ns);
 
 /* The latest cycle of its latest run, or NULL. */
 const struct wly_cycle *wly_cycles_last(const struct wly_cycles *series);

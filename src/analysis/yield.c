@@ -131,4 +131,5 @@ void wly_plan_free(struct wly_plan *plan)
     free(plan->slices.items);
     free(plan->floors.items);
     free(plan->beats.all.items);
+    wly_map_free(&plan->beats.sampled);
 }

@@ -28,8 +28,14 @@ static bool is_an_answer(const struct wly_analysis *analysis, const struct whyla
         uint64_t max_ns = kind->total.max_ns;
         excess_ns = WLY_MAX(excess_ns, max_ns - WLY_MIN(max_ns, kind->typical_ns));
     }
-    return period->given_ns ? gap->missed || gap->late_ns > WLY_MAX(excess_ns, period->given_ns / 2)
+    return period->given_ns ? gap->missed || (period->missed && gap == period->gaps) ||
+                                  gap->late_ns > WLY_MAX(excess_ns, period->given_ns / 2)
                             : gap->missed && gap->late_ns > excess_ns;
+}
+
+static bool is_explained(const struct whylate_gap *gap)
+{
+    return gap->chain_count && (gap->chain->cause != WHYLATE_CAUSE_UNKNOWN || gap->chain->activity);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -49,6 +55,14 @@ static struct answers answers_of(const struct wly_analysis *analysis)
         const struct whylate_period *period = &analysis->summary->periods[i];
         for (size_t n = 0; n < period->asked_for_count; n++) {
             *WLY_APPEND(&answers.all) = (struct answer){period, &period->asked_for[n]};
+        }
+        char buffer[WHYLATE_ID_TEXT_BYTES];
+        if (period->stop &&
+            (!options->keep_id ||
+             strcmp(whylate_reader_id_text(analysis->reader, period->stop->id, buffer),
+                    options->keep_id) == 0) &&
+            (options->keep_id || is_explained(period->stop))) {
+            *WLY_APPEND(&answers.all) = (struct answer){period, period->stop};
         }
         for (size_t n = 0; !options->keep_id && n < period->gap_count; n++) {
             if (is_an_answer(analysis, period, &period->gaps[n])) {
@@ -88,11 +102,6 @@ static const struct whylate_journey *as_journey(struct stretch *stretch,
     return &stretch->journey;
 }
 
-static bool is_explained(const struct whylate_gap *gap)
-{
-    return gap->chain_count && (gap->chain->cause != WHYLATE_CAUSE_UNKNOWN || gap->chain->activity);
-}
-
 static void write_id(FILE *out, const struct wly_analysis *analysis, const char *before,
                      uint64_t id)
 {
@@ -124,6 +133,16 @@ static void write_gap(FILE *out, const struct wly_analysis *analysis, struct ans
 {
     const struct whylate_period *period = answer.period;
     const struct whylate_gap *gap = answer.gap;
+    if (gap == period->stop) {
+        write_id(out, analysis, "the loop stopped after cycle ", gap->id);
+        wly_print(out, "; %s is due every %s\n\nNo cycle began in the last %s of the input.",
+                  period->first_stage, wly_duration(period->given_ns).text,
+                  wly_duration(gap->end_ns - gap->start_ns).text);
+        if (is_explained(gap)) {
+            write_doing(out, analysis, gap);
+        }
+        return;
+    }
     write_id(out, analysis, "cycle ", gap->late_id);
     wly_print(out, " began %s late; %s %s every %s\n\n", wly_duration(gap->late_ns).text,
               period->first_stage, period->given_ns ? "is due" : "comes",
@@ -139,6 +158,9 @@ static void write_gap(FILE *out, const struct wly_analysis *analysis, struct ans
                   gap->missed == 1 ? " was" : "s were");
     }
     fputc('.', out);
+    if (period->missed > gap->missed && gap->late_id == gap->id) {
+        wly_print(out, " The loop missed %s in all.", wly_count(period->missed).text);
+    }
     if (is_explained(gap)) {
         write_doing(out, analysis, gap);
     } else if (gap->chain_count && whylate_reader_stream(analysis->reader, gap->stream)->tid &&
@@ -175,6 +197,11 @@ static void write_period(FILE *out, const struct wly_analysis *analysis,
         char *root = wly_word_root(analysis, &gap->chain[gap->chain_count - 1]);
         wly_print(out, "; %s", root);
         free(root);
+    }
+    if (period->stop) {
+        write_id(out, analysis, "\n  it stopped after cycle ", period->stop->id);
+        wly_print(out, ", %s before the input ends",
+                  wly_duration(period->stop->end_ns - period->stop->start_ns).text);
     }
 }
 
@@ -236,7 +263,11 @@ static void write_gap_json(struct wly_json *json, const struct wly_analysis *ana
     wly_json_begin_object(json, NULL);
     wly_json_text(json, "first_stage", answer.period->first_stage);
     wly_json_text(json, "stream", whylate_reader_stream(analysis->reader, gap->stream)->role);
-    wly_json_id(json, "before", analysis, gap->id);
+    if (gap == answer.period->stop) {
+        wly_json_text(json, "before", NULL);
+    } else {
+        wly_json_id(json, "before", analysis, gap->id);
+    }
     wly_json_u64(json, "start_ns", gap->start_ns);
     wly_json_u64(json, "ns", gap->end_ns - gap->start_ns);
     wly_json_u64(json, "missed", gap->missed);
@@ -284,6 +315,9 @@ void wly_json_periods(struct wly_json *json, const struct wly_analysis *analysis
         wly_json_begin_array(json, "gaps");
         for (size_t n = 0; n < period->gap_count; n++) {
             write_gap_json(json, analysis, (struct answer){period, &period->gaps[n]});
+        }
+        if (period->stop) {
+            write_gap_json(json, analysis, (struct answer){period, period->stop});
         }
         wly_json_end_array(json);
         wly_json_end_object(json);

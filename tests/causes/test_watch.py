@@ -151,11 +151,16 @@ def test_an_incident_goes_by_its_worst_message(whylate, watch, folder):
 
 
 @pytest.mark.sanitized
-def test_a_loop_that_stops_is_a_trigger(start):
-    process = start(
-        ["--period", "1ms", "--after", "0", "--deadline", "900ms"], "plain:200", "pause"
-    )
-    assert any("no cycle came to begin for" in line for line in process.stderr)
+def test_a_loop_that_stops_is_a_trigger(whylate, start, folder, switches):
+    process = start(["--period", "1ms", "--deadline", "400ms"], "plain:200", "pause")
+    said = next(line for line in process.stderr if "saved" in line and "no cycle came" in line)
+    incident = said.split()[2].rstrip(":")
+    (gap,) = whylate.json("explain", incident, "--period", "1ms", "--id", 199)["gaps"][-1:]
+    assert (gap["before"], gap["root"]["cause"]) == (None, "blocked")
+
+
+def test_a_loop_that_is_too_slow_throughout_is_a_trigger(watch):
+    assert "saved 1 incident" in watch(["--period", "700us", "--after", "30s"], "plain:200")
 
 
 def test_triggers_count_again_after_the_hold_off(watch, folder):

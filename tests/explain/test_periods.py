@@ -1,5 +1,6 @@
 """Periodic work, against loops whose due times the test itself has set."""
 
+import itertools
 import random
 
 import pytest
@@ -81,7 +82,8 @@ def test_check_fails_on_missed_cycles_and_counts_budgets_from_when_due(whylate, 
     excused = ["--period", "1ms", "--max-missed", 29]
     assert failed(*excused, "-b", "p95=1ms", "-b", "max=30ms", status=0) == []
     assert failed(*excused, "-b", "p99=2ms", "-b", "max=29ms") == ["p99=2ms", "max=29ms"]
-    assert failed("--period", "800us", "--max-missed", 99) == ["period"]
+    assert failed("--period", "800us", "--max-missed", 999) == ["period"]
+    assert failed("--period", "10ms", "--max-missed", 9) == ["loops with a far shorter period"]
     assert "above 0" in whylate("check", capture, "--period", "0", status=2).stderr
     assert "give that too" in whylate("check", capture, "--max-missed", 1, status=2).stderr
     lone = run(lines(loop(1, {})))
@@ -92,6 +94,53 @@ def test_check_fails_on_missed_cycles_and_counts_budgets_from_when_due(whylate, 
 def test_a_timer_on_another_clock_is_never_late(whylate, run, true_period):
     capture = run(lines(loop(3000, {100: 5 * MS}, "skips", true_period, jitter=20 * US)))
     whylate("check", capture, "--period", "1ms", "--max-missed", 4, "-b", "p99.9=200us")
+
+
+def paced(*phases):
+    """Cycles from (count, interval) pairs."""
+    intervals = (interval for count, interval in phases for _ in range(count))
+    starts = itertools.accumulate(intervals, initial=START)
+    return [(number, 0, start) for number, start in enumerate(starts)]
+
+
+@pytest.mark.parametrize("slow_us", [1050, 1200, 1800, 2000])
+def test_a_loop_that_runs_slow_for_a_while_misses_what_it_loses(whylate, run, slow_us):
+    capture = run(lines(paced((900, MS), (600, slow_us * US), (900, MS))))
+    (period,) = whylate.json("summary", capture, "--period", "1ms")["periods"]
+    assert period["missed"] == pytest.approx(600 * (slow_us - 1000) / 1000, abs=2)
+    assert "missed" in whylate("explain", capture, "--period", "1ms").stdout
+    whylate("check", capture, "--period", "1ms", status=1)
+
+
+@pytest.mark.parametrize("step_us", [50, 200])
+def test_a_backlog_that_builds_and_clears_slowly_is_lateness(whylate, run, step_us):
+    step = step_us * US
+    capture = run(lines(paced((300, MS), (100, MS + step), (100, MS - step), (300, MS))))
+    (period,) = whylate.json("summary", capture, "--period", "1ms")["periods"]
+    assert period["lateness"]["max_ns"] == pytest.approx(100 * step, abs=MS // 2)
+    assert period["missed"] == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--from", "wake"]])
+def test_a_given_period_finds_a_loop_that_begins_late(whylate, run, flags):
+    traffic = lines(paced((17_000, 200 * US)), lambda _: "net", "rx", 10_000)
+    late = [(n, due, start + 3500 * MS) for n, due, start in loop(300, {200: 30 * MS})]
+    summary = whylate.json(
+        "summary", run(in_order(traffic, lines(late))), "--period", "1ms", *flags
+    )
+    assert [(each["first_stage"], each["missed"]) for each in summary["periods"]] == [("wake", 29)]
+
+
+def test_a_long_catching_up_hides_no_period(whylate, run):
+    (gap,) = whylate.json("explain", run(lines(loop(140, {20: 4000 * MS}, period=50 * MS))))["gaps"]
+    assert (gap["before"], gap["missed"]) == ("21", 79)
+
+
+def test_a_loop_that_stops_early_is_mentioned(whylate, run):
+    other = lines(loop(1000, {}), lambda _: "other", first_id=1000)
+    capture = run(in_order(lines(loop(200, {})), other))
+    said = whylate("check", capture, "--period", "1ms").stdout
+    assert "it stopped after cycle 199, 800 ms before" in said
 
 
 def test_an_overrun_is_its_messages_answer(whylate, run):

@@ -123,7 +123,9 @@ static bool check_periods(const struct wly_analysis *analysis,
     }
     uint64_t missed = 0;
     uint64_t longest_ns = 0;
+    uint64_t too_fast = 0;
     for (size_t i = 0; i < summary->period_count; i++) {
+        too_fast += summary->periods[i].period_ns < period_ns - period_ns / 4;
         missed += summary->periods[i].missed;
         longest_ns = WLY_MAX(longest_ns, summary->periods[i].period_ns);
     }
@@ -132,6 +134,7 @@ static bool check_periods(const struct wly_analysis *analysis,
     } else if (period_ns) {
         uint64_t limit_ns = period_ns + WLY_MIN(period_ns / forgiven_part, UINT64_MAX - period_ns);
         add_count(checks, "missed cycles", missed, max_missed);
+        add_count(checks, "loops with a far shorter period", too_fast, too_fast ? 0 : UINT64_MAX);
         *WLY_APPEND(&checks->all) = (struct check){.name = "period",
                                                    .is_time = true,
                                                    .measured = longest_ns,
@@ -200,7 +203,7 @@ static void print_text(const struct wly_analysis *analysis, const struct checks 
                  check->is_time ? wly_duration(check->limit).text : wly_count(check->limit).text);
     }
     wly_print_columns(&columns, stdout);
-    if (summary->period_count && summary->periods->missed) {
+    if (summary->period_count && (summary->periods->missed || summary->periods->given_ns)) {
         putchar('\n');
         wly_print_sentence(wly_word_periods(analysis), summary->periods->given_ns
                                                            ? "\n"

@@ -22,6 +22,8 @@
 #define CHORE_PERIOD_NS (20 * WLY_NS_PER_MS)
 #define UNSEEN_STAGE_NS WLY_NS_PER_SECOND
 #define CYCLES_THAT_SHOW_A_PERIOD 32U
+/* Only what a loop does next tells how late its cycles were, but history is kept meanwhile. */
+#define LONGEST_UNSETTLED_NS (10 * WLY_NS_PER_SECOND)
 #define FORGET_PERIOD_NS WLY_NS_PER_SECOND
 
 /* The explainer's warm-up and lingering delay a late journey's report by up to this. */
@@ -164,32 +166,40 @@ static void on_cycle(void *context, const struct wly_late_cycle *late)
 {
     struct wly_keeper *keeper = context;
     uint64_t deadline_ns = keeper->options.deadline_ns;
-    if (deadline_ns ? late->late_ns <= deadline_ns : !late->missed) {
+    uint64_t ns = late->has_slipped ? late->behind_ns : late->late_ns;
+    if (deadline_ns ? ns <= deadline_ns : !late->missed) {
         return;
     }
     char buffer[WHYLATE_ID_TEXT_BYTES];
+    const char *id = whylate_reader_id_text(keeper->reader, late->cycle.id, buffer);
     fire_for(keeper, late->cycle.id,
              (struct wly_trigger){.start_ns = late->previous_ns,
                                   .end_ns = late->cycle.start_ns,
-                                  .late_ns = WLY_MAX(late->late_ns, 1)},
-             wly_format_text("cycle %s began %s late",
-                             whylate_reader_id_text(keeper->reader, late->cycle.id, buffer),
-                             wly_duration(late->late_ns).text));
+                                  .late_ns = WLY_MAX(ns, 1)},
+             late->has_slipped
+                 ? wly_format_text("the loop ran slow, and was %s behind by cycle %s",
+                                   wly_duration(ns).text, id)
+                 : wly_format_text("cycle %s began %s late", id, wly_duration(ns).text));
 }
 
-/* A loop that has stopped has no next cycle to show it. One that keeps another period is told of,
- * since it would be a trigger always or never. */
-static void check_loops(struct wly_keeper *keeper, uint64_t frontier_ns)
+/* A loop that has stopped has no next cycle to show it. Returns the earliest time that a cycle
+ * which is not settled may need. */
+static uint64_t check_loops(struct wly_keeper *keeper, uint64_t frontier_ns)
 {
     struct wly_periodic *periodic = &keeper->explainer->yield.periodic;
     uint64_t period_ns = keeper->options.period_ns;
-    wly_periodic_hurry(periodic, frontier_ns - WLY_MIN(frontier_ns, WLY_NS_PER_SECOND));
+    uint64_t unsettled_ns = UINT64_MAX;
     for (size_t i = 0; i < periodic->series.count; i++) {
-        const struct wly_cycles *series = periodic->series.items[i];
+        struct wly_cycles *series = periodic->series.items[i];
+        uint64_t since_ns = wly_cycles_hurry(
+            series, &periodic->settling, frontier_ns - WLY_MIN(frontier_ns, LONGEST_UNSETTLED_NS));
+        unsettled_ns = WLY_MIN(unsettled_ns, since_ns);
         const struct wly_cycle *last = wly_cycles_last(series);
         const char *stage = keeper->explainer->engine.vocabulary.stages.items[series->stage].name;
         if (last && frontier_ns > last->start_ns + keeper->give_up_ns &&
             wly_map_get(&keeper->stopped_ns, i, 0) != last->start_ns) {
+            wly_cycles_hurry(series, &periodic->settling, UINT64_MAX);
+            last = wly_cycles_last(series);
             wly_map_put(&keeper->stopped_ns, i, 0, last->start_ns);
             fire_for(keeper, last->id,
                      (struct wly_trigger){.start_ns = last->start_ns,
@@ -202,13 +212,16 @@ static void check_loops(struct wly_keeper *keeper, uint64_t frontier_ns)
             series->near_count < series->cycles / 4) {
             keeper->has_told_of_period = true;
             struct whylate_error error;
-            wly_error_set(&error, "%s comes every %s, not every %s; check --period and --from",
+            wly_error_set(&error,
+                          "%s comes every %s, not every %s; if that is as it should be, check "
+                          "--period and --from",
                           stage,
                           wly_duration(whylate_histogram_quantile(series->intervals, 0.5)).text,
                           wly_duration(period_ns).text);
             keeper->options.on_trouble(error.message);
         }
     }
+    return unsettled_ns - WLY_MIN(unsettled_ns, keeper->options.rules.before_ns);
 }
 
 static void note_stage(struct wly_keeper *keeper, const char *name)
@@ -334,10 +347,11 @@ static void do_chores(struct wly_keeper *keeper, uint64_t now_ns, uint64_t front
 {
     look_for_requests(keeper, now_ns);
     check_stages(keeper, frontier_ns);
-    if (keeper->options.period_ns && frontier_ns < now_ns && !keeper->explainer->live.is_holding) {
-        check_loops(keeper, frontier_ns);
-    }
+    bool has_loops =
+        keeper->options.period_ns && frontier_ns < now_ns && !keeper->explainer->live.is_holding;
+    uint64_t unsettled_ns = has_loops ? check_loops(keeper, frontier_ns) : UINT64_MAX;
     uint64_t needed_ns = save_ripe(keeper, frontier_ns);
+    needed_ns = WLY_MIN(needed_ns, unsettled_ns);
     uint64_t history_ns =
         keeper->options.rules.before_ns + 2 * keeper->give_up_ns + EXPLAINER_LAG_NS;
     needed_ns = WLY_MIN(needed_ns, frontier_ns - WLY_MIN(frontier_ns, history_ns));
