@@ -167,10 +167,24 @@ void wly_waits_forget(struct wly_waits *waits, uint64_t id)
     }
 }
 
+/* Whether a busy output has not yet got past the older half of what the unit holds. */
+static bool has_backlog(const struct wly_waits *waits)
+{
+    bool has = false;
+    for (size_t i = 0; i < waits->outputs.count; i++) {
+        const struct wly_output *output = waits->outputs.items[i];
+        has |=
+            output->run_until > waits->held_since && output->accepted_came_at <= waits->held_since;
+    }
+    return has;
+}
+
 static struct wly_wait *hold(struct wly_waits *waits, uint64_t id)
 {
     wly_waits_forget(waits, id);
-    if (waits->held.count == KEPT_TRANSACTIONS) {
+    if (waits->held.count >= KEPT_TRANSACTIONS &&
+        (waits->held.count >= WLY_SIM_MAX_BACKLOG || !has_backlog(waits))) {
+        waits->held_since = waits->unit->cycle;
         release_all(waits, &waits->held_earlier);
         waits->held_earlier = waits->held;
         waits->held = (struct wly_map){0};

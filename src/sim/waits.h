@@ -20,6 +20,9 @@
 /* Of an output's state, or of a head's reason, while the head has not shown what it wants. */
 #define WLY_SIM_MAX_KEPT_CHANGES 8192U
 
+/* Transactions that a unit remembers while they queue for an output. */
+#define WLY_SIM_MAX_BACKLOG 262144U
+
 enum wly_naming {
     WLY_ANONYMOUS,
     WLY_RECOGNISED, /* by its payload; it gets waits, but no stages */
@@ -123,6 +126,7 @@ struct wly_waits {
 
     /* A unit may discard what it holds, so the older half is forgotten in the end. */
     struct wly_map held, held_earlier;
+    uint64_t held_since; /* the edge that parts the two */
     struct wly_wait *free_waits;
     WLY_ARRAY(struct wly_wait *) watched;
     WLY_ARRAY(struct wly_undecided *) undecided;

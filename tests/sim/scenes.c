@@ -14,6 +14,11 @@
 #define TRANSACTIONS 200
 #define CYCLES 3000
 
+/* The scene "long" stalls until the source has issued all of these. */
+#define LONG_TRANSACTIONS 9000
+#define LONG_STALL_END 90000
+#define LONG_CYCLES 100000
+
 struct node {
     struct whylate_unit *unit;
     struct whylate_port *in, *out;
@@ -54,7 +59,8 @@ static void source_tick(struct whylate_unit *unit, void *state)
 {
     struct node *node = state;
     take_credits(node);
-    if (whylate_unit_cycle(unit) % 10 == 0 && node->issued < TRANSACTIONS) {
+    if (whylate_unit_cycle(unit) % 10 == 0 &&
+        node->issued < (is("long") ? LONG_TRANSACTIONS : TRANSACTIONS)) {
         whylate_unit_record(unit, issue, ++node->issued, NULL);
     }
     if (is("paced") && whylate_unit_cycle(unit) % 5 != 0) {
@@ -90,7 +96,7 @@ static void sink_tick(struct whylate_unit *unit, void *state)
 {
     struct node *node = state;
     const uint64_t cycle = whylate_unit_cycle(unit);
-    const uint64_t end = is("hang") ? UINT64_MAX : 600;
+    const uint64_t end = is("hang") ? UINT64_MAX : is("long") ? LONG_STALL_END : 600;
     if (cycle == 400 && is("named")) {
         whylate_unit_begin_activity(unit, "refresh");
     } else if (cycle == end && is("named")) {
@@ -177,7 +183,8 @@ int main(int argc, char **argv)
         add_idle_links(sim, (uint32_t)strtoul(argv[3], NULL, 10));
     }
     const bool ok =
-        whylate_sim_run_batches(sim, CYCLES) == WHYLATE_SIM_DONE && whylate_sim_close_trace(sim);
+        whylate_sim_run_batches(sim, is("long") ? LONG_CYCLES : CYCLES) == WHYLATE_SIM_DONE &&
+        whylate_sim_close_trace(sim);
     if (!ok) {
         fprintf(stderr, "%s\n", whylate_sim_error(sim));
     }

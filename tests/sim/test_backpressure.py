@@ -70,6 +70,11 @@ def test_a_source_that_sends_now_and_then_is_queued_while_it_is_refused(scene, m
     assert cycles_by_cause(late) == {"queued": 64, "own": 635 - 604, "in_flight": 4}
 
 
+def test_a_long_queue_in_a_source_is_remembered(scene, message):
+    verdict = message(scene("long"), 55)["verdict"]
+    assert (verdict["cause"], verdict["root"]["role"]) == ("queued", "dram")
+
+
 def test_ports_without_delay_keep_their_order(whylate, scene, message):
     run = scene("combinational")
     assert whylate.json("summary", run)["complete"] == 200
