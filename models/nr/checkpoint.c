@@ -10,7 +10,7 @@
 
 #define MAGIC "whylate-nr state"
 #define FORMAT                                                                        \
-    1 /* raise it when a member of the state changes its meaning, but no size changes \
+    2 /* raise it when a member of the state changes its meaning, but no size changes \
        */
 
 #define SCALARS_OFFSET offsetof(struct nr_env, episode)
@@ -19,7 +19,7 @@
 struct head {
     char magic[sizeof MAGIC - 1];
     uint64_t checksum; /* of all that follows it */
-    uint64_t layout, shape;
+    uint64_t layout, shape, curves;
     uint64_t keys_bytes, seed, has_details;
     int64_t run, step, earlier_runs_ns;
 };
@@ -111,6 +111,13 @@ static uint64_t shape_hash(const struct whylate_nr *nr)
     return hash;
 }
 
+/* A file's curves count, not its name. The fitted ones go with the keys. */
+static uint64_t curves_hash(const struct whylate_nr *nr)
+{
+    const struct nr_curves *curves = nr->carrier.curves;
+    return nr->scenario->bler_table != NULL ? hash_of(curves, sizeof *curves) : 0;
+}
+
 /* Returns their size. `text` may be NULL. */
 static size_t write_keys(const struct whylate_nr *nr, char *text)
 {
@@ -156,6 +163,7 @@ void whylate_nr_checkpoint_save(const struct whylate_nr *nr, void *checkpoint)
     char *at = (char *)checkpoint + sizeof(struct head);
     struct head head = {.layout = layout_hash(),
                         .shape = shape_hash(nr),
+                        .curves = curves_hash(nr),
                         .keys_bytes = write_keys(nr, at),
                         .seed = nr->scenario->seed,
                         .has_details = nr->has_details,
@@ -192,8 +200,8 @@ static int read_head(struct head *head, const void *checkpoint, size_t bytes,
 
 static bool changes_results(const char *key)
 {
-    static const char *const others[] = {"seed", "steps",      "threads",
-                                         "simd", "max_events", "trace_records"};
+    static const char *const others[] = {"seed",       "steps",         "threads",   "simd",
+                                         "max_events", "trace_records", "bler_table"};
     for (size_t i = 0; i < WLY_COUNT_OF(others); i++) {
         if (strcmp(key, others[i]) == 0) {
             return false;
@@ -304,6 +312,10 @@ int whylate_nr_checkpoint_load(struct whylate_nr *nr, const void *checkpoint, si
     const char *at = (const char *)checkpoint + sizeof head + head.keys_bytes;
     char keys[768];
     compare_keys(nr, at - head.keys_bytes, at, keys, sizeof keys);
+    if (head.curves != curves_hash(nr)) {
+        size_t used = strlen(keys);
+        snprintf(keys + used, sizeof keys - used, "%sthe curves of bler_table", used ? ", " : "");
+    }
     bool fits =
         head.shape == shape_hash(nr) && bytes == sizeof head + head.keys_bytes + state_bytes(nr);
     if (!fits || (strict && *keys != '\0')) {

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <whylate/read.h>
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -103,6 +105,15 @@ static int define_probes(struct nr_trace *trace, int end, struct whylate_error *
     return status;
 }
 
+static bool is_other_capture(const char *directory)
+{
+    struct whylate_reader *reader = whylate_reader_open(directory, NULL, NULL);
+    bool is_other = reader != NULL && whylate_reader_stream_count(reader) > 0 &&
+                    whylate_reader_property(reader, NR_PROPERTY_SLOT) == NULL;
+    whylate_reader_close(reader);
+    return is_other;
+}
+
 /* Begins the capture, or after a flush a further part of it. */
 static int start_recording(const struct whylate_nr *nr, bool is_first, struct whylate_error *error)
 {
@@ -112,6 +123,9 @@ static int start_recording(const struct whylate_nr *nr, bool is_first, struct wh
         if (trace->recorder == NULL) {
             return wly_fail(error, "this process is not being recorded; name a capture directory");
         }
+    } else if (is_first && is_other_capture(trace->directory)) {
+        return wly_fail(error, "%s holds a capture that is no slot trace; name another directory",
+                        trace->directory);
     } else {
         struct whylate_collect_options options = {
             .replace = is_first, .append = !is_first, .without_switches = true};

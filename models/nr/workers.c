@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct worker {
     _Alignas(NR_CACHE_LINE) atomic_int next_env;
@@ -19,6 +20,7 @@ struct worker {
 
 struct nr_workers {
     struct whylate_nr *nr;
+    pid_t process; /* that has the threads; a forked child steps alone */
     pthread_mutex_t lock;
     pthread_cond_t begun, finished;
     uint64_t steps; /* begun so far */
@@ -95,6 +97,7 @@ struct nr_workers *wly_nr_workers_start(struct whylate_nr *nr, struct whylate_er
     }
     memset(workers, 0, bytes);
     workers->nr = nr;
+    workers->process = getpid();
     workers->running = 1;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->begun, NULL);
@@ -112,12 +115,16 @@ struct nr_workers *wly_nr_workers_start(struct whylate_nr *nr, struct whylate_er
 void wly_nr_workers_step(struct nr_workers *workers)
 {
     const struct whylate_nr_info *info = &workers->nr->info;
-    pthread_mutex_lock(&workers->lock);
     for (int i = 0; i < info->threads; i++) {
         atomic_store_explicit(&workers->each[i].next_env, info->envs * i / info->threads,
                               memory_order_relaxed);
         workers->each[i].end_env = info->envs * (i + 1) / info->threads;
     }
+    if (info->threads == 1 || workers->process != getpid()) {
+        step_envs(workers, 0);
+        return;
+    }
+    pthread_mutex_lock(&workers->lock);
     workers->unfinished = info->threads - 1;
     workers->steps++;
     pthread_cond_broadcast(&workers->begun);
@@ -134,7 +141,8 @@ void wly_nr_workers_step(struct nr_workers *workers)
 
 void wly_nr_workers_stop(struct nr_workers *workers)
 {
-    if (workers == NULL) {
+    if (workers == NULL || workers->process != getpid()) {
+        free(workers);
         return;
     }
     pthread_mutex_lock(&workers->lock);

@@ -109,6 +109,8 @@ def _call_hook(
     changed_db = hook(sinr_db, env, slot, "dl" if is_downlink else "ul")
     if changed_db is not None:
         sinr_db[:] = _spread("the hook's result", changed_db, sinr_db.shape)
+    if numpy.isnan(sinr_db).any():
+        raise Error("the hook gave a SINR that is not a number")
 
 
 class Network:
@@ -119,10 +121,13 @@ class Network:
     """
 
     def __init__(self, scenario: Path | None = None, /, **keys: object) -> None:
+        table = keys.get("bler_table")
+        if isinstance(table, (str, os.PathLike)) and os.path.exists(table):
+            keys["bler_table"] = os.path.abspath(table)  # for a pickle that is loaded elsewhere
         pairs = [(name, _as_yaml(value)) for name, value in keys.items()]
         pairs.sort(key=lambda pair: pair[0] != "preset")
         self._handle, self.envs, self.ues, self.step_ns, sites, self._keys = _native.nr_new(
-            os.fsencode(scenario or ""), pairs
+            os.fsencode(os.path.abspath(scenario) if scenario else ""), pairs
         )
         self.gnb_xy: NDArray[numpy.float64] = numpy.array(sites)
         self._lock = threading.RLock()  # a step runs without the interpreter's
@@ -303,6 +308,8 @@ class Network:
         elif chosen.size > 0 and (chosen.dtype.kind not in "iu" or chosen.ndim > 1):
             raise Error(f"reset takes an env, a list of envs or a mask of {self.envs} booleans")
         numbers = sorted({int(env) for env in chosen.flat})
+        if len(numbers) < chosen.size == self.envs and set(numbers) <= {0, 1}:
+            raise Error("reset cannot tell a mask of 0 and 1 from a list of envs; give booleans")
         if numbers and not 0 <= numbers[0] <= numbers[-1] < self.envs:
             raise Error(f"there are {self.envs} envs, numbered from 0; reset cannot take {numbers}")
         return numbers

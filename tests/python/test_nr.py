@@ -1,5 +1,10 @@
 """The NR model from Python, against its own program."""
 
+import os
+import pickle
+import subprocess
+import sys
+
 import numpy
 import pandas
 import pytest
@@ -93,3 +98,60 @@ def test_negative_numbers_do_not_stand_for_everything():
     ):
         with pytest.raises(wl.Error, match="from 0"):
             call()
+
+
+def test_a_trace_never_replaces_another_programs_capture(tmp_path):
+    capture = tmp_path / "run"
+    stamping = "import whylate as wl; wl.stamp('in', 1); wl.stamp('out', 1)"
+    environment = {**os.environ, "WHYLATE_DIR": capture, "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", stamping], env=environment, check=True)
+    with pytest.raises(wl.Error, match="no slot trace"):
+        nr.SlotTrace.attach(nr.Network(), capture=capture)
+    assert wl.open(capture).summary()["complete"] == 1
+    for _ in range(2):
+        nr.SlotTrace.attach(nr.Network(), capture=tmp_path / "slots").detach()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_steps_as_its_parent_does():
+    network = nr.Network(envs=8, ues=4, threads=2)
+    network.step(snr_db=10)
+    child = os.fork()
+    network.submit(2500)
+    network.step(snr_db=10)
+    if child == 0:
+        os._exit(network.digest() % 256)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == network.digest() % 256
+
+
+def test_tables_take_no_samples_of_another_run(tmp_path):
+    traced()[1].save(tmp_path / "z.parquet")
+    traced(robots=[1])[1].save(tmp_path / "z.csv", samples=False)
+    with pytest.warns(Warning, match="no .samples table"):
+        assert nr.SlotTrace.load(tmp_path / "z.csv").summary().sinr_tx_mean_db.isna().all()
+
+
+def test_a_mask_of_numbers_and_a_hook_without_numbers_are_refused():
+    network = nr.Network(envs=4)
+    with pytest.raises(wl.Error, match="booleans"):
+        network.reset([0, 1, 0, 0])
+    network.set_sinr_hook(lambda sinr_db, *_: sinr_db.fill(numpy.nan))
+    network.submit(100)
+    with pytest.raises(wl.Error, match="not a number"):
+        network.step(snr_db=10)
+
+
+def test_a_pickle_resumes_elsewhere_but_not_with_other_curves(tmp_path, monkeypatch):
+    def write_curves(shift_db):
+        header = "mcs_table,mcs,cb_bits,snr_first_db,snr_last_db,p0,p1"
+        rows = [f"1,{mcs},1000,{mcs + shift_db - 6},{mcs + shift_db - 4},1,0" for mcs in range(29)]
+        (tmp_path / "b.csv").write_text("\n".join([header, *rows]))
+
+    write_curves(0)
+    monkeypatch.chdir(tmp_path)
+    pickled = pickle.dumps(nr.Network(bler_table="b.csv"))
+    monkeypatch.chdir("/")
+    pickle.loads(pickled)
+    write_curves(5)
+    with pytest.raises(wl.Error, match="curves of bler_table"):
+        pickle.loads(pickled)

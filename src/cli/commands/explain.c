@@ -84,9 +84,13 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
     const struct whylate_verdict *verdict = &journey->verdict;
     if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey) &&
         !analysis->summary->standstill_count && !has_gaps) {
+        const struct whylate_summary *summary = analysis->summary;
         wly_say(stdout,
-                "Nothing was late: even the worst message is near the typical one. If you have a "
-                "deadline, give it with --late.\n");
+                "%s: even the worst %s is near the typical one. If you have a deadline, give it "
+                "with --late.\n",
+                summary->dropped ? "Messages were dropped (see below), but no other was late"
+                                 : "Nothing was late",
+                summary->complete < summary->messages ? "complete message" : "message");
     }
     wly_print_doubts(analysis, is_ranked ? WHYLATE_SEVERITY_NOTE : WHYLATE_SEVERITY_FATAL);
     if (verdict->hop && is_much_unknown(verdict) && !wly_flag(arguments, "no-causes") &&

@@ -137,7 +137,13 @@ static size_t stem_length(const char *path, enum wly_nr_part part)
     return without_suffix(path, length, middles[part]);
 }
 
-/* The file of another part, preferably in the form of the one at `path`. NULL if there is none. */
+static bool is_parquet(const char *path)
+{
+    return without_suffix(path, strlen(path), ".parquet") < strlen(path);
+}
+
+/* The file of another part, preferably in the form of the one at `path`. NULL if there is none.
+ * Parquet beside CSV was saved at another time, and so may be of another run. */
 static char *find_beside(const char *path, enum wly_nr_part given, enum wly_nr_part wanted)
 {
     if (given == wanted) {
@@ -150,7 +156,9 @@ static char *find_beside(const char *path, enum wly_nr_part given, enum wly_nr_p
         char *other =
             wly_format_text("%.*s%s%s", (int)stem_length(path, given), path, middles[wanted],
                             wanted == WLY_NR_META ? ".json" : endings[i]);
-        if (strcmp(other, path) != 0 && access(other, F_OK) == 0) {
+        bool is_alike =
+            given == WLY_NR_META || wanted == WLY_NR_META || is_parquet(other) == is_parquet(path);
+        if (is_alike && strcmp(other, path) != 0 && access(other, F_OK) == 0) {
             return other;
         }
         free(other);
@@ -366,7 +374,10 @@ int wly_nr_saved_load(struct wly_nr_saved *saved, struct wly_source *source,
 
     char *paths[WLY_NR_META + 1];
     for (int part = WLY_NR_EVENTS; part <= WLY_NR_META; part++) {
-        paths[part] = find_beside(path, given, part);
+        paths[part] = given == WLY_NR_META && part != WLY_NR_EVENTS && part != WLY_NR_META &&
+                              paths[WLY_NR_EVENTS]
+                          ? find_beside(paths[WLY_NR_EVENTS], WLY_NR_EVENTS, part)
+                          : find_beside(path, given, part);
     }
     int status = read_tables(saved, source, paths, error);
     if (status == 0) {
