@@ -136,8 +136,10 @@ static bool serve(struct whylate_collector *collector, struct recorder *recorder
     if (round->flushes) {
         flush(collector, recorder->drain);
     }
+    /* While the collector waited for one process's names, it would not see the others. */
     if (recorder->drain->sink.error ||
-        (round->checks_life && !wly_shared_is_alive(&recorder->drain->shared))) {
+        (round->checks_life && !wly_shared_is_alive(&recorder->drain->shared) &&
+         !(collector->switches && wly_switches_is_naming(collector->switches, recorder->drain)))) {
         let_go(collector, recorder);
     }
     return recorder->drain != NULL;

@@ -498,6 +498,12 @@ static void store_rest_of(struct wly_switches *switches, struct wly_track *track
     states->turns = others;
 }
 
+bool wly_switches_is_naming(const struct wly_switches *switches, const struct wly_drain *drain)
+{
+    return drain->on_thread_context &&
+           wly_lookout_is_naming(switches->lookout, drain->on_thread_context);
+}
+
 void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain)
 {
     struct wly_threads *threads = &switches->states.threads;

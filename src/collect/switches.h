@@ -26,6 +26,9 @@ void wly_switches_look(struct wly_switches *switches);
 void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain);
 void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain);
 
+/* Whether detaching would now wait for the names of stacks, which can take seconds. */
+bool wly_switches_is_naming(const struct wly_switches *switches, const struct wly_drain *drain);
+
 /* The thread is back at an earlier record's message, as when a call within a call has returned. */
 void wly_switches_resume(struct wly_switches *switches, const struct wly_sighting *sighting);
 

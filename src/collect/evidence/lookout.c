@@ -471,6 +471,11 @@ uint64_t wly_lookout_store(struct wly_lookout *lookout)
     return wly_namer_store(lookout->namer, NULL);
 }
 
+bool wly_lookout_is_naming(const struct wly_lookout *lookout, const struct wly_track *track)
+{
+    return wly_namer_has_work_for(lookout->namer, track);
+}
+
 void wly_lookout_detach(struct wly_lookout *lookout, struct wly_track *track)
 {
     serve_watches(lookout, track);

@@ -33,6 +33,8 @@ void wly_lookout_confirm(struct wly_lookout *lookout);
 /* Stores what has been named. Returns the time of the earliest that has not, or UINT64_MAX. */
 uint64_t wly_lookout_store(struct wly_lookout *lookout);
 
+bool wly_lookout_is_naming(const struct wly_lookout *lookout, const struct wly_track *track);
+
 /* Waits until all the track's evidence is stored. */
 void wly_lookout_detach(struct wly_lookout *lookout, struct wly_track *track);
 

@@ -176,12 +176,24 @@ uint32_t wly_namer_lacks_maps_of(const struct wly_namer *namer)
     return __atomic_load_n(&namer->lacking_pid, __ATOMIC_RELAXED);
 }
 
-uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending)
+/* The number of jobs up to the track's last one that is not stored, or 0. */
+static uint64_t jobs_needed_by(const struct wly_namer *namer, const struct wly_track *track)
 {
     uint64_t needed = 0;
-    for (uint64_t i = namer->stored; ending && i < namer->added; i++) {
-        needed = namer->jobs[i % QUEUE_GLIMPSES].track == ending ? i + 1 : needed;
+    for (uint64_t i = namer->stored; track && i < namer->added; i++) {
+        needed = namer->jobs[i % QUEUE_GLIMPSES].track == track ? i + 1 : needed;
     }
+    return needed;
+}
+
+bool wly_namer_has_work_for(const struct wly_namer *namer, const struct wly_track *track)
+{
+    return jobs_needed_by(namer, track) != 0;
+}
+
+uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending)
+{
+    uint64_t needed = jobs_needed_by(namer, ending);
     pthread_mutex_lock(&namer->lock);
     while (namer->named < needed) {
         pthread_cond_broadcast(&namer->has_changed);

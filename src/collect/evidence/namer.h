@@ -21,6 +21,9 @@ void wly_namer_nudge(struct wly_namer *namer, uint64_t now_ns);
 /* The process whose stack was the last to lead outside its maps, or 0. */
 uint32_t wly_namer_lacks_maps_of(const struct wly_namer *namer);
 
+/* Whether any of the track's evidence is yet to be stored. */
+bool wly_namer_has_work_for(const struct wly_namer *namer, const struct wly_track *track);
+
 /* Stores what is named, after waiting for all that belongs to `ending`, which may be NULL. Returns
  * the earliest time among the rest, or UINT64_MAX. */
 uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending);
