@@ -18,8 +18,8 @@ from pathlib import Path
 
 MESSAGES = 40_000
 PERIOD_NS = 120_000
-ROUNDS = 11
-SLOT_ROUNDS = 80
+ROUNDS = 9
+SLOT_ROUNDS = 72
 SLOT_SECONDS = "0.3"
 STEPS = ["parse 0 1 1 1 -1", "route 0 1 1 2 -1", "encode 1 1 1 3 -1", "store 2 1 1 -1 -1"]
 
@@ -89,6 +89,7 @@ def cost_to_summary(build: Path, other: Path | None) -> None:
             command += ["--", other / "bench/faulty-pipeline"]
             subprocess.run(command, input="".join(plan), text=True, check=True)
             arms["the other build, on its own recording"] = [command[0], "summary", theirs]
+            arms["this build, on that recording"] = [whylate, "summary", theirs]
         rounds = [{arm: seconds_of(arms[arm]) for arm in arms} for _ in range(ROUNDS)]
     print(f"{'':42} {'ms':>6} {'summary ÷ it':>13}")
     for arm in arms:

@@ -358,6 +358,14 @@ static bool flickers(const struct wly_lookout *lookout, const struct wly_thread 
     return since_ns + LONG_BLOCK_NS >= lookout->now_ns;
 }
 
+/* That is no single short wait, so it is worth a look at once: 5 ms allow only a few. */
+static bool blocks_again_in_its_hop(const struct wly_lookout *lookout,
+                                    const struct wly_thread *thread)
+{
+    uint64_t stamp_ns = thread->seen.last_stamp.time_ns;
+    return stamp_ns >= lookout->since_ns && thread->now.awake_since_ns > stamp_ns + LONG_BLOCK_NS;
+}
+
 /* It may be off its CPU only because the collector is on it. */
 static bool has_run_long(const struct wly_lookout *lookout, const struct wly_thread *thread)
 {
@@ -391,7 +399,8 @@ static bool look_at(struct wly_lookout *lookout, struct wly_thread *thread, stru
         thread->seen.wanted_ns = lookout->now_ns;
         thread->seen.sampled_ns = may_sample ? lookout->now_ns : thread->seen.sampled_ns;
         bool is_stuck = thread->seen.suspected_since_ns + LONG_SUSPICION_NS < lookout->now_ns;
-        if (is_stuck && is_first_look && flickers(lookout, thread)) {
+        if ((is_stuck || blocks_again_in_its_hop(lookout, thread)) && is_first_look &&
+            flickers(lookout, thread)) {
             look_at_flickering(lookout, thread);
         }
         if (!has_blocked_for(lookout, thread, depth ? 0 : LONG_BLOCK_NS) ||
