@@ -321,7 +321,7 @@ void wly_print_summary(const struct wly_analysis *analysis, const struct wly_arg
         wly_print_why_empty(analysis, stdout);
         return;
     }
-    const struct whylate_gap *gap = wly_worst_gap(analysis);
+    const struct whylate_gap *gap = wly_gaps_lead(analysis) ? wly_worst_gap(analysis) : NULL;
     if (gap) {
         wly_print_sentence(wly_word_periods(analysis), summary->incident_count ? "\n\n" : "\n");
     }

@@ -4,18 +4,8 @@
 #include "base/harmless.h"
 #include "base/units.h"
 #include "present/chain.h"
-#include "present/json.h"
 
 #define MAX_WORDED_PERIODS 5U
-
-struct answer {
-    const struct whylate_period *period;
-    const struct whylate_gap *gap;
-};
-
-struct answers {
-    WLY_ARRAY(struct answer) all;
-};
 
 /* A cycle that overruns delays the next by less than its own excess, and is then the answer itself.
  * Where nobody gave the period, a gap counts only if a cycle was missed. */
@@ -40,21 +30,21 @@ static bool is_explained(const struct whylate_gap *gap)
 
 static int latest_first(const void *left, const void *right)
 {
-    const struct whylate_gap *a = ((const struct answer *)left)->gap;
-    const struct whylate_gap *b = ((const struct answer *)right)->gap;
+    const struct whylate_gap *a = ((const struct wly_gap_answer *)left)->gap;
+    const struct whylate_gap *b = ((const struct wly_gap_answer *)right)->gap;
     int order = WLY_COMPARE(b->late_ns, a->late_ns);
     order = order ? order : WLY_COMPARE(a->end_ns, b->end_ns);
     return order ? order : WLY_COMPARE(a->stream, b->stream);
 }
 
-static struct answers answers_of(const struct wly_analysis *analysis)
+struct wly_gap_answers wly_gap_answers_of(const struct wly_analysis *analysis)
 {
     const struct whylate_explain_options *options = &analysis->explainer->engine.options;
-    struct answers answers = {0};
+    struct wly_gap_answers answers = {0};
     for (size_t i = 0; i < analysis->summary->period_count; i++) {
         const struct whylate_period *period = &analysis->summary->periods[i];
         for (size_t n = 0; n < period->asked_for_count; n++) {
-            *WLY_APPEND(&answers.all) = (struct answer){period, &period->asked_for[n]};
+            *WLY_APPEND(&answers.all) = (struct wly_gap_answer){period, &period->asked_for[n]};
         }
         char buffer[WHYLATE_ID_TEXT_BYTES];
         if (period->stop &&
@@ -62,16 +52,16 @@ static struct answers answers_of(const struct wly_analysis *analysis)
              strcmp(whylate_reader_id_text(analysis->reader, period->stop->id, buffer),
                     options->keep_id) == 0) &&
             (options->keep_id || is_explained(period->stop))) {
-            *WLY_APPEND(&answers.all) = (struct answer){period, period->stop};
+            *WLY_APPEND(&answers.all) = (struct wly_gap_answer){period, period->stop};
         }
         for (size_t n = 0; !options->keep_id && n < period->gap_count; n++) {
             if (is_an_answer(analysis, period, &period->gaps[n])) {
-                *WLY_APPEND(&answers.all) = (struct answer){period, &period->gaps[n]};
+                *WLY_APPEND(&answers.all) = (struct wly_gap_answer){period, &period->gaps[n]};
             }
         }
     }
     if (answers.all.count && !options->keep_id) {
-        qsort(answers.all.items, answers.all.count, sizeof(struct answer), latest_first);
+        qsort(answers.all.items, answers.all.count, sizeof(struct wly_gap_answer), latest_first);
         answers.all.count = WLY_MIN(answers.all.count, WLY_MAX(options->keep_worst, 1));
     }
     return answers;
@@ -79,20 +69,25 @@ static struct answers answers_of(const struct wly_analysis *analysis)
 
 const struct whylate_gap *wly_worst_gap(const struct wly_analysis *analysis)
 {
-    struct answers answers = answers_of(analysis);
+    struct wly_gap_answers answers = wly_gap_answers_of(analysis);
     const struct whylate_gap *gap = answers.all.count ? answers.all.items->gap : NULL;
     free(answers.all.items);
     return gap;
 }
 
-/* Chains are worded as a journey's. */
-struct stretch {
-    struct whylate_journey journey;
-    struct whylate_hop hop;
-};
+struct whylate_journey wly_wait_in_gap(const struct whylate_gap *gap)
+{
+    uint64_t due_ns = gap->chain_count ? gap->chain->start_ns : gap->end_ns;
+    return (struct whylate_journey){.id = gap->id,
+                                    .start_ns = due_ns,
+                                    .total_ns = gap->end_ns - WLY_MIN(due_ns, gap->end_ns),
+                                    .kind = UINT32_MAX,
+                                    .chain = gap->chain,
+                                    .chain_count = gap->chain_count};
+}
 
-static const struct whylate_journey *as_journey(struct stretch *stretch,
-                                                const struct whylate_gap *gap)
+const struct whylate_journey *wly_gap_as_journey(struct wly_gap_stretch *stretch,
+                                                 const struct whylate_gap *gap)
 {
     stretch->hop = (struct whylate_hop){.is_rare = true};
     stretch->journey = (struct whylate_journey){.id = gap->id,
@@ -122,14 +117,14 @@ static void write_doing(FILE *out, const struct wly_analysis *analysis,
         write_id(out, analysis, ", for message ", own->id);
     }
     fputc('.', out);
-    struct stretch stretch;
-    wly_write_chain(out, analysis, as_journey(&stretch, gap), 1);
+    struct wly_gap_stretch stretch;
+    wly_write_chain(out, analysis, wly_gap_as_journey(&stretch, gap), 1);
     char *why_not = wly_word_why_no_place(analysis, &stretch.journey);
     wly_print(out, why_not ? "\n%s" : "%s", why_not ? why_not : "");
     free(why_not);
 }
 
-static void write_gap(FILE *out, const struct wly_analysis *analysis, struct answer answer)
+static void write_gap(FILE *out, const struct wly_analysis *analysis, struct wly_gap_answer answer)
 {
     const struct whylate_period *period = answer.period;
     const struct whylate_gap *gap = answer.gap;
@@ -239,7 +234,7 @@ char *wly_word_periods(const struct wly_analysis *analysis)
 
 char *wly_word_gaps(const struct wly_analysis *analysis)
 {
-    struct answers answers = answers_of(analysis);
+    struct wly_gap_answers answers = wly_gap_answers_of(analysis);
     if (!answers.all.count) {
         return NULL;
     }
@@ -255,83 +250,18 @@ char *wly_word_gaps(const struct wly_analysis *analysis)
     return text;
 }
 
-static void write_gap_json(struct wly_json *json, const struct wly_analysis *analysis,
-                           struct answer answer)
+size_t wly_first_gap_bytes(const char *words)
 {
-    const struct whylate_gap *gap = answer.gap;
-    struct stretch stretch;
-    wly_json_begin_object(json, NULL);
-    wly_json_text(json, "first_stage", answer.period->first_stage);
-    wly_json_text(json, "stream", whylate_reader_stream(analysis->reader, gap->stream)->role);
-    if (gap == answer.period->stop) {
-        wly_json_text(json, "before", NULL);
-    } else {
-        wly_json_id(json, "before", analysis, gap->id);
-    }
-    wly_json_u64(json, "start_ns", gap->start_ns);
-    wly_json_u64(json, "ns", gap->end_ns - gap->start_ns);
-    wly_json_u64(json, "missed", gap->missed);
-    wly_json_id(json, "id", analysis, gap->late_id);
-    wly_json_u64(json, "late_ns", gap->late_ns);
-    wly_json_chain(json, analysis, as_journey(&stretch, gap));
-    wly_json_end_object(json);
+    const char *paragraph = strstr(words, "\n\n");
+    const char *next = paragraph ? strstr(paragraph + 2, "\n\n") : NULL;
+    return next ? (size_t)(next - words) : strlen(words);
 }
 
-static void write_times(struct wly_json *json, const struct wly_analysis *analysis, const char *key,
-                        const struct whylate_distribution *times)
+bool wly_gaps_lead(const struct wly_analysis *analysis)
 {
-    if (!times->count) {
-        wly_json_text(json, key, NULL);
-        return;
-    }
-    /* Cycles are timed in whole nanoseconds. */
-    struct whylate_summary without_ps = {0};
-    wly_json_begin_object(json, key);
-    wly_json_distribution(json, &(struct wly_analysis){analysis->reader, NULL, &without_ps}, times,
-                          times);
-    wly_json_end_object(json);
-}
-
-void wly_json_periods(struct wly_json *json, const struct wly_analysis *analysis)
-{
-    wly_json_begin_array(json, "periods");
-    for (size_t i = 0; i < analysis->summary->period_count; i++) {
-        const struct whylate_period *period = &analysis->summary->periods[i];
-        wly_json_begin_object(json, NULL);
-        wly_json_text(json, "first_stage", period->first_stage);
-        wly_json_text(json, "stream", period->role);
-        wly_json_u64(json, "period_ns", period->period_ns);
-        if (period->given_ns) {
-            wly_json_u64(json, "given_ns", period->given_ns);
-        } else {
-            wly_json_text(json, "given_ns", NULL);
-        }
-        wly_json_u64(json, "cycles", period->cycles);
-        wly_json_u64(json, "missed", period->missed);
-        wly_json_u64(json, "longest_gap_ns", period->gaps->end_ns - period->gaps->start_ns);
-        write_times(json, analysis, "jitter", &period->jitter);
-        write_times(json, analysis, "lateness", &period->lateness);
-        write_times(json, analysis, "from_due", &period->from_due);
-        wly_json_begin_array(json, "gaps");
-        for (size_t n = 0; n < period->gap_count; n++) {
-            write_gap_json(json, analysis, (struct answer){period, &period->gaps[n]});
-        }
-        if (period->stop) {
-            write_gap_json(json, analysis, (struct answer){period, period->stop});
-        }
-        wly_json_end_array(json);
-        wly_json_end_object(json);
-    }
-    wly_json_end_array(json);
-}
-
-void wly_json_gaps(struct wly_json *json, const struct wly_analysis *analysis)
-{
-    struct answers answers = answers_of(analysis);
-    wly_json_begin_array(json, "gaps");
-    for (size_t i = 0; i < answers.all.count; i++) {
-        write_gap_json(json, analysis, answers.all.items[i]);
-    }
-    wly_json_end_array(json);
-    free(answers.all.items);
+    const struct whylate_gap *gap = wly_worst_gap(analysis);
+    const struct whylate_journey *first = whylate_explainer_kept(analysis->explainer, 0);
+    first = !first && analysis->summary->incident_count ? analysis->summary->incidents->slowest : first;
+    return gap && (is_explained(gap) || analysis->explainer->engine.options.period_ns || !first ||
+                   !whylate_journey_is_late(analysis->explainer, first));
 }

@@ -204,3 +204,28 @@ def test_the_page_begins_with_the_terminals_picture(browser, whylate, report, st
     for name, time, *_ in (re.split("  +", row.strip()) for row in table):
         assert figure[figure.index(name.replace("└", "›")) + 1] == time
     assert len(table) == 4
+
+
+def test_a_cycle_that_began_late_leads_the_page(browser, whylate, build, report, tmp_path):
+    """Each cycle is quick, but 30 are missed after number 99."""
+    lines = []
+    for cycle in range(200):
+        ns = 10**9 + (cycle + 30 * (cycle >= 100)) * 10**6
+        lines += [f"loop {ns} stage wake {cycle}", f"loop {ns + 9000} stage act {cycle}"]
+    script = "\n".join(lines) + "\n"
+    flags = ["-q", "--no-switches", "-o", tmp_path / "run"]
+    whylate("record", *flags, "--", build / "tests/script", input=script)
+    browser.open(report(tmp_path / "run"))
+    assert browser.texts("h1") == [whylate("explain", tmp_path / "run").stdout.splitlines()[0]]
+    assert browser.texts("h1")[0].startswith("cycle 100 began 30 ms late")
+    assert "30 missed" in browser.texts("#incidents")[0]
+
+
+def test_a_deadlock_is_listed_and_drawn(browser, program, report, tmp_path):
+    program("tests/scenes")("ring", tmp_path / "run")
+    browser.open(report(tmp_path / "run", "--id", 101), width=390)
+    circle = browser.value("document.querySelector('.verdict').innerText").splitlines()
+    assert circle[0] == "The trace ends in a deadlock of 5 links:" and len(circle) == 6
+    lanes = [t for t in browser.texts("main > figure > svg:last-child text") if t.startswith("›")]
+    assert " ".join(lane.split()[1] for lane in lanes[1:]) == "r3, r2, r1, dram, source,"
+    assert browser.value(CLASHES) == []

@@ -76,7 +76,7 @@ def test_long_and_wide_names_fit_and_are_all_there(whylate, tmp_path):
         text = usual(whylate, command, path, "--all")
         lines = [line for line in text.splitlines() if not line.startswith("Next: ")]
         assert max(map(columns_of, lines)) <= 100
-        assert text[text.index("\n  hop ") :].count("受") == 40
+        assert text[text.index("\n  hop ") :].split("\n\n")[0].count("受") == 40
 
 
 def test_a_wrapped_answer_has_the_same_words(whylate, real_inputs):
@@ -91,6 +91,7 @@ def test_a_wrapped_answer_has_the_same_words(whylate, real_inputs):
 
 def test_common_parts_of_names_go_and_are_named(whylate, real_inputs):
     text = usual(whylate, "explain", real_inputs["5g"])
+    assert text.index("message 217 took") < text.index("cycle ")
     assert rows_of(text)[0][0] == "send → rlc.reassembled (first segment)"
     assert 'Stages are named without ".timestamp".' in text
     whole = usual(whylate, "explain", real_inputs["5g"], "--all")

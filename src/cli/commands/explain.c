@@ -76,11 +76,13 @@ static bool find_blamed(const struct whylate_journey *journey, uint64_t *id)
     return *id != journey->id;
 }
 
+/* Frees `later_gaps`, which may be NULL. */
 static void print_text(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
-                       bool is_ranked, bool has_gaps)
+                       bool is_ranked, bool has_gaps, char *later_gaps)
 {
     const struct whylate_journey *journey =
         print_journeys(analysis, is_ranked, wly_flag(arguments, "all") != NULL);
+    wly_print_sentence(later_gaps, "\n\n");
     const struct whylate_verdict *verdict = &journey->verdict;
     if (is_ranked && !whylate_journey_is_late(analysis->explainer, journey) &&
         !analysis->summary->standstill_count && !has_gaps) {
@@ -109,6 +111,18 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
     }
 }
 
+/* Frees `words`. The worst gap has its picture. */
+static void print_gaps(const struct wly_analysis *analysis, char *words)
+{
+    size_t bytes = wly_first_gap_bytes(words);
+    struct whylate_journey wait = wly_wait_in_gap(wly_worst_gap(analysis));
+    wly_print_sentence(wly_format_text("%.*s", (int)bytes, words), "\n");
+    wly_print_picture(analysis, &wait, false);
+    wly_print_sentence(wly_copy_text(words + bytes + (words[bytes] != 0)),
+                       words[bytes] ? "\n\n" : "\n");
+    free(words);
+}
+
 static int show(const struct wly_analysis *analysis, const struct wly_arguments *arguments,
                 const char *id)
 {
@@ -124,7 +138,10 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
     }
     char *gaps = is_json ? NULL : wly_word_gaps(analysis);
     bool has_gaps = gaps != NULL;
-    wly_print_sentence(gaps, "\n\n");
+    if (has_gaps && wly_gaps_lead(analysis)) {
+        print_gaps(analysis, gaps);
+        gaps = NULL;
+    }
     /* Beside a gap, a message that was on time says nothing. */
     if (has_gaps && !id && !wly_flag(arguments, "worst") &&
         (is_empty || !whylate_journey_is_late(analysis->explainer,
@@ -137,7 +154,7 @@ static int show(const struct wly_analysis *analysis, const struct wly_arguments 
         wly_json_explanation(&(struct wly_json){.file = stdout}, analysis);
     } else if (!is_empty) {
         wly_print_reading(analysis);
-        print_text(analysis, arguments, !id, has_gaps);
+        print_text(analysis, arguments, !id, has_gaps, gaps);
     }
     if (is_empty) {
         wly_print_why_empty(analysis, is_json ? stderr : stdout);

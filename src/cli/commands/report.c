@@ -39,6 +39,7 @@ const struct wly_command wly_command_report = {
             {"output", "PATH", "the page to write, or - for standard output", 'o'},
             {"id", "ID", "the message to lead with (default: the worst)", 0},
             {"worst", "N", "show the N worst messages (default: 10; at most 100)", 0},
+            {"period", "DURATION", "a cycle is due this often (default: a period is sought)", 0},
             {"theme", "light|dark|auto", "the colours (default: auto, as the browser prefers)", 0},
             WLY_DRAWING_OPTIONS{0}},
     .reads_input = true,

@@ -6,7 +6,7 @@ option(WHYLATE_CAIRO "Draw PNG and PDF files, if cairo's headers are found" ON)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 whylate_library(whylate-draw SOURCES ${sources} USES whylate-nr whylate-read
                 LINKS ${WHYLATE_BASE_LIBRARIES} m Threads::Threads ${CMAKE_DL_LIBS})
-whylate_copy_hidden(whylate-draw "/base/[^/]*$|/(present/(wording|stalls|chain_words|advice|digest|rows|lanes|short_names)|analysis/(journey_times|options))[^/]*$")
+whylate_copy_hidden(whylate-draw "/base/[^/]*$|/(present/(wording|stalls|chain_words|advice|digest|rows|lanes|short_names|period[.]c)|analysis/(journey_times|options))[^/]*$")
 
 # The page's script as bytes, and its hash in base 64, by which the page allows it and no other.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.js)

@@ -6,6 +6,7 @@
 
 #define WIDE_FIGURE 880
 #define NARROW_FIGURE 340
+#define MAX_LINES 24
 
 /* Figures and journeys stop here. The text that can follow is bounded by its lists' lengths and by
  * wly_clean_format(), to less than the rest of 5 MB. */
@@ -108,11 +109,32 @@ void wly_page_text(const struct wly_page *page, const char *before, const char *
     free(text);
 }
 
+void wly_page_lines(const struct wly_page *page, const char *text, size_t bytes)
+{
+    bool is_item = false;
+    for (size_t count = 0; bytes && count < MAX_LINES; count++) {
+        const char *end = memchr(text, '\n', bytes);
+        size_t length = end ? (size_t)(end - text) : bytes;
+        bool was_item = is_item;
+        is_item = end && length + 1 < bytes && end[1] == ' ';
+        wly_page_text(page, "",
+                      !end                  ? ""
+                      : is_item || was_item ? "<br>\n"
+                                            : " ",
+                      "%.*s", (int)length, text);
+        text += length + (end != NULL);
+        bytes -= length + (end != NULL);
+    }
+    fputs(bytes ? "…" : "", page->file);
+}
+
 void wly_page_sentence(const struct wly_page *page, const char *before, const char *after,
                        char *sentence)
 {
     if (sentence) {
-        wly_page_text(page, before, after, "%s", sentence);
+        fputs(before, page->file);
+        wly_page_lines(page, sentence, strlen(sentence));
+        fputs(after, page->file);
         free(sentence);
     }
 }

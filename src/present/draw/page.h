@@ -18,7 +18,12 @@ void wly_page_head(const struct wly_page *page, const char *title);
 void wly_page_text(const struct wly_page *page, const char *before, const char *after,
                    const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* The same for a sentence of present/wording.h, which it frees. NULL writes nothing. */
+/* Writes lines as one paragraph's text. An indented one is an item of a list, and keeps its line.
+ */
+void wly_page_lines(const struct wly_page *page, const char *text, size_t bytes);
+
+/* A sentence of present/wording.h between two pieces of markup. It frees it. NULL writes nothing.
+ */
 void wly_page_sentence(const struct wly_page *page, const char *before, const char *after,
                        char *sentence);
 

@@ -6,6 +6,7 @@
 #include "present/digest.h"
 #include "present/draw/page.h"
 #include "present/lanes.h"
+#include "present/period.h"
 
 #define UNFOLDED_INCIDENTS 6
 #define INCIDENTS_ROOM_BYTES 1000000
@@ -66,7 +67,7 @@ static void write_linked(const struct wly_page *page, char *sentence, struct lin
         size_t bytes;
         const struct wly_mention *link = link_at(page, links, at + strlen(word), &bytes);
         if (link) {
-            wly_page_text(page, "", "", "%.*s", (int)(at - rest), rest);
+            wly_page_lines(page, rest, (size_t)(at - rest));
             const struct whylate_journey *known = links->known[link - links->items];
             wly_page_link(page, link->id,
                           known ? known : wly_held_find(&page->figures->held, *link));
@@ -76,7 +77,7 @@ static void write_linked(const struct wly_page *page, char *sentence, struct lin
         }
         at = link ? rest : at + strlen(word);
     }
-    wly_page_text(page, "", "", "%s", rest);
+    wly_page_lines(page, rest, strlen(rest));
     free(sentence);
 }
 
@@ -328,6 +329,7 @@ void wly_page_incidents(const struct wly_page *page)
     const struct whylate_summary *summary = page->analysis->summary;
     wly_page_sentence(page, "<p>", summary->incident_count ? ".</p>\n" : "</p>\n",
                       wly_word_lateness(summary));
+    wly_page_sentence(page, "<p>", "</p>\n", wly_word_periods(page->analysis));
     if (!summary->incident_count) {
         return;
     }

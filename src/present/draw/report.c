@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "present/advice.h"
 #include "present/draw/page.h"
+#include "present/period.h"
 #include "present/stalls.h"
 
 #define MAX_TABLE_HOPS 100
@@ -143,6 +144,26 @@ static void write_ue(const struct wly_page *page, const struct whylate_journey *
     }
 }
 
+/* A cycle that began late comes before the worst message, as in `explain`. */
+static bool write_gaps(const struct wly_page *page)
+{
+    char *text = wly_gaps_lead(page->analysis) ? wly_word_gaps(page->analysis) : NULL;
+    if (!text) {
+        return false;
+    }
+    int headline_bytes = (int)strcspn(text, "\n");
+    wly_page_text(page, "<h1>", "</h1>\n", "%.*s", headline_bytes, text);
+    text[wly_first_gap_bytes(text)] = '\0';
+    wly_page_sentence(page, "<p class=\"verdict\">", "</p>\n",
+                      wly_copy_text(text + headline_bytes));
+    free(text);
+    struct whylate_journey wait = wly_wait_in_gap(wly_worst_gap(page->analysis));
+    if (wait.chain_count && wait.chain->cause != WHYLATE_CAUSE_UNKNOWN) {
+        wly_page_picture(page, &wait);
+    }
+    return true;
+}
+
 static void write_verdict(const struct wly_page *page)
 {
     const struct whylate_summary *summary = page->analysis->summary;
@@ -151,9 +172,11 @@ static void write_verdict(const struct wly_page *page)
         write_why_empty(page);
         return;
     }
-    fputs("<h1>", page->file);
+    bool is_second = write_gaps(page);
+    fputs(is_second ? "<h2>" : "<h1>", page->file);
     write_ue(page, worst);
-    wly_page_sentence(page, "", "</h1>\n", wly_word_journey(page->analysis, worst));
+    wly_page_sentence(page, "", is_second ? "</h2>\n" : "</h1>\n",
+                      wly_word_journey(page->analysis, worst));
     wly_page_verdict(page, "<p class=\"verdict\">", worst);
     wly_page_picture(page, worst);
     fputs("<p><a href=\"#m0\">See every hop, its fields and its stacks</a></p>\n", page->file);

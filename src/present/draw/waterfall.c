@@ -161,7 +161,9 @@ static void draw_name_and_time(const struct waterfall *waterfall, const char *na
 static void draw_this_message(const struct waterfall *waterfall, double y)
 {
     uint64_t total = total_of(waterfall, waterfall->journey);
-    draw_name_and_time(waterfall, "this message", total + waterfall->until_drop, NULL, y, false);
+    draw_name_and_time(waterfall,
+                       waterfall->journey->record_count ? "this message" : "since it was due",
+                       total + waterfall->until_drop, NULL, y, false);
     draw_whole(waterfall, waterfall->journey, y);
     if (waterfall->until_drop) {
         wly_bar(waterfall->picture, bar_box(&waterfall->own, total, waterfall->until_drop, y),
@@ -197,7 +199,8 @@ static void draw_lane(const struct waterfall *waterfall, const struct wly_chain_
     box.right = box.left + fmax((box.right - box.left) * part, 1.2);
     wly_bar(picture, box, wly_cause_paint(lane->step->cause));
     waterfall->is_drawn[lane->step->cause] = true;
-    char *caption = wly_word_root(waterfall->analysis, lane->step);
+    char *caption = lane->step->clock ? wly_word_step_briefly(waterfall->analysis, lane->step)
+                                      : wly_word_root(waterfall->analysis, lane->step);
     box.right = fmax(box.right, box.left + 6);
     wly_tip_over(picture, box, "%s, %s", caption, words_of(waterfall, lane->span).text);
     wly_text(picture,
@@ -354,7 +357,9 @@ static void draw_legend(const struct waterfall *waterfall)
         }
         char *text = wly_format_text("%s%s %s", next == WHYLATE_CAUSE_UNKNOWN ? "cause " : "",
                                      whylate_cause_name(waterfall->analysis->explainer, next),
-                                     sums[next] && !is_of_another_step(waterfall, next) ? words_of(waterfall, sums[next]).text : "");
+                                     sums[next] && !is_of_another_step(waterfall, next)
+                                         ? words_of(waterfall, sums[next]).text
+                                         : "");
         wly_legend_bar(&legend, wly_cause_paint(next), text);
         free(text);
         waterfall->is_drawn[next] = false;
@@ -412,10 +417,13 @@ static void draw_words(const struct waterfall *waterfall)
     wly_heading(waterfall->picture, "%s", text);
     free(text);
     text = wly_word_verdict(waterfall->analysis, waterfall->journey);
-    if (text) {
-        wly_subheading(waterfall->picture, "%s", text);
-        free(text);
+    /* An indented line is an item of a list. */
+    for (const char *line = text, *end; line; line = end ? end + strspn(end, "\n ") : NULL) {
+        end = strstr(line, "\n ");
+        wly_subheading(waterfall->picture, "%.*s", (int)(end ? (size_t)(end - line) : strlen(line)),
+                       line);
     }
+    free(text);
     waterfall->picture->height += 4;
 }
 
