@@ -1,5 +1,7 @@
 #include "cli/help.h"
 
+#include "cli/terminal.h"
+
 void wly_print_overview(FILE *file)
 {
     fputs("whylate says why a message was late.\n\n"
@@ -14,23 +16,24 @@ void wly_print_overview(FILE *file)
     fputs("\n`whylate COMMAND --help` gives a command's flags and examples.\n", file);
 }
 
-static void print_option(const struct wly_option *option)
+static void add_option(struct wly_columns *columns, const struct wly_option *option)
 {
-    char *usage = wly_format_text("%c%c%c --%s %s", option->letter ? '-' : ' ',
-                                  option->letter ? option->letter : ' ', option->letter ? ',' : ' ',
-                                  option->name, option->value ? option->value : "");
-    printf("  %-28s %s\n", usage, option->help);
-    free(usage);
+    wly_cell(columns, "%c%c%c --%s %s", option->letter ? '-' : ' ',
+             option->letter ? option->letter : ' ', option->letter ? ',' : ' ', option->name,
+             option->value ? option->value : "");
+    wly_cell(columns, "%s", option->help);
 }
 
 void wly_print_help(const struct wly_command *command)
 {
-    printf("Usage: whylate %s [FLAGS] %s\n\n%s.\n\nFlags:\n", command->name,
-           command->operands ? command->operands : "", command->summary);
+    wly_say(stdout, "Usage: whylate %s [FLAGS] %s\n\n%s.\n\nFlags:\n", command->name,
+            command->operands ? command->operands : "", command->summary);
+    struct wly_columns columns = {.alignment = "kl"};
     struct wly_option *options = wly_command_options(command);
     for (const struct wly_option *option = options; option->name; option++) {
-        print_option(option);
+        add_option(&columns, option);
     }
+    wly_print_columns(&columns, stdout);
     free(options);
     if (command->examples) {
         puts("\nExamples:");

@@ -67,6 +67,12 @@ def test_real_answers_fit(whylate, real_inputs, name, columns):
             assert columns_of(line) <= int(columns or 100) or line.startswith("Next: "), command
 
 
+def test_help_and_doctor_fit(whylate):
+    commands = re.findall(r"^  (\w+) ", whylate("--help").stdout.split("Commands:")[1], re.M)
+    for arguments in [["doctor"], *([command, "--help"] for command in commands)]:
+        assert max(map(columns_of, usual(whylate, *arguments).splitlines())) <= 100, arguments
+
+
 def test_long_and_wide_names_fit_and_are_all_there(whylate, tmp_path):
     stages = ["受信" * 40, "x" * 300, "a long name " * 12 + "end"]
     rows = [[n, START + n * MS, START + n * MS + 9, START + n * MS + 20] for n in range(40)]

@@ -31,8 +31,8 @@ static int run(const struct wly_arguments *arguments)
     }
     for (size_t i = 0; i < WLY_HOST_CHECKS; i++) {
         if (!is_json) {
-            wly_print(stdout, "%-5s %s: %s\n", checks[i].is_good ? "ok" : "WARN", checks[i].name,
-                      checks[i].finding);
+            wly_say(stdout, "%-5s %s: %s\n", checks[i].is_good ? "ok" : "WARN", checks[i].name,
+                    checks[i].finding);
         }
         is_good &= checks[i].is_good;
         free(checks[i].finding);
