@@ -169,6 +169,14 @@ void wly_ring_reader_close(struct wly_ring_reader *ring)
     munmap(ring, sizeof *ring);
 }
 
+static void free_blocks_before(struct wly_ring_reader *ring, uint64_t number)
+{
+    if (ring->drain->is_owner) {
+        /* Release: the writer may reuse earlier blocks only after they have been copied. */
+        __atomic_store_n(&ring->header->blocks_read, number, __ATOMIC_RELEASE);
+    }
+}
+
 void wly_ring_reader_flush(struct wly_ring_reader *ring)
 {
     if (ring->encoder.cursor.count || !ring->is_announced) {
@@ -178,6 +186,7 @@ void wly_ring_reader_flush(struct wly_ring_reader *ring)
         ring->is_announced = true;
     }
     ring->unwritten_block = ring->next_block;
+    free_blocks_before(ring, ring->next_block);
 }
 
 static void change_tenant(struct wly_ring_reader *ring, const struct wly_tenant *tenant)
@@ -329,25 +338,15 @@ static void note_loss(struct wly_ring_reader *ring, uint64_t blocks)
 /* A ring that is still small reuses a block within milliseconds. Were its records only in the
  * encoder then, they would die with a killed collector. So its blocks are freed once they are
  * written, and written before they are a quarter of it. */
-static uint64_t first_block_to_keep(struct wly_ring_reader *ring)
-{
-    if (!ring->table) {
-        return ring->next_block;
-    }
-    uint64_t started = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_RELAXED);
-    if (ring->next_block - ring->unwritten_block >= (started - oldest_block(ring, started)) / 4) {
-        wly_ring_reader_flush(ring);
-    }
-    return ring->unwritten_block;
-}
-
 static void go_to_block(struct wly_ring_reader *ring, uint64_t number)
 {
     ring->next_block = number;
     ring->next_word = WLY_BLOCK_HEAD_WORDS;
-    if (ring->drain->is_owner) {
-        /* Release: the writer may reuse earlier blocks only after they have been copied. */
-        __atomic_store_n(&ring->header->blocks_read, first_block_to_keep(ring), __ATOMIC_RELEASE);
+    uint64_t started = __atomic_load_n(&ring->header->blocks_started, __ATOMIC_RELAXED);
+    if (!ring->table || !ring->drain->is_owner) {
+        free_blocks_before(ring, number);
+    } else if (number - ring->unwritten_block >= (started - oldest_block(ring, started)) / 4) {
+        wly_ring_reader_flush(ring);
     }
 }
 
