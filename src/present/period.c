@@ -194,7 +194,8 @@ static void write_period(FILE *out, const struct wly_analysis *analysis,
         free(root);
     }
     if (period->stop) {
-        write_id(out, analysis, "\n  it stopped after cycle ", period->stop->id);
+        fputc('\n', out);
+        write_id(out, analysis, "  it stopped after cycle ", period->stop->id);
         wly_print(out, ", %s before the input ends",
                   wly_duration(period->stop->end_ns - period->stop->start_ns).text);
     }
@@ -261,7 +262,8 @@ bool wly_gaps_lead(const struct wly_analysis *analysis)
 {
     const struct whylate_gap *gap = wly_worst_gap(analysis);
     const struct whylate_journey *first = whylate_explainer_kept(analysis->explainer, 0);
-    first = !first && analysis->summary->incident_count ? analysis->summary->incidents->slowest : first;
+    first =
+        !first && analysis->summary->incident_count ? analysis->summary->incidents->slowest : first;
     return gap && (is_explained(gap) || analysis->explainer->engine.options.period_ns || !first ||
                    !whylate_journey_is_late(analysis->explainer, first));
 }

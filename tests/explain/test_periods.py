@@ -140,7 +140,7 @@ def test_a_loop_that_stops_early_is_mentioned(whylate, run):
     other = lines(loop(1000, {}), lambda _: "other", first_id=1000)
     capture = run(in_order(lines(loop(200, {})), other))
     said = whylate("check", capture, "--period", "1ms").stdout
-    assert "it stopped after cycle 199, 800 ms before" in said
+    assert "\n  it stopped after cycle 199, 800 ms before" in said
 
 
 def test_an_overrun_is_its_messages_answer(whylate, run):
