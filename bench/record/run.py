@@ -116,14 +116,16 @@ def compare_stamps(build: Path, folder: Path, cpu: int) -> None:
 def time_first_stamps(build: Path, folder: Path) -> None:
     print(f"\n{'First stamp of a thread, µs':40} {'median':>8} {'p90':>8} {'max':>8}")
     program = [f"{build}/bench/first_stamps", "132"]
-    record = [f"{build}/bin/whylate", "record", "-q", "-o", f"{folder}/first", "--"]
+    record = [f"{build}/bin/whylate", "record", "-qf", "-o", f"{folder}/first", "--"]
     collected = list(map(float, subprocess.check_output([*record, *program]).split()))
+    forked = list(map(float, subprocess.check_output([*record, program[0], "21", "fork"]).split()))
     flight = ["env", f"WHYLATE_DIR={folder}/flight", program[0], "21"]
     alone = list(map(float, subprocess.check_output(flight).split()))
     for title, times in {
         "under a collector, the process's first": collected[:1],
         "under a collector, threads 2 to 32": collected[1:32],
         "under a collector, 100 more": collected[32:],
+        "under a collector, a forked child": forked[1:],
         "without a collector": alone[1:],
     }.items():
         times.sort()

@@ -7,6 +7,7 @@
 
 #include "format/variables.h"
 #include "record/counter.h"
+#include "record/gates.h"
 #include "record/host.h"
 #include "record/thread.h"
 
@@ -22,7 +23,6 @@ enum state {
 };
 
 uint8_t whylate_undefined_gate = WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED;
-const uint8_t *whylate_gates_by_site = &whylate_undefined_gate - WHYLATE_UNDEFINED_SITE;
 struct whylate_recorder wly_process_recorder;
 
 /* The library of --sockets defines this. It is loaded into every process of a tree, and starts the
@@ -72,8 +72,7 @@ static enum state start_from(enum state before, const char *directory, int *resu
     }
     *result = wly_recorder_start(&wly_process_recorder, false);
     if (*result == 0) {
-        __atomic_store_n(&whylate_gates_by_site, &wly_process_recorder.area->gates[0],
-                         __ATOMIC_RELEASE);
+        wly_gates_publish(&wly_process_recorder);
         return ON;
     }
     /* After a fork the probes are bound to the parent's area, so there is no fresh start. */

@@ -123,8 +123,10 @@ static int hold_life_lock(struct whylate_recorder *recorder)
 static int commit_area(struct whylate_recorder *recorder, struct wly_area *area)
 {
     recorder->budget = (struct wly_budget){.area = area};
-    uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_DEFINITIONS, sizeof *area,
-                                      AREA_HEAD_BYTES + LEAST_DEFINITION_BYTES);
+    const uint64_t least_bytes = AREA_HEAD_BYTES + LEAST_DEFINITION_BYTES;
+    /* A forked child does this in its first stamp, and has most of its definitions already. */
+    uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_DEFINITIONS,
+                                      recorder->area ? least_bytes : sizeof *area, least_bytes);
     area->sparse_definition_bytes = (uint32_t)(sizeof *area - bytes);
     return bytes ? wly_budget_commit(recorder, area, bytes) : -ENOSPC;
 }

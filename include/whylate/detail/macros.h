@@ -96,6 +96,7 @@ WHYLATE_INLINE_ const uint64_t *whylate_words_(const uint64_t (&words)[size])
 WHYLATE_INLINE_ unsigned whylate_site_gate_(struct whylate_probe *probe, int16_t *site,
                                             int *seen_site)
 {
+    __builtin_prefetch(&whylate_gate_pages[WHYLATE_FIRST_GATE_OFFSET]);
     *seen_site = __atomic_load_n(site, __ATOMIC_ACQUIRE);
     const uint8_t *gates = __atomic_load_n(&whylate_gates_by_site, __ATOMIC_ACQUIRE);
     unsigned gate = __atomic_load_n(&gates[*seen_site], __ATOMIC_RELAXED);

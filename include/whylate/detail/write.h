@@ -69,6 +69,11 @@ extern uint8_t whylate_undefined_gate; /* 0 while recording is off, and no count
 #define WHYLATE_UNDEFINED_SITE (-1)
 extern const uint8_t *whylate_gates_by_site;
 
+/* Where the gates are mapped if they can be. The linker puts it among a program's own variables, so
+ * a probe can begin to fetch its gate before it has learnt where that is. */
+extern uint8_t whylate_gate_pages[5 * 4096];
+#define WHYLATE_FIRST_GATE_OFFSET 448
+
 unsigned whylate_site_resolve(struct whylate_probe *probe, int16_t *site);
 unsigned whylate_probe_resolve(struct whylate_probe *probe);
 void whylate_stamp_slow(const struct whylate_probe *probe, uint64_t flags, uint64_t time,
@@ -203,10 +208,14 @@ WHYLATE_INLINE_ int whylate_writer_put_now(struct whylate_writer *writer, uint64
     return 1;
 }
 
+/* Volatile, since only this thread's signal handlers look. For an atomic, gcc would first load the
+ * thread pointer, from one more cache line. */
+#define WHYLATE_OWN_FLAG_(flag) (*WHYLATE_CAST_(volatile uint8_t *, &(flag)))
+
 WHYLATE_INLINE_ void whylate_writer_set_busy(struct whylate_writer *writer, uint8_t busy)
 {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    __atomic_store_n(&writer->busy, busy, __ATOMIC_RELAXED);
+    WHYLATE_OWN_FLAG_(writer->busy) = busy;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -226,7 +235,7 @@ WHYLATE_INLINE_ void whylate_stamp_as(const struct whylate_probe *probe, uint64_
         }
         whylate_writer_set_busy(writer, 0);
         if (WHYLATE_LIKELY_(is_stored)) {
-            if (WHYLATE_UNLIKELY_(__atomic_load_n(&writer->deferred, __ATOMIC_RELAXED))) {
+            if (WHYLATE_UNLIKELY_(WHYLATE_OWN_FLAG_(writer->deferred))) {
                 whylate_flush_deferred();
             }
             return;
