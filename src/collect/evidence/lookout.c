@@ -459,8 +459,10 @@ bool wly_lookout_look(struct wly_lookout *lookout)
     }
     for (size_t i = 0; i < lookout->suspects.all.count; i++) {
         struct wly_suspect suspect = lookout->suspects.all.items[i];
-        if (suspect.was_overtaken ||
-            look_at(lookout, suspect.thread, suspect.thread->track, true)) {
+        bool may_wait =
+            suspect.was_overtaken || look_at(lookout, suspect.thread, suspect.thread->track, true);
+        /* An idle receiver has long been blocked when a hop has only just grown old. */
+        if (may_wait && suspect.since_ns + BLOCK_THAT_NEEDS_WAKERS_NS < now_ns) {
             waiting = suspect.thread->track;
         }
     }

@@ -269,7 +269,8 @@ static bool is_worth_watching(struct wly_old_hops *hops, const struct place *hop
     }
     stage->lost_ns = now_ns > hop->time_ns + LONGEST_OVERTAKEN_WATCH_NS ? now_ns : stage->lost_ns;
     return (!stage->lost_ns || now_ns > stage->lost_ns + DISTRUST_NS) &&
-           stage->begun - WLY_MIN(stage->begun, stage->ended) <= MAX_UNENDED + stage->begun / 64;
+           stage->begun - WLY_MIN(stage->begun, stage->ended) <=
+               WLY_MIN(MAX_UNENDED, 2 + stage->begun / 16) + stage->begun / 64;
 }
 
 static void suspect_enders(const struct wly_threads *threads, const struct place *hop,
