@@ -19,8 +19,8 @@ from pathlib import Path
 MESSAGES = 40_000
 PERIOD_NS = 120_000
 ROUNDS = 9
-SLOT_ROUNDS = 72
-SLOT_SECONDS = "0.3"
+SLOT_ROUNDS = 26
+SLOT_SECONDS = "0.6"
 STEPS = ["parse 0 1 1 1 -1", "route 0 1 1 2 -1", "encode 1 1 1 3 -1", "store 2 1 1 -1 -1"]
 
 
