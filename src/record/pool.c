@@ -287,10 +287,10 @@ struct wly_ring *wly_pool_take(struct whylate_recorder *recorder,
     int error = errno;
     ring = ring ? ring : find_idle(recorder, options, 0);
     if (!ring) {
-        wly_report(WLY_TROUBLE_RING,
-                   "%s: no ring for '%s': %s. Its stamps count as lost; enlarge it (docker run "
-                   "--shm-size), or run `whylate clean`",
-                   wly_shared_root(), options->role, wly_error_text(error));
+        wly_report(WLY_TROUBLE_RING, "%s: no ring for '%s': %s. Its stamps count as lost; %s",
+                   wly_shared_root(), options->role, wly_error_text(error),
+                   error == EMFILE ? "raise the program's limit (ulimit -n)"
+                                   : "enlarge it (docker run --shm-size), or run `whylate clean`");
         errno = error;
         return NULL;
     }
