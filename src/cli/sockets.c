@@ -2,6 +2,7 @@
 
 #include <linux/net_tstamp.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collect/executable.h"
@@ -73,6 +74,17 @@ static void preload_from(const char *directory)
     append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
+static void name_standard_error(void)
+{
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) == 0) {
+        char *name = wly_format_text("%llu:%llu", (unsigned long long)status.st_dev,
+                                     (unsigned long long)status.st_ino);
+        setenv(WLY_SOCKETS_STDERR, name, 1);
+        free(name);
+    }
+}
+
 bool wly_preload_sockets(const struct wly_arguments *arguments)
 {
     if (!wly_flag(arguments, "sockets")) {
@@ -91,6 +103,7 @@ bool wly_preload_sockets(const struct wly_arguments *arguments)
     bool is_usable = directory && !strpbrk(directory, ":;");
     if (is_usable) {
         preload_from(directory);
+        name_standard_error();
         int flags = SOF_TIMESTAMPING_RX_SOFTWARE;
         timing_socket = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
         setsockopt(timing_socket, SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof flags);

@@ -10,6 +10,10 @@
 
 #define WLY_SOCKETS_LIBRARY "libwhylate-sockets.so"
 
+/* A variable with "DEVICE:INODE" of whylate's standard error. The library writes to no other file:
+ * a server may have a client's connection as its descriptor 2. */
+#define WLY_SOCKETS_STDERR "WHYLATE_STDERR"
+
 #define WLY_SOCKET_SPACE "whylate.socket"
 
 /* Its time is the kernel's, and says nothing of the thread that stamps it afterwards. */

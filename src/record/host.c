@@ -40,6 +40,11 @@ void wly_guard_end(const struct wly_guard *guard)
     errno = guard->saved_errno;
 }
 
+__attribute__((weak)) bool wly_may_report(void)
+{
+    return true;
+}
+
 void wly_report(enum wly_trouble trouble, const char *format, ...)
 {
     static unsigned reported;
@@ -57,7 +62,9 @@ void wly_report(enum wly_trouble trouble, const char *format, ...)
     wly_make_harmless(line, '\0');
     length = strlen(line);
     line[length++] = '\n';
-    (void)!write(STDERR_FILENO, line, length);
+    if (wly_may_report()) {
+        (void)!write(STDERR_FILENO, line, length);
+    }
     wly_guard_end(&guard);
 }
 

@@ -3,6 +3,7 @@
 #define WLY_RECORD_HOST_H
 
 #include <signal.h>
+#include <stdbool.h>
 
 /* Between begin and end no signal handler runs and the thread cannot be cancelled. Afterwards errno
  * is as it was, and a SIGPIPE or SIGXFSZ that our own writes raised is gone. */
@@ -25,6 +26,9 @@ enum wly_trouble {
     WLY_TROUBLE_COUNTER,
     WLY_TROUBLE_FORK
 };
+
+/* True, but the library of --sockets replaces it: its program has not asked for such lines. */
+__attribute__((visibility("hidden"))) bool wly_may_report(void);
 
 /* One line on standard error. */
 void wly_report(enum wly_trouble trouble, const char *format, ...)

@@ -281,6 +281,18 @@ void wly_descriptor_drop_arrivals(int descriptor)
     }
 }
 
+void wly_descriptor_read_bare(int descriptor)
+{
+    const struct wly_connection *connection = wly_connection_of(descriptor);
+    int saved_errno = connection && connection->has_arrivals ? enter() : -1;
+    if (saved_errno >= 0) {
+        wly_descriptor_drop_arrivals(descriptor);
+        wly_tell_of_unseen(
+            "a connection was read by a bare system call, which --sockets cannot see");
+        leave(saved_errno);
+    }
+}
+
 /* A receiver without this library would see the times, so it is for the receiver to turn them on.
  * Until the sender closes its copy, it strips whatever comes. */
 static void send_away(int descriptor)

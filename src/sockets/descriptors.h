@@ -30,6 +30,9 @@ void wly_descriptor_stale(int descriptor);
 /* The program will read it in a way that cannot be given a time of arrival. */
 void wly_descriptor_drop_arrivals(int descriptor);
 
+/* The program will read it with a bare system call that would show it the times. */
+void wly_descriptor_read_bare(int descriptor);
+
 /* Those of the message's SCM_RIGHTS, before it is sent or after it is received. */
 void wly_descriptors_passed(const struct msghdr *message, bool were_received);
 

@@ -243,6 +243,8 @@ __attribute__((no_sanitize_address)) WLY_STANDS_IN long syscall(long sysno, ...)
     } else if (sysno == SYS_close_range && !(unsigned)words[2]) {
         wly_descriptors_closing((unsigned)words[0], (unsigned)words[1]);
 #endif
+    } else if (sysno == SYS_recvmsg || sysno == SYS_recvmmsg) {
+        wly_descriptor_read_bare((int)words[0]);
     } else if (sysno == SYS_seccomp &&
                makes_a_filter((unsigned)words[0],
                               (unsigned)words[1] ? ~0UL : SECCOMP_SET_MODE_STRICT,

@@ -1,11 +1,14 @@
 #include "sockets/stamps.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <whylate/record.h>
 
 #include "format/sockets.h"
+#include "format/variables.h"
 #include "record/host.h"
 #include "record/thread.h"
 
@@ -17,6 +20,7 @@
 const bool wly_is_preloaded = true;
 
 static char directory[WLY_PATH_BYTES];
+static uint64_t stderr_device, stderr_inode;
 static uint64_t requests;
 static bool has_tried, has_spares;
 static __thread bool has_attached __attribute__((tls_model("initial-exec")));
@@ -70,9 +74,25 @@ static void describe(struct variant *variant, const struct stage *stage, const c
     variant->probe = (struct whylate_probe){&whylate_undefined_gate, 0, &variant->event, 0};
 }
 
+static void learn_standard_error(void)
+{
+    const char *name = wly_variable(WLY_SOCKETS_STDERR);
+    char *end = NULL;
+    stderr_device = name ? strtoull(name, &end, 10) : 0;
+    stderr_inode = end && *end == ':' ? strtoull(end + 1, NULL, 10) : 0;
+}
+
+bool wly_may_report(void)
+{
+    struct stat status;
+    return fstat(STDERR_FILENO, &status) == 0 && status.st_dev == stderr_device &&
+           status.st_ino == stderr_inode;
+}
+
 void wly_stamps_prepare(const char *capture_directory)
 {
     static const char *const doubts[] = {NULL, WLY_SOCKET_PIPELINED, WLY_SOCKET_PUSHED};
+    learn_standard_error();
     strncpy(directory, capture_directory, sizeof directory - 1);
     for (size_t stage = 0; stage < WLY_SOCKET_STAGES; stage++) {
         for (size_t doubt = 0; doubt < WLY_SOCKET_DOUBTS; doubt++) {

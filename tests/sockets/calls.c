@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -504,6 +505,39 @@ static void bare_calls(void)
     close_pair(pair);
 }
 
+static void bare_message(void)
+{
+    struct pair pair = new_pair();
+    exchange(pair);
+    ask(pair);
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof bytes}, .msg_iovlen = 1};
+    SHOW(syscall(SYS_recvmsg, pair.server, &message, 0));
+    printf("flags %d\n", message.msg_flags);
+    close_pair(pair);
+}
+
+/* Without descriptors to spare, a child's recorder has something to say. */
+static void serve_in_trouble(bool is_client_stderr)
+{
+    struct pair pair = new_pair();
+    ask(pair);
+    if (fork() == 0) {
+        dup2(is_client_stderr ? pair.server : STDERR_FILENO, STDERR_FILENO);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+        answer(pair.server);
+        _exit(0);
+    }
+    wait_for_child();
+    take_reply(pair);
+    close_pair(pair);
+}
+
+static void troubles(void)
+{
+    serve_in_trouble(true);
+    serve_in_trouble(false);
+}
+
 static void streams(void)
 {
     struct pair pair = new_pair();
@@ -528,6 +562,8 @@ int main(int argc, char **argv)
                  {"passing", passing},
                  {"confinement", confinement},
                  {"bare_calls", bare_calls},
+                 {"bare_message", bare_message},
+                 {"troubles", troubles},
                  {"streams", streams},
                  {"farewells", farewells}};
     setvbuf(stdout, NULL, _IOLBF, 0);

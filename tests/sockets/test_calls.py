@@ -52,7 +52,13 @@ def test_a_signal_handler_may_serve_in_the_middle_of_a_call(whylate, compare, tm
 
 
 @pytest.mark.parametrize(
-    ("part", "word"), [("confinement", "seccomp"), ("bare_calls", "io_uring"), ("streams", "stdio")]
+    ("part", "word"),
+    [
+        ("confinement", "seccomp"),
+        ("bare_calls", "io_uring"),
+        ("bare_message", "bare system call"),
+        ("streams", "stdio"),
+    ],
 )
 def test_what_cannot_be_seen_is_told(whylate, compare, tmp_path, part, word):
     _, said = compare("tcp", part)
@@ -60,6 +66,11 @@ def test_what_cannot_be_seen_is_told(whylate, compare, tmp_path, part, word):
     if part != "streams":
         assert doubts_of(whylate.json("summary", tmp_path / "run")) == {"unseen_traffic"}
         whylate("check", tmp_path / "run", "-b", "max=10s", status=1)
+
+
+def test_a_warning_goes_to_whylates_standard_error_and_never_to_a_client(compare):
+    _, said = compare("tcp", "troubles")
+    assert said.count("Too many open files") == 1 and "shm-size" not in said
 
 
 def compile_c(tmp_path, name, source, *flags):
