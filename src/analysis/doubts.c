@@ -60,9 +60,10 @@ static const struct sort {
                            "Stamp given times in order", false},
     [WLY_DOUBT_PIPELINED] =
         {"pipelined", SERIOUS,
-         "its client did not wait for each reply, so it may be several "
+         "its client may not have waited for each reply, so it may be several "
          "requests, or have another's reply",
-         "Record a client that sends one request at a time, or stamp the server with probes",
+         "Record a client that sends one request at a time and offers no HTTP/2, or stamp the "
+         "server with probes",
          false},
     [WLY_DOUBT_PUSHED] = {"pushed", SERIOUS,
                           "its reply went on after a pause, and the rest may be a push that nobody "

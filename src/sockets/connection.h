@@ -23,9 +23,10 @@ struct wly_request {
     uint64_t stamped_ns;  /* the time of its latest stage */
     uint64_t piece_bytes; /* of the latest read */
     bool came_in_pieces;
-    bool is_answered; /* a write has begun */
-    bool is_cut;      /* the socket did not take all of the latest */
-    bool may_pause;   /* the latest write was small and whole, so it may have been the last */
+    bool is_answered;          /* a write has begun */
+    bool has_ended_unanswered; /* as its client asked */
+    bool is_cut;               /* the socket did not take all of the latest */
+    bool may_pause; /* the latest write was small and whole, so it may have been the last */
     uint64_t write_began_ns, write_ended_ns, paused_ns, away_ns;
     uint64_t writers_turn;
     uint32_t forks;

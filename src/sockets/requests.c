@@ -100,11 +100,34 @@ static size_t bytes_of_requests(struct wly_connection *connection,
         bytes += tls->phase ? wly_tls_take(tls, received->buffers[i].iov_base, count) : count;
         left -= count;
     }
+    connection->is_multiplexed |= tls->offers_http2;
     return bytes;
 }
 
+static void take_frame(struct wly_connection *connection, const struct wly_received *received)
+{
+    struct wly_framing *frame = &connection->request.frame;
+    if (connection->tls.phase) {
+        return;
+    }
+    if (!received->buffers) {
+        wly_framing_take(frame, NULL, received->bytes);
+        return;
+    }
+    for (size_t i = 0, left = received->bytes; left && i < received->buffer_count; i++) {
+        size_t count = received->buffers[i].iov_len < left ? received->buffers[i].iov_len : left;
+        wly_framing_take(frame, received->buffers[i].iov_base, count);
+        left -= count;
+    }
+}
+
+static bool is_one_request(const struct wly_framing *frame)
+{
+    return frame->extent == WLY_EXTENT_WHOLE || frame->extent == WLY_EXTENT_PART;
+}
+
 static void begin_request(struct wly_connection *connection, const struct wly_received *received,
-                          uint64_t bytes, uint64_t arrival_ns, uint64_t now_ns)
+                          uint64_t bytes, uint64_t arrival_ns, uint64_t now_ns, bool was_unfinished)
 {
     struct wly_request *request = &connection->request;
     bool overlaps =
@@ -114,21 +137,17 @@ static void begin_request(struct wly_connection *connection, const struct wly_re
         request->doubt = WLY_MAY_BE_PIPELINED;
         wly_request_stamp(request, WLY_AT_REPLY, now_ns, NULL);
     }
-    struct wly_framing frame =
-        received->buffers && !connection->tls.phase
-            ? wly_framing_of(received->buffers->iov_base, seen_bytes(received), bytes)
-            : (struct wly_framing){0};
-    connection->is_multiplexed |= overlaps || frame.extent == WLY_EXTENT_MULTIPLEXED;
+    /* The read began with the rest of the last request, whose last reply may be yet to come. */
+    bool shares_a_read =
+        request->id && was_unfinished && request->frame.extent == WLY_EXTENT_SEVERAL;
     connection->requests++;
-    *request = (struct wly_request){
-        .id = wly_new_request_id(),
-        .bytes = bytes,
-        .frame = frame,
-        .doubt = connection->is_multiplexed || frame.extent == WLY_EXTENT_SEVERAL
-                     ? WLY_MAY_BE_PIPELINED
-                     : WLY_UNDOUBTED,
-        .forks = wly_forks,
-    };
+    *request = (struct wly_request){.id = wly_new_request_id(), .bytes = bytes, .forks = wly_forks};
+    take_frame(connection, received);
+    connection->is_multiplexed |= overlaps || request->frame.extent == WLY_EXTENT_MULTIPLEXED;
+    if (connection->is_multiplexed || shares_a_read ||
+        request->frame.extent == WLY_EXTENT_SEVERAL) {
+        doubt(request, WLY_MAY_BE_PIPELINED);
+    }
     if (arrival_ns) {
         wly_stamp(WLY_AT_ARRIVE, WLY_UNDOUBTED, arrival_ns, request->id, 0, 0);
     }
@@ -141,8 +160,8 @@ static void weigh_piece(struct wly_connection *connection, uint64_t bytes, uint6
                         bool is_within_record)
 {
     struct wly_request *request = &connection->request;
-    struct wly_framing *frame = &request->frame;
-    if (frame->extent == WLY_EXTENT_WHOLE && bytes > frame->missing_bytes) {
+    const struct wly_framing *frame = &request->frame;
+    if (frame->extent == WLY_EXTENT_SEVERAL || frame->extent == WLY_EXTENT_MULTIPLEXED) {
         connection->is_multiplexed = true;
         doubt(request, WLY_MAY_BE_PIPELINED);
     } else if (frame->extent == WLY_EXTENT_UNKNOWN && !is_within_record &&
@@ -152,7 +171,6 @@ static void weigh_piece(struct wly_connection *connection, uint64_t bytes, uint6
             doubt(request, WLY_MAY_BE_PIPELINED);
         }
     }
-    frame->missing_bytes -= bytes < frame->missing_bytes ? bytes : frame->missing_bytes;
     request->bytes += bytes;
 }
 
@@ -167,14 +185,17 @@ void wly_request_read(struct wly_connection *connection, const struct wly_receiv
     }
     uint64_t now_ns = wly_now_ns();
     uint64_t arrival_ns = received->realtime_ns ? wly_arrival_ns(received->realtime_ns, now_ns) : 0;
-    if (request->id && request->is_answered && bytes <= request->frame.missing_bytes) {
-        /* After "100 Continue", or a refusal that did not wait for the body. */
-        request->frame.missing_bytes -= bytes;
+    bool was_unfinished = request->frame.extent == WLY_EXTENT_PART;
+    if (request->id) {
+        take_frame(connection, received);
+    }
+    if (request->id && request->is_answered && is_one_request(&request->frame)) {
+        /* After "100 Continue", or a refusal that did not wait for the body; or an empty line. */
         request->bytes += bytes;
         return;
     }
     if (!request->id || request->is_answered) {
-        begin_request(connection, received, bytes, arrival_ns, now_ns);
+        begin_request(connection, received, bytes, arrival_ns, now_ns, was_unfinished);
     } else {
         const struct wly_server_thread *thread = &wly_server_thread;
         bool is_held = thread->holds_latest && thread->latest.id == request->id;
@@ -189,6 +210,11 @@ void wly_request_read(struct wly_connection *connection, const struct wly_receiv
     request->read_ns = now_ns;
     request->piece_bytes = is_within_record ? request->piece_bytes + bytes : bytes;
     wly_thread_take_up(connection);
+    if (request->frame.wants_no_reply && request->frame.extent == WLY_EXTENT_WHOLE) {
+        wly_request_attend(request);
+        request->is_answered = request->has_ended_unanswered = true;
+        wly_request_stamp(request, WLY_AT_REPLY, now_ns, NULL);
+    }
 }
 
 static void begin_answer(struct wly_connection *connection, int descriptor, uint64_t now_ns)
@@ -197,7 +223,7 @@ static void begin_answer(struct wly_connection *connection, int descriptor, uint
     struct wly_server_thread *thread = &wly_server_thread;
     /* Without times of arrival, this is the moment to see that the client has not waited. */
     if (!connection->has_arrivals && !connection->is_multiplexed && !connection->tls.phase &&
-        !request->frame.missing_bytes && queued_bytes(descriptor, SIOCINQ)) {
+        request->frame.extent != WLY_EXTENT_PART && queued_bytes(descriptor, SIOCINQ)) {
         connection->is_multiplexed = true;
         doubt(request, WLY_MAY_BE_PIPELINED);
     }
@@ -303,7 +329,7 @@ void wly_request_close(struct wly_connection *connection)
 {
     struct wly_request *request = &connection->request;
     if (request->id && (!request->reply_bytes || request->is_cut) && request->forks == wly_forks &&
-        !connection->is_being_written) {
+        !connection->is_being_written && !request->has_ended_unanswered) {
         wly_request_stamp(request, WLY_AT_CLOSE, wly_now_ns(), NULL);
     }
     wly_request_attend(request);

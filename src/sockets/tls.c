@@ -10,6 +10,8 @@ enum content {
 
 #define MAJOR_VERSION 3
 #define CLIENT_HELLO 1
+#define PROTOCOLS 16U        /* the extension ALPN */
+#define HTTP2_NAME 0x026832U /* "h2", after its length */
 #define LONGEST_RECORD_BYTES (16384U + 2048U)
 
 /* Of version 1.3, with the inner type and the tag. A client sends a certificate and its proof at
@@ -46,6 +48,38 @@ static bool is_alert(const struct wly_tls *tls, const uint8_t *head)
            (tls->phase == WLY_TLS_OPEN_1_3 && head[0] == DATA && length_in(head) == ALERT_BYTES);
 }
 
+/* The lengths in a hello, each of what follows it. The last comes again for each extension. */
+enum hello_field {
+    SESSION,
+    CIPHERS,
+    COMPRESSIONS,
+    EXTENSIONS,
+    EXTENSION,
+    HELLO_END
+};
+
+static void take_hello_byte(struct wly_tls *tls, uint8_t byte)
+{
+    /* The first comes after the type, the length, the version and 32 random bytes. An extension's
+     * comes after its type. */
+    static const uint8_t bytes_of[] = {4 + 2 + 32 + 1, 2, 1, 2, 4};
+    struct wly_tls_hello *hello = &tls->hello;
+    hello->latest = hello->latest << 8 | byte;
+    if (hello->field == EXTENSION && !hello->extension_bytes--) {
+        hello->field = HELLO_END;
+    } else if (hello->skip_bytes) {
+        hello->skip_bytes--;
+        tls->offers_http2 |= hello->is_in_protocols && (hello->latest & 0xFFFFFF) == HTTP2_NAME;
+    } else if (++hello->field_bytes == bytes_of[hello->field]) {
+        bool is_short = hello->field == SESSION || hello->field == COMPRESSIONS;
+        uint32_t length = hello->latest & (is_short ? 0xFF : 0xFFFF);
+        *(hello->field == EXTENSIONS ? &hello->extension_bytes : &hello->skip_bytes) = length;
+        hello->is_in_protocols = hello->field == EXTENSION && hello->latest >> 16 == PROTOCOLS;
+        hello->field += hello->field != EXTENSION;
+        hello->field_bytes = 0;
+    }
+}
+
 static void begin_record(struct wly_tls *tls)
 {
     uint32_t length = length_in(tls->head);
@@ -75,6 +109,10 @@ size_t wly_tls_take(struct wly_tls *tls, const uint8_t *bytes, size_t count)
             size_t taken = count - at < tls->left_bytes ? count - at : tls->left_bytes;
             tls->left_bytes -= (uint32_t)taken;
             data_bytes += tls->is_in_data ? taken : 0;
+            for (size_t i = 0;
+                 i < taken && tls->phase == WLY_TLS_HELLO && tls->hello.field != HELLO_END; i++) {
+                take_hello_byte(tls, bytes[at + i]);
+            }
             at += taken;
             continue;
         }

@@ -18,7 +18,17 @@ enum wly_tls_phase {
     WLY_TLS_OPEN_1_3
 };
 
+/* Where the reading of the client's hello stands. */
+struct wly_tls_hello {
+    uint8_t field, field_bytes;
+    uint32_t latest; /* the last four bytes */
+    uint32_t skip_bytes, extension_bytes;
+    bool is_in_protocols;
+};
+
 struct wly_tls {
+    struct wly_tls_hello hello;
+    bool offers_http2; /* whether the server takes that up is encrypted */
     enum wly_tls_phase phase;
     uint8_t head[WLY_TLS_HEAD_BYTES], head_bytes;
     uint8_t finishing_records;

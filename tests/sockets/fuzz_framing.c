@@ -8,7 +8,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    wly_framing_of(data, size, size);
+    struct wly_framing frame = {0};
+    for (size_t at = 0, count = size ? data[size - 1] + 1U : 0; at < size; at += count) {
+        wly_framing_take(&frame, data + at, size - at < count ? size - at : count);
+    }
     wly_is_http_timeout(data, size);
     wly_tls_is_hello(data, size);
     /* Where the reads end changes nothing. */
@@ -18,7 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t at = 0; at < size && by_bytes.phase; at++) {
         data_bytes -= wly_tls_take(&by_bytes, data + at, 1);
     }
-    if (whole.phase != by_bytes.phase || (whole.phase && data_bytes)) {
+    if (whole.phase != by_bytes.phase || whole.offers_http2 != by_bytes.offers_http2 ||
+        (whole.phase && data_bytes)) {
         abort();
     }
     wly_tls_is_alert(&whole, data, size);

@@ -138,6 +138,30 @@ def test_a_redis_pipeline_is_flagged(served):
     assert served.doubts() == {"pipelined": 1}
 
 
+def test_inline_commands_are_one_message_each_and_an_empty_line_is_none(served):
+    with redis(served), served.connect() as client:
+        ask(client, b"PING")
+        for line in (b"\r\n", b"SET k v EX 100\r\n", b"PING\r\n", b"PING\r\n"):
+            client.sendall(line)
+            take_until(client, b"\r\n") if line.strip() else served.wait_until_idle()
+    assert [row["request_bytes"] for row in served.records("read")] == [14, 16, 6, 6]
+    assert not served.doubts()
+
+
+def test_a_request_that_wants_no_reply_ends_when_it_is_read(served):
+    settings = ["-l", "127.0.0.1", "-p", served.port, "-U", 0, "-u", "nobody"]
+    store = b"set k 0 0 50000 noreply\r\n" + bytes(50000) + b"\r\n"
+    with served.running(installed("memcached"), *settings), served.connect() as client:
+        for request in (b"get j\r\n", store, b"get j\r\n", b"delete k noreply\r\n"):
+            client.sendall(request)
+            if request.startswith(b"get"):
+                take_until(client, b"END\r\n")
+            served.wait_until_idle()
+    sizes = [(row["request_bytes"], row["reply_bytes"]) for row in served.records("reply")]
+    assert sizes == [(7, 5), (len(store), 0), (7, 5), (18, 0)]
+    assert (served.summary()["complete"], served.doubts(), served.records("close")) == (4, {}, [])
+
+
 def test_memcached_has_as_many_messages_as_its_clients_sent(served):
     def converse(number):
         with served.connect() as client:
@@ -208,3 +232,25 @@ def test_nginx_has_as_many_messages_as_its_clients_sent(served, tmp_path):
     assert (summary["messages"], summary["complete"], served.doubts()) == (sent, sent, {})
     assert {row["server"] for row in served.records("return")} == {f"127.0.0.1:{backend}"}
     assert served.said.count("whylate:") == 1
+
+
+def test_http_is_followed_through_chunks_and_long_heads(served, tmp_path):
+    get = b"GET /text HTTP/1.1\r\nHost: here\r\n\r\n"
+    chunked = b"POST /text HTTP/1.1\r\nHost: here\r\nTransfer-Encoding: chunked\r\n\r\n"
+    chunks = b"3\r\nabc\r\n0\r\n\r\n"
+    long_head = get.replace(b"/text", b"/text?" + b"q" * 3000)
+    (tmp_path / "conf").write_text(NGINX.format(port=served.port, file="/", backend=1))
+    with served.running(installed("nginx"), "-p", tmp_path, "-c", "conf", "-e", "stderr"):
+        with served.connect() as client:
+            for piece in (chunked, chunks, get, b"\r\n", long_head):
+                client.sendall(piece)
+                if b"HTTP" in piece:
+                    take_until(client, b"the end")
+                served.wait_until_idle()
+        for first in (chunked + chunks, long_head):
+            with served.connect() as client:
+                client.sendall(first + get.replace(b"1.1", b"1.0"))
+                while client.recv(1 << 16):
+                    pass
+    assert (served.summary()["messages"], served.doubts()) == (3 + 2, {"pipelined": 2})
+    assert {row["process"] for row in served.records("read")} == {"nginx"}

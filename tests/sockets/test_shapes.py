@@ -247,6 +247,20 @@ def test_a_tls_handshake_and_farewell_are_no_requests(served, certificate, versi
     assert len(served.records("reply")) == 10
 
 
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_tls_that_may_carry_http2_is_flagged(served, certificate, version):
+    offers = {3: ["h2"], 5: ["http/1.1", "h2"], 7: ["http/1.1", "h2c"]}
+    with running(served, "tls", certificate):
+        for count, protocols in offers.items():
+            context = ssl.create_default_context(cafile=certificate)
+            context.check_hostname = False
+            context.maximum_version = version
+            context.set_alpn_protocols(protocols)
+            with context.wrap_socket(served.connect(), server_hostname="h2") as client:
+                warm_up(client, count)
+    assert (served.summary()["messages"], served.doubts()) == (15, {"pipelined": 8})
+
+
 def test_a_programs_own_probes_are_another_kind(served, build):
     env = {**os.environ, "PYTHONPATH": str(build / "python")}
     with running(served, "probed", env=env), served.connect() as client:
