@@ -20,8 +20,9 @@ struct wly_request {
     struct wly_framing frame;
     enum wly_socket_doubt doubt;
     uint64_t read_ns;
-    uint64_t stamped_ns;  /* the time of its latest stage */
-    uint64_t piece_bytes; /* of the latest read */
+    uint64_t stamped_ns;    /* the time of its latest stage */
+    uint64_t piece_bytes;   /* of the latest read */
+    uint64_t waiting_bytes; /* known to have been in the socket after it */
     bool came_in_pieces;
     bool is_answered;          /* a write has begun */
     bool has_ended_unanswered; /* as its client asked */

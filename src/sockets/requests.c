@@ -174,7 +174,23 @@ static void weigh_piece(struct wly_connection *connection, uint64_t bytes, uint6
     request->bytes += bytes;
 }
 
-void wly_request_read(struct wly_connection *connection, const struct wly_received *received)
+/* Without times of arrival, only this tells a server that pauses between two reads from a client
+ * that does. A read that left room has emptied the socket. */
+static void count_waiting(struct wly_request *request, int descriptor,
+                          const struct wly_received *received)
+{
+    if (request->waiting_bytes > received->bytes) {
+        request->waiting_bytes -= received->bytes;
+        return;
+    }
+    bool matters = request->frame.extent == WLY_EXTENT_UNKNOWN &&
+                   request->piece_bytes < PACKET_BYTES &&
+                   (!received->buffers || received->bytes >= received->buffers->iov_len);
+    request->waiting_bytes = matters ? queued_bytes(descriptor, SIOCINQ) : 0;
+}
+
+void wly_request_read(struct wly_connection *connection, int descriptor,
+                      const struct wly_received *received)
 {
     struct wly_request *request = &connection->request;
     bool is_within_record = connection->tls.left_bytes && connection->tls.is_in_data;
@@ -201,7 +217,8 @@ void wly_request_read(struct wly_connection *connection, const struct wly_receiv
         bool is_held = thread->holds_latest && thread->latest.id == request->id;
         bool is_soon = is_held && now_ns < request->read_ns + LEAST_TIME_BETWEEN_READS_NS;
         enum wly_socket_doubt before = request->doubt;
-        weigh_piece(connection, bytes, arrival_ns || is_soon ? arrival_ns : now_ns,
+        weigh_piece(connection, bytes,
+                    arrival_ns || is_soon || bytes <= request->waiting_bytes ? arrival_ns : now_ns,
                     is_within_record);
         if (!is_soon || request->doubt != before) {
             wly_request_stamp(request, WLY_AT_READ, now_ns, connection->peer);
@@ -209,6 +226,9 @@ void wly_request_read(struct wly_connection *connection, const struct wly_receiv
     }
     request->read_ns = now_ns;
     request->piece_bytes = is_within_record ? request->piece_bytes + bytes : bytes;
+    if (!arrival_ns) {
+        count_waiting(request, descriptor, received);
+    }
     wly_thread_take_up(connection);
     if (request->frame.wants_no_reply && request->frame.extent == WLY_EXTENT_WHOLE) {
         wly_request_attend(request);

@@ -35,7 +35,8 @@ struct wly_sent {
     bool is_of_a_file;
 };
 
-void wly_request_read(struct wly_connection *connection, const struct wly_received *received);
+void wly_request_read(struct wly_connection *connection, int descriptor,
+                      const struct wly_received *received);
 
 /* `first` is the first buffer, or NULL. */
 struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor,

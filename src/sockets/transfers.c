@@ -99,7 +99,7 @@ static void note_read(const struct transfer *transfer, const struct wly_received
     int saved_errno = errno;
     if (lock(transfer)) {
         if (connection->is_accepted) {
-            wly_request_read(connection, received);
+            wly_request_read(connection, transfer->descriptor, received);
             keep_times_on(transfer);
         } else {
             wly_call_return(connection);

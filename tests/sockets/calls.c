@@ -123,6 +123,7 @@ static void read_in_way(int server, int way)
     switch (way) {
     case 0:
         SHOW(read(server, bytes, 1));
+        usleep(2000); /* the server's pause, and not the client's */
         SHOW(read(server, bytes + 1, 3));
         break;
     case 1:
