@@ -272,7 +272,8 @@ static uint64_t end_ns(const struct whylate_explainer *explainer)
     if (!alive_ns && text) {
         wly_parse_u64(text, &alive_ns);
     }
-    return yield->ends_backdated ? yield->last_ns : WLY_MAX(yield->last_ns, alive_ns);
+    uint64_t last_ns = yield->ends_backdated ? yield->last_ns : WLY_MAX(yield->last_ns, alive_ns);
+    return WLY_MIN(last_ns, wly_reader_detached_ns(explainer->engine.reader));
 }
 
 uint64_t wly_explainer_overdue(const struct whylate_explainer *explainer, uint64_t budget_ns)

@@ -106,6 +106,21 @@ bool wly_process_runs(uint32_t pid)
     return threads.all.count > 1;
 }
 
+uint32_t wly_living_thread(uint32_t pid)
+{
+    if (!wly_task_is_ending(pid)) {
+        return pid;
+    }
+    struct wly_tasks threads = {0};
+    wly_list_threads(pid, &threads);
+    uint32_t tid = pid;
+    for (size_t i = 0; i < threads.all.count && tid == pid; i++) {
+        tid = wly_task_is_ending(threads.all.items[i].tid) ? pid : threads.all.items[i].tid;
+    }
+    free(threads.all.items);
+    return tid;
+}
+
 void wly_task_name(uint32_t tid, char name[16])
 {
     wly_read_text(name, 16, "/proc/%u/comm", tid);

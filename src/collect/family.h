@@ -30,6 +30,10 @@ bool wly_task_is_ending(uint32_t tid);
 /* False once all its threads have ended, whether or not it has been waited for. */
 bool wly_process_runs(uint32_t pid);
 
+/* One that has not ended, or else `pid`. Once the first thread has, /proc/PID has no memory, root
+ * or executable, though the process runs on. */
+uint32_t wly_living_thread(uint32_t pid);
+
 /* As the kernel has it, or "" if it has gone. */
 void wly_task_name(uint32_t tid, char name[16]);
 

@@ -18,8 +18,9 @@ struct wly_feeding {
     struct wly_map numbers;        /* of the recorders that the feed has added and serves itself */
     int error;                     /* an errno value, which stops the collector */
 
-    bool flushes;       /* in this round */
-    uint64_t stored_ns; /* how far the kernel's records are */
+    bool flushes;         /* in this round */
+    uint64_t stored_ns;   /* how far the kernel's records are */
+    uint64_t detached_ns; /* when the feed began to finish, or 0 */
 };
 
 /* The last two run on the collector's thread. */

@@ -5,6 +5,13 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "collect/family.h"
+#include "collect/proc.h"
+
+char *wly_mappings_of(uint32_t pid)
+{
+    return wly_read_whole_text("/proc/%u/maps", wly_living_thread(pid));
+}
 
 /* "7f2a4c628000-7f2a4c7bd000 r-xp 00028000 fd:01 1442 /usr/lib/libc.so.6" */
 bool wly_mapping_read(char *line, struct wly_mapping *mapping)
@@ -28,11 +35,12 @@ bool wly_mapping_read(char *line, struct wly_mapping *mapping)
 
 int wly_mapping_open(uint32_t pid, const struct wly_mapping *mapping, struct stat *status)
 {
+    uint32_t tid = wly_living_thread(pid);
     char *paths[] = {
-        wly_format_text("/proc/%u/root%s", pid, mapping->path),
+        wly_format_text("/proc/%u/root%s", tid, mapping->path),
         wly_copy_text(mapping->path),
-        wly_format_text("/proc/%u/exe", pid),
-        wly_format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+        wly_format_text("/proc/%u/exe", tid),
+        wly_format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
                         mapping->end),
     };
     int file = -1;

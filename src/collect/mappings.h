@@ -13,6 +13,9 @@ struct wly_mapping {
     bool is_code;
 };
 
+/* The text of /proc/PID/maps, which the caller frees. */
+char *wly_mappings_of(uint32_t pid);
+
 /* From a line of /proc/PID/maps, into which the path then points. */
 bool wly_mapping_read(char *line, struct wly_mapping *mapping);
 

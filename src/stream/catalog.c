@@ -1,6 +1,7 @@
 #include "stream/catalog.h"
 
 #include "base/units.h"
+#include "format/calls.h"
 #include "stream/source.h"
 
 #define CHANGED "it changed while it was read; try again"
@@ -289,6 +290,14 @@ const char *whylate_reader_property(const struct whylate_reader *reader, const c
         }
     }
     return NULL;
+}
+
+/* Of several inputs, another may go on. */
+uint64_t wly_reader_detached_ns(const struct whylate_reader *reader)
+{
+    const char *text = whylate_reader_property(reader, WLY_DETACHED_PROPERTY);
+    uint64_t ns;
+    return text && !wly_reader_path_at(reader, 1) && wly_parse_u64(text, &ns) ? ns : UINT64_MAX;
 }
 
 const char *whylate_reader_warning(const struct whylate_reader *reader, size_t index)

@@ -66,4 +66,8 @@ static inline uint64_t wly_record_extra_ps(const struct wly_catalog *catalog,
 /* The catalog of a reader. */
 const struct wly_catalog *wly_reader_catalog(const struct whylate_reader *reader);
 
+/* The time after which the end of a message could not have been seen, since whylate had left all
+ * that it recorded; otherwise UINT64_MAX. */
+uint64_t wly_reader_detached_ns(const struct whylate_reader *reader);
+
 #endif

@@ -488,6 +488,39 @@ static void serve(void)
     pthread_join(server, NULL);
 }
 
+/* The process outlives its first thread. */
+static void headless(void)
+{
+    pthread_t server;
+    check(pthread_create(&server, NULL, obey, NULL));
+    pthread_exit(NULL);
+}
+
+/* It is nearly always within a call. */
+static void steady(void)
+{
+    for (;;) {
+        write_journal(1000);
+    }
+}
+
+static void hang(void)
+{
+    (void)!getchar();
+    for (int i = 0; i < 20; i++) {
+        write_journal(1000);
+    }
+    write_journal(600 * SLOW_US);
+}
+
+/* One call is under way while another function grows too hot. */
+APART void burst(void)
+{
+    handle_some(1000000, -1);
+    usleep(15 * SLOW_US);
+    sink++;
+}
+
 static void three(void)
 {
     handle_three(NULL);
@@ -506,7 +539,8 @@ int main(int count, char **words)
                   SCENE(tails),    SCENE(loops),   SCENE(recursion),     SCENE(escapes),
                   SCENE(switches), SCENE(copies),  SCENE(hidden_caller), SCENE(stages),
                   SCENE(marks),    SCENE(plugin),  SCENE(daemonize),     SCENE(hot),
-                  SCENE(relay),    SCENE(serve),   SCENE(three),         SCENE(batches)};
+                  SCENE(relay),    SCENE(serve),   SCENE(three),         SCENE(batches),
+                  SCENE(headless), SCENE(steady),  SCENE(hang),          SCENE(burst)};
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(words[1], scenes[i].name) == 0) {
             scenes[i].play();

@@ -46,13 +46,8 @@ static void stamp(int count, int locking)
     }
 }
 
-int main(void)
+static void *obey(void *unused)
 {
-    pthread_t holder;
-    stamp(10000, -1);
-    if (pipe(wake_up) || pthread_create(&holder, NULL, hold, NULL)) {
-        return 1;
-    }
     for (char line[32]; fgets(line, sizeof line, stdin);) {
         if (*line == 'f' && fork() == 0) {
             next_id = 50000;
@@ -64,5 +59,21 @@ int main(void)
         stamp(20, *line == 'l' ? 15 : -1);
         (void)!write(STDOUT_FILENO, "done\n", 5);
     }
+    return unused;
+}
+
+/* With an argument, its first thread ends early. */
+int main(int count, char **words)
+{
+    (void)words;
+    pthread_t thread;
+    stamp(10000, -1);
+    if (pipe(wake_up) || pthread_create(&thread, NULL, hold, NULL)) {
+        return 1;
+    }
+    if (count > 1 && pthread_create(&thread, NULL, obey, NULL) == 0) {
+        pthread_exit(NULL);
+    }
+    obey(NULL);
     return 0;
 }

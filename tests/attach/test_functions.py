@@ -157,6 +157,16 @@ def test_exceptions_end_calls_and_are_still_caught(record, tmp_path, is_static):
     )
 
 
+@pytest.mark.parametrize("compiler, level", [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O1")])
+def test_an_object_is_destroyed_in_one_call(record, tmp_path, compiler, level):
+    flags = [level, "-g", "-fno-inline", "-fno-optimize-sibling-calls"]
+    flags += ["-static-libstdc++", "-static-libgcc"]
+    subprocess.run([compiler, *flags, HERE / "deletes.cpp", "-o", tmp_path / "deletes"], check=True)
+    run = record("--function Node::~Node", tmp_path / "deletes")
+    assert endings(run.calls()["Node::~Node"]) == ["return"] * 40
+    assert run.passes()
+
+
 def test_functions_are_stages_of_one_message(record, any_build):
     run = record("--function parse@arg1 --function reply@number", any_build, "stages")
     assert {number for *_, number in run.records()} == set(range(1000, 1040))
@@ -239,6 +249,14 @@ def test_probes_leave_a_very_hot_function(record, scenes):
     run = record("--function handle --max-hits 1000", scenes, "hot", timeout=60)
     assert "so they were removed" in run.said and not run.passes()
     assert 2500 <= len(run.calls()["handle"]) < 5000
+
+
+def test_watch_takes_no_call_for_hung_once_the_probes_have_left(
+    whylate, scenes, tmp_path, may_probe
+):
+    flags = "--function burst --function handle --max-hits 1000 --deadline 250ms --warm-up 0"
+    said = whylate("watch", "-o", tmp_path / "w", *flags.split(), scenes, "burst").stderr
+    assert "so they were removed" in said and "had not got past" not in said
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,64 @@ def test_watch_keeps_a_late_call(server, attach, whylate, tmp_path):
     assert state_of(server) == (0, False)
 
 
+def test_a_call_does_not_age_while_the_probes_are_removed(
+    scenes, stamps, start, attach, capture, whylate, may_probe
+):
+    """That takes some 100 ms. Under load a call may be slow too, so the test finds its true age."""
+    process = start(scenes, "steady")
+    assert attach(process, "--function", "write_journal", "--duration", "200ms").wait(30) == 0
+    properties = whylate.json("info", capture.path)["properties"]
+    detached_ns = int(properties["detached_monotonic_ns"])
+    assert detached_ns < int(properties["wall_clock_monotonic_last_ns"])
+    calls = capture.calls()["write_journal"]
+    begun_ns = max(ns for ns, _, stage, _ in capture.records() if stage == "write_journal")
+    longest_ns = max(detached_ns - begun_ns, *(ns or 0 for _, ns in calls))
+    whylate("check", capture.path, "-b", f"max={longest_ns * 102 // 100}ns")
+    # A program that is added later is still judged to its own end.
+    later_ns = time.monotonic_ns()
+    subprocess.run([stamps], env={"WHYLATE_DIR": capture.path}, input=b"", capture_output=True)
+    assert int(whylate.json("info", capture.path)["properties"]["detached_monotonic_ns"]) > later_ns
+
+
+def test_watch_invents_no_incident_as_it_leaves(scenes, start, attach, tmp_path, may_probe):
+    """A loaded host can hold up the last call of one run, but hardly that of each."""
+    process = start(scenes, "steady")
+    flags = ["--function", "write_journal", "--deadline", "20ms", "--warm-up", "0"]
+    runs = (
+        attach(process, *flags, "--duration", "50ms", command="watch", output=tmp_path / f"{run}")
+        for run in range(5)
+    )
+    reports = (watcher.stderr.read() for watcher in runs)
+    assert any("watched" in said and "had not got past" not in said for said in reports)
+
+
+def test_a_call_that_hangs_as_whylate_leaves_is_overdue(
+    scenes, start, attach, capture, whylate, tmp_path, may_probe
+):
+    process = start(scenes, "hang")
+    recorder = attach(process, "--function", "write_journal")
+    flags = ["--function", "write_journal", "--deadline", "300ms", "--warm-up", "0"]
+    watcher = attach(process, *flags, command="watch", output=tmp_path / "kept")
+    process.stdin.write("\n")
+    process.stdin.flush()
+    wait_until(lambda: (capture.path / "process-1.wly").exists() and len(capture.records()) == 41)
+    time.sleep(0.35)
+    assert "message 21 had not got past write_journal" in end(watcher)
+    end(recorder)
+    assert "overdue" in whylate("check", capture.path, "-b", "max=300ms", status=1).stdout
+
+
+def test_a_process_whose_first_thread_has_ended(scenes, start, attach, capture, may_probe):
+    process = start(scenes, "headless")
+    wait_until(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == "Z")
+    recorder = attach(process, "--function", "handle")
+    ask(process, "calls")
+    end(recorder)
+    assert [ending for ending, _ in capture.calls()["handle"]] == ["return"] * 20
+    assert capture.worst("--id", 16)["verdict"]["root"]["function"] == "write_journal"
+    assert capture.passes() and state_of(process) == (0, False)
+
+
 @pytest.fixture
 def folder(whylate, stamps):
     """One that any user can write to, with the programs."""
@@ -190,6 +248,21 @@ def test_a_program_that_records_gets_the_kernels_evidence(
     assert stamper.wait() == 0
     own = whylate.json("info", folder / "own")
     assert own["records"] + own["lost"] == 2 * (10000 + 80)
+
+
+def test_a_program_that_records_may_have_lost_its_first_thread(
+    stamps, start, attach, capture, whylate, tmp_path
+):
+    process = start(stamps, "headless", env={**os.environ, "WHYLATE_DIR": str(tmp_path / "own")})
+    wait_until(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == "Z")
+    assert process.stdout.readline() == "ready\n"
+    recorder = attach(process)
+    ask(process, "more")
+    end(recorder)
+    process.kill()
+    process.wait()
+    whylate("info", tmp_path / "own")
+    assert whylate.json("summary", capture.path)["complete"] == 20
 
 
 def test_the_evidence_can_go_into_its_own_capture(stamper, attach, folder, unprivileged, whylate):

@@ -80,6 +80,7 @@ static size_t serve(struct wly_feed *feed, struct wly_feeding *feeding)
 static void finish(struct wly_feed *feed, struct wly_feeding *feeding)
 {
     struct wly_attachment *attachment = (struct wly_attachment *)feed;
+    feeding->detached_ns = wly_now_ns();
     if (attachment->tracer) {
         wly_tracer_finish(attachment->tracer, feeding);
     }
@@ -100,7 +101,7 @@ static int check_process(uint32_t pid, struct whylate_error *error)
     if (process != pid) {
         return wly_fail(error, "%u is a thread; give its process, -p %u", pid, (uint32_t)process);
     }
-    if (!wly_read_text(text, sizeof text, "/proc/%u/maps", pid)) {
+    if (!wly_read_text(text, sizeof text, "/proc/%u/maps", wly_living_thread(pid))) {
         return wly_fail(error,
                         "process %u cannot be looked at (%s); run whylate as its user, or "
                         "with sudo",

@@ -77,6 +77,9 @@ static void end_call(const struct taking *taking, struct call call, enum wly_mom
     if (moment != WLY_NEVER_RETURNED || wanteds->all.items[call.wanted].id == WLY_ID_COUNTED) {
         write_record(taking, call, moment);
     }
+    if (taking->thread->deleting.wanted == call.wanted + 1) {
+        taking->thread->deleting.wanted = 0;
+    }
     wly_traced_resume(&taking->calls->traced, taking->thread, call.enclosing);
 }
 
@@ -121,6 +124,23 @@ static struct slot *current_slot(const struct taking *taking)
     return slot && slot->return_address == taking->news->hit.top_of_stack ? slot : NULL;
 }
 
+/* One object's destruction is one call, though it passes two forms of its destructor. */
+static bool goes_on_deleting(const struct taking *taking)
+{
+    const struct wly_site *site = taking->site;
+    struct wly_traced_thread *thread = taking->thread;
+    uint64_t object = taking->news->hit.id;
+    if (site->destructor == WLY_DELETING_DESTRUCTOR) {
+        thread->deleting.wanted = site->wanted + 1;
+        thread->deleting.object = object;
+        return false;
+    }
+    bool goes_on = site->destructor && thread->deleting.wanted == site->wanted + 1 &&
+                   thread->deleting.object == object;
+    thread->deleting.wanted = goes_on ? 0 : thread->deleting.wanted;
+    return goes_on;
+}
+
 /* A function that jumps back to its own start, as a loop or a tail call, is still in one call. */
 static void enter(const struct taking *taking)
 {
@@ -138,7 +158,7 @@ static void enter(const struct taking *taking)
     for (size_t i = 0; i < slot->calls.count; i++) {
         is_entry &= slot->calls.items[i].wanted != taking->site->wanted;
     }
-    if (is_entry) {
+    if (is_entry && !goes_on_deleting(taking)) {
         begin_call(taking, slot);
     }
 }
@@ -244,7 +264,9 @@ void wly_calls_forget(struct wly_traced_process *process)
         free_slot((void *)(uintptr_t)slot->value);
     }
     WLY_MAP_EACH (slot, &process->threads) {
-        ((struct wly_traced_thread *)(uintptr_t)slot->value)->call = (struct wly_sighting){0};
+        struct wly_traced_thread *thread = (void *)(uintptr_t)slot->value;
+        thread->call = (struct wly_sighting){0};
+        thread->deleting.wanted = 0;
     }
     wly_map_free(&process->slots);
     process->slots = (struct wly_map){0};

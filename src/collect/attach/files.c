@@ -142,7 +142,7 @@ bool wly_code_files_add_command(struct wly_code_files *files, const char *word, 
 
 void wly_code_files_add_mapped(struct wly_code_files *files, uint32_t pid)
 {
-    char *maps = wly_read_whole_text("/proc/%u/maps", pid);
+    char *maps = wly_mappings_of(pid);
     bool is_first = true;
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
         struct wly_mapping mapping;

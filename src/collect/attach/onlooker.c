@@ -44,8 +44,8 @@ static void add_home(struct wly_onlooker *onlooker, uint32_t pid, const struct w
             return;
         }
     }
-    char *path =
-        wly_format_text("/proc/%u/root%.*s", pid, WLY_PATH_BYTES, rings->area->capture_path);
+    char *path = wly_format_text("/proc/%u/root%.*s", wly_living_thread(pid), WLY_PATH_BYTES,
+                                 rings->area->capture_path);
     int directory = wly_open_directory(path, false);
     free(path);
     if (is_home_of(directory, rings)) {
@@ -69,7 +69,7 @@ static bool is_guest(const struct wly_onlooker *onlooker, const char *path)
 /* A recorder's area is among its process's mappings. It may have a /dev/shm of its own. */
 static void add_recorders_of(struct wly_onlooker *onlooker, uint32_t pid)
 {
-    char *maps = wly_read_whole_text("/proc/%u/maps", pid);
+    char *maps = wly_mappings_of(pid);
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
         struct wly_mapping mapping;
         char *slash = wly_mapping_read(line, &mapping) ? strrchr(mapping.path, '/') : NULL;
@@ -77,7 +77,7 @@ static void add_recorders_of(struct wly_onlooker *onlooker, uint32_t pid)
             continue;
         }
         *slash = '\0';
-        char *own_view = wly_format_text("/proc/%u/root%s", pid, mapping.path);
+        char *own_view = wly_format_text("/proc/%u/root%s", wly_living_thread(pid), mapping.path);
         struct guest guest = {.home = -1};
         if (wly_shared_open(&guest.rings, mapping.path) == 0 ||
             wly_shared_open(&guest.rings, own_view) == 0) {

@@ -248,7 +248,7 @@ static void look_at_code(struct wly_placer *placer, const struct request *reques
 
 static void define_caller(struct wly_placer *placer, const struct request *request)
 {
-    char *maps = wly_read_whole_text("/proc/%u/maps", request->pid);
+    char *maps = wly_mappings_of(request->pid);
     struct wly_mapping mapping;
     bool is_found = false;
     for (char *rest = maps, *line; !is_found && (line = strsep(&rest, "\n"));) {
@@ -362,7 +362,7 @@ struct wly_placer *wly_placer_new(struct wly_code_files *files, struct wly_searc
 /* Code may have been loaded since the files were searched. */
 static void note_all_code(struct wly_placer *placer, uint32_t pid)
 {
-    char *maps = wly_read_whole_text("/proc/%u/maps", pid);
+    char *maps = wly_mappings_of(pid);
     struct wly_news news = {.time_ns = wly_now_ns(), .pid = pid};
     wly_placer_lock(placer);
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {

@@ -34,12 +34,20 @@ enum wly_site_role {
     WLY_MARK = 1 << 9 /* a USDT probe */
 };
 
+/* `delete` calls a virtual destructor's deleting form, which calls the plain one or has a copy. */
+enum wly_destructor {
+    WLY_NO_DESTRUCTOR,
+    WLY_PLAIN_DESTRUCTOR,
+    WLY_DELETING_DESTRUCTOR
+};
+
 struct wly_site {
     uint64_t offset, semaphore_offset; /* in the file */
     uint32_t roles;
     uint32_t wanted;   /* of an entry or a mark */
     uint8_t condition; /* of a jump: x86's code plus 1, or 0 if it is always taken */
     uint8_t call_bytes;
+    uint8_t destructor; /* of an entry; `id` is then the object, unless the user chose one */
     struct wly_fetch id;
 };
 

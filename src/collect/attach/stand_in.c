@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/calls.h"
 #include "format/pages.h"
 
 #define NEW_AREA_FILE WLY_AREA_FILE ".new"
@@ -142,6 +144,11 @@ void wly_stand_in_close(struct wly_stand_in *stand_in, struct wly_feeding *feedi
     struct wly_drain *drain = stand_in->drain;
     __atomic_store_n(&stand_in->own.area->is_closed, has_ended, __ATOMIC_RELEASE);
     wly_drain_poll(drain);
+    if (feeding->detached_ns) {
+        char *text = wly_format_text("%" PRIu64, feeding->detached_ns);
+        wly_sink_write_property(&drain->sink, WLY_DETACHED_PROPERTY, text);
+        free(text);
+    }
     if (feeding->switches) {
         wly_switches_detach(feeding->switches, drain);
     }

@@ -23,6 +23,10 @@ struct wly_traced_thread {
     struct wly_map events;      /* the one whose hits count, by set and CPU */
     struct wly_sighting call;   /* the entry of the innermost that it is in, or zero */
     struct wly_hit_account account;
+    struct {
+        uint32_t wanted; /* plus 1 */
+        uint64_t object;
+    } deleting;         /* the destructor that it is in, until that calls its plain form */
     uint64_t throws[4]; /* the stack pointers of those under way, the latest first */
 };
 

@@ -130,6 +130,8 @@ static void give_up(struct wly_tracer *tracer)
     }
     __atomic_store_n(&tracer->has_given_up, true, __ATOMIC_RELAXED);
     wly_placer_retire(tracer->calls.placer);
+    /* Without a gap, the calls that are under way would seem to hang. */
+    wly_traced_lose(&tracer->calls.traced, 1);
     char *text = wly_format_text(
         "the probes were hit more than %s times a second on one CPU or thread, which "
         "slows the program, so they were removed and later calls are "

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "collect/family.h"
 #include "collect/proc.h"
 #include "format/clock.h"
 
@@ -60,7 +61,7 @@ static char *search_tables(uint32_t pid, uint64_t number)
     snprintf(inode, sizeof inode, "%" PRIu64, number);
     char *name = NULL;
     for (size_t i = 0; !name && i < WLY_COUNT_OF(tables); i++) {
-        char *text = wly_read_whole_text("/proc/%u/net/%s", pid, tables[i]);
+        char *text = wly_read_whole_text("/proc/%u/net/%s", wly_living_thread(pid), tables[i]);
         for (char *rest = text, *line; !name && (line = strsep(&rest, "\n"));) {
             name = strstr(line, inode) ? name_in_line(tables[i], line, inode) : NULL;
         }

@@ -82,10 +82,18 @@ static void fire_for(struct wly_keeper *keeper, uint64_t id, struct wly_trigger 
     free(reason);
 }
 
+/* A message does not age once its end cannot be seen. */
+static bool is_given_up(const struct wly_keeper *keeper, const struct whylate_journey *journey)
+{
+    return journey->is_given_up &&
+           journey->start_ns + keeper->give_up_ns <= wly_reader_detached_ns(keeper->reader);
+}
+
 static bool is_cut_off(const struct wly_keeper *keeper, const struct whylate_journey *journey)
 {
-    return keeper->has_read_all && journey->status == WHYLATE_INCOMPLETE &&
-           !journey->first_stage_missing && !(journey->flags & WHYLATE_JOURNEY_LOSSY);
+    return (keeper->has_read_all || (journey->is_given_up && !is_given_up(keeper, journey))) &&
+           journey->status == WHYLATE_INCOMPLETE && !journey->first_stage_missing &&
+           !(journey->flags & WHYLATE_JOURNEY_LOSSY);
 }
 
 /* The caller frees it. */
@@ -94,11 +102,15 @@ static char *word_miss(const struct wly_keeper *keeper, const struct whylate_jou
 {
     char buffer[WHYLATE_ID_TEXT_BYTES];
     const char *id = whylate_reader_id_text(keeper->reader, journey->id, buffer);
-    if (journey->is_given_up || is_cut_off(keeper, journey)) {
+    const char *last_stage = journey->last_stage ? journey->last_stage : "a link";
+    if (is_given_up(keeper, journey) && journey->flags & WHYLATE_JOURNEY_LOSSY) {
+        return wly_format_text("message %s has no record after %s, and some were lost", id,
+                               last_stage);
+    }
+    if (is_given_up(keeper, journey) || is_cut_off(keeper, journey)) {
         return wly_format_text(
-            "message %s had not got past %s after %s", id,
-            journey->last_stage ? journey->last_stage : "a link",
-            wly_duration(journey->is_given_up ? keeper->give_up_ns : lived_ns).text);
+            "message %s had not got past %s after %s", id, last_stage,
+            wly_duration(is_given_up(keeper, journey) ? keeper->give_up_ns : lived_ns).text);
     }
     if (journey->first_stage_missing && journey->status == WHYLATE_INCOMPLETE) {
         return wly_format_text("message %s came to %s long after its last stage, or without any",
@@ -120,7 +132,8 @@ static void on_journey(const struct whylate_journey *journey, void *context)
     }
     uint64_t lived_ns = journey->total_ns + wly_last_stage_to_drop_ns(keeper->reader, journey);
     if (is_cut_off(keeper, journey)) {
-        lived_ns = keeper->last_ns - WLY_MIN(keeper->last_ns, journey->start_ns);
+        uint64_t until_ns = WLY_MIN(keeper->last_ns, wly_reader_detached_ns(keeper->reader));
+        lived_ns = until_ns - WLY_MIN(until_ns, journey->start_ns);
     }
     /* A message is forgotten once it has seemed finished for several deadlines. If it goes on after
      * that, what is left of it has no beginning. */
@@ -129,7 +142,7 @@ static void on_journey(const struct whylate_journey *journey, void *context)
                         !(journey->flags & WHYLATE_JOURNEY_LOSSY) &&
                         journey->start_ns > keeper->policy.first_ns + keeper->give_up_ns;
     /* With a mistyped stage every message would seem stuck, and push out real incidents. */
-    if ((lived_ns <= deadline_ns && !journey->is_given_up && !is_remainder) ||
+    if ((lived_ns <= deadline_ns && !is_given_up(keeper, journey) && !is_remainder) ||
         keeper->unseen_stages[0] || keeper->unseen_stages[1]) {
         return;
     }
@@ -137,8 +150,8 @@ static void on_journey(const struct whylate_journey *journey, void *context)
         .start_ns =
             journey->start_ns - (is_remainder ? WLY_MIN(journey->start_ns, forgotten_ns) : 0),
         .end_ns = journey->start_ns + WLY_MAX(lived_ns, deadline_ns),
-        .late_ns =
-            WLY_MAX(lived_ns, journey->is_given_up || is_remainder ? keeper->give_up_ns : 0)};
+        .late_ns = WLY_MAX(lived_ns,
+                           is_given_up(keeper, journey) || is_remainder ? keeper->give_up_ns : 0)};
     fire_for(keeper, journey->id, trigger, word_miss(keeper, journey, lived_ns));
 }
 
@@ -189,6 +202,7 @@ static uint64_t check_loops(struct wly_keeper *keeper, uint64_t frontier_ns)
     struct wly_periodic *periodic = &keeper->explainer->yield.periodic;
     uint64_t period_ns = keeper->options.period_ns;
     uint64_t unsettled_ns = UINT64_MAX;
+    frontier_ns = WLY_MIN(frontier_ns, wly_reader_detached_ns(keeper->reader));
     for (size_t i = 0; i < periodic->series.count; i++) {
         struct wly_cycles *series = periodic->series.items[i];
         uint64_t since_ns = wly_cycles_hurry(

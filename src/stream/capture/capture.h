@@ -50,6 +50,7 @@ struct wly_part {
     struct wly_chunk_file stored, drained;
     bool has_end;
     uint64_t unrecorded, bad_blocks;
+    uint64_t wall_clock_ns, detached_ns; /* its latest; 0 unless it ran on unseen */
 
     /* While it is followed. */
     bool is_done;
@@ -85,6 +86,8 @@ struct wly_capture {
     struct wly_source *source;
     int directory;
     WLY_ARRAY(struct wly_part *) parts;
+    uint64_t seen_until_ns; /* the latest of the parts that have ended */
+    bool has_detached_part;
     WLY_ARRAY(struct wly_entry) entries;
     size_t next_entry;
     struct wly_meaning switch_meaning, evidence_meanings[WLY_EVIDENCE_SORTS];

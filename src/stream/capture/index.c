@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/units.h"
+#include "format/calls.h"
 #include "format/definition.h"
 #include "format/pauses.h"
 #include "stream/builtin.h"
@@ -67,7 +69,12 @@ static bool take_definitions(struct wly_capture *capture, struct wly_part *part,
             !wly_definition_decode(body, length, &definition, fields)) {
             return false;
         }
-        take_definition(capture, WLY_AT(&part->meanings, number), &definition);
+        if (definition.type == WLY_DEFINES_PROPERTY &&
+            strcmp(definition.key, WLY_DETACHED_PROPERTY) == 0) {
+            wly_parse_u64(definition.value, &part->detached_ns);
+        } else {
+            take_definition(capture, WLY_AT(&part->meanings, number), &definition);
+        }
         body += length;
         bytes -= length;
     }
@@ -256,9 +263,21 @@ static uint64_t earliest_begin_ns(const struct wly_part *part)
     return earliest_ns;
 }
 
+/* The capture as a whole is detached only once no other process is recorded either. */
+static void note_detaching(struct wly_capture *capture, const struct wly_part *part)
+{
+    uint64_t until_ns = part->detached_ns ? part->detached_ns : part->wall_clock_ns;
+    capture->seen_until_ns = WLY_MAX(capture->seen_until_ns, until_ns);
+    capture->has_detached_part |= part->detached_ns != 0;
+    if (capture->has_detached_part) {
+        wly_source_set(capture->source, WLY_DETACHED_PROPERTY, "%" PRIu64, capture->seen_until_ns);
+    }
+}
+
 static void take_end(struct wly_capture *capture, struct wly_part *part, const struct wly_end *end)
 {
     part->has_end = true;
+    note_detaching(capture, part);
     if (end->unrecorded > part->unrecorded) {
         add_nameless_gap(capture, part,
                          (struct whylate_stream_info){.role = "(threads without a ring)"},
@@ -309,6 +328,7 @@ static bool take_chunk(struct wly_capture *capture, struct wly_chunk_file *file,
         take_records(capture, file, chunk);
         return true;
     case WLY_CHUNK_WALL_CLOCK:
+        file->part->wall_clock_ns = chunk->head.wall_clock.monotonic_ns;
         note_wall_clock(capture, &chunk->head.wall_clock);
         return true;
     case WLY_CHUNK_END:

@@ -126,6 +126,7 @@ static int add_entry(struct walk *walk, const struct wly_entry_point *entry,
     site->roles |= WLY_ENTRY;
     site->wanted = entry->wanted;
     site->id = entry->id;
+    site->destructor = entry->destructor;
     add_cold_parts(walk, entry->symbol->name);
     return 0;
 }

@@ -85,6 +85,7 @@ struct wly_entry_point {
     const struct wly_symbol *symbol;
     uint32_t wanted;
     struct wly_fetch id;
+    uint8_t destructor;
 };
 
 /* Adds the sites of these functions, and of all that they may end in. */

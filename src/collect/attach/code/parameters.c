@@ -251,8 +251,8 @@ int wly_code_find_id(struct wly_code *code, const struct wly_wanted *wanted,
         fetch_argument(&entry->id, wanted->argument - 1);
     }
     return why_not ? wly_fail(error,
-                              "%s@%s cannot be read in %s (%.100s): %s; give another id, or a "
-                              "register such as @%%rsi",
+                              "%s@%s cannot be read in %s (%.100s): %s; give another id, or the "
+                              "register that holds it, as @%%REGISTER",
                               wanted->name, wanted->id_text, code->object->name, symbol, why_not)
                    : 0;
 }

@@ -75,6 +75,20 @@ static void note_inlining(struct wly_code *code, const char *name, bool is_split
     }
 }
 
+/* Their mangled names end in D0Ev if they delete, and otherwise in D1Ev or D2Ev. */
+static void mark_destructor(const struct wly_wanted *wanted, struct wly_entry_point *entry)
+{
+    if (strstr(wanted->name, "::~")) {
+        const char *symbol = entry->symbol->name;
+        size_t length = strcspn(symbol, ".@");
+        bool deletes = length > 4 && strncmp(symbol + length - 4, "D0Ev", 4) == 0;
+        entry->destructor = deletes ? WLY_DELETING_DESTRUCTOR : WLY_PLAIN_DESTRUCTOR;
+        if (!*entry->id.text) {
+            wly_fetch_register(&entry->id, "rdi", strlen("rdi"));
+        }
+    }
+}
+
 /* Returns whether it has any, or -1. */
 static int find_function(struct wly_code *code, struct wly_search *search, uint32_t number,
                          struct entry_points *entries, struct whylate_error *error)
@@ -84,7 +98,7 @@ static int find_function(struct wly_code *code, struct wly_search *search, uint3
     bool is_split = false;
     uint64_t previous = 0;
     for (size_t i = 0; i < code->symbols.count; i++) {
-        struct wly_entry_point entry = {&code->symbols.items[i], number, {"", 0, false}};
+        struct wly_entry_point entry = {&code->symbols.items[i], number, {"", 0, false}, 0};
         const char *symbol = entry.symbol->name;
         if (entry.symbol->type == STT_OBJECT || entry.symbol->address == previous ||
             !wly_code_is_named(code, symbol, wanted->name) || strstr(symbol, ".cold")) {
@@ -113,6 +127,7 @@ static int find_function(struct wly_code *code, struct wly_search *search, uint3
         if (wly_code_find_id(code, wanted, &entry, error) < 0) {
             return -1;
         }
+        mark_destructor(wanted, &entry);
         note_folding(code, entry.symbol, wanted->name, &search->notes);
         *WLY_APPEND(&entries->all) = entry;
         previous = entry.symbol->address;
