@@ -3,6 +3,7 @@
 
 #define LEAST_INTERVALS 16U
 #define MOST_INTERVALS 32768U
+#define SORTED_INTERVALS 512U /* enough for a median */
 
 /* Arrivals at random have a sixth of their intervals near the median, and a loop on a busy
  * host two thirds. */
@@ -91,21 +92,26 @@ static void measure(struct starts *starts)
     if (!count) {
         return;
     }
-    uint64_t *sorted_ns = wly_copy(intervals_ns, count * sizeof *intervals_ns);
-    qsort(sorted_ns, count, sizeof *sorted_ns, ascending);
-    try_period(starts, sorted_ns[count / 2]);
     uint64_t sum_ns = 0;
     for (size_t i = 0; i < count; i++) {
-        sum_ns += sorted_ns[i];
+        sum_ns += intervals_ns[i];
     }
+    /* Steps of a prime visit every place in turn, and follow no pattern of the program's. */
+    const size_t prime = 104729;
+    uint64_t sorted_ns[SORTED_INTERVALS];
+    size_t sorted = WLY_MIN(count, SORTED_INTERVALS);
+    for (size_t i = 0; i < sorted; i++) {
+        sorted_ns[i] = intervals_ns[i * prime % count];
+    }
+    qsort(sorted_ns, sorted, sizeof *sorted_ns, ascending);
+    try_period(starts, sorted_ns[sorted / 2]);
     size_t first = 0;
-    while (sorted_ns[first] < sum_ns / count / 2) {
+    while (first + 1 < sorted && sorted_ns[first] < sum_ns / count / 2) {
         first++;
     }
-    if (first > count / 2) {
-        try_period(starts, sorted_ns[(first + count) / 2]);
+    if (first > sorted / 2) {
+        try_period(starts, sorted_ns[(first + sorted) / 2]);
     }
-    free(sorted_ns);
 }
 
 static bool is_steady(const struct starts *starts)
