@@ -285,6 +285,34 @@ static bool are_several_frames(struct text text)
     return false;
 }
 
+/* A line such as "$12\r\n". Leaves the text as it was if there is none. */
+static inline bool take_size(struct text *text, uint8_t mark, uint64_t *size)
+{
+    struct text rest = *text;
+    if (length_of(rest) < 4 || *rest.at++ != mark || !take_number(&rest, size) ||
+        length_of(rest) < 2 || memcmp(rest.at, "\r\n", 2) != 0) {
+        return false;
+    }
+    text->at = rest.at + 2;
+    return true;
+}
+
+/* The common case, in half the instructions of the steps: one whole command of Redis. */
+static bool is_one_array(struct text text)
+{
+    uint64_t items, bytes;
+    if (!take_size(&text, '*', &items)) {
+        return false;
+    }
+    while (items && take_size(&text, '$', &bytes) && bytes + 2 <= length_of(text)) {
+        text.at += bytes + 2;
+        if (!--items) {
+            return !length_of(text);
+        }
+    }
+    return false;
+}
+
 static void take_step(struct wly_framing *frame, struct text *text)
 {
     struct text line;
@@ -314,6 +342,12 @@ static void take_step(struct wly_framing *frame, struct text *text)
 void wly_framing_take(struct wly_framing *frame, const uint8_t *bytes, size_t count)
 {
     bool is_first = frame->step == WLY_FRAMING_BEGINNING;
+    if (is_first && bytes && is_one_array((struct text){bytes, bytes + count})) {
+        frame->extent = WLY_EXTENT_WHOLE;
+        frame->step = WLY_FRAMING_END;
+        frame->ignores_empty_lines = true;
+        return;
+    }
     for (size_t at = 0; at < count && frame->step != WLY_FRAMING_SETTLED;) {
         if (frame->data_bytes) {
             size_t passed = count - at < frame->data_bytes ? count - at : frame->data_bytes;
