@@ -199,3 +199,25 @@ def test_a_servers_clock_does_not_change_the_trace(paths, skew):
     query = span("c", 2, 1, 10 + skew, 20 + skew, service="t")
     found = paths(zipkin([span("a", 1, 0, 0, 50), server, query]))["a"]
     assert found == {"s: a": 10, "t: b": 30, "t: c": 10}
+
+
+@pytest.mark.parametrize(
+    ("lacks", "change", "incomplete", "ambiguous"),
+    [
+        ((0, "duration"), {}, 1, False),
+        ((1, "duration"), {}, 0, True),
+        ((1, "timestamp"), {}, 0, True),
+        ((1, "duration"), {"kind": "PRODUCER"}, 0, False),
+        ((2, "duration"), {}, 0, False),  # the root, sent once more
+    ],
+)
+def test_a_span_without_its_time(whylate, tmp_path, lacks, change, incomplete, ambiguous):
+    root, other = span("a", 1, 0, 0, 50), span("a", 1, 0, 100, 150, trace="b")
+    spans = json.loads(zipkin([root, span("b", 2, 1, 10, 40), *[root] * (lacks[0] == 2), other]))
+    del spans[lacks[0]][lacks[1]]
+    spans[lacks[0]] |= change
+    (tmp_path / "spans.json").write_text(json.dumps(spans))
+    summary = whylate.json("summary", tmp_path / "spans.json")
+    assert (summary["complete"], summary["incomplete"]) == (2 - incomplete, incomplete)
+    assert summary["total"]["min_ns"] == 50_000
+    assert any("ambiguous" in doubt["finding"] for doubt in summary["doubts"]) == ambiguous

@@ -42,8 +42,8 @@ def iso(ms):
 
 
 LAYOUTS = {
-    "a duration in the clock's unit": (
-        "when,took,route,bytes,first_byte_latency,workers,all_workers",
+    "a total beside a shorter latency": (
+        "when,took_ms,route,bytes,first_byte_latency,workers,all_workers",
         lambda t, a, b, url: f"{t},{a + b},{url},{t % 977},{a},{t // 999 % 99},{t // 999 % 99}",
     ),
     "a stated unit": ("time,path,rt_us", lambda t, a, b, url: f"{iso(t)},{url},{(a + b) * 1000}"),

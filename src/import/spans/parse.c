@@ -116,6 +116,9 @@ static uint64_t flags_of_kind(const char *kind)
     if (wly_is_one_of(kind, "2 server span_kind_server")) {
         return WLY_SPAN_SERVES;
     }
+    if (wly_is_one_of(kind, "4 producer span_kind_producer")) {
+        return WLY_SPAN_SENDS;
+    }
     return wly_is_one_of(kind, "5 consumer span_kind_consumer") ? WLY_SPAN_FOLLOWS : 0;
 }
 
@@ -238,7 +241,7 @@ static void begin_object(void *context, const struct wly_json_place *place)
                                                  .service = WLY_NO_NAME,
                                                  .operation = name_of(parser, "span")},
                                         .process = WLY_NO_NAME};
-        parser->duration_ns = parser->dialect == WLY_SPANS_OTLP ? NO_TIME : 0;
+        parser->duration_ns = parser->dialect == WLY_SPANS_JAEGER ? 0 : NO_TIME;
         parser->has_trace = false;
     }
 }
@@ -247,20 +250,28 @@ static void end_span(struct parser *parser)
 {
     struct wly_span *span = &parser->span.span;
     parser->span_depth = -1;
-    if (span->end_ns == NO_TIME && parser->duration_ns != NO_TIME) {
-        span->end_ns = span->start_ns + parser->duration_ns;
+    bool is_one_way =
+        parser->dialect == WLY_SPANS_ZIPKIN && (span->flags & (WLY_SPAN_SENDS | WLY_SPAN_FOLLOWS));
+    if (span->end_ns == NO_TIME && (parser->duration_ns != NO_TIME || is_one_way)) {
+        span->end_ns = span->start_ns + (parser->duration_ns == NO_TIME ? 0 : parser->duration_ns);
     }
-    if (!parser->has_trace || span->start_ns == NO_TIME || span->end_ns == NO_TIME ||
-        span->end_ns < span->start_ns || (!span->start_ns && span->end_ns > MAX_TIME_NS / 10)) {
-        if (++parser->skipped == 1) {
-            wly_source_warn(parser->source,
-                            "the span \"%s\" lacks its trace, its start or its end, and is left "
-                            "out; `info` counts such spans",
-                            parser->names->texts.items[span->operation]);
-        }
+    if (span->start_ns == NO_TIME || (!span->start_ns && span->end_ns > MAX_TIME_NS / 10)) {
+        span->flags |= WLY_SPAN_UNTIMED;
+    } else if (span->end_ns == NO_TIME || span->end_ns < span->start_ns) {
+        span->flags |= WLY_SPAN_UNFINISHED;
+        span->end_ns = span->start_ns;
+    }
+    bool is_skipped = !parser->has_trace || (span->flags & WLY_SPAN_UNTIMED);
+    parser->read += !is_skipped;
+    if (is_skipped && ++parser->skipped == 1) {
+        wly_source_warn(parser->source,
+                        "the span \"%s\" lacks its trace or its start, and is left out; `info` "
+                        "counts such spans",
+                        parser->names->texts.items[span->operation]);
+    }
+    if (!parser->has_trace) {
         return;
     }
-    parser->read++;
     *WLY_APPEND(&parser->pending) = parser->span;
     if (parser->dialect == WLY_SPANS_ZIPKIN ||
         (parser->dialect == WLY_SPANS_OTLP && parser->service_by_process.count)) {

@@ -10,7 +10,10 @@ enum wly_span_flag {
     WLY_SPAN_SERVES = 1 << 0,  /* it is the server's side of a call */
     WLY_SPAN_SHARED = 1 << 1,  /* under the client's id, as Zipkin allows */
     WLY_SPAN_FOLLOWS = 1 << 2, /* its parent does not wait for it */
-    WLY_SPAN_FAILED = 1 << 3
+    WLY_SPAN_FAILED = 1 << 3,
+    WLY_SPAN_UNFINISHED = 1 << 4, /* it has no end, and its start stands for that */
+    WLY_SPAN_UNTIMED = 1 << 5,    /* it has no start either, and only shows that it is missing */
+    WLY_SPAN_SENDS = 1 << 6       /* a producer, which like a consumer needs no end in Zipkin */
 };
 
 /* All words, to go through a spool as it is. `service` and `operation` are numbers of names. */

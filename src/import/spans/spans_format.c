@@ -28,7 +28,7 @@ struct tracer {
     struct wly_map events;
     WLY_ARRAY(struct wly_span) spans;
     struct wly_span_path path;
-    uint64_t traces, repeats, orphans;
+    uint64_t traces, repeats, orphans, unfinished;
 };
 
 static const struct whylate_field trace_fields[] = {
@@ -115,9 +115,50 @@ static void add_record(struct tracer *tracer, struct whylate_record record,
     wly_spool_add_record(tracer->records, &record);
 }
 
+/* Leaves out the spans that have no start, and those without an end that were sent again whole.
+ * Returns whether any span's time is still unknown. */
+static bool drop_fragments(struct tracer *tracer)
+{
+    const uint64_t lacking = WLY_SPAN_UNFINISHED | WLY_SPAN_UNTIMED;
+    struct wly_span *spans = tracer->spans.items;
+    size_t count = tracer->spans.count;
+    uint64_t flags = 0;
+    for (size_t i = 0; i < count; i++) {
+        flags |= spans[i].flags;
+    }
+    if (!(flags & lacking)) {
+        return false;
+    }
+    struct wly_map whole = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!(spans[i].flags & lacking)) {
+            wly_map_put(&whole, spans[i].id, spans[i].flags & WLY_SPAN_SHARED, 1);
+        }
+    }
+    bool has_gap = false;
+    tracer->spans.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (spans[i].flags & lacking) {
+            bool is_whole = wly_map_get(&whole, spans[i].id, spans[i].flags & WLY_SPAN_SHARED);
+            has_gap |= !is_whole;
+            if (is_whole || (spans[i].flags & WLY_SPAN_UNTIMED)) {
+                continue;
+            }
+            tracer->unfinished++;
+        }
+        spans[tracer->spans.count++] = spans[i];
+    }
+    wly_map_free(&whole);
+    return has_gap;
+}
+
 static void add_trace(struct tracer *tracer, uint64_t id)
 {
     struct wly_span_path *path = &tracer->path;
+    bool has_gap = drop_fragments(tracer);
+    if (!tracer->spans.count) {
+        return;
+    }
     size_t count = wly_find_span_path(tracer->spans.items, tracer->spans.count, path);
     tracer->traces++;
     tracer->repeats += tracer->spans.count - count;
@@ -133,13 +174,18 @@ static void add_trace(struct tracer *tracer, uint64_t id)
                    span);
     }
     /* Where spans are missing, the path is only the likeliest. */
-    struct whylate_record record = {
-        .time_ns = path->start_ns,
-        .id = id,
-        .values = counts,
-        .event = event_of(tracer, POINT_BEGIN, path->root, NULL),
-        .flags = path->orphans > !!path->root->parent ? WHYLATE_RECORD_AMBIGUOUS : 0};
+    bool is_open = path->root->flags & WLY_SPAN_UNFINISHED;
+    bool is_unsure = !is_open && (has_gap || path->orphans > !!path->root->parent);
+    struct whylate_record record = {.time_ns = path->start_ns,
+                                    .id = id,
+                                    .values = counts,
+                                    .event = event_of(tracer, POINT_BEGIN, path->root, NULL),
+                                    .flags = is_unsure ? WHYLATE_RECORD_AMBIGUOUS : 0};
     add_record(tracer, record, path->root);
+    if (is_open) {
+        event_of(tracer, POINT_END, path->root, path->root); /* which it never reaches */
+        return;
+    }
     if (!path->steps.count) {
         *WLY_APPEND(&path->steps) = (struct wly_span_step){path->start_ns, path->root, NULL};
     }
@@ -192,6 +238,7 @@ static void *open_spans(struct wly_source *source, struct whylate_error *error)
     wly_source_set_count(source, "traces", tracer.traces);
     wly_source_set_count(source, "spans_repeated", tracer.repeats);
     wly_source_set_count(source, "spans_without_their_parent", tracer.orphans);
+    wly_source_set_count(source, "spans_unfinished", tracer.unfinished);
     wly_source_events_complete(source);
     wly_spool_free(spans);
     wly_names_free(&tracer.names);

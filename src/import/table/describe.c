@@ -30,7 +30,8 @@ static void add_unit(struct wly_bytes *text, const struct wly_table *table,
                   : column->part == WLY_PART_DURATION ? "h:m:s"
                   : column->clues & WLY_CLUE_NO_DATE  ? "times of day"
                                                       : "date");
-    } else if (column->clues & WLY_CLUE_OWN_UNIT) {
+    } else if ((column->clues & WLY_CLUE_OWN_UNIT) ||
+               (column->unit_column && column->unit_column->distinct.texts.count > 1)) {
         add(text, "by cell");
     } else if (table->counted && column->hints.counted) {
         add(text, table->counted);

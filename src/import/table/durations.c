@@ -188,6 +188,37 @@ static const struct wly_column *find_longer(const struct wly_column *total,
     return NULL;
 }
 
+/* A column that may as well be the total, though `total` is no shorter. The longer may be a limit,
+ * a percentile, or the length of what was worked on: "audio_duration_s" beside "latency_ms". */
+static struct wly_column *find_rival(const struct wly_column *total,
+                                     const struct columns *candidates)
+{
+    for (size_t i = 0; i < candidates->count; i++) {
+        struct wly_column *other = candidates->items[i];
+        bool is_total = wly_column_means(other, WLY_MEANS_TOTAL);
+        bool may_be_length = wly_name_has_word(total->name, "duration dur") &&
+                             !wly_name_has_word(total->name, "total request") &&
+                             scale_to(other, total) < 1;
+        if (other != total && other->least < other->most &&
+            (total->hints.is_bare ? is_total && may_be_length : is_total || may_be_length)) {
+            return other;
+        }
+    }
+    return NULL;
+}
+
+/* Beside one that varies, what never does is a setting. */
+static void drop_settings(struct columns *totals)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < totals->count; i++) {
+        if (totals->items[i]->least < totals->items[i]->most || totals->items[i]->hints.is_bare) {
+            totals->items[kept++] = totals->items[i];
+        }
+    }
+    totals->count = kept ? kept : totals->count;
+}
+
 static struct wly_column *find_total(struct wly_table *table, const struct columns *candidates)
 {
     struct columns totals = {0};
@@ -206,12 +237,23 @@ static struct wly_column *find_total(struct wly_table *table, const struct colum
             sums.items[sums.count++] = column;
         }
     }
+    drop_settings(&totals);
     struct wly_column *sum = longest_total(&sums);
     struct wly_column *total = longest_total(&totals);
     if (sum && (!total || !holds_all(total, &sums))) {
         return sum;
     }
     const struct wly_column *longer = total ? find_longer(total, candidates) : NULL;
+    struct wly_column *other = total && total != sum ? find_rival(total, candidates) : NULL;
+    if (other && !longer) {
+        bool is_likelier = other->hints.is_bare && wly_column_means(other, WLY_MEANS_TOTAL);
+        wly_table_doubt(
+            table, "unknown_total",
+            "\"%s\" is taken as the time of a whole row, but that may be \"%s\"; choose "
+            "with --duration-column",
+            (is_likelier ? other : total)->name, (is_likelier ? total : other)->name);
+        return is_likelier ? other : total;
+    }
     if (longer) {
         wly_table_doubt(table, "unknown_total",
                         "\"%s\" is taken as the time of a whole row, though \"%s\" is longer; "

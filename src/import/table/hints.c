@@ -44,7 +44,8 @@ static const struct {
     {LAST, WLY_MEANS_QUANTITY,
      "length len size bytes bits count cpu core port pid tid priority prio version status code "
      "flags rate bps kbps mbps hz khz mhz db dbm snr depth retries tokens"},
-    {ANYWHERE, WLY_MEANS_QUANTITY, "deadline due expiry expires timeout budget period per"},
+    {ANYWHERE, WLY_MEANS_QUANTITY,
+     "deadline due expiry expires timeout budget period per ttl slo sla threshold"},
     {ANYWHERE, WLY_MEANS_TIME, "timestamp ts stamp tstamp datetime epoch at utc " STARTS " " ENDS},
     {ANYWHERE, WLY_MEANS_TOTAL, TOTALS},
     {ANYWHERE, WLY_MEANS_DURATION, "delay wait diff delta jitter interval gap slack"},
@@ -75,13 +76,32 @@ static enum wly_meaning look_up(const struct wly_name_words *words)
                                                                    : WLY_MEANS_NOTHING;
 }
 
+/* "MB/s", "rate_mb_s" and "tokens_per_sec" are not in seconds. */
+static bool is_rate(const char *name, const struct wly_name_words *words)
+{
+    return ends_with(name, "/s") || ends_with(name, "/s)") || ends_with(name, "/s]") ||
+           ends_with(name, "/sec") ||
+           (words->count > 1 && wly_unit_power(words->items[words->count - 1]) != WLY_NO_UNIT &&
+            wly_is_one_of(words->items[words->count - 2],
+                          "per kb mb gb kib mib gib bytes bits kbit mbit gbit"));
+}
+
+static bool is_bare(const struct wly_name_words *words)
+{
+    for (int i = 0; i < words->count; i++) {
+        if (wly_unit_power(words->items[i]) == WLY_NO_UNIT &&
+            !isdigit((unsigned char)*words->items[i]) &&
+            !wly_is_one_of(words->items[i],
+                           TOTALS " request req response e e2 e2e end to http time in")) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* In "request_id", "event_name" and "response_time" it takes two words to say it. */
 static enum wly_meaning meaning_of(const char *name, const struct wly_name_words *words)
 {
-    if (ends_with(name, "/s") || ends_with(name, "/s)") || ends_with(name, "/s]") ||
-        ends_with(name, "/sec")) {
-        return WLY_MEANS_QUANTITY;
-    }
     if (strcasestr(name, "e2e") || strcasestr(name, "end_to_end")) {
         return WLY_MEANS_TOTAL;
     }
@@ -237,6 +257,11 @@ struct wly_name_hints wly_name_hints(const char *name)
         return hints;
     }
     join_prefixes(name, &words);
+    if (is_rate(name, &words)) {
+        hints.meaning = WLY_MEANS_QUANTITY;
+        return hints;
+    }
+    hints.is_bare = is_bare(&words);
     hints.meaning = meaning_of(name, &words);
     hints.is_qualified = !wly_is_one_of(words.items[0], TOTALS " request response e end http time");
     find_unit(name, &words, &hints);

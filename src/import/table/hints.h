@@ -27,6 +27,7 @@ struct wly_name_hints {
     const char *counted;  /* "ticks" or "cycles", or NULL */
     bool is_start, is_end;
     bool is_qualified; /* "db_latency", which may be the total of only a part */
+    bool is_bare; /* "latency_ms" or "response_time": nothing says that it is of something else */
 };
 
 struct wly_name_hints wly_name_hints(const char *name);

@@ -7,6 +7,7 @@
 #include "import/table/measure.h"
 
 #define STAGES_COMPARED 200U
+#define FEW_ROWS 4U /* so few have no turns */
 
 /* Returns 1 if the flag was given, even as "none"; otherwise 0, or -1. */
 static int take_flag(struct wly_table *table, const char *flag, struct wly_column **column,
@@ -250,6 +251,38 @@ static int settle_durations(struct wly_table *table, bool is_given, struct whyla
     return -1;
 }
 
+/* Where ids count up at a later stage but not at the first, that stage looks like the next use of
+ * each id. A generation then holds the row together; as it costs memory, other tables have none. */
+static bool begins_out_of_turn(const struct wly_table *table)
+{
+    if (table->stage_name || table->times.count < 2 || table->row_count <= FEW_ROWS ||
+        table->own_columns || has_flag(table, "rules") ||
+        wly_source_options(table->source)->more_path_count) {
+        return false;
+    }
+    const struct wly_column *first = table->times.items[0];
+    const struct wly_column *id = table->id;
+    bool are_ids_shuffled = id && !id->texts && id->falls * 4 > id->rises &&
+                            id->most - id->least < 2.0 * (double)table->row_count;
+    return are_ids_shuffled || (first->falls * 4 > first->rises && !wly_column_drifts(first));
+}
+
+/* A date may be when a user signed up, and no stage of the request. */
+static void doubt_stray_time(const struct wly_table *table)
+{
+    const struct wly_column *first = table->times.items[0];
+    const struct wly_column *next = table->times.items[1];
+    struct wly_comparison seen =
+        wly_compare(first, wly_column_unit_ns(first) / wly_column_unit_ns(next), next);
+    if (!wly_column_advances(first) && seen.other_spread > 0 &&
+        seen.spread > 100 * seen.other_spread) {
+        wly_table_doubt(table, "unknown_total",
+                        "\"%s\" is taken as the first stage, though it keeps no pace with \"%s\"; "
+                        "name the stages with --time-columns",
+                        first->name, next->name);
+    }
+}
+
 static void warn_of_twin_stages(const struct wly_table *table)
 {
     char *const *names = table->stage_name->distinct.texts.items;
@@ -319,6 +352,10 @@ int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
     }
     if (wly_table_settle_times(table, error) < 0) {
         return -1;
+    }
+    table->begins_out_of_turn = begins_out_of_turn(table);
+    if (table->begins_out_of_turn && !has_flag(table, "time-columns")) {
+        doubt_stray_time(table);
     }
     wly_table_make_stages(table);
     wly_table_describe(table);

@@ -83,4 +83,8 @@ long double wly_difference_ratio(const struct wly_column *a, const struct wly_co
 /* The same for the distance from the time of an earlier row; only a power of ten will do. */
 long double wly_step_ratio(const struct wly_column *time, const struct wly_column *duration);
 
+/* pace.c. How many of the row's time's units one of `duration` is, by the order of the rows or the
+ * pace of their writers; or 0. Only a power of 1,000 will do. */
+long double wly_pace_ratio(const struct wly_table *table, const struct wly_column *duration);
+
 #endif

@@ -6,6 +6,8 @@
  *
  * Neighbouring rows are one request until a metric comes again or another cell changes.
  */
+#include <stdio.h>
+
 #include "base/hash.h"
 #include "import/table/measure.h"
 #include "import/table/sheet.h"
@@ -45,11 +47,28 @@ static const struct wly_column *find_metrics(const struct wly_table *table)
     return NULL;
 }
 
+/* The number of the column that gives each value's unit, or SIZE_MAX. */
+static size_t find_units(const struct wly_table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *column = &table->columns.items[i];
+        if (column->texts && wly_name_has_word(column->name, "unit units")) {
+            for (size_t at = 0; at < column->distinct.texts.count; at++) {
+                if (wly_unit_power(column->distinct.texts.items[at]) != WLY_NO_UNIT) {
+                    return i;
+                }
+            }
+        }
+    }
+    return SIZE_MAX;
+}
+
 static int copy_rows(struct wly_table *table, const struct wly_column *metrics,
                      const struct wly_column *values, struct wly_sheet *sheet,
                      struct whylate_error *error)
 {
     uint64_t last_labels = 0;
+    size_t units = find_units(table);
     struct wly_row row;
     int status;
     while ((status = wly_table_row(table, &row, error)) > 0) {
@@ -59,7 +78,7 @@ static int copy_rows(struct wly_table *table, const struct wly_column *metrics,
         }
         uint64_t labels = 0;
         for (size_t i = 0; i < table->columns.count; i++) {
-            bool is_label = i != metrics->number && i != values->number;
+            bool is_label = i != metrics->number && i != values->number && i != units;
             labels = wly_mix_text(labels + i, is_label ? row.cells[i] : "");
         }
         size_t metric = wly_sheet_column(sheet, row.cells[metrics->number]);
@@ -67,9 +86,15 @@ static int copy_rows(struct wly_table *table, const struct wly_column *metrics,
             wly_sheet_end_row(sheet);
         }
         for (size_t i = 0, is_new = !sheet->width; is_new && i < table->columns.count; i++) {
-            if (i != metrics->number && i != values->number) {
+            if (i != metrics->number && i != values->number && i != units) {
                 wly_sheet_put(sheet, i, row.cells[i], strlen(row.cells[i]));
             }
+        }
+        char with_unit[64];
+        if (units != SIZE_MAX && wly_unit_power(row.cells[units]) != WLY_NO_UNIT &&
+            snprintf(with_unit, sizeof with_unit, "%s %s", value, row.cells[units]) <
+                (int)sizeof with_unit) {
+            value = with_unit;
         }
         wly_sheet_put(sheet, metric, value, strlen(value));
         last_labels = labels;

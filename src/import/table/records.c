@@ -251,6 +251,7 @@ static void identify_message(struct wly_table *table, const struct wly_row *row,
         snprintf(name, sizeof name, "row-%" PRIu64, table->rows);
         record->id = wly_source_named_id(table->source, name);
     }
+    record->generation += table->begins_out_of_turn;
 }
 
 /* The merge orders the records of one instant by stream. Where the file has them otherwise, a later

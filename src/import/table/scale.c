@@ -235,7 +235,8 @@ int wly_table_settle_times(struct wly_table *table, struct whylate_error *error)
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
         column->is_plain = !column->dates && !(column->clues & WLY_CLUE_OWN_UNIT) &&
-                           column->factor == 0 && !table->shift_ns && !table->dialect.decimal_comma;
+                           column->factor == 0 && !table->shift_ns &&
+                           !table->dialect.decimal_comma && !column->unit_column;
     }
     return 0;
 }

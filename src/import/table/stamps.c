@@ -49,6 +49,10 @@ static bool read_any_cell(struct wly_table *table, const struct wly_column *colu
         (column->clues & ~cell.clues & WLY_CLUE_OWN_UNIT) && is_number && cell.number.digits;
     int named_power = column->hints.unit_multiple > 0 ? WLY_NO_UNIT : column->hints.unit_power;
     int power = lacks_unit ? named_power : column->power;
+    if (column->unit_column) {
+        power = wly_unit_power(row->cells[column->unit_column->number]);
+        lacks_unit = power == WLY_NO_UNIT;
+    }
     __int128 ns = 0;
     if ((wly_column_holds_dates(column) ? is_date : is_number) && power != WLY_NO_UNIT &&
         scale(column, &cell, power, &ns)) {

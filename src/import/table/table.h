@@ -65,6 +65,7 @@ struct wly_column {
     bool has_minutes_first; /* a duration, in which 1:30 is 90 s */
     bool is_plain;          /* a number above 0 needs only that power */
     enum whylate_type type;
+    const struct wly_column *unit_column; /* of a duration whose unit stands in another cell */
 };
 
 /* One record that a row may give. */
@@ -124,6 +125,7 @@ struct wly_table {
     struct wly_column *total;             /* the duration of a whole row, or NULL */
     struct wly_column *other_clock;       /* a time that keeps pace, but has another origin */
     bool ends_at_time;                    /* the durations lie before the time, not behind it */
+    bool begins_out_of_turn;              /* rows do not begin in the order of their ids */
     bool is_json;
     bool has_metrics; /* a row of the file is one metric */
     WLY_ARRAY(struct wly_stage) stages;

@@ -1,8 +1,8 @@
 /* The unit of the times and of the durations.
  *
  * It comes from a flag, from the file (a name, a cell, a date), from arithmetic with a column whose
- * unit is known, or from being the only plausible reading. Failing those, the likeliest reading is
- * shown, with a doubt that names the others.
+ * unit is known (pace.c too), or from being the only plausible reading. Failing those, the
+ * likeliest reading is shown, with a doubt that names the others.
  */
 #include <math.h>
 #include <stdio.h>
@@ -123,9 +123,9 @@ static long double typical_journey(const struct wly_table *table)
 static long double typical_total(const struct wly_table *table)
 {
     if (table->total && wly_column_stated_power(table->total) == WLY_NO_UNIT) {
-        return !table->total->decimals == !table->times.items[0]->decimals
-                   ? wly_column_typical(table->total)
-                   : 0;
+        long double ratio = wly_pace_ratio(table, table->total);
+        bool is_alike = !table->total->decimals == !table->times.items[0]->decimals;
+        return wly_column_typical(table->total) * (ratio > 0 ? ratio : is_alike);
     }
     long double typical = table->stage_name && table->id ? typical_journey(table) : 0;
     const struct wly_column *column;
@@ -321,41 +321,118 @@ static void settle_time_units(struct wly_table *table, struct unit given, bool m
     }
 }
 
+/* Whether it is one of ns, us, ms and s. */
+static bool is_common(struct unit unit)
+{
+    return unit.factor == 0 && unit.power >= 0 && unit.power <= 9 && unit.power % 3 == 0;
+}
+
+static struct unit duration_unit_by_arithmetic(const struct wly_table *table,
+                                               const struct wly_column *column)
+{
+    const struct wly_column *time = table->times.items[0];
+    long double ratio = wly_step_ratio(time, column);
+    if (ratio > 0) {
+        return unit_of_ns(wly_column_unit_ns(time) / ratio);
+    }
+    ratio = wly_pace_ratio(table, column);
+    struct unit unit = ratio > 0 ? unit_of_ns(wly_column_unit_ns(time) * ratio) : unknown;
+    return ratio == 1 || is_common(unit) ? unit : unknown;
+}
+
+/* Whether the time's unit is the likeliest for a duration, since the two are written alike. */
+static bool is_written_alike(const struct wly_table *table, const struct wly_column *column,
+                             bool time_is_given)
+{
+    const struct wly_column *time = table->times.items[0];
+    long double typical_ns = wly_column_typical(column) * wly_column_unit_ns(time);
+    bool is_vague = wly_column_stated_power(time) == WLY_NO_UNIT && !table->is_since_1970;
+    bool is_usual =
+        (time->power < 9 || time->decimals) && typical_ns >= 1e6L && typical_ns <= 10e9L;
+    return !is_exact(time) && !time->decimals == !column->decimals &&
+           (is_usual || is_vague || time_is_given);
+}
+
 static struct unit infer_duration_unit(struct wly_table *table, const struct wly_column *column,
                                        bool time_is_given)
 {
     const struct wly_column *time = table->times.count ? table->times.items[0] : NULL;
-    long double typical = wly_column_typical(column);
-    long double ratio = time ? wly_step_ratio(time, column) : 0;
-    if (ratio > 0) {
-        return unit_of_ns(wly_column_unit_ns(time) / ratio);
+    struct unit measured = time ? duration_unit_by_arithmetic(table, column) : unknown;
+    if (measured.power != WLY_NO_UNIT) {
+        return measured;
     }
-    if (column->hints.counted && !(time && time->hints.counted)) {
+    struct unit same = time ? (struct unit){time->power, time->factor} : unknown;
+    if (column->hints.counted && time && time->hints.counted) {
+        return same;
+    }
+    if (column->hints.counted) {
         table->counted = column->hints.counted;
         return (struct unit){0, 0};
     }
-    long double longest_ns = LONGEST_NS;
-    if (time) {
-        struct unit same = {time->power, time->factor};
-        bool is_vague = wly_column_stated_power(time) == WLY_NO_UNIT && !table->is_since_1970;
-        bool is_usual = (time->power < 9 || time->decimals) &&
-                        typical * wly_column_unit_ns(time) >= 1e6L &&
-                        typical * wly_column_unit_ns(time) <= 10e9L;
-        /* A program that writes both alike has subtracted one time from another. */
-        if (!is_exact(time) && !time->decimals == !column->decimals &&
-            (is_usual || is_vague || time_is_given)) {
-            return same;
-        }
-        /* Beyond a minute, the typical message does not outlast the whole run. */
-        longest_ns =
-            fminl(longest_ns, fmaxl(60e9L, (time->most - time->least) * wly_column_unit_ns(time)));
+    bool is_alike = time && is_written_alike(table, column, time_is_given);
+    if (is_alike && (!is_common(same) || table->counted)) {
+        wly_table_doubt(
+            table, "unknown_duration_unit",
+            "nothing says what unit \"%s\" is in: it is taken to be that of \"%s\"; say "
+            "which it is with --duration-unit",
+            column->name, time->name);
+        return same;
     }
-    unsigned units = plausible_units(column, typical, longest_ns);
-    int power = likeliest(units ? units : 15, typical, LIKELIEST_DURATION_NS);
+    /* Beyond a minute, the typical message does not outlast the whole run. */
+    long double run_ns = time ? (time->most - time->least) * wly_column_unit_ns(time) : LONGEST_NS;
+    long double typical = wly_column_typical(column);
+    unsigned units = plausible_units(column, typical, fminl(LONGEST_NS, fmaxl(60e9L, run_ns)));
+    int power =
+        is_alike ? same.power : likeliest(units ? units : 15, typical, LIKELIEST_DURATION_NS);
     if (units != 1U << power / 3) {
         doubt_unit(table, column, power, units, "duration-unit");
     }
     return (struct unit){power, 0};
+}
+
+/* Whether `column` is named like "unit", "time_unit", or "latency_unit" beside "latency". */
+static bool names_unit_of(const struct wly_table *table, const struct wly_column *column,
+                          const struct wly_column *duration)
+{
+    bool is_of_time = table->times.count && wly_names_alike(table->times.items[0]->name, "time");
+    struct wly_name_words words;
+    wly_words_split(column->name, &words);
+    for (int i = 0; i < words.count; i++) {
+        if (!wly_is_one_of(words.items[i], is_of_time ? "unit units" : "unit units time") &&
+            !wly_name_has_word(duration->name, words.items[i])) {
+            return false;
+        }
+    }
+    return wly_words_have(&words, "unit units");
+}
+
+/* Where another column gives the unit row by row, `duration` itself gets the longest of those. */
+static void take_unit_column(const struct wly_table *table, struct wly_column *duration)
+{
+    for (size_t i = 0; i < table->columns.count && !duration->unit_column; i++) {
+        const struct wly_column *column = &table->columns.items[i];
+        size_t count = names_unit_of(table, column, duration) ? column->distinct.texts.count : 0;
+        int power = WLY_NO_UNIT;
+        for (size_t at = 0; at < count; at++) {
+            int stated = wly_unit_power(column->distinct.texts.items[at]);
+            power =
+                power == WLY_NO_UNIT || (stated != WLY_NO_UNIT && stated > power) ? stated : power;
+        }
+        if (power != WLY_NO_UNIT) {
+            duration->unit_column = column;
+            duration->hints.unit_power = power;
+        }
+    }
+}
+
+static void take_unit_columns(const struct wly_table *table)
+{
+    for (size_t i = 0; i <= table->parts.count; i++) {
+        struct wly_column *duration = i ? table->parts.items[i - 1] : table->total;
+        if (duration && wly_column_stated_power(duration) == WLY_NO_UNIT) {
+            take_unit_column(table, duration);
+        }
+    }
 }
 
 /* Whether 1:30 is 90 s or 90 minutes. A unit is that of the first part. */
@@ -430,6 +507,9 @@ int wly_table_settle_units(struct wly_table *table, struct whylate_error *error)
     }
     struct wly_column *duration = table->parts.count ? table->parts.items[0] : NULL;
     duration = table->total ? table->total : duration;
+    if (duration_unit.power == WLY_NO_UNIT) {
+        take_unit_columns(table);
+    }
     bool has_own_unit = duration && (duration_unit.power != WLY_NO_UNIT ||
                                      wly_column_stated_power(duration) != WLY_NO_UNIT);
     settle_time_units(table, time_unit, !has_own_unit);
