@@ -365,6 +365,7 @@ def test_preemptions_are_counted_with_their_tasks(whylate, open_folder, stacks):
 PYTHON = """
 import gc, sys, threading, time, whylate
 junk = [[i] for i in range(400_000 if sys.argv[1] == "gc" else 0)]
+sys.setswitchinterval(0.04)  # each wait for the lock outlasts the next one for a crowded CPU
 for i in range(48):
     whylate.stamp("begin", i)
     if i == 24 and sys.argv[1] == "gc":

@@ -207,8 +207,9 @@ static void look_at_flickering(struct wly_lookout *lookout, struct wly_thread *t
         free(glimpse);
         return;
     }
-    /* Holders change as quickly. */
-    glimpse->owner = glimpse->writer = glimpse->joined = glimpse->interpreter = 0;
+    /* Holders change as quickly; but a long wait for Python's lock is a series of short ones. */
+    glimpse->owner = glimpse->writer = glimpse->joined = 0;
+    glimpse->interpreter = if_ours(lookout, glimpse->interpreter, thread->tid);
     glimpse->evidence.sort = WLY_SEEN_WAITING;
     glimpse->evidence.numbers[WLY_EVIDENCE_NS] =
         WLY_MIN(lookout->now_ns - lookout->previous_ns, WLY_NS_PER_MS);
