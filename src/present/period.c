@@ -264,6 +264,11 @@ bool wly_gaps_lead(const struct wly_analysis *analysis)
     const struct whylate_journey *first = whylate_explainer_kept(analysis->explainer, 0);
     first =
         !first && analysis->summary->incident_count ? analysis->summary->incidents->slowest : first;
+    /* Whoever asks for one message is first told what delayed it most. */
+    if (gap && first && analysis->explainer->engine.options.keep_id &&
+        first->total_ns - WLY_MIN(first->total_ns, first->typical_ns) > gap->late_ns) {
+        return false;
+    }
     return gap && (is_explained(gap) || analysis->explainer->engine.options.period_ns || !first ||
                    !whylate_journey_is_late(analysis->explainer, first));
 }

@@ -218,3 +218,15 @@ def test_a_table_has_its_period_too(whylate, tmp_path):
     rows = (f"{n},{start},{start + WORK}\n" for n, _, start in loop(100, {50: 5 * MS}))
     (tmp_path / "loop.csv").write_text("id,wake_ns,done_ns\n" + "".join(rows))
     assert whylate.json("summary", tmp_path / "loop.csv")["periods"][0]["missed"] == 4
+
+
+def test_a_message_that_is_asked_for_comes_before_its_shorter_late_start(whylate, run):
+    script = []
+    for n in range(200):
+        start = 10**9 + n * 100 * MS + (n == 50) * 55 * MS
+        script.append(("t", start, "stage", "wake", n))
+        script.append(("u", start + MS + (n == 50) * 80 * MS, "stage", "done", n))
+    text = whylate(
+        "explain", run(sorted(script, key=lambda line: line[1])), "--id", 50, "--period", "100ms"
+    ).stdout
+    assert text.index("message 50 took 81 ms") < text.index("cycle 50 began 55 ms late")
