@@ -7,13 +7,14 @@
 
 /* Why the step before waited for this one. */
 enum whylate_tie {
-    WHYLATE_TIE_NONE,    /* it is the late message's own */
-    WHYLATE_TIE_AHEAD,   /* it is the work that was ahead in the queue */
-    WHYLATE_TIE_BENEATH, /* it is the thread's state during a cause that was declared */
-    WHYLATE_TIE_HOLDER,  /* its thread held the lock */
-    WHYLATE_TIE_SENDER,  /* its thread had not yet handed the message over */
-    WHYLATE_TIE_WAKER,   /* its thread ended the wait */
-    WHYLATE_TIE_RECEIVER /* its unit did not take from the link */
+    WHYLATE_TIE_NONE,     /* it is the late message's own */
+    WHYLATE_TIE_AHEAD,    /* it is the work that was ahead in the queue */
+    WHYLATE_TIE_BENEATH,  /* it is the thread's state during a cause that was declared */
+    WHYLATE_TIE_HOLDER,   /* its thread held the lock */
+    WHYLATE_TIE_SENDER,   /* its thread had not yet handed the message over */
+    WHYLATE_TIE_WAKER,    /* its thread ended the wait */
+    WHYLATE_TIE_RECEIVER, /* its unit did not take from the link */
+    WHYLATE_TIE_TIMING /* it is downstream and stood still until just before, so it is inferred */
 };
 
 /* Why a chain goes no further. */

@@ -5,8 +5,12 @@
  *
  * Once a stall is over, its backlog delays others, and nothing downstream stands still. The chain
  * then goes back in time instead, through the transactions that went ahead and had waited longer.
+ *
+ * A unit that shows no reason may still have waited for another. suspects.h says how that is told.
  */
 #include "cause/backpressure.h"
+
+#include "cause/suspects.h"
 
 /* A reason explains a wait if it fills a quarter of it. Less is ordinary traffic: under load every
  * link loses a cycle here and there. */
@@ -19,6 +23,9 @@
 /* A backlog drains for several times as long as any transaction waits in it. */
 #define LOOK_BACK_WAITS 32.0
 #define MOST_JUMPS 256
+
+/* Suspects that one chain may follow. Past these, the output is unknown. */
+#define MOST_TRIALS 256
 
 /* Those ahead of a transaction in a unit's own queue are told by when they came, up to this long
  * before it. */
@@ -58,21 +65,6 @@ static bool has_reason_of(const struct wly_hold *hold, const struct wly_hold *ot
              hold->cause != WLY_WAIT_ARBITRATION && other->cause != WLY_WAIT_ARBITRATION));
 }
 
-/* The index of the first item that ends after a time. */
-#define FIRST_ENDING_AFTER(array, member, time_ns)           \
-    __extension__({                                          \
-        size_t low = 0;                                      \
-        for (size_t high = (array)->count; low < high;) {    \
-            const size_t middle = low + (high - low) / 2;    \
-            if ((array)->items[middle].member > (time_ns)) { \
-                high = middle;                               \
-            } else {                                         \
-                low = middle + 1;                            \
-            }                                                \
-        }                                                    \
-        low;                                                 \
-    })
-
 /* The reason that fills most of a time. Returns how much of it, or 0. */
 static double weigh(const struct wly_holds *holds, double since_ns, double until_ns,
                     struct wly_stall *heaviest)
@@ -83,7 +75,7 @@ static double weigh(const struct wly_holds *holds, double since_ns, double until
     };
     WLY_ARRAY(struct weighed) reasons = {0};
     double most_ns = 0;
-    for (size_t i = FIRST_ENDING_AFTER(&holds->all, until_ns, since_ns);
+    for (size_t i = WLY_FIRST_PAST(&holds->all, until_ns, since_ns);
          i < holds->all.count && holds->all.items[i].since_ns < until_ns; i++) {
         const struct wly_hold *hold = &holds->all.items[i];
         size_t at = 0;
@@ -214,7 +206,7 @@ static const struct wly_hold *worst_ahead(const struct wly_link_history *history
     const struct wly_hold *worst = NULL;
     size_t count = 0;
     size_t delayed = 0;
-    for (size_t i = FIRST_ENDING_AFTER(&link->passages, time_ns, waiting->since_ns);
+    for (size_t i = WLY_FIRST_PAST(&link->passages, time_ns, waiting->since_ns);
          i < link->passages.count && link->passages.items[i].time_ns <= waiting->until_ns; i++) {
         const struct wly_passage *passage = &link->passages.items[i];
         const struct wly_hold *hold =
@@ -283,8 +275,8 @@ static void end_at_full_rate(const struct wly_link_history *history, struct wly_
     chain->ending = WHYLATE_ENDS_AT_WORK;
 }
 
-/* Goes on from the chain's only step. */
-static void follow(const struct wly_link_history *history, struct wly_stalls *chain)
+/* Goes on from the chain's only step, as far as the records lead. */
+static void follow_records(const struct wly_link_history *history, struct wly_stalls *chain)
 {
     chain->ending = descend(history, chain);
     if (chain->ending == WHYLATE_ENDS_AT_EDGE) {
@@ -299,6 +291,177 @@ static void follow(const struct wly_link_history *history, struct wly_stalls *ch
     if (chain->all.items[chain->all.count - 1].longest.is_unshown) {
         chain->ending = WHYLATE_ENDS_AT_EDGE;
     }
+}
+
+/* The units whose suspects are being followed, the latest first. */
+struct trail {
+    uint32_t stream;
+    const struct trail *before;
+};
+
+struct pursuit {
+    const struct wly_link_history *history;
+    int trials_left;
+};
+
+static struct wly_stall *root_of(const struct wly_stalls *chain)
+{
+    return &chain->all.items[chain->all.count - 1];
+}
+
+static void drop_first_step(struct wly_stalls *chain)
+{
+    chain->all.items[1].tie = chain->all.items[0].tie;
+    chain->all.count--;
+    memmove(chain->all.items, chain->all.items + 1, chain->all.count * sizeof *chain->all.items);
+}
+
+static void look_past_root(struct pursuit *pursuit, const struct trail *before,
+                           struct wly_stalls *chain);
+
+// NOLINTBEGIN(misc-no-recursion): MOST_TRIALS bounds the depth
+static struct wly_stalls try_hold(struct pursuit *pursuit, const struct trail *trail,
+                                  const struct wly_hold *hold, enum whylate_tie tie)
+{
+    struct wly_stalls trial = {0};
+    *WLY_APPEND(&trial.all) = stall_of(hold);
+    trial.all.items[0].tie = tie;
+    pursuit->trials_left--;
+    follow_records(pursuit->history, &trial);
+    look_past_root(pursuit, trail, &trial);
+    if (tie == WHYLATE_TIE_TIMING && hold->cause == WLY_WAIT_QUEUED && trial.all.count > 1 &&
+        trial.all.items[1].tie == WHYLATE_TIE_RECEIVER) {
+        drop_first_step(&trial); /* the head of that queue says it all */
+    }
+    return trial;
+}
+
+static void extend(struct wly_stalls *chain, const struct wly_stalls *more)
+{
+    for (size_t i = 0; i < more->all.count; i++) {
+        *WLY_APPEND(&chain->all) = more->all.items[i];
+    }
+    chain->ending = more->ending;
+}
+
+static bool have_one_root(const struct wly_link_history *history, const struct wly_stalls *chain,
+                          const struct wly_stalls *other)
+{
+    return wly_is_one_unit(history, root_of(chain)->longest.stream, root_of(other)->longest.stream);
+}
+
+/* The chain goes on if a suspect is telling, and all lead to one root. Those that lead back to the
+ * unit were held up by it, unless neither ever moved again. `has_suspect` is whether any is left.
+ */
+static bool follow_suspects(struct pursuit *pursuit, const struct trail *trail,
+                            const struct wly_suspects *suspects, struct wly_stalls *chain,
+                            bool *has_suspect)
+{
+    struct wly_stalls best = {0};
+    bool is_telling = false;
+    bool is_unsure = false;
+    for (size_t i = 0; i < suspects->all.count && !is_unsure; i++) {
+        const struct wly_suspect *suspect = &suspects->all.items[i];
+        if (pursuit->trials_left <= 0) {
+            is_unsure = true;
+            break;
+        }
+        struct wly_stalls trial = try_hold(pursuit, trail, suspect->hold, WHYLATE_TIE_TIMING);
+        if (have_one_root(pursuit->history, chain, &trial)) {
+            is_unsure = suspect->hold->is_open && root_of(&trial)->tie == WHYLATE_TIE_TIMING;
+        } else if (best.all.count && !have_one_root(pursuit->history, &best, &trial)) {
+            is_unsure = true;
+        } else if (!is_telling) {
+            best.all.count = 0;
+            extend(&best, &trial);
+            is_telling = suspect->is_telling;
+        }
+        free(trial.all.items);
+    }
+    *has_suspect = is_unsure || best.all.count > 0;
+    const bool goes_on = is_telling && !is_unsure;
+    if (goes_on) {
+        root_of(chain)->longest.is_unshown = false;
+        extend(chain, &best);
+    }
+    free(best.all.items);
+    return goes_on;
+}
+
+/* A stay in a unit's own queue may be the tail of a backlog. That is told only if it leads to
+ * another unit, or to an activity. */
+static bool follow_own_backlog(struct pursuit *pursuit, const struct trail *before,
+                               struct wly_stalls *chain)
+{
+    const struct wly_link_history *history = pursuit->history;
+    const struct wly_stall *stay = root_of(chain);
+    const struct wly_hold *worst = NULL;
+    for (size_t i = 0; i < history->links.count; i++) {
+        const struct wly_link_past *link = history->links.items[i];
+        const struct wly_hold *hold = wly_is_output_of(history, link, stay->longest.stream)
+                                          ? worst_ahead(history, link, stay)
+                                          : NULL;
+        if (hold && (!worst || wly_hold_ns(hold) > wly_hold_ns(worst))) {
+            worst = hold;
+        }
+    }
+    if (!worst || pursuit->trials_left <= 0) {
+        return false;
+    }
+    struct wly_stalls trial = try_hold(pursuit, before, worst, WHYLATE_TIE_AHEAD);
+    const struct wly_hold *root = &root_of(&trial)->longest;
+    const bool leads_further =
+        root->activity || root->is_unshown || !have_one_root(history, chain, &trial);
+    if (leads_further) {
+        if (trial.all.count > 1 && trial.all.items[1].tie == WHYLATE_TIE_AHEAD) {
+            drop_first_step(&trial); /* only the earliest stays */
+        }
+        extend(chain, &trial);
+    }
+    free(trial.all.items);
+    return leads_further;
+}
+
+static bool is_on_trail(const struct wly_link_history *history, const struct trail *trail,
+                        uint32_t stream)
+{
+    while (trail && !wly_is_one_unit(history, trail->stream, stream)) {
+        trail = trail->before;
+    }
+    return trail != NULL;
+}
+
+/* For a root that gave no reason. Among several outputs, one that the trace calls unknown stays so:
+ * whoever recorded it knew more. */
+static void look_past_root(struct pursuit *pursuit, const struct trail *before,
+                           struct wly_stalls *chain)
+{
+    const struct wly_hold wait = root_of(chain)->longest;
+    if (wait.on != WLY_NO_LINK || wait.activity || root_of(chain)->is_at_full_rate ||
+        (wait.cause != WLY_WAIT_OWN && wait.cause != WLY_WAIT_BACKPRESSURE) ||
+        is_on_trail(pursuit->history, before, wait.stream)) {
+        return;
+    }
+    const struct wly_suspects suspects = wly_find_suspects(pursuit->history, &wait);
+    bool has_suspect = false;
+    const bool is_settled =
+        (wait.is_unshown && suspects.output_count > 1) ||
+        follow_suspects(pursuit, &(struct trail){wait.stream, before}, &suspects, chain,
+                        &has_suspect) ||
+        (wait.cause == WLY_WAIT_OWN && follow_own_backlog(pursuit, before, chain));
+    if (!is_settled && (has_suspect || suspects.was_signalled)) {
+        root_of(chain)->longest.is_unshown = true;
+        chain->ending = WHYLATE_ENDS_AT_EDGE;
+    }
+    free(suspects.all.items);
+}
+// NOLINTEND(misc-no-recursion)
+
+/* Goes on from the chain's only step. */
+static void follow(const struct wly_link_history *history, struct wly_stalls *chain)
+{
+    follow_records(history, chain);
+    look_past_root(&(struct pursuit){history, MOST_TRIALS}, NULL, chain);
 }
 
 void wly_follow_stall(const struct wly_link_history *history, const struct wly_stall *first,

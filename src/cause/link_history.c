@@ -17,6 +17,7 @@ struct transaction {
     struct whylate_record last; /* without its values */
     struct wly_hold longest;    /* all zero if there is none */
     uint64_t came_ticks;        /* to the unit of `last`; 0 if that was before this stretch */
+    struct wly_link_past *came_by;
 };
 
 /* When a unit last sent anything, and the pause before that which is most worth remembering. */
@@ -70,6 +71,13 @@ static const struct whylate_stream_info *stream_of(const struct wly_link_history
                                                    uint32_t stream)
 {
     return whylate_reader_stream(history->reader, stream);
+}
+
+bool wly_is_one_unit(const struct wly_link_history *history, uint32_t stream, uint32_t other)
+{
+    const struct whylate_stream_info *a = stream_of(history, stream);
+    const struct whylate_stream_info *b = stream_of(history, other);
+    return stream == other || (a->input == b->input && strcmp(a->role, b->role) == 0);
 }
 
 static const char *keep(const struct wly_link_history *history, const char *text)
@@ -157,12 +165,19 @@ static void note_sending(struct wly_sending *sending, double now_ns)
 }
 
 static void take_step(struct wly_link_history *history, const struct whylate_record *record,
-                      const struct wly_link_term *term, const struct whylate_stream_info *stream)
+                      const struct wly_link_term *term, const struct whylate_stream_info *stream,
+                      struct transaction *transaction)
 {
     struct wly_link_past *link = need_link(history, stream->input, record->values[0]);
     *(term->step >= WLY_LINK_INSIDE ? &link->receiver : &link->sender) = record->stream + 1;
-    if (term->step == WLY_LINK_LEFT && (term->has_id || record->id)) {
-        *WLY_APPEND(&link->passages) =
+    link->is_channel |= term->step == WLY_LINK_VALID;
+    if (term->step == WLY_LINK_LEFT) {
+        struct wly_passages *passages =
+            term->has_id || record->id ? &link->passages : &link->signals;
+        if (transaction) {
+            transaction->came_by = link;
+        }
+        *WLY_APPEND(passages) =
             (struct wly_passage){(double)wly_fine_ns(stream->clock, record->ticks), record->id};
         history->items++;
     } else if (term->step == WLY_LINK_ENTERED || term->step == WLY_LINK_VALID) {
@@ -239,8 +254,13 @@ void wly_link_history_take(struct wly_link_history *history, const struct whylat
         is_held_up(history, &hold)) {
         transaction->longest = hold;
     }
+    if (transaction && transaction->came_by && has_hold && hold.link == WLY_NO_LINK &&
+        hold.cause != WLY_WAIT_IN_FLIGHT) {
+        *WLY_APPEND(&transaction->came_by->stays.all) = hold;
+        history->items++;
+    }
     if (term.step) {
-        take_step(history, record, &term, stream);
+        take_step(history, record, &term, stream, transaction);
     }
     const bool is_refused = has_hold && hold.is_open && hold.cause == WLY_WAIT_BACKPRESSURE &&
                             hold.link == WLY_NO_LINK && hold.on != WLY_NO_LINK;
@@ -266,21 +286,25 @@ const struct wly_hold *wly_longest_hold_of(const struct wly_link_history *histor
     return transaction && transaction->longest.until_ticks ? &transaction->longest : NULL;
 }
 
-static void forget_of_link(struct wly_link_past *link, double before_ns)
+/* These two return how many are left. */
+static size_t forget_holds(struct wly_holds *holds, double before_ns)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < link->stalls.all.count; i++) {
-        link->stalls.all.items[kept] = link->stalls.all.items[i];
-        kept +=
-            link->stalls.all.items[i].until_ns >= before_ns || link->stalls.all.items[i].is_open;
+    for (size_t i = 0; i < holds->all.count; i++) {
+        holds->all.items[kept] = holds->all.items[i];
+        kept += holds->all.items[i].until_ns >= before_ns || holds->all.items[i].is_open;
     }
-    link->stalls.all.count = kept;
-    kept = 0;
-    for (size_t i = 0; i < link->passages.count; i++) {
-        link->passages.items[kept] = link->passages.items[i];
-        kept += link->passages.items[i].time_ns >= before_ns;
+    return holds->all.count = kept;
+}
+
+static size_t forget_passages(struct wly_passages *passages, double before_ns)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < passages->count; i++) {
+        passages->items[kept] = passages->items[i];
+        kept += passages->items[i].time_ns >= before_ns;
     }
-    link->passages.count = kept;
+    return passages->count = kept;
 }
 
 static void forget_transactions(struct wly_map *transactions, uint64_t before_ns)
@@ -308,8 +332,10 @@ void wly_link_history_forget(struct wly_link_history *history, uint64_t before_n
     history->items = history->transactions.count;
     for (size_t i = 0; i < history->links.count; i++) {
         struct wly_link_past *link = history->links.items[i];
-        forget_of_link(link, (double)before_ns);
-        history->items += link->stalls.all.count + link->passages.count;
+        history->items += forget_holds(&link->stalls, (double)before_ns) +
+                          forget_holds(&link->stays, (double)before_ns) +
+                          forget_passages(&link->passages, (double)before_ns) +
+                          forget_passages(&link->signals, (double)before_ns);
     }
     history->items_kept = history->items;
 }
@@ -336,7 +362,9 @@ void wly_link_history_free(struct wly_link_history *history)
     forget_transactions(&history->transactions, UINT64_MAX);
     for (size_t i = 0; i < history->links.count; i++) {
         free(history->links.items[i]->stalls.all.items);
+        free(history->links.items[i]->stays.all.items);
         free(history->links.items[i]->passages.items);
+        free(history->links.items[i]->signals.items);
         free(history->links.items[i]);
     }
     free(history->links.items);

@@ -29,13 +29,21 @@ struct wly_passage {
     uint64_t id;
 };
 
+struct wly_passages {
+    struct wly_passage *items;
+    size_t count, capacity;
+};
+
 struct wly_link_past {
     uint64_t number;
     uint32_t input;
     uint32_t sender, receiver; /* streams plus 1; 0 if not seen */
     struct wly_holds stalls;   /* in which the receiver left its head waiting */
-    WLY_ARRAY(struct wly_passage) passages;
-    struct wly_hold refusal; /* open, if it kept what its sender held when the trace ended */
+    struct wly_holds stays;    /* of what had left it, until that left another link */
+    struct wly_passages passages;
+    struct wly_passages signals; /* what passed without an id, as credits do */
+    bool is_channel;             /* of a waveform */
+    struct wly_hold refusal;     /* open, if it kept what its sender held when the trace ended */
     uint64_t
         latest_came_ticks; /* of all that it was sent or refused, when that came to the sender */
 };
@@ -80,8 +88,32 @@ const struct wly_link_past *wly_link_past_of(const struct wly_link_history *hist
 const struct wly_hold *wly_longest_hold_of(const struct wly_link_history *history, uint32_t stream,
                                            uint64_t id);
 
+/* A module of a waveform has a stream for each of its clocks. */
+bool wly_is_one_unit(const struct wly_link_history *history, uint32_t stream, uint32_t other);
+
+static inline bool wly_is_output_of(const struct wly_link_history *history,
+                                    const struct wly_link_past *link, uint32_t stream)
+{
+    return link->sender && wly_is_one_unit(history, link->sender - 1, stream);
+}
+
 /* Its label, or else "sender->receiver", or else its number. It lasts as long as the texts. */
 const char *wly_link_text(struct wly_link_history *history, uint32_t stream, uint64_t link);
+
+/* The index of the first item whose `member` is after a time. */
+#define WLY_FIRST_PAST(array, member, time_ns)               \
+    __extension__({                                          \
+        size_t low = 0;                                      \
+        for (size_t high = (array)->count; low < high;) {    \
+            const size_t middle = low + (high - low) / 2;    \
+            if ((array)->items[middle].member > (time_ns)) { \
+                high = middle;                               \
+            } else {                                         \
+                low = middle + 1;                            \
+            }                                                \
+        }                                                    \
+        low;                                                 \
+    })
 
 static inline double wly_hold_ns(const struct wly_hold *hold)
 {

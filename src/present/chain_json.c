@@ -76,8 +76,8 @@ static void write_shares(struct wly_json *json, const char *key, const struct wh
 void wly_json_step(struct wly_json *json, const char *key, const struct wly_analysis *analysis,
                    const struct whylate_step *step)
 {
-    static const char *const ties[] = {NULL,     "ahead", "beneath", "holder",
-                                       "sender", "waker", "receiver"};
+    static const char *const ties[] = {NULL,     "ahead", "beneath",  "holder",
+                                       "sender", "waker", "receiver", "timing"};
     if (!step) {
         wly_json_text(json, key, NULL);
         return;

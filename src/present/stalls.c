@@ -108,6 +108,27 @@ static void write_lines(FILE *out, const struct wly_analysis *analysis,
     }
 }
 
+/* The records show both waits, and not that one was for the other. */
+static void write_inference(FILE *out, const struct whylate_journey *journey)
+{
+    const struct whylate_step *first = NULL;
+    size_t count = 0;
+    for (size_t i = journey->chain_count; i-- > 1;) {
+        if (journey->chain[i].tie == WHYLATE_TIE_TIMING) {
+            first = &journey->chain[i];
+            count++;
+        }
+    }
+    if (first) {
+        wly_print(out, "\nThat %s waited for %s is inferred, as %s.", first[-1].role, first->role,
+                  first->is_open ? "both stood still to the end" : "it moved on only just after");
+    }
+    if (count > 1) {
+        wly_print(out, " So %s %zu more step%s.", count > 2 ? "are" : "is", count - 1,
+                  wly_plural(count - 1));
+    }
+}
+
 void wly_write_stalls(FILE *out, const struct wly_analysis *analysis,
                       const struct whylate_journey *journey)
 {
@@ -132,6 +153,7 @@ void wly_write_stalls(FILE *out, const struct wly_analysis *analysis,
         fputs(count > 2 ? ". On the way there:" : ".", out);
         write_lines(out, analysis, journey->chain + 1, count > 2 ? count - 2 : 0);
     }
+    write_inference(out, journey);
 }
 
 char *wly_word_standstills(const struct wly_analysis *analysis)

@@ -3,6 +3,7 @@
  *
  * Each is a line of units: a source, relays and a sink, on one clock of 4 GHz. The source issues a
  * transaction every 10 cycles, and the sink takes nothing in cycles 400 to 599.
+ * In the scenes "silent...", units count credits and do not say when they have none.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +24,7 @@ struct node {
     struct whylate_unit *unit;
     struct whylate_port *in, *out;
     struct whylate_port *credit_in, *credit_out;
-    uint64_t issued, sent, credits;
+    uint64_t issued, sent, credits, owed;
 };
 
 static const char *scene;
@@ -35,10 +36,22 @@ static bool is(const char *name)
     return strcmp(scene, name) == 0;
 }
 
+static bool is_silent(void)
+{
+    return strncmp(scene, "silent", strlen("silent")) == 0;
+}
+
+static bool has_credits(void)
+{
+    return is("credits") || is_silent();
+}
+
 static bool send(struct node *node, uint64_t id)
 {
     if (node->credit_in && node->credits == 0) {
-        whylate_port_hold_back(node->out, id);
+        if (!is_silent()) {
+            whylate_port_hold_back(node->out, id);
+        }
         return false;
     }
     const bool is_sent = is("unnamed") || is("acknowledged")
@@ -73,6 +86,13 @@ static void relay_tick(struct whylate_unit *unit, void *state)
 {
     struct node *node = state;
     take_credits(node);
+    const uint64_t cycle = whylate_unit_cycle(unit);
+    if (node == &nodes[3] && cycle >= 420 &&
+        cycle < (is("silent_longer")   ? 800U
+                 : is("silent_nearly") ? 640U
+                                       : 0U)) {
+        return;
+    }
     const uint64_t *head = whylate_port_peek(node->in);
     if (!head || (is("asking") && !whylate_port_can_send(node->out))) {
         return;
@@ -86,7 +106,7 @@ static void relay_tick(struct whylate_unit *unit, void *state)
             whylate_unit_record(unit, hop, id, NULL);
         }
         whylate_port_receive(node->in, NULL);
-        if (is("credits")) {
+        if (has_credits()) {
             whylate_port_send(node->credit_out, &(uint64_t){0});
         }
     }
@@ -96,18 +116,22 @@ static void sink_tick(struct whylate_unit *unit, void *state)
 {
     struct node *node = state;
     const uint64_t cycle = whylate_unit_cycle(unit);
-    const uint64_t end = is("hang") ? UINT64_MAX : is("long") ? LONG_STALL_END : 600;
+    const uint64_t end = is("hang") || is("silent_hang") ? UINT64_MAX
+                         : is("long")                    ? LONG_STALL_END
+                                                         : 600;
     if (cycle == 400 && is("named")) {
         whylate_unit_begin_activity(unit, "refresh");
     } else if (cycle == end && is("named")) {
         whylate_unit_end_activity(unit);
     }
     uint64_t id;
-    if ((cycle < 400 || cycle >= end) && whylate_port_receive(node->in, &id)) {
+    const bool is_stalled = cycle >= 400 && cycle < end;
+    if ((!is_stalled || is("silent_owing")) && whylate_port_receive(node->in, &id)) {
         whylate_unit_record(unit, done, id, NULL);
-        if (node->credit_out) {
-            whylate_port_send(node->credit_out, &(uint64_t){0});
-        }
+        node->owed++;
+    }
+    if (node->credit_out && node->owed > 0 && !is_stalled) {
+        node->owed -= whylate_port_send(node->credit_out, &(uint64_t){0});
     }
 }
 
@@ -156,10 +180,10 @@ static void build(struct whylate_sim *sim, struct whylate_domain *domain)
     for (size_t i = 0; i < count - !is("ring"); i++) {
         struct node *next = &nodes[(i + 1) % count];
         nodes[i].out = next->in = whylate_sim_add_port(sim, nodes[i].unit, next->unit, 8,
-                                                       !is("combinational"), is("credits") ? 8 : 2);
-        if (is("credits") || is("acknowledged")) {
+                                                       !is("combinational"), has_credits() ? 8 : 2);
+        if (has_credits() || is("acknowledged")) {
             next->credit_out = whylate_sim_add_port(sim, next->unit, nodes[i].unit, 8, 1, 1024);
-            nodes[i].credit_in = is("credits") ? next->credit_out : NULL;
+            nodes[i].credit_in = has_credits() ? next->credit_out : NULL;
             nodes[i].credits = 2;
         }
     }

@@ -49,6 +49,39 @@ def test_one_stall_is_one_incident_with_its_root(whylate, scene, message, name):
     assert path_of(message(run, 47)["verdict"]["chain"]) == chain
 
 
+def test_a_wait_for_credits_is_followed_and_called_inferred(whylate, scene, message):
+    run = scene("silent")
+    [incident] = whylate.json("summary", run)["incidents"]
+    assert (incident["root"]["role"], incident["root"]["cycles"]) == ("dram", 196)
+    chain = message(run, 47)["verdict"]["chain"]
+    assert [(step["role"], step["on"], step["tie"]) for step in chain] == [
+        ("r3", "source->r3", None),
+        ("r2", "r3->r2", "timing"),
+        ("r1", "r2->r1", "timing"),
+        ("dram", "r1->dram", "timing"),
+    ]
+    text = " ".join(whylate("explain", run, "--id", 47).stdout.split())
+    assert "That r3 waited for r2 is inferred, as it moved on only just after. So are 2" in text
+    for late in whylate.json("explain", run, "--worst", 18)["messages"]:
+        assert late["verdict"]["root"]["role"] == "dram", late["id"]
+
+
+def test_a_wait_for_credits_that_never_come(scene, message):
+    verdict = message(scene("silent_hang"), 47)["verdict"]
+    assert (verdict["root"]["role"], verdict["root"]["tie"]) == ("dram", "timing")
+
+
+@pytest.mark.parametrize(
+    ("name", "ends_at"),
+    [("silent_longer", "work"), ("silent_nearly", "edge"), ("silent_owing", "edge")],
+)
+def test_a_silent_unit_is_the_root_only_if_nothing_else_fits(scene, message, name, ends_at):
+    """r1 stalls for much longer than the sink, or a little. Or the sink keeps only the credits."""
+    verdict = message(scene(name), 47)["verdict"]
+    assert (verdict["root"]["role"], verdict["ends_at"]) == ("r1", ends_at)
+    assert verdict["root"].get("output_unknown", False) == (ends_at == "edge")
+
+
 def test_the_answer_in_words(whylate, scene):
     text = whylate("explain", scene("named"), "--id", 44).stdout
     assert "it was queued at r2->r1 for 169 core cycles (42.2 ns), behind message 43." in text
@@ -174,6 +207,110 @@ def test_a_waveforms_stall_is_followed_across_modules_and_clocks(whylate, tmp_pa
         ("a.in.valid", 200): ("t.a", "a.in", 20),
     }
     assert [i["late"] for i in whylate.json("summary", vcd)["incidents"]] == [3, 1]
+
+
+def bridged_reads(path, reads, stalled_ready=(0, 0)):
+    """Each read is the cycles of its request and response before a bridge, and of those behind."""
+    cycles = 800
+    signals = {}
+    for unit, ask, answer in (("cpu", 0, 1), ("bridge", 2, 3)):
+        offered = {read[answer] for read in reads}
+        waiting = range(*stalled_ready) if unit == "cpu" else ()
+        signals |= {
+            f"t.{unit}.m_arvalid": [any(r[ask] == n for r in reads) for n in range(cycles)],
+            f"t.{unit}.m_arready": [1] * cycles,
+            f"t.{unit}.m_rvalid": [n in offered or n - 1 in waiting for n in range(cycles)],
+            f"t.{unit}.m_rready": [n not in waiting for n in range(cycles)],
+        }
+    vcd = write_vcd(path / "a", {"t.clk": (10, signals)})
+    (path / "a.yaml").write_text(
+        "find: false\nchannels:\n"
+        + "".join(
+            f"  {a}_ar: {{valid: {a}.m_arvalid, ready: {a}.m_arready, from: {a}, to: {b}}}\n"
+            f"  {a}_r: {{valid: {a}.m_rvalid, ready: {a}.m_rready, from: {b}, to: {a},"
+            f" follows: {a}_ar}}\n"
+            for a, b in (("cpu", "bridge"), ("bridge", "ram"))
+        )
+    )
+    return vcd, "--signals", path / "a.yaml"
+
+
+QUICK_READS = [(n, n + 6, n + 1, n + 5) for n in range(10, 400, 10)]
+
+
+@pytest.mark.parametrize(
+    ("behind", "root"), [((501, 699), "ram"), ((501, 505), "bridge"), ((695, 699), "bridge")]
+)
+def test_a_bridge_is_the_root_only_if_its_slave_was_quick(whylate, tmp_path, behind, root):
+    bus = bridged_reads(tmp_path, [*QUICK_READS, (500, 700, *behind)])
+    [incident] = whylate.json("summary", *bus)["incidents"]
+    verdict = whylate.json("explain", *bus)["messages"][0]["verdict"]
+    assert (incident["root"]["role"], verdict["root"]["role"]) == (root, root)
+    assert verdict["ends_at"] == "work"
+
+
+def test_responses_with_gaps_between_them_are_queued(whylate, tmp_path):
+    """The first is left from 506 to 700, and valid falls for a cycle before each of the next."""
+    slow = [(500 + 10 * n, 700 + 2 * n if n else 506, 501 + 10 * n, 505 + 10 * n) for n in range(4)]
+    bus = bridged_reads(tmp_path, QUICK_READS + slow, (506, 700))
+    verdicts = [m["verdict"] for m in whylate.json("explain", *bus, "--worst", 4)["messages"]]
+    assert [(v["cause"], v["root"]["role"]) for v in verdicts] == [
+        ("backpressure", "cpu"),
+        *[("queued", "cpu")] * 3,
+    ]
+
+
+def test_a_long_pipeline_does_not_explain_a_stall_before_it(whylate, tmp_path):
+    """The memory answers each read after 150 cycles, so one always ends just before the stall."""
+    signals = {
+        "t.u.in_valid": [1] * 600,
+        "t.u.in_ready": stalled((300, 400), cycles=600),
+        "t.ask": [n % 4 == 0 and not 300 <= n < 400 for n in range(600)],
+    }
+    signals["t.answer"] = [0] * 150 + signals["t.ask"][:450]
+    vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
+    (tmp_path / "a.yaml").write_text(
+        "channels:\n"
+        "  ask: {valid: ask, from: t.u, to: memory}\n"
+        "  answer: {valid: answer, from: memory, to: cpu, follows: ask}\n"
+    )
+    verdict = whylate.json("explain", vcd, "--signals", tmp_path / "a.yaml")["messages"][0][
+        "verdict"
+    ]
+    assert (verdict["root"]["role"], verdict["ends_at"]) == ("t.u", "work")
+
+
+@pytest.mark.parametrize(
+    ("middle_ready", "far_stall", "root", "ends_at"),
+    [
+        ((0, 0), (95, 198), "sink", "work"),
+        ((100, 200), (95, 198), "sink", "work"),
+        ((100, 200), (0, 0), "gate", "edge"),
+        ((0, 0), (0, 0), "gate", "work"),
+        ((0, 0), (95, 230), "gate", "work"),
+    ],
+)
+def test_a_module_that_offers_only_when_there_is_room(
+    whylate, tmp_path, middle_ready, far_stall, root, ends_at
+):
+    """It counts the FIFO's credits, or looks at its ready."""
+    signals = {f"t.{name}_valid": [1] * 300 for name in "ac"}
+    signals |= {f"t.{name}": stalled((100, 200)) for name in ("a_ready", "b_valid")}
+    signals |= {"t.b_ready": stalled(middle_ready), "t.c_ready": stalled(far_stall)}
+    vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
+    units = {"a": ("source", "gate"), "b": ("gate", "fifo"), "c": ("fifo", "sink")}
+    (tmp_path / "a.yaml").write_text(
+        "channels:\n"
+        + "".join(
+            f"  {n}: {{valid: {n}_valid, ready: {n}_ready, from: {sender}, to: {receiver}}}\n"
+            for n, (sender, receiver) in units.items()
+        )
+    )
+    found = whylate.json("explain", vcd, "--signals", tmp_path / "a.yaml", "--worst", 2)
+    [verdict] = [
+        m["verdict"] for m in found["messages"] if m["first_stage"] == "a.valid" and m["late"]
+    ]
+    assert (verdict["root"]["role"], verdict["ends_at"]) == (root, ends_at)
 
 
 def test_a_waveform_that_ends_in_a_deadlock(whylate, tmp_path):

@@ -83,5 +83,6 @@ def test_the_root_is_the_planted_unit(whylate, mesh):
     roots = defaultdict(list)
     for incident in whylate.json("summary", run)["incidents"]:
         roots[incident["root"]["start_ns"] // 800].append(incident["root"]["role"])
+        assert "output_unknown" not in incident["root"]
     right = sum(roots[n] == [stall["unit"]] for n, stall in enumerate(planted["stalls"]))
     assert right >= 198

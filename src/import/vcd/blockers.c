@@ -32,6 +32,8 @@ struct suspect {
     struct overlap ended; /* without the stall that the output is in now */
     uint64_t moved_at;
     bool was_idle, was_in_use;
+    uint64_t closed_edges, closed_at; /* at which it had neither valid nor ready; the last's time */
+    bool is_closed;
 
     /* When the stall has ended. */
     bool has_just_moved, was_released, is_on_route;
@@ -212,6 +214,13 @@ static void add_edge(struct overlap *overlap, const struct stall *stall, const s
     }
 }
 
+static bool is_ready(const struct wly_vcd_blockers *blockers, const struct stall *stall, size_t i)
+{
+    const uint32_t output = blockers->channels[stall->channel].onward.items[i];
+    return wly_vcd_sample(&blockers->records->waveform->changes,
+                          blockers->channels[output].pair.ready, 1);
+}
+
 /* At each edge of a stall, and at the one that ends it. */
 static void watch_outputs(const struct wly_vcd_blockers *blockers, struct wire *wire)
 {
@@ -230,6 +239,11 @@ static void watch_outputs(const struct wly_vcd_blockers *blockers, struct wire *
             output->latest != WLY_VCD_IDLE ||
             (output->has_moved && now - output->moved_at <= lag_between(wire, output));
         suspect->was_idle |= goes_on && output->latest == WLY_VCD_IDLE;
+        suspect->is_closed = output->latest == WLY_VCD_IDLE && !is_ready(blockers, stall, i);
+        if (goes_on && suspect->is_closed) {
+            suspect->closed_edges++;
+            suspect->closed_at = now;
+        }
         if (goes_on && output->has_stalled &&
             now - output->stalled_at <= lag_between(wire, output)) {
             add_edge(&suspect->all, stall, output);
@@ -433,6 +447,24 @@ static size_t choose_standing(const struct wly_vcd_blockers *blockers, const str
     return showing == 1 ? shown : rivals == 1 ? standing : UNSHOWN;
 }
 
+/* A module may set valid only once it sees ready, and another ready only once it sees valid. With
+ * neither set until the stall ends, nothing shows which of the two waited. */
+static bool has_closed_output(const struct wly_vcd_blockers *blockers, const struct wire *wire)
+{
+    const struct stall *stall = &wire->stall;
+    for (size_t i = 0; i < output_count(blockers, stall->channel); i++) {
+        const struct wire *output = output_of(blockers, stall->channel, i);
+        const struct suspect *suspect = &stall->suspects[i];
+        const bool has_opened = !suspect->is_closed && output->latest != WLY_VCD_STALLS;
+        if (stall->edges > LAG_CYCLES && 2 * suspect->closed_edges >= stall->edges &&
+            suspect->closed_at + lag_between(wire, output) >= stall->end.time &&
+            (has_opened || (wire->latest == WLY_VCD_STALLS && suspect->is_closed))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void end_stall(struct wly_vcd_blockers *blockers, struct wire *wire, bool is_open)
 {
     struct stall *stall = &wire->stall;
@@ -453,7 +485,8 @@ static void end_stall(struct wly_vcd_blockers *blockers, struct wire *wire, bool
             overlap->standstill_end + WLY_MAX(lag, overlap->standstill / 4) >= end;
         longest_lag = WLY_MAX(longest_lag, lag);
     }
-    if (count < blockers->channels[stall->channel].onward.count) {
+    if (count < blockers->channels[stall->channel].onward.count ||
+        (!has_suspect(blockers, stall) && has_closed_output(blockers, wire))) {
         push_stall(blockers, stall, UNSHOWN, is_open);
     } else if (count == 1 || !has_suspect(blockers, stall)) {
         push_stall(blockers, stall, count == 1 ? 0 : NO_OUTPUT, is_open);

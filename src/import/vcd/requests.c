@@ -1,6 +1,6 @@
 #include "import/vcd/requests.h"
 
-void wly_requests_add(struct wly_requests *requests, uint64_t id, uint64_t message, uint64_t since)
+void wly_requests_add(struct wly_requests *requests, uint64_t id, struct wly_request request)
 {
     if (!requests->first_free) {
         *WLY_APPEND(&requests->pool) = (struct wly_request){0};
@@ -8,7 +8,7 @@ void wly_requests_add(struct wly_requests *requests, uint64_t id, uint64_t messa
     }
     const uint64_t added = requests->first_free;
     requests->first_free = requests->pool.items[added - 1].next;
-    requests->pool.items[added - 1] = (struct wly_request){.message = message, .since = since};
+    requests->pool.items[added - 1] = request;
     const uint64_t ends = wly_map_get(&requests->ends, id, 0);
     if (ends) {
         requests->pool.items[(uint32_t)ends - 1].next = (uint32_t)added;

@@ -13,6 +13,7 @@ struct wly_request {
     uint64_t message;
     uint64_t since; /* the time of its last record, or of its response's last beat */
     uint64_t beat_edge;
+    uint64_t stalls_before; /* the cycles for which the response channel had stalled by then */
     bool is_being_answered;
     uint32_t next; /* plus 1 */
 };
@@ -25,7 +26,7 @@ struct wly_requests {
     size_t count;
 };
 
-void wly_requests_add(struct wly_requests *requests, uint64_t id, uint64_t message, uint64_t since);
+void wly_requests_add(struct wly_requests *requests, uint64_t id, struct wly_request request);
 
 /* NULL if there is none. The pointer lasts until the next addition. */
 struct wly_request *wly_requests_first(const struct wly_requests *requests, uint64_t id);

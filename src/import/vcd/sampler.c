@@ -13,6 +13,9 @@
 
 #define SAMPLES_PER_READ 4096
 
+/* Many slaves lower valid for a cycle or two between responses. */
+#define MOST_GAP_CYCLES 4U
+
 struct state {
     bool is_listed, is_offering;
     uint64_t message; /* being offered; 0 if it is a response without a request */
@@ -22,6 +25,8 @@ struct state {
 
     /* A run is a stretch of edges at which valid is set. */
     uint64_t run_since, run_stalls, last_valid_edge, last_message;
+    uint64_t busy_since; /* the same, across short gaps */
+    uint64_t all_stalls;
 
     struct wly_requests requests;
     struct wly_requests addresses; /* an AXI write's, whose data is still to come */
@@ -101,8 +106,10 @@ static bool was_queued(const struct wly_vcd_sampler *sampler, uint32_t number,
 {
     const struct state *state = &sampler->states[number];
     const uint64_t half = (now - request->since) / 2;
-    return half > 0 && now - state->run_since >= half &&
-           state->run_stalls >= half / period_of(sampler, number) && state->run_stalls > 0;
+    const uint64_t stalls =
+        WLY_MAX(now - state->run_since >= half ? state->run_stalls : 0,
+                now - state->busy_since >= half ? state->all_stalls - request->stalls_before : 0);
+    return half > 0 && stalls > 0 && stalls >= half / period_of(sampler, number);
 }
 
 static void begin_response(struct wly_vcd_sampler *sampler, uint32_t number,
@@ -158,14 +165,17 @@ static void await_response(struct wly_vcd_sampler *sampler, uint32_t number, uin
         state->longest_idle =
             WLY_MAX(state->longest_idle, now - WLY_MAX(state->idle_since, sampler->first_time));
     }
+    const struct wly_request request = {.message = state->message,
+                                        .since = now,
+                                        .stalls_before =
+                                            sampler->states[channel->response].all_stalls};
     wly_requests_add(&state->requests,
-                     tag_of(sampler, channel, channel_at(sampler, channel->response)),
-                     state->message, now);
+                     tag_of(sampler, channel, channel_at(sampler, channel->response)), request);
     sampler->outstanding++;
     if (state->has_data && state->early_bursts > 0) {
         state->early_bursts--;
     } else if (state->has_data) {
-        wly_requests_add(&state->addresses, 0, state->message, now);
+        wly_requests_add(&state->addresses, 0, request);
         sampler->outstanding++;
     }
 }
@@ -229,6 +239,9 @@ static void sample_channel(struct wly_vcd_sampler *sampler, uint32_t number,
         state->run_since = clock->edge.time;
         state->run_stalls = 0;
     }
+    if (clock->edges - state->last_valid_edge > MOST_GAP_CYCLES + 1) {
+        state->busy_since = clock->edge.time;
+    }
     state->last_valid_edge = clock->edges;
     if (!state->is_offering && wly_vcd_answers(channel)) {
         begin_response(sampler, number, clock);
@@ -244,6 +257,7 @@ static void sample_channel(struct wly_vcd_sampler *sampler, uint32_t number,
     state->stalled_since = state->stall_cycles++ == 0 ? clock->edge.time : state->stalled_since;
     wly_vcd_blockers_take(sampler->blockers, number, clock->edge, WLY_VCD_STALLS, state->message);
     state->run_stalls++;
+    state->all_stalls++;
 }
 
 static uint64_t rank_of(const struct wly_vcd_sampler *sampler, uint32_t number)
