@@ -431,14 +431,14 @@ static bool is_on_trail(const struct wly_link_history *history, const struct tra
     return trail != NULL;
 }
 
-/* For a root that gave no reason. Among several outputs, one that the trace calls unknown stays so:
- * whoever recorded it knew more. */
+/* For a root that gave no reason, or only that it served others. Among several outputs, one that
+ * the trace calls unknown stays so: whoever recorded it knew more. */
 static void look_past_root(struct pursuit *pursuit, const struct trail *before,
                            struct wly_stalls *chain)
 {
     const struct wly_hold wait = root_of(chain)->longest;
-    if (wait.on != WLY_NO_LINK || wait.activity || root_of(chain)->is_at_full_rate ||
-        (wait.cause != WLY_WAIT_OWN && wait.cause != WLY_WAIT_BACKPRESSURE) ||
+    if (leads_on(root_of(chain)) || wait.activity || root_of(chain)->is_at_full_rate ||
+        wait.cause == WLY_WAIT_IN_FLIGHT || wait.cause == WLY_WAIT_QUEUED ||
         is_on_trail(pursuit->history, before, wait.stream)) {
         return;
     }

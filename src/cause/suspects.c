@@ -233,7 +233,7 @@ struct wly_suspects wly_find_suspects(const struct wly_link_history *history,
     const struct wly_hold whole = whole_of(history, hold);
     const struct wly_hold *wait = &whole;
     const double cycles = (double)(wait->until_ticks - wait->since_ticks);
-    if (cycles < LEAST_CYCLES) {
+    if (cycles < (wait->cause == WLY_WAIT_ARBITRATION ? LEAST_TELLING_CYCLES : LEAST_CYCLES)) {
         return suspects;
     }
     const double ns = wly_hold_ns(wait);

@@ -24,11 +24,12 @@ struct node {
     struct whylate_unit *unit;
     struct whylate_port *in, *out;
     struct whylate_port *credit_in, *credit_out;
-    uint64_t issued, sent, credits, owed;
+    uint64_t issued, sent, credits, owed, held;
 };
 
 static const char *scene;
 static struct node nodes[MAX_UNITS];
+static struct whylate_port *chatter;
 static struct whylate_sim_event *issue, *hop, *done;
 
 static bool is(const char *name)
@@ -112,6 +113,29 @@ static void relay_tick(struct whylate_unit *unit, void *state)
     }
 }
 
+/* Sends an edge after it takes, and serves a second input all the while. */
+static void sharing_tick(struct whylate_unit *unit, void *state)
+{
+    struct node *node = state;
+    (void)unit;
+    take_credits(node);
+    whylate_port_receive(chatter, NULL);
+    if (node->held && whylate_port_send_as(node->out, node->held, &node->held)) {
+        node->held = 0;
+    }
+    if (node->credits > 0 && whylate_port_receive(node->in, &node->held)) {
+        node->credits--;
+        whylate_port_send(node->credit_out, &(uint64_t){0});
+    }
+}
+
+static void chatter_tick(struct whylate_unit *unit, void *state)
+{
+    (void)unit;
+    (void)state;
+    whylate_port_send(chatter, &(uint64_t){0});
+}
+
 static void sink_tick(struct whylate_unit *unit, void *state)
 {
     struct node *node = state;
@@ -174,6 +198,7 @@ static void build(struct whylate_sim *sim, struct whylate_domain *domain)
     const size_t count = sizeof paths / sizeof *paths;
     for (size_t i = 0; i < count; i++) {
         whylate_tick_function *tick = i == 0 ? source_tick : i + 1 < count ? relay_tick : sink_tick;
+        tick = i == 3 && is("silent_sharing") ? sharing_tick : tick;
         nodes[i].unit =
             whylate_sim_add_unit(sim, domain, paths[i], is("ring") ? ring_tick : tick, &nodes[i]);
     }
@@ -186,6 +211,11 @@ static void build(struct whylate_sim *sim, struct whylate_domain *domain)
             nodes[i].credit_in = has_credits() ? next->credit_out : NULL;
             nodes[i].credits = 2;
         }
+    }
+    if (is("silent_sharing")) {
+        chatter = whylate_sim_add_port(
+            sim, whylate_sim_add_unit(sim, domain, "chatter", chatter_tick, NULL), nodes[3].unit, 8,
+            1, 4);
     }
     issue = whylate_sim_add_event(sim, &(struct whylate_event){.name = "issue"});
     hop = whylate_sim_add_event(sim, &(struct whylate_event){.name = "hop"});

@@ -66,6 +66,17 @@ def test_a_wait_for_credits_is_followed_and_called_inferred(whylate, scene, mess
         assert late["verdict"]["root"]["role"] == "dram", late["id"]
 
 
+def test_a_wait_for_credits_is_followed_while_the_unit_serves_others(whylate, scene, message):
+    run = scene("silent_sharing")
+    chain = message(run, 43)["verdict"]["chain"]
+    assert [(s["role"], s["cause"]) for s in chain] == [
+        ("r1", "arbitration"),
+        ("dram", "backpressure"),
+    ]
+    worst = whylate.json("explain", run, "--worst", 20)["messages"]
+    assert {late["verdict"]["root"]["role"] for late in worst} == {"dram"}
+
+
 def test_a_wait_for_credits_that_never_come(scene, message):
     verdict = message(scene("silent_hang"), 47)["verdict"]
     assert (verdict["root"]["role"], verdict["root"]["tie"]) == ("dram", "timing")
