@@ -127,7 +127,7 @@ static void blame_lead(struct sharing *sharing, uint32_t input, const struct wly
 static void blame_waits(struct sharing *sharing, const struct wly_thread_history *thread,
                         const struct wly_intervals *times, struct whylate_step step)
 {
-    struct wly_pieces pieces = wly_cut_waits(thread, times);
+    struct wly_pieces pieces = wly_cut_waits(sharing->history, thread, times);
     struct wly_leads leads = wly_leads_of(&pieces, NULL);
     struct wly_map followed = {0};
     for (size_t i = 0; i < WLY_MIN(leads.all.count, MAX_LEADS_FOLLOWED); i++) {

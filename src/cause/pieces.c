@@ -118,8 +118,53 @@ static bool may_have_a_waker(const struct wly_sight *sight)
     return sort != WLY_WAITS_FOR_TIME && sort != WLY_WAITS_FOR_STORAGE;
 }
 
-/* A timed wait that runs out and is renewed counts towards whoever ends the last of the series. */
-static void find_wakers(struct cutting *cutting)
+static bool is_same_wait(const struct wly_sight *a, const struct wly_sight *b)
+{
+    return wly_is_same_place(a, b) && a->on == b->on;
+}
+
+/* Whether it was seen at something other than waiting for input, for nine tenths of the piece. */
+static bool was_occupied(const struct wly_thread_history *thread, const struct wly_piece *piece)
+{
+    uint64_t end_ns = piece->start_ns + piece->ns;
+    uint64_t occupied_ns = 0;
+    for (size_t i = wly_span_at(thread, piece->start_ns);
+         i < thread->spans.count && thread->spans.items[i].time_ns < end_ns; i++) {
+        const struct wly_span *span = &thread->spans.items[i];
+        bool is_occupied = span->state != WHYLATE_STATE_UNKNOWN;
+        if (span->state == WHYLATE_STATE_BLOCKED) {
+            size_t after = WLY_FIRST_AFTER(&thread->snapshots, wly_span_end_ns(thread, i));
+            const struct wly_sight *sight = after ? &thread->snapshots.items[after - 1] : NULL;
+            enum wly_wait sort = sight && sight->time_ns >= span->time_ns
+                                     ? wly_wait_of(sight->call, sight->on, sight->holder)
+                                     : WLY_WAITS_FOR_ANYTHING;
+            is_occupied = sort != WLY_WAITS_FOR_INPUT && sort != WLY_WAITS_FOR_ANYTHING;
+        }
+        occupied_ns += is_occupied ? wly_overlap_ns(piece->start_ns, end_ns, span->time_ns,
+                                                    wly_span_end_ns(thread, i))
+                                   : 0;
+    }
+    return piece->ns - occupied_ns <= piece->ns / WLY_REAL_PART;
+}
+
+/* A condition wakes its waiters also for what they do not want, and they wait again:
+ *
+ *     waiter   ── wait ──│── wait ──│── wait ──│
+ *     woken by           b          b          c        all three were for c, if c was occupied
+ *
+ * If c was idle meanwhile, it got its work only after b's was done, and b counts. */
+static bool was_woken_in_vain(const struct wly_piece *piece, const struct wly_sight *series,
+                              const struct wly_thread_history *last_waker)
+{
+    const struct wly_sight *sight = piece->sight ? piece->sight : series;
+    return series && series->on && last_waker &&
+           strncmp(series->on, WLY_ON_A_CONDITION, strlen(WLY_ON_A_CONDITION)) == 0 &&
+           is_same_wait(sight, series) && was_occupied(last_waker, piece);
+}
+
+/* A wait that runs out, or is woken in vain, and is renewed counts towards whoever ends the last of
+ * the series. */
+static void find_wakers(const struct wly_history *history, uint32_t input, struct cutting *cutting)
 {
     const struct wly_waking *waking = NULL;
     const struct wly_sight *series = NULL; /* NULL while none of it has been seen */
@@ -127,10 +172,12 @@ static void find_wakers(struct cutting *cutting)
         struct wly_piece *piece = &cutting->pieces.all.items[i];
         const struct wly_sight *sight = piece->sight;
         if (cutting->clues.items[i].waking) {
-            waking = cutting->clues.items[i].waking;
-            series = NULL;
-        } else if (sight ? series && !(wly_is_same_place(sight, series) && sight->on == series->on)
-                         : !series) {
+            if (!waking || !was_woken_in_vain(piece, series,
+                                              wly_history_thread(history, input, waking->waker))) {
+                waking = cutting->clues.items[i].waking;
+                series = NULL;
+            }
+        } else if (sight ? series && !is_same_wait(sight, series) : !series) {
             waking = NULL;
         }
         series = sight ? sight : series;
@@ -142,7 +189,8 @@ static void find_wakers(struct cutting *cutting)
     }
 }
 
-struct wly_pieces wly_cut_waits(const struct wly_thread_history *thread,
+struct wly_pieces wly_cut_waits(const struct wly_history *history,
+                                const struct wly_thread_history *thread,
                                 const struct wly_intervals *times)
 {
     struct cutting cutting = {0};
@@ -151,7 +199,7 @@ struct wly_pieces wly_cut_waits(const struct wly_thread_history *thread,
         cut_block(thread, &blocks.all.items[i], &cutting);
     }
     estimate_short_blocks(&cutting);
-    find_wakers(&cutting);
+    find_wakers(history, thread->input, &cutting);
     free(blocks.all.items);
     free(cutting.clues.items);
     return cutting.pieces;

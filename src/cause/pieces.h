@@ -25,7 +25,8 @@ struct wly_pieces {
 };
 
 /* All of the time in which it was blocked. */
-struct wly_pieces wly_cut_waits(const struct wly_thread_history *thread,
+struct wly_pieces wly_cut_waits(const struct wly_history *history,
+                                const struct wly_thread_history *thread,
                                 const struct wly_intervals *times);
 
 /* The time that was sampled. A piece without a sight is time of which the kernel gave no sample.

@@ -83,7 +83,15 @@ static void find_work(const struct wly_thread_history *thread, const struct wly_
     free(pieces.all.items);
 }
 
-/* A turn is stored once it has ended, and two processes' files may both have it. */
+static int earliest_first(const void *left, const void *right)
+{
+    const struct wly_period *const *a = left;
+    const struct wly_period *const *b = right;
+    return WLY_COMPARE((*a)->since_ns, (*b)->since_ns);
+}
+
+/* A turn is stored once it has ended, or later and in any order if nobody was known to wait then.
+ * Two processes' files may both have it. */
 static void vote_for_turns(const struct wly_history *history,
                            const struct wly_thread_history *thread, const struct wly_interval *wait,
                            struct wly_ballot *tasks)
@@ -92,16 +100,26 @@ static void vote_for_turns(const struct wly_history *history,
     uint64_t start_ns = wait->start_ns;
     uint64_t end_ns = wly_span_end_ns(thread, span);
     const struct wly_period *turns = history->turns.all.items;
+    WLY_ARRAY(const struct wly_period *) met = {0};
     for (size_t i = WLY_FIRST_AFTER(&history->turns.all, start_ns);
          i < history->turns.all.count && turns[i].time_ns <= end_ns; i++) {
-        uint64_t until_ns = turns[i].since_ns + turns[i].ns;
-        uint64_t ns = wly_overlap_ns(start_ns, wait->end_ns, turns[i].since_ns, until_ns);
-        if (ns && turns[i].cpu == thread->spans.items[span].cpu &&
-            turns[i].input == thread->input) {
-            wly_vote(tasks, (uintptr_t)turns[i].name, turns[i].pid, &turns[i], ns, 1);
+        if (turns[i].cpu == thread->spans.items[span].cpu && turns[i].input == thread->input) {
+            *WLY_APPEND(&met) = &turns[i];
+        }
+    }
+    if (met.count) {
+        qsort(met.items, met.count, sizeof(void *), earliest_first);
+    }
+    for (size_t i = 0; i < met.count; i++) {
+        const struct wly_period *turn = met.items[i];
+        uint64_t until_ns = turn->since_ns + turn->ns;
+        uint64_t ns = wly_overlap_ns(start_ns, wait->end_ns, turn->since_ns, until_ns);
+        if (ns) {
+            wly_vote(tasks, (uintptr_t)turn->name, turn->pid, turn, ns, 1);
             start_ns = until_ns;
         }
     }
+    free(met.items);
 }
 
 static void find_rivals(const struct wly_history *history, const struct wly_thread_history *thread,
@@ -200,11 +218,12 @@ enum whylate_ending wly_ending_of_wait(const struct wly_sight *sight)
 
 /* Its leads count only if they cover half of the wait; of all the blocked time, if none is named.
  */
-static struct wly_leads find_wait(const struct wly_thread_history *thread,
+static struct wly_leads find_wait(const struct wly_history *history,
+                                  const struct wly_thread_history *thread,
                                   const struct wly_intervals *times, uint64_t blocked_ns,
                                   uint64_t usual_ns, struct whylate_step *step)
 {
-    struct wly_pieces pieces = wly_cut_waits(thread, times);
+    struct wly_pieces pieces = wly_cut_waits(history, thread, times);
     const struct wly_sight *wait = name_wait(step, &pieces, blocked_ns, usual_ns);
     uint64_t wait_ns = 0;
     uint64_t led_ns = 0;
@@ -310,7 +329,7 @@ struct wly_leads wly_describe_step(const struct wly_history *history,
         step->ns = ns[step->cause];
     }
     if (step->cause == WHYLATE_CAUSE_BLOCKED || step->cause == WHYLATE_CAUSE_AWAITING) {
-        return find_wait(thread, times, ns[WHYLATE_CAUSE_BLOCKED], usual_ns, step);
+        return find_wait(history, thread, times, ns[WHYLATE_CAUSE_BLOCKED], usual_ns, step);
     }
     if (step->cause != WHYLATE_CAUSE_UNKNOWN) {
         find_work(thread, times, step->cause == WHYLATE_CAUSE_RUNNING ? usual_ns : 0, store, step);

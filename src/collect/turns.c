@@ -2,7 +2,7 @@
 
 /* Every hand-over between two threads on one CPU is a shorter turn. */
 #define SHORTEST_TURN_NS 100000U
-#define KEPT_TURNS 16U
+#define KEPT_TURNS 64U
 
 struct turn {
     uint32_t tid; /* 0 for none */

@@ -17,6 +17,10 @@
 /* The call of a sample that stands for running time of which the kernel gave none. */
 #define WLY_UNSAMPLED "unsampled"
 
+/* What a wait for a condition variable is on begins with the first; a join is on the second. */
+#define WLY_ON_A_CONDITION "a condition variable"
+#define WLY_ON_A_JOIN "a thread to end"
+
 /* Stored as these numbers. */
 enum wly_evidence_sort {
     WLY_SEEN_WAITING,   /* a snapshot of a blocked thread */

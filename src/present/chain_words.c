@@ -127,7 +127,9 @@ static void write_tie(FILE *out, const struct wly_analysis *analysis,
     if (step->pid && step->pid != step[-1].pid) {
         wly_print(out, " (pid %" PRId64 ")", step->pid);
     }
-    wly_print(out, " %s", ties[step->tie]);
+    bool is_joined =
+        step->tie == WHYLATE_TIE_HOLDER && step[-1].on && strcmp(step[-1].on, WLY_ON_A_JOIN) == 0;
+    wly_print(out, " %s", is_joined ? "had not yet ended" : ties[step->tie]);
     if (step->has_id && step->tie != WHYLATE_TIE_SENDER) {
         char buffer[WHYLATE_ID_TEXT_BYTES];
         wly_print(out, " while it served message %s",
@@ -188,9 +190,10 @@ static void write_lack_of_cpu(FILE *out, const struct whylate_journey *journey,
             seen += root->tasks[i].share;
         }
         bool is_cut = root->task_count == WLY_MAX_SHARES;
-        fputs(seen < 0.5 && !is_cut ? ".\nWho had the CPU for most of that was not seen: only root "
-                                      "sees the tasks of other programs."
-                                    : ".",
+        fputs(seen < 0.5 && !is_cut
+                  ? ".\nWho had the CPU for most of that was not seen: turns under 100 µs are not "
+                    "recorded, and only root sees the tasks of other programs."
+                  : ".",
               out);
     } else if (root->cause == WHYLATE_CAUSE_THROTTLED) {
         fputs(
@@ -244,7 +247,8 @@ void wly_write_chain(FILE *out, const struct wly_analysis *analysis,
     }
     if (root->call && root->cause != WHYLATE_CAUSE_AWAITING &&
         root->ending == WHYLATE_ENDS_AT_EDGE) {
-        fputs("\nWho ended that wait was not recorded; `whylate doctor` says if wakers can be.",
+        fputs("\nThat wait timed out, or who ended it was not recorded; `whylate doctor` says if "
+              "wakers can be.",
               out);
     } else if (root->cause == WHYLATE_CAUSE_AWAITING && root->tid) {
         fputs("\nWhat it awaited was not recorded; stamp that side too.", out);

@@ -185,6 +185,26 @@ def test_work_has_its_function(run, stalls):
     assert verdict["root"]["functions"][0]["share"] > 0.8
 
 
+@pytest.fixture(scope="session")
+def waits(compile_program, tmp_path_factory):
+    program = tmp_path_factory.mktemp("waits") / "waits"
+    return compile_program(program, SOURCE.with_name("waits.c"), "-g")
+
+
+@pytest.mark.parametrize("mode", ["timed", "inherit", "robust", "retaken", "join"])
+def test_every_sort_of_mutex_and_a_join_have_their_holder(run, waits, mode):
+    own, holder = run.record(waits, mode).verdict()["chain"]
+    assert own["on"] == ("a thread to end" if mode == "join" else "table_lock")
+    assert (*place(holder), holder["tie"]) == ("holder", "blocked", "flush_log", "holder")
+    assert ("holder had not yet ended" if mode == "join" else "holder held it") in run.text()
+
+
+def test_who_wakes_a_condition_in_vain_is_not_the_root(whylate, open_folder, wakers, waits):
+    own, waker = Run(whylate, open_folder, []).record(waits, "vain").verdict()["chain"]
+    assert own["on"] == "a condition variable (changed)"
+    assert place(waker) == ("holder", "blocked", "flush_log")
+
+
 @pytest.mark.parametrize(("mode", "lock"), [("mutex", "table_lock"), ("rwlock", "index_lock")])
 def test_a_holder_and_its_victim_are_one_incident(run, stalls, mode, lock):
     own, holder = run.record(stalls, mode).verdict()["chain"]

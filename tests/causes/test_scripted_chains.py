@@ -133,6 +133,40 @@ def test_timed_waits_count_towards_whoever_ends_the_last(chain):
     assert chain(HOP + rows) == [("a", "blocked", "f"), ("c", "running", "fill")]
 
 
+CONDITION = "a condition variable (done)"
+IDLE_UNTIL_80 = blocked(0, 80, "c", call="read", on="pipe:[7]", function="serve")
+
+
+@pytest.mark.parametrize(
+    ("on", "last_waker", "root"),
+    [
+        (CONDITION, samples("c", "fill", 2, 98), ("c", "running", "fill")),
+        (CONDITION, blocked(0, 98, "c", call="fsync", function="save"), ("c", "blocked", "save")),
+        (CONDITION, IDLE_UNTIL_80, ("b", "running", "other")),
+        (CONDITION, blocked(0, 80, "c"), ("b", "running", "other")),
+        ("a semaphore at 0x10", samples("c", "fill", 2, 98), ("b", "running", "other")),
+    ],
+)
+def test_a_condition_that_woke_in_vain_counts_towards_its_last_waker(chain, on, last_waker, root):
+    rows = samples("b", "other", 2, 98) + last_waker
+    for start_ms, waker in zip(range(0, 100, 20), "bbbbc", strict=True):
+        rows += blocked(start_ms + 0.1, start_ms + 19.9, "a", call="futex", on=on, function="f")
+        rows.append(seen(start_ms + 19.8, waker, "waking", other_tid=11))
+    assert chain(HOP + rows) == [("a", "blocked", "f"), root]
+
+
+@pytest.mark.parametrize("order", ["bcd", "dbc", "dcb", "cdbcd"])
+def test_turns_count_once_in_whatever_order_they_were_stored(whylate, tmp_path, order):
+    turns = {"b": (0, 50), "c": (50, 30), "d": (80, 20)}
+    rows = [state(0, "a", "preempted"), state(100, "a", "running")]
+    for task in order:
+        since_ms, ms = turns[task]
+        rows.append(seen(100, task, "turn", cpu=0, since_ns=at(since_ms), span_ns=ms * MS))
+    (message,) = whylate.json("explain", save(tmp_path, HOP + rows), "--id", 1)["messages"]
+    shares = [(task["name"], task["share"]) for task in message["verdict"]["root"]["tasks"]]
+    assert shares == [("b", 0.5), ("c", 0.3), ("d", 0.2)]
+
+
 def sleeps_from_four_lines(thread):
     """80 ms in all, from 19 ms on. The third is the longest."""
     rows = []

@@ -42,43 +42,69 @@ struct wly_namer *wly_namer_new(void)
     return namer;
 }
 
-/* The C library's function that the program called says what sort of thing the futex is in. */
-static uint32_t holder_of(const struct wly_thread_glimpse *glimpse, const struct wly_stack *stack)
+struct futex {
+    const char *sort;
+    uint32_t holder;
+};
+
+/* Every other library reaches the kernel through syscall(). */
+static bool is_glibcs_own_wait(const struct wly_stack *stack)
 {
-    if (wly_stack_is_in(stack, "pthread_mutex_")) {
-        return glimpse->owner;
-    }
-    if (wly_stack_is_in(stack, "pthread_rwlock_")) {
-        return glimpse->writer;
-    }
-    return wly_stack_is_in(stack, "pthread_join") || wly_stack_is_in(stack, "thread::join")
-               ? glimpse->joined
-               : 0;
+    return stack->count && stack->frames->is_runtime &&
+           !(stack->frames->function && strcmp(stack->frames->function, "syscall") == 0);
 }
 
-static char *name_futex(struct wly_namer *namer, const struct wly_thread_glimpse *glimpse,
-                        const struct wly_stack *stack)
+/* The C library's function says what a futex is in. But joins, and mutexes that are timed, robust,
+ * inherit priority or are taken again after a condition's wait, block in functions that have no
+ * symbol. Those are known by the thread that their memory names. */
+static struct futex futex_of(const struct wly_thread_glimpse *glimpse,
+                             const struct wly_stack *stack)
 {
-    static const char *const sorts[][2] = {{"pthread_cond_", "a condition variable"},
-                                           {"pthread_mutex_", "a mutex"},
-                                           {"pthread_rwlock_", "a read-write lock"},
-                                           {"pthread_barrier_", "a barrier"},
-                                           {"sem_", "a semaphore"},
-                                           {"pthread_join", "a thread"},
-                                           {"", "a futex"}};
-    size_t sort = 0;
-    while (*sorts[sort][0] && !wly_stack_is_in(stack, sorts[sort][0])) {
-        sort++;
+    bool is_glibcs = is_glibcs_own_wait(stack);
+    if (wly_stack_is_in(stack, "pthread_rwlock_")) {
+        return (struct futex){"a read-write lock", glimpse->writer};
     }
-    uint32_t pid = (uint32_t)glimpse->evidence.numbers[WLY_EVIDENCE_PID];
-    char *variable = wly_programs_variable_at(namer->programs, pid, glimpse->futex);
-    if (variable && strncmp(variable, "_PyRuntime+", 11) == 0 && sort == 0) {
-        free(variable); /* the interpreter's state has no other condition that threads wait long for
-                         */
-        return wly_copy_text(PYTHONS_LOCK);
+    if (wly_stack_is_in(stack, "pthread_barrier_")) {
+        return (struct futex){"a barrier", 0};
     }
-    return variable ? variable
-                    : wly_format_text("%s at 0x%" PRIx64, sorts[sort][1], glimpse->futex);
+    if (wly_stack_is_in(stack, "pthread_mutex_") || (is_glibcs && glimpse->owner)) {
+        return (struct futex){"a mutex", glimpse->owner};
+    }
+    if (wly_stack_is_in(stack, "pthread_cond_")) {
+        return (struct futex){WLY_ON_A_CONDITION, 0};
+    }
+    if (wly_stack_is_in(stack, "sem_")) {
+        return (struct futex){"a semaphore", 0};
+    }
+    return is_glibcs && glimpse->joined ? (struct futex){WLY_ON_A_JOIN, glimpse->joined}
+                                        : (struct futex){"a futex", 0};
+}
+
+static void name_futex(struct wly_namer *namer, const struct wly_thread_glimpse *glimpse,
+                       const struct wly_stack *stack, struct wly_evidence *evidence)
+{
+    struct futex futex = futex_of(glimpse, stack);
+    bool is_condition = strcmp(futex.sort, WLY_ON_A_CONDITION) == 0;
+    /* A condition's waiters take turns on two neighbouring words. */
+    uint64_t address = is_condition ? glimpse->futex & ~UINT64_C(7) : glimpse->futex;
+    char *variable = wly_programs_variable_at(
+        namer->programs, (uint32_t)evidence->numbers[WLY_EVIDENCE_PID], address);
+    const char **on = &evidence->texts[WLY_EVIDENCE_ON];
+    if (strcmp(futex.sort, WLY_ON_A_JOIN) == 0) {
+        *on = wly_copy_text(WLY_ON_A_JOIN);
+    } else if (!variable) {
+        *on = wly_format_text("%s at 0x%" PRIx64, futex.sort, address);
+    } else if (!is_condition) {
+        *on = wly_copy_text(variable);
+    } else if (strncmp(variable, "_PyRuntime+", 11) == 0) {
+        /* The interpreter's state has no other condition that threads wait long for. */
+        *on = wly_copy_text(PYTHONS_LOCK);
+        futex.holder = glimpse->interpreter;
+    } else {
+        *on = wly_format_text("%s (%s)", futex.sort, variable);
+    }
+    evidence->numbers[WLY_EVIDENCE_OTHER] = futex.holder;
+    free(variable);
 }
 
 static void name(struct wly_namer *namer, struct job *job)
@@ -105,11 +131,7 @@ static void name(struct wly_namer *namer, struct job *job)
         evidence->numbers[WLY_EVIDENCE_LINE] = frame->line;
     }
     if (glimpse->futex) {
-        evidence->texts[WLY_EVIDENCE_ON] = name_futex(namer, glimpse, &stack);
-        evidence->numbers[WLY_EVIDENCE_OTHER] =
-            strcmp(evidence->texts[WLY_EVIDENCE_ON], PYTHONS_LOCK) == 0
-                ? glimpse->interpreter
-                : holder_of(glimpse, &stack);
+        name_futex(namer, glimpse, &stack, evidence);
     } else {
         evidence->texts[WLY_EVIDENCE_ON] = wly_name_file(&namer->sockets, pid, glimpse->file);
     }

@@ -15,8 +15,10 @@
 #define PATIENCE_NS 200000U
 #define PIECE_BYTES 4096U
 
-/* glibc's pthread_mutex_t begins {lock, count, owner}, and its waiters expect the lock to be 2. */
+/* glibc's pthread_mutex_t begins {lock, count, owner, users}. Its waiters expect the lock to be 2.
+ */
 #define MUTEX_OWNER_OFFSET 8U
+#define MUTEX_USERS_OFFSET 12U
 #define MUTEX_CONTENDED 2U
 
 /* Its pthread_rwlock_t has futexes at 8 and 12, and the writer at 24. */
@@ -81,11 +83,12 @@ static void read_lock(uint32_t tid, const uint64_t *arguments, struct wly_thread
     uint32_t expected = (uint32_t)arguments[2];
     if (operation == FUTEX_LOCK_PI || operation == lock_pi2 || expected & FUTEX_WAITERS) {
         glimpse->owner = word_at(tid, address) & FUTEX_TID_MASK;
-    } else if (expected == MUTEX_CONTENDED) {
+    } else if (expected == MUTEX_CONTENDED && word_at(tid, address + MUTEX_USERS_OFFSET)) {
         glimpse->owner = word_at(tid, address + MUTEX_OWNER_OFFSET);
     }
     glimpse->writer = word_at(tid, (address & ~UINT64_C(7)) + RWLOCK_WRITER_OFFSET);
-    glimpse->joined = expected;
+    /* The kernel's wake-up at a thread's end is not a private one. */
+    glimpse->joined = arguments[1] & FUTEX_PRIVATE_FLAG ? 0 : expected;
     if (operation == FUTEX_WAIT_BITSET && arguments[3]) {
         glimpse->interpreter = wly_python_lock_holder(tid, address); /* its waits are timed */
     }
