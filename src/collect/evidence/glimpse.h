@@ -37,6 +37,7 @@ struct wly_thread_glimpse {
     const char *call;     /* NULL if it is a rare one */
     char file[256];       /* what its descriptor refers to */
     uint64_t futex;       /* the address that it waits on, or 0 */
+    bool is_bitset_wait;  /* as all of a condition's own are */
     uint32_t owner;       /* who holds it, if it is a mutex, */
     uint32_t writer;      /* or a read-write lock, */
     uint32_t interpreter; /* or Python's, */

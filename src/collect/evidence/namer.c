@@ -71,7 +71,7 @@ static struct futex futex_of(const struct wly_thread_glimpse *glimpse,
         return (struct futex){"a mutex", glimpse->owner};
     }
     if (wly_stack_is_in(stack, "pthread_cond_")) {
-        return (struct futex){WLY_ON_A_CONDITION, 0};
+        return (struct futex){glimpse->is_bitset_wait ? WLY_ON_A_CONDITION : "a mutex", 0};
     }
     if (wly_stack_is_in(stack, "sem_")) {
         return (struct futex){"a semaphore", 0};

@@ -89,7 +89,8 @@ static void read_lock(uint32_t tid, const uint64_t *arguments, struct wly_thread
     glimpse->writer = word_at(tid, (address & ~UINT64_C(7)) + RWLOCK_WRITER_OFFSET);
     /* The kernel's wake-up at a thread's end is not a private one. */
     glimpse->joined = arguments[1] & FUTEX_PRIVATE_FLAG ? 0 : expected;
-    if (operation == FUTEX_WAIT_BITSET && arguments[3]) {
+    glimpse->is_bitset_wait = operation == FUTEX_WAIT_BITSET;
+    if (glimpse->is_bitset_wait && arguments[3]) {
         glimpse->interpreter = wly_python_lock_holder(tid, address); /* its waits are timed */
     }
 }
