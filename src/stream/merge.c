@@ -160,14 +160,13 @@ play(struct tournament *tournament, size_t places, struct whylate_record *out, s
     struct whylate_record *to = out;
     for (; winner < limit; to++) {
         size_t player = winner % MOST_PLAYERS;
-        if ((winner ^ previous) - 1 < MOST_PLAYERS - 1) {
-            for (uint64_t time_ns = to[-1].time_ns; to > out && to[-1].time_ns == time_ns; to--) {
+        const struct whylate_record *next = tournament->players[player].next;
+        if ((winner ^ previous) - 1 < MOST_PLAYERS - 1 ||
+            next >= tournament->players[player].last || to == out + capacity) {
+            /* Amid one time, another run's records of that time may be still unseen. */
+            for (; to > out && to[-1].time_ns == next->time_ns; to--) {
                 tournament->players[previous % MOST_PLAYERS].next--;
             }
-            break;
-        }
-        const struct whylate_record *next = tournament->players[player].next;
-        if (next >= tournament->players[player].last || to == out + capacity) {
             break;
         }
         *to = *next;

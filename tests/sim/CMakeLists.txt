@@ -1,5 +1,6 @@
 whylate_test(sim-time SOURCES test_time.c LINKS whylate-sim)
 whylate_test(sim-model SOURCES test_model.c LINKS whylate-sim)
+whylate_test(sim-merge SOURCES test_merge.c LINKS whylate-read whylate-sim)
 whylate_test(sim-load SOURCES test_load.c LINKS whylate-sim)
 whylate_test(sim-fifo THREADED SOURCES test_fifo.c crossing.c oracle.c LINKS whylate-sim)
 whylate_test(sim-parallel THREADED SOURCES test_parallel.c graph.c LINKS whylate-sim)
