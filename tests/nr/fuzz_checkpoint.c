@@ -66,6 +66,8 @@ static bool loads(const uint8_t *checkpoint, size_t bytes)
     return is_loaded;
 }
 
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (nr == NULL) {
