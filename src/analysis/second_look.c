@@ -1,5 +1,6 @@
 #include "analysis/second_look.h"
 
+#include "analysis/owners.h"
 #include "cause/chain.h"
 #include "format/clock.h"
 #include "stream/cursor.h"
@@ -96,10 +97,8 @@ static void answer(struct look *look, const struct wly_question *question)
 {
     struct whylate_journey *journey = question->journey;
     uint32_t cause = journey->verdict.cause;
-    struct whylate_step steps[WLY_MAX_STEPS];
-    journey->chain_count = wly_chain_follow(
-        &look->history, journey, look->vocabulary->causes.texts.items[cause], look->store, steps);
-    journey->chain = wly_step_store_copy(look->store, steps, journey->chain_count * sizeof *steps);
+    wly_chain_follow(&look->history, journey, look->vocabulary->causes.texts.items[cause],
+                     look->store);
     if (question->episode) {
         wly_episode_share_out(question->episode, &look->history, look->store);
     }
@@ -196,6 +195,19 @@ static int by_window(const void *left, const void *right)
     return order ? order : WLY_COMPARE(a->until_ns, b->until_ns);
 }
 
+static void find_owners(struct wly_second_look *asked, struct wly_engine *engine)
+{
+    struct wly_stamped_steps *steps = &asked->store.stamped;
+    for (size_t i = 0; i < asked->part_stores.count; i++) {
+        struct wly_stamped_steps *part = &asked->part_stores.items[i]->stamped;
+        for (; part->all.count; part->all.count--) {
+            *WLY_APPEND(&steps->all) = part->all.items[part->all.count - 1];
+        }
+    }
+    wly_find_owners(engine, steps);
+    steps->all.count = 0;
+}
+
 /* Without the kernel's records a look finds only fields and shared work, which is not worth a whole
  * pass over the input, nor one window for each episode. */
 void wly_second_look_answer(struct wly_second_look *asked, struct wly_engine *engine,
@@ -234,6 +246,7 @@ void wly_second_look_answer(struct wly_second_look *asked, struct wly_engine *en
     }
     wly_history_free(&look.history);
     asked->questions.count = 0;
+    find_owners(asked, engine);
     wly_holdups_answer(&asked->holdups, reader, &engine->vocabulary, &asked->store, may_reread);
 }
 

@@ -13,7 +13,9 @@ struct chain {
     struct wly_step_store *store;
     const struct whylate_journey *journey;
     uint32_t input;
-    struct whylate_step *steps;
+    struct whylate_step steps[WLY_MAX_STEPS];
+    uint64_t
+        stamps_ns[WLY_MAX_STEPS]; /* of the stamp that a step's id is from; 0 for a message's */
     size_t count;
 };
 
@@ -32,6 +34,7 @@ void wly_chain_times(const struct whylate_journey *journey, uint64_t *since_ns, 
 static struct whylate_step *add_step(struct chain *chain, enum whylate_tie tie, uint64_t start_ns,
                                      uint64_t end_ns)
 {
+    chain->stamps_ns[chain->count] = 0;
     struct whylate_step *step = &chain->steps[chain->count++];
     *step = (struct whylate_step){.tie = tie,
                                   .cause = WLY_ANY_CAUSE,
@@ -69,15 +72,18 @@ static void find_message(struct chain *chain, const struct wly_thread_history *t
     if (!silence || (step->activity && step->tie == WHYLATE_TIE_AHEAD)) {
         return;
     }
-    if (silence->since_ns && silence->id_before == silence->id_after) {
+    bool is_within_one = silence->since_ns && silence->id_before == silence->id_after;
+    bool is_known = step->has_id && silence->time_ns == step->end_ns; /* as the end of its hop */
+    if (is_within_one && !is_known) {
         step->has_id = true;
         step->id = silence->id_after;
-    } else if (silence->since_ns && silence->event_before != silence->event_after &&
-               silence->burst > 1) {
+        chain->stamps_ns[step - chain->steps] = silence->time_ns;
+    } else if (!is_within_one && silence->since_ns &&
+               silence->event_before != silence->event_after && silence->burst > 1) {
         step->shared_by = silence->burst;
         step->has_id &= step->tie == WHYLATE_TIE_NONE;
     }
-    if (step->has_id && step->id == silence->id_after && silence->fields &&
+    if (step->has_id && (is_within_one || step->id == silence->id_after) && silence->fields &&
         step->tie != WHYLATE_TIE_NONE) {
         keep_records(chain, step, silence->fields);
     }
@@ -187,6 +193,7 @@ static void follow_own_hop(struct chain *chain, const struct whylate_hop *hop,
     if (chain->count > 1 && chain->steps[1].tie == WHYLATE_TIE_SENDER && !chain->steps[1].has_id) {
         chain->steps[1].has_id = true;
         chain->steps[1].id = own->id;
+        chain->stamps_ns[1] = chain->stamps_ns[0];
     }
 }
 
@@ -196,6 +203,7 @@ static void follow_state_beneath(struct chain *chain, uint32_t stream, uint64_t 
     struct whylate_step *step = add_step(chain, WHYLATE_TIE_BENEATH, start_ns, end_ns);
     step->has_id = step[-1].has_id;
     step->id = step[-1].id;
+    chain->stamps_ns[chain->count - 1] = chain->stamps_ns[chain->count - 2];
     struct wly_leads leads =
         describe(chain, wly_step_on_stream(chain->history, step, stream), 0, step);
     if (step->cause == WHYLATE_CAUSE_UNKNOWN) {
@@ -284,39 +292,71 @@ static void follow_backlog(struct chain *chain, const struct whylate_verdict *ve
     }
 }
 
-size_t wly_chain_follow(const struct wly_history *history, const struct whylate_journey *journey,
-                        const char *cause, struct wly_step_store *store,
-                        struct whylate_step steps[WLY_MAX_STEPS])
+static void follow_verdict(struct chain *chain, const char *cause)
 {
+    const struct whylate_journey *journey = chain->journey;
     const struct whylate_verdict *verdict = &journey->verdict;
     const struct whylate_hop *hop = verdict->hop;
-    uint32_t stream = hop->to_record->stream;
-    struct chain chain = {
-        history, store, journey, whylate_reader_stream(history->reader, stream)->input, steps, 0};
     struct whylate_step *own =
-        add_step(&chain, WHYLATE_TIE_NONE, hop->from_record->time_ns, hop->to_record->time_ns);
-    const struct wly_thread_history *thread = wly_step_on_stream(history, own, stream);
+        add_step(chain, WHYLATE_TIE_NONE, hop->from_record->time_ns, hop->to_record->time_ns);
+    const struct wly_thread_history *thread =
+        wly_step_on_stream(chain->history, own, hop->to_record->stream);
     if (!hop->from) { /* a gap between two cycles */
         own->activity = thread ? wly_activity_over(thread, own->start_ns, own->end_ns) : NULL;
-        follow(&chain, describe(&chain, thread, 0, own));
-        return chain.count;
+        follow(chain, describe(chain, thread, 0, own));
+        return;
     }
     own->has_id = true;
     own->id = journey->id;
     if (verdict->other_branch) {
-        follow_backlog(&chain, verdict, own);
-        return chain.count;
+        follow_backlog(chain, verdict, own);
+        return;
     }
     own->cause = verdict->cause;
     own->ns = verdict->cause_ns;
     const struct whylate_backlog *backlog = wly_backlog_of(verdict);
     if (backlog && backlog->from) {
-        follow_backlog(&chain, verdict,
-                       add_step(&chain, WHYLATE_TIE_AHEAD, own->start_ns, own->end_ns));
-        own->on = own->activity = chain.count > 1 ? steps[1].activity : NULL;
-    } else if (!follow_declared(&chain, journey, cause) &&
+        follow_backlog(chain, verdict,
+                       add_step(chain, WHYLATE_TIE_AHEAD, own->start_ns, own->end_ns));
+        own->on = own->activity = chain->count > 1 ? chain->steps[1].activity : NULL;
+    } else if (!follow_declared(chain, journey, cause) &&
                (wly_is_a_state(own->cause) || own->cause == WHYLATE_CAUSE_AWAITING)) {
-        follow_own_hop(&chain, hop, thread);
+        follow_own_hop(chain, hop, thread);
     }
-    return chain.count;
+}
+
+static bool has_stamp(const struct whylate_journey *journey, uint64_t time_ns, uint64_t id)
+{
+    for (size_t i = 0; i < journey->record_count; i++) {
+        if (journey->records[i]->time_ns == time_ns && journey->records[i]->id == id) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void wly_chain_follow(const struct wly_history *history, struct whylate_journey *journey,
+                      const char *cause, struct wly_step_store *store)
+{
+    uint32_t stream = journey->verdict.hop->to_record->stream;
+    struct chain chain = {.history = history,
+                          .store = store,
+                          .journey = journey,
+                          .input = whylate_reader_stream(history->reader, stream)->input};
+    follow_verdict(&chain, cause);
+    struct whylate_step *steps =
+        wly_step_store_copy(store, chain.steps, chain.count * sizeof *steps);
+    for (size_t i = 0; i < chain.count; i++) {
+        if (!steps[i].has_id || !chain.stamps_ns[i]) {
+            continue;
+        }
+        if (has_stamp(journey, chain.stamps_ns[i], steps[i].id)) {
+            steps[i].id = journey->id;
+        } else {
+            *WLY_APPEND(&store->stamped.all) =
+                (struct wly_stamped_step){&steps[i], chain.stamps_ns[i]};
+        }
+    }
+    journey->chain = steps;
+    journey->chain_count = chain.count;
 }

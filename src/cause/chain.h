@@ -19,10 +19,10 @@ static inline const struct whylate_backlog *wly_backlog_of(const struct whylate_
 /* The stretch of the input that the journey's chain needs. Its verdict must have a hop. */
 void wly_chain_times(const struct whylate_journey *journey, uint64_t *since_ns, uint64_t *until_ns);
 
-/* Returns the number of steps, at least 1. A history that was fed nothing gives what the verdict
- * itself knows. `cause` is the name of the verdict's. */
-size_t wly_chain_follow(const struct wly_history *history, const struct whylate_journey *journey,
-                        const char *cause, struct wly_step_store *store,
-                        struct whylate_step steps[WLY_MAX_STEPS]);
+/* Gives the journey its chain, of at least one step. A history that was fed nothing gives what the
+ * verdict itself knows. `cause` is the name of the verdict's. Steps that may have the id of another
+ * message's branch are added to the store's `stamped`. */
+void wly_chain_follow(const struct wly_history *history, struct whylate_journey *journey,
+                      const char *cause, struct wly_step_store *store);
 
 #endif

@@ -14,6 +14,7 @@ void wly_step_store_free(struct wly_step_store *store)
         free(store->blocks.items[i]);
     }
     free(store->blocks.items);
+    free(store->stamped.all.items);
     wly_names_free(&store->texts);
 }
 

@@ -6,10 +6,21 @@
 
 #include "cause/pieces.h"
 
+/* A step whose `id` is still the one that its thread stamped at that time. */
+struct wly_stamped_step {
+    struct whylate_step *step;
+    uint64_t time_ns;
+};
+
+struct wly_stamped_steps {
+    WLY_ARRAY(struct wly_stamped_step) all;
+};
+
 /* What steps point into. All zero to begin with. */
 struct wly_step_store {
     struct wly_names texts;
     WLY_ARRAY(void *) blocks;
+    struct wly_stamped_steps stamped; /* until their messages are found */
 };
 
 void *wly_step_store_copy(struct wly_step_store *store, const void *memory, size_t bytes);

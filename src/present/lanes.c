@@ -33,7 +33,6 @@ static bool is_hop_ahead(const struct whylate_journey *journey, const struct why
 bool wly_step_serves_another(const struct whylate_journey *journey, const struct whylate_step *step,
                              uint64_t *id)
 {
-    /* A step has the id that its thread stamped, which may be a branch's. */
     while (step > journey->chain && step->tie == WHYLATE_TIE_BENEATH) {
         step--;
     }
@@ -42,7 +41,8 @@ bool wly_step_serves_another(const struct whylate_journey *journey, const struct
         return *id != journey->id;
     }
     *id = step->id;
-    for (size_t i = 0; step->has_id && i < journey->record_count; i++) {
+    /* A step in hardware has the id that its unit stamped, which may be a branch's. */
+    for (size_t i = 0; step->has_id && step->clock && i < journey->record_count; i++) {
         if (journey->records[i]->id == step->id) {
             return false;
         }
