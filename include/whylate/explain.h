@@ -187,7 +187,7 @@ struct whylate_outcome {
 struct whylate_incident {
     uint64_t late_count;
     const struct whylate_journey *slowest;
-    struct whylate_backlog origin; /* the message, hop and cause that it began with */
+    struct whylate_backlog origin; /* its longest stall, or the first hop of a pile-up */
     bool is_pile_up;   /* that hop was not long: work came faster than the thread did it */
     uint64_t episodes; /* more than 1 where lesser ones of one hop and cause are counted together */
     uint64_t lateness_ns; /* what its messages took beyond typical, together */
@@ -220,6 +220,7 @@ struct whylate_gap {
     uint64_t late_id, late_ns;
     const struct whylate_step *chain; /* what its thread did once the cycle was due; may be empty */
     size_t chain_count;
+    bool skips_ids; /* by as many as were missed, so those may have run and not be in the input */
 };
 
 /* A first stage that keeps a period. docs/periodic.md gives the rules. */

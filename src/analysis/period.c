@@ -161,7 +161,8 @@ static struct whylate_gap gap_of(const struct wly_late_cycle *gap,
                                 .end_ns = gap->cycle.start_ns,
                                 .missed = gap->missed,
                                 .late_id = late->cycle.id,
-                                .late_ns = late->late_ns};
+                                .late_ns = late->late_ns,
+                                .skips_ids = gap->skips_ids};
 }
 
 /* The part of the gap that matters is that after the cycle was due. */

@@ -65,7 +65,7 @@ static uint64_t beyond(uint64_t a, uint64_t b)
     return a - WLY_MIN(a, b);
 }
 
-/* Two cycles may have one start and one id, so a half of the same sort may be waiting. */
+/* Two journeys may have one start and one id, so a half of the same sort may be waiting. */
 static void add_half(struct wly_cycles *series, const struct wly_settling *settling,
                      uint64_t start_ns, uint64_t id, uint64_t half)
 {
@@ -205,6 +205,7 @@ static void settle(struct wly_cycles *series, const struct wly_settling *settlin
             uint64_t place_ns = WLY_MAX(by_earlier_ns, by_later_ns[i - 1]);
             late.late_ns = beyond(late.cycle.start_ns - place_ns, period_ns);
             late.missed = (own_ns + period_ns / FORGIVEN_PART) / period_ns;
+            late.skips_ids = late.missed && late.cycle.id - cycles[i - 1].id == late.missed + 1;
             late.behind_ns = beyond(late.cycle.start_ns - by_earlier_ns, period_ns);
         }
         /* At 1.2 ms for 1 ms, no one gap holds a missed cycle, yet one in six never runs. */
@@ -251,12 +252,20 @@ static bool ends_steadily(const struct wly_run *run, uint64_t period_ns)
     return true;
 }
 
+/* Not if it came too late to be put in order, and is flagged; nor if it is the last again, as where
+ * a table repeats a row. */
+static bool is_next(const struct wly_cycle *last, const struct wly_cycle *cycle)
+{
+    return cycle->start_ns == last->start_ns ? cycle->id != last->id
+                                             : cycle->start_ns > last->start_ns;
+}
+
 /* With `is_first`, nothing comes before the run. */
 static void extend(struct wly_cycles *series, const struct wly_settling *settling,
                    struct wly_run *run, struct wly_cycle cycle, bool is_first)
 {
-    if (run->cycles.count && cycle.start_ns < run->cycles.items[run->cycles.count - 1].start_ns) {
-        return; /* it came too late to be put in order, and is flagged */
+    if (run->cycles.count && !is_next(&run->cycles.items[run->cycles.count - 1], &cycle)) {
+        return;
     }
     *WLY_APPEND(&run->cycles) = cycle;
     if (is_first && !run->has_anchor) {

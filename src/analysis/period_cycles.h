@@ -43,6 +43,7 @@ struct wly_late_cycle {
     struct wly_cycle cycle;
     uint64_t previous_ns, late_ns, missed;
     uint64_t behind_ns; /* its lateness, had the loop been meant to catch up since its anchor */
+    bool skips_ids;     /* by as many as were missed */
     bool has_slipped;   /* it is missed for the sake of many slow intervals, not of one gap */
 };
 

@@ -168,6 +168,7 @@ static void share_tail(const struct summing *summing, const struct wly_hop_tally
 {
     struct wly_part_of_path *parts = wly_allocate(count, sizeof *parts);
     uint64_t *row = summing->row;
+    double span = 0;
     for (size_t i = 0; i < count; i++) {
         const struct wly_hop_tally *hop = hops[i];
         wly_classes_sum(&hop->times.classes, tail.first_class, UINT32_MAX, row,
@@ -179,8 +180,14 @@ static void share_tail(const struct summing *summing, const struct wly_hop_tally
         for (size_t cause = 0; cause < summing->cause_count; cause++) {
             parts[i].span += (double)row[1 + cause];
         }
+        span += parts[i].span;
     }
-    wly_share_excess(parts, count, wly_tally_kind(summing->baseline, hops[0]->kind), tail.journeys);
+    const struct wly_kind_tally *kind = wly_tally_kind(summing->baseline, hops[0]->kind);
+    /* A lone message is the typical one, though some turns of its loops are above their median. */
+    if (kind && span <= (double)kind->typical_span * (double)tail.journeys) {
+        count = 0;
+    }
+    wly_share_excess(parts, count, kind, tail.journeys);
     for (const struct wly_part_of_path *part = parts; part < parts + count; part++) {
         out[part->place].tail_share = part->excess;
         wly_classes_sum(&hops[part->place]->times.classes, tail.first_class, UINT32_MAX, row,

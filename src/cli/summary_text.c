@@ -27,17 +27,6 @@ struct text {
     bool has_left_out;
 };
 
-/* " from a or b or others". The caller frees it. */
-static char *word_stages(const char *before, const char *const *names)
-{
-    if (!names[0] || !names[1]) {
-        return wly_format_text("%s%s", names[0] ? before : "", names[0] ? names[0] : "");
-    }
-    const char *last = names[2] && names[3] ? "others" : names[2];
-    return wly_format_text("%s%s or %s%s%s", before, names[0], names[1], last ? " or " : "",
-                           last ? last : "");
-}
-
 static void print_item(char *sentence)
 {
     wly_say(stdout, "  %s\n", sentence);
@@ -54,8 +43,8 @@ static size_t shown_of(struct text *text, size_t count)
 static void print_counts(struct text *text)
 {
     const struct whylate_summary *summary = text->summary;
-    char *from = word_stages(" from ", summary->first_stages);
-    char *to = word_stages(" to ", summary->end_stages);
+    char *from = wly_word_stages(" from ", summary->first_stages);
+    char *to = wly_word_stages(" to ", summary->end_stages);
     wly_say(stdout, "%s message%s%s%s: %s complete, %s dropped, %s incomplete\n",
             wly_count(summary->messages).text, wly_plural(summary->messages), from, to,
             wly_count(summary->complete).text, wly_count(summary->dropped).text,

@@ -156,6 +156,11 @@ static void write_gap(FILE *out, const struct wly_analysis *analysis, struct wly
     if (period->missed > gap->missed && gap->late_id == gap->id) {
         wly_print(out, " The loop missed %s in all.", wly_count(period->missed).text);
     }
+    if (gap->skips_ids) {
+        fputs("\nThe ids skip as many. If those cycles ran, and the input lacks them, this one was "
+              "not that late.",
+              out);
+    }
     if (is_explained(gap)) {
         write_doing(out, analysis, gap);
     } else if (gap->chain_count && whylate_reader_stream(analysis->reader, gap->stream)->tid &&
@@ -188,6 +193,7 @@ static void write_period(FILE *out, const struct wly_analysis *analysis,
     const struct whylate_gap *gap = period->gaps;
     wly_print(out, "\n  longest gap: %s", wly_duration(gap->end_ns - gap->start_ns).text);
     write_id(out, analysis, ", before cycle ", gap->id);
+    fputs(gap->skips_ids ? " (the ids skip too, so the input may lack cycles that ran)" : "", out);
     if (is_explained(gap)) {
         char *root = wly_word_root(analysis, &gap->chain[gap->chain_count - 1]);
         wly_print(out, "; %s", root);

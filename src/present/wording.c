@@ -469,6 +469,16 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     return end(&sentence);
 }
 
+char *wly_word_stages(const char *before, const char *const *names)
+{
+    if (!names[0] || !names[1]) {
+        return wly_format_text("%s%s", names[0] ? before : "", names[0] ? names[0] : "");
+    }
+    const char *last = names[2] && names[3] ? "others" : names[2];
+    return wly_format_text("%s%s or %s%s%s", before, names[0], names[1], last ? " or " : "",
+                           last ? last : "");
+}
+
 char *wly_word_finding(const struct whylate_finding *finding)
 {
     struct sentence sentence;

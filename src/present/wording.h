@@ -25,6 +25,9 @@ char *wly_word_lateness(const struct whylate_summary *summary);
 char *wly_word_incident(const struct wly_analysis *analysis,
                         const struct whylate_incident *incident);
 
+/* `before`, and then "a or b or others", of a summary's first or end stages. Empty without any. */
+char *wly_word_stages(const char *before, const char *const *names);
+
 char *wly_word_finding(const struct whylate_finding *finding);
 char *wly_word_outcome(const struct wly_analysis *analysis, const struct whylate_outcome *outcome);
 

@@ -3,6 +3,7 @@
 import collections
 import csv
 import itertools
+import re
 
 import pytest
 
@@ -13,7 +14,7 @@ TIDS = {"a": 11, "b": 12, "c": 13, "d": 14}
 COLUMNS = (
     "time_ns event kind id role process pid tid ordinal space state cpu page_faults preempted_by"
 )
-COLUMNS += " other_tid since_ns span_ns task function call on stack"
+COLUMNS += " other_tid since_ns span_ns task function call on stack child"
 
 
 def at(ms):
@@ -389,3 +390,58 @@ def test_two_stalls_in_one_backlog_each_have_what_was_waited_for_them(
         for function, (since_ms, until_ms) in intervals.items():
             truth["a", "blocked", function] += max(until_ms - max(since_ms, sent_ms), 0)
     assert lateness(rows) == about(dict(truth), tolerance)
+
+
+def link(ms, thread, parent, child):
+    return stamp(ms, thread, "link", parent) | {"kind": "link", "child": child}
+
+
+def holder_on_a_branch(branch):
+    """Message 1 waits for a lock that b holds for a branch of message 5, linked long before."""
+    rows = [stamp(-900, "c", "begin", 5), link(-899, "c", 5, branch)]
+    rows += [stamp(-1, "b", "got", branch), stamp(99, "b", "stored", branch)]
+    rows += blocked(1, 99, "a", call="futex", on="store", other_tid=12, function="f")
+    return rows + samples("b", "compact", 2, 97)
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        HOP,
+        [*HOP, stamp(200, "d", "begin", 7), stamp(201, "d", "end", 7)],
+        [*HOP, link(100.1, "a", 1, 7), stamp(100.2, "d", "got", 7), stamp(100.3, "d", "stored", 7)],
+    ],
+    ids=["only a branch's id", "another message's too", "a branch's of the waiter too"],
+)
+def test_a_holder_that_serves_a_branch_serves_its_message(whylate, tmp_path, others):
+    table = save(tmp_path, holder_on_a_branch(7) + others, since_ms=-901)
+    (message,) = whylate.json("explain", table, "--id", 1)["messages"]
+    assert [(step["role"], step["id"]) for step in message["verdict"]["chain"]] == [
+        ("a", "1"),
+        ("b", "5"),
+    ]
+    text = whylate("explain", table, "--id", 1).stdout
+    assert "b held it while it served message 5," in text and "└ b, on message 5 " in text
+    assert text.endswith(f"Next: whylate explain {table} --id 5\n")
+    whylate("report", table, "--id", 1, "-o", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    (target,) = set(re.findall(r'served <a href="#(m\d+)">message 5<', page))
+    assert re.search(f'<details id="{target}"[^>]* data-id="5"', page)
+
+
+def test_an_incident_does_not_begin_with_a_later_victim(whylate, tmp_path):
+    """Message 5 has the lock from 0 ms. Message 1 waits from 5 ms, and its stall is longer."""
+    rows = [stamp(0, "b", "begin", 5), stamp(100, "b", "end", 5), *blocked(0.1, 20, "b")]
+    rows += samples("b", "compact", 21, 99) + [stamp(5, "a", "begin"), stamp(100, "a", "end")]
+    rows += blocked(5.1, 99.9, "a", call="futex", on="store", other_tid=12, function="f")
+    for number in range(10, 40):
+        rows += [
+            stamp(100 + number, "c", "begin", number),
+            stamp(100.1 + number, "c", "end", number),
+        ]
+    table = save(tmp_path, rows)
+    whylate("report", table, "-o", tmp_path / "page.html")
+    page = re.sub("<[^>]*>", "", (tmp_path / "page.html").read_text())
+    assert "Its longest stall is in message 1." in page and "began with" not in page
+    text = whylate("explain", table).stdout
+    assert "Message 5 is the worst of 2 that were late in one incident." in text

@@ -172,3 +172,14 @@ def test_the_page_stays_under_5_mb(report, tmp_path):
     assert 3_000_000 < page.stat().st_size < 5_000_000
     assert "left out, to keep the page small" in page.read_text()
     assert page.read_text().endswith("</html>\n")
+
+
+def text_of(page):
+    return re.sub("<[^>]*>", "", page.read_text())
+
+
+def test_two_journeys_with_one_id_are_told_apart(report, data):
+    text = text_of(report(data / "edaf/uplink.csv"))
+    assert "Its worst is another message 217." in text
+    assert not re.search(r"of message (\d+) \([^)]*\)\. Its worst is message \1\.", text)
+    assert "from send.timestamp to gtp.out.timestamp or receive.timestamp." in text

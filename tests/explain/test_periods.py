@@ -230,3 +230,28 @@ def test_a_message_that_is_asked_for_comes_before_its_shorter_late_start(whylate
         "explain", run(sorted(script, key=lambda line: line[1])), "--id", 50, "--period", "100ms"
     ).stdout
     assert text.index("message 50 took 81 ms") < text.index("cycle 50 began 55 ms late")
+
+
+def table_of(tmp_path, rows):
+    """Each row is an id, and the millisecond at which it was sent."""
+    text = "".join(f"{id},{START + ms * MS},{START + ms * MS + WORK}\n" for id, ms in rows)
+    (tmp_path / "times.csv").write_text(f"id,sent_ns,received_ns\n{text}")
+    return tmp_path / "times.csv"
+
+
+def test_a_repeated_row_is_one_cycle(whylate, tmp_path):
+    numbers = sorted([*range(200), 50, 50, 50])
+    (period,) = whylate.json("summary", table_of(tmp_path, zip(numbers, numbers, strict=True)))[
+        "periods"
+    ]
+    assert (period["cycles"], period["missed"]) == (200, 0)
+    assert period["lateness"]["max_ns"] == period["jitter"]["max_ns"] == 0
+
+
+@pytest.mark.parametrize("skips_ids", [True, False])
+def test_a_gap_across_which_ids_skip_may_be_only_in_the_input(whylate, tmp_path, skips_ids):
+    times = [*range(100), *range(106, 200)]
+    table = table_of(tmp_path, zip(times, times, strict=True) if skips_ids else enumerate(times))
+    for command in "summary", "explain":
+        text = whylate(command, table).stdout
+        assert "7 ms" in text and ("ids skip" in text) == skips_ids

@@ -59,3 +59,9 @@ def test_names_stay_text(whylate, table, command):
     for character in set(said) - {"\n"}:
         assert unicodedata.category(character) not in ("Cc", "Cf", "Zl", "Zp")
         assert unicodedata.bidirectional(character) not in DIRECTIONS
+
+
+def test_a_lone_message_takes_nothing_beyond_typical(whylate, data):
+    trace = data / "spans/jaeger-hotrod.json"
+    assert not any(hop["tail_share"] for hop in whylate.json("summary", trace)["hops"])
+    assert "beyond typical" not in whylate("summary", trace).stdout

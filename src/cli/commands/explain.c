@@ -103,7 +103,10 @@ static void print_text(const struct wly_analysis *analysis, const struct wly_arg
     const struct whylate_incident *incident = analysis->summary->incidents;
     if (is_ranked && analysis->summary->incident_count && incident->slowest->id == journey->id &&
         incident->late_count > 1 && incident->episodes == 1) {
-        printf("%s messages were late in this incident.\n", wly_count(incident->late_count).text);
+        char buffer[WHYLATE_ID_TEXT_BYTES];
+        wly_say(stdout, "Message %s is the worst of %s that were late in one incident.\n",
+                whylate_reader_id_text(analysis->reader, journey->id, buffer),
+                wly_count(incident->late_count).text);
     }
     uint64_t blamed_id;
     if (find_blamed(journey, &blamed_id)) {

@@ -294,11 +294,11 @@ static void write_incident(const struct wly_page *page, const struct whylate_inc
         wly_page_link(page, links.items[ROOT].id, wly_held_find(held, links.items[ROOT]));
     }
     if (!began_with_worst && !links.is_written[ORIGIN]) {
-        fputs(". It began with ", page->file);
+        fputs(incident->is_pile_up ? ". It began with " : ". Its longest stall is in ", page->file);
         wly_page_link(page, origin->id, first);
     }
     if (!links.is_written[WORST] && !(began_with_worst && links.is_written[ORIGIN])) {
-        fputs(". Its worst is ", page->file);
+        fputs(worst->id == origin->id ? ". Its worst is another " : ". Its worst is ", page->file);
         wly_page_link(page, worst->id, worst);
     }
     fputs(".</li>\n", page->file);

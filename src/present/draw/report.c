@@ -207,9 +207,8 @@ static void write_source(const struct wly_page *page)
     wly_page_text(page, "<p class=\"muted\">", "", "whylate report on %s: %s records",
                   whylate_reader_path(reader), wly_count(summary->records).text);
     if (summary->first_stages[0] && summary->end_stages[0]) {
-        wly_page_text(page, "", "", ", from %s%s to %s%s", summary->first_stages[0],
-                      summary->first_stages[1] ? " and others" : "", summary->end_stages[0],
-                      summary->end_stages[1] ? " and others" : "");
+        wly_page_sentence(page, "", "", wly_word_stages(", from ", summary->first_stages));
+        wly_page_sentence(page, "", "", wly_word_stages(" to ", summary->end_stages));
     }
     if (settings->has_window && !page->figures->radio.tables) {
         fprintf(page->file, ". Only messages that began from %s to %s are counted",
