@@ -6,6 +6,7 @@
 #define FIRST_BLOCK_JOURNEYS 4U
 #define LEAST_BLOCKS 8U
 #define LEAST_SHARE_OF_A_BLOCK 0.1
+#define LEAST_SLOW_IN_A_BLOCK 8
 #define LEAST_FOR_TAIL 500U
 #define T_BEYOND_NOISE 4.5
 #define BLOCKS_THAT_ARE_NO_STALL 3U /* one stall may lie across two */
@@ -126,7 +127,7 @@ static double answer(const struct cell *cell, const struct question *question)
 struct estimate {
     double mean, variance; /* of the mean */
     unsigned blocks;
-    double answers[MAX_BLOCKS];
+    double answers[MAX_BLOCKS], counts[MAX_BLOCKS];
 };
 
 static struct estimate estimate(const struct wly_run_blocks *blocks,
@@ -140,6 +141,7 @@ static struct estimate estimate(const struct wly_run_blocks *blocks,
         if (question->place < block->cells.count && block->cells.items[question->place].time) {
             const struct cell *cell = &block->cells.items[question->place];
             result.answers[result.blocks] = answer(cell, question);
+            result.counts[result.blocks] = (double)whylate_histogram_count(cell->time);
             double step = result.answers[result.blocks] - result.mean;
             result.mean += step / ++result.blocks;
             squares += step * step * (result.blocks - 1) / result.blocks;
@@ -163,7 +165,8 @@ static bool is_worse_in_part(const struct estimate *worse, const struct estimate
         most = fmax(most, better->answers[i]);
     }
     for (unsigned i = 0; i < worse->blocks; i++) {
-        beyond += worse->answers[i] > fmax(2 * most, LEAST_SHARE_OF_A_BLOCK);
+        beyond += worse->answers[i] > fmax(2 * most, LEAST_SHARE_OF_A_BLOCK) &&
+                  worse->answers[i] * worse->counts[i] >= LEAST_SLOW_IN_A_BLOCK;
     }
     return beyond >= BLOCKS_THAT_ARE_NO_STALL;
 }

@@ -339,11 +339,14 @@ uint64_t wly_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
-/* The C library's points into argv[0], which nginx and others overwrite with a title. */
+/* The C library's points into argv[0], which nginx and others overwrite with a title. A program
+ * that points it elsewhere has renamed itself. */
+static const char *program_name_at_load;
 static char program_name[sizeof((struct wly_process *)0)->name];
 
 __attribute__((constructor)) static void keep_program_name(void)
 {
+    program_name_at_load = program_invocation_short_name;
     snprintf(program_name, sizeof program_name, "%s", program_invocation_short_name);
 }
 
@@ -351,7 +354,8 @@ void wly_describe_process(struct wly_process *process, enum wly_host_clock clock
 {
     *process = (struct wly_process){.pid = (uint32_t)getpid(), .clock = clock};
     snprintf(process->name, sizeof process->name, "%s",
-             *program_name ? program_name : program_invocation_short_name);
+             program_name_at_load == program_invocation_short_name ? program_name
+                                                                   : program_invocation_short_name);
     gethostname(process->host, sizeof process->host - 1);
     int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     if (file >= 0) {

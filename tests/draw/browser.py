@@ -35,9 +35,14 @@ class Browser:
         found = self.value(f"[...document.querySelectorAll('{selector}')].map(e => e.textContent)")
         return [text.replace("\u00a0", " ") for text in found]
 
+    def settle(self):
+        """A jump to an anchor, and its scrolling, come a frame after the key or click."""
+        self.value("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
     def press(self, keys):
         actions = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
         self.act({"actions": [{"type": "key", "id": "keys", "actions": actions}]})
+        self.settle()
 
     def point(self, *places, press=False):
         """Moves the mouse through places in the window, with its button down if `press`."""
@@ -46,6 +51,7 @@ class Browser:
             moves.insert(1, {"type": "pointerDown", "button": 0})
             moves.append({"type": "pointerUp", "button": 0})
         self.act({"actions": [{"type": "pointer", "id": "mouse", "actions": moves}]})
+        self.settle()
 
     def box(self, selector):
         """Scrolls to the first that is shown, and gives its first line's place in the window."""
