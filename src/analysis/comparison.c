@@ -5,10 +5,9 @@
 #define MAX_BLOCKS 32U
 #define FIRST_BLOCK_JOURNEYS 4U
 #define LEAST_BLOCKS 8U
-#define LEAST_SHARE_OF_A_BLOCK 0.1
-#define LEAST_SLOW_IN_A_BLOCK 8
 #define LEAST_FOR_TAIL 500U
 #define T_BEYOND_NOISE 4.5
+#define MESSAGES_THAT_ARE_NO_STALL 100
 #define BLOCKS_THAT_ARE_NO_STALL 3U /* one stall may lie across two */
 
 /* Within a block, place 0 is the total and place n + 1 is hop n. */
@@ -156,19 +155,24 @@ static struct estimate estimate(const struct wly_run_blocks *blocks,
     return result;
 }
 
-/* A change in part of a run makes its blocks differ, and so would pass for noise. */
+/* A lasting change in part of a run makes its blocks differ, and so would pass for noise. Scattered
+ * stalls are noise, since like runs differ in how many they have. */
 static bool is_worse_in_part(const struct estimate *worse, const struct estimate *better)
 {
-    double most = 0;
-    unsigned beyond = 0;
     for (unsigned i = 0; i < better->blocks; i++) {
-        most = fmax(most, better->answers[i]);
+        if (better->answers[i] > 0.5) {
+            return false;
+        }
     }
-    for (unsigned i = 0; i < worse->blocks; i++) {
-        beyond += worse->answers[i] > fmax(2 * most, LEAST_SHARE_OF_A_BLOCK) &&
-                  worse->answers[i] * worse->counts[i] >= LEAST_SLOW_IN_A_BLOCK;
+    double slow = 0;
+    for (unsigned i = 0, in_a_row = 0; i < worse->blocks; i++) {
+        in_a_row = worse->answers[i] > 0.5 ? in_a_row + 1 : 0;
+        slow = in_a_row ? slow + worse->answers[i] * worse->counts[i] : 0;
+        if (in_a_row >= BLOCKS_THAT_ARE_NO_STALL && slow >= MESSAGES_THAT_ARE_NO_STALL) {
+            return true;
+        }
     }
-    return beyond >= BLOCKS_THAT_ARE_NO_STALL;
+    return false;
 }
 
 struct comparison {
