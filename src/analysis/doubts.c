@@ -73,6 +73,11 @@ static const struct sort {
                                    "the kernel gave no time of arrival, so any wait in the socket "
                                    "is not in its total",
                                    "TCP has such times, and Unix sockets have none", false},
+    [WLY_DOUBT_FRAMING_UNKNOWN] =
+        {"framing_unknown", NOTE,
+         "it is under TLS or in a protocol whose framing whylate does not know, so requests that "
+         "arrived together would be this one message",
+         "If clients send without waiting for each reply, stamp the server with probes", false},
     [WLY_DOUBT_AFTER_END] = {"after_end", NOTE,
                              "stages after its declared end are not in its total",
                              "To count them, declare a later end than @", false},

@@ -25,6 +25,7 @@
 /* A stage with a field of such a name raises that doubt on its journey. */
 #define WLY_SOCKET_PIPELINED "pipelined"
 #define WLY_SOCKET_PUSHED "pushed"
+#define WLY_SOCKET_SEVERAL "several" /* raises framing_unknown */
 
 /* Notes around an event loop's wait. At all other times the loop may be keeping requests unread. */
 #define WLY_SOCKET_LOOP_WAITS "whylate.loop.wait"

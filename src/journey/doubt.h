@@ -21,6 +21,7 @@ enum wly_doubt {
     WLY_DOUBT_PUSHED,
     /* The rest raise no flag. */
     WLY_DOUBT_ARRIVAL_UNKNOWN,
+    WLY_DOUBT_FRAMING_UNKNOWN,
     WLY_DOUBT_AFTER_END,
     WLY_DOUBT_SEND_RETURNED,
     WLY_DOUBT_FOLDED,

@@ -50,6 +50,8 @@ static void know_socket_stage(struct wly_vocabulary *vocabulary, struct wly_term
     term->doubts =
         (whylate_event_find_field(event, WLY_SOCKET_PIPELINED) >= 0 ? WLY_DOUBT(PIPELINED) : 0) |
         (whylate_event_find_field(event, WLY_SOCKET_PUSHED) >= 0 ? WLY_DOUBT(PUSHED) : 0) |
+        (whylate_event_find_field(event, WLY_SOCKET_SEVERAL) >= 0 ? WLY_DOUBT(FRAMING_UNKNOWN)
+                                                                  : 0) |
         (is_first && !term->is_arrival ? WLY_DOUBT(ARRIVAL_UNKNOWN) : 0);
     if (event->place == WHYLATE_PLACE_MIDDLE) {
         vocabulary->stages.items[term->stage].traits =

@@ -34,6 +34,13 @@ struct wly_request {
     uint32_t *unattended; /* the count that it is in while it may yet call a server, or NULL */
 };
 
+/* For the stages of its reply or its end, by when its framing is as well known as it will be. */
+static inline enum wly_socket_doubt wly_final_doubt(const struct wly_request *request)
+{
+    bool is_unframed = request->frame.extent == WLY_EXTENT_UNKNOWN && !request->frame.is_one_line;
+    return !request->doubt && is_unframed ? WLY_MAY_BE_SEVERAL : request->doubt;
+}
+
 struct wly_request_ref {
     struct wly_connection *connection;
     uint64_t id;
@@ -55,6 +62,8 @@ struct wly_connection {
     /* An accepted one's. */
     uint64_t requests;
     bool is_multiplexed;
+    bool has_read_end;   /* the latest read gave the end of the stream, a reset or a TLS alert */
+    bool was_shut_first; /* by the server, while the client was still there */
     struct wly_tls tls;
     struct wly_request request;
 

@@ -167,7 +167,7 @@ static void bind_descriptor(int descriptor, struct wly_connection *connection, i
     if (ended->is_accepted) {
         wly_thread_turn_to(ended);
         wly_lock_take(&ended->lock);
-        wly_request_close(ended);
+        wly_request_close(ended, open_descriptor);
         wly_lock_release(&ended->lock);
     }
     if (open_descriptor >= 0) {
@@ -261,7 +261,7 @@ void wly_descriptors_abandoned(void)
         if (connection && connection->is_accepted) {
             wly_thread_turn_to(connection);
             wly_lock_take(&connection->lock);
-            wly_request_close(connection);
+            wly_request_close(connection, at);
             connection->request.id = 0;
             wly_lock_release(&connection->lock);
             check_counts(connection, at);
@@ -478,6 +478,22 @@ WLY_STANDS_IN FILE *fdopen(int fd, const char *modes)
         leave(saved_errno);
     }
     return WLY_NEXT(fdopen)(fd, modes);
+}
+
+/* Afterwards the socket looks as if the client had left. */
+WLY_STANDS_IN int shutdown(int fd, int how)
+{
+    struct wly_connection *connection = wly_connection_of(fd);
+    int saved_errno = connection && connection->is_accepted ? enter() : -1;
+    if (saved_errno >= 0) {
+        wly_lock_take(&connection->lock);
+        connection->was_shut_first |=
+            !__atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED) &&
+            !wly_has_client_left(fd);
+        wly_lock_release(&connection->lock);
+        leave(saved_errno);
+    }
+    return WLY_NEXT(shutdown)(fd, how);
 }
 
 WLY_STANDS_IN int close(int fd)

@@ -246,6 +246,10 @@ static void take_first_line(struct wly_framing *frame, struct text line, struct 
     if (!begin_array(frame, line) && !begin_http(frame, line) && !begin_memcached(frame, line)) {
         bool are_several = has_further_commands(rest) && is_a_command(line);
         settle(frame, are_several ? WLY_EXTENT_SEVERAL : WLY_EXTENT_UNKNOWN);
+        line.end =
+            length_of(line) < LONGEST_LINE_BYTES ? line.end : line.at + LONGEST_LINE_BYTES - 1;
+        frame->is_one_line = !length_of(rest) && is_a_command(line);
+        frame->wants_no_reply = skip_word(&line, "quit") && !length_of(line);
     }
 }
 
@@ -342,6 +346,7 @@ static void take_step(struct wly_framing *frame, struct text *text)
 void wly_framing_take(struct wly_framing *frame, const uint8_t *bytes, size_t count)
 {
     bool is_first = frame->step == WLY_FRAMING_BEGINNING;
+    frame->is_one_line &= !count;
     if (is_first && bytes && is_one_array((struct text){bytes, bytes + count})) {
         frame->extent = WLY_EXTENT_WHOLE;
         frame->step = WLY_FRAMING_END;

@@ -34,6 +34,7 @@ struct wly_framing {
     enum wly_extent extent;
     bool has_no_pushes; /* whatever the server writes before the next request is the reply */
     bool wants_no_reply;
+    bool is_one_line; /* of text, and nothing else: one request, though its extent is unknown */
 
     bool is_chunked, ignores_empty_lines;
     enum wly_framing_step step;

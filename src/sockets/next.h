@@ -13,7 +13,7 @@
     apply(vdprintf) apply(__vdprintf_chk)                                                          \
     apply(listen) apply(accept) apply(accept4) apply(connect) apply(setsockopt) apply(getsockopt)  \
     apply(dup) apply(dup2) apply(dup3) apply(fcntl) apply(fcntl64) apply(fdopen)                   \
-    apply(close) apply(fclose) apply(close_range) apply(closefrom)                                 \
+    apply(close) apply(fclose) apply(close_range) apply(closefrom) apply(shutdown)                 \
     apply(epoll_wait) apply(epoll_pwait) apply(epoll_pwait2) apply(poll) apply(ppoll)              \
     apply(__poll_chk) apply(__ppoll_chk) apply(select) apply(pselect)                              \
     apply(setuid) apply(seteuid) apply(setreuid) apply(setresuid) apply(chroot) apply(_exit)       \

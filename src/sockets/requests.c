@@ -2,12 +2,16 @@
 
 #include <errno.h>
 #include <linux/sockios.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "format/clock.h"
 #include "sockets/arrival.h"
 #include "sockets/calls.h"
+#include "sockets/next.h"
 #include "sockets/thread.h"
 
 /* A client may ask for TLS in its first few requests, as with STARTTLS. */
@@ -196,6 +200,7 @@ void wly_request_read(struct wly_connection *connection, int descriptor,
     bool is_within_record = connection->tls.left_bytes && connection->tls.is_in_data;
     learn_of_answer(request);
     uint64_t bytes = bytes_of_requests(connection, received);
+    __atomic_store_n(&connection->has_read_end, !bytes, __ATOMIC_RELAXED);
     if (!bytes) {
         return;
     }
@@ -277,31 +282,32 @@ static void weigh_pause(struct wly_request *request, uint64_t now_ns)
 }
 
 /* What a server says as it closes an idle connection is not more of its last reply. */
-static bool is_farewell(const struct wly_connection *connection, const struct iovec *first)
+static bool is_farewell(const struct wly_connection *connection, struct wly_sent sent)
 {
+    size_t bytes = sent.first->iov_len < sent.bytes ? sent.first->iov_len : sent.bytes;
     const struct wly_request *request = &connection->request;
     return connection->tls.phase
-               ? wly_tls_is_alert(&connection->tls, first->iov_base, first->iov_len)
+               ? wly_tls_is_alert(&connection->tls, sent.first->iov_base, bytes)
                : request->frame.has_no_pushes && request->reply_bytes && !request->is_cut &&
-                     wly_is_http_timeout(first->iov_base, first->iov_len);
+                     wly_is_http_timeout(sent.first->iov_base, bytes);
 }
 
-struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor,
-                                   const struct iovec *first)
+struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor)
 {
     struct wly_request *request = &connection->request;
-    if (!request->id || (first && is_farewell(connection, first))) {
+    if (!request->id) {
         return (struct wly_writing){0};
     }
     uint64_t now_ns = wly_now_ns();
-    if (!request->is_answered) {
+    bool is_first = !request->is_answered;
+    if (is_first) {
         begin_answer(connection, descriptor, now_ns);
     } else if (request->reply_bytes && !request->is_cut) {
         weigh_pause(request, now_ns);
     }
     request->write_began_ns = now_ns;
-    return (struct wly_writing){request->id, request->bytes, request->reply_bytes, now_ns,
-                                request->doubt};
+    return (struct wly_writing){request->id, request->bytes,           request->reply_bytes,
+                                now_ns,      wly_final_doubt(request), is_first};
 }
 
 /* A small write hands its bytes over at once. If it returns late, that is mostly because the client
@@ -332,6 +338,10 @@ void wly_reply_end(struct wly_connection *connection, int descriptor,
         }
         return;
     }
+    if (sent.bytes && sent.first && is_farewell(connection, sent)) {
+        request->is_answered = !writing->is_first;
+        return;
+    }
     request->reply_bytes += sent.bytes;
     if (sent.bytes || (sent.is_cut && !request->is_cut)) {
         request->is_cut = sent.is_cut;
@@ -343,14 +353,41 @@ void wly_reply_end(struct wly_connection *connection, int descriptor,
     }
 }
 
+/* A bare call, since poll() is a cancellation point. */
+bool wly_has_client_left(int descriptor)
+{
+    struct pollfd end = {descriptor, POLLRDHUP, 0};
+    WLY_NEXT(syscall)(SYS_ppoll, &end, 1L, &(struct timespec){0}, NULL, 0L);
+    return end.revents & POLLRDHUP;
+}
+
+/* A client of a one-way protocol leaves without a reply too, and so does one that says goodbye. So
+ * a reply must have been due: the protocol has one, or the server tried to write it (and not just
+ * a TLS alert), or it answered earlier requests and did not take this small one as a cue to close.
+ */
+static bool is_abandoned(const struct wly_connection *connection, int descriptor)
+{
+    const struct wly_request *request = &connection->request;
+    bool has_read_end = __atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED);
+    bool is_due = is_one_request(&request->frame) || request->frame.ignores_empty_lines ||
+                  (request->is_answered && !connection->tls.phase) ||
+                  (connection->requests > 1 && has_read_end && !request->came_in_pieces &&
+                   request->bytes < BULK_BYTES);
+    return is_due && !request->frame.wants_no_reply && !request->reply_bytes &&
+           !connection->was_shut_first &&
+           ((connection->tls.phase && has_read_end) || wly_has_client_left(descriptor));
+}
+
 /* After a fork, the other process may be the one to answer. A write that is under way will give the
  * request its end. */
-void wly_request_close(struct wly_connection *connection)
+void wly_request_close(struct wly_connection *connection, int descriptor)
 {
     struct wly_request *request = &connection->request;
     if (request->id && (!request->reply_bytes || request->is_cut) && request->forks == wly_forks &&
         !connection->is_being_written && !request->has_ended_unanswered) {
-        wly_request_stamp(request, WLY_AT_CLOSE, wly_now_ns(), NULL);
+        wly_request_stamp(request,
+                          is_abandoned(connection, descriptor) ? WLY_AT_ABANDONED : WLY_AT_CLOSE,
+                          wly_now_ns(), NULL);
     }
     wly_request_attend(request);
 }

@@ -27,25 +27,29 @@ struct wly_writing {
     uint64_t id; /* 0 if it is no part of a reply */
     uint64_t request_bytes, reply_bytes, began_ns;
     enum wly_socket_doubt doubt;
+    bool is_first;
 };
 
 struct wly_sent {
     size_t bytes;
     bool is_cut; /* the socket would not take the rest for now */
     bool is_of_a_file;
+    const struct iovec *first; /* buffer, or NULL; it may be wild unless some bytes were sent */
 };
 
 void wly_request_read(struct wly_connection *connection, int descriptor,
                       const struct wly_received *received);
 
-/* `first` is the first buffer, or NULL. */
-struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor,
-                                   const struct iovec *first);
+struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor);
 
 /* `connection` is NULL if it has been closed meanwhile. */
 void wly_reply_end(struct wly_connection *connection, int descriptor,
                    const struct wly_writing *writing, struct wly_sent sent);
 
-void wly_request_close(struct wly_connection *connection);
+/* Or has shut its side: TCP does not tell which. */
+bool wly_has_client_left(int descriptor);
+
+/* `descriptor` is -1 if the socket is no longer there. */
+void wly_request_close(struct wly_connection *connection, int descriptor);
 
 #endif

@@ -54,6 +54,7 @@ static const struct stage {
     [WLY_AT_WRITE] = {"write", WHYLATE_PLACE_MIDDLE, {&request_bytes, &reply_bytes}},
     [WLY_AT_REPLY] = {WLY_SOCKET_REPLY, WHYLATE_PLACE_MIDDLE, {&request_bytes, &reply_bytes}},
     [WLY_AT_CLOSE] = {"close", WHYLATE_PLACE_END, {&request_bytes, &reply_bytes}},
+    [WLY_AT_ABANDONED] = {"abandoned", WHYLATE_PLACE_INFERRED, {&request_bytes, &reply_bytes}},
 };
 
 static void describe(struct variant *variant, const struct stage *stage, const char *doubt)
@@ -66,11 +67,13 @@ static void describe(struct variant *variant, const struct stage *stage, const c
         variant->fields[count++] =
             (struct whylate_field){.name = doubt, .type = WHYLATE_TYPE_ENUM, .labels = "no,maybe"};
     }
-    variant->event = (struct whylate_event){.name = stage->name,
-                                            .space = WLY_SOCKET_SPACE,
-                                            .fields = variant->fields,
-                                            .field_count = count,
-                                            .place = stage->place};
+    variant->event = (struct whylate_event){
+        .name = stage->name,
+        .kind = stage == &stages[WLY_AT_ABANDONED] ? WHYLATE_KIND_DROP : WHYLATE_KIND_STAGE,
+        .space = WLY_SOCKET_SPACE,
+        .fields = variant->fields,
+        .field_count = count,
+        .place = stage->place};
     variant->probe = (struct whylate_probe){&whylate_undefined_gate, 0, &variant->event, 0};
 }
 
@@ -91,7 +94,8 @@ bool wly_may_report(void)
 
 void wly_stamps_prepare(const char *capture_directory)
 {
-    static const char *const doubts[] = {NULL, WLY_SOCKET_PIPELINED, WLY_SOCKET_PUSHED};
+    static const char *const doubts[] = {NULL, WLY_SOCKET_PIPELINED, WLY_SOCKET_PUSHED,
+                                         WLY_SOCKET_SEVERAL};
     learn_standard_error();
     strncpy(directory, capture_directory, sizeof directory - 1);
     for (size_t stage = 0; stage < WLY_SOCKET_STAGES; stage++) {

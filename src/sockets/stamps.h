@@ -11,11 +11,12 @@ enum wly_socket_stage {
     WLY_AT_READ,       /* peer, request_bytes */
     WLY_AT_FIRST_READ, /* the same, of a request with no known arrival */
     WLY_AT_HANDLED,
-    WLY_AT_CALL,   /* server */
-    WLY_AT_RETURN, /* server */
-    WLY_AT_WRITE,  /* request_bytes, reply_bytes */
-    WLY_AT_REPLY,  /* the same */
-    WLY_AT_CLOSE,  /* the same */
+    WLY_AT_CALL,      /* server */
+    WLY_AT_RETURN,    /* server */
+    WLY_AT_WRITE,     /* request_bytes, reply_bytes */
+    WLY_AT_REPLY,     /* the same */
+    WLY_AT_CLOSE,     /* the same */
+    WLY_AT_ABANDONED, /* the same; a drop */
     WLY_SOCKET_STAGES
 };
 
@@ -23,6 +24,7 @@ enum wly_socket_doubt {
     WLY_UNDOUBTED,
     WLY_MAY_BE_PIPELINED,
     WLY_MAY_BE_PUSHED,
+    WLY_MAY_BE_SEVERAL,
     WLY_SOCKET_DOUBTS
 };
 

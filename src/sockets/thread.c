@@ -42,8 +42,8 @@ void wly_request_stamp(struct wly_request *request, enum wly_socket_stage stage,
                        const char *text)
 {
     request->stamped_ns = time_ns > request->stamped_ns ? time_ns : request->stamped_ns;
-    wly_stamp(stage, request->doubt, request->stamped_ns, request->id,
-              text ? (uintptr_t)text : request->bytes,
+    wly_stamp(stage, stage >= WLY_AT_WRITE ? wly_final_doubt(request) : request->doubt,
+              request->stamped_ns, request->id, text ? (uintptr_t)text : request->bytes,
               text ? request->bytes : request->reply_bytes);
 }
 

@@ -35,6 +35,7 @@ struct transfer {
     int descriptor;
     uint64_t realtime_ns;
     struct wly_writing writing;
+    const struct iovec *first; /* of a write's buffers, or NULL */
 };
 
 static inline struct transfer transfer_on(int descriptor)
@@ -116,6 +117,9 @@ static inline ssize_t end_reading(const struct transfer *transfer, ssize_t count
     if (transfer->connection && count > 0 && !(flags & NOT_READING)) {
         note_read(transfer, &(struct wly_received){flags & MSG_TRUNC ? NULL : buffers, buffer_count,
                                                    (size_t)count, transfer->realtime_ns});
+    }
+    if (transfer->connection && (count < 0 ? errno == ECONNRESET : !count)) {
+        __atomic_store_n(&transfer->connection->has_read_end, true, __ATOMIC_RELAXED);
     }
     if (transfer->connection) {
         __atomic_store_n(&transfer->connection->is_being_read, false, __ATOMIC_RELEASE);
@@ -297,7 +301,7 @@ WLY_STANDS_IN int recvmmsg(int fd, struct mmsghdr *vmessages, unsigned vlen, int
     return count;
 }
 
-static void note_writing(struct transfer *transfer, const struct iovec *first)
+static void note_writing(struct transfer *transfer)
 {
     struct wly_connection *connection = transfer->connection;
     __atomic_store_n(&connection->is_being_written, true, __ATOMIC_RELAXED);
@@ -311,7 +315,7 @@ static void note_writing(struct transfer *transfer, const struct iovec *first)
     }
     if (lock(transfer)) {
         if (connection->is_accepted) {
-            transfer->writing = wly_reply_begin(connection, transfer->descriptor, first);
+            transfer->writing = wly_reply_begin(connection, transfer->descriptor);
         } else {
             wly_call_begin(connection);
         }
@@ -325,7 +329,8 @@ static inline struct transfer begin_writing(int descriptor, const struct iovec *
 {
     struct transfer transfer = transfer_on(descriptor);
     if (transfer.connection) {
-        note_writing(&transfer, first);
+        transfer.first = first;
+        note_writing(&transfer);
     }
     return transfer;
 }
@@ -355,7 +360,7 @@ static inline ssize_t end_writing(const struct transfer *transfer, ssize_t count
         note_written(transfer,
                      (struct wly_sent){count > 0 ? (size_t)count : 0,
                                        count < 0 ? errno == EAGAIN : (size_t)count < wanted,
-                                       is_of_a_file});
+                                       is_of_a_file, transfer->first});
     }
     return count;
 }
@@ -369,33 +374,33 @@ static inline ssize_t end_writing_buffers(const struct transfer *transfer, ssize
 
 WLY_STANDS_IN ssize_t write(int fd, const void *buf, size_t n)
 {
-    struct transfer transfer = begin_writing(fd, buf ? &(struct iovec){(void *)buf, n} : NULL);
+    struct transfer transfer = begin_writing(fd, &(struct iovec){(void *)buf, n});
     return end_writing(&transfer, WLY_NEXT(write)(fd, buf, n), n, false);
 }
 
 WLY_STANDS_IN ssize_t send(int fd, const void *buf, size_t n, int flags)
 {
-    struct transfer transfer = begin_writing(fd, buf ? &(struct iovec){(void *)buf, n} : NULL);
+    struct transfer transfer = begin_writing(fd, &(struct iovec){(void *)buf, n});
     return end_writing(&transfer, WLY_NEXT(send)(fd, buf, n, flags), n, false);
 }
 
 WLY_STANDS_IN ssize_t sendto(int fd, const void *buf, size_t n, int flags,
                              __CONST_SOCKADDR_ARG addr, socklen_t addr_len)
 {
-    struct transfer transfer = begin_writing(fd, buf ? &(struct iovec){(void *)buf, n} : NULL);
+    struct transfer transfer = begin_writing(fd, &(struct iovec){(void *)buf, n});
     return end_writing(&transfer, WLY_NEXT(sendto)(fd, buf, n, flags, addr, addr_len), n, false);
 }
 
 WLY_STANDS_IN ssize_t writev(int fd, const struct iovec *iovec, int count)
 {
-    struct transfer transfer = begin_writing(fd, count > 0 ? iovec : NULL);
+    struct transfer transfer = begin_writing(fd, iovec);
     return end_writing_buffers(&transfer, WLY_NEXT(writev)(fd, iovec, count), iovec, (size_t)count);
 }
 
 WLY_STANDS_IN ssize_t pwritev2(int fd, const struct iovec *iodev, int count, off_t offset,
                                int flags)
 {
-    struct transfer transfer = begin_writing(fd, count > 0 ? iodev : NULL);
+    struct transfer transfer = begin_writing(fd, iodev);
     return end_writing_buffers(&transfer, WLY_NEXT(pwritev2)(fd, iodev, count, offset, flags),
                                iodev, (size_t)count);
 }
@@ -403,22 +408,26 @@ WLY_STANDS_IN ssize_t pwritev2(int fd, const struct iovec *iodev, int count, off
 WLY_STANDS_IN ssize_t pwritev64v2(int fd, const struct iovec *iodev, int count, off64_t offset,
                                   int flags)
 {
-    struct transfer transfer = begin_writing(fd, count > 0 ? iodev : NULL);
+    struct transfer transfer = begin_writing(fd, iodev);
     return end_writing_buffers(&transfer, WLY_NEXT(pwritev64v2)(fd, iodev, count, offset, flags),
                                iodev, (size_t)count);
 }
 
 WLY_STANDS_IN ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
-    if (!message) {
-        return WLY_NEXT(sendmsg)(fd, message, flags);
-    }
-    if (message->msg_control && message->msg_controllen) {
+    /* Descriptors must be made ready before their receiver has them. TCP carries none. */
+    const struct wly_connection *connection = wly_connection_of(fd);
+    if (!(connection && connection->is_tcp) && message && message->msg_control &&
+        message->msg_controllen) {
         wly_descriptors_passed(message, false);
     }
-    struct transfer transfer = begin_writing(fd, message->msg_iovlen ? message->msg_iov : NULL);
-    return end_writing_buffers(&transfer, WLY_NEXT(sendmsg)(fd, message, flags), message->msg_iov,
-                               message->msg_iovlen);
+    struct transfer transfer = begin_writing(fd, NULL);
+    ssize_t count = WLY_NEXT(sendmsg)(fd, message, flags);
+    if (count < 0 || !message) {
+        return end_writing(&transfer, count, 0, false);
+    }
+    transfer.first = message->msg_iov;
+    return end_writing_buffers(&transfer, count, message->msg_iov, message->msg_iovlen);
 }
 
 WLY_STANDS_IN int sendmmsg(int fd, struct mmsghdr *vmessages, unsigned vlen, int flags)

@@ -263,6 +263,26 @@ static void edges(void)
     SHOW(close(pair.server));
 }
 
+/* In HTTP, where the library looks at what follows a reply. */
+static void wild_pointers(void)
+{
+    struct pair pair = new_pair();
+    void *wild = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    requests += send(pair.client, "GET / HTTP/1.1\r\n\r\n", 18, 0) == 18;
+    answer(pair.server);
+    take_reply(pair);
+    SHOW(write(pair.server, wild, 20));
+    SHOW(send(pair.server, wild, 20, 0));
+    SHOW(sendto(pair.server, wild, 20, 0, NULL, 0));
+    SHOW(writev(pair.server, wild, 1));
+    SHOW(writev(pair.server, &(struct iovec){wild, 20}, 1));
+    SHOW(pwritev2(pair.server, wild, 1, -1, 0));
+    SHOW(sendmsg(pair.server, &(struct msghdr){.msg_iov = wild, .msg_iovlen = 1}, 0));
+    SHOW(address.ss_family == AF_INET ? sendmsg(pair.server, wild, 0) : 0);
+    exchange(pair);
+    close_pair(pair);
+}
+
 /* A file that gets a connection's number is no connection. */
 static void use_a_file(void)
 {
@@ -556,6 +576,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } parts[] = {{"every_way", every_way},
                  {"edges", edges},
+                 {"wild_pointers", wild_pointers},
                  {"descriptors", descriptors},
                  {"interruptions", interruptions},
                  {"storm", storm},

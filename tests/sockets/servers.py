@@ -40,6 +40,10 @@ def serve_lines(client, answer=work):
                 client.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
                 time.sleep(STALL_SECONDS)
                 client.sendall(b"HTTP/1.1 408 Request Timeout\r\n\r\n")
+            elif b"unanswered" in request or request == b"QUIT\r\n":
+                continue
+            elif b"shut" in request:
+                client.shutdown(socket.SHUT_WR)
             elif request.startswith(b"give up"):
                 time.sleep(STALL_SECONDS)
                 return
@@ -71,7 +75,8 @@ def tls(listener, certificate):
     def serve(client):
         with context.wrap_socket(client, server_side=True) as secure:
             while request := secure.recv(65536):
-                secure.sendall(work(request))
+                if b"unanswered" not in request:
+                    secure.sendall(work(request))
             time.sleep(STALL_SECONDS)
             secure.unwrap()
 

@@ -41,7 +41,13 @@ def test_calls_return_the_same_and_each_request_is_a_message(
     sent, _ = compare(family, part)
     summary = whylate.json("summary", tmp_path / "run")
     assert sent and (summary["messages"], summary["complete"]) == (sent, sent)
-    assert not doubts_of(summary)
+    assert doubts_of(summary) <= ({"framing_unknown"} if part == "every_way" else set())  # splice
+
+
+@FAMILIES
+def test_a_write_from_a_wild_pointer_fails_as_it_would_have(whylate, compare, tmp_path, family):
+    sent, _ = compare(family, "wild_pointers")
+    assert whylate.json("summary", tmp_path / "run")["complete"] == sent == 2
 
 
 @pytest.mark.sanitized

@@ -138,6 +138,18 @@ def test_a_redis_pipeline_is_flagged(served):
     assert served.doubts() == {"pipelined": 1}
 
 
+def test_a_blocked_command_that_is_abandoned_is_dropped_and_quit_is_not(served):
+    pop = command(b"BLPOP", b"empty", b"0")
+    with redis(served):
+        for request in (pop, command(b"QUIT")):
+            with served.connect() as client:
+                client.sendall(request)
+                client.shutdown(socket.SHUT_WR)
+                assert client.recv(64) == (b"" if request == pop else b"+OK\r\n")
+    assert served.message_of(len(pop))["drop_reason"] == "abandoned"
+    assert (served.summary()["complete"], served.summary()["dropped"]) == (1, 1)
+
+
 def test_inline_commands_are_one_message_each_and_an_empty_line_is_none(served):
     with redis(served), served.connect() as client:
         ask(client, b"PING")

@@ -3,6 +3,7 @@
 import os
 import socket
 import ssl
+import struct
 import subprocess
 import sys
 import threading
@@ -156,6 +157,57 @@ def test_a_request_that_is_closed_unanswered_ends_there(served):
     assert message["last_stage"] == "close" and message["total_ns"] >= STALL_NS
 
 
+def test_unknown_framing_is_a_note_on_its_own_connection(served):
+    with running(served, "threads"), served.connect() as lines, served.connect() as binary:
+        warm_up(lines, 5)
+        ask(lines, b"*1\r\n$4\r\nPING\r\n")
+        for _ in range(3):
+            ask(binary, b"\x01one\x01two")
+    [doubt] = [each for each in served.summary()["doubts"] if each["name"] != "lost_switches"]
+    assert (doubt["name"], doubt["severity"], doubt["count"]) == ("framing_unknown", "note", 3)
+    assert "arrived together" in served.whylate("explain", served.capture, "--id", 7).stdout
+    served.whylate("check", served.capture, "-b", "max=1min")
+
+
+def test_only_a_request_whose_client_left_with_a_reply_due_is_dropped(served):
+    cases = [  # the request, how many were answered before it, and whether it is abandoned
+        (b"PUT /unanswered HTTP/1.1\r\n\r\n", 0, True),
+        (b"*1\r\n$10\r\nunanswered\r\n", 0, True),
+        (b"unanswered\n", 1, True),
+        (b"one-way, unanswered\n", 0, False),
+        (b"unanswered\nunanswered too\n", 0, False),
+        (b"QUIT\r\n", 1, False),
+        (b"give up\n", 1, False),  # a goodbye, at which the server closes
+        (b"sleep, then answer\n", 1, False),
+    ]
+    with running(served, "threads"):
+        for request, earlier, _ in cases:
+            with served.connect() as client:
+                warm_up(client, earlier)
+                client.sendall(request)
+                client.shutdown(socket.SHUT_WR)
+                assert client.recv(64) == (b"done\n" if b"sleep" in request else b"")
+        with served.connect() as client:
+            client.sendall(b"PUT /shut HTTP/1.1\r\n\r\n")
+            assert not client.recv(1)
+    dropped = [row["request_bytes"] for row in served.records("abandoned")]
+    assert dropped == [len(request) for request, _, is_abandoned in cases if is_abandoned]
+    summary = served.summary()
+    assert (summary["messages"], summary["dropped"], summary["complete"]) == (13, 3, 10)
+    assert served.message_of(11)["drop_reason"] == "abandoned"
+
+
+def test_a_request_whose_reply_finds_its_client_gone_is_dropped(served):
+    with running(served, "threads"):
+        with served.connect() as client:
+            client.sendall(b"sleep\n")
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        with served.connect() as client:
+            ask(client, b"sleep on\n")
+            ask(client, b"sleep on\n")
+    assert (served.summary()["complete"], len(served.records("abandoned"))) == (2, 1)
+
+
 @pytest.mark.parametrize("is_unix", [False, True])
 @pytest.mark.parametrize(
     ("shape", "pieces"),
@@ -243,7 +295,7 @@ def test_a_tls_handshake_and_farewell_are_no_requests(served, certificate, versi
     with running(served, "tls", certificate), context.wrap_socket(served.connect()) as client:
         warm_up(client, 10)
         client.unwrap()
-    assert (served.summary()["messages"], served.doubts()) == (10, {})
+    assert (served.summary()["messages"], served.doubts()) == (10, {"framing_unknown": 10})
     assert len(served.records("reply")) == 10
 
 
@@ -258,7 +310,23 @@ def test_tls_that_may_carry_http2_is_flagged(served, certificate, version):
             context.set_alpn_protocols(protocols)
             with context.wrap_socket(served.connect(), server_hostname="h2") as client:
                 warm_up(client, count)
-    assert (served.summary()["messages"], served.doubts()) == (15, {"pipelined": 8})
+    assert (served.summary()["messages"], served.doubts()) == (
+        15,
+        {"pipelined": 8, "framing_unknown": 7},
+    )
+
+
+def test_a_tls_request_is_abandoned_by_an_alert_unless_none_was_ever_answered(served, certificate):
+    context = ssl.create_default_context(cafile=certificate)
+    context.check_hostname = False
+    with running(served, "tls", certificate):
+        for earlier in (0, 1):
+            with context.wrap_socket(served.connect()) as client:
+                warm_up(client, earlier)
+                client.sendall(b"unanswered\n")
+                client.unwrap()
+    assert [row["id"] for row in served.records("abandoned")] == [3]
+    assert served.summary()["complete"] == 2
 
 
 def test_a_programs_own_probes_are_another_kind(served, build):
