@@ -109,8 +109,8 @@ static bool takes_turns(const struct wly_node *node, struct wly_marks *marks)
 {
     uint32_t count = 0;
     uint32_t period = 0;
-    for (const struct wly_step *step = node->steps.items;
-         step < node->steps.items + node->steps.count; step++) {
+    for (size_t at = 0; at < node->steps.count; at++) {
+        const struct wly_step *step = &node->steps.items[at];
         if (!(step->marks & (WLY_STEP_REPEATS | WLY_STEP_SPREADS | WLY_STEP_RECURS))) {
             continue;
         }
