@@ -91,27 +91,33 @@ int wly_work_in_parallel(struct wly_work *work, struct whylate_error *error)
     return status;
 }
 
+int wly_work_scan(struct wly_work *work, unsigned worker, struct wly_scan *scan,
+                  struct wly_window read, struct whylate_error *error)
+{
+    struct wly_cursor *cursor = wly_cursor_open(work->engine->reader, read, WLY_CURSOR_ORDERED);
+    if (work->engine->options.threads != 1 && !work->engine->options.keep_id) {
+        wly_cursor_read_ahead(cursor);
+    }
+    struct whylate_batch batch;
+    int status;
+    while ((status = wly_work_next(work, worker, cursor, &batch, error)) > 0) {
+        wly_scan_feed(scan, &batch);
+    }
+    wly_tracker_finish(&scan->tracker, read.until_ns == UINT64_MAX);
+    wly_cursor_close(cursor);
+    return status;
+}
+
 static int scan_slice(struct wly_work *work, size_t number, unsigned worker,
                       struct whylate_error *error)
 {
     struct wly_yield *yield = &((struct wly_yield *)work->context)[worker];
     struct wly_slice slice = work->engine->plan.slices.items[number];
-    struct wly_cursor *cursor =
-        wly_cursor_open(work->engine->reader, slice.read, WLY_CURSOR_ORDERED);
-    if (work->engine->options.threads != 1 && !work->engine->options.keep_id) {
-        wly_cursor_read_ahead(cursor);
-    }
     struct wly_scan scan;
     wly_scan_begin(&scan, work->engine, yield, WLY_TRACKS_SLICE, slice.own);
-    struct whylate_batch batch;
-    int status;
-    while ((status = wly_work_next(work, worker, cursor, &batch, error)) > 0) {
-        wly_scan_feed(&scan, &batch);
-    }
-    wly_tracker_finish(&scan.tracker, slice.read.until_ns == UINT64_MAX);
+    int status = wly_work_scan(work, worker, &scan, slice.read, error);
     *WLY_AT(&yield->own_last_ns, number) = scan.tracker.own_last_ns;
     wly_scan_free(&scan);
-    wly_cursor_close(cursor);
     return status;
 }
 

@@ -75,6 +75,10 @@ int wly_work_in_parallel(struct wly_work *work, struct whylate_error *error);
 int wly_work_next(struct wly_work *work, unsigned worker, struct wly_cursor *cursor,
                   struct whylate_batch *batch, struct whylate_error *error);
 
+/* Feeds a scan the records of a window, and finishes its tracker. */
+int wly_work_scan(struct wly_work *work, unsigned worker, struct wly_scan *scan,
+                  struct wly_window read, struct whylate_error *error);
+
 /* mend.c: looks for what the loose ends would join, and changes the plan so that they do. Returns
  * whether it has, or -1. */
 int wly_mend(struct wly_engine *engine, const struct wly_drive *drive, struct wly_yield *yield,

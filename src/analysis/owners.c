@@ -19,17 +19,6 @@ struct slice_search {
     struct owner *owners;
 };
 
-static bool has_links(const struct wly_vocabulary *vocabulary)
-{
-    for (size_t i = 0; i < vocabulary->terms.count; i++) {
-        enum whylate_kind kind = vocabulary->terms.items[i].kind;
-        if (kind == WHYLATE_KIND_LINK || kind == WHYLATE_KIND_RANGE_CARRIED) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void claim(const struct slice_search *own, const struct wly_node *node,
                   const struct whylate_journey *journey)
 {
@@ -64,16 +53,8 @@ static int search_slice(struct wly_work *work, size_t number, unsigned worker,
     scan.counts_cycles = scan.builder.with_causes = false;
     scan.tracker.hand_on = take_path;
     scan.tracker.context = &own;
-    struct wly_cursor *cursor =
-        wly_cursor_open(work->engine->reader, slice.read, WLY_CURSOR_ORDERED);
-    struct whylate_batch batch;
-    int status;
-    while ((status = wly_work_next(work, worker, cursor, &batch, error)) > 0) {
-        wly_scan_feed(&scan, &batch);
-    }
-    wly_tracker_finish(&scan.tracker, slice.read.until_ns == UINT64_MAX);
+    int status = wly_work_scan(work, worker, &scan, slice.read, error);
     wly_scan_free(&scan);
-    wly_cursor_close(cursor);
     wly_yield_free(&yield);
     return status;
 }
@@ -101,7 +82,7 @@ static void name_owner(const struct search *search, const struct wly_stamped_ste
 
 void wly_find_owners(struct wly_engine *engine, const struct wly_stamped_steps *steps)
 {
-    if (!steps->all.count || !has_links(&engine->vocabulary)) {
+    if (!steps->all.count || !engine->vocabulary.has_links) {
         return;
     }
     struct search search = {0};

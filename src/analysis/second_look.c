@@ -54,7 +54,7 @@ void wly_second_look_ask(struct wly_second_look *asked, const struct wly_journey
 void wly_second_look_ask_of_stretch(struct wly_second_look *asked, struct whylate_journey *stretch)
 {
     size_t of_hardware = asked->holdups.asked.count;
-    ask(asked, stretch, true, false);
+    ask(asked, stretch, true, NULL);
     asked->holdups.asked.count = of_hardware;
 }
 

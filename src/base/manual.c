@@ -77,3 +77,18 @@ void wly_print_fish_option(const struct wly_option *option)
     }
     wly_print_fish_description(option->help);
 }
+
+bool wly_print_completion(const char *shell, void (*print_bash)(void), void (*print_fish)(void))
+{
+    if (strcmp(shell, "bash") == 0) {
+        print_bash();
+    } else if (strcmp(shell, "zsh") == 0) {
+        puts("autoload -Uz bashcompinit && bashcompinit");
+        print_bash();
+    } else if (strcmp(shell, "fish") == 0) {
+        print_fish();
+    } else {
+        return false;
+    }
+    return true;
+}

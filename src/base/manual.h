@@ -2,6 +2,7 @@
 #ifndef WLY_BASE_MANUAL_H
 #define WLY_BASE_MANUAL_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/option.h"
@@ -18,5 +19,8 @@ void wly_manual_examples(FILE *file, const char *lines);
 /* Each ends a `complete` command on the standard output. */
 void wly_print_fish_description(const char *text);
 void wly_print_fish_option(const struct wly_option *option);
+
+/* zsh takes bash's completion. Returns false if the shell is none of the three. */
+bool wly_print_completion(const char *shell, void (*print_bash)(void), void (*print_fish)(void));
 
 #endif

@@ -126,14 +126,7 @@ static void print_fish(void)
 
 int usage_print_completion(const char *shell, struct whylate_error *error)
 {
-    if (strcmp(shell, "bash") == 0) {
-        print_bash();
-    } else if (strcmp(shell, "zsh") == 0) {
-        puts("autoload -Uz bashcompinit && bashcompinit");
-        print_bash();
-    } else if (strcmp(shell, "fish") == 0) {
-        print_fish();
-    } else {
+    if (!wly_print_completion(shell, print_bash, print_fish)) {
         return wly_fail(error, "--completion cannot be %s; use bash, zsh or fish", shell);
     }
     return 0;

@@ -50,14 +50,7 @@ static void print_fish(void)
 static int run(const struct wly_arguments *arguments)
 {
     const char *shell = arguments->operand_count == 1 ? arguments->operands[0] : "";
-    if (strcmp(shell, "bash") == 0) {
-        print_bash();
-    } else if (strcmp(shell, "zsh") == 0) {
-        puts("autoload -Uz bashcompinit && bashcompinit");
-        print_bash();
-    } else if (strcmp(shell, "fish") == 0) {
-        print_fish();
-    } else {
+    if (!wly_print_completion(shell, print_bash, print_fish)) {
         return wly_complain("completion takes the name of a shell: bash, zsh or fish");
     }
     return WLY_EXIT_DONE;
