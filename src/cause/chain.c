@@ -5,7 +5,10 @@
 
 /* Read before and after, for the stamps that bound a silence and the fields of its message. */
 #define MARGIN_NS (2 * WLY_NS_PER_MS)
-#define LEAD_NS (20 * WLY_NS_PER_MS) /* for the last stamp of whoever is then waited for */
+
+/* For the last stamp of whoever is then waited for. A longer wait reads back as far as it lasted.
+ */
+#define LEAST_LEAD_NS (20 * WLY_NS_PER_MS)
 
 #define MAX_LEADS_COMPARED 16U
 
@@ -28,7 +31,8 @@ void wly_chain_times(const struct whylate_journey *journey, uint64_t *since_ns, 
     if (backlog && backlog->end_ns) {
         *since_ns = WLY_MIN(*since_ns, backlog->start_ns);
     }
-    *since_ns -= WLY_MIN(*since_ns, LEAD_NS);
+    uint64_t wait_ns = hop->to_record->time_ns - WLY_MIN(*since_ns, hop->to_record->time_ns);
+    *since_ns -= WLY_MIN(*since_ns, WLY_MAX(LEAST_LEAD_NS, wait_ns));
     *until_ns = WLY_MIN(hop->to_record->time_ns, UINT64_MAX - MARGIN_NS) + MARGIN_NS;
 }
 

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import time
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -45,11 +46,14 @@ def test_an_event_loop(whylate, record, tmp_path):
 
 def test_a_worker_pool(whylate, record, tmp_path):
     record("A worker pool")
-    # On a loaded host 101 may get the lock before 100 does; then the next job is the one to wait.
-    for id in range(101, 130):
-        verdict = verdict_of(whylate, tmp_path, "--id", id)
-        if verdict["excess_ns"] > 100_000_000:
-            break
+    # Usually 101 and 102 wait for the lock. On a loaded host the other workers may still have
+    # earlier jobs, and then 101 waits in the pipe.
+    messages = whylate.json("explain", tmp_path / "run", "--worst", 300)["messages"]
+    verdicts = [each["verdict"] for each in messages if each["id"] != "100"]
+    verdict = max(
+        (each for each in verdicts if each["from"] == "take"), key=itemgetter("excess_ns")
+    )
+    assert verdict["excess_ns"] > 100_000_000
     assert "cache_lock" in [step["on"] for step in verdict["chain"]]
     assert (verdict["root"]["role"], verdict["root"]["id"]) == ("worker", "100")
 
