@@ -6,6 +6,7 @@
 
 #include "format/clock.h"
 #include "sockets/next.h"
+#include "sockets/pointers.h"
 
 /* The kernel keeps this flag, and has ignored it since 3.17. */
 #define MARK SOF_TIMESTAMPING_SYS_HARDWARE
@@ -47,7 +48,8 @@ bool wly_is_marked_accepted(int descriptor)
     return wly_is_our_timestamping(timestamping_of(descriptor));
 }
 
-/* As the kernel does it: one that does not fit is cut short. Returns the bytes now used. */
+/* As the kernel does it: one that does not fit is cut short, and one that cannot be written is left
+ * out. Returns the bytes now used. */
 static size_t pass_on(struct msghdr *message, size_t used, const struct cmsghdr *control)
 {
     size_t room = message->msg_control ? message->msg_controllen - used : 0;
@@ -57,6 +59,9 @@ static size_t pass_on(struct msghdr *message, size_t used, const struct cmsghdr 
     }
     struct cmsghdr head = *control;
     head.cmsg_len = room < head.cmsg_len ? room : head.cmsg_len;
+    if (!wly_is_writable((char *)message->msg_control + used, head.cmsg_len)) {
+        return used;
+    }
     memcpy((char *)message->msg_control + used, control, head.cmsg_len);
     memcpy((char *)message->msg_control + used, &head, sizeof head);
     size_t space = CMSG_ALIGN(control->cmsg_len);

@@ -16,6 +16,7 @@
 #include "sockets/calls.h"
 #include "sockets/lock.h"
 #include "sockets/next.h"
+#include "sockets/pointers.h"
 #include "sockets/requests.h"
 #include "sockets/thread.h"
 
@@ -27,6 +28,7 @@ int close_range(unsigned fd, unsigned max_fd, int flags);
 void closefrom(int lowfd);
 
 static pid_t owner;
+static bool has_accepted;
 
 void wly_descriptors_own(void)
 {
@@ -36,6 +38,11 @@ void wly_descriptors_own(void)
 bool wly_descriptors_are_ours(void)
 {
     return wly_connections_are_on() && getpid() == owner;
+}
+
+bool wly_has_accepted(void)
+{
+    return __atomic_load_n(&has_accepted, __ATOMIC_RELAXED) && wly_connections_are_on();
 }
 
 /* Returns errno for leave(), or -1. */
@@ -183,6 +190,7 @@ static void add_accepted(int descriptor, bool is_shared)
         wly_tell_of_unseen("there was no memory to follow a connection");
         return;
     }
+    __atomic_store_n(&has_accepted, true, __ATOMIC_RELAXED);
     connection->is_accepted = true;
     connection->is_shared = is_shared;
     connection->forks = wly_forks;
@@ -371,6 +379,9 @@ static void add_outgoing(int descriptor, const struct sockaddr *given, socklen_t
 {
     struct sockaddr_storage address = {0};
     char name[WLY_PEER_BYTES];
+    if (!wly_is_readable(given, bytes)) {
+        return;
+    }
     memcpy(&address, given, bytes);
     struct wly_connection *connection =
         name_address(name, &address, bytes) && option_of(descriptor, SO_TYPE) == SOCK_STREAM
@@ -385,8 +396,8 @@ static void add_outgoing(int descriptor, const struct sockaddr *given, socklen_t
 
 WLY_STANDS_IN int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
-    bool is_new = addr.__sockaddr__ && len >= sizeof(sa_family_t) &&
-                  len <= sizeof(struct sockaddr_storage) && !wly_connection_of(fd);
+    bool is_new = len >= sizeof(sa_family_t) && len <= sizeof(struct sockaddr_storage) &&
+                  !wly_connection_of(fd);
     int saved_errno = is_new ? enter() : -1;
     if (saved_errno >= 0) {
         add_outgoing(fd, addr.__sockaddr__, len);

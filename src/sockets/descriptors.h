@@ -12,6 +12,9 @@ void wly_descriptors_own(void);
 /* False in the child of vfork(), which shares the table but has descriptors of its own. */
 bool wly_descriptors_are_ours(void);
 
+/* Whether it records, and has ever had an accepted connection. */
+bool wly_has_accepted(void);
+
 void wly_descriptor_accepted(int descriptor);
 void wly_descriptor_copied(int from, int to);
 

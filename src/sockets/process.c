@@ -16,6 +16,7 @@
 #include "sockets/descriptors.h"
 #include "sockets/lock.h"
 #include "sockets/next.h"
+#include "sockets/pointers.h"
 #include "sockets/requests.h"
 #include "sockets/thread.h"
 
@@ -101,11 +102,18 @@ static void hide_times(int descriptor)
 /* A program that will not have this library would see the times on the connections it inherits. */
 static void before_exec(char *const *environment)
 {
-    if (!wly_connections_are_on() || wly_next_connected(0) < 0) {
+    if (!wly_has_accepted()) {
         return;
     }
     unsigned found = 0;
-    for (; environment && *environment; environment++) {
+    for (; environment; environment++) {
+        if (!wly_is_readable(environment, sizeof *environment) ||
+            (*environment && !wly_is_readable_text(*environment))) {
+            return; /* the call will fail */
+        }
+        if (!*environment) {
+            break;
+        }
         found |= strncmp(*environment, "WHYLATE_DIR=", strlen("WHYLATE_DIR=")) == 0 ? 1
                  : strncmp(*environment, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0 &&
                          strstr(*environment, WLY_SOCKETS_LIBRARY)

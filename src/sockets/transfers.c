@@ -12,6 +12,7 @@
 #include "sockets/descriptors.h"
 #include "sockets/lock.h"
 #include "sockets/next.h"
+#include "sockets/pointers.h"
 #include "sockets/requests.h"
 #include "sockets/thread.h"
 
@@ -135,7 +136,7 @@ static inline bool is_timed(const struct transfer *transfer)
 static size_t total_bytes(const struct iovec *buffers, size_t count)
 {
     size_t bytes = 0;
-    for (size_t i = 0; buffers && count <= IOV_MAX && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         bytes =
             buffers[i].iov_len > INT_MAX || bytes > INT_MAX ? SIZE_MAX : bytes + buffers[i].iov_len;
     }
@@ -199,7 +200,9 @@ WLY_STANDS_IN ssize_t readv(int fd, const struct iovec *iovec, int count)
 {
     struct transfer transfer = begin_reading(fd);
     ssize_t bytes;
-    if (!read_instead(&transfer, iovec, (size_t)count, 0, &bytes)) {
+    bool may_be_timed = is_timed(&transfer) && (size_t)count <= IOV_MAX &&
+                        wly_is_readable(iovec, (size_t)count * sizeof *iovec);
+    if (!may_be_timed || !read_instead(&transfer, iovec, (size_t)count, 0, &bytes)) {
         bytes = WLY_NEXT(readv)(fd, iovec, count);
     }
     return end_reading(&transfer, bytes, iovec, (size_t)count, 0);
@@ -249,7 +252,9 @@ static ssize_t receive_from(int descriptor, void *bytes, size_t room, int flags,
     struct iovec buffer = {bytes, room};
     struct msghdr message = {.msg_name = address, .msg_iov = &buffer, .msg_iovlen = 1};
     ssize_t count;
-    bool may_be_timed = is_timed(&transfer) && (!address || address_bytes);
+    bool may_be_timed = is_timed(&transfer) &&
+                        (!address || (wly_is_writable(address_bytes, sizeof *address_bytes) &&
+                                      *address_bytes <= INT_MAX));
     message.msg_namelen = may_be_timed && address ? *address_bytes : 0;
     if (!may_be_timed || !receive_instead(&transfer, &message, flags, &count)) {
         count = WLY_NEXT(recvfrom)(descriptor, bytes, room, flags, address, address_bytes);
@@ -276,10 +281,11 @@ WLY_STANDS_IN ssize_t __recvfrom_chk(int fd, void *buf, size_t n, size_t buflen,
 WLY_STANDS_IN ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
     struct transfer transfer = begin_reading(fd);
-    ssize_t count = is_timed(&transfer) && message && !(flags & MSG_ERRQUEUE)
-                        ? wly_receive_timed(fd, message, flags, &transfer.realtime_ns)
-                        : WLY_NEXT(recvmsg)(fd, message, flags);
-    if (count < 0 || !message) {
+    ssize_t count =
+        is_timed(&transfer) && !(flags & MSG_ERRQUEUE) && wly_is_writable(message, sizeof *message)
+            ? wly_receive_timed(fd, message, flags, &transfer.realtime_ns)
+            : WLY_NEXT(recvmsg)(fd, message, flags);
+    if (count < 0) {
         return end_reading(&transfer, count, NULL, 0, flags);
     }
     if (message->msg_controllen) {
@@ -294,6 +300,9 @@ WLY_STANDS_IN int recvmmsg(int fd, struct mmsghdr *vmessages, unsigned vlen, int
     struct transfer transfer = begin_reading(fd);
     wly_descriptor_drop_arrivals(fd);
     int count = WLY_NEXT(recvmmsg)(fd, vmessages, vlen, flags, tmo);
+    if (count <= 0) {
+        return (int)end_reading(&transfer, count, NULL, 0, flags);
+    }
     for (int i = 0; i < count; i++) {
         const struct msghdr *message = &vmessages[i].msg_hdr;
         end_reading(&transfer, vmessages[i].msg_len, message->msg_iov, message->msg_iovlen, flags);
@@ -417,13 +426,14 @@ WLY_STANDS_IN ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
     /* Descriptors must be made ready before their receiver has them. TCP carries none. */
     const struct wly_connection *connection = wly_connection_of(fd);
-    if (!(connection && connection->is_tcp) && message && message->msg_control &&
-        message->msg_controllen) {
+    if (!(connection && connection->is_tcp) && wly_has_accepted() &&
+        wly_is_readable(message, sizeof *message) && message->msg_controllen <= INT_MAX &&
+        wly_is_readable(message->msg_control, message->msg_controllen)) {
         wly_descriptors_passed(message, false);
     }
     struct transfer transfer = begin_writing(fd, NULL);
     ssize_t count = WLY_NEXT(sendmsg)(fd, message, flags);
-    if (count < 0 || !message) {
+    if (count < 0) {
         return end_writing(&transfer, count, 0, false);
     }
     transfer.first = message->msg_iov;

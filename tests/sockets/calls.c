@@ -8,6 +8,8 @@
 #include <linux/filter.h>
 #include <linux/net_tstamp.h>
 #include <linux/seccomp.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -15,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -263,23 +266,85 @@ static void edges(void)
     SHOW(close(pair.server));
 }
 
-/* In HTTP, where the library looks at what follows a reply. */
-static void wild_pointers(void)
+/* No call may touch `wild`, or more than 8 bytes of it. In HTTP, where the library looks at what
+ * follows a reply. */
+static void use_wild_pointer(void *wild)
 {
     struct pair pair = new_pair();
-    void *wild = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     requests += send(pair.client, "GET / HTTP/1.1\r\n\r\n", 18, 0) == 18;
+    SHOW(readv(pair.server, wild, 1));
+    SHOW(recvmsg(pair.server, wild, 0));
+    SHOW(recvmsg(pair.server, &(struct msghdr){.msg_iov = wild, .msg_iovlen = 1}, 0));
+    SHOW(recvmmsg(pair.client, wild, 1, MSG_DONTWAIT, NULL));
     answer(pair.server);
     take_reply(pair);
+    SHOW(writev(pair.server, wild, 1));
+    SHOW(pwritev2(pair.server, wild, 1, -1, 0));
+    SHOW(sendmsg(pair.server, &(struct msghdr){.msg_iov = wild, .msg_iovlen = 1}, 0));
+    for (int i = 0; i < 2; i++) {
+        int descriptor = i ? pair.client : pair.server;
+        SHOW(sendmsg(descriptor, wild, 0));
+        SHOW(sendmsg(descriptor, &(struct msghdr){.msg_control = wild, .msg_controllen = 24}, 0));
+    }
+    int other = socket(AF_INET, SOCK_STREAM, 0);
+    int waits = epoll_create1(0);
+    SHOW(connect(other, (struct sockaddr *)wild, sizeof(struct sockaddr_in)));
+    SHOW(dup2(waits, 100)); /* the kernel reads no more of a set than there are descriptors */
+    SHOW(select(101, wild, NULL, NULL, &(struct timeval){0}));
+    SHOW(pselect(101, NULL, wild, NULL, &(struct timespec){0}, NULL));
+    SHOW(poll(wild, 2, 0));
+    SHOW(ppoll(wild, 2, &(struct timespec){0}, NULL));
+    SHOW(epoll_pwait2(waits, &(struct epoll_event){0}, 1, wild, NULL));
+    char *words[] = {"true", NULL};
+    SHOW(execve("/bin/true", words, wild));
+    SHOW(execve("/bin/true", words, (char *[]){wild, NULL}));
+    SHOW(execvpe("/bin/true", words, wild));
+    close_pair((struct pair){other, waits});
+    exchange(pair);
+    close_pair(pair);
+}
+
+/* The kernel finds these only when it has bytes to give, or to take. */
+static void use_unwritable(void *wild)
+{
+    struct pair pair = new_pair();
+    struct iovec buffer = {bytes, sizeof bytes};
+    struct msghdr message = {NULL, 0, &buffer, 1, wild, 256, 0};
+    SHOW(setsockopt(pair.server, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)));
+    setsockopt(pair.server, IPPROTO_TCP, TCP_INQ, &(int){1}, sizeof(int));
+    ask(pair);
+    SHOW(read(pair.server, wild, 4));
+    SHOW(recvfrom(pair.server, bytes, 4, MSG_PEEK, (struct sockaddr *)&address, wild));
+    SHOW(recvfrom(pair.server, bytes, 4, MSG_PEEK, (struct sockaddr *)&address, &(socklen_t){~0U}));
+    SHOW(recvmsg(pair.server, wild, MSG_PEEK | MSG_DONTWAIT));
+    SHOW(recvmsg(pair.server, &message, 0));
+    printf("control %zu, flags %d\n", message.msg_controllen, message.msg_flags);
+    SHOW(write(pair.server, "reply\n", 6));
+    take_reply(pair);
+    close_pair(pair);
+}
+
+static void wild_pointers(void)
+{
+    size_t page_bytes = (size_t)getpagesize();
+    char *pages = mmap(NULL, 3 * page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *wild = pages + page_bytes;
+    mprotect(pages, page_bytes, PROT_READ | PROT_WRITE);
+    mprotect(wild + page_bytes, page_bytes, PROT_READ);
+    memset(pages, 'x', page_bytes);
+    void *const all[] = {wild, wild - 8, (void *)8, (void *)-8L};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
+        use_wild_pointer(all[i]);
+    }
+    use_unwritable(wild);
+    use_unwritable(wild + page_bytes);
+    struct pair pair = new_pair();
+    requests += send(pair.client, "GET / HTTP/1.1\r\n\r\n", 18, 0) == 18;
+    answer(pair.server);
     SHOW(write(pair.server, wild, 20));
     SHOW(send(pair.server, wild, 20, 0));
     SHOW(sendto(pair.server, wild, 20, 0, NULL, 0));
-    SHOW(writev(pair.server, wild, 1));
     SHOW(writev(pair.server, &(struct iovec){wild, 20}, 1));
-    SHOW(pwritev2(pair.server, wild, 1, -1, 0));
-    SHOW(sendmsg(pair.server, &(struct msghdr){.msg_iov = wild, .msg_iovlen = 1}, 0));
-    SHOW(address.ss_family == AF_INET ? sendmsg(pair.server, wild, 0) : 0);
-    exchange(pair);
     close_pair(pair);
 }
 

@@ -45,9 +45,9 @@ def test_calls_return_the_same_and_each_request_is_a_message(
 
 
 @FAMILIES
-def test_a_write_from_a_wild_pointer_fails_as_it_would_have(whylate, compare, tmp_path, family):
+def test_a_call_with_a_wild_pointer_fails_as_it_would_have(whylate, compare, tmp_path, family):
     sent, _ = compare(family, "wild_pointers")
-    assert whylate.json("summary", tmp_path / "run")["complete"] == sent == 2
+    assert whylate.json("summary", tmp_path / "run")["complete"] == sent == 11
 
 
 @pytest.mark.sanitized
