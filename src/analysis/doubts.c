@@ -201,10 +201,10 @@ static void add_those_of_the_input(struct table *table)
         words(table, "%s given up while still open", counted(table, summary->evicted, "message")),
         "Record the run, and read its capture");
     add(table, "narrowed", SERIOUS,
-        whylate_reader_property(explainer->engine.reader, "switched.1") != NULL,
+        wly_property_of_any_input(explainer->engine.reader, "switched.1") != NULL,
         "Recording was narrowed, so these are not all of the program's messages",
         "See `whylate info`");
-    const char *unseen = whylate_reader_property(explainer->engine.reader, WLY_SOCKETS_UNSEEN);
+    const char *unseen = wly_property_of_any_input(explainer->engine.reader, WLY_SOCKETS_UNSEEN);
     add(table, "unseen_traffic", SERIOUS, unseen != NULL,
         words(table, "Requests or replies are missing: %s", unseen ? unseen : ""),
         "Record with --function, or stamp the server with probes");
@@ -287,8 +287,9 @@ uint64_t wly_explainer_overdue(const struct whylate_explainer *explainer, uint64
     uint64_t last_ns = end_ns(explainer);
     uint64_t longest_ns = WLY_MAX(budget_ns, explainer->summary.public.total.max_ns);
     uint64_t count = 0;
-    for (size_t i = 0; i < tally->unfinished_ns.count; i++) {
-        count += last_ns - WLY_MIN(last_ns, tally->unfinished_ns.items[i]) > budget_ns;
+    for (size_t i = 0; i < tally->unfinished.count; i++) {
+        uint64_t until_ns = WLY_MIN(last_ns, tally->unfinished.items[i].detached_ns);
+        count += until_ns - WLY_MIN(until_ns, tally->unfinished.items[i].start_ns) > budget_ns;
     }
     for (size_t i = 0; i < tally->unexplained_ns.count; i++) {
         uint64_t seen_ns = tally->unexplained_ns.items[i];

@@ -3,6 +3,7 @@
 #include "base/waits.h"
 
 #include "base/invariant.h"
+#include "stream/catalog.h"
 
 /* Where a pair of stages comes more often than this in a journey, the rest count as one hop. */
 #define MAX_OCCURRENCES 64U
@@ -57,7 +58,7 @@ void wly_tally_free(struct wly_tally *tally)
     free(tally->kinds.items);
     free(tally->hops.items);
     free(tally->outcomes.items);
-    free(tally->unfinished_ns.items);
+    free(tally->unfinished.items);
     free(tally->unexplained_ns.items);
     whylate_histogram_free(tally->until_send_returned_ns);
     free(tally->causes.items);
@@ -226,18 +227,25 @@ static struct whylate_histogram *send_returns(struct wly_tally *tally)
     return tally->until_send_returned_ns;
 }
 
-static uint64_t last_stage_ns(const struct wly_path *path)
+static const struct whylate_record *last_stage_of(const struct wly_path *path)
 {
-    uint64_t last_ns = path->journey.start_ns;
+    const struct whylate_record *last = NULL;
     for (size_t i = 0; i <= path->branches.count; i++) {
         const struct wly_node *node = i ? path->branches.items[i - 1] : path->root;
         for (size_t at = 0; at < node->steps.count; at++) {
             const struct wly_step *step = &node->steps.items[at];
-            last_ns =
-                step->stage == WLY_NO_STAGE ? last_ns : WLY_MAX(last_ns, step->record.time_ns);
+            if (step->stage != WLY_NO_STAGE && (!last || step->record.time_ns >= last->time_ns)) {
+                last = &step->record;
+            }
         }
     }
-    return last_ns;
+    return last;
+}
+
+static uint64_t last_stage_ns(const struct wly_path *path)
+{
+    const struct whylate_record *last = last_stage_of(path);
+    return WLY_MAX(path->journey.start_ns, last ? last->time_ns : 0);
 }
 
 __attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
@@ -274,7 +282,10 @@ __attribute__((noinline)) static void add_trouble(struct wly_tally *tally,
         return;
     }
     if (!journey->first_stage_missing) {
-        *WLY_APPEND(&tally->unfinished_ns) = journey->start_ns;
+        const struct whylate_record *last = last_stage_of(path);
+        *WLY_APPEND(&tally->unfinished) = (struct wly_unfinished){
+            journey->start_ns,
+            last ? wly_stream_detached_ns(tally->vocabulary->reader, last->stream) : UINT64_MAX};
     } else if (!(journey->flags & WHYLATE_JOURNEY_LOSSY)) {
         *WLY_APPEND(&tally->unexplained_ns) = journey->start_ns;
     }
@@ -465,7 +476,7 @@ static void pack_troubles(struct packing *packing)
             add_outcome(tally, theirs);
         }
     }
-    WLY_PACK_MORE(pack, &tally->unfinished_ns);
+    WLY_PACK_MORE(pack, &tally->unfinished);
     WLY_PACK_MORE(pack, &tally->unexplained_ns);
     wly_pack_histogram(pack, send_returns(tally));
 }

@@ -89,6 +89,11 @@ struct wly_outcome_tally {
     uint64_t start_ns; /* of its example */
 };
 
+struct wly_unfinished {
+    uint64_t start_ns;
+    uint64_t detached_ns; /* when whylate left the process of its last stage, or UINT64_MAX */
+};
+
 struct wly_tally {
     const struct wly_vocabulary *vocabulary;
     bool has_ps;
@@ -101,9 +106,10 @@ struct wly_tally {
     struct wly_map hop_by_key;
     WLY_ARRAY(struct wly_outcome_tally) outcomes;
     struct wly_map outcome_by_names;
-    /* When incomplete journeys began, and when those without a beginning that no loss explains were
-     * first seen. */
-    WLY_ARRAY(uint64_t) unfinished_ns, unexplained_ns;
+    /* The incomplete journeys, and when those without a beginning that no loss explains were first
+     * seen. */
+    WLY_ARRAY(struct wly_unfinished) unfinished;
+    WLY_ARRAY(uint64_t) unexplained_ns;
     /* The totals that journeys would have with their "send returned", or NULL. */
     struct whylate_histogram *until_send_returned_ns;
     uint64_t late_ns; /* the user's threshold, or 0 */

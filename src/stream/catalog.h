@@ -16,6 +16,7 @@ struct wly_stream {
     struct whylate_stream_info info;
     const struct wly_clock *clock; /* shared by the streams of one domain; NULL unless exact */
     uint64_t next_ordinal;
+    uint64_t detached_ns; /* on its input's own clock; 0 unless it ran on unseen */
 };
 
 struct wly_catalog {
@@ -69,5 +70,11 @@ const struct wly_catalog *wly_reader_catalog(const struct whylate_reader *reader
 /* The time after which the end of a message could not have been seen, since whylate had left all
  * that it recorded; otherwise UINT64_MAX. */
 uint64_t wly_reader_detached_ns(const struct whylate_reader *reader);
+
+/* The same for one stream, whatever other processes and inputs went on to record. */
+uint64_t wly_stream_detached_ns(const struct whylate_reader *reader, uint32_t stream);
+
+/* That of the first input which has it, or NULL. */
+const char *wly_property_of_any_input(const struct whylate_reader *reader, const char *key);
 
 #endif

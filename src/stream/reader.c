@@ -280,6 +280,23 @@ const struct wly_catalog *wly_reader_catalog(const struct whylate_reader *reader
     return &reader->catalog;
 }
 
+uint64_t wly_stream_detached_ns(const struct whylate_reader *reader, uint32_t stream)
+{
+    const struct wly_stream *own = reader->catalog.streams.items[stream];
+    return own->detached_ns
+               ? wly_source_correct(&reader->sources[own->info.input], own->detached_ns)
+               : UINT64_MAX;
+}
+
+const char *wly_property_of_any_input(const struct whylate_reader *reader, const char *key)
+{
+    const char *value = whylate_reader_property(reader, key);
+    for (size_t i = 1; !value && i < reader->source_count; i++) {
+        value = wly_source_property(&reader->sources[i], key);
+    }
+    return value;
+}
+
 const char *whylate_reader_path(const struct whylate_reader *reader)
 {
     return reader->sources->path;

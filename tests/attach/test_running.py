@@ -191,6 +191,32 @@ def test_a_call_that_hangs_as_whylate_leaves_is_overdue(
     assert "overdue" in whylate("check", capture.path, "-b", "max=300ms", status=1).stdout
 
 
+def test_an_open_call_ages_only_while_its_own_process_is_recorded(
+    scenes, stamps, start, attach, capture, whylate, tmp_path, may_probe
+):
+    process = start(scenes, "hang")
+    recorder = attach(process, "--function", "write_journal")
+    process.stdin.write("\n")
+    process.stdin.flush()
+    wait_until(lambda: (capture.path / "process-1.wly").exists() and len(capture.records()) == 41)
+    end(recorder)
+    detached_ns = int(whylate.json("info", capture.path)["properties"]["detached_monotonic_ns"])
+    age_ns = detached_ns - capture.records()[-1][0]
+    time.sleep(0.05)
+    later = tmp_path / "later"
+    whylate("record", "-o", later, "--function", "handle", scenes, "three")
+
+    def is_overdue(budget_ns, *inputs):
+        command = [whylate.path, "check", *inputs, "-b", f"max={budget_ns}ns"]
+        return "are overdue" in subprocess.run(command, capture_output=True, text=True).stdout
+
+    for inputs in ([capture.path, later], [later, capture.path], [capture.path]):
+        if len(inputs) == 1:
+            own = {"WHYLATE_DIR": capture.path}
+            subprocess.run([stamps], env=own, input=b"", capture_output=True)
+        assert not is_overdue(age_ns, *inputs) and is_overdue(age_ns - 1, *inputs)
+
+
 def test_a_process_whose_first_thread_has_ended(scenes, start, attach, capture, may_probe):
     process = start(scenes, "headless")
     wait_until(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == "Z")

@@ -72,6 +72,9 @@ def test_what_cannot_be_seen_is_told(whylate, compare, tmp_path, part, word):
     if part != "streams":
         assert doubts_of(whylate.json("summary", tmp_path / "run")) == {"unseen_traffic"}
         whylate("check", tmp_path / "run", "-b", "max=10s", status=1)
+        (tmp_path / "other.csv").write_text("id,start_ns,end_ns\n1,10,20\n")
+        merged = whylate.json("summary", tmp_path / "other.csv", tmp_path / "run")
+        assert "unseen_traffic" in doubts_of(merged)
 
 
 def test_a_warning_goes_to_whylates_standard_error_and_never_to_a_client(compare):

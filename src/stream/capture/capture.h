@@ -44,6 +44,7 @@ struct wly_part {
     struct wly_process process;
     WLY_ARRAY(struct wly_meaning) meanings;
     WLY_ARRAY(struct wly_ring_scan) rings;
+    WLY_ARRAY(uint32_t) streams; /* of its rings' tenants */
     struct wly_ring_scan kernel, evidence, pauses;
     uint64_t skips;             /* places where chunks were left out on purpose */
     struct wly_excerpt excerpt; /* all zero unless it is one */

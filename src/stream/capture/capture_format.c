@@ -36,6 +36,7 @@ static void close_capture(void *state)
         close_file(part->sink_lock);
         free(part->meanings.items);
         free(part->rings.items);
+        free(part->streams.items);
         free(part);
     }
     if (capture->has_claim) {

@@ -162,6 +162,7 @@ static void begin_tenant(struct wly_capture *capture, struct wly_part *part,
         .begin_ns = clock ? 0 : head->begin_ns,
         .skips_seen = ring->skips_seen,
     };
+    *WLY_APPEND(&part->streams) = ring->stream;
 }
 
 static bool is_sound(const struct wly_part *part, const struct wly_records_head *head)
@@ -268,6 +269,10 @@ static void note_detaching(struct wly_capture *capture, const struct wly_part *p
 {
     uint64_t until_ns = part->detached_ns ? part->detached_ns : part->wall_clock_ns;
     capture->seen_until_ns = WLY_MAX(capture->seen_until_ns, until_ns);
+    for (size_t i = 0; i < part->streams.count; i++) {
+        capture->source->catalog->streams.items[part->streams.items[i]]->detached_ns =
+            part->detached_ns;
+    }
     capture->has_detached_part |= part->detached_ns != 0;
     if (capture->has_detached_part) {
         wly_source_set(capture->source, WLY_DETACHED_PROPERTY, "%" PRIu64, capture->seen_until_ns);
