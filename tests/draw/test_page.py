@@ -117,6 +117,28 @@ def test_a_spike_opens_its_message_and_another_gives_the_command(
     assert re.match(r"\d+ took .* 600 took at least", browser.texts("#tip")[0])
 
 
+@pytest.mark.parametrize(("driver", "width"), [("browser", 1280), ("firefox", 390)])
+def test_dots_that_overlap_stand_for_the_worst_of_them(request, report, tmp_path, driver, width):
+    """The page holds five messages that lie within a pixel, and only the worst of three more."""
+    browser = request.getfixturevalue(driver)
+    rows = pipeline(4_000, stalled=None)
+    for number, row in enumerate(rows[1_998:2_003]):
+        row[3] += 50_000_000 - 200_000 * abs(number - 2)
+    for number, row in enumerate(rows[999:1_002]):
+        row[3] += 5_000_000 - 50_000 * abs(number - 1)
+    browser.open(
+        report(write_table(tmp_path / "near.csv", STAGES, rows), "--worst", 5), width=width
+    )
+    assert len(browser.texts("#worst summary")) >= 5
+    for right, down in (-1, 0), (1, 0), (0, -1), (0, 1), (1, 1):
+        x, y = place_of_dot(browser, "2000")
+        browser.point((x + right, y + down), press=True)
+        assert browser.value(OPENED) == "2000"
+        x, y = place_of_dot(browser, "1000")
+        browser.point((x + right, y + down))
+        assert browser.texts("#tip")[0].startswith("message 1000 ")
+
+
 def test_a_drag_zooms_to_the_messages_between_its_ends(browser, whylate, report, stall, tmp_path):
     browser.open(report(stall))
     (left, y), (right, _) = place_of_dot(browser, "400"), place_of_dot(browser, "500")

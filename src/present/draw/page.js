@@ -7,6 +7,7 @@
 
 const HEIGHT_STEPS = 10000; // as in page_latency.c
 const REACH = 14; // how near a pointer must be to a dot, in pixels
+const DOT_RADIUS = 2; // as in latency.c, rounded up
 const UNITS = ["ns", "µs", "ms", "s"];
 
 /** @param {string} id */
@@ -122,19 +123,21 @@ class Plot {
     }
 
     /**
-     * Of dots that the eye cannot tell apart, one that the page holds.
+     * The nearest. Dots that overlap it look like one, which stands for the worst of them: the first
+     * that the page holds, or else the slowest.
      * @param {DOMPoint} at
      */
     dotNear(at) {
-        let nearest;
-        let least = REACH;
-        for (const dot of this.shownDots()) {
-            const distance = Math.hypot(this.x(dot.start) - at.x, this.y(dot) - at.y) - (dot.place ? 2 : 0);
-            if (distance < least) {
-                [nearest, least] = [dot, distance];
-            }
-        }
-        return nearest;
+        /** @param {Dot} dot */
+        const distance = (dot) => Math.hypot(this.x(dot.start) - at.x, this.y(dot) - at.y);
+        const near = this.shownDots().filter((dot) => distance(dot) < REACH);
+        const least = Math.min(...near.map(distance));
+        /** @param {Dot} dot */
+        const rank = (dot) => (dot.place ? +dot.place : Number.MAX_SAFE_INTEGER);
+        return near
+            .filter((dot) => distance(dot) <= least + DOT_RADIUS)
+            .sort((a, b) => rank(a) - rank(b) || b.height - a.height)
+            .shift();
     }
 
     /** @param {DOMPoint} at */
