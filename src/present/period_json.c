@@ -19,6 +19,7 @@ static void write_gap_json(struct wly_json *json, const struct wly_analysis *ana
     wly_json_u64(json, "start_ns", gap->start_ns);
     wly_json_u64(json, "ns", gap->end_ns - gap->start_ns);
     wly_json_u64(json, "missed", gap->missed);
+    wly_json_bool(json, "skips_ids", gap->skips_ids);
     wly_json_id(json, "id", analysis, gap->late_id);
     wly_json_u64(json, "late_ns", gap->late_ns);
     wly_json_chain(json, analysis, wly_gap_as_journey(&stretch, gap));

@@ -255,3 +255,5 @@ def test_a_gap_across_which_ids_skip_may_be_only_in_the_input(whylate, tmp_path,
     for command in "summary", "explain":
         text = whylate(command, table).stdout
         assert "7 ms" in text and ("ids skip" in text) == skips_ids
+    assert whylate.json("summary", table)["periods"][0]["gaps"][0]["skips_ids"] is skips_ids
+    assert whylate.json("explain", table)["gaps"][0]["skips_ids"] is skips_ids
