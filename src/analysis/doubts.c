@@ -62,7 +62,7 @@ static const struct sort {
         {"pipelined", SERIOUS,
          "its client may not have waited for each reply, so it may be several "
          "requests, or have another's reply",
-         "Record a client that sends one request at a time and offers no HTTP/2, or stamp the "
+         "Record a client that sends one request at a time and not by HTTP/2, or stamp the "
          "server with probes",
          false},
     [WLY_DOUBT_PUSHED] = {"pushed", SERIOUS,
@@ -78,6 +78,10 @@ static const struct sort {
          "it is under TLS or in a protocol whose framing whylate does not know, so requests that "
          "arrived together would be this one message",
          "If clients send without waiting for each reply, stamp the server with probes", false},
+    [WLY_DOUBT_MAYBE_ABANDONED] =
+        {"maybe_abandoned", NOTE,
+         "its client left, and either gave up waiting or was due no more of a reply",
+         "If such messages are one-way, allow them with `check --max-dropped`", false},
     [WLY_DOUBT_AFTER_END] = {"after_end", NOTE,
                              "stages after its declared end are not in its total",
                              "To count them, declare a later end than @", false},
@@ -185,7 +189,9 @@ static void add_those_of_the_input(struct table *table)
         "Records may be missing that cannot be counted", "`whylate info` says where");
     add(table, "dropped", SERIOUS, summary->dropped,
         words(table, "%s dropped, and not timed", counted(table, summary->dropped, "message")),
-        "If that is routine, use WHYLATE_DISCARD");
+        wly_property_of_any_input(explainer->engine.reader, WLY_SOCKETS_LISTENED)
+            ? "If that is routine, allow it with `check --max-dropped`"
+            : "If that is routine, use WHYLATE_DISCARD");
     uint64_t overdue = wly_explainer_overdue(explainer, summary->total.max_ns);
     add(table, "incomplete", overdue ? SERIOUS : NOTE, summary->incomplete,
         words(table, "%s incomplete, and not timed; %s",

@@ -22,6 +22,9 @@
 /* An end, unless it comes again. No stage of this space is a retry when it does. */
 #define WLY_SOCKET_REPLY "reply"
 
+/* A drop, where the client left and it is unknown whether a reply was due. */
+#define WLY_SOCKET_MAYBE_ABANDONED "maybe_abandoned"
+
 /* A stage with a field of such a name raises that doubt on its journey. */
 #define WLY_SOCKET_PIPELINED "pipelined"
 #define WLY_SOCKET_PUSHED "pushed"

@@ -86,6 +86,8 @@ static struct wly_term term_of(struct wly_vocabulary *vocabulary, const struct w
     }
     if (event->kind == WHYLATE_KIND_STAGE && wly_is_socket_event(event)) {
         know_socket_stage(vocabulary, &term);
+    } else if (wly_is_socket_event(event) && strcmp(event->name, WLY_SOCKET_MAYBE_ABANDONED) == 0) {
+        term.doubts = WLY_DOUBT(MAYBE_ABANDONED);
     }
     vocabulary->has_links |=
         event->kind == WHYLATE_KIND_LINK || event->kind == WHYLATE_KIND_RANGE_CARRIED;
