@@ -24,9 +24,12 @@ struct wly_request {
     uint64_t piece_bytes;   /* of the latest read */
     uint64_t waiting_bytes; /* known to have been in the socket after it */
     bool came_in_pieces;
-    bool is_answered;          /* a write has begun */
-    bool has_ended_unanswered; /* as its client asked */
-    bool is_cut;               /* the socket did not take all of the latest */
+    bool is_at_reply;           /* as its latest stage */
+    bool is_answered;           /* a write has begun */
+    bool has_ended_unanswered;  /* as its client asked */
+    bool may_have_only_tickets; /* of TLS, for a reply */
+    bool was_refused;           /* a write found the client gone */
+    bool is_cut;                /* the socket did not take all of the latest */
     bool may_pause; /* the latest write was small and whole, so it may have been the last */
     uint64_t write_began_ns, write_ended_ns, paused_ns, away_ns;
     uint64_t writers_turn;

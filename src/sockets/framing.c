@@ -353,6 +353,9 @@ void wly_framing_take(struct wly_framing *frame, const uint8_t *bytes, size_t co
         frame->ignores_empty_lines = true;
         return;
     }
+    static const uint8_t postgresql_goodbye[] = {'X', 0, 0, 0, 4};
+    frame->wants_no_reply |= is_first && bytes && count == sizeof postgresql_goodbye &&
+                             memcmp(bytes, postgresql_goodbye, count) == 0;
     for (size_t at = 0; at < count && frame->step != WLY_FRAMING_SETTLED;) {
         if (frame->data_bytes) {
             size_t passed = count - at < frame->data_bytes ? count - at : frame->data_bytes;

@@ -12,6 +12,7 @@
 #include "sockets/arrival.h"
 #include "sockets/calls.h"
 #include "sockets/next.h"
+#include "sockets/pointers.h"
 #include "sockets/thread.h"
 
 /* A client may ask for TLS in its first few requests, as with STARTTLS. */
@@ -104,7 +105,7 @@ static size_t bytes_of_requests(struct wly_connection *connection,
         bytes += tls->phase ? wly_tls_take(tls, received->buffers[i].iov_base, count) : count;
         left -= count;
     }
-    connection->is_multiplexed |= tls->offers_http2;
+    connection->is_multiplexed |= wly_tls_may_be_http2(tls);
     return bytes;
 }
 
@@ -144,11 +145,12 @@ static void begin_request(struct wly_connection *connection, const struct wly_re
     /* The read began with the rest of the last request, whose last reply may be yet to come. */
     bool shares_a_read =
         request->id && was_unfinished && request->frame.extent == WLY_EXTENT_SEVERAL;
+    bool may_be_its_rest = request->id && request->may_have_only_tickets;
     connection->requests++;
     *request = (struct wly_request){.id = wly_new_request_id(), .bytes = bytes, .forks = wly_forks};
     take_frame(connection, received);
     connection->is_multiplexed |= overlaps || request->frame.extent == WLY_EXTENT_MULTIPLEXED;
-    if (connection->is_multiplexed || shares_a_read ||
+    if (connection->is_multiplexed || shares_a_read || may_be_its_rest ||
         request->frame.extent == WLY_EXTENT_SEVERAL) {
         doubt(request, WLY_MAY_BE_PIPELINED);
     }
@@ -167,13 +169,15 @@ static void weigh_piece(struct wly_connection *connection, uint64_t bytes, uint6
     const struct wly_framing *frame = &request->frame;
     if (frame->extent == WLY_EXTENT_SEVERAL || frame->extent == WLY_EXTENT_MULTIPLEXED) {
         connection->is_multiplexed = true;
-        doubt(request, WLY_MAY_BE_PIPELINED);
     } else if (frame->extent == WLY_EXTENT_UNKNOWN && !is_within_record &&
                request->piece_bytes < PACKET_BYTES && arrival_ns > request->read_ns) {
         request->came_in_pieces = true;
         if (arrival_ns > request->read_ns + REQUEST_PAUSE_NS) {
             doubt(request, WLY_MAY_BE_PIPELINED);
         }
+    }
+    if (connection->is_multiplexed) {
+        doubt(request, WLY_MAY_BE_PIPELINED);
     }
     request->bytes += bytes;
 }
@@ -281,15 +285,41 @@ static void weigh_pause(struct wly_request *request, uint64_t now_ns)
     }
 }
 
-/* What a server says as it closes an idle connection is not more of its last reply. */
-static bool is_farewell(const struct wly_connection *connection, struct wly_sent sent)
+/* What a server says as it closes an idle connection is not more of its last reply, and neither are
+ * session tickets. */
+static bool is_of_the_reply(struct wly_connection *connection, struct wly_sent sent)
 {
-    size_t bytes = sent.first->iov_len < sent.bytes ? sent.first->iov_len : sent.bytes;
-    const struct wly_request *request = &connection->request;
-    return connection->tls.phase
-               ? wly_tls_is_alert(&connection->tls, sent.first->iov_base, bytes)
-               : request->frame.has_no_pushes && request->reply_bytes && !request->is_cut &&
-                     wly_is_http_timeout(sent.first->iov_base, bytes);
+    struct wly_request *request = &connection->request;
+    bool may_time_out = request->frame.has_no_pushes && request->reply_bytes && !request->is_cut;
+    request->may_have_only_tickets &= sent.first != NULL;
+    if (!sent.first || !(connection->tls.phase || may_time_out) ||
+        (sent.is_refused && !(wly_is_readable(sent.first, sizeof *sent.first) &&
+                              wly_is_readable(sent.first->iov_base, sent.first->iov_len)))) {
+        return true;
+    }
+    size_t bytes =
+        sent.is_refused || sent.first->iov_len < sent.bytes ? sent.first->iov_len : sent.bytes;
+    if (!connection->tls.phase) {
+        return !wly_is_http_timeout(sent.first->iov_base, bytes);
+    }
+    enum wly_tls_writing writing =
+        wly_tls_take_written(&connection->tls, sent.first->iov_base, bytes);
+    if (writing == WLY_TLS_ALERTS) {
+        return false;
+    }
+    if (wly_tls_may_be_http2(&connection->tls)) {
+        connection->is_multiplexed = true;
+        doubt(request, WLY_MAY_BE_PIPELINED);
+    }
+    /* Bytes in further buffers are not looked at. */
+    request->may_have_only_tickets = writing == WLY_TLS_TICKETS_OR_REPLY && bytes >= sent.bytes;
+    if (writing == WLY_TLS_TICKETS && bytes == sent.bytes) {
+        request->reply_bytes = 0;
+        request->is_answered = false;
+        wly_thread_take_up(connection);
+        return false;
+    }
+    return true;
 }
 
 struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor)
@@ -338,14 +368,16 @@ void wly_reply_end(struct wly_connection *connection, int descriptor,
         }
         return;
     }
-    if (sent.bytes && sent.first && is_farewell(connection, sent)) {
-        request->is_answered = !writing->is_first;
+    if ((sent.bytes || sent.is_refused) && !is_of_the_reply(connection, sent)) {
+        request->is_answered &= !writing->is_first;
         return;
     }
+    request->was_refused |= sent.is_refused;
     request->reply_bytes += sent.bytes;
     if (sent.bytes || (sent.is_cut && !request->is_cut)) {
         request->is_cut = sent.is_cut;
-        request->may_pause = !sent.is_cut && sent.bytes < BULK_BYTES;
+        request->may_pause =
+            !sent.is_cut && sent.bytes < BULK_BYTES && !request->may_have_only_tickets;
         request->write_ended_ns = now_ns;
         request->writers_turn = wly_server_thread.turn;
         wly_request_stamp(request, sent.is_cut ? WLY_AT_WRITE : WLY_AT_REPLY,
@@ -361,21 +393,34 @@ bool wly_has_client_left(int descriptor)
     return end.revents & POLLRDHUP;
 }
 
-/* A client of a one-way protocol leaves without a reply too, and so does one that says goodbye. So
- * a reply must have been due: the protocol has one, or the server tried to write it (and not just
- * a TLS alert), or it answered earlier requests and did not take this small one as a cue to close.
- */
-static bool is_abandoned(const struct wly_connection *connection, int descriptor)
+/* A client of a one-way protocol leaves without a reply too. So a request is known to be abandoned
+ * only if its protocol has a reply, or the server was writing one. A server that closes at a
+ * request without having learnt that the client left was not going to answer it: that was a
+ * goodbye. */
+static enum wly_socket_stage ending_of(const struct wly_connection *connection, int descriptor)
 {
     const struct wly_request *request = &connection->request;
+    const struct wly_server_thread *thread = &wly_server_thread;
     bool has_read_end = __atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED);
-    bool is_due = is_one_request(&request->frame) || request->frame.ignores_empty_lines ||
-                  (request->is_answered && !connection->tls.phase) ||
-                  (connection->requests > 1 && has_read_end && !request->came_in_pieces &&
-                   request->bytes < BULK_BYTES);
-    return is_due && !request->frame.wants_no_reply && !request->reply_bytes &&
-           !connection->was_shut_first &&
-           ((connection->tls.phase && has_read_end) || wly_has_client_left(descriptor));
+    bool has_left =
+        request->was_refused || (has_read_end && (connection->tls.phase || descriptor < 0));
+    if (request->frame.wants_no_reply || connection->was_shut_first ||
+        !(has_left || wly_has_client_left(descriptor))) {
+        return WLY_AT_CLOSE;
+    }
+    if (request->is_cut || request->frame.has_no_pushes) {
+        return WLY_AT_ABANDONED;
+    }
+    if (request->reply_bytes || request->may_have_only_tickets) {
+        return WLY_AT_MAYBE_ABANDONED; /* what was refused may have been a push */
+    }
+    if (request->was_refused || is_one_request(&request->frame) ||
+        request->frame.ignores_empty_lines) {
+        return WLY_AT_ABANDONED;
+    }
+    bool is_goodbye = !has_read_end && !thread->has_heard_of_hang_up && thread->holds_latest &&
+                      thread->latest.id == request->id;
+    return is_goodbye ? WLY_AT_CLOSE : WLY_AT_MAYBE_ABANDONED;
 }
 
 /* After a fork, the other process may be the one to answer. A write that is under way will give the
@@ -383,11 +428,19 @@ static bool is_abandoned(const struct wly_connection *connection, int descriptor
 void wly_request_close(struct wly_connection *connection, int descriptor)
 {
     struct wly_request *request = &connection->request;
-    if (request->id && (!request->reply_bytes || request->is_cut) && request->forks == wly_forks &&
+    bool may_lack_reply = !request->reply_bytes || request->is_cut || request->was_refused ||
+                          request->may_have_only_tickets;
+    if (request->id && may_lack_reply && request->forks == wly_forks &&
         !connection->is_being_written && !request->has_ended_unanswered) {
-        wly_request_stamp(request,
-                          is_abandoned(connection, descriptor) ? WLY_AT_ABANDONED : WLY_AT_CLOSE,
-                          wly_now_ns(), NULL);
+        enum wly_socket_stage ending = ending_of(connection, descriptor);
+        uint64_t now_ns = wly_now_ns();
+        if (ending != WLY_AT_CLOSE && request->is_at_reply) {
+            /* A drop straight after an end would be that of another branch. */
+            wly_request_stamp(request, WLY_AT_WRITE, now_ns, NULL);
+        }
+        if (ending != WLY_AT_CLOSE || !request->reply_bytes || request->is_cut) {
+            wly_request_stamp(request, ending, now_ns, NULL);
+        }
     }
     wly_request_attend(request);
 }

@@ -32,7 +32,8 @@ struct wly_writing {
 
 struct wly_sent {
     size_t bytes;
-    bool is_cut; /* the socket would not take the rest for now */
+    bool is_cut;     /* the socket would not take the rest for now */
+    bool is_refused; /* the client is gone */
     bool is_of_a_file;
     const struct iovec *first; /* buffer, or NULL; it may be wild unless some bytes were sent */
 };

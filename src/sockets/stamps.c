@@ -55,6 +55,9 @@ static const struct stage {
     [WLY_AT_REPLY] = {WLY_SOCKET_REPLY, WHYLATE_PLACE_MIDDLE, {&request_bytes, &reply_bytes}},
     [WLY_AT_CLOSE] = {"close", WHYLATE_PLACE_END, {&request_bytes, &reply_bytes}},
     [WLY_AT_ABANDONED] = {"abandoned", WHYLATE_PLACE_INFERRED, {&request_bytes, &reply_bytes}},
+    [WLY_AT_MAYBE_ABANDONED] = {WLY_SOCKET_MAYBE_ABANDONED,
+                                WHYLATE_PLACE_INFERRED,
+                                {&request_bytes, &reply_bytes}},
 };
 
 static void describe(struct variant *variant, const struct stage *stage, const char *doubt)
@@ -69,7 +72,7 @@ static void describe(struct variant *variant, const struct stage *stage, const c
     }
     variant->event = (struct whylate_event){
         .name = stage->name,
-        .kind = stage == &stages[WLY_AT_ABANDONED] ? WHYLATE_KIND_DROP : WHYLATE_KIND_STAGE,
+        .kind = stage >= &stages[WLY_AT_ABANDONED] ? WHYLATE_KIND_DROP : WHYLATE_KIND_STAGE,
         .space = WLY_SOCKET_SPACE,
         .fields = variant->fields,
         .field_count = count,

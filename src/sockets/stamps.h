@@ -11,12 +11,13 @@ enum wly_socket_stage {
     WLY_AT_READ,       /* peer, request_bytes */
     WLY_AT_FIRST_READ, /* the same, of a request with no known arrival */
     WLY_AT_HANDLED,
-    WLY_AT_CALL,      /* server */
-    WLY_AT_RETURN,    /* server */
-    WLY_AT_WRITE,     /* request_bytes, reply_bytes */
-    WLY_AT_REPLY,     /* the same */
-    WLY_AT_CLOSE,     /* the same */
-    WLY_AT_ABANDONED, /* the same; a drop */
+    WLY_AT_CALL,            /* server */
+    WLY_AT_RETURN,          /* server */
+    WLY_AT_WRITE,           /* request_bytes, reply_bytes */
+    WLY_AT_REPLY,           /* the same */
+    WLY_AT_CLOSE,           /* the same */
+    WLY_AT_ABANDONED,       /* the same; a drop */
+    WLY_AT_MAYBE_ABANDONED, /* the same */
     WLY_SOCKET_STAGES
 };
 

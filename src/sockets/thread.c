@@ -42,6 +42,7 @@ void wly_request_stamp(struct wly_request *request, enum wly_socket_stage stage,
                        const char *text)
 {
     request->stamped_ns = time_ns > request->stamped_ns ? time_ns : request->stamped_ns;
+    request->is_at_reply = stage == WLY_AT_REPLY;
     wly_stamp(stage, stage >= WLY_AT_WRITE ? wly_final_doubt(request) : request->doubt,
               request->stamped_ns, request->id, text ? (uintptr_t)text : request->bytes,
               text ? request->bytes : request->reply_bytes);

@@ -13,9 +13,10 @@ struct wly_unclaimed_call {
 };
 
 struct wly_server_thread {
-    bool is_inside; /* this library, so that a signal handler's calls pass it by */
-    bool serves;    /* it has listened, accepted or read a request */
-    bool is_loop;   /* it has waited for several descriptors at once */
+    bool is_inside;            /* this library, so that a signal handler's calls pass it by */
+    bool serves;               /* it has listened, accepted or read a request */
+    bool is_loop;              /* it has waited for several descriptors at once */
+    bool has_heard_of_hang_up; /* of any descriptor, in its latest wait */
 
     /* The request that it last read, or got a return for, since it last waited. */
     struct wly_request_ref latest;

@@ -1,5 +1,5 @@
-/* Tells a TLS client's requests from its handshake and its farewell, by the heads of its records,
- * which are not encrypted. */
+/* Tells requests and replies from the handshake and the farewell, and HTTP/2 from HTTP/1.1, by the
+ * heads of the records, which are not encrypted. */
 #ifndef WLY_SOCKETS_TLS_H
 #define WLY_SOCKETS_TLS_H
 
@@ -28,13 +28,36 @@ struct wly_tls_hello {
 
 struct wly_tls {
     struct wly_tls_hello hello;
-    bool offers_http2; /* whether the server takes that up is encrypted */
+    bool offers_http1, offers_http2, offers_resumption; /* what the server takes up is encrypted */
     enum wly_tls_phase phase;
     uint8_t head[WLY_TLS_HEAD_BYTES], head_bytes;
     uint8_t finishing_records;
     bool is_in_data;
     uint32_t left_bytes; /* of the current record */
+
+    uint8_t overhead_bytes; /* of a record's length, beyond its text */
+    uint8_t data_records;   /* the client's first few */
+    bool is_answered;       /* the client's next record begins a request */
+    bool may_be_preface;    /* by its length the first is HTTP/2's, and nothing has answered it */
+    bool has_http2_frame;   /* some record had a length that HTTP/1.1 hardly explains */
+
+    /* In version 1.3 the server writes session tickets once it has read Finished. If a request was
+     * in the same read, they come where its reply would, and pass for data. */
+    bool awaits_tickets;
+    uint32_t tickets, ticket_bytes;
 };
+
+enum wly_tls_writing {
+    WLY_TLS_REPLY,
+    WLY_TLS_ALERTS, /* such as that it closes */
+    WLY_TLS_TICKETS,
+    WLY_TLS_TICKETS_OR_REPLY
+};
+
+static inline bool wly_tls_may_be_http2(const struct wly_tls *tls)
+{
+    return tls->offers_http2 && (!tls->offers_http1 || tls->has_http2_frame);
+}
 
 bool wly_tls_is_hello(const uint8_t *bytes, size_t count);
 
@@ -42,7 +65,7 @@ bool wly_tls_is_hello(const uint8_t *bytes, size_t count);
  * out not to be TLS, the phase becomes WLY_TLS_NONE. */
 size_t wly_tls_take(struct wly_tls *tls, const uint8_t *bytes, size_t count);
 
-/* Whether the server's `count` bytes are one alert, such as that it closes. */
-bool wly_tls_is_alert(const struct wly_tls *tls, const uint8_t *bytes, size_t count);
+/* What the bytes of one of the server's writes are. */
+enum wly_tls_writing wly_tls_take_written(struct wly_tls *tls, const uint8_t *bytes, size_t count);
 
 #endif

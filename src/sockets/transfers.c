@@ -369,6 +369,7 @@ static inline ssize_t end_writing(const struct transfer *transfer, ssize_t count
         note_written(transfer,
                      (struct wly_sent){count > 0 ? (size_t)count : 0,
                                        count < 0 ? errno == EAGAIN : (size_t)count < wanted,
+                                       count < 0 && (errno == EPIPE || errno == ECONNRESET),
                                        is_of_a_file, transfer->first});
     }
     return count;

@@ -91,50 +91,71 @@ static int end_wait(bool is_noted, int result)
     return result;
 }
 
+static int end_epoll(bool is_noted, const struct epoll_event *events, int result)
+{
+    uint32_t all = 0;
+    for (int i = 0; i < result; i++) {
+        all |= events[i].events;
+    }
+    wly_server_thread.has_heard_of_hang_up = all & (EPOLLRDHUP | EPOLLHUP | EPOLLERR);
+    return end_wait(is_noted, result);
+}
+
+static int end_poll(bool is_noted, const struct pollfd *descriptors, nfds_t count, int result)
+{
+    int all = 0;
+    for (nfds_t i = 0; result > 0 && i < (unsigned)count; i++) {
+        all |= descriptors[i].revents;
+    }
+    wly_server_thread.has_heard_of_hang_up = all & (POLLRDHUP | POLLHUP | POLLERR);
+    return end_wait(is_noted, result);
+}
+
 WLY_STANDS_IN int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
     bool is_noted = begin_wait(in_ms(timeout));
-    return end_wait(is_noted, WLY_NEXT(epoll_wait)(epfd, events, maxevents, timeout));
+    return end_epoll(is_noted, events, WLY_NEXT(epoll_wait)(epfd, events, maxevents, timeout));
 }
 
 WLY_STANDS_IN int epoll_pwait(int epfd, struct epoll_event *events, int maxevents, int timeout,
                               const sigset_t *ss)
 {
     bool is_noted = begin_wait(in_ms(timeout));
-    return end_wait(is_noted, WLY_NEXT(epoll_pwait)(epfd, events, maxevents, timeout, ss));
+    return end_epoll(is_noted, events, WLY_NEXT(epoll_pwait)(epfd, events, maxevents, timeout, ss));
 }
 
 WLY_STANDS_IN int epoll_pwait2(int epfd, struct epoll_event *events, int maxevents,
                                const struct timespec *timeout, const sigset_t *ss)
 {
     bool is_noted = begin_wait(LIMIT(timeout));
-    return end_wait(is_noted, WLY_NEXT(epoll_pwait2)(epfd, events, maxevents, timeout, ss));
+    return end_epoll(is_noted, events,
+                     WLY_NEXT(epoll_pwait2)(epfd, events, maxevents, timeout, ss));
 }
 
 WLY_STANDS_IN int poll(struct pollfd *fds, nfds_t nfds, int timeout)
 {
     bool is_noted = begin_poll(nfds, in_ms(timeout));
-    return end_wait(is_noted, WLY_NEXT(poll)(fds, nfds, timeout));
+    return end_poll(is_noted, fds, nfds, WLY_NEXT(poll)(fds, nfds, timeout));
 }
 
 WLY_STANDS_IN int __poll_chk(struct pollfd *fds, nfds_t nfds, int timeout, size_t fdslen)
 {
     bool is_noted = begin_poll(nfds, in_ms(timeout));
-    return end_wait(is_noted, WLY_NEXT(__poll_chk)(fds, nfds, timeout, fdslen));
+    return end_poll(is_noted, fds, nfds, WLY_NEXT(__poll_chk)(fds, nfds, timeout, fdslen));
 }
 
 WLY_STANDS_IN int ppoll(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout,
                         const sigset_t *ss)
 {
     bool is_noted = begin_poll(nfds, LIMIT(timeout));
-    return end_wait(is_noted, WLY_NEXT(ppoll)(fds, nfds, timeout, ss));
+    return end_poll(is_noted, fds, nfds, WLY_NEXT(ppoll)(fds, nfds, timeout, ss));
 }
 
 WLY_STANDS_IN int __ppoll_chk(struct pollfd *fds, nfds_t nfds, const struct timespec *timeout,
                               const sigset_t *ss, size_t fdslen)
 {
     bool is_noted = begin_poll(nfds, LIMIT(timeout));
-    return end_wait(is_noted, WLY_NEXT(__ppoll_chk)(fds, nfds, timeout, ss, fdslen));
+    return end_poll(is_noted, fds, nfds, WLY_NEXT(__ppoll_chk)(fds, nfds, timeout, ss, fdslen));
 }
 
 WLY_STANDS_IN int select(int nfds, fd_set *restrict readfds, fd_set *restrict writefds,

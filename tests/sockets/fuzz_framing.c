@@ -25,6 +25,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (whole.phase && data_bytes)) {
         abort();
     }
-    wly_tls_is_alert(&whole, data, size);
+    wly_tls_take_written(&whole, data, size);
     return 0;
 }

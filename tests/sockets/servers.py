@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import os
 import queue
+import select
 import selectors
 import signal
 import socket
@@ -36,6 +37,9 @@ def serve_lines(client, answer=work):
                 client.sendall(b"do")
                 time.sleep(STALL_SECONDS)
                 client.sendall(b"ne\n")
+            elif b"endless" in request:
+                while client.send(b"more\n"):
+                    time.sleep(0.0001)
             elif request.startswith(b"GET"):
                 client.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
                 time.sleep(STALL_SECONDS)
@@ -75,10 +79,51 @@ def tls(listener, certificate):
     def serve(client):
         with context.wrap_socket(client, server_side=True) as secure:
             while request := secure.recv(65536):
-                if b"unanswered" not in request:
+                if request.startswith(b"PRI"):
+                    secure.sendall(bytes(9 + 6 * 3 + 13))  # as long as HTTP/2's settings
+                elif b"unanswered" not in request:
                     secure.sendall(work(request))
             time.sleep(STALL_SECONDS)
             secure.unwrap()
+
+    each_client(listener, serve)
+
+
+def reading_ahead(listener, certificate, tickets):
+    """TLS as nginx has it: all that has come is read at once, and each record is a write."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    context.num_tickets = int(tickets)
+
+    def serve(client):
+        incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        secure = context.wrap_bio(incoming, outgoing, server_side=True)
+
+        def flush():
+            while head := outgoing.read(5):
+                client.sendall(head + outgoing.read(int.from_bytes(head[3:], "big")))
+
+        with client:
+            while incoming.write(client.recv(65536)):
+                with contextlib.suppress(ssl.SSLWantReadError):
+                    request = secure.read(65536)
+                    flush()
+                    if b"unanswered" not in request:
+                        secure.write(work(request))
+                flush()
+
+    each_client(listener, serve)
+
+
+def wary(listener):
+    """It does not work for a client that has left, and learns of that without a read."""
+
+    def serve(client):
+        waits = select.poll()
+        waits.register(client, select.POLLRDHUP)
+        with client:
+            client.recv(64)
+            waits.poll()
 
     each_client(listener, serve)
 

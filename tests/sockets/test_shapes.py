@@ -1,5 +1,6 @@
 """Requests to servers of many shapes, against what their client sent and timed."""
 
+import contextlib
 import os
 import socket
 import ssl
@@ -169,16 +170,21 @@ def test_unknown_framing_is_a_note_on_its_own_connection(served):
     served.whylate("check", served.capture, "-b", "max=1min")
 
 
-def test_only_a_request_whose_client_left_with_a_reply_due_is_dropped(served):
-    cases = [  # the request, how many were answered before it, and whether it is abandoned
-        (b"PUT /unanswered HTTP/1.1\r\n\r\n", 0, True),
-        (b"*1\r\n$10\r\nunanswered\r\n", 0, True),
-        (b"unanswered\n", 1, True),
-        (b"one-way, unanswered\n", 0, False),
-        (b"unanswered\nunanswered too\n", 0, False),
-        (b"QUIT\r\n", 1, False),
-        (b"give up\n", 1, False),  # a goodbye, at which the server closes
-        (b"sleep, then answer\n", 1, False),
+def endings(served):
+    """The reasons of the drops, in their order."""
+    rows = served.records("abandoned") + served.records("maybe_abandoned")
+    return [row["event"] for row in sorted(rows, key=lambda row: int(row["id"]))]
+
+
+def test_a_request_whose_client_left_is_abandoned_only_if_a_reply_was_due(served):
+    cases = [  # the request, how many were answered before it, and why it is dropped
+        (b"PUT /unanswered HTTP/1.1\r\n\r\n", 0, "abandoned"),
+        (b"*1\r\n$10\r\nunanswered\r\n", 0, "abandoned"),
+        (b"unanswered\n", 1, "maybe_abandoned"),
+        (b"\x01 first and unanswered", 0, "maybe_abandoned"),
+        (b"QUIT\r\n", 1, None),
+        (b"give up\n", 1, None),  # a goodbye, at which the server closes
+        (b"sleep, then answer\n", 1, None),
     ]
     with running(served, "threads"):
         for request, earlier, _ in cases:
@@ -190,11 +196,50 @@ def test_only_a_request_whose_client_left_with_a_reply_due_is_dropped(served):
         with served.connect() as client:
             client.sendall(b"PUT /shut HTTP/1.1\r\n\r\n")
             assert not client.recv(1)
-    dropped = [row["request_bytes"] for row in served.records("abandoned")]
-    assert dropped == [len(request) for request, _, is_abandoned in cases if is_abandoned]
+    assert endings(served) == [reason for *_, reason in cases if reason]
     summary = served.summary()
-    assert (summary["messages"], summary["dropped"], summary["complete"]) == (13, 3, 10)
-    assert served.message_of(11)["drop_reason"] == "abandoned"
+    assert (summary["messages"], summary["dropped"], summary["complete"]) == (12, 4, 8)
+    assert served.doubts()["maybe_abandoned"] == 2
+    assert served.message_of(11)["drop_reason"] == "maybe_abandoned"
+    said = served.whylate("explain", served.capture, "--id", 4).stdout
+    assert "either gave up waiting or was due no more" in " ".join(said.split())
+    served.whylate("check", served.capture, "-b", "max=1min", status=1)
+    served.whylate("check", served.capture, "-b", "max=1min", "--max-dropped", 4)
+
+
+def test_a_server_that_was_told_of_the_hang_up_took_no_goodbye(served):
+    with running(served, "wary"):
+        for request in (b"\x01 any", b"X\0\0\0\4"):  # the second is PostgreSQL's goodbye
+            with served.connect() as client:
+                client.sendall(request)
+                client.shutdown(socket.SHUT_WR)
+                assert not client.recv(1)
+    assert endings(served) == ["maybe_abandoned"]
+    assert served.message(2)["last_stage"] == "close"
+
+
+def count_sockets(served):
+    return sum(path.is_socket() for path in Path(f"/proc/{served.descendants()[0]}/fd").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("shape", "request_", "reason"),
+    [
+        ("loop", b"large\n", "abandoned"),
+        ("threads", b"GET /endless HTTP/1.1\r\n\r\n", "abandoned"),
+        ("threads", b"endless, or news\n", "maybe_abandoned"),
+    ],
+)
+def test_a_reply_that_its_client_broke_off_is_not_complete(served, shape, request_, reason):
+    with running(served, shape):
+        with served.connect() as client:
+            client.sendall(request_)
+            client.recv(1)
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            sockets = count_sockets(served)
+        while count_sockets(served) == sockets:
+            time.sleep(0.005)
+    assert (served.message(1)["status"], endings(served)) == ("dropped", [reason])
 
 
 def test_a_request_whose_reply_finds_its_client_gone_is_dropped(served):
@@ -287,11 +332,16 @@ def certificate(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
-def test_a_tls_handshake_and_farewell_are_no_requests(served, certificate, version):
+def client_context(certificate, version=ssl.TLSVersion.TLSv1_3):
     context = ssl.create_default_context(cafile=certificate)
     context.check_hostname = False
     context.maximum_version = version
+    return context
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_tls_handshake_and_farewell_are_no_requests(served, certificate, version):
+    context = client_context(certificate, version)
     with running(served, "tls", certificate), context.wrap_socket(served.connect()) as client:
         warm_up(client, 10)
         client.unwrap()
@@ -300,33 +350,62 @@ def test_a_tls_handshake_and_farewell_are_no_requests(served, certificate, versi
 
 
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
-def test_tls_that_may_carry_http2_is_flagged(served, certificate, version):
-    offers = {3: ["h2"], 5: ["http/1.1", "h2"], 7: ["http/1.1", "h2c"]}
+def test_tls_is_flagged_as_http2_by_what_it_does_and_not_by_an_offer(served, certificate, version):
+    get = b"GET / HTTP/1.1\r\nHost: here\r\n\r\n"
+    preface = b"PRI".ljust(24 + 9 + 6 * 3 + 13)
+    both = ["h2", "http/1.1"]
+    cases = [  # the offer, and each request with whether it is flagged
+        (both, [(get, False), (get.ljust(len(preface)), False), (get, False)]),
+        (both, [(get.ljust(len(preface)), False), (get, False)]),
+        (both, [(preface, True), (get, True)]),
+        (both, [(get, False), (bytes(9), True), (get, True)]),
+        (["h2"], [(get, True)]),
+        (["http/1.1", "h2c"], [(preface, False), (bytes(9), False)]),
+    ]
     with running(served, "tls", certificate):
-        for count, protocols in offers.items():
-            context = ssl.create_default_context(cafile=certificate)
-            context.check_hostname = False
-            context.maximum_version = version
+        for protocols, requests in cases:
+            context = client_context(certificate, version)
             context.set_alpn_protocols(protocols)
             with context.wrap_socket(served.connect(), server_hostname="h2") as client:
-                warm_up(client, count)
-    assert (served.summary()["messages"], served.doubts()) == (
-        15,
-        {"pipelined": 8, "framing_unknown": 7},
-    )
+                for request, _ in requests:
+                    client.sendall(request)
+                    client.recv(64)
+    replies = sorted(served.records("reply"), key=lambda row: int(row["id"]))
+    flags = [is_flagged for _, requests in cases for _, is_flagged in requests]
+    assert ["pipelined" in row for row in replies] == flags
+    assert served.doubts() == {"pipelined": 5, "framing_unknown": 8}
 
 
-def test_a_tls_request_is_abandoned_by_an_alert_unless_none_was_ever_answered(served, certificate):
-    context = ssl.create_default_context(cafile=certificate)
-    context.check_hostname = False
+def test_an_unanswered_tls_request_is_never_complete(served, certificate):
     with running(served, "tls", certificate):
         for earlier in (0, 1):
-            with context.wrap_socket(served.connect()) as client:
+            with client_context(certificate).wrap_socket(served.connect()) as client:
                 warm_up(client, earlier)
                 client.sendall(b"unanswered\n")
                 client.unwrap()
-    assert [row["id"] for row in served.records("abandoned")] == [3]
-    assert served.summary()["complete"] == 2
+    assert (endings(served), served.summary()["complete"]) == (["maybe_abandoned"] * 2, 1)
+
+
+@pytest.mark.parametrize("tickets", [1, 2])
+def test_session_tickets_are_no_reply(served, certificate, tickets):
+    with running(served, "reading_ahead", certificate, tickets):
+        for request in (b"unanswered\n", b"sleep\n"):
+            incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+            secure = client_context(certificate).wrap_bio(incoming, outgoing)
+            with served.connect() as client:
+                while True:
+                    with contextlib.suppress(ssl.SSLWantReadError):
+                        secure.write(request)
+                        break
+                    client.sendall(outgoing.read())
+                    incoming.write(client.recv(65536))
+                client.sendall(outgoing.read())  # Finished and the request
+                client.shutdown(socket.SHUT_WR)
+                while client.recv(65536):
+                    pass
+    assert (served.message(1)["status"], endings(served)) == ("dropped", ["maybe_abandoned"])
+    assert served.message(2)["status"] == "complete" and served.message(2)["total_ns"] >= STALL_NS
+    assert set(served.doubts()) == {"dropped", "maybe_abandoned", "framing_unknown"}
 
 
 def test_a_programs_own_probes_are_another_kind(served, build):
