@@ -182,8 +182,8 @@ static void add_those_of_the_input(struct table *table)
         "Leave the collector a CPU, or raise its priority");
     add(table, "hidden_quota", NOTE,
         whylate_reader_property(explainer->engine.reader, "quotas_hidden") &&
-            summary->cause_count && summary->cause_tail_shares[WHYLATE_CAUSE_PREEMPTED] > 0,
-        "Preempted time may have been throttled, by a CPU quota above the container's cgroup",
+            summary->cause_count && summary->cause_tail_shares[WHYLATE_CAUSE_UNKNOWN] > 0,
+        "Some waits for a CPU are unknown: preempted, or throttled by a quota that cannot be read",
         "Record on Linux 6.6 or later with the cgroup file system mounted, or from the host");
     add(table, "unknown_loss", SERIOUS, explainer->loss_unknown,
         "Records may be missing that cannot be counted", "`whylate info` says where");

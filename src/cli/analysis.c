@@ -113,6 +113,12 @@ void wly_print_why_unknown(const struct wly_analysis *analysis)
                 "Some causes are unknown: the kernel dropped %s switch records, as the collector "
                 "did not get to run. Leave it a CPU, or raise its priority.\n",
                 wly_count(analysis->summary->lost_switches).text);
+    } else if (whylate_reader_property(analysis->reader, "quotas_hidden")) {
+        wly_say(
+            stdout,
+            "A wait for a CPU is unknown where the thread was either preempted, or throttled by "
+            "a quota that cannot be read. Record on Linux 6.6 or later with the cgroup file "
+            "system mounted, or from the host.\n");
     } else if (!has_switches && whylate_reader_property(analysis->reader, "format_version")) {
         wly_say(stdout,
                 "To tell running from preempted and blocked, record with `whylate record`.\n");

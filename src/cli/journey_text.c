@@ -38,10 +38,6 @@ static char *detail_of(const struct wly_analysis *analysis, const struct whylate
     if (cause == WHYLATE_CAUSE_QUEUED && evidence->ahead_id_count) {
         return those_ahead(analysis, evidence);
     }
-    if (cause == WHYLATE_CAUSE_PREEMPTED &&
-        whylate_reader_property(analysis->reader, "quotas_hidden")) {
-        return wly_copy_text("or throttled, by a quota that the container cannot see");
-    }
     if (cause == WHYLATE_CAUSE_PREEMPTED && evidence->preempted_by &&
         !(journey->chain_count && journey->chain->task_count > 1)) {
         return wly_format_text("by %s", evidence->preempted_by);

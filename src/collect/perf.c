@@ -9,13 +9,15 @@
 
 #include "collect/perf_buffer.h"
 #include "collect/proc.h"
-#include "format/clock.h"
+#include "format/directory.h"
 
 /* Faults get a quarter as much. Together they stay within the 516 KiB a CPU that any user may lock,
  * with room for samples. */
 #define SWITCH_BUFFER_BYTES (256U << 10)
 #define LEAST_BUFFER_BYTES (16U << 10)
 #define LONGEST_RECORD_BYTES 96U /* with the notice of loss that may go before it */
+
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 
 struct buffer {
     struct wly_perf_buffer mapped;
@@ -162,6 +164,8 @@ struct wly_perf *wly_perf_open(const struct wly_tasks *others)
         result = open_as_large_as_allowed(perf, &cpus);
     }
     free(cpus.online.items);
+    perf->reach.sees_idle =
+        perf->reach.sees_all_tasks && wly_pid_namespace() == INITIAL_PID_NAMESPACE;
     if (result < 0) {
         wly_perf_close(perf);
         errno = -result;

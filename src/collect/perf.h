@@ -48,6 +48,7 @@ struct wly_perf_records {
 /* What the kernel and the limits of this user allow. */
 struct wly_perf_reach {
     bool sees_all_tasks;
+    bool sees_idle; /* as tid 0, which is also any task outside this pid namespace */
     bool counts_faults;
     bool flags_preemption;   /* else WLY_BLOCKED may be either way out */
     int64_t clock_offset_ns; /* to add to the kernel's times */

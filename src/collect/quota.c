@@ -4,8 +4,10 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "collect/proc.h"
 #include "format/clock.h"
@@ -14,6 +16,7 @@
 #define MAX_LIMITS 4U
 #define KEPT_READINGS 64U
 #define LIMITS_FRESH_NS (100 * WLY_NS_PER_MS)
+#define INITIAL_CGROUP_NAMESPACE 0xEFFFFFFBU /* the kernel's PROC_CGROUP_INIT_INO */
 
 struct reading {
     uint64_t time_ns, throttled_ns;
@@ -36,6 +39,7 @@ struct wly_quotas {
     char *mount_point, *mount_root; /* NULL if the CPU controller is not mounted */
     bool is_version_1;
     bool hides_ancestors; /* as in a container */
+    bool may_be_hidden;
     WLY_ARRAY(struct wly_quota *) groups;
 };
 
@@ -45,6 +49,31 @@ static bool lists_cpu(const char *list)
     bool is_listed = strstr(enclosed, ",cpu,") != NULL;
     free(enclosed);
     return is_listed;
+}
+
+/* Since Linux 6.6, cpu.stat.local sums what a group was throttled by any quota, its ancestors' too.
+ * It is empty where the group has no CPU controller of its own. */
+static bool has_local_sum(const char *path, size_t length)
+{
+    char text[32];
+    wly_read_text(text, sizeof text, "%.*s/cpu.stat.local", (int)length, path);
+    return strstr(text, "throttled_") != NULL;
+}
+
+/* No quota lies on the true root, which is "/" only outside any cgroup namespace. */
+static bool is_in_true_root(uint32_t tid)
+{
+    char text[4096];
+    struct stat space;
+    wly_read_text(text, sizeof text, "/proc/%u/task/%u/cgroup", tid, tid);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line && (!*controllers || lists_cpu(controllers)) && strcmp(line, "/") != 0) {
+            return false;
+        }
+    }
+    return stat("/proc/self/ns/cgroup", &space) != 0 || space.st_ino == INITIAL_CGROUP_NAMESPACE;
 }
 
 /* Where version 1 has the controller, version 2 cannot. */
@@ -75,23 +104,24 @@ struct wly_quotas *wly_quotas_new(void)
         (quotas->is_version_1
              ? !wly_read_text(text, sizeof text, "%s/cgroup.sane_behavior", quotas->mount_point)
              : wly_read_text(text, sizeof text, "%s/cgroup.type", quotas->mount_point));
+    quotas->may_be_hidden =
+        quotas->mount_point ? quotas->hides_ancestors &&
+                                  !has_local_sum(quotas->mount_point, strlen(quotas->mount_point))
+                            : !is_in_true_root((uint32_t)gettid());
     return quotas;
-}
-
-/* Since Linux 6.6, cpu.stat.local sums what a group was throttled by any quota, its ancestors' too.
- * It is empty where the group has no CPU controller of its own. */
-static bool has_local_sum(const char *path, size_t length)
-{
-    char text[32];
-    wly_read_text(text, sizeof text, "%.*s/cpu.stat.local", (int)length, path);
-    return strstr(text, "throttled_") != NULL;
 }
 
 bool wly_quotas_may_be_hidden(const struct wly_quotas *quotas)
 {
-    return quotas->hides_ancestors &&
-           !(quotas->mount_point &&
-             has_local_sum(quotas->mount_point, strlen(quotas->mount_point)));
+    return quotas->may_be_hidden;
+}
+
+uint64_t wly_cgroup_of(uint32_t tid)
+{
+    char text[4096];
+    return wly_read_text(text, sizeof text, "/proc/%u/task/%u/cgroup", tid, tid)
+               ? wly_mix_text(0, text)
+               : 0;
 }
 
 void wly_quotas_free(struct wly_quotas *quotas)
@@ -127,11 +157,11 @@ static bool has_limit(const struct wly_quotas *quotas, const char *path, size_t 
     return *text >= '1' && *text <= '9'; /* "-1" and "max" are none */
 }
 
-static void add_sum(struct wly_quota *group, size_t length, const char *file)
+static bool add_sum(struct wly_quota *group, size_t length, const char *file)
 {
     for (size_t i = 0; i < group->limit_count; i++) {
         if (group->limits[i].path_length == length) {
-            return;
+            return true;
         }
     }
     char path[PATH_MAX];
@@ -142,10 +172,11 @@ static void add_sum(struct wly_quota *group, size_t length, const char *file)
         group->limits[group->limit_count].path_length = length;
         group->limits[group->limit_count++].throttled_ns = read_throttled_ns(statistics);
     }
+    return statistics >= 0;
 }
 
 /* Where all ancestors can be seen, only those with a quota need watching. */
-static void find_sums(const struct wly_quotas *quotas, struct wly_quota *group)
+static void find_sums(struct wly_quotas *quotas, struct wly_quota *group)
 {
     const char *path = group->path;
     for (size_t length = strlen(path); length >= strlen(quotas->mount_point); length--) {
@@ -153,11 +184,11 @@ static void find_sums(const struct wly_quotas *quotas, struct wly_quota *group)
             continue;
         }
         if (quotas->hides_ancestors && has_local_sum(path, length)) {
-            add_sum(group, length, "cpu.stat.local");
+            quotas->may_be_hidden |= !add_sum(group, length, "cpu.stat.local");
             return;
         }
         if (has_limit(quotas, path, length)) {
-            add_sum(group, length, "cpu.stat");
+            quotas->may_be_hidden |= !add_sum(group, length, "cpu.stat");
         }
     }
 }
@@ -206,6 +237,8 @@ struct wly_quota *wly_quota_of(struct wly_quotas *quotas, uint32_t tid)
         find_sums(quotas, group);
     }
     free(path);
+    /* Its group is not mounted here, or is one too many. */
+    quotas->may_be_hidden |= !group && !is_in_true_root(tid) && wly_cgroup_of(tid);
     return group && group->limit_count ? group : NULL;
 }
 

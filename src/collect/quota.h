@@ -13,8 +13,12 @@ struct wly_quota; /* those of one cgroup and its ancestors; it lasts as long as 
 struct wly_quotas *wly_quotas_new(void);
 void wly_quotas_free(struct wly_quotas *quotas);
 
-/* Whether a quota may throttle threads, and no sum that can be read would show it. */
+/* Whether a quota may throttle threads, and no sum that can be read would show it. It may
+ * become so as threads are met. */
 bool wly_quotas_may_be_hidden(const struct wly_quotas *quotas);
+
+/* A number that tasks share if they are in the same cgroups, or 0 if it has ended. */
+uint64_t wly_cgroup_of(uint32_t tid);
 
 /* NULL if the thread is under none. */
 struct wly_quota *wly_quota_of(struct wly_quotas *quotas, uint32_t tid);

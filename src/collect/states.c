@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "collect/hidden_quota.h"
 #include "collect/runs.h"
 #include "collect/schedule.h"
 
@@ -29,7 +30,7 @@ void wly_states_forget(struct wly_states *states, struct wly_thread *thread)
     wly_thread_forget(&states->threads, thread);
 }
 
-static const char *name_if_seen(struct wly_states *states, uint32_t tid)
+const char *wly_states_name_if_seen(struct wly_states *states, uint32_t tid)
 {
     if (!tid || !wly_perf_reach(states->perf)->sees_all_tasks) {
         return "";
@@ -69,16 +70,30 @@ static uint64_t throttled_ns_of(const struct wly_states *states, uint32_t tid, u
     return wly_map_get(&states->throttled_ns, out_ns, tid);
 }
 
+static enum whylate_thread_state state_of_unexamined_wait(const struct wly_states *states,
+                                                          const struct wly_thread *thread)
+{
+    return states->may_have_hidden_quota && !thread->now.is_above_quotas ? WHYLATE_STATE_UNKNOWN
+                                                                         : WHYLATE_STATE_PREEMPTED;
+}
+
 /* The thread can run from `since_ns` on, and has no CPU. */
 static void begin_wait(struct wly_states *states, struct wly_thread *thread,
                        const struct wly_perf_record *record, uint64_t since_ns, uint32_t rival)
 {
     uint64_t throttled_ns = throttled_ns_of(states, thread->tid, thread->stored.switched_ns);
+    thread->stored.cpu = record->cpu;
+    if (states->may_have_hidden_quota && record->policy != SCHED_DEADLINE &&
+        !is_real_time(record->policy)) {
+        thread->stored.throttled_until_ns = UINT64_MAX;
+        wly_store_wait_by_turns(states, thread, record, since_ns, throttled_ns);
+        return;
+    }
     bool is_throttled = throttled_ns || has_spent_its_budget(states, thread, record, rival);
     thread->stored.throttled_until_ns = throttled_ns ? since_ns + throttled_ns : UINT64_MAX;
     thread->stored.state = is_throttled ? WHYLATE_STATE_THROTTLED : WHYLATE_STATE_PREEMPTED;
-    thread->stored.cpu = record->cpu;
-    wly_thread_store_state(thread, since_ns, is_throttled ? "" : name_if_seen(states, rival));
+    wly_thread_store_state(thread, since_ns,
+                           is_throttled ? "" : wly_states_name_if_seen(states, rival));
 }
 
 /* The end of a block may really have been a wait for a CPU, and so may the end of a throttling. */
@@ -104,7 +119,7 @@ static void end_wait(struct wly_states *states, struct wly_thread *thread, size_
         uint64_t since_ns = WLY_MAX(thread->stored.throttled_until_ns, thread->stored.time_ns);
         uint32_t rival = wly_preemptor_before(&states->pending, index, in->time_ns - since_ns);
         thread->stored.state = WHYLATE_STATE_PREEMPTED;
-        wly_thread_store_state(thread, since_ns, name_if_seen(states, rival));
+        wly_thread_store_state(thread, since_ns, wly_states_name_if_seen(states, rival));
     }
     if (states->throttled_ns.count) {
         wly_map_remove(&states->throttled_ns, thread->stored.switched_ns, thread->tid);
@@ -197,7 +212,7 @@ static void take_switch_or_fault(struct wly_states *states, struct wly_thread *t
         (record->happening == WLY_BLOCKED && !wly_perf_reach(states->perf)->flags_preemption)) {
         thread->stored.state = WHYLATE_STATE_UNKNOWN;
     } else if (record->happening == WLY_PREEMPTED) {
-        thread->stored.state = WHYLATE_STATE_PREEMPTED;
+        thread->stored.state = state_of_unexamined_wait(states, thread);
     } else {
         thread->stored.state =
             record->happening == WLY_BLOCKED ? WHYLATE_STATE_BLOCKED : WHYLATE_STATE_RUNNING;
@@ -240,7 +255,7 @@ void wly_states_take(struct wly_states *states, size_t index)
     } else if (record->happening == WLY_FORKED && !thread->stored.switched_ns &&
                !states->overflows) {
         /* A new task can run at once. */
-        thread->stored.state = WHYLATE_STATE_PREEMPTED;
+        thread->stored.state = state_of_unexamined_wait(states, thread);
         thread->stored.switched_ns = record->time_ns;
         thread->stored.cpu = record->cpu;
         wly_thread_show(thread, record->time_ns);

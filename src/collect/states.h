@@ -17,6 +17,7 @@ struct wly_states {
     unsigned overflows;     /* that have begun and not ended */
     uint64_t lost_switches; /* that gaps have been stored for */
     unsigned open_statistics;
+    bool may_have_hidden_quota;
 };
 
 void wly_states_sort(struct wly_states *states, size_t first);
@@ -26,6 +27,9 @@ void wly_states_take(struct wly_states *states, size_t index);
 
 void wly_states_note_lost_faults(struct wly_track *track, const struct wly_perf_record *record,
                                  uint64_t stored_ns);
+
+/* "" for none, and where the tasks of other programs are not seen. */
+const char *wly_states_name_if_seen(struct wly_states *states, uint32_t tid);
 
 void wly_states_close_statistics(struct wly_states *states, struct wly_thread *thread);
 void wly_states_forget(struct wly_states *states, struct wly_thread *thread);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -73,6 +74,7 @@ struct wly_switches *wly_switches_open(const struct wly_tasks *others)
     switches->lookout = wly_lookout_new(&states->threads, wly_perf_reach(states->perf));
     struct wly_thread *starter = wly_thread_of(&states->threads, (uint32_t)gettid());
     starter->pid = switches->pid;
+    starter->now.cgroup = wly_cgroup_of(starter->tid);
     starter->stored.state = WHYLATE_STATE_RUNNING;
     wly_thread_make_ours(&states->threads, starter);
     for (size_t i = 0; others && i < others->all.count; i++) {
@@ -143,6 +145,21 @@ static void find_quota(struct wly_switches *switches, struct wly_thread *thread,
             thread->now.quota = NULL;
         }
         thread->now.quota_read_ns = now_ns;
+    }
+}
+
+/* Now, since a passing task has gone by the time that the waits which it caused are stored. */
+static void find_cgroup(struct wly_thread *thread, uint64_t now_ns)
+{
+    if (!thread->now.cgroup_read_ns || now_ns > thread->now.cgroup_read_ns + QUOTA_FRESH_NS) {
+        thread->now.cgroup_read_ns = now_ns;
+        uint64_t cgroup = wly_cgroup_of(thread->tid);
+        int policy = sched_getscheduler((pid_t)thread->tid) & ~SCHED_RESET_ON_FORK;
+        if (cgroup && policy >= 0) {
+            thread->now.cgroup = cgroup;
+            thread->now.is_above_quotas =
+                policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
+        }
     }
 }
 
@@ -245,6 +262,7 @@ static void follow_fork(struct wly_switches *switches, const struct wly_perf_rec
     if (parent && parent->is_ours) {
         child = wly_thread_of(threads, record->tid);
         child->pid = record->pid;
+        child->now.cgroup = parent->now.cgroup;
         memcpy(child->name, parent->name, sizeof child->name);
         wly_thread_make_ours(threads, child);
     }
@@ -260,10 +278,15 @@ void wly_switches_poll(struct wly_switches *switches)
     wly_perf_read(states->perf, &states->pending);
     wly_lookout_add_records(switches->lookout, &states->pending);
     wly_quotas_poll(switches->quotas);
+    states->may_have_hidden_quota = wly_quotas_may_be_hidden(switches->quotas);
     wly_states_sort(states, first_new);
     uint64_t now_ns = wly_now_ns();
     for (size_t i = first_new, end = states->pending.all.count; i < end; i++) {
         const struct wly_perf_record *record = &states->pending.all.items[i];
+        if (states->may_have_hidden_quota && record->happening <= WLY_BLOCKED && record->tid &&
+            record->tid != UINT32_MAX) {
+            find_cgroup(wly_thread_of(&states->threads, record->tid), now_ns);
+        }
         struct wly_thread *thread = wly_thread_find(&states->threads, record->tid);
         if (record->happening == WLY_FORKED) {
             follow_fork(switches, record);
@@ -271,6 +294,7 @@ void wly_switches_poll(struct wly_switches *switches)
             /* A short-lived task has gone by the time that its name is wanted. */
             thread = wly_thread_of(&states->threads, record->tid);
             memcpy(thread->name, record->name, sizeof thread->name);
+            thread->now.cgroup_read_ns = 0; /* a launcher may have changed that, or its policy */
             wly_lookout_forget_maps(switches->lookout, record->pid); /* it may have been an exec */
         } else if (thread && record->happening == WLY_EXITED) {
             thread->now.happening = WLY_EXITED;
@@ -346,10 +370,6 @@ void wly_switches_attach(struct wly_switches *switches, struct wly_drain *drain)
         wly_sink_write_property(&drain->sink, "stacks_refused",
                                 "it was recorded with --no-stacks.");
     }
-    if (wly_quotas_may_be_hidden(switches->quotas)) {
-        wly_sink_write_property(&drain->sink, "quotas_hidden",
-                                "the cgroups above this one cannot be read");
-    }
     if (!reach->counts_faults) {
         wly_sink_write_property(&drain->sink, "faults_refused",
                                 "their buffers need more locked memory: raise `ulimit -l`, or "
@@ -406,13 +426,15 @@ static void give_up_states(struct wly_switches *switches)
 }
 
 /* Whether a thread under a quota was throttled is known only once it runs again. */
-static uint64_t first_undecided_wait_ns(const struct wly_threads *threads)
+static uint64_t first_undecided_wait_ns(const struct wly_states *states)
 {
+    const struct wly_threads *threads = &states->threads;
     uint64_t first_ns = UINT64_MAX;
     uint64_t now_ns = wly_now_ns();
     for (size_t i = 0; i < threads->ours.count; i++) {
         const struct wly_thread *thread = threads->ours.items[i];
-        if (thread->track && thread->now.quota && thread->now.happening == WLY_PREEMPTED &&
+        if (thread->track && (thread->now.quota || states->may_have_hidden_quota) &&
+            thread->now.happening == WLY_PREEMPTED &&
             thread->now.since_ns + LONGEST_THROTTLING_NS > now_ns) {
             first_ns = WLY_MIN(first_ns, thread->now.since_ns);
         }
@@ -445,7 +467,7 @@ uint64_t wly_switches_store(struct wly_switches *switches, uint64_t time_ns)
     if (!switches->states.perf) {
         return time_ns;
     }
-    time_ns = WLY_MIN(time_ns, first_undecided_wait_ns(threads));
+    time_ns = WLY_MIN(time_ns, first_undecided_wait_ns(&switches->states));
     store_until(switches, time_ns);
     for (size_t i = 0; i < threads->ours.count; i++) {
         struct wly_thread *thread = threads->ours.items[i];

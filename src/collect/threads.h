@@ -15,6 +15,7 @@ struct wly_track {
     struct wly_switches *switches;
     struct wly_drain *drain;
     struct wly_encoder states, evidence;
+    bool has_undecided_wait;              /* see hidden_quota.h */
     WLY_ARRAY(struct wly_stage *) stages; /* by definition; see evidence/old_hops.c */
 };
 
@@ -37,6 +38,8 @@ struct wly_thread {
         uint64_t policy_read_ns;
         struct wly_quota *quota;
         uint64_t quota_read_ns, throttled_ns; /* the quota's sum when it last got a CPU */
+        uint64_t cgroup, cgroup_read_ns;      /* while quotas may be hidden; 0 if it is not known */
+        bool is_above_quotas;                 /* a real-time or deadline task, as of then */
         int statistics; /* its schedstat file; 0 until it is opened, -1 if it cannot be */
         uint64_t run_delay_read_ns;
     } now;

@@ -13,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "bench/causes"))
 from roots import cpu_quota
 
 MS = 1_000_000
+LAST_CPU = max(os.sched_getaffinity(0))
 CPUS = "/sys/devices/system/cpu"
 
 
@@ -71,29 +72,81 @@ def test_a_spent_cgroup_quota_is_throttled(record, root, unprivileged, is_root):
     assert causes["throttled"] > 0.6 * hop["ns"] > 60 * MS
 
 
-@pytest.mark.parametrize("has_local_sum", [True, False])
-def test_a_quota_above_the_container_is_throttled_or_in_doubt(
-    record, root, whylate, open_folder, text, has_local_sum
-):
-    with cpu_quota(5000, 100_000) as members:
-        pod = Path(members.name).parent
-        container = pod / "container"
-        if (pod / "cgroup.subtree_control").exists():
-            (pod / "cgroup.subtree_control").write_text("+cpu")
-        container.mkdir()
-        try:
-            is_seen = has_local_sum and (container / "cpu.stat.local").exists()
-            # The container sees its own group in the place of the whole hierarchy.
+@pytest.fixture
+def record_in_a_pod(record, root):
+    """Records in a container whose parent has the quota, and that sees only `view` of cgroups."""
+
+    def run(action, quota_us, view, before=()):
+        with cpu_quota(quota_us, 100_000) as members:
+            pod = Path(members.name).parent
+            container = pod / "container"
+            if (pod / "cgroup.subtree_control").exists():
+                (pod / "cgroup.subtree_control").write_text("+cpu")
+            container.mkdir()
             script = f"mkdir view && mount --bind {container} view && umount -l {pod.parent}"
-            script += "" if is_seen else "; mount --bind /dev/null view/cpu.stat.local"
-            before = ["unshare", "--mount", "sh", "-c", script + '; exec "$@"', "sh"]
-            join = ["sh", "-c", 'echo 0 >view/cgroup.procs && exec "$@"', "sh"]
-            causes, hop = record("spin:20", before=before, within=join)
-        finally:
-            container.rmdir()
-    doubts = [doubt["name"] for doubt in whylate.json("summary", open_folder / "run")["doubts"]]
-    assert ("hidden_quota" in doubts) == ("or throttled" in text()) == (not is_seen)
-    assert not is_seen or causes["throttled"] > 0.6 * hop["ns"] > 60 * MS
+            if view == "nothing":
+                script = "umount -l /sys/fs/cgroup"
+            elif view == "before 6.6":
+                script += "; mount --bind /dev/null view/cpu.stat.local"
+            hide = [*before, "unshare", "--mount", "sh", "-c", script + '; exec "$@"', "sh"]
+            join = ["sh", "-c", f'echo 0 >&0 && exec taskset -c {LAST_CPU} "$@"', "sh"]
+            try:
+                if view == "its own group" and not (container / "cpu.stat.local").exists():
+                    pytest.skip("needs Linux 6.6")
+                with (container / "cgroup.procs").open("w") as own_members:
+                    return record(action, before=hide, within=join, stdin=own_members)
+            finally:
+                container.rmdir()
+
+    return run
+
+
+@pytest.fixture
+def bystander():
+    """It takes every moment that its CPU has to spare, and hardly any other."""
+    loop = [
+        "taskset",
+        "-c",
+        str(LAST_CPU),
+        "chrt",
+        "--idle",
+        "0",
+        "sh",
+        "-c",
+        "echo; while :; do :; done",
+    ]
+    with subprocess.Popen(loop, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        yield
+        process.kill()
+
+
+def test_a_quota_above_the_container_is_throttled(record_in_a_pod, bystander):
+    causes, hop = record_in_a_pod("spin:20", 5000, "its own group")
+    assert causes["throttled"] > 0.6 * hop["ns"] > 60 * MS
+
+
+@pytest.mark.parametrize("view", ["before 6.6", "nothing"])
+def test_a_bystander_is_not_blamed_for_a_hidden_quota(
+    record_in_a_pod, bystander, whylate, open_folder, text, view
+):
+    causes, hop = record_in_a_pod("spin:20", 5000, view)
+    assert causes["unknown"] > 0.6 * hop["ns"] > 60 * MS
+    assert causes.get("preempted", 0) < 0.05 * hop["ns"]
+    assert "either preempted, or throttled" in " ".join(text().split())
+    doubts = whylate.json("summary", open_folder / "run")["doubts"]
+    assert "hidden_quota" in [doubt["name"] for doubt in doubts]
+
+
+def test_a_hidden_quota_is_never_preemption_on_a_cpu_that_may_idle(record_in_a_pod):
+    causes, hop = record_in_a_pod("spin:20", 5000, "nothing")
+    assert causes.get("throttled", 0) + causes.get("unknown", 0) > 0.6 * hop["ns"] > 60 * MS
+    assert causes.get("preempted", 0) < 0.05 * hop["ns"]
+
+
+def test_a_real_time_rival_preempts_whatever_the_quota(record_in_a_pod):
+    causes, _ = record_in_a_pod("hog:30", 1_000_000, "nothing")
+    assert causes["preempted"] > 25 * MS
 
 
 def test_short_throttlings_add_up_to_the_kernels_sum(record, root):
