@@ -1,6 +1,8 @@
 /* Per-thread rings: their directory, their size from the environment, and the process's counter. */
 #include <errno.h>
 
+#include <whylate/detail/warn.h>
+
 #include "rings.h"
 
 #ifndef LATREC_TLS_ENTRIES_LOG2
@@ -58,8 +60,8 @@ static unsigned entries_log2_in(const char *variable)
     char *end;
     long value = strtol(text, &end, 10);
     if (*end || value < MIN_ENTRIES_LOG2 || value > MAX_ENTRIES_LOG2) {
-        fprintf(stderr, "whylate: %s=%s is ignored; give a whole number from %d to %d\n", variable,
-                text, MIN_ENTRIES_LOG2, MAX_ENTRIES_LOG2);
+        whylate_warn("%s=%s is ignored; give a whole number from %d to %d", variable, text,
+                     MIN_ENTRIES_LOG2, MAX_ENTRIES_LOG2);
         return 0;
     }
     return (unsigned)value;
@@ -98,10 +100,9 @@ static void open_ring(latrec_t *ring, const char *role)
     char name[WHYLATE_MAX_ROLE_BYTES + 1];
     snprintf(name, sizeof name, "%.80s.%d", role, (int)gettid());
     if (!wly_latrec_open_stream(ring, directory, name, entries_log2) && !has_complained) {
-        fprintf(stderr,
-                "whylate: %s: %s; %s records nothing. Give latrec_set_output_dir() a directory "
-                "that this program can write to, and whose parent exists\n",
-                directory, strerror(errno), role);
+        whylate_warn("%s: %s; %s records nothing. Give latrec_set_output_dir() a directory "
+                     "that this program can write to, and whose parent exists",
+                     directory, strerror(errno), role);
         has_complained = true;
     }
 }

@@ -12,6 +12,7 @@
 #include <math.h>
 #include <stdbool.h>
 
+#include <whylate/detail/warn.h>
 #include <whylate/record.h>
 #include <whylate/stream.h>
 
@@ -376,6 +377,7 @@ PyMODINIT_FUNC PyInit__probes(void)
 {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "whylate._probes",
                                      .m_size = -1, .m_methods = methods};
+    whylate_trust_inherited_standard_error();
     for (int kind = 0; kind <= WHYLATE_KIND_CAUSE; kind++) {
         variants_by_name[kind] = PyDict_New();
     }

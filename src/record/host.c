@@ -7,7 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <whylate/detail/warn.h>
+
 #include "format/characters.h"
+#include "record/standard_error.h"
 
 void wly_guard_begin(struct wly_guard *guard)
 {
@@ -40,25 +43,13 @@ void wly_guard_end(const struct wly_guard *guard)
     errno = guard->saved_errno;
 }
 
-__attribute__((weak)) bool wly_may_report(void)
+__attribute__((format(printf, 1, 0))) static void warn(const char *format, va_list arguments)
 {
-    return true;
-}
-
-void wly_report(enum wly_trouble trouble, const char *format, ...)
-{
-    static unsigned reported;
-    if (__atomic_fetch_or(&reported, 1U << trouble, __ATOMIC_RELAXED) & 1U << trouble) {
-        return;
-    }
     struct wly_guard guard;
     wly_guard_begin(&guard);
     char line[768] = "whylate: ";
     size_t length = strlen(line);
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(line + length, sizeof line - length - 1, format, arguments);
-    va_end(arguments);
     wly_make_harmless(line, '\0');
     length = strlen(line);
     line[length++] = '\n';
@@ -66,6 +57,25 @@ void wly_report(enum wly_trouble trouble, const char *format, ...)
         (void)!write(STDERR_FILENO, line, length);
     }
     wly_guard_end(&guard);
+}
+
+void whylate_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn(format, arguments);
+    va_end(arguments);
+}
+
+void wly_report(enum wly_trouble trouble, const char *format, ...)
+{
+    static unsigned reported;
+    if (!(__atomic_fetch_or(&reported, 1U << trouble, __ATOMIC_RELAXED) & 1U << trouble)) {
+        va_list arguments;
+        va_start(arguments, format);
+        warn(format, arguments);
+        va_end(arguments);
+    }
 }
 
 const char *wly_error_text(int error)

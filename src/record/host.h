@@ -27,10 +27,7 @@ enum wly_trouble {
     WLY_TROUBLE_FORK
 };
 
-/* True, but the library of --sockets replaces it: its program has not asked for such lines. */
-__attribute__((visibility("hidden"))) bool wly_may_report(void);
-
-/* One line on standard error. */
+/* One line on standard error, if the program still has that. */
 void wly_report(enum wly_trouble trouble, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

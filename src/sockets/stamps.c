@@ -10,6 +10,7 @@
 #include "format/sockets.h"
 #include "format/variables.h"
 #include "record/host.h"
+#include "record/standard_error.h"
 #include "record/thread.h"
 
 /* Ids count from 1, and a further process's from the next multiple of this. */

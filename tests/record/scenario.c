@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -242,6 +243,20 @@ static void plugins(void)
     pthread_create(&thread, NULL, load_and_unload, NULL);
     pthread_join(thread, NULL);
     printf("%ld\n", mappings_named("/ring-"));
+}
+
+/* Its data file, in the working directory, gets the number of standard error. */
+static void reuses_standard_error(void)
+{
+    close(STDERR_FILENO);
+    if (open("data", O_WRONLY | O_CREAT, 0600) != STDERR_FILENO) {
+        exit(3);
+    }
+    if (*argument) {
+        load_and_unload(NULL);
+    } else {
+        plain();
+    }
 }
 
 static long page_faults(void)
@@ -519,6 +534,7 @@ int main(int argc, char **argv)
         {"roles", roles},
         {"signals", signals},
         {"plugins", plugins},
+        {"reuses_standard_error", reuses_standard_error},
         {"faults", faults},
         {"no_system_calls", no_system_calls},
         {"named_later", named_later},

@@ -1,9 +1,13 @@
 """Whatever the program or its machine does, the program runs on and no record goes uncounted."""
 
 import json
+import os
 import resource
 import shutil
+import socket
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -42,6 +46,49 @@ def test_a_daemon_that_closes_every_descriptor_is_followed(rig):
     rig.record("daemonises", 500)
     assert [ids_of(s) for s in rig.streams()] == [list(range(500)), list(range(500, 1500))]
     assert not rig.left_in_shared_memory()
+
+
+NOWHERE = {"WHYLATE_DIR": "/dev/null/run"}
+
+
+@pytest.mark.parametrize("plugin", [None, "plugin-whylate.so"])
+def test_a_warning_stays_out_of_the_file_that_took_descriptor_2(rig, build, tmp_path, plugin):
+    argument = [build / "tests" / plugin] if plugin else []
+    rig.fly("reuses_standard_error", 1, *argument, env=NOWHERE, cwd=tmp_path)
+    assert (tmp_path / "data").read_bytes() == b""
+    assert "nothing is recorded" in rig.fly("plain", 1, env=NOWHERE).stderr
+
+
+def test_a_warning_is_not_sent_to_a_client_of_inetd(rig):
+    client, server = socket.socketpair()
+    with client:
+        with server:
+            streams = {"stdin": server, "stdout": server, "stderr": server}
+            subprocess.run([rig.scenario.path, "plain", "1"], env=NOWHERE, check=True, **streams)
+        assert b"whylate" not in client.recv(4096)
+
+
+def test_a_warning_does_not_wait_for_a_full_pipe(rig):
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    with open(reader), open(writer):
+        os.write(writer, bytes(1 << 24))
+        os.set_blocking(writer, True)
+        command = [rig.scenario.path, "plain", "1"]
+        subprocess.run(command, env=NOWHERE, stderr=writer, check=True, timeout=60)
+
+
+@pytest.mark.parametrize("closes", [False, True])
+def test_python_warns_only_on_the_standard_error_that_it_inherited(build, tmp_path, closes):
+    script = "import os; os.close(2); data = open('data', 'w'); " if closes else ""
+    result = subprocess.run(
+        [sys.executable, "-c", script + "import whylate; whylate.stamp('a', 1)"],
+        env=os.environ | NOWHERE | {"PYTHONPATH": str(build / "python")},
+        cwd=tmp_path,
+        capture_output=True,
+        check=True,
+    )
+    assert (b"nothing is recorded" in result.stderr) != closes
+    assert not closes or (tmp_path / "data").read_bytes() == b""
 
 
 @pytest.mark.parametrize("plugin", ["plugin-whylate-shared.so", "plugin-whylate.so"])
