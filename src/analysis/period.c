@@ -83,15 +83,22 @@ void wly_periodic_feed(struct wly_periodic *periodic, const struct wly_engine *e
     for (size_t i = 0; i < beats->all.count; i++) {
         stages |= UINT64_C(1) << beats->all.items[i].stage % 64;
     }
-    for (const struct whylate_record *record = batch->records;
-         record < batch->records + batch->count; record++) {
-        const struct wly_term *term = &terms[record->event];
-        if (term->kind != WHYLATE_KIND_STAGE || !(stages >> term->stage % 64 & 1) ||
-            !wly_window_has(own, record->time_ns)) {
-            continue;
+    /* Without a branch, since threads' records mix at random. */
+    WLY_RESERVE(&periodic->starts, batch->count);
+    const struct whylate_record **starts = periodic->starts.items;
+    size_t count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        starts[count] = &batch->records[i];
+        count += stages >> terms[batch->records[i].event].stage % 64 & 1;
+    }
+    struct wly_cycles *series = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct whylate_record *record = starts[i];
+        if (!i || starts[i - 1]->event != record->event ||
+            starts[i - 1]->stream != record->stream) {
+            series = series_of(periodic, beats, terms[record->event].stage, record->stream);
         }
-        struct wly_cycles *series = series_of(periodic, beats, term->stage, record->stream);
-        if (series) {
+        if (series && wly_window_has(own, record->time_ns)) {
             wly_cycles_add(
                 series, settling, own.since_ns,
                 (struct wly_cycle){record->time_ns, record->id, record->stream, record->event});
@@ -190,14 +197,14 @@ static void ask(struct whylate_explainer *explainer, struct whylate_gap *gap,
 static bool is_mostly_near(const struct wly_cycles *series)
 {
     return series->near_count && series->near_count * 2 + series->hurried_count >=
-                                     whylate_histogram_count(series->intervals);
+                                     whylate_histogram_count(series->jitter);
 }
 
 /* A sample may mislead: the rate may change after it, or be steady only within bursts. */
 static bool has_kept_its_period(const struct wly_cycles *series)
 {
     return is_mostly_near(series) && (series->missed - series->gaps.items->missed) * 2 <=
-                                         whylate_histogram_count(series->intervals);
+                                         whylate_histogram_count(series->jitter);
 }
 
 /* The time after the last cycle, if the input goes on for far longer than a period. */
@@ -232,9 +239,12 @@ static struct whylate_period period_of(struct whylate_explainer *explainer,
                                        const struct wly_cycles *series, bool may_ask)
 {
     const struct wly_engine *engine = &explainer->engine;
-    uint64_t measured_ns = is_mostly_near(series) && series->calm_count
-                               ? series->calm_sum_ns / series->calm_count
-                               : whylate_histogram_quantile(series->intervals, 0.5);
+    uint64_t measured_ns = series->period_ns;
+    if (is_mostly_near(series) && series->calm_count) {
+        measured_ns = series->calm_sum_ns / series->calm_count;
+    } else if (engine->options.period_ns) {
+        measured_ns = whylate_histogram_quantile(series->intervals, 0.5);
+    }
     struct whylate_gap *gaps = wly_summary_block(
         &explainer->summary, series->gaps.count + series->asked_for.count / 2, sizeof *gaps);
     struct whylate_period period = {
@@ -332,6 +342,7 @@ void wly_periodic_free(struct wly_periodic *periodic)
         free(periodic->questions.items[i]);
     }
     free(periodic->series.items);
+    free(periodic->starts.items);
     free(periodic->found.items);
     free(periodic->questions.items);
     wly_map_free(&periodic->by_stage_and_stream);

@@ -28,6 +28,7 @@ struct wly_periodic {
     struct whylate_histogram *from_due; /* with a given period: the totals of other journeys */
     uint64_t last_ns;                   /* of any record, the collector's too */
     struct wly_settling settling;       /* the caller may set its callbacks */
+    WLY_ARRAY(const struct whylate_record *) starts; /* of the batch at hand */
 
     /* From wly_periodic_conclude(). */
     WLY_ARRAY(struct whylate_period) found;

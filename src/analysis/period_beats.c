@@ -13,10 +13,16 @@
 /* What repeats faster is more likely a loop that runs flat out. */
 #define SHORTEST_PERIOD_NS 10000U
 
+/* So is a stage that comes at once when its thread is done with the message before: within this
+ * time, or this part of the interval. Equal calls back to back keep pace, but none is ever due. */
+#define AT_ONCE_NS 5000U
+#define AT_ONCE_PART 32U
+
 /* The starts of one stage, on one stream or on all. */
 struct starts {
     struct wly_beat beat; /* with its measured period */
-    uint64_t last_ns, count;
+    uint64_t last_ns, last_id, count;
+    uint64_t waited_ns, unwaited_ns; /* the intervals with a pause at their end, and without */
     WLY_ARRAY(uint64_t) intervals_ns;
     double near_share;
 };
@@ -24,6 +30,11 @@ struct starts {
 struct census {
     WLY_ARRAY(struct starts) all;
     struct wly_map index;
+    WLY_ARRAY(struct stamp {
+        uint64_t time_ns;
+        uint64_t id;
+    })
+    latest_by_stream;
 };
 
 static bool is_first(const struct wly_engine *engine, const struct wly_term *term)
@@ -36,19 +47,28 @@ static bool is_first(const struct wly_engine *engine, const struct wly_term *ter
            wly_shape_traits(shape, WLY_ANY_KIND, term->stage) & WLY_TRAIT_FIRST;
 }
 
-static void add_start(struct census *census, uint32_t stage, uint32_t stream, uint64_t time_ns)
+static void add_start(struct census *census, uint32_t stage, uint32_t stream,
+                      const struct whylate_record *record)
 {
+    uint64_t time_ns = record->time_ns;
     uint64_t number = wly_map_get(&census->index, stage, stream);
     if (!number) {
-        *WLY_APPEND(&census->all) = (struct starts){.beat = {stage, stream, 0}, .last_ns = time_ns};
+        *WLY_APPEND(&census->all) =
+            (struct starts){.beat = {stage, stream, 0}, .last_ns = time_ns, .last_id = record->id};
         wly_map_put(&census->index, stage, stream, census->all.count);
         return;
     }
     struct starts *starts = &census->all.items[number - 1];
+    uint64_t interval_ns = time_ns - WLY_MIN(time_ns, starts->last_ns);
     if (starts->intervals_ns.count < MOST_INTERVALS) {
-        *WLY_APPEND(&starts->intervals_ns) = time_ns - WLY_MIN(time_ns, starts->last_ns);
+        *WLY_APPEND(&starts->intervals_ns) = interval_ns;
     }
+    const struct stamp *latest = WLY_AT(&census->latest_by_stream, record->stream);
+    bool is_at_once = latest->id == starts->last_id && latest->time_ns > starts->last_ns &&
+                      time_ns - latest->time_ns < WLY_MAX(AT_ONCE_NS, interval_ns / AT_ONCE_PART);
+    *(is_at_once ? &starts->unwaited_ns : &starts->waited_ns) += interval_ns;
     starts->last_ns = time_ns;
+    starts->last_id = record->id;
     starts->count++;
 }
 
@@ -117,7 +137,8 @@ static void measure(struct starts *starts)
 static bool is_steady(const struct starts *starts)
 {
     return starts->intervals_ns.count >= LEAST_INTERVALS &&
-           starts->near_share >= LEAST_NEAR_SHARE && starts->beat.period_ns >= SHORTEST_PERIOD_NS;
+           starts->unwaited_ns < starts->waited_ns && starts->near_share >= LEAST_NEAR_SHARE &&
+           starts->beat.period_ns >= SHORTEST_PERIOD_NS;
 }
 
 /* How many times longer the one is than the other. */
@@ -207,8 +228,12 @@ static void take_starts(struct census *census, const struct wly_engine *engine,
         /* All that a simulation does falls on the edges of its clocks. */
         if (is_first(engine, term) &&
             (period_ns || !whylate_reader_stream(engine->reader, record->stream)->clock)) {
-            add_start(census, term->stage, record->stream, record->time_ns);
-            add_start(census, term->stage, WLY_ALL_STREAMS, record->time_ns);
+            add_start(census, term->stage, record->stream, record);
+            add_start(census, term->stage, WLY_ALL_STREAMS, record);
+        }
+        if (term->kind == WHYLATE_KIND_STAGE) {
+            *WLY_AT(&census->latest_by_stream, record->stream) =
+                (struct stamp){record->time_ns, record->id};
         }
     }
 }
@@ -234,6 +259,7 @@ static void conclude(struct wly_engine *engine, struct census *census)
         free(census->all.items[i].intervals_ns.items);
     }
     free(census->all.items);
+    free(census->latest_by_stream.items);
     wly_map_free(&census->index);
 }
 

@@ -112,7 +112,7 @@ static bool is_longer(const struct wly_late_cycle *a, const struct wly_late_cycl
                                             : a->cycle.start_ns < b->cycle.start_ns;
 }
 
-static void consider_gap(struct wly_cycles *series, const struct wly_late_cycle *late)
+static inline void consider_gap(struct wly_cycles *series, const struct wly_late_cycle *late)
 {
     size_t at = series->gaps.count;
     if (at == WLY_KEPT_GAPS && !is_longer(late, &series->gaps.items[--at])) {
@@ -133,9 +133,9 @@ static bool is_asked_for(const struct wly_settling *settling, uint64_t id)
 }
 
 /* `gap` is the one that it is still catching up from, or itself. */
-static void count(struct wly_cycles *series, const struct wly_settling *settling,
-                  const struct wly_late_cycle *late, const struct wly_late_cycle *gap,
-                  bool has_previous, uint64_t interval_before_ns)
+WLY_ALWAYS_INLINE void count(struct wly_cycles *series, const struct wly_settling *settling,
+                             const struct wly_late_cycle *late, const struct wly_late_cycle *gap,
+                             bool has_previous, uint64_t interval_before_ns)
 {
     if (!wly_window_has(settling->shown, late->cycle.start_ns)) {
         return;
@@ -149,7 +149,9 @@ static void count(struct wly_cycles *series, const struct wly_settling *settling
         return;
     }
     uint64_t jitter_ns = distance(interval_ns(late), series->period_ns);
-    whylate_histogram_add(series->intervals, interval_ns(late));
+    if (settling->counts_from_due) {
+        whylate_histogram_add(series->intervals, interval_ns(late));
+    }
     whylate_histogram_add(series->jitter, jitter_ns);
     whylate_histogram_add(series->lateness, late->late_ns);
     if (wly_is_near(interval_ns(late), series->period_ns)) {
@@ -179,12 +181,10 @@ static bool is_torn(const struct wly_settling *settling, const struct wly_cycle 
            wly_gaps_touch(settling->losses, second[-1].start_ns, second->start_ns);
 }
 
-/* Makes the run's last cycle its anchor. */
-static void settle(struct wly_cycles *series, const struct wly_settling *settling,
-                   struct wly_run *run)
+WLY_ALWAYS_INLINE void settle_some(struct wly_cycles *series, const struct wly_settling *settling,
+                                   const struct wly_run *run, size_t last)
 {
     const struct wly_cycle *cycles = run->cycles.items + run->anchor;
-    size_t last = run->cycles.count - 1 - run->anchor;
     uint64_t period_ns = series->period_ns;
     uint64_t few[STEADY_INTERVALS];
     uint64_t *by_later_ns = last < WLY_COUNT_OF(few) ? few : wly_allocate(last + 1, sizeof *few);
@@ -204,7 +204,8 @@ static void settle(struct wly_cycles *series, const struct wly_settling *settlin
         if (has_previous) {
             uint64_t place_ns = WLY_MAX(by_earlier_ns, by_later_ns[i - 1]);
             late.late_ns = beyond(late.cycle.start_ns - place_ns, period_ns);
-            late.missed = (own_ns + period_ns / FORGIVEN_PART) / period_ns;
+            uint64_t forgiven_ns = own_ns + period_ns / FORGIVEN_PART;
+            late.missed = forgiven_ns < period_ns ? 0 : forgiven_ns / period_ns;
             late.skips_ids = late.missed && late.cycle.id - cycles[i - 1].id == late.missed + 1;
             late.behind_ns = beyond(late.cycle.start_ns - by_earlier_ns, period_ns);
         }
@@ -227,29 +228,53 @@ static void settle(struct wly_cycles *series, const struct wly_settling *settlin
     if (by_later_ns != few) {
         free(by_later_ns);
     }
+}
+
+/* Makes the run's last cycle its anchor. Mostly that is just one more, which compiles to little. */
+static void settle(struct wly_cycles *series, const struct wly_settling *settling,
+                   struct wly_run *run)
+{
+    size_t last = run->cycles.count - 1 - run->anchor;
+    if (last == 1) {
+        settle_some(series, settling, run, 1);
+    } else {
+        settle_some(series, settling, run, last);
+    }
     run->anchor += last;
     if (run->anchor > LEAST_DROPPED) {
         memmove(run->cycles.items, run->cycles.items + run->anchor - STEADY_INTERVALS,
-                (STEADY_INTERVALS + 1) * sizeof *cycles);
+                (STEADY_INTERVALS + 1) * sizeof(struct wly_cycle));
         run->anchor = STEADY_INTERVALS;
         run->cycles.count = STEADY_INTERVALS + 1;
     }
 }
 
-static bool ends_steadily(const struct wly_run *run, uint64_t period_ns)
+static inline void lay_on_grid(struct wly_run *run, uint64_t start_ns, uint64_t period_ns)
+{
+    run->grid_ns += period_ns;
+    run->earliest_ns = WLY_MIN(run->earliest_ns, (int64_t)(start_ns - run->grid_ns));
+    run->latest_ns = WLY_MAX(run->latest_ns, (int64_t)(start_ns - run->grid_ns));
+}
+
+/* By a grid from the first of its last cycles. While all lie within half a period of each other,
+ * any of them would do, and the old grid is kept. */
+static inline bool ends_steadily(struct wly_run *run, uint64_t period_ns)
 {
     if (run->cycles.count <= STEADY_INTERVALS) {
         return false;
     }
     const struct wly_cycle *first = run->cycles.items + run->cycles.count - 1 - STEADY_INTERVALS;
-    uint64_t grid_ns = first->start_ns;
-    for (size_t i = 1; i <= STEADY_INTERVALS; i++) {
-        grid_ns += period_ns;
-        if (distance(first[i].start_ns, grid_ns) > period_ns / 2) {
-            return false;
-        }
+    lay_on_grid(run, first[STEADY_INTERVALS].start_ns, period_ns);
+    if (run->has_grid && (uint64_t)run->latest_ns - (uint64_t)run->earliest_ns <= period_ns / 2) {
+        return true;
     }
-    return true;
+    run->has_grid = true;
+    run->grid_ns = first->start_ns;
+    run->earliest_ns = run->latest_ns = 0;
+    for (size_t i = 1; i <= STEADY_INTERVALS; i++) {
+        lay_on_grid(run, first[i].start_ns, period_ns);
+    }
+    return WLY_MAX(-(uint64_t)run->earliest_ns, (uint64_t)run->latest_ns) <= period_ns / 2;
 }
 
 /* Not if it came too late to be put in order, and is flagged; nor if it is the last again, as where

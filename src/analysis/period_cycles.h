@@ -54,6 +54,10 @@ struct wly_run {
     size_t anchor;
     bool has_anchor;
     uint64_t slice_ns; /* where its slice begins */
+    /* The last cycles lie no further before and after a grid, on which the last is at `grid_ns`. */
+    bool has_grid;
+    uint64_t grid_ns;
+    int64_t earliest_ns, latest_ns;
 };
 
 /* One periodic stage, on one stream or on all. */
@@ -62,7 +66,8 @@ struct wly_cycles {
     uint64_t period_ns;
     WLY_ARRAY(struct wly_run) runs;
     struct wly_cycle last; /* from wly_cycles_finish() */
-    struct whylate_histogram *intervals, *jitter, *lateness, *from_due;
+    struct whylate_histogram *jitter, *lateness;
+    struct whylate_histogram *intervals, *from_due; /* only with `counts_from_due` */
     uint64_t cycles, missed, near_count;
     uint64_t hurried_count; /* short intervals of a loop that was catching up */
     uint64_t calm_count, calm_sum_ns;

@@ -1,5 +1,6 @@
 /* The whylate command: finds the subcommand and runs it. */
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/names.h"
 #include "base/progress.h"
@@ -63,6 +64,10 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+#ifdef M_TOP_PAD
+    /* Each small step by which one thread's heap grows would stop the others. */
+    mallopt(M_TOP_PAD, 8 << 20);
+#endif
     wly_progress_enable(true);
     int status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {

@@ -4,6 +4,7 @@
 
 #define SLAB_NODES 256
 #define KEPT_STEP_CAPACITY 64 /* a freed node keeps arrays up to this size for its next use */
+#define FORESEEN_STEPS 8U
 #define LEAST_SWEEP_RECORDS 1024U
 #define SHORT_PATIENCE 1024U /* for what looks finished, so that nodes stay in the cache */
 #define LIVE_OPEN_PATIENCE (1U << 20)
@@ -37,6 +38,10 @@ struct wly_node *wly_node_new(struct wly_tracker *tracker, uint64_t id, uint64_t
     }
     struct wly_node *node = tracker->free_nodes;
     tracker->free_nodes = node->newer;
+    /* A sample reuses no node. This one will most likely have as many steps as the others. */
+    if (WLY_RARELY(tracker->tracking == WLY_TRACKS_SAMPLE) && tracker->oldest) {
+        WLY_RESERVE(&node->steps, WLY_MIN(tracker->oldest->steps.count, FORESEEN_STEPS));
+    }
     /* A copy compiles to a few moves, and a memset() of this size to one slow instruction. */
     memcpy((char *)node + offsetof(struct wly_node, signature),
            (const char *)&blank_node + offsetof(struct wly_node, signature),

@@ -89,17 +89,25 @@ static int align_inputs(struct whylate_reader *reader, struct whylate_error *err
     return status < 0 ? -1 : whylate_reader_rewind(reader, error);
 }
 
-struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const char *path,
-                                          const struct whylate_read_options *options,
-                                          struct whylate_error *error)
+/* Only a capture's index shows whether another format takes it. */
+static const struct wly_format *better_format(const struct wly_source *source)
 {
-    static const struct whylate_read_options defaults;
-    options = options ? options : &defaults;
-    /* A reader inside a format must leave the user's rules to the one around it. */
-    bool is_inner = format != NULL;
-    if (!format && options->own_rings) {
-        format = &wly_format_capture; /* there is no directory to recognise yet */
+    for (const struct wly_format *const *format = wly_formats; *format; format++) {
+        const char *property = (*format)->takes_captures_with;
+        if (source->format == &wly_format_capture && property &&
+            wly_source_property(source, property)) {
+            return *format;
+        }
     }
+    return source->format;
+}
+
+/* Recognises the inputs whose format is NULL. */
+static struct whylate_reader *open_sources(const struct wly_format *const *formats,
+                                           const char *path,
+                                           const struct whylate_read_options *options,
+                                           struct whylate_error *error)
+{
     struct whylate_reader *reader = wly_allocate(1, sizeof *reader);
     wly_catalog_init(&reader->catalog);
     reader->merge.catalog = &reader->catalog;
@@ -120,12 +128,45 @@ struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const
     }
     for (uint32_t i = 0; i < reader->source_count; i++) {
         struct wly_source *source = &reader->sources[i];
-        source->format = format ? format : wly_recognise(source->path, error);
+        source->format = formats[i] ? formats[i] : wly_recognise(source->path, error);
         if (!source->format || start_source(source, error) < 0) {
             whylate_reader_close(reader);
             return NULL;
         }
         reader->catalog.events_complete &= source->events_complete;
+    }
+    return reader;
+}
+
+struct whylate_reader *wly_reader_open_as(const struct wly_format *format, const char *path,
+                                          const struct whylate_read_options *options,
+                                          struct whylate_error *error)
+{
+    static const struct whylate_read_options defaults;
+    options = options ? options : &defaults;
+    /* A reader inside a format must leave the user's rules to the one around it. */
+    bool is_inner = format != NULL;
+    if (!format && options->own_rings) {
+        format = &wly_format_capture; /* there is no directory to recognise yet */
+    }
+    const struct wly_format **formats =
+        wly_allocate(1 + options->more_path_count, sizeof(struct wly_format *));
+    for (size_t i = 0; i <= options->more_path_count; i++) {
+        formats[i] = format;
+    }
+    struct whylate_reader *reader = open_sources(formats, path, options, error);
+    bool is_taken = false;
+    for (size_t i = 0; reader && !format && i < reader->source_count; i++) {
+        formats[i] = better_format(&reader->sources[i]);
+        is_taken |= formats[i] != reader->sources[i].format;
+    }
+    if (is_taken) {
+        whylate_reader_close(reader);
+        reader = open_sources(formats, path, options, error);
+    }
+    free(formats);
+    if (!reader) {
+        return NULL;
     }
     for (size_t i = 0; !is_inner && i < options->setting_count; i++) {
         warn_if_for_another_format(reader, options->settings[i].key);

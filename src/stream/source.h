@@ -38,6 +38,7 @@ struct wly_format {
     const char *name;
     const char *description;
     const struct wly_option *options; /* its flags, ended by {0}; may be NULL */
+    const char *takes_captures_with;  /* a property; may be NULL */
     enum wly_match (*recognise)(const struct wly_glimpse *glimpse);
     /* Returns the format's state, or NULL. Runs again for each pass, unless there is a `rewind`. */
     void *(*open)(struct wly_source *source, struct whylate_error *error);

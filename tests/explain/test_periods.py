@@ -257,3 +257,14 @@ def test_a_gap_across_which_ids_skip_may_be_only_in_the_input(whylate, tmp_path,
         assert "7 ms" in text and ("ids skip" in text) == skips_ids
     assert whylate.json("summary", table)["periods"][0]["gaps"][0]["skips_ids"] is skips_ids
     assert whylate.json("explain", table)["gaps"][0]["skips_ids"] is skips_ids
+
+
+@pytest.mark.parametrize(("idle", "periods"), [(US, 0), (20 * US, 0), (200 * US, 1)])
+def test_work_that_runs_back_to_back_has_no_period(whylate, run, idle, periods):
+    script, now = [], START
+    for number in range(100):
+        work = 60 * MS if number == 50 else MS
+        script += [("main", now, "stage", "call", number)]
+        script += [("main", now + work, "stage", "return", number)]
+        now += work + idle
+    assert len(whylate.json("summary", run(script))["periods"]) == periods

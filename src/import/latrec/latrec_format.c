@@ -26,9 +26,7 @@ struct latrec_source {
 
 static enum wly_match recognise(const struct wly_glimpse *glimpse)
 {
-    bool matches = wly_latrec_has_files(glimpse->path) ||
-                   (glimpse->is_directory && wly_latrec_is_capture(glimpse->path));
-    return matches ? WLY_REFINES : WLY_NO_MATCH;
+    return wly_latrec_has_files(glimpse->path) ? WLY_REFINES : WLY_NO_MATCH;
 }
 
 static int sufficient_log2(uint64_t records)
@@ -276,6 +274,7 @@ static void close_source(void *opened)
 const struct wly_format wly_format_latrec = {
     .name = "latrec",
     .description = "rings of libe3's stage recorder, or a capture made through its header",
+    .takes_captures_with = WHYLATE_LATREC_PROPERTY,
     .recognise = recognise,
     .open = open_source,
     .read = read_source,
