@@ -310,6 +310,22 @@ static void write_life(FILE *out, const struct wly_analysis *analysis,
     }
 }
 
+/* The verdict's cause is the one that grew most. In a hop that hardly grew, it may be a minor one.
+ */
+static void write_largest_cause(FILE *out, const struct wly_analysis *analysis,
+                                const struct whylate_verdict *verdict)
+{
+    const struct whylate_hop *hop = verdict->hop;
+    for (size_t i = 0; !verdict->other_branch && i < hop->cause_count; i++) {
+        const struct whylate_cause_time *cause = &hop->causes[i];
+        if (cause->cause != verdict->cause && cause->ns > hop->ns / 2) {
+            wly_print(out, "%s of its %s was %s. What grew most was a smaller part:\n",
+                      wly_time(cause->ns, cause->ps).text, wly_time(hop->ns, hop->ps).text,
+                      whylate_cause_name(analysis->explainer, cause->cause));
+        }
+    }
+}
+
 static void write_verdict(FILE *out, const struct wly_analysis *analysis,
                           const struct whylate_journey *journey)
 {
@@ -325,6 +341,7 @@ static void write_verdict(FILE *out, const struct wly_analysis *analysis,
         wly_print(out, "%sIts %s hop is from %s to %s:\n", openings[journey->status],
                   verdict->excess_ns || journey->excess_ps ? "least typical" : "longest",
                   verdict->from, verdict->to);
+        write_largest_cause(out, analysis, verdict);
     }
     if (wly_chain_is_of_links(journey)) {
         fputs("it ", out);
