@@ -1,7 +1,11 @@
 #include "cause/overtaking.h"
 
+#include "cause/spells.h"
+
 #define SPELLS_WEIGHED 8U
 #define MAX_SILENCES 256U
+#define LONGEST_UNSEEN_NS 2000000U /* the collector says what a longer sleep was for */
+#define PAUSES_COMPARED 3U
 
 /* They are kept ever shorter, so the first that ends after a time is the longest since then. */
 void wly_timeline_note_silence(struct wly_timeline *timeline, uint64_t until_ns)
@@ -45,10 +49,49 @@ static uint64_t work_ns(const struct wly_timeline *timeline, const struct wly_sp
     return ns - WLY_MIN(ns, asleep_ns);
 }
 
+/* The shortest of the last few times for which it had no message, before `time_ns`. */
+static uint64_t usual_pause_ns(const struct wly_timeline *timeline, uint64_t time_ns)
+{
+    const struct wly_spell *spells = timeline->spells.items;
+    uint64_t shortest_ns = UINT64_MAX;
+    unsigned pauses = 0;
+    for (size_t i = timeline->spells.count;
+         i-- > 0 && timeline->spells.count - i <= 4 * SPELLS_WEIGHED && pauses < PAUSES_COMPARED;) {
+        if (spells[i].end_ns + WLY_SHORTEST_STALL_NS < time_ns) {
+            shortest_ns = WLY_MIN(shortest_ns, time_ns - spells[i].end_ns);
+            pauses++;
+        }
+        time_ns = WLY_MIN(time_ns, spells[i].start_ns);
+    }
+    return pauses == PAUSES_COMPARED ? shortest_ns : 0;
+}
+
+/* A hop that spans only two of a loop's sleeps has half of its time in one, and yet no stall:
+ *
+ *     reply 74, ...1 ms..., call 75, ...1 ms..., call 76, reply 76, ...1 ms..., reply 75
+ */
+static bool sleeps_as_usual(const struct wly_timeline *timeline, uint64_t start_ns, uint64_t end_ns,
+                            uint64_t gap_ns)
+{
+    uint64_t ns = end_ns - start_ns;
+    if (gap_ns > LONGEST_UNSEEN_NS || gap_ns * 3 >= ns * 2 ||
+        !wly_timeline_has_switches(timeline) ||
+        gap_ns * 2 / 3 > usual_pause_ns(timeline, start_ns)) {
+        return false;
+    }
+    struct wly_spell hop = {.start_ns = start_ns, .end_ns = end_ns};
+    wly_spell_add_states(timeline, &hop, &(struct wly_spell){0});
+    return (hop.state_ns[WLY_SLOT_BLOCKED] + hop.state_ns[WLY_SLOT_IDLE]) * 4 >= ns * 3;
+}
+
 bool wly_thread_was_free(const struct wly_timeline *timeline, uint64_t start_ns, uint64_t end_ns)
 {
-    if (end_ns <= start_ns ||
-        longest_stall_ns(timeline, start_ns, end_ns) * 2 >= end_ns - start_ns) {
+    if (end_ns <= start_ns) {
+        return false;
+    }
+    uint64_t gap_ns = WLY_MAX(longest_stall_ns(timeline, start_ns, end_ns),
+                              end_ns - WLY_MIN(end_ns, timeline->youngest_ns));
+    if (gap_ns * 2 >= end_ns - start_ns && !sleeps_as_usual(timeline, start_ns, end_ns, gap_ns)) {
         return false;
     }
     uint64_t older_ns = 0;

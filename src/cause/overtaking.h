@@ -35,7 +35,7 @@ static inline bool wly_hop_was_overtaken(const struct wly_timeline *timeline,
                                          const struct wly_ended_hop *hop)
 {
     return WLY_RARELY(timeline->youngest_ns > hop->start_ns) &&
-           timeline->youngest_ns > hop->start_ns + (hop->end_ns - hop->start_ns) / 2 &&
+           timeline->youngest_ns > hop->start_ns + (hop->end_ns - hop->start_ns) / 3 &&
            wly_thread_was_free(timeline, hop->start_ns, hop->end_ns);
 }
 

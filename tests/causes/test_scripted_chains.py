@@ -445,3 +445,28 @@ def test_an_incident_does_not_begin_with_a_later_victim(whylate, tmp_path):
     assert "Its longest stall is in message 1." in page and "began with" not in page
     text = whylate("explain", table).stdout
     assert "Message 5 is the worst of 2 that were late in one incident." in text
+
+
+def event_loop(last_state):
+    """It calls once a millisecond. Message 1's reply comes after the next call's, 2 ms late."""
+    rows = []
+    for message, ms in [(n + 20, n - 10) for n in range(10)] + [(2, 1)]:
+        rows += [stamp(ms, "a", "call", message), stamp(ms + 0.04, "a", "reply", message)]
+        rows += blocked(ms + 0.05, ms + 0.99, "a") if ms < 0 else []
+    rows += [stamp(0, "a", "call"), *blocked(0.01, 0.99, "a"), stamp(2.2, "a", "reply")]
+    return [*rows, state(1.05, "a", last_state), state(2.19, "a", "running")]
+
+
+@pytest.mark.parametrize("last_state, cause", [("blocked", "awaiting"), ("running", "running")])
+def test_a_loop_that_sleeps_as_usual_twice_is_awaiting(chain, last_state, cause):
+    assert chain(event_loop(last_state), since_ms=-11) == [("a", cause, None)]
+
+
+def test_a_minor_cause_is_not_given_for_all_of_a_hop(whylate, tmp_path):
+    rows = []
+    for message in range(1, 10):
+        ms = 20 * message
+        rows += [stamp(ms, "a", "begin", message), *blocked(ms, ms + 9, "a")]
+        rows += [stamp(ms + (10 if message == 5 else 9.5), "a", "end", message)]
+    text = whylate("explain", save(tmp_path, rows), "--id", 5).stdout
+    assert re.search(r"9 ms of its 10 ms was blocked\. What grew most.*\n.* running for 1 ms", text)
