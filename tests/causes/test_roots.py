@@ -178,6 +178,27 @@ int main(int count, char **) {
     assert (root["function"], root["line"]) == ("store::Table<int>::compact", 6)
 
 
+@pytest.mark.parametrize(
+    "flags, function", [(["-g"], "main::{lambda at line 11}"), ([], "main::{lambda()#1}")]
+)
+def test_a_lambda_is_named_though_the_library_has_inlined_it(run, compile_program, flags, function):
+    source = run.folder / "task.cpp"
+    source.write_text("""
+#include <functional>
+#include <unistd.h>
+#include <whylate/record.h>
+__attribute__((noipa)) void serve(std::function<int()> task) {
+    WHYLATE_STAMP("begin", 24);
+    task();
+    WHYLATE_STAMP("end", 24);
+}
+int main() {
+    serve([] { return usleep(200000) + 1; });
+}""")
+    program = compile_program(run.folder / "task", source, *flags, compiler="g++")
+    assert run.record(program).verdict()["root"]["function"] == function
+
+
 def test_work_has_its_function(run, stalls):
     verdict = run.record(stalls, "work").verdict()
     assert verdict["root"]["cause"] in AT_WORK

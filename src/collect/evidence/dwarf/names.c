@@ -240,6 +240,63 @@ static void add_frame(struct wly_object *object, struct frames *frames, uint64_t
     };
 }
 
+/* GCC calls every inlined lambda "operator()". This gives "main::{lambda at line 13}", and for a
+ * local class "main::Less::operator()". The caller frees it. */
+static char *name_call_operator(Dwarf_Die *function)
+{
+    Dwarf_Die declaration = *function;
+    Dwarf_Attribute link;
+    for (unsigned i = 0;
+         i < MAX_NESTING && (dwarf_attr(&declaration, DW_AT_abstract_origin, &link) ||
+                             dwarf_attr(&declaration, DW_AT_specification, &link));
+         i++) {
+        dwarf_formref_die(&link, &declaration);
+    }
+    Dwarf_Die *scopes = NULL; /* itself, its class, and so on to its unit */
+    int count = dwarf_getscopes_die(&declaration, &scopes);
+    const char *type = count > 2 ? text_of(&scopes[1], DW_AT_name) : NULL;
+    int line = 0;
+    char *name = type && *type != '<' ? wly_format_text("%s::operator()", type)
+                 : count > 2 && dwarf_decl_line(&scopes[1], &line) == 0
+                     ? wly_format_text("{lambda at line %d}", line)
+                     : wly_copy_text("operator()");
+    for (int i = 2; i < count - 1; i++) {
+        const char *outer = text_of(&scopes[i], DW_AT_name);
+        if (outer && *outer != '<' && !starts_with(outer, "operator()")) {
+            char *longer = wly_format_text("%s::%s", outer, name);
+            free(name);
+            name = longer;
+        }
+    }
+    free(scopes);
+    return name;
+}
+
+/* What std::function or std::thread runs is compiled into a function of theirs. Where nothing says
+ * what was inlined, the frame is the lambda in that function's name:
+ *
+ *     std::_Function_handler<void (), main::{lambda()#2}>::_M_invoke      main::{lambda()#2}
+ */
+static void name_invoked_lambda(struct wly_object *object, struct wly_stack_frame *frame)
+{
+    const char *name = frame->function;
+    bool is_invoker = starts_with(name, "std::_Function_handler<") ||
+                      starts_with(name, "std::thread::_State_impl<");
+    const char *end = is_invoker ? strrchr(name, '}') : NULL;
+    const char *start = end;
+    for (int depth = 0; start && start > name && (depth || !strchr("<,", start[-1])); start--) {
+        depth += (strchr(">)", start[-1]) != NULL) - (strchr("<(", start[-1]) != NULL);
+    }
+    start = start && *start == ' ' ? start + 1 : start;
+    if (start && start > name && !starts_with(start, "std::")) {
+        uint32_t number = wly_names_add_bytes(&object->texts, start, (size_t)(end + 1 - start));
+        frame->function = object->texts.texts.items[number];
+        frame->is_runtime = object->is_runtime;
+        frame->file = NULL;
+        frame->line = 0;
+    }
+}
+
 /* The line table places the innermost function, and each inlined call places its caller. */
 static void add_described_frames(struct wly_object *object, Dwarf_Die *unit, uint64_t address,
                                  const char *symbol, struct frames *frames)
@@ -255,12 +312,18 @@ static void add_described_frames(struct wly_object *object, Dwarf_Die *unit, uin
     dwarf_getsrcfiles(unit, &files, NULL);
     if (!scopes.count) {
         add_frame(object, frames, address, symbol, path, line);
+        name_invoked_lambda(object, frames->items);
     }
     while (scopes.count) {
         Dwarf_Die *function = &scopes.functions[--scopes.count];
         const char *name = text_of(function, DW_AT_linkage_name);
         name = !name && !scopes.count && starts_with(symbol, "_Z") ? symbol : name;
-        add_frame(object, frames, address, name ? name : text_of(function, DW_AT_name), path, line);
+        name = name ? name : text_of(function, DW_AT_name);
+        char *qualified = starts_with(name, "operator()") && !is_from_a_runtime_header(path)
+                              ? name_call_operator(function)
+                              : NULL;
+        add_frame(object, frames, address, qualified ? qualified : name, path, line);
+        free(qualified);
         path = dwarf_filesrc(files, number_of(function, DW_AT_call_file, UINT32_MAX), NULL, NULL);
         line = number_of(function, DW_AT_call_line, 0);
     }
@@ -331,6 +394,7 @@ const struct wly_stack_frame *wly_object_frames(struct wly_object *object, uint6
             /* In a static program, what was not compiled with it is its C library. */
             frames->items->is_runtime |= (object->is_static && object->units.all.count) ||
                                          (symbol && lies_within_whylate(object, symbol));
+            name_invoked_lambda(object, frames->items);
         }
         if (symbol && !object->is_runtime) {
             name_folded_functions(object, symbol, &frames->items[frames->count - 1]);
