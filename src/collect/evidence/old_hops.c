@@ -15,6 +15,7 @@
 /* A hop is old once it has taken a quarter more than is usual, and this much more. A stall of 5 ms
  * is then seen within 2 ms, and a pipeline's ordinary jitter of tens of microseconds never is. */
 #define LEAST_EXCESS_NS 600000U
+#define UNLEARNT_USUAL_NS (2 * WLY_NS_PER_MS) /* where none has gone on: it may well be the end */
 #define LEAST_SILENCE_NS 400000U
 #define LONGEST_WATCH_NS (10 * WLY_NS_PER_SECOND)
 #define LONGEST_OVERTAKEN_WATCH_NS WLY_NS_PER_SECOND
@@ -56,6 +57,7 @@ struct wly_old_hops {
     struct place places[1U << PLACE_BITS];
     struct step steps[MAX_JOINED_RECORDS];
     size_t step_count;
+    bool is_flood; /* some have been left out */
     WLY_ARRAY(struct place) watched;
     struct wly_loops loops;
 };
@@ -124,7 +126,8 @@ static bool is_step(const struct wly_stage *stage)
 static void add_step(struct wly_old_hops *hops, struct wly_stage *stage, uint64_t key,
                      const struct wly_sighting *sighting)
 {
-    if (hops->step_count < MAX_JOINED_RECORDS) {
+    hops->is_flood |= hops->step_count == MAX_JOINED_RECORDS;
+    if (!hops->is_flood) {
         hops->steps[hops->step_count++] =
             (struct step){{key, sighting->time_ns, stage}, sighting->tid};
     }
@@ -134,7 +137,8 @@ void wly_old_hops_sight(struct wly_old_hops *hops, struct wly_threads *threads,
                         struct wly_track *track, const struct wly_sighting *sightings, size_t count)
 {
     struct wly_thread *thread = wly_thread_of(threads, sightings->tid);
-    size_t first = hops->step_count + count > MAX_JOINED_RECORDS ? count - 1 : 0;
+    hops->is_flood |= hops->step_count + count > MAX_JOINED_RECORDS;
+    size_t first = hops->is_flood ? count - 1 : 0;
     for (const struct wly_sighting *at = sightings + first; at < sightings + count; at++) {
         struct wly_stage *stage = stage_of(track, at->definition);
         if (stage->is_of_sockets) {
@@ -214,7 +218,8 @@ static bool may_go_on(const struct wly_stage *stage)
 
 static bool is_old(const struct wly_stage *stage, uint64_t start_ns, uint64_t now_ns)
 {
-    return now_ns > start_ns + stage->usual_ns + stage->usual_ns / 4 + LEAST_EXCESS_NS;
+    uint64_t usual_ns = stage->ended ? stage->usual_ns : UNLEARNT_USUAL_NS;
+    return now_ns > start_ns + usual_ns + usual_ns / 4 + LEAST_EXCESS_NS;
 }
 
 static bool has_gone_on(struct wly_old_hops *hops, uint64_t key, uint64_t time_ns)
@@ -237,7 +242,7 @@ static int earliest_first(const void *left, const void *right)
 
 static void join_steps(struct wly_old_hops *hops)
 {
-    bool is_flood = hops->step_count == MAX_JOINED_RECORDS;
+    bool is_flood = hops->is_flood;
     if (is_flood) {
         hops->watched.count = 0; /* their next records may be among those left out */
         hops->loops.count = 0;
@@ -255,6 +260,7 @@ static void join_steps(struct wly_old_hops *hops)
         }
     }
     hops->step_count = 0;
+    hops->is_flood = false;
 }
 
 /* Where some messages end here or get lost, one that was overtaken has more likely done that. */

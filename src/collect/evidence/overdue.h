@@ -13,7 +13,9 @@ struct wly_loops {
         const void *stage; /* only tells stages apart */
         uint32_t tid;
         uint32_t steadiness; /* grows with each interval near the period, and shrinks with others */
+        uint32_t intervals;  /* so far, until they are enough */
         uint64_t last_ns, period_ns;
+        uint64_t longest_ns; /* of its intervals; it shrinks as time passes */
     } all[WLY_FOLLOWED_LOOPS];
     size_t count;
 };
