@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "collect/capture.h"
+#include "collect/courtesy.h"
 #include "collect/feed.h"
 
 /* A reader that spins slows the writer down; one that looks every millisecond does not. */
@@ -197,12 +198,11 @@ static void run_round(struct whylate_collector *collector, struct round *round)
     __atomic_store_n(&collector->recorder_count, count, __ATOMIC_RELAXED);
 }
 
-/* It wakes every millisecond. As a batch task it then waits for a CPU, where it would otherwise
- * push one of the program's threads off. A real-time policy is the user's choice, and stays. */
+/* A real-time policy is the user's choice, and stays. */
 static void give_way_to_the_program(void)
 {
     if (sched_getscheduler(0) == SCHED_OTHER) {
-        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+        wly_give_way(0);
     }
 }
 

@@ -1,9 +1,10 @@
 #include "collect/evidence/namer.h"
 
 #include <inttypes.h>
-#include <sched.h>
+#include <semaphore.h>
 
 #include "base/thread.h"
+#include "collect/courtesy.h"
 #include "collect/evidence/sockets.h"
 #include "collect/evidence/stack.h"
 
@@ -12,34 +13,60 @@
 #define PYTHONS_LOCK "Python's interpreter lock"
 
 #define NUDGE_PERIOD_NS (20 * WLY_NS_PER_MS)
+#define ENDING_POLL_NS (WLY_NS_PER_MS / 5)
 
+/* A tenth of a CPU that the program wants too. At idle priority it would have none for seconds, in
+ * which it may hold the process's address space; and an ordinary user cannot raise it again. */
+#define STACKS_NICENESS 10
+
+/* The collector must never wait for a thread of lower priority. So they share no lock, not even
+ * malloc's: each frees only what it has allocated, a worker when it comes to this place again. */
 struct job {
-    struct wly_thread_glimpse *glimpse; /* until it is named */
-    struct wly_track *track;
-    struct wly_evidence evidence; /* owns its texts */
+    struct wly_thread_glimpse *glimpse; /* the collector's, until it is stored */
+    char *file;
+    const char *texts[WLY_EVIDENCE_FIELDS];
 };
 
-/* Jobs are added, named and stored in one order, so three counts make the queue. */
-struct wly_namer {
-    pthread_mutex_t lock;
-    pthread_cond_t has_changed;
+/* A stack can wait. A socket has its address only while it is open, so files have a thread too. */
+enum {
+    FILES,
+    STACKS,
+    WORKERS
+};
+
+struct worker {
+    struct wly_namer *namer;
+    void (*name)(struct wly_namer *namer, struct job *job);
+    int niceness;
     pthread_t thread;
-    bool has_thread, should_stop;
-    uint64_t added, named, stored;
+    bool has_thread;
+    sem_t has_work;
+    uint64_t named;
+};
+
+/* Jobs are added, named and stored in one order, so counts make the queue. */
+struct wly_namer {
+    struct worker workers[WORKERS];
+    bool should_stop;
+    uint64_t added, stored;
     uint64_t nudged, nudged_ns;
     uint32_t lacking_pid;
     struct job jobs[QUEUE_GLIMPSES];
-    struct wly_programs *programs; /* these two are the thread's */
+    struct wly_programs *programs; /* these two are the workers' */
     struct wly_sockets sockets;
 };
 
-struct wly_namer *wly_namer_new(void)
+static void free_glimpse(struct wly_thread_glimpse *glimpse)
 {
-    struct wly_namer *namer = wly_allocate(1, sizeof *namer);
-    pthread_mutex_init(&namer->lock, NULL);
-    pthread_cond_init(&namer->has_changed, NULL);
-    namer->programs = wly_programs_new();
-    return namer;
+    free(glimpse->maps);
+    free(glimpse);
+}
+
+static void free_texts(struct job *job)
+{
+    for (size_t field = 0; field < WLY_EVIDENCE_FIELDS; field++) {
+        free((char *)job->texts[field]);
+    }
 }
 
 struct futex {
@@ -107,10 +134,10 @@ static void name_futex(struct wly_namer *namer, const struct wly_thread_glimpse 
     free(variable);
 }
 
-static void name(struct wly_namer *namer, struct job *job)
+static void name_stack(struct wly_namer *namer, struct job *job)
 {
     struct wly_thread_glimpse *glimpse = job->glimpse;
-    struct wly_evidence *evidence = &job->evidence;
+    struct wly_evidence *evidence = &glimpse->evidence;
     uint32_t pid = (uint32_t)evidence->numbers[WLY_EVIDENCE_PID];
     if (glimpse->maps) {
         wly_programs_take_maps(namer->programs, pid, glimpse->maps);
@@ -132,33 +159,69 @@ static void name(struct wly_namer *namer, struct job *job)
     }
     if (glimpse->futex) {
         name_futex(namer, glimpse, &stack, evidence);
-    } else {
-        evidence->texts[WLY_EVIDENCE_ON] = wly_name_file(&namer->sockets, pid, glimpse->file);
     }
-    free(glimpse->maps);
-    free(glimpse);
+    free_texts(job);
+    memcpy(job->texts, evidence->texts, sizeof job->texts);
+}
+
+static void name_file(struct wly_namer *namer, struct job *job)
+{
+    uint32_t pid = (uint32_t)job->glimpse->evidence.numbers[WLY_EVIDENCE_PID];
+    free(job->file);
+    job->file = wly_name_file(&namer->sockets, pid, job->glimpse->file);
 }
 
 /* Also where the collector has been given a real-time policy, this work is no more urgent. */
 static void *run(void *argument)
 {
-    struct wly_namer *namer = argument;
-    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    pthread_mutex_lock(&namer->lock);
-    while (namer->named < namer->added || !namer->should_stop) {
-        if (namer->named == namer->added) {
-            pthread_cond_wait(&namer->has_changed, &namer->lock);
-            continue;
+    struct worker *worker = argument;
+    struct wly_namer *namer = worker->namer;
+    wly_give_way(worker->niceness);
+    for (uint64_t named = 0; !__atomic_load_n(&namer->should_stop, __ATOMIC_ACQUIRE);) {
+        if (named == __atomic_load_n(&namer->added, __ATOMIC_ACQUIRE)) {
+            sem_wait(&worker->has_work);
+        } else {
+            worker->name(namer, &namer->jobs[named % QUEUE_GLIMPSES]);
+            __atomic_store_n(&worker->named, ++named, __ATOMIC_RELEASE);
         }
-        struct job *job = &namer->jobs[namer->named % QUEUE_GLIMPSES];
-        pthread_mutex_unlock(&namer->lock);
-        name(namer, job);
-        pthread_mutex_lock(&namer->lock);
-        namer->named++;
-        pthread_cond_broadcast(&namer->has_changed);
     }
-    pthread_mutex_unlock(&namer->lock);
     return NULL;
+}
+
+struct wly_namer *wly_namer_new(void)
+{
+    struct wly_namer *namer = wly_allocate(1, sizeof *namer);
+    namer->workers[FILES] = (struct worker){.namer = namer, .name = name_file};
+    namer->workers[STACKS] =
+        (struct worker){.namer = namer, .name = name_stack, .niceness = STACKS_NICENESS};
+    for (size_t i = 0; i < WORKERS; i++) {
+        sem_init(&namer->workers[i].has_work, false, 0);
+    }
+    namer->programs = wly_programs_new();
+    return namer;
+}
+
+static bool start(struct worker *worker)
+{
+    if (!worker->has_thread && wly_thread_start(&worker->thread, run, worker) == 0) {
+        worker->has_thread = true;
+        pthread_setname_np(worker->thread, "whylate-name");
+    }
+    return worker->has_thread;
+}
+
+static void wake_workers(struct wly_namer *namer)
+{
+    for (size_t i = 0; i < WORKERS; i++) {
+        sem_post(&namer->workers[i].has_work);
+    }
+}
+
+static uint64_t count_named(const struct wly_namer *namer)
+{
+    uint64_t files = __atomic_load_n(&namer->workers[FILES].named, __ATOMIC_ACQUIRE);
+    uint64_t stacks = __atomic_load_n(&namer->workers[STACKS].named, __ATOMIC_ACQUIRE);
+    return WLY_MIN(files, stacks);
 }
 
 bool wly_namer_is_full(const struct wly_namer *namer)
@@ -168,20 +231,15 @@ bool wly_namer_is_full(const struct wly_namer *namer)
 
 void wly_namer_add(struct wly_namer *namer, struct wly_thread_glimpse *glimpse)
 {
-    if (!namer->has_thread) {
-        namer->has_thread = wly_thread_start(&namer->thread, run, namer) == 0;
-        if (!namer->has_thread) {
-            free(glimpse->maps);
-            free(glimpse);
-            return;
-        }
-        pthread_setname_np(namer->thread, "whylate-name");
+    if (!start(&namer->workers[FILES]) || !start(&namer->workers[STACKS])) {
+        free_glimpse(glimpse);
+        return;
     }
-    namer->jobs[namer->added % QUEUE_GLIMPSES] =
-        (struct job){glimpse, glimpse->track, glimpse->evidence};
-    pthread_mutex_lock(&namer->lock);
-    namer->added++;
-    pthread_mutex_unlock(&namer->lock);
+    namer->jobs[namer->added % QUEUE_GLIMPSES].glimpse = glimpse;
+    __atomic_store_n(&namer->added, namer->added + 1, __ATOMIC_RELEASE);
+    if (wly_socket_of_link(glimpse->file)) {
+        sem_post(&namer->workers[FILES].has_work);
+    }
 }
 
 void wly_namer_nudge(struct wly_namer *namer, uint64_t now_ns)
@@ -189,7 +247,7 @@ void wly_namer_nudge(struct wly_namer *namer, uint64_t now_ns)
     if (namer->nudged < namer->added && now_ns > namer->nudged_ns + NUDGE_PERIOD_NS) {
         namer->nudged = namer->added;
         namer->nudged_ns = now_ns;
-        pthread_cond_broadcast(&namer->has_changed);
+        wake_workers(namer);
     }
 }
 
@@ -203,7 +261,7 @@ static uint64_t jobs_needed_by(const struct wly_namer *namer, const struct wly_t
 {
     uint64_t needed = 0;
     for (uint64_t i = namer->stored; track && i < namer->added; i++) {
-        needed = namer->jobs[i % QUEUE_GLIMPSES].track == track ? i + 1 : needed;
+        needed = namer->jobs[i % QUEUE_GLIMPSES].glimpse->track == track ? i + 1 : needed;
     }
     return needed;
 }
@@ -216,23 +274,24 @@ bool wly_namer_has_work_for(const struct wly_namer *namer, const struct wly_trac
 uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending)
 {
     uint64_t needed = jobs_needed_by(namer, ending);
-    pthread_mutex_lock(&namer->lock);
-    while (namer->named < needed) {
-        pthread_cond_broadcast(&namer->has_changed);
-        pthread_cond_wait(&namer->has_changed, &namer->lock);
+    uint64_t named = 0;
+    while ((named = count_named(namer)) < needed) {
+        wake_workers(namer);
+        wly_sleep_ns(ENDING_POLL_NS);
     }
-    uint64_t named = namer->named;
-    pthread_mutex_unlock(&namer->lock);
     for (; namer->stored < named; namer->stored++) {
-        struct job *job = &namer->jobs[namer->stored % QUEUE_GLIMPSES];
-        wly_track_store(job->track, &job->evidence);
-        for (size_t field = 0; field < WLY_EVIDENCE_FIELDS; field++) {
-            free((char *)job->evidence.texts[field]);
+        const struct job *job = &namer->jobs[namer->stored % QUEUE_GLIMPSES];
+        struct wly_thread_glimpse *glimpse = job->glimpse;
+        if (!glimpse->futex) {
+            glimpse->evidence.texts[WLY_EVIDENCE_ON] = job->file;
         }
+        wly_track_store(glimpse->track, &glimpse->evidence);
+        free_glimpse(glimpse);
     }
     uint64_t earliest_ns = UINT64_MAX;
     for (uint64_t i = named; i < namer->added; i++) {
-        earliest_ns = WLY_MIN(earliest_ns, namer->jobs[i % QUEUE_GLIMPSES].evidence.time_ns);
+        earliest_ns =
+            WLY_MIN(earliest_ns, namer->jobs[i % QUEUE_GLIMPSES].glimpse->evidence.time_ns);
     }
     return earliest_ns;
 }
@@ -240,16 +299,19 @@ uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending
 /* Every track has ended by now, so no job is left. */
 void wly_namer_free(struct wly_namer *namer)
 {
-    if (namer->has_thread) {
-        pthread_mutex_lock(&namer->lock);
-        namer->should_stop = true;
-        pthread_cond_broadcast(&namer->has_changed);
-        pthread_mutex_unlock(&namer->lock);
-        pthread_join(namer->thread, NULL);
+    __atomic_store_n(&namer->should_stop, true, __ATOMIC_RELEASE);
+    wake_workers(namer);
+    for (struct worker *worker = namer->workers; worker < namer->workers + WORKERS; worker++) {
+        if (worker->has_thread) {
+            pthread_join(worker->thread, NULL);
+        }
+        sem_destroy(&worker->has_work);
+    }
+    for (size_t i = 0; i < WLY_MIN(namer->added, QUEUE_GLIMPSES); i++) {
+        free(namer->jobs[i].file);
+        free_texts(&namer->jobs[i]);
     }
     wly_programs_free(namer->programs);
     wly_sockets_free(&namer->sockets);
-    pthread_cond_destroy(&namer->has_changed);
-    pthread_mutex_destroy(&namer->lock);
     free(namer);
 }

@@ -1,4 +1,4 @@
-/* Turns glimpses into names, on a thread of its own: reading a large program's debugging
+/* Turns glimpses into names, on threads of its own: reading a large program's debugging
  * information takes seconds, in which the rings must go on being drained. */
 #ifndef WLY_COLLECT_EVIDENCE_NAMER_H
 #define WLY_COLLECT_EVIDENCE_NAMER_H
@@ -15,7 +15,7 @@ bool wly_namer_is_full(const struct wly_namer *namer);
 /* Takes over the glimpse. The namer must not be full. */
 void wly_namer_add(struct wly_namer *namer, struct wly_thread_glimpse *glimpse);
 
-/* Call it with every round. It wakes the namer's thread now and then, not for each glimpse. */
+/* Call it with every round. It wakes the namer's threads now and then, not for each glimpse. */
 void wly_namer_nudge(struct wly_namer *namer, uint64_t now_ns);
 
 /* The process whose stack was the last to lead outside its maps, or 0. */

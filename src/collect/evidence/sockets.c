@@ -102,22 +102,36 @@ static uint64_t unix_peer_of(uint64_t inode)
                : 0;
 }
 
+/* Not the time that passes, most of which is others' on a full host. */
+static uint64_t own_cpu_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * WLY_NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+uint64_t wly_socket_of_link(const char *link)
+{
+    return strncmp(link, "socket:[", 8) == 0 ? wly_number_after(link, "[") : 0;
+}
+
 char *wly_name_file(struct wly_sockets *sockets, uint32_t pid, const char *link)
 {
-    uint64_t inode = strncmp(link, "socket:[", 8) == 0 ? wly_number_after(link, "[") : 0;
+    uint64_t inode = wly_socket_of_link(link);
     char *name = inode ? wly_map_get_pointer(&sockets->names, inode, 0) : NULL;
     uint64_t start_ns = wly_now_ns();
     if (inode && !name && start_ns + FREE_SEARCHES_NS >= sockets->next_search_ns) {
         if (sockets->names.count == MAX_NAMES) {
             wly_sockets_free(sockets);
         }
+        uint64_t cpu_ns = own_cpu_ns();
         name = search_tables(pid, inode);
         uint64_t peer = name ? 0 : unix_peer_of(inode);
         name = peer ? search_tables(pid, peer) : name;
         name = name ? name : wly_copy_text(link);
         wly_map_put(&sockets->names, inode, 0, (uintptr_t)name);
-        sockets->next_search_ns = WLY_MAX(sockets->next_search_ns, start_ns) +
-                                  (wly_now_ns() - start_ns) * PAUSE_PER_SEARCH;
+        sockets->next_search_ns =
+            WLY_MAX(sockets->next_search_ns, start_ns) + (own_cpu_ns() - cpu_ns) * PAUSE_PER_SEARCH;
     }
     return wly_copy_text(name ? name : link);
 }

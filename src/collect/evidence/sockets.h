@@ -10,7 +10,10 @@ struct wly_sockets {
     uint64_t next_search_ns;
 };
 
-/* `link` is what /proc/PID/fd shows. "socket:[4711]" gives such as "tcp 10.0.0.2:5432", the peer;
+/* `link` is what /proc/PID/fd shows. Returns its inode if it is a socket, or else 0. */
+uint64_t wly_socket_of_link(const char *link);
+
+/* "socket:[4711]" gives such as "tcp 10.0.0.2:5432", the peer;
  * anything else is given back. The caller frees it. */
 char *wly_name_file(struct wly_sockets *sockets, uint32_t pid, const char *link);
 void wly_sockets_free(struct wly_sockets *sockets);
