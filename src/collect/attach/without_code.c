@@ -9,7 +9,9 @@
 const char *const wly_code_refusal = "this whylate was built without libdw or Zydis; install "
                                      "libdw-dev and libzydis-dev, and build it again";
 #else
-const char *const wly_code_refusal = "only x86-64 code can be probed; use the probe macros";
+const char *const wly_code_refusal =
+    "whylate can find the ends of a function in x86-64 code only, and this host has other code; "
+    "use --sockets for a server, or the probe macros, to which -p adds the causes";
 #endif
 
 struct wly_code *wly_code_open(int file, const char *path)
