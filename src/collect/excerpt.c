@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/map.h"
 #include "collect/capture.h"
 
 /* A thread's state at the window's start is in a switch record from some time before it. */
@@ -102,30 +103,56 @@ int wly_capture_forget(int capture, struct wly_forgetting *forgetting, uint64_t 
     return result;
 }
 
-static bool belongs_in(const struct wly_chunk *chunk, struct wly_excerpt window)
+static bool touches(const struct wly_records_head *head, struct wly_excerpt window)
 {
-    const struct wly_records_head *head = &chunk->head.records;
-    if (!wly_chunk_has_records(chunk)) {
-        return chunk->frame.type != WLY_CHUNK_END;
-    }
     uint64_t lead_ns = head->flags & WLY_RECORDS_KERNEL ? SWITCH_LEAD_NS : 0;
     return !head->clock && head->count && head->greatest_time + lead_ns >= window.since_ns &&
            head->least_time <= window.until_ns;
 }
 
-static bool has_records_in(int file, uint64_t file_bytes, struct wly_excerpt window)
+/* For each ring, one more than the offsets of its first and last chunk that touch the window. Those
+ * between are kept too, or a reader would take them for lost: a chunk long after the window may
+ * hold one record from within it, such as the arrival of a request that was read late. */
+struct spans {
+    struct wly_map firsts, lasts;
+};
+
+static uint64_t key_of(const struct wly_records_head *head)
 {
+    return (uint64_t)head->ring << 32 | (head->flags & (WLY_RECORDS_KERNEL | WLY_RECORDS_EVIDENCE));
+}
+
+/* Returns whether the process has records of its own there. */
+static bool find_spans(int file, uint64_t file_bytes, struct wly_excerpt window,
+                       struct spans *spans)
+{
+    bool has_records = false;
     struct wly_chunk chunk;
     for (uint64_t offset = 0; next_chunk(file, file_bytes, &offset, &chunk);
          offset += wly_chunk_bytes(&chunk)) {
-        if (chunk.frame.type == WLY_CHUNK_RECORDS && belongs_in(&chunk, window)) {
-            return true;
+        if (wly_chunk_has_records(&chunk) && touches(&chunk.head.records, window)) {
+            uint64_t key = key_of(&chunk.head.records);
+            if (!wly_map_get(&spans->firsts, key, 0)) {
+                wly_map_put(&spans->firsts, key, 0, offset + 1);
+            }
+            wly_map_put(&spans->lasts, key, 0, offset + 1);
+            has_records |= chunk.frame.type == WLY_CHUNK_RECORDS;
         }
     }
-    return false;
+    return has_records;
 }
 
-static void copy_chunks(int file, uint64_t file_bytes, struct wly_excerpt window,
+static bool belongs_in(const struct wly_chunk *chunk, uint64_t offset, const struct spans *spans)
+{
+    if (!wly_chunk_has_records(chunk)) {
+        return chunk->frame.type != WLY_CHUNK_END;
+    }
+    uint64_t key = key_of(&chunk->head.records);
+    return !chunk->head.records.clock && offset + 1 >= wly_map_get(&spans->firsts, key, 0) &&
+           offset < wly_map_get(&spans->lasts, key, 0);
+}
+
+static void copy_chunks(int file, uint64_t file_bytes, const struct spans *spans,
                         struct wly_sink *sink)
 {
     WLY_ARRAY(char) bytes = {0};
@@ -135,7 +162,7 @@ static void copy_chunks(int file, uint64_t file_bytes, struct wly_excerpt window
          offset += wly_chunk_bytes(&chunk)) {
         size_t length = wly_chunk_bytes(&chunk);
         end = chunk.frame.type == WLY_CHUNK_END ? chunk.head.end : end;
-        if (belongs_in(&chunk, window)) {
+        if (belongs_in(&chunk, offset, spans)) {
             WLY_RESERVE(&bytes, length);
             errno = ENOSPC; /* for a write that is short */
             if (pread(file, bytes.items, length, (off_t)offset) != (ssize_t)length ||
@@ -149,12 +176,9 @@ static void copy_chunks(int file, uint64_t file_bytes, struct wly_excerpt window
     free(bytes.items);
 }
 
-static int copy_process(int file, int excerpt, struct wly_excerpt window, const char *trigger)
+static int copy_spans(int file, const struct spans *spans, int excerpt, struct wly_excerpt window,
+                      const char *trigger)
 {
-    uint64_t file_bytes = size_of(file);
-    if (!has_records_in(file, file_bytes, window)) {
-        return 0;
-    }
     int number = wly_capture_join(excerpt);
     struct wly_sink sink = {
         .file = number < 0 ? number
@@ -165,9 +189,20 @@ static int copy_process(int file, int excerpt, struct wly_excerpt window, const 
     }
     wly_sink_write_twice(&sink, WLY_CHUNK_EXCERPT, &window, sizeof window, NULL, 0);
     wly_sink_write_property(&sink, "trigger", trigger);
-    copy_chunks(file, file_bytes, window, &sink);
+    copy_chunks(file, size_of(file), spans, &sink);
     close(sink.file);
     return -sink.error;
+}
+
+static int copy_process(int file, int excerpt, struct wly_excerpt window, const char *trigger)
+{
+    struct spans spans = {0};
+    int result = find_spans(file, size_of(file), window, &spans)
+                     ? copy_spans(file, &spans, excerpt, window, trigger)
+                     : 0;
+    wly_map_free(&spans.firsts);
+    wly_map_free(&spans.lasts);
+    return result;
 }
 
 int wly_capture_excerpt(int capture, const char *path, struct wly_excerpt window,

@@ -8,3 +8,4 @@ whylate_program(planted tests SOURCES ../../bench/causes/planted.c LINKS whylate
 target_compile_options(tests-planted PRIVATE -g)
 whylate_fuzz_target(fuzz-evidence SEEDS evidence_seeds SOURCES fuzz_evidence.c LINKS whylate-read)
 whylate_test(test_steal SOURCES test_steal.c LINKS whylate-read)
+whylate_test(test_excerpt SOURCES test_excerpt.c ../record/scratch.c LINKS whylate-read whylate)
