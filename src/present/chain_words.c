@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 #include "cause/step.h"
+#include "format/clock.h"
 #include "present/chain.h"
 
 #define MAX_NAMED_CALLERS 4U
@@ -201,7 +202,8 @@ static void write_lack_of_cpu(FILE *out, const struct whylate_journey *journey,
             out);
     }
     const struct whylate_hop *hop = journey->verdict.hop;
-    bool has_grown = root->running_ns / 2 > hop->typical_ns && root->running_ns > root->ns / 10;
+    bool has_grown = root->running_ns / 2 > hop->typical_ns &&
+                     root->running_ns > WLY_MIN(root->ns / 10, WLY_NS_PER_MS);
     if (root == journey->chain && !hop->is_rare && !journey->verdict.other_branch && has_grown) {
         wly_print(out,
                   "\nIts own work had grown: it ran for %s, and the whole hop typically takes %s.",
