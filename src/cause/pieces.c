@@ -1,5 +1,7 @@
 #include "cause/pieces.h"
 
+#include "format/evidence.h"
+
 /* A block this short may well end before the collector looks. */
 #define SHORT_BLOCK_NS 2000000U
 #define LEAST_SIGHTS 3U
@@ -111,16 +113,40 @@ static void estimate_short_blocks(struct cutting *cutting)
     }
 }
 
+static bool is_same_wait(const struct wly_sight *a, const struct wly_sight *b)
+{
+    return wly_is_same_place(a, b) && a->on == b->on;
+}
+
+/* A timed wait for a lock is a series of blocks. Those that were missed, between two that were seen
+ * with the same holder, are that wait too if the thread did nothing else. */
+static void fill_in_renewed_waits(struct wly_pieces *pieces)
+{
+    struct wly_piece *seen = NULL;
+    for (size_t i = 0; i < pieces->all.count; i++) {
+        struct wly_piece *piece = &pieces->all.items[i];
+        if (seen && piece->start_ns > piece[-1].start_ns + piece[-1].ns + WLY_RENEWAL_NS) {
+            seen = NULL;
+        }
+        if (!piece->sight) {
+            continue;
+        }
+        bool is_renewed =
+            seen && seen->tid == piece->tid && is_same_wait(seen->sight, piece->sight);
+        while (is_renewed && ++seen < piece) {
+            seen->sight = piece->sight;
+            seen->tie = piece->tie;
+            seen->tid = piece->tid;
+        }
+        seen = piece->tie == WHYLATE_TIE_HOLDER ? piece : NULL;
+    }
+}
+
 /* Whoever happens to complete a disk's work, or to signal a sleeper, was not waited for. */
 static bool may_have_a_waker(const struct wly_sight *sight)
 {
     enum wly_wait sort = sight ? wly_wait_of(sight->call, sight->on, false) : WLY_WAITS_OTHERWISE;
     return sort != WLY_WAITS_FOR_TIME && sort != WLY_WAITS_FOR_STORAGE;
-}
-
-static bool is_same_wait(const struct wly_sight *a, const struct wly_sight *b)
-{
-    return wly_is_same_place(a, b) && a->on == b->on;
 }
 
 /* Whether it was seen at something other than waiting for input, for nine tenths of the piece. */
@@ -198,6 +224,7 @@ struct wly_pieces wly_cut_waits(const struct wly_history *history,
     for (size_t i = 0; i < blocks.all.count; i++) {
         cut_block(thread, &blocks.all.items[i], &cutting);
     }
+    fill_in_renewed_waits(&cutting.pieces);
     estimate_short_blocks(&cutting);
     find_wakers(history, thread->input, &cutting);
     free(blocks.all.items);

@@ -1,5 +1,7 @@
 #include "collect/schedule.h"
 
+#include "format/evidence.h"
+
 #define MAX_RECORDS_SEARCHED 1024U
 #define SHORTEST_NAMED_RUN_NS 100000U
 
@@ -46,6 +48,19 @@ static const struct wly_perf_record *end_of_wait(const struct wly_perf_records *
 uint64_t wly_wait_ns(const struct wly_perf_records *records, size_t index)
 {
     return end_of_wait(records, index)->time_ns - records->all.items[index].time_ns;
+}
+
+bool wly_blocks_again_at_once(const struct wly_perf_records *records, size_t index)
+{
+    const struct wly_perf_record *in = &records->all.items[index];
+    for (const struct wly_perf_record *next = in + 1;
+         next < search_end(records, index) && next->time_ns < in->time_ns + WLY_RENEWAL_NS;
+         next++) {
+        if (next->tid == in->tid && next->happening == WLY_BLOCKED) {
+            return true;
+        }
+    }
+    return false;
 }
 
 uint32_t wly_preemptor_after(const struct wly_perf_records *records, size_t index)

@@ -10,6 +10,9 @@
 /* How long the wait that begins at `index` lasts, as far as the records go. */
 uint64_t wly_wait_ns(const struct wly_perf_records *records, size_t index);
 
+/* `index` is the switch that gave it a CPU. */
+bool wly_blocks_again_at_once(const struct wly_perf_records *records, size_t index);
+
 /* The task that had the CPU for longest while a thread waited for it; the first to take it may be a
  * passer-by. `index` is the thread's preemption, or else the switch that ended a wait of `wait_ns`.
  * Returns 0 if no task had it for long. */

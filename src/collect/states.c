@@ -96,13 +96,24 @@ static void begin_wait(struct wly_states *states, struct wly_thread *thread,
                            is_throttled ? "" : wly_states_name_if_seen(states, rival));
 }
 
+/* A wait for Python's lock runs out every 5 ms. The thread then needs a CPU only to wait again, so
+ * what it lacks is still the lock. */
+static bool wakes_in_vain(const struct wly_states *states, const struct wly_thread *thread,
+                          size_t index)
+{
+    uint64_t time_ns = states->pending.all.items[index].time_ns;
+    return time_ns > thread->seen.held_since_ns && time_ns < thread->seen.held_ns &&
+           wly_blocks_again_at_once(&states->pending, index);
+}
+
 /* The end of a block may really have been a wait for a CPU, and so may the end of a throttling. */
 static void end_wait(struct wly_states *states, struct wly_thread *thread, size_t index)
 {
     const struct wly_perf_record *in = &states->pending.all.items[index];
     uint64_t off_cpu_ns = in->time_ns - thread->stored.switched_ns;
     if (thread->track && thread->stored.state == WHYLATE_STATE_BLOCKED &&
-        thread->stored.has_run_delay && off_cpu_ns >= SHORTEST_WAKE_UP_WAIT_NS) {
+        thread->stored.has_run_delay && off_cpu_ns >= SHORTEST_WAKE_UP_WAIT_NS &&
+        !wakes_in_vain(states, thread, index)) {
         uint64_t wait_ns = wly_least_wake_up_wait_ns(
             &states->pending, index, thread->stored.run_delay_ns, thread->stored.off_cpu_ns);
         uint64_t earliest_ns = WLY_MAX(thread->stored.switched_ns, thread->stored.time_ns);

@@ -67,6 +67,8 @@ struct wly_thread {
         uint64_t snapshot_ns;        /* the last attempt */
         uint32_t holder;             /* of the lock that it was then waiting for */
         bool is_asleep;              /* or whether it was waiting only for a timer */
+        uint64_t held_ns;            /* when it was last seen waiting for Python's lock, */
+        uint64_t held_since_ns;      /* and its last stamp then */
         uint64_t sampled_ns;         /* the last round that wanted samples */
         uint64_t refused_ns;         /* the kernel's last refusal of those */
         bool is_event_loop;          /* as --sockets says */

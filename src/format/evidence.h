@@ -21,6 +21,9 @@
 #define WLY_ON_A_CONDITION "a condition variable"
 #define WLY_ON_A_JOIN "a thread to end"
 
+/* A thread whose timed wait has run out, and that waits again at once, runs for less than this. */
+#define WLY_RENEWAL_NS 100000U
+
 /* Stored as these numbers. */
 enum wly_evidence_sort {
     WLY_SEEN_WAITING,   /* a snapshot of a blocked thread */

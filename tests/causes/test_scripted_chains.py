@@ -470,3 +470,13 @@ def test_a_minor_cause_is_not_given_for_all_of_a_hop(whylate, tmp_path):
         rows += [stamp(ms + (10 if message == 5 else 9.5), "a", "end", message)]
     text = whylate("explain", save(tmp_path, rows), "--id", 5).stdout
     assert re.search(r"9 ms of its 10 ms was blocked\. What grew most.*\n.* running for 1 ms", text)
+
+
+@pytest.mark.parametrize("pause_ms, steps", [(0.02, 2), (1, 1)])
+def test_missed_blocks_of_a_renewed_wait_have_its_holder(chain, pause_ms, steps):
+    lock = {"call": "futex", "on": "lock", "other_tid": 12, "function": "f"}
+    rows = [stamp(0, "a", "begin"), stamp(100, "a", "end"), seen(50, "b", "running")]
+    for ms in range(0, 100, 10):
+        rows += blocked(ms + pause_ms, ms + 10, "a", **(lock if ms in (0, 90) else {}))
+    expected = [("a", "blocked", "f" if steps == 2 else None), ("b", "running", None)]
+    assert chain(rows) == expected[:steps]

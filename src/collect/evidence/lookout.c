@@ -122,6 +122,10 @@ static void send_for_naming(struct wly_lookout *lookout, struct wly_thread *thre
         glimpse->maps = wly_read_whole_text("/proc/%u/maps", thread->tid);
         wly_map_put(&lookout->maps_read_ns, thread->pid, 0, lookout->now_ns);
     }
+    if (glimpse->interpreter) {
+        thread->seen.held_since_ns = thread->seen.last_stamp.time_ns;
+        thread->seen.held_ns = glimpse->evidence.time_ns;
+    }
     glimpse->track = thread->track;
     glimpse->evidence.tid = thread->tid;
     glimpse->evidence.numbers[WLY_EVIDENCE_PID] = thread->pid;
