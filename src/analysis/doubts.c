@@ -7,9 +7,14 @@
 #include "base/units.h"
 #include "base/words.h"
 #include "format/sockets.h"
+#include "stream/source.h"
 
 #define NOTE WHYLATE_SEVERITY_NOTE
 #define SERIOUS WHYLATE_SEVERITY_SERIOUS
+
+/* For any input: most have no probes that their user could change. */
+#define ROUTINE_DROP \
+    "If that is routine, give check --max-dropped, or give --rules that say `as: discard`"
 
 /* In a remedy, @ stands for a stage of the earliest journey with the doubt. */
 static const struct sort {
@@ -51,8 +56,7 @@ static const struct sort {
          "If that is routine, declare the end with WHYLATE_END, or give --to @", false},
     [WLY_DOUBT_UNCERTAIN_LINK] = {"uncertain_link", SERIOUS, "an id or a link of it is not certain",
                                   "Give each message an id of its own", false},
-    [WLY_DOUBT_PARTIAL] = {"partial", SERIOUS, "another branch was dropped",
-                           "If that is routine, use WHYLATE_DISCARD", false},
+    [WLY_DOUBT_PARTIAL] = {"partial", SERIOUS, "another branch was dropped", ROUTINE_DROP, false},
     [WLY_DOUBT_REORDERED] = {"reordered", SERIOUS, "a record came too late to be put in order",
                              "Try a longer --window", false},
     [WLY_DOUBT_CLAMPED] = {"clamped", SERIOUS,
@@ -189,9 +193,7 @@ static void add_those_of_the_input(struct table *table)
         "Records may be missing that cannot be counted", "`whylate info` says where");
     add(table, "dropped", SERIOUS, summary->dropped,
         words(table, "%s dropped, and not timed", counted(table, summary->dropped, "message")),
-        wly_property_of_any_input(explainer->engine.reader, WLY_SOCKETS_LISTENED)
-            ? "If that is routine, allow it with `check --max-dropped`"
-            : "If that is routine, use WHYLATE_DISCARD");
+        ROUTINE_DROP);
     uint64_t overdue = wly_explainer_overdue(explainer, summary->total.max_ns);
     add(table, "incomplete", overdue ? SERIOUS : NOTE, summary->incomplete,
         words(table, "%s incomplete, and not timed; %s",
@@ -252,8 +254,8 @@ const struct whylate_doubt *whylate_journey_doubt(const struct whylate_explainer
 
 bool wly_doubt_has_own_check(const struct whylate_doubt *doubt)
 {
-    return wly_is_one_of(
-        doubt->name, "lost_records unknown_loss lossy dropped partial incomplete send_returned");
+    return wly_is_one_of(doubt->name, "lost_records unknown_loss lossy dropped partial incomplete "
+                                      "send_returned " WLY_UNLISTED_DROPS);
 }
 
 bool wly_explainer_senders_exceed(const struct whylate_explainer *explainer, double fraction,

@@ -118,6 +118,9 @@ void wly_source_doubt(struct wly_source *source, const struct whylate_doubt *dou
  */
 void wly_source_omit(struct wly_source *source, const char *omission);
 
+/* The name of a doubt that counts dropped messages of which the input has no record. */
+#define WLY_UNLISTED_DROPS "unlisted_drops"
+
 /* Sets a property that `info` shows, such as "lines_skipped". */
 void wly_source_set(struct wly_source *source, const char *key, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

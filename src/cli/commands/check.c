@@ -5,6 +5,7 @@
 #include "cli/inventory.h"
 #include "cli/terminal.h"
 #include "present/period.h"
+#include "stream/source.h"
 
 struct check {
     const char *name;
@@ -72,6 +73,10 @@ static bool count_untimed(const struct wly_analysis *analysis,
         return false;
     }
     uint64_t dropped = summary->dropped + summary->flagged[__builtin_ctz(WHYLATE_JOURNEY_PARTIAL)];
+    for (size_t i = 0; i < summary->doubt_count; i++) {
+        const struct whylate_doubt *doubt = &summary->doubts[i];
+        dropped += strcmp(doubt->name, WLY_UNLISTED_DROPS) == 0 ? doubt->count : 0;
+    }
     uint64_t most_overdue = 0;
     bool senders_exceed = false;
     for (struct check *check = checks->all.items; check && check < checks->all.items + budget_count;
