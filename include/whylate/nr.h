@@ -145,6 +145,11 @@ size_t whylate_nr_observation_bytes(const struct whylate_nr *nr);
 /* A step that also fills the block, which must be aligned as by malloc(). */
 void whylate_nr_step_observed(struct whylate_nr *nr, void *block);
 
+/* Fills the block with what holds before the first step, such as SINRs and batteries, for each env
+ * that has not stepped since its reset. `t` is -1, and the other envs' parts are left as they are.
+ */
+void whylate_nr_observe_start(struct whylate_nr *nr, void *block);
+
 enum whylate_nr_status {
     WHYLATE_NR_DELIVERED,
     WHYLATE_NR_TIMED_OUT,

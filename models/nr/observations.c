@@ -359,15 +359,20 @@ static void report_background_frames(const struct view *view, int direction)
     }
 }
 
+static void clear(const struct view *view)
+{
+    for (int i = 0; i < ARRAY_COUNT; i++) {
+        /* All ones are -1, and a NaN. */
+        bool has_none = arrays[i].sort == STEP || arrays[i].sort == TIME;
+        memset(view->parts[i], has_none ? 0xFF : 0, view->nr->observations->env_bytes[i]);
+    }
+}
+
 void wly_nr_report_frames(const struct whylate_nr *nr, const struct nr_env *env)
 {
     struct view view;
     open_view(&view, nr, env);
-    for (int i = 0; i < ARRAY_COUNT; i++) {
-        /* All ones are -1, and a NaN. */
-        bool has_none = arrays[i].sort == STEP || arrays[i].sort == TIME;
-        memset(view.parts[i], has_none ? 0xFF : 0, nr->observations->env_bytes[i]);
-    }
+    clear(&view);
     for (int ue = 0; ue < nr->info.ues; ue++) {
         report_uplink(&view, ue);
         report_downlink(&view, ue);
@@ -495,4 +500,27 @@ void wly_nr_report_state(const struct whylate_nr *nr, const struct nr_env *env)
     for (int direction = 0; direction < background_directions(&view); direction++) {
         report_background_load(&view, direction);
     }
+}
+
+void whylate_nr_observe_start(struct whylate_nr *nr, void *block)
+{
+    nr->observed = block;
+    for (struct nr_env *env = nr->envs; env < nr->envs + nr->info.envs; env++) {
+        if (!env->unattached) {
+            continue;
+        }
+        /* The step works this out again, from the channel that it is given by then. */
+        wly_nr_channel_begin_step(nr, env);
+        env->unattached = env->channel_changed = true;
+        if (env->meters != NULL) {
+            wly_nr_meters_begin_step(nr, env);
+        }
+        struct view opened;
+        const struct view *view = &opened;
+        open_view(&opened, nr, env);
+        clear(view);
+        wly_nr_report_state(nr, env);
+        *INTEGERS(t) = -1;
+    }
+    nr->observed = NULL;
 }

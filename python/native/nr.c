@@ -79,9 +79,9 @@ static PyObject *nr_new(PyObject *module WLY_UNUSED, PyObject *arguments)
         return PyErr_Occurred() ? NULL : wly_raise(&error);
     }
     const struct whylate_nr_info *info = whylate_nr_info(nr);
-    return Py_BuildValue("NiiLNN", PyCapsule_New(nr, NETWORK_CAPSULE, release_network), info->envs,
-                         info->ues, (long long)info->slot_ns * info->slots_per_step, list_sites(nr),
-                         keys);
+    return Py_BuildValue("NiiiLNN", PyCapsule_New(nr, NETWORK_CAPSULE, release_network), info->envs,
+                         info->ues, info->rbgs, (long long)info->slot_ns * info->slots_per_step,
+                         list_sites(nr), keys);
 }
 
 static PyObject *nr_set_channel(PyObject *module WLY_UNUSED, PyObject *arguments)
@@ -195,6 +195,20 @@ static PyObject *nr_step(PyObject *module WLY_UNUSED, PyObject *arguments)
     }
     if (PyErr_Occurred()) {
         Py_CLEAR(block);
+    }
+    return block;
+}
+
+static PyObject *nr_observe_start(PyObject *module WLY_UNUSED, PyObject *capsule)
+{
+    struct whylate_nr *nr;
+    if (!to_network(capsule, &nr)) {
+        return NULL;
+    }
+    size_t bytes = whylate_nr_observation_bytes(nr);
+    PyObject *block = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)bytes);
+    if (block) {
+        whylate_nr_observe_start(nr, memset(PyByteArray_AsString(block), 0, bytes));
     }
     return block;
 }
@@ -380,6 +394,7 @@ PyMethodDef wly_nr_methods[] = {
     {"nr_submit", nr_submit, METH_VARARGS, NULL},
     {"nr_trigger", nr_trigger, METH_VARARGS, NULL},
     {"nr_step", nr_step, METH_VARARGS, NULL},
+    {"nr_observe_start", nr_observe_start, METH_O, NULL},
     {"nr_observations", nr_observations, METH_O, NULL},
     {"nr_outcomes", nr_outcomes, METH_O, NULL},
     {"nr_save_checkpoint", nr_save_checkpoint, METH_O, NULL},

@@ -126,9 +126,8 @@ class Network:
             keys["bler_table"] = os.path.abspath(table)  # for a pickle that is loaded elsewhere
         pairs = [(name, _as_yaml(value)) for name, value in keys.items()]
         pairs.sort(key=lambda pair: pair[0] != "preset")
-        self._handle, self.envs, self.ues, self.step_ns, sites, self._keys = _native.nr_new(
-            os.fsencode(os.path.abspath(scenario) if scenario else ""), pairs
-        )
+        made = _native.nr_new(os.fsencode(os.path.abspath(scenario) if scenario else ""), pairs)
+        self._handle, self.envs, self.ues, self._rbgs, self.step_ns, sites, self._keys = made
         self.gnb_xy: NDArray[numpy.float64] = numpy.array(sites)
         self._lock = threading.RLock()  # a step runs without the interpreter's
         self._is_stepping = False
@@ -187,7 +186,14 @@ class Network:
                 f"the channel has the shape {shape}; give SNRs as {(self.envs, self.ues)} "
                 f"or poses as {(self.envs, self.ues, 2)}"
             )
-        return "positions_m" if shape[2:] in ((2,), (3,)) else "snr_db"
+        may_be_poses = shape[-1:] in ((2,), (3,)) and shape[-2:-1] == (self.ues,)
+        may_be_snrs = len(shape) < 3 or shape[2] == self._rbgs
+        if may_be_poses and may_be_snrs and len(self.gnb_xy) == 1:
+            raise Error(
+                f"a channel of the shape {shape} may be SNRs or poses; "
+                "give it as snr_db= or as positions_m="
+            )
+        return "positions_m" if may_be_poses else "snr_db"
 
     def _pack_channel(self, name: str, values: ArrayLike) -> bytes:
         shape = numpy.shape(values)
@@ -243,7 +249,9 @@ class Network:
         """Runs one step. `step(None, poses)`, as isaac-net writes it, returns the observations.
 
         Without the first argument it returns `ended()` instead. `channel` is poses or SNRs, by its
-        shape. `positions_m` is [env, ue, 2 or 3], `snr_db` [env, ue] or [env, ue, rbg], and
+        shape, and is refused if that fits both.
+
+        `positions_m` is [env, ue, 2 or 3], `snr_db` [env, ue] or [env, ue, rbg], and
         `pathgain_db` [env, ue, cell]; each holds until one is given again. `triggers` is a mask
         [env, ue] for all `event` traffic models, or one for each trigger's name.
         """
@@ -276,6 +284,11 @@ class Network:
             self._is_stepping = False
             while self._after_step:
                 self._after_step.pop()()
+
+    def _observe_start(self) -> Observations:
+        """Only the rows of envs that have not stepped since their reset mean anything."""
+        with self._between_steps() as handle:
+            return self._view(_native.nr_observe_start(handle))
 
     def _list_arrays(self) -> list[tuple[str, tuple[int, ...]]]:
         return [array[:2] for array in _native.nr_observations(self._handle)]

@@ -37,8 +37,8 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
     An action is a size class for each UE, 0 for no frame. An observation is [ue, feature], where a
     feature is any of the step's arrays of [env, ue], or "age": the steps since the capture of the
     newest frame that was delivered, or with an edge of the command that the UE holds. NaN becomes
-    -1, and all is 0 before an episode's first step. `reward` and `terminate` turn the step's arrays
-    into one value for each env. Other keywords are those of `Network`.
+    -1. `reward` and `terminate` turn the step's arrays into one value for each env. Other keywords
+    are those of `Network`.
     """
 
     def __init__(
@@ -80,8 +80,14 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
             if name not in known:
                 raise Error(f"this network has no feature {name!r}; choose from {', '.join(known)}")
 
-    def _forget(self, mask: Array) -> None:
-        self._seen[mask] = self._newest[mask] = self._has_ended[mask] = 0
+    def _see(self, out: Observations, envs: Array | slice) -> None:
+        out["age"] = out["t"][:, None] + 1 - self._newest
+        for column, name in enumerate(self._features):
+            self._seen[envs, :, column] = numpy.nan_to_num(out[name][envs], nan=-1)
+
+    def _begin_episodes(self, mask: Array) -> None:
+        self._newest[mask] = self._has_ended[mask] = 0
+        self._see(self.network._observe_start(), mask)
 
     def reset(
         self, *, seed: int | Sequence[int] | None = None, options: Info | None = None
@@ -97,7 +103,7 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
                 seed = int(numpy.random.SeedSequence(seed).generate_state(1)[0])
             super().reset(seed=int(seed))
             self.network = Network(self._scenario, **{**self._keys, "seed": seed})
-        self._forget(numpy.ones(self.num_envs, bool) if mask is None else mask)
+        self._begin_episodes(numpy.ones(self.num_envs, bool) if mask is None else mask)
         return self._seen.copy(), {}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
@@ -106,9 +112,7 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
         self.network.submit(Requests(numpy.where(restarting[:, None], 0, actions)))
         out = self.observations = self.network.step(None)
         numpy.maximum(self._newest, out.get("act_cap", out["newest"]), out=self._newest)
-        out["age"] = out["t"][:, None] + 1 - self._newest
-        for column, name in enumerate(self._features):
-            self._seen[..., column] = numpy.nan_to_num(out[name], nan=-1)
+        self._see(out, slice(None))
         rewards = numpy.where(restarting, 0.0, self._reward(out))
         truncated = (out["t"] + 1 >= self._episode_steps) & ~restarting
         terminated = (
@@ -117,7 +121,7 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
         self._has_ended = truncated | terminated
         if restarting.any():
             self.network.reset(restarting)
-            self._forget(restarting)
+            self._begin_episodes(restarting)
         return self._seen.copy(), rewards, terminated, truncated, {}
 
 

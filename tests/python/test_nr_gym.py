@@ -11,6 +11,7 @@ import pytest
 import whylate as wl
 from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
+from whylate.nr import Network
 
 NAME = "whylate.nr_gym:whylate/NR-v0"
 
@@ -54,6 +55,31 @@ def test_envs_end_and_restart_one_by_one():
     assert all(step[0] in envs.observation_space for step in steps)
     with pytest.raises(wl.Error, match="no feature 'act_age'"):
         gymnasium.make_vec(NAME, 2, features=["act_age"])
+
+
+def test_an_episode_begins_with_true_observations():
+    features = ["sinr_db", "battery_frac", "act_latency", "age"]
+    keys = {"snr_db": [20, 5], "edge": True, "energy": {"initial_soc": 0.5}, "episode_steps": 1}
+    envs = gymnasium.make_vec(NAME, 2, features=features, **keys)
+    first = [[[20, 0.5, -1, 0], [5, 0.5, -1, 0]]] * 2
+    assert envs.reset(seed=1)[0].tolist() == first
+    stepped = envs.step(numpy.ones((2, 2), int))[0].tolist()
+    assert stepped != first
+    partly = envs.reset(options={"reset_mask": numpy.array([True, False])})[0].tolist()
+    assert partly == [first[0], stepped[1]]
+    assert envs.step(numpy.ones((2, 2), int))[0][1].tolist() == first[1]
+
+
+def test_the_first_observation_is_of_the_new_channel_and_changes_nothing():
+    keys = {"ues": 5, "n_cells": 3, "seed": 2}
+    envs = gymnasium.make_vec(NAME, 4, features=["sinr_db", "serving_cell"], **keys)
+    seen, _ = envs.reset(seed=2)
+    out = Network(envs=4, **keys).step(None)
+    numpy.testing.assert_allclose(seen, numpy.dstack([out["sinr_db"], out["serving_cell"]]), 1e-6)
+    unobserved = Network(envs=4, **keys)
+    for network in (envs.network, unobserved):
+        network.step(positions_m=[125, 46])
+    assert envs.network.digest() == unobserved.digest()
 
 
 def test_the_example_improves_its_policy_and_explains_a_frame():

@@ -537,3 +537,20 @@ def test_a_reset_ends_shared_jobs_with_the_service_that_they_had(tmp_path, env):
     saved = nr.SlotTrace.load(trace.save(tmp_path / "run.csv")[0])
     assert [loop_causes(trace, frame)["service"] for frame in range(3)] == [17.5, 7.5, 30]
     assert all(loop_causes(saved, frame) == loop_causes(trace, frame) for frame in range(3))
+
+
+@pytest.mark.parametrize(
+    ("keys", "shape"),
+    [
+        ({"envs": 3, "ues": 3}, (3, 3)),
+        ({"envs": 2, "ues": 2}, (2, 2)),
+        ({"envs": 4, "ues": 5, "n_prb": 30, "rbg_size": 10}, (4, 5, 3)),
+    ],
+)
+def test_a_channel_that_may_be_poses_or_snrs_must_be_named(keys, shape):
+    net, channel = nr.Network(shadow_sigma_db=0, **keys), numpy.full(shape, 10.0)
+    with pytest.raises(wl.Error, match="may be SNRs or poses"):
+        net.step(None, channel)
+    assert (net.step(None, snr_db=channel)["sinr_db"] == 10).all()
+    expected_db = 23 + 90 - 40 - 35 * numpy.log10(200**0.5)
+    assert net.step(None, positions_m=channel)["sinr_db"] == pytest.approx(expected_db, abs=1e-3)
