@@ -41,8 +41,7 @@ static void queue_command(const struct whylate_nr *nr, struct nr_env *env, int u
         command->serial = loop->last_serial;
         return;
     }
-    wly_nr_observe_command_end(nr, env, command, NR_RECORD_COMMAND_REFUSED,
-                               nr->info.step * nr_step_ns(nr));
+    wly_nr_observe_command_refused(nr, env, ue, command);
     loop->command_count--;
     loop->dropped_commands++;
 }
@@ -73,7 +72,7 @@ void wly_nr_commands_take_result(struct nr_env *env, const struct nr_job *job, i
     bool is_newest = result.capture_step >= loop->result.capture_step;
     loop->done++;
     if (loop->result.capture_step >= 0) {
-        wly_nr_observe_result_end(env, is_newest ? &loop->result : &result, done_ns);
+        wly_nr_observe_result_end(env, is_newest ? &loop->result : &result);
     }
     if (is_newest) {
         loop->result = result;
@@ -138,7 +137,7 @@ static void send_result(const struct whylate_nr *nr, struct nr_env *env, int ue)
     struct nr_command command = loop->result;
     receive_until(nr, env, ue, command.done_ns);
     if (loop->command_count == edge->ret_inflight) {
-        wly_nr_observe_command_end(nr, env, commands, NR_RECORD_SUPERSEDED, command.done_ns);
+        wly_nr_observe_command_end(nr, env, commands, NR_RECORD_COMMAND_REPLACED, command.done_ns);
         remove_command(loop, commands, 0);
         loop->dropped_commands++;
     }

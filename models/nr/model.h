@@ -514,8 +514,9 @@ void wly_nr_observe_job_end(const struct nr_env *env, struct nr_job *job, int re
                             int64_t now_ns);
 void wly_nr_observe_command_end(const struct whylate_nr *nr, const struct nr_env *env,
                                 const struct nr_command *command, int record, int64_t now_ns);
-void wly_nr_observe_result_end(const struct nr_env *env, const struct nr_command *result,
-                               int64_t now_ns);
+void wly_nr_observe_command_refused(const struct whylate_nr *nr, const struct nr_env *env, int ue,
+                                    const struct nr_command *command);
+void wly_nr_observe_result_end(const struct nr_env *env, const struct nr_command *result);
 void wly_nr_observe_loops_flushed(const struct whylate_nr *nr, const struct nr_env *env);
 
 /* transmit.c: a UE's decoding SINRs before the hook, given its power backoff. */

@@ -422,8 +422,9 @@ static void write_batch(struct scene *at, struct nr_watch *watches, int count, i
         struct nr_watch *watch = &watches[__builtin_ctzll(left)];
         write_silence(at, watch, &links[watch->ue]);
         follow_frames(at, watch);
+        enum nr_silence silence = silence_of(at, watch->ue, slot);
         wly_nr_story_silence(&watch->links[at->direction].story, at->ticks,
-                             silence_of(at, watch->ue, slot));
+                             (struct nr_silences){.unsent = silence, .sent = silence});
     }
     write_packed(at);
 }

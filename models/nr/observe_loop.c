@@ -155,15 +155,12 @@ void wly_nr_observe_job_end(const struct nr_env *env, struct nr_job *job, int re
     tell_end(env, record, now_ns, job->number);
 }
 
-/* For a result that never becomes a command, as another of its step is newer. */
-void wly_nr_observe_result_end(const struct nr_env *env, const struct nr_command *result,
-                               int64_t now_ns)
+/* A result that never becomes a command, as another of its step is newer, ends where it was ready.
+ * That is no drop. Nor is it a discard: the frames that waited longest in a stall end this way. */
+void wly_nr_observe_result_end(const struct nr_env *env, const struct nr_command *result)
 {
     if (result->number >= 0) {
-        if (now_ns > result->done_ns) {
-            tell(env, NR_RECORD_WAIT_STEP, now_ns, result->number, 0);
-        }
-        tell_end(env, NR_RECORD_SUPERSEDED, now_ns, result->number);
+        tell(env, NR_RECORD_SUPERSEDED, result->done_ns, result->number, 0);
     }
 }
 
@@ -179,6 +176,18 @@ void wly_nr_observe_command_end(const struct whylate_nr *nr, const struct nr_env
         tell(env, waits ? NR_RECORD_WAIT_STEP : NR_RECORD_WAIT_RETURN, now_ns, command->number, 0);
     }
     tell_end(env, record, now_ns, command->number);
+}
+
+/* The loop's own drop tells of it, so its downlink frame gets no `refused` as well. */
+void wly_nr_observe_command_refused(const struct whylate_nr *nr, const struct nr_env *env, int ue,
+                                    const struct nr_command *command)
+{
+    for (size_t i = 0; command->number >= 0 && i < env->trace->watches.count; i++) {
+        struct nr_watch *watch = &env->trace->watches.items[i];
+        watch->links[WHYLATE_NR_DL].refused += watch->ue == ue;
+    }
+    wly_nr_observe_command_end(nr, env, command, NR_RECORD_COMMAND_REFUSED,
+                               nr->info.step * nr_step_ns(nr));
 }
 
 /* Before the env's reset. */

@@ -229,7 +229,8 @@ static void add_cause(struct reading *reading, const struct meaning *meaning,
 {
     struct nr_tables *tables = reading->tables;
     uint64_t arrival = wly_map_get(&reading->arrivals, record->id, 0);
-    if (arrival == 0 && meaning->record != WHYLATE_NR_EVENT_ARRIVAL) {
+    if (arrival == 0 && meaning->record != WHYLATE_NR_EVENT_ARRIVAL &&
+        meaning->record != NR_RECORD_REFUSED) {
         return; /* the capture has lost its start */
     }
     struct nr_cause_row row = {0};

@@ -278,12 +278,6 @@ static bool is_watched(const struct nr_env_trace *trace, size_t place, int ue)
     return place < trace->watches.count && trace->watches.items[place].ue == ue;
 }
 
-static int64_t refused_frames(const struct nr_env *env, int ue)
-{
-    return env->links[WHYLATE_NR_UL][ue].counters[NR_COUNT_REFUSED] +
-           env->links[WHYLATE_NR_DL][ue].counters[NR_COUNT_REFUSED];
-}
-
 static void watch_ue(const struct whylate_nr *nr, struct nr_env *env, struct nr_env_trace *trace,
                      int ue)
 {
@@ -296,11 +290,11 @@ static void watch_ue(const struct whylate_nr *nr, struct nr_env *env, struct nr_
     memmove(watch + 1, watch, (trace->watches.count - 1 - place) * sizeof *watch);
     *watch = (struct nr_watch){.ue = ue,
                                .ul_queue_bytes = -1,
-                               .refused = refused_frames(env, ue),
                                .preambles =
                                    env->links[WHYLATE_NR_UL][ue].counters[NR_COUNT_RACH_PREAMBLES]};
     for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
         watch->links[direction].due_ns = NR_NEVER;
+        watch->links[direction].refused = env->links[direction][ue].counters[NR_COUNT_REFUSED];
         watch->links[direction].finished_count = env->links[direction][ue].finished_count;
         watch->links[direction].story =
             (struct nr_story){.teller = &trace->teller,
@@ -441,6 +435,18 @@ int whylate_nr_trace_detach(struct whylate_nr *nr, int env, int ue, struct whyla
     return 0;
 }
 
+/* The model admits a whole step's frames at its start, so that is when they are refused. */
+static void tell_refusals(struct whylate_nr *nr, const struct nr_env *env, struct nr_watch *watch,
+                          int direction)
+{
+    int64_t refused = env->links[direction][watch->ue].counters[NR_COUNT_REFUSED];
+    for (int64_t *told = &watch->links[direction].refused; *told < refused; ++*told) {
+        NR_WRITE_ROW(env->trace, NR_RECORD_REFUSED, ticks_now(nr, env->trace),
+                     NR_FIRST_REFUSED_NUMBER + nr->trace->refused, watch->ue, direction);
+        nr->trace->refused++;
+    }
+}
+
 static void number_frames(struct whylate_nr *nr, struct nr_env *env, int direction)
 {
     struct nr_env_trace *trace = env->trace;
@@ -456,6 +462,7 @@ static void number_frames(struct whylate_nr *nr, struct nr_env *env, int directi
             seen->due_ns = nr_min(seen->due_ns, link->frames[j].arrival_slot * nr->carrier.slot_ns);
         }
         trace->due_ns = nr_min(trace->due_ns, seen->due_ns);
+        tell_refusals(nr, env, &trace->watches.items[i], direction);
     }
 }
 
@@ -518,23 +525,6 @@ static void stop_if_truncated(struct whylate_nr *nr)
     }
 }
 
-/* A refused frame has no event, so a summary of the trace alone would look too good. */
-static void count_refusals(struct nr_trace *trace, const struct nr_env *env)
-{
-    for (size_t i = 0; i < env->trace->watches.count; i++) {
-        struct nr_watch *watch = &env->trace->watches.items[i];
-        int64_t refused = refused_frames(env, watch->ue) - watch->refused;
-        if (refused > 0 && trace->refused == 0) {
-            whylate_recorder_set(
-                trace->recorder, WHYLATE_PROPERTY_OMISSION,
-                "the queue of a traced UE refused frames, which are not in the "
-                "trace; `whylate info` gives their number as " NR_PROPERTY_REFUSED);
-        }
-        trace->refused += refused;
-        watch->refused += refused;
-    }
-}
-
 void wly_nr_trace_end_step(struct whylate_nr *nr)
 {
     bool was_truncated = nr->trace->truncated;
@@ -547,7 +537,6 @@ void wly_nr_trace_end_step(struct whylate_nr *nr)
                                trace->holds_back ? trace->held_from_ticks : ticks_now(nr, trace));
         if (nr->envs[i].trace != NULL) {
             count_rows(nr->trace, trace);
-            count_refusals(nr->trace, &nr->envs[i]);
         }
     }
     if (!was_truncated) {
@@ -582,10 +571,12 @@ void wly_nr_trace_reset(struct whylate_nr *nr, const struct nr_env *env)
         watch->sampled = false;
         watch->ul_queue_bytes = -1;
         for (int direction = 0; direction < NR_DIRECTIONS; direction++) {
+            tell_refusals(nr, env, watch, direction);
             struct nr_story story = watch->links[direction].story;
             wly_nr_story_reset(&story, ticks, channel_of(nr, env, watch->ue, direction));
             free(watch->links[direction].blocks);
-            watch->links[direction] = (struct nr_link_watch){.story = story, .due_ns = NR_NEVER};
+            watch->links[direction] = (struct nr_link_watch){
+                .story = story, .due_ns = NR_NEVER, .refused = watch->links[direction].refused};
         }
         NR_WRITE_ROW(trace, WHYLATE_NR_EVENT_RESET, ticks, 0, watch->ue, WHYLATE_NR_UL);
     }

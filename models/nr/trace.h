@@ -20,6 +20,7 @@ struct nr_link_watch {
     struct nr_story story;
     uint32_t finished_count; /* the link's, at the last sample */
     int64_t due_ns;          /* of its next arrival or delivery */
+    int64_t refused;         /* the link's counter, as far as it has been told */
     uint64_t *blocks; /* the id of each process's block, or 0; NULL while records are packed */
 };
 
@@ -31,7 +32,6 @@ struct nr_watch {
     bool in_rlf;
     int64_t ul_queue_bytes; /* in its last uplink sample; -1 if the next must be written out */
     int64_t preambles;
-    int64_t refused; /* frames, when the trace last counted them */
     struct nr_link_watch links[NR_DIRECTIONS];
 };
 

@@ -16,6 +16,10 @@ static int current_wait(const struct nr_story *story, const struct nr_open_frame
                                   [NR_WAIT_RLF] = NR_RECORD_WAIT_RLF,
                                   [NR_WAIT_RACH] = NR_RECORD_WAIT_RACH,
                                   [NR_WAIT_DRX] = NR_RECORD_WAIT_DRX};
+    static const int of_silence[] = {[NR_SILENCE_LOST_BLOCK] = NR_RECORD_WAIT_SCHEDULER,
+                                     [NR_SILENCE_LOST_RETRY] = NR_RECORD_WAIT_SCHEDULER,
+                                     [NR_SILENCE_MAYBE_RETRY] = NR_RECORD_WAIT_MAYBE_RETRY,
+                                     [NR_SILENCE_UNEXPLAINED] = NR_RECORD_WAIT_UNEXPLAINED};
     if (story->wait != NR_WAIT_NONE) {
         return of_wait[story->wait];
     }
@@ -26,8 +30,7 @@ static int current_wait(const struct nr_story *story, const struct nr_open_frame
         return NR_RECORD_WAIT_OVERTAKEN;
     }
     if (frame->silence != NR_SILENCE_UNASKED) {
-        return frame->silence == NR_SILENCE_UNEXPLAINED ? NR_RECORD_WAIT_UNEXPLAINED
-                                                        : NR_RECORD_WAIT_SCHEDULER;
+        return of_silence[frame->silence];
     }
     if (frame->started) {
         bool awaits_block = story->sent < frame->hi && !frame->is_prepaid;
@@ -187,17 +190,19 @@ static void end_silence(struct nr_story *story, uint64_t ticks)
  *     cause      transmit     scheduler      retry
  */
 static bool begin_silence_of(const struct nr_story *story, struct nr_open_frame *frame,
-                             uint64_t ticks, enum nr_silence silence)
+                             uint64_t ticks, enum nr_silence silence, bool has_failure)
 {
     int wait = current_wait(story, frame);
-    bool is_retry = silence == NR_SILENCE_LOST_RETRY;
+    bool is_retry = silence == NR_SILENCE_LOST_RETRY || silence == NR_SILENCE_MAYBE_RETRY;
     bool is_held_up = frame->started && (is_retry || story->sent < frame->hi) &&
                       (wait == NR_RECORD_WAIT_GRANT || wait == NR_RECORD_WAIT_HARQ);
     if (frame->in_order || !(is_held_up || wait == NR_RECORD_WAIT_ACCESS)) {
         return false;
     }
-    /* A wait for a buffer report would have begun with the last block. */
-    bool covers_gap = silence == NR_SILENCE_UNEXPLAINED && frame->started;
+    /* A wait for a buffer report would have begun with the last block, and a frame that a
+     * retransmission passes has been queued since it was last told of. */
+    bool covers_gap = frame->started ? silence == NR_SILENCE_UNEXPLAINED
+                                     : silence >= NR_SILENCE_MAYBE_RETRY && has_failure;
     if (ticks > frame->told_ticks && !covers_gap) {
         wait = is_held_up && is_retry ? NR_RECORD_WAIT_HARQ : wait;
         tell(story, frame, wait, ticks, (const uint64_t[]){0});
@@ -225,9 +230,9 @@ static void end_queueing(const struct nr_story *story, uint64_t ticks)
     }
 }
 
-bool wly_nr_story_silence(struct nr_story *story, uint64_t ticks, enum nr_silence silence)
+bool wly_nr_story_silence(struct nr_story *story, uint64_t ticks, struct nr_silences silences)
 {
-    if (silence == NR_SILENCE_UNASKED) {
+    if (silences.unsent == NR_SILENCE_UNASKED && silences.sent == NR_SILENCE_UNASKED) {
         end_silence(story, ticks);
         return false;
     }
@@ -235,14 +240,21 @@ bool wly_nr_story_silence(struct nr_story *story, uint64_t ticks, enum nr_silenc
         return false; /* it sent in an earlier mini-slot, so the slot is not lost */
     }
     end_queueing(story, ticks);
+    bool is_unknown = false;
     for (size_t i = 0; is_near_front(story, i); i++) {
         struct nr_open_frame *frame = &story->frames.items[i];
-        if (frame->silence != silence) {
-            end_silence_of(story, frame, ticks);
-            story->has_silence |= begin_silence_of(story, frame, ticks, silence);
+        enum nr_silence silence = frame->hi > story->sent ? silences.unsent : silences.sent;
+        if (frame->silence == silence) {
+            continue;
+        }
+        end_silence_of(story, frame, ticks);
+        if (silence != NR_SILENCE_UNASKED &&
+            begin_silence_of(story, frame, ticks, silence, silences.has_failure)) {
+            story->has_silence = true;
+            is_unknown |= silence >= NR_SILENCE_MAYBE_RETRY;
         }
     }
-    return story->has_silence;
+    return is_unknown;
 }
 
 static void send_new(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block)

@@ -19,10 +19,17 @@ struct nr_teller {
 
 /* Why a link sent nothing in a data slot. */
 enum nr_silence {
-    NR_SILENCE_UNASKED,    /* the gNB had nothing that it could have served */
-    NR_SILENCE_LOST_BLOCK, /* other UEs had the RBGs that a new block could have used */
-    NR_SILENCE_LOST_RETRY, /* the same for a retransmission */
-    NR_SILENCE_UNEXPLAINED /* saved tables allow more than one of these */
+    NR_SILENCE_UNASKED,     /* the gNB had nothing that it could have served */
+    NR_SILENCE_LOST_BLOCK,  /* other UEs had the RBGs that a new block could have used */
+    NR_SILENCE_LOST_RETRY,  /* the same for a retransmission */
+    NR_SILENCE_MAYBE_RETRY, /* saved tables do not say whether a retransmission was due */
+    NR_SILENCE_UNEXPLAINED  /* nor whether a new block could have been sent */
+};
+
+/* What a silent slot was to frames with bytes yet to be sent, and to those without. */
+struct nr_silences {
+    enum nr_silence unsent, sent;
+    bool has_failure; /* a block is yet to be resent; it matters only where they are not known */
 };
 
 struct nr_open_frame {
@@ -78,8 +85,8 @@ void wly_nr_story_reorder(struct nr_story *story);
  * until then they may move. */
 void wly_nr_story_send(struct nr_story *story, uint64_t ticks, const struct nr_sent_block *block);
 
-/* Call it for each data slot without a block. Returns whether a frame's wait is put down to it. */
-bool wly_nr_story_silence(struct nr_story *story, uint64_t ticks, enum nr_silence silence);
+/* Call it for each data slot without a block. Returns whether it begins an `unknown` wait. */
+bool wly_nr_story_silence(struct nr_story *story, uint64_t ticks, struct nr_silences silences);
 void wly_nr_story_wait(struct nr_story *story, uint64_t ticks, enum nr_wait wait);
 void wly_nr_story_hold(struct nr_story *story, uint64_t ticks, enum nr_hold hold);
 void wly_nr_story_in_order(struct nr_story *story, uint64_t ticks, int64_t number);

@@ -109,6 +109,7 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
             .kind = WHYLATE_KIND_DROP,
             .description = "still queued when its env was reset",
         },
+    [NR_RECORD_REFUSED] = RECORD("refused", DROP, "its queue had no room for it", FIELDS(LINK)),
 
     [NR_RECORD_IN_ORDER] = CAUSE("in_order", "transmit", "The last block takes its own slot", ),
     [NR_RECORD_WAIT_ACCESS] = CAUSE("wait.access", "access", "waiting for its first grant", ),
@@ -153,9 +154,11 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
     [NR_RECORD_COMMAND_ARRIVED] = STAGE("command.arrived", END, "the command reached the UE", ),
     [NR_RECORD_EDGE_FULL] = RECORD("edge.full", DROP, "the edge had no room for the job", ),
     [NR_RECORD_EDGE_DEADLINE] = RECORD("edge.deadline", DROP, "the job missed its deadline", ),
-    [NR_RECORD_SUPERSEDED] = RECORD("superseded", DROP, "a newer result took its place", ),
+    [NR_RECORD_SUPERSEDED] = STAGE("superseded", END, "a newer result became the command", ),
     [NR_RECORD_COMMAND_REFUSED] =
         RECORD("command.refused", DROP, "the downlink queue refused the command", ),
+    [NR_RECORD_COMMAND_REPLACED] =
+        RECORD("command.replaced", DROP, "too many newer commands were under way", ),
     [NR_RECORD_WAIT_JOB] =
         CAUSE("wait.edge", "edge_queue", "earlier jobs had the servers", FIELDS(BEHIND)),
     [NR_RECORD_WAIT_SERVER] =
@@ -177,6 +180,9 @@ const struct whylate_event wly_nr_records[NR_RECORDS] = {
 
     [NR_RECORD_WAIT_UNEXPLAINED] = CAUSE(
         "wait.unknown", "unknown", "the tables do not say whether the gNB could have served it", ),
+    [NR_RECORD_WAIT_MAYBE_RETRY] =
+        CAUSE("wait.harq_or_scheduler", "unknown",
+              "a retransmission was not yet due, or other UEs had its slot", ),
 };
 
 struct whylate_exact_clock wly_nr_clock(int64_t slot_ns, int64_t offset_ns)

@@ -14,6 +14,7 @@ enum nr_record {
     NR_RECORD_FRAME_BYTES,
     NR_RECORD_GIVEN_UP, /* a stage before each drop, so that the time until then is explained */
     NR_RECORD_FLUSHED,
+    NR_RECORD_REFUSED, /* the only record of a frame that found no room */
     NR_RECORD_IN_ORDER,
     NR_RECORD_WAIT_ACCESS,
     NR_RECORD_WAIT_BEHIND,
@@ -44,6 +45,7 @@ enum nr_record {
     NR_RECORD_EDGE_DEADLINE,
     NR_RECORD_SUPERSEDED,
     NR_RECORD_COMMAND_REFUSED,
+    NR_RECORD_COMMAND_REPLACED,
     NR_RECORD_WAIT_JOB,
     NR_RECORD_WAIT_SERVER, /* behind a job that the trace has no frame for */
     NR_RECORD_WAIT_SHARED,
@@ -56,7 +58,9 @@ enum nr_record {
     NR_RECORD_PACKED,
     NR_RECORD_STILL_SILENT,
 
-    NR_RECORD_WAIT_UNEXPLAINED, /* only from tables that lack their causes */
+    /* Only from tables that lack their causes */
+    NR_RECORD_WAIT_UNEXPLAINED,
+    NR_RECORD_WAIT_MAYBE_RETRY,
     NR_RECORDS
 };
 
@@ -78,6 +82,9 @@ static inline int nr_row_kind_of(int record)
     }
     return record == NR_RECORD_EDGE_ARRIVE ? WHYLATE_NR_EVENT_DELIVERED : record;
 }
+
+/* Refused frames are numbered apart, as the tables number only those that entered a queue. */
+#define NR_FIRST_REFUSED_NUMBER INT64_C(1000000000000)
 
 enum {
     NR_SYMBOLS_PER_SLOT = 14

@@ -176,6 +176,76 @@ def test_foreign_tables_claim_no_more_than_is_true(trace, nr, whylate, tmp_path,
         assert "`unknown`" in whylate("explain", doubted).stderr
 
 
+LATE_RETRIES = {"ul_retx_sched": "tdma", "ul_harq_rtt_slots": 12}
+SMALL_FRAMES = {"message_bytes": 1500, "control_step_ms": 50, "steps": 4}
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("settings", "told"),
+    [
+        (LATE_RETRIES, {}),
+        (LATE_RETRIES | SMALL_FRAMES, {"ul_harq_rtt_slots": 12}),
+        (SMALL_FRAMES | {"retx_priority": "false", "ul_harq_rtt_slots": 3}, {}),
+        (
+            {
+                "proactive_grant": "every_ul_slot",
+                "snr_db": ",".join(["20"] * 16),
+                "ul_harq_rtt_slots": 3,
+            }
+            | SMALL_FRAMES,
+            {},
+        ),
+    ],
+)
+def test_foreign_tables_show_what_kept_a_block(trace, whylate, tmp_path, settings, told):
+    tables = trace(**CROWD | settings)
+    path = as_foreign(tables, tmp_path, ul_grant_model="lumped", **told)
+    assert causes_of(whylate, path) == causes_of(whylate, tables.capture)
+    assert whylate("explain", path).stderr == ""
+
+
+def test_foreign_tables_name_both_readings_of_a_late_retransmission(trace, whylate, tmp_path):
+    """No UE sends a new block while it waits, so nothing shows that the round trip is that long."""
+    tables = trace(snr_db=10, message_bytes=30, bler_target=0.5, steps=30, ul_harq_rtt_slots=20)
+    path = as_foreign(tables, tmp_path, ul_grant_model="lumped")
+    frame = next(row.frame for row in tables.rows(".frames") if len(row.tbs) == 2)
+    usual = {"access": 4.5, "transmit": 0.5}
+    assert causes_of(whylate, path)[frame] == usual | {"retry": 2.5, "unknown": 7.5}
+    shown = whylate("explain", path, "--id", frame)
+    assert "not yet due, or other UEs" in " ".join(shown.stdout.split())
+    assert "ul_harq_rtt_slots" in shown.stderr
+    path = as_foreign(tables, tmp_path, ul_grant_model="lumped", ul_harq_rtt_slots=20)
+    assert causes_of(whylate, path)[frame] == usual | {"retry": 10}
+
+
+def test_foreign_mini_slots_have_their_retransmissions_first(trace, whylate, tmp_path):
+    tables = trace(snr_db=20, message_bytes=9000, bler_target=0.3, ul_mini_slot_symbols=4)
+    assert {row.g for row in tables.of("tb_retx")} & {row.g for row in tables.of("tb_new")}
+    path = as_foreign(tables, tmp_path, ul_grant_model="lumped", proc_offset_ms=0)
+    assert causes_of(whylate, path) == causes_of(whylate, tables.capture)
+
+
+def test_a_superseded_loop_is_timed_and_no_drop(trace, whylate):
+    """Each step has five results, of which one becomes the command."""
+    keys = {"snr_db": 30, "traffic": "{period_ms: 20, bytes: 50, phase: aligned}", "steps": 4}
+    tables = trace(**keys, edge="{service_ms: 1}")
+    for path in (tables.capture, tables.path):
+        summary = whylate.json("summary", path)
+        assert (summary["complete"], summary["dropped"]) == (20, 0)
+        whylate("check", path, "-b", "max=15ms")
+        whylate("check", path, "-b", "max=5ms", status=1)
+    slow = trace(**keys, edge="{return_path: delay, ret_fixed_ms: 150, ret_inflight: 1}")
+    assert "command.replaced" in whylate("summary", slow.capture).stdout
+
+
+def test_a_refused_command_is_one_drop(trace, whylate):
+    keys = {"snr_db": 30, "dl": "true", "frame_buffer": 1, "dl_snr_offset_db": -60, "steps": 5}
+    traffic = "{period_ms: 100, bytes: 50, phase: aligned}"
+    tables = trace(**keys, traffic=traffic, edge="{return_path: nr_dl}")
+    assert whylate.json("summary", tables.capture)["dropped"] == tables.result["dl"]["refused"] == 3
+
+
 def test_foreign_tables_without_buffer_reports_show_lost_slots(trace, whylate, tmp_path):
     tables = trace(**CROWD)
     path = as_foreign(tables, tmp_path, ul_grant_model="lumped")

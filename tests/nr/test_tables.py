@@ -288,12 +288,34 @@ def test_a_table_without_its_blocks_is_doubted(reference, whylate, tmp_path):
     assert whylate("explain", reference.path).stderr == ""
 
 
-def test_refused_frames_are_not_passed_over_in_silence(trace, reference, whylate):
-    tables = trace(frame_buffer=2, snr_db=0, message_bytes=30000, steps=3, timeout_steps=3)
-    assert tables.result["ul"]["refused"] == 1
-    assert "refused frames" in whylate("info", tables.capture).stderr
-    assert "refused frames, 1 in all" in whylate("info", tables.path).stderr
-    assert whylate("info", reference.capture).stderr == ""
+@pytest.mark.sanitized
+def test_each_refused_frame_is_a_dropped_message(trace, whylate, tmp_path):
+    """Each UE makes 100 frames in a step, and its queue takes 16."""
+    traffic = "{period_ms: 1, bytes: 50, phase: aligned}"
+    tables = trace(snr_db="20,20", traffic=traffic, steps=3)
+    assert tables.result["ul"]["refused"] == 2 * 252
+    for part in (".csv", ".samples.csv", ".meta.json"):
+        shutil.copy(f"{tables.stem}{part}", tmp_path / f"t{part}")
+    bare = tmp_path / "t.csv"
+    for path in (tables.capture, tables.path, bare):
+        whylate("check", path, "-b", "max=50ms", "--max-dropped", 504)
+        excuses = ["--max-dropped", 503, "--max-doubtful", 504]
+        whylate("check", path, "-b", "max=50ms", *excuses, status=1)
+    assert "504 frames refused" in whylate("info", bare).stderr
+    last_step = ["--table", "journeys", "--since", "200ms", "--format", "jsonl", "-o", "-"]
+    assert whylate("export", tables.capture, *last_step).stdout.count('"dropped"') == 2 * 84
+
+    shutil.copy(f"{tables.stem}.causes.csv", tmp_path / "t.causes.csv")
+    pd.read_csv(tables.path).query("robot == 1").to_csv(bare, index=False)
+    assert whylate.json("summary", bare)["dropped"] == 252
+
+
+def test_the_advice_on_drops_can_be_followed(trace, whylate, tmp_path):
+    tables = trace(snr_db=20, traffic="{period_ms: 5, bytes: 50, phase: aligned}")
+    assert "`as: discard`" in whylate("check", tables.capture, "-b", "max=1s", status=1).stdout
+    (tmp_path / "rules.yaml").write_text("others: keep\nrules: [{event: refused, as: discard}]")
+    for path in (tables.capture, tables.path):
+        whylate("check", path, "-b", "max=1s", "--rules", tmp_path / "rules.yaml")
 
 
 def test_truncation_is_saved(trace, whylate):
@@ -364,4 +386,4 @@ def test_a_trace_that_lacks_frames_does_not_pass_a_check(trace, whylate):
     for kind in ("capture", "path"):
         whylate("check", getattr(whole, kind), "-b", "max=6ms")
         failed = whylate("check", getattr(refusing, kind), "-b", "max=6ms", status=1)
-        assert "refused frames" in failed.stdout
+        assert "dropped messages" in failed.stdout

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "import/nr/saved.h"
+#include "nr_trace/story.h"
 
 static bool has_event(int64_t record)
 {
@@ -43,16 +44,31 @@ static bool agrees(const struct nr_cause_row *cause, const struct whylate_nr_eve
            fabs(row->t_ms - cause->t_ms) < rounding_ms;
 }
 
-static bool keep_causes_of_events(struct wly_nr_saved *saved)
+/* A refused frame has no event. It goes with the frames that had filled its queue. */
+static bool is_cut_out(const struct wly_nr_saved *saved, const struct nr_cause_row *cause,
+                       struct wly_map *cut_links)
+{
+    uint64_t link = nr_channel(cause->env, cause->robot, cause->dir, 0);
+    if (cause->record != NR_RECORD_REFUSED) {
+        wly_map_put(cut_links, link, 0, 1 + !wly_map_get(&saved->frame_rows, cause->frame, false));
+    }
+    return wly_map_get(cut_links, link, 0) > 1;
+}
+
+static bool keep_causes_of_events(struct wly_nr_saved *saved, struct wly_map *cut_links)
 {
     size_t unmatched = index_frames(saved);
+    /* A link's first refusals may come before its first arrival. */
+    for (size_t i = saved->causes.count; i-- > 0;) {
+        is_cut_out(saved, &saved->causes.items[i], cut_links);
+    }
     size_t kept = 0;
     for (size_t i = 0; i < saved->causes.count; i++) {
         struct nr_cause_row cause = saved->causes.items[i];
         if (!nr_is_frame_record(cause.record)) {
             return false;
         }
-        if (!wly_map_get(&saved->frame_rows, cause.frame, false)) {
+        if (is_cut_out(saved, &cause, cut_links)) {
             continue;
         }
         if ((has_event(cause.record) && !agrees(&cause, wly_nr_event_of(saved, &cause))) ||
@@ -81,8 +97,10 @@ int wly_nr_read_causes(struct wly_nr_saved *saved, struct wly_source *source, co
         if (status < 0) {
             return -1;
         }
+        struct wly_map cut_links = {0};
         saved->has_causes =
-            (int64_t)saved->causes.count == row_count && keep_causes_of_events(saved);
+            (int64_t)saved->causes.count == row_count && keep_causes_of_events(saved, &cut_links);
+        wly_map_free(&cut_links);
     }
     if (!saved->has_causes) {
         saved->causes.count = 0;

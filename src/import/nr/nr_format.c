@@ -5,9 +5,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "import/nr/places.h"
-#include "import/nr/timeline.h"
-#include "nr_trace/story.h"
+#include "import/nr/silence.h"
 
 enum {
     MOMENTS_PER_READ = 4096,
@@ -19,10 +17,7 @@ struct ue {
     struct nr_story stories[2];
     enum nr_wait access_wait;
     bool in_rlf, in_handover;
-    bool is_owed_grant;   /* from an `sr_grant` until its next uplink block */
-    bool is_requesting;   /* from an `sr` until its `sr_grant` */
-    uint64_t failed_pids; /* a bit for each uplink process that may hold a failed block */
-    int64_t last_pids[2]; /* the highest process that each direction has used, or -1 */
+    struct wly_nr_link links[2];
 };
 
 struct env {
@@ -39,6 +34,7 @@ struct replay {
     struct wly_nr_saved saved;
     struct wly_nr_timeline timeline;
     struct wly_nr_places places;
+    struct wly_nr_habits habits;
     struct whylate_exact_clock clock;
     uint32_t events[NR_RECORDS];
     /* For each field of the rows' records; NULL for the channel. */
@@ -107,11 +103,8 @@ static void restart_ue(const struct env *env, struct ue *ue, uint64_t ticks)
     for (int direction = 0; direction < 2; direction++) {
         wly_nr_story_reset(&ue->stories[direction], ticks,
                            nr_channel(env->index, ue->robot, direction, env->run + env->episode));
-        ue->last_pids[direction] = -1;
+        wly_nr_link_clear(&ue->links[direction]);
     }
-    ue->is_owed_grant = false;
-    ue->is_requesting = false;
-    ue->failed_pids = 0;
     ue->access_wait = NR_WAIT_NONE;
     ue->in_rlf = false;
     ue->in_handover = false;
@@ -151,8 +144,6 @@ static void enter_episode(struct env *env, const struct wly_nr_moment *moment, u
 static void update_wait(struct ue *ue, uint64_t ticks)
 {
     enum nr_wait wait = ue->in_handover ? NR_WAIT_HANDOVER : ue->access_wait;
-    ue->is_owed_grant &= !ue->in_handover && !ue->in_rlf;
-    ue->is_requesting &= !ue->in_handover && !ue->in_rlf;
     for (int direction = 0; direction < 2; direction++) {
         wly_nr_story_wait(&ue->stories[direction], ticks, ue->in_rlf ? NR_WAIT_RLF : wait);
     }
@@ -164,8 +155,7 @@ static void replay_block(struct env *env, struct ue *ue, const struct whylate_nr
     struct replay *replay = env->replay;
     struct nr_story *story = &ue->stories[row->dir];
     bool is_new = row->event == WHYLATE_NR_EVENT_TB_NEW;
-    /* With mini-slots a process may send several blocks in a slot, and new ones are listed first.
-     */
+    /* With mini-slots a process may send several blocks in a slot. */
     uint64_t key = (uint64_t)row->lo << 11 ^ (uint64_t)row->pid << 1 ^ (row->hi == row->lo);
     if (is_new || !wly_map_get(&replay->blocks, story->channel, key)) {
         wly_map_put(&replay->blocks, story->channel, key, ++replay->block_count);
@@ -175,8 +165,6 @@ static void replay_block(struct env *env, struct ue *ue, const struct whylate_nr
         ue->in_handover = false;
         update_wait(ue, ticks);
     }
-    ue->is_owed_grant &= row->dir != WHYLATE_NR_UL || !is_new;
-    ue->last_pids[row->dir] = WLY_MAX(ue->last_pids[row->dir], row->pid);
     struct nr_sent_block block = {row->lo,  row->hi,          row->n_rbg, row->mcs,
                                   row->ntx, NR_LIMIT_UNKNOWN, is_new};
     wly_nr_story_send(story, ticks, &block);
@@ -207,25 +195,12 @@ static int replay_frame(struct env *env, struct nr_story *story, const struct wh
     return 0;
 }
 
-static void follow_uplink(struct ue *ue, const struct whylate_nr_event *row)
-{
-    ue->is_owed_grant &= ue->stories[WHYLATE_NR_UL].frames.count > 0;
-    ue->is_owed_grant |= row->event == WHYLATE_NR_EVENT_SR_GRANT;
-    ue->is_requesting |= row->event == WHYLATE_NR_EVENT_SR;
-    ue->is_requesting &= row->event != WHYLATE_NR_EVENT_SR_GRANT &&
-                         !(row->event == WHYLATE_NR_EVENT_TB_NEW && row->dir == WHYLATE_NR_UL);
-    uint64_t process = row->dir == WHYLATE_NR_UL ? UINT64_C(1) << (row->pid & 63) : 0;
-    if (row->event == WHYLATE_NR_EVENT_NACK) {
-        ue->failed_pids |= process;
-    } else if (row->event == WHYLATE_NR_EVENT_ACK || row->event == WHYLATE_NR_EVENT_HARQ_DROP) {
-        ue->failed_pids &= ~process;
-    }
-}
-
 static int replay_event(struct env *env, struct ue *ue, const struct whylate_nr_event *row,
                         uint64_t ticks, struct whylate_error *error)
 {
-    follow_uplink(ue, row);
+    if (!env->replay->saved.has_causes) {
+        wly_nr_follow(ue->links, &env->replay->habits, row);
+    }
     if (row->event == WHYLATE_NR_EVENT_ARRIVAL || row->event >= WHYLATE_NR_EVENT_DELIVERED) {
         return replay_frame(env, &ue->stories[row->dir], row, ticks, error);
     }
@@ -244,45 +219,20 @@ static int replay_event(struct env *env, struct ue *ue, const struct whylate_nr_
     return 0;
 }
 
-/* What the events show of a silent slot, for a frame that has bytes to send. */
-static enum nr_silence infer_silence(const struct wly_nr_saved *saved, const struct ue *ue,
-                                     int64_t direction)
+static void replay_silence(struct replay *replay, struct ue *ue,
+                           const struct whylate_nr_sample *row, uint64_t ticks)
 {
-    if (direction == WHYLATE_NR_DL) {
-        /* Tables do not say when feedback frees a process, but one that was never used is free. */
-        return ue->last_pids[direction] < saved->n_harq - 1 ? NR_SILENCE_LOST_BLOCK
-                                                            : NR_SILENCE_UNEXPLAINED;
-    }
-    const struct nr_story *story = &ue->stories[direction];
-    bool is_amid_frame = false;
-    for (size_t i = 0; i < story->frames.count; i++) {
-        is_amid_frame |= story->frames.items[i].started && story->frames.items[i].hi > story->sent;
-    }
-    bool is_lumped = saved->grants == WLY_NR_GRANTS_LUMPED;
-    if (ue->is_owed_grant || (is_lumped && is_amid_frame && !ue->is_requesting)) {
-        /* The number of processes may be only as many as were seen. */
-        return __builtin_popcountll(ue->failed_pids) < saved->n_harq ? NR_SILENCE_LOST_BLOCK
-                                                                     : NR_SILENCE_UNEXPLAINED;
-    }
-    /* Each block carries a buffer report, and no row says when the gNB acts on it. */
-    bool may_await_report = !is_lumped && ue->last_pids[direction] >= 0;
-    return may_await_report && (is_amid_frame || !ue->is_requesting) ? NR_SILENCE_UNEXPLAINED
-                                                                     : NR_SILENCE_UNASKED;
-}
-
-static void replay_silence(struct replay *replay, struct ue *ue, int64_t direction, uint64_t ticks)
-{
-    enum nr_silence silence = infer_silence(&replay->saved, ue, direction);
-    if (wly_nr_story_silence(&ue->stories[direction], ticks, silence) &&
-        silence == NR_SILENCE_UNEXPLAINED && !replay->has_warned_of_silence) {
+    struct nr_story *story = &ue->stories[row->dir];
+    struct nr_silences silences =
+        wly_nr_infer_silence(&ue->links[row->dir], &replay->habits, story, row);
+    if (wly_nr_story_silence(story, ticks, silences) && !replay->has_warned_of_silence) {
         replay->has_warned_of_silence = true;
         wly_source_warn(replay->source,
                         "the tables do not say whether some silent slots went to other UEs, or "
-                        "waited for a buffer report or a HARQ process, so these are `unknown`%s",
-                        replay->saved.grants == WLY_NR_GRANTS_UNKNOWN
-                            ? "; if the run had no buffer reports, add \"ul_grant_model\": "
-                              "\"lumped\" to the meta file"
-                            : "");
+                        "waited for a grant, a buffer report or HARQ, so these are `unknown`; "
+                        "the run's %sul_harq_rtt_slots and rlc_retx_slots in the meta file may "
+                        "settle them",
+                        replay->saved.grants == WLY_NR_GRANTS_UNKNOWN ? "ul_grant_model, " : "");
     }
 }
 
@@ -309,8 +259,8 @@ static void replay_sample(struct replay *replay, const struct wly_nr_moment *mom
     } else {
         bool is_silent = row->dir == WHYLATE_NR_UL && row->tx == 0;
         push_row(env, is_silent ? NR_RECORD_SILENT_SAMPLE : NR_RECORD_SAMPLE, ticks, 0, row, 0);
-        if (row->tx == 0) {
-            replay_silence(replay, ue, row->dir, ticks);
+        if (row->tx == 0 && !replay->saved.has_causes) {
+            replay_silence(replay, ue, row, ticks);
         }
     }
 }
@@ -397,6 +347,7 @@ static void declare(struct replay *replay)
     }
     if (!replay->saved.has_causes) {
         declare_record(replay, NR_RECORD_WAIT_UNEXPLAINED);
+        declare_record(replay, NR_RECORD_WAIT_MAYBE_RETRY);
     }
     wly_source_events_complete(replay->source);
     wly_source_set(replay->source, NR_PROPERTY_OFFSET, "%" PRId64, replay->timeline.offset_ns);
@@ -409,8 +360,10 @@ static int rewind_replay(void *state, struct whylate_error *error)
     for (size_t i = 0; i < replay->envs.count; i++) {
         struct env *env = replay->envs.items[i];
         for (size_t j = 0; env && j < env->ues.count; j++) {
-            free(env->ues.items[j]->stories[WHYLATE_NR_UL].frames.items);
-            free(env->ues.items[j]->stories[WHYLATE_NR_DL].frames.items);
+            for (int direction = 0; direction < 2; direction++) {
+                free(env->ues.items[j]->stories[direction].frames.items);
+                wly_nr_link_clear(&env->ues.items[j]->links[direction]);
+            }
             free(env->ues.items[j]);
         }
         free(env ? env->ues.items : NULL);
@@ -456,6 +409,9 @@ static void *open_replay(struct wly_source *source, struct whylate_error *error)
         wly_source_warn(source,
                         "frames overtook each other, and the tables do not say where that "
                         "left those that never ended; these are shown without their blocks");
+    }
+    if (!replay->saved.has_causes) {
+        wly_nr_learn_habits(&replay->habits, &replay->saved, &replay->places, &replay->timeline);
     }
     replay->clock = wly_nr_clock(replay->timeline.tick_ns, 0);
     declare(replay);

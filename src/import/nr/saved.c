@@ -9,6 +9,8 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "base/words.h"
 #include "import/nr/meta.h"
 #include "import/parquet/parquet.h"
 
@@ -194,7 +196,7 @@ static const char *const grant_models[] = {"unknown", "lumped", "bsr"};
 struct description {
     int64_t processes, cells;
     int64_t refused, cause_rows; /* -1 if unknown */
-    bool dl, um;
+    bool dl;
     const char *truncated;
 };
 
@@ -212,10 +214,15 @@ static int read_meta(struct wly_nr_saved *saved, struct description *about, cons
     int64_t interruption_ns = scaled(meta, "ho_interruption_ms", 1e6, INT64_C(100000000000000));
     saved->interruption_ns = interruption_ns >= 0 ? interruption_ns : USUAL_INTERRUPTION_NS;
     about->processes = WLY_MAX(about->processes, scaled(meta, "n_harq", 1, 1024));
+    saved->knows_n_harq = scaled(meta, "n_harq", 1, 1024) > 0;
+    saved->ul_rtt_slots = scaled(meta, "ul_harq_rtt_slots", 1, 1000000);
+    saved->rlc_retx_slots = scaled(meta, "rlc_retx_slots", 1, 1000000);
+    saved->is_proactive =
+        wly_is_one_of(wly_nr_meta_text(meta, "proactive_grant"), "every_ul_slot per_period");
     about->cells = WLY_MAX(about->cells, scaled(meta, "n_cells", 1, 1024));
     about->dl |= strcmp(wly_nr_meta_text(meta, "dl"), "true") == 0;
     const char *mode = wly_nr_meta_text(meta, "harq_fail");
-    about->um |= strcmp(mode, "drop") == 0;
+    saved->loses_blocks |= strcmp(mode, "drop") == 0;
     for (size_t i = WLY_NR_GRANTS_LUMPED; i < WLY_COUNT_OF(grant_models); i++) {
         if (strcmp(wly_nr_meta_text(meta, "ul_grant_model"), grant_models[i]) == 0) {
             saved->grants = (enum wly_nr_grants)i;
@@ -253,14 +260,14 @@ static struct description survey(struct wly_nr_saved *saved)
         .processes = 1, .cells = 1, .refused = -1, .cause_rows = -1, .truncated = "unknown"};
     saved->slot_ns = 500000;
     saved->slots_per_step = 1;
-    saved->offset_ns = -1;
+    saved->offset_ns = saved->ul_rtt_slots = saved->rlc_retx_slots = -1;
     saved->interruption_ns = USUAL_INTERRUPTION_NS;
     for (size_t i = 0; i < saved->events.count; i++) {
         const struct whylate_nr_event *row = &saved->events.items[i];
         infer_grid(saved, row->step, row->g, row->t_ms);
         about.processes = WLY_MAX(about.processes, WLY_MIN(row->pid + 1, 1024));
         about.dl |= row->dir == WHYLATE_NR_DL;
-        about.um |= row->event == WHYLATE_NR_EVENT_HARQ_DROP;
+        saved->loses_blocks |= row->event == WHYLATE_NR_EVENT_HARQ_DROP;
         if (row->event == WHYLATE_NR_EVENT_TB_NEW && row->lo == row->hi) {
             saved->grants = WLY_NR_GRANTS_BSR;
         }
@@ -295,6 +302,18 @@ static void warn_of_missing_rows(const struct wly_nr_saved *saved, struct wly_so
     }
 }
 
+/* Only the table of causes says whose they were, and when. */
+static void doubt_refusals(struct wly_source *source, int64_t count)
+{
+    char *finding = wly_format_text("%s frame%s refused by a full queue, and not in these tables",
+                                    wly_count(count).text, wly_plural(count));
+    wly_source_warn(source, "%s", finding);
+    wly_source_doubt(source,
+                     &(struct whylate_doubt){WLY_UNLISTED_DROPS, WHYLATE_SEVERITY_SERIOUS, count,
+                                             finding, "Keep the .causes table beside them"});
+    free(finding);
+}
+
 static int describe(struct wly_nr_saved *saved, struct wly_source *source, char *const *paths,
                     struct whylate_error *error)
 {
@@ -310,20 +329,15 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, char 
     if (strcmp(about.truncated, "true") == 0) {
         wly_source_omit(source, NR_TRUNCATION_WARNING);
     }
-    if (about.refused > 0) {
-        char *omission = wly_format_text(
-            "the queues of traced UEs refused frames, %" PRId64
-            " in all, which are not in the tables; raise frame_buffer to see their delays",
-            about.refused);
-        wly_source_omit(source, omission);
-        free(omission);
-    }
     if (about.refused >= 0) {
         wly_source_set(source, NR_PROPERTY_REFUSED, "%" PRId64, about.refused);
     }
     if (about.cause_rows >= 0 &&
         wly_nr_read_causes(saved, source, paths[WLY_NR_CAUSES], about.cause_rows, error) < 0) {
         return -1;
+    }
+    if (about.refused > 0 && !saved->has_causes) {
+        doubt_refusals(source, about.refused);
     }
     warn_of_missing_rows(saved, source, paths[WLY_NR_SAMPLES] != NULL);
     if (!saved->has_causes) {
@@ -337,7 +351,7 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, char 
     wly_source_set(source, NR_PROPERTY_HARQ, "%" PRId64, about.processes);
     wly_source_set(source, NR_PROPERTY_CELLS, "%" PRId64, about.cells);
     wly_source_set(source, NR_PROPERTY_DL, "%s", about.dl ? "true" : "false");
-    wly_source_set(source, NR_PROPERTY_HARQ_FAIL, "%s", about.um ? "drop" : "rlc_am");
+    wly_source_set(source, NR_PROPERTY_HARQ_FAIL, "%s", saved->loses_blocks ? "drop" : "rlc_am");
     wly_source_set(source, NR_PROPERTY_TRUNCATED, "%s", about.truncated);
     return 0;
 }

@@ -30,6 +30,9 @@ struct wly_nr_saved {
     int64_t offset_ns; /* -1 if the meta file does not say */
     int64_t interruption_ns;
     int64_t n_harq; /* at least; without a meta file, as many as the events show */
+    int64_t ul_rtt_slots, rlc_retx_slots; /* -1 if the meta file does not say */
+    bool knows_n_harq, is_proactive;
+    bool loses_blocks; /* RLC UM */
 };
 
 enum wly_nr_part {

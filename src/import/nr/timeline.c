@@ -24,6 +24,18 @@ static int compare_moments(const void *left, const void *right)
     return WLY_COMPARE(a->row, b->row);
 }
 
+/* Tables list a slot's new blocks before its retransmissions, which had its first mini-slots. */
+static enum wly_nr_moment_kind kind_of(int64_t event)
+{
+    if (event <= WHYLATE_NR_EVENT_ARRIVAL) {
+        return WLY_NR_STEP_START;
+    }
+    if (event <= WHYLATE_NR_EVENT_GRANT || event == WHYLATE_NR_EVENT_TB_RETX) {
+        return WLY_NR_SLOT_START;
+    }
+    return event >= WHYLATE_NR_EVENT_RACH_PREAMBLE ? WLY_NR_STEP_END : WLY_NR_SLOT_EVENT;
+}
+
 static void add_rows(struct wly_nr_timeline *timeline, const struct wly_nr_saved *saved)
 {
     for (uint32_t i = 0; i < saved->events.count; i++) {
@@ -31,14 +43,11 @@ static void add_rows(struct wly_nr_timeline *timeline, const struct wly_nr_saved
         if (saved->has_causes && nr_is_frame_record(row->event)) {
             continue;
         }
-        enum wly_nr_moment_kind kind =
-            row->event >= WHYLATE_NR_EVENT_RACH_PREAMBLE ? WLY_NR_STEP_END : WLY_NR_SLOT_EVENT;
-        *WLY_APPEND(&timeline->moments) = (struct wly_nr_moment){
-            .time_ns = ns_of(row->t_ms),
-            .run = row->run,
-            .episode = row->episode,
-            .kind = row->event <= WHYLATE_NR_EVENT_ARRIVAL ? WLY_NR_STEP_START : kind,
-            .row = i};
+        *WLY_APPEND(&timeline->moments) = (struct wly_nr_moment){.time_ns = ns_of(row->t_ms),
+                                                                 .run = row->run,
+                                                                 .episode = row->episode,
+                                                                 .kind = kind_of(row->event),
+                                                                 .row = i};
     }
     for (uint32_t i = 0; i < saved->causes.count; i++) {
         const struct nr_cause_row *row = &saved->causes.items[i];
@@ -209,7 +218,7 @@ static bool join_runs(struct wly_nr_timeline *timeline, const struct wly_nr_save
         timeline->tick_ns = (int64_t)wly_nr_clock(timeline->tick_ns, moment->time_ns).period_num;
         moment->origin_ns = origin_ns;
         moment->time_ns += origin_ns;
-        end_ns = moment->time_ns + (moment->kind >= WLY_NR_SLOT_EVENT);
+        end_ns = moment->time_ns + (moment->kind >= WLY_NR_SLOT_START);
     }
     return end_ns < MAX_CLOCK_NS;
 }

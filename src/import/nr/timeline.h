@@ -10,8 +10,9 @@ enum wly_nr_moment_kind {
     WLY_NR_IN_ORDER, /* a delivery, before the processing offset */
     WLY_NR_STEP_END,
     WLY_NR_STEP_START,
-    WLY_NR_CAUSE,   /* a row of the table of causes */
-    WLY_NR_RESUMED, /* the end of a handover's interruption */
+    WLY_NR_CAUSE,      /* a row of the table of causes */
+    WLY_NR_RESUMED,    /* the end of a handover's interruption */
+    WLY_NR_SLOT_START, /* requests, grants and retransmissions */
     WLY_NR_SLOT_EVENT,
     WLY_NR_SLOT_SAMPLE,
     WLY_NR_NEXT_ACCESS /* the state that the UE's next sample will show */
