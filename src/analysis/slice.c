@@ -190,7 +190,8 @@ static void take_gap(struct wly_scan *scan, const struct whylate_record *record)
     }
 }
 
-/* A backlog crosses the slice's end just as a journey does. */
+/* A backlog crosses the slice's end just as a journey does: whoever explains later waits in it
+ * must have seen its culprit. */
 static void note_backlogs(struct wly_scan *scan)
 {
     scan->is_past_own = true;
@@ -199,7 +200,7 @@ static void note_backlogs(struct wly_scan *scan)
     }
     for (size_t i = 0; i < scan->timelines.by_stream.count; i++) {
         const struct wly_timeline *timeline = &scan->timelines.by_stream.items[i];
-        if (wly_timeline_recovers(timeline) && timeline->wait_ns) {
+        if (timeline->culprit_ns && timeline->wait_ns) {
             *WLY_APPEND(&scan->yield->loose.crossings) =
                 (struct wly_gap){timeline->culprit_start_ns, scan->tracker.own.until_ns};
         }

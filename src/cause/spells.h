@@ -20,6 +20,28 @@ static inline bool wly_spell_takes_the_blame(const struct wly_timeline *timeline
            (ns / 2 > timeline->wait_ns && ns > timeline->culprit_ns / 4);
 }
 
+/* Whether the message being served has waited clearly longer than the culprit did, but by no more
+ * than the culprit can account for. */
+static inline bool wly_timeline_serves_a_victim(const struct wly_timeline *timeline)
+{
+    return timeline->wait_ns > timeline->culprit_wait_ns + timeline->culprit_wait_ns / 2 &&
+           (timeline->wait_ns - timeline->culprit_wait_ns) / 4 <= timeline->culprit_ns;
+}
+
+/* A queue may never be empty. Its culprit is then past once a message that came after the last
+ * victim is none itself: the wait is back to what it was, or has piled up far beyond. */
+static inline void wly_timeline_serve_next(struct wly_timeline *timeline, uint32_t last_journey,
+                                           uint64_t ready_ns)
+{
+    if (last_journey == timeline->culprit_journey || wly_timeline_serves_a_victim(timeline)) {
+        timeline->victim_done_ns = timeline->free_ns;
+    }
+    timeline->wait_ns = timeline->free_ns - ready_ns;
+    if (ready_ns > timeline->victim_done_ns && !wly_timeline_serves_a_victim(timeline)) {
+        timeline->culprit_ns = timeline->culprit_journey = 0;
+    }
+}
+
 WLY_ALWAYS_INLINE void wly_timeline_add_spell(struct wly_timeline *timeline,
                                               const struct wly_ended_hop *hop)
 {
@@ -49,15 +71,19 @@ WLY_ALWAYS_INLINE void wly_timeline_add_spell(struct wly_timeline *timeline,
     if (wly_timeline_has_switches(timeline)) {
         wly_spell_add_states(timeline, spell, previous);
     }
-    timeline->wait_ns =
-        hop->journey != previous->journey ? start_ns - hop->start_ns : timeline->wait_ns;
-    if (hop->start_ns <= timeline->free_ns && timeline->spell_count &&
-        !wly_spell_takes_the_blame(timeline, hop->journey, end_ns - start_ns)) {
-        spell->culprit_distance = previous->culprit_distance + 1;
+    bool was_ready = hop->start_ns <= timeline->free_ns && timeline->spell_count;
+    if (hop->journey != previous->journey && was_ready) {
+        wly_timeline_serve_next(timeline, previous->journey, hop->start_ns);
+    } else if (hop->journey != previous->journey) {
+        timeline->wait_ns = 0;
+    }
+    if (was_ready && !wly_spell_takes_the_blame(timeline, hop->journey, end_ns - start_ns)) {
+        spell->culprit_distance = timeline->culprit_ns ? previous->culprit_distance + 1 : 0;
     } else {
         spell->culprit_distance = 0;
         timeline->culprit_start_ns = start_ns;
         timeline->culprit_ns = end_ns - start_ns;
+        timeline->culprit_wait_ns = timeline->wait_ns;
         timeline->culprit_journey = hop->journey;
     }
     timeline->spell_count++;

@@ -6,7 +6,6 @@
 #define MAX_BACKLOGS_SEARCHED 256U
 #define MAX_SWITCHES_SEARCHED 256U
 #define SPELLS_SEARCHED_FOR_NAMES (8 * WHYLATE_NAMED_AHEAD)
-#define SPELLS_THAT_ARE_A_STALL 16U
 #define MAX_OPEN_ACTIVITIES 64U
 #define LEAST_FORGOTTEN 64U /* more than must be moved, or it is not worth it */
 
@@ -193,16 +192,6 @@ void wly_spell_add_states(const struct wly_timeline *timeline, struct wly_spell 
     spell->switches = schedule->count;
 }
 
-bool wly_timeline_recovers(const struct wly_timeline *timeline)
-{
-    if (!timeline->spell_count) {
-        return false;
-    }
-    const struct wly_spell *last = ITEM(&timeline->spells, timeline->spells.count - 1);
-    return timeline->culprit_ns > timeline->wait_ns / 2 &&
-           timeline->culprit_ns / SPELLS_THAT_ARE_A_STALL > last->total_ns / timeline->spell_count;
-}
-
 /* A snapshot comes while its block is the thread's latest state, and so in no total yet. */
 static void take_snapshot(struct wly_timelines *timelines, const struct wly_note *note,
                           const struct whylate_record *record)
@@ -337,7 +326,9 @@ static uint64_t first_spell_after(const struct wly_timeline *timeline, uint64_t 
 static uint64_t place_of_culprit(const struct wly_timeline *timeline, uint64_t at)
 {
     const struct wly_spell *spell = ITEM(&timeline->spells, at);
-    return place_of_spell(timeline, spell->number - spell->culprit_distance);
+    return spell->culprit_distance
+               ? place_of_spell(timeline, spell->number - spell->culprit_distance)
+               : at;
 }
 
 uint64_t wly_timeline_backlog_start(const struct wly_timeline *timeline, uint64_t since_ns)

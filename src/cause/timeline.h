@@ -45,7 +45,7 @@ struct wly_spell {
     uint64_t number;   /* among its thread's, from 0 */
     uint64_t message_id, born_ns;
     uint32_t journey;          /* WLY_ACTIVITY for an activity */
-    uint32_t culprit_distance; /* back to the spell that started its backlog */
+    uint32_t culprit_distance; /* back to the spell that started its backlog, if one did */
     uint16_t from_event, to_event;
     bool is_bounded;    /* its message had the thread's previous stamp too */
     bool was_overtaken; /* see overtaking.h */
@@ -74,7 +74,8 @@ struct wly_timeline {
     uint64_t free_ns;              /* the end of its last spell */
     uint64_t wait_ns;              /* of the message that it is serving */
     uint64_t culprit_start_ns;
-    uint64_t culprit_ns; /* the length of the spell that started its backlog */
+    uint64_t culprit_ns; /* the length of the spell that started its backlog; 0 in a pile-up */
+    uint64_t culprit_wait_ns, victim_done_ns;
     uint32_t culprit_journey;
     uint64_t stamped_ns, begun_ns; /* its last stage, and the last that began a message */
     uint64_t youngest_ns;          /* the latest beginning of a message that it has stamped */
@@ -112,10 +113,6 @@ struct wly_ended_hop {
     uint64_t message_id, born_ns;
     uint32_t journey, from_event, to_event, cause;
 };
-
-/* Whether the thread is still working off a backlog that one long spell began, at
- * `culprit_start_ns`. Whoever explains later waits there must have seen that spell. */
-bool wly_timeline_recovers(const struct wly_timeline *timeline);
 
 /* The earliest time at which a backlog began that a hop from `since_ns` on may wait in. */
 uint64_t wly_timeline_backlog_start(const struct wly_timeline *timeline, uint64_t since_ns);

@@ -147,11 +147,10 @@ static void write_queueing(FILE *out, const struct wly_analysis *analysis,
     } else if (!behind->from) {
         wly_print(out, " behind message %s", ID(analysis, behind->id));
     } else if (behind->end_ns - behind->start_ns < verdict->excess_ns / 2) {
-        wly_print(
-            out,
-            " behind %s hops of other messages, in a backlog that goes back to message %s.\nNone "
-            "of them was very long: work came faster than its thread ",
-            wly_count(verdict->hop->evidence->ahead_count).text, ID(analysis, behind->id));
+        wly_print(out,
+                  " behind %s hops of other messages, from message %s on.\nNone "
+                  "of them took most of that: work came faster than its thread ",
+                  wly_count(verdict->hop->evidence->ahead_count).text, ID(analysis, behind->id));
         write_thread(out, analysis, behind);
         fputs(" did it", out);
         if (state_at(journey, 1) && ahead && ahead->stack) {

@@ -91,6 +91,30 @@ def test_a_burst_is_one_pile_up(whylate, scripted):
     assert "work came faster" in whylate("explain", run).stdout
 
 
+def test_each_stall_has_its_own_victims_in_a_queue_that_is_never_empty(whylate, scripted):
+    dice, stalls = random.Random(1), {100: 30_000, 400: 1000, 700: 3000}
+    service_us = [stalls.get(id, dice.randint(10, 30)) for id in range(1000)]
+    arrivals, done = [], []
+    for id in range(1000):
+        arrivals.append(done[id - 8] + 1 if id >= 8 else id)
+        done.append(max(arrivals[-1], done[-1] if done else 0) + 2 + service_us[id])
+    summary = whylate.json("summary", scripted(served(arrivals, service_us.__getitem__)))
+    found = {int(each["origin"]["id"]): each["late"] for each in summary["incidents"]}
+    assert found == dict.fromkeys(stalls, 8)
+
+
+def test_a_pile_up_across_slices_is_told_as_on_one(whylate, scripted):
+    dice = random.Random(1)
+    rows = served(steady(24_000), lambda id: dice.randint(50, 150) // (2 if id < 7000 else 1))
+    run = scripted(rows)
+    worst = whylate.json("explain", run)["messages"][0]
+    # A window for back-dated records makes one slice of it.
+    assert worst == whylate.json("explain", run, "--window", "10s")["messages"][0]
+    sent_us = int(worst["id"]) * 100
+    being_served = min(id for _, us, _, stage, id in rows if stage == "done" and us > sent_us)
+    assert worst["verdict"]["behind"] == str(being_served)
+
+
 def test_a_steady_run_has_no_incident(whylate, scripted):
     dice = random.Random(1)
     run = scripted(served(steady(500), lambda id: dice.uniform(8, 12)))

@@ -135,16 +135,8 @@ for id in range(1500):
 jobs.put(None)
 """)
     assert_same(Fleet(client, path), path)
-
-    # Its queue is never empty, and other slices date that pile-up from their own start.
-    def undated(summary):
-        lateness_ns = sum(root["lateness_ns"] for root in summary["roots"])
-        return summary | {"incidents": None, "telling_fields": None, "roots": lateness_ns}
-
-    alone = undated(wl.open(path).summary())
     for overlap_ns in (0, None):
-        merged = Fleet(client, path, pieces=4, overlap_ns=overlap_ns).summary()
-        assert undated(merged) == alone
+        assert_same(Fleet(client, path, pieces=4, overlap_ns=overlap_ns), path)
 
 
 def test_lost_records_are_counted_once(client, record):
