@@ -76,7 +76,8 @@ static size_t decode(struct wly_text *text, char *out)
     return (size_t)(end - out);
 }
 
-/* The encoding that the first bytes of a file show, and the length of their byte order mark. */
+/* The encoding that the first bytes of a file show, and the length of their byte order mark.
+ * Detectors that guess a language misread tables, which have few words (docs/performance.md). */
 static const char *find_encoding(const char *bytes, size_t count, int32_t *mark_bytes)
 {
     UErrorCode status = U_ZERO_ERROR;

@@ -116,22 +116,85 @@ def beside(name, value):
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "is_doubt"),
+    ("name", "value"),
     [
-        ("max_latency_ms", lambda took, n: 500, False),
-        ("latency_slo_ms", lambda took, n: 500 + n % 2 * 300, False),
-        ("latency_target_ms", lambda took, n: 500 + n % 2 * 300, True),
-        ("p99_latency_ms", lambda took, n: 500 + n, True),
-        ("gpu_total_ms", lambda took, n: took * 8, True),
-        ("audio_duration_s", lambda took, n: took / 4, True),
-        ("duration_s", lambda took, n: 3 + n, True),
+        ("max_latency_ms", lambda took, n: 500),
+        ("latency_slo_ms", lambda took, n: 500 + n % 2 * 300),
+        ("latency_target_ms", lambda took, n: 500 + n % 2 * 300),
+        ("p99_latency_ms", lambda took, n: 500 + n),
+        ("gpu_total_ms", lambda took, n: took * 8),
+        ("audio_duration_s", lambda took, n: took / 4),
     ],
 )
-def test_the_longest_is_not_silently_the_total(read, save, name, value, is_doubt):
+def test_the_plain_name_is_the_total_and_not_the_longest(read, save, name, value):
     text, truth = beside(name, value)
     stream = read(save(text))
-    assert totals(stream) == truth
-    assert [name in warning for warning in stream["warnings"]] == [True] * is_doubt
+    assert (totals(stream), stream["warnings"]) == (truth, [])
+
+
+def written(header, line, rows=None):
+    rows = rows or arrivals(1)
+    lines = [line(t, took, n) + "\n" for t, took, n in rows]
+    return header + "\n" + "".join(lines), sorted(r[1] * MS for r in rows)
+
+
+UNSETTLED = {
+    "ts,inference_ms": (lambda t, d, n: f"{EPOCH_MS + t},{d}", "inference_ms"),
+    'ts,"a, b (ms)"': (lambda t, d, n: f"{EPOCH_MS + t},{d}", "2"),
+    "ts,latency_ms,duration_s": (lambda t, d, n: f"{EPOCH_MS + t},{d},{n / 9999}", "latency_ms"),
+    "ts,dns_ms,wait_ms": (lambda t, d, n: f"{EPOCH_MS + t},{n % 2},{d - n % 2}", "dns_ms,wait_ms"),
+}
+
+
+@pytest.mark.parametrize("header", UNSETTLED)
+def test_an_unsettled_total_is_refused_with_a_flag_that_works(read, save, header):
+    line, flag = UNSETTLED[header]
+    text, truth = written(header, line)
+    assert f"--duration-column '{flag}'" in read(save(text), status=2)
+    stream = read(save(text), duration_column=flag)
+    assert (totals(stream), stream["warnings"]) == (truth, [])
+
+
+SETTLED = {
+    "ts,tx_packets,rx_packets,rtt_ms": lambda t, d, n: (
+        f"{EPOCH_MS + t},{9 * MS + t + n},{9 * MS + t - n},{d}"
+    ),
+    "request_time_ns,response_time_ns": lambda t, d, n: (
+        f"{(86_400_000 + t) * MS},{(86_400_000 + t + d) * MS}"
+    ),
+    "ts,attr.cpuNanos,attr.durationMillis": lambda t, d, n: f"{EPOCH_MS + t},{d * 300_000 + n},{d}",
+    "ts,a_tokens,b_tokens,total_tokens,latency_ms": lambda t, d, n: (
+        f"{EPOCH_MS + t},{n},{t % 97},{n + t % 97},{d}"
+    ),
+    "memory,t0_us,t1_us": lambda t, d, n: f"{1500 * MS + t * 9},{t * 1000},{(t + d) * 1000}",
+    "capture,publish,cpu_ms": lambda t, d, n: f"{EPOCH_MS + t},{EPOCH_MS + t + d},{d / 2}",
+    "send_ms,recv_ms": lambda t, d, n: f"{t / 10**4},{t / 10**4 + d:.4f}",
+}
+
+
+@pytest.mark.parametrize("header", SETTLED)
+def test_other_numbers_do_not_displace_the_total(read, save, header):
+    text, truth = written(header, SETTLED[header])
+    stream = read(save(text))
+    assert (totals(stream), stream["warnings"]) == (truth, [])
+
+
+def test_the_pace_of_the_rows_bears_out_an_unknown_name(read, save):
+    text, truth = written("ts,infer_ms", lambda t, d, n: f"{EPOCH_MS + t},{d}", closed_loop(1, 1))
+    stream = read(save(text))
+    assert (totals(stream), stream["warnings"]) == (truth, [])
+
+
+@pytest.mark.parametrize("latency", [False, True])
+def test_the_step_to_the_next_row_is_the_total_unless_a_latency_is_named(read, save, latency):
+    took = [200 + d for _, d, _ in arrivals(1)]
+    lines = [
+        f"{sum(took[:n])},{sum(took[:n])},{d},{d * 7 % 500},{d - 150}\n" for n, d in enumerate(took)
+    ]
+    header = f"begin_ms,animation_ms,frame_ms,gpu_ms,{'latency_ms' if latency else 'cpu_ms'}\n"
+    stream = read(save(header + "".join(lines)))
+    assert totals(stream) == sorted((d - 150 * latency) * MS for d in took)
+    assert (stream["records"][0]["ns"], stream["warnings"]) == (0, [])
 
 
 @pytest.mark.parametrize("name", ["cache_ttl_s", "rate_mb_s", "tokens_per_sec"])
@@ -160,7 +223,13 @@ def test_a_date_that_keeps_no_pace_is_not_silently_a_stage(read, save):
     chance = random.Random(1)
     rows = [(EPOCH_MS - chance.randrange(10**9), EPOCH_MS + t, d) for t, d, _ in arrivals(1)]
     path = save("joined_ms,sent_ms,done_ms\n" + "".join(f"{j},{t},{t + d}\n" for j, t, d in rows))
-    (warning,) = read(path)["warnings"]
-    assert '"joined_ms"' in warning
+    assert '"joined_ms" keeps no pace' in read(path, status=2)
     stream = read(path, time_columns="sent_ms,done_ms")
     assert (totals(stream), stream["warnings"]) == (sorted(r[2] * MS for r in rows), [])
+
+
+def test_a_first_stage_that_a_backlog_leaves_behind_is_not_silently_dropped(read, save):
+    rows = [(n * 31, n * 90 + 5, n * 90 + 6 + n % 5) for n in range(50)]
+    path = save("taken_up_ms,done_ms,put_ms\n" + "".join(f"{b},{c},{a}\n" for a, b, c in rows))
+    assert '"put_ms" may be a time' in read(path, status=2)
+    assert totals(read(path, time_columns="*")) == sorted((c - a) * MS for a, _, c in rows)

@@ -47,7 +47,7 @@ LAYOUTS = {
         lambda t, a, b, url: f"{t},{a + b},{url},{t % 977},{a},{t // 999 % 99},{t // 999 % 99}",
     ),
     "a stated unit": ("time,path,rt_us", lambda t, a, b, url: f"{iso(t)},{url},{(a + b) * 1000}"),
-    "units in the cells": ("ts,path,spent", lambda t, a, b, url: f"{t // 1000},{url},{a + b}ms"),
+    "units in the cells": ("ts,path,took", lambda t, a, b, url: f"{t // 1000},{url},{a + b}ms"),
     "minutes in the cells": ("ts,took", lambda t, a, b, url: f"{t / 1000},0m{(a + b) / 1000}s"),
     "a duration like a clock": ("at,elapsed", lambda t, a, b, url: f"{t},00:00:0{(a + b) / 1000}"),
     "a sum": ("at,x_ms,y_ms,z_ms", lambda t, a, b, url: f"{t},{a},{a + b},{b}"),
@@ -198,12 +198,6 @@ def counter(start, step, total, count=30):
         ("took\n1:30\n75:02\n", ["minutes", "hours"], {"duration_unit": "min"}, 90 * 10**9),
         ("took\n1:30\n75:02\n", ["minutes", "hours"], {"duration_unit": "h"}, 5400 * 10**9),
         ("latency\n43\n50\n", ["ms", "us"], {"duration_unit": "s"}, 43 * 10**9),
-        (
-            "a_ms,b_ms\n3,20\n2,25\n4,90\n2,21\n3,19\n",
-            ["durations"],
-            {"duration_column": "a_ms,b_ms"},
-            22 * MS,
-        ),
     ],
 )
 def test_two_plausible_readings_are_a_doubt(read, save, text, readings, flags, least_ns):
@@ -358,7 +352,7 @@ def listed(header, line):
         ("Wait (125 us)", 125_000),
         ("took [0.5ms]", 500_000),
         ("latencyus", 1000),
-        ("MSBUSY", MS),
+        ("MSRUNTIME", MS),
         ("took_min", 60 * 10**9),
         ("Run time [h]", 3600 * 10**9),
     ],
@@ -385,14 +379,13 @@ def test_a_duration_is_finer_than_dates_in_whole_seconds(read, save):
 
 
 @pytest.mark.parametrize("lag", [lambda n: 300 + n, lambda n: 5000])
-def test_a_duration_that_contradicts_the_dates_is_a_doubt(read, save, lag):
+def test_a_duration_that_contradicts_the_dates_is_refused(read, save, lag):
     def line(n, took):
         start = EPOCH_S * 1000 + n * 2301
         return f"{iso(start)},{iso(start + lag(n))},{took}"
 
     path = save(listed("seen,stored,took_ms", line))
-    (warning,) = read(path)["warnings"]
-    assert "--duration-column 'took_ms'" in warning
+    assert "--duration-column 'took_ms'" in read(path, status=2)
     assert totals(read(path, duration_column="took_ms")) == sorted(took * MS for took in TOOK)
     assert read(path, duration_column="none")["warnings"] == []
 
@@ -400,8 +393,7 @@ def test_a_duration_that_contradicts_the_dates_is_a_doubt(read, save, lag):
 def test_the_total_of_a_part_is_not_taken_silently(read, save):
     text = listed("id,db_latency_ms,response_ms", lambda n, took: f"{n},{5 + n * 3 % 7},{took}")
     assert totals(read(save(text))) == sorted(took * MS for took in TOOK)
-    (warning,) = read(save(text.replace("response", "page")))["warnings"]
-    assert '"page_ms" is longer' in warning
+    assert "--duration-column 'page_ms'" in read(save(text.replace("response", "page")), status=2)
 
 
 @pytest.mark.parametrize("label", ["", "Gesamt", "All 30"])
@@ -528,13 +520,13 @@ def test_a_log_of_a_web_server_with_its_fields_announced(read, save):
     assert totals(read(path, duration_unit="ms")) == sorted(took * MS for took in TOOK)
 
 
-def test_without_a_header_the_numbers_that_scatter_are_the_duration(read, save):
+def test_without_a_header_the_numbers_that_scatter_are_suggested(read, save):
     def line(n, took):
         return f"{(EPOCH_S * 1000 + (n ^ 1) * 90) * MS},200,{took * MS + n},/p{n % 3}"
 
-    stream = read(save(listed("", line)))
-    assert [ns // MS for ns in totals(stream)] == sorted(TOOK)
-    assert "--duration-column" in stream["warnings"][0]
+    path = save(listed("", line))
+    assert "--duration-column 'column3'" in read(path, status=2)
+    assert [ns // MS for ns in totals(read(path, duration_column="column3"))] == sorted(TOOK)
 
 
 def test_when_a_line_was_stored_is_not_silently_its_end(read, save):
@@ -542,4 +534,4 @@ def test_when_a_line_was_stored_is_not_silently_its_end(read, save):
         start = EPOCH_S * 1000 + n * 2301
         return f"{iso(start)},{iso(start + 9000 + n * 77)},{took}ms"
 
-    assert "'latency'" in read(save(listed("seen,stored,latency", line)))["warnings"][0]
+    assert "'latency'" in read(save(listed("seen,stored,latency", line)), status=2)

@@ -310,7 +310,6 @@ def test_damage_is_reported_and_the_rest_is_used(read, save, ending, warning):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        ("id,parse_ms,db_ms\n1,3,20\n2,2,25\n3,4,90\n4,2,21\n5,3,19\n", "look like durations"),
         ("in_ms,out_ms\n10,8\n20,25\n30,33\n", "1 of its rows, first in line 2"),
         ("in_ns;out_ns\n1.000;2.500\n", "--decimal-mark comma"),
         ("in,out\n45498.25,45498.5\n", "days for a spreadsheet"),

@@ -9,6 +9,7 @@
 #include "import/table/measure.h"
 
 #define NAMES_SHOWN 12
+#define LONGEST_WORD_BYTES 40
 
 int wly_table_fail(const struct wly_table *table, const char *problem, const char *remedy,
                    struct whylate_error *error)
@@ -80,6 +81,20 @@ void wly_table_give_part(struct wly_table *table, struct wly_column *column, enu
     } else {
         *WLY_APPEND(&table->parts) = column;
     }
+}
+
+void wly_table_keep_times(struct wly_table *table, size_t count)
+{
+    for (; table->times.count > count; table->times.count--) {
+        table->times.items[table->times.count - 1]->part = WLY_PART_FIELD;
+    }
+}
+
+char *wly_column_as_word(const struct wly_column *column)
+{
+    bool is_awkward = strpbrk(column->name, ",'*?") || strlen(column->name) > LONGEST_WORD_BYTES ||
+                      strcmp(column->name, "none") == 0;
+    return is_awkward ? wly_format_text("%zu", column->number + 1) : wly_copy_text(column->name);
 }
 
 static int take_named(struct wly_table *table, const char *flag, const char *name,

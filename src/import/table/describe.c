@@ -35,6 +35,11 @@ static void add_unit(struct wly_bytes *text, const struct wly_table *table,
         add(text, "by cell");
     } else if (table->counted && column->hints.counted) {
         add(text, table->counted);
+    } else if (table->counted && table->times.count && table->times.items[0]->hints.counted) {
+        char words[48];
+        snprintf(words, sizeof words, "steps of %.6Lg %s", wly_column_unit_ns(column),
+                 table->counted);
+        add(text, words);
     } else if (column->power == 9 && (column->factor == 60 || column->factor == 3600)) {
         add(text, column->factor == 60 ? "minutes" : "hours");
     } else if (column->power == 11) {

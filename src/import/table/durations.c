@@ -1,14 +1,15 @@
 /* In a table with one time or none: which duration is the whole of a row, and which are its parts.
  *
- * The whole is, in this order, the duration that equals the step from an earlier row's time, the
- * one that others sum to, or the longest that is named like a total. Only durations that sum to it
- * are its parts; others may overlap, and stay fields.
+ * `tests` narrows the candidates until one is left, or else the user must choose. Only durations
+ * that sum to the whole are its parts; others may overlap, and stay fields.
  */
 #include <math.h>
 
+#include "base/bytes.h"
 #include "import/table/measure.h"
 
 #define MAX_CANDIDATES 32
+#define NAMES_SUGGESTED 6U
 #define MAX_SUMMANDS 12 /* every subset of these is tried */
 
 struct columns {
@@ -27,37 +28,29 @@ bool wly_column_may_be_duration(const struct wly_column *column)
 {
     if (wly_column_holds_dates(column)) { /* 00:01:30, or 2 days 00:01:30 */
         return column->part == WLY_PART_FIELD && column->least >= 0 &&
-               column->most < 1000.0 * WLY_DAY_NS &&
-               (wly_column_means(column, WLY_MEANS_TOTAL) ||
-                wly_column_means(column, WLY_MEANS_DURATION));
+               column->most < 1000.0 * WLY_DAY_NS && wly_column_means(column, WLY_MEANS_DURATION);
     }
-    switch (column->hints.meaning) {
-    case WLY_MEANS_TOTAL:
-    case WLY_MEANS_DURATION:
-        return holds_amounts(column);
-    case WLY_MEANS_TIME:
-        return holds_amounts(column) && !column->hints.is_start && !column->hints.is_end;
-    case WLY_MEANS_NOTHING:
-        return holds_amounts(column) &&
-               (wly_column_stated_power(column) != WLY_NO_UNIT || column->hints.counted);
-    default:
-        return false;
-    }
+    bool has_other_part =
+        !wly_column_means(column, WLY_MEANS_NOTHING) && column->hints.meaning < WLY_MEANS_DURATION;
+    return !has_other_part && wly_column_is_timed(column) && holds_amounts(column);
 }
 
-struct wly_column *wly_table_unnamed_duration(const struct wly_table *table)
+/* Without a header, any numbers that scatter may be durations. */
+static bool is_candidate(const struct wly_table *table, const struct wly_column *column)
 {
-    struct wly_column *found = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < table->columns.count && !table->header_line && !table->sheet; i++) {
-        struct wly_column *column = &table->columns.items[i];
-        if (holds_amounts(column) && column != table->id && column != table->stage_name &&
-            wly_column_scatters(column)) {
-            found = column;
-            count++;
-        }
+    return column != table->id && column != table->stage_name && column != table->other_clock &&
+           (wly_column_may_be_duration(column) ||
+            (!table->header_line && !table->sheet && holds_amounts(column) &&
+             (table->columns.count == 1 || wly_column_scatters(column))));
+}
+
+bool wly_table_may_have_durations(const struct wly_table *table)
+{
+    bool has_one = table->parts.count > 0;
+    for (size_t i = 0; i < table->columns.count && !has_one; i++) {
+        has_one = is_candidate(table, &table->columns.items[i]);
     }
-    return count == 1 ? found : NULL;
+    return has_one;
 }
 
 /* From the part's unit to the total's. One that states none is taken to have the other's. */
@@ -147,184 +140,144 @@ static struct columns find_parts(struct wly_table *table, const struct wly_colum
     return parts;
 }
 
+/* Whether no row has one of the others longer than `total`. What never varies is a setting. */
 static bool holds_all(const struct wly_column *total, const struct columns *others)
 {
     for (size_t i = 0; i < others->count; i++) {
         const struct wly_column *other = others->items[i];
-        struct wly_comparison seen = wly_compare(other, scale_to(other, total), total);
-        if (other != total && (!seen.rows || !seen.is_never_later)) {
+        if (other->least < other->most &&
+            !wly_compare(other, scale_to(other, total), total).is_never_later) {
             return false;
         }
     }
     return true;
 }
 
-/* The longest that is named like a total, of those that most rows have. */
-static struct wly_column *longest_total(const struct columns *totals)
+struct choice {
+    struct wly_table *table;
+    struct columns all, left;
+};
+
+static bool is_named_or_summed_whole(const struct choice *choice, const struct wly_column *column)
 {
-    struct wly_column *best = NULL;
-    for (size_t i = 0; i < totals->count; i++) {
-        struct wly_column *column = totals->items[i];
-        bool is_longer = best && wly_column_filled(column) * 2 > wly_column_filled(best) &&
-                         wly_compare(column, scale_to(column, best), best).gap > 0;
-        if (!best || wly_column_filled(column) > 2 * wly_column_filled(best) || is_longer) {
-            best = column;
-        }
-    }
-    return best;
+    return wly_column_is_plainly(column, WLY_MEANS_DURATION) ||
+           (wly_column_is_timed(column) && holds_all(column, &choice->all) &&
+            find_parts(choice->table, column).count);
 }
 
-/* A duration that outlasts `total` in every row, where that is named like the total of a part. */
-static const struct wly_column *find_longer(const struct wly_column *total,
-                                            const struct columns *candidates)
+/* Of JMeter's "elapsed" and "Latency", the first. But "duration_s" beside "latency_ms" may be the
+ * length of what was worked on, and what advances with the rows may be an unseen clock. */
+static bool holds_the_others(const struct choice *choice, const struct wly_column *column)
 {
-    for (size_t i = 0; i < candidates->count && total->hints.is_qualified; i++) {
-        const struct wly_column *other = candidates->items[i];
-        struct wly_comparison seen = wly_compare(other, scale_to(other, total), total);
-        if (seen.rows && seen.is_never_earlier && seen.gap > 0 && other->least < other->most) {
-            return other;
-        }
+    bool holds = holds_all(column, &choice->left) &&
+                 (choice->table->times.count || !wly_column_advances(column));
+    for (size_t i = 0; i < choice->left.count; i++) {
+        const struct wly_column *other = choice->left.items[i];
+        holds &= scale_to(other, column) == 1 && column->hints.is_plain >= other->hints.is_plain;
     }
-    return NULL;
+    return holds && is_named_or_summed_whole(choice, column);
 }
 
-/* A column that may as well be the total, though `total` is no shorter. The longer may be a limit,
- * a percentile, or the length of what was worked on: "audio_duration_s" beside "latency_ms". */
-static struct wly_column *find_rival(const struct wly_column *total,
-                                     const struct columns *candidates)
+static bool is_step_between_rows(const struct choice *choice, const struct wly_column *column)
 {
-    for (size_t i = 0; i < candidates->count; i++) {
-        struct wly_column *other = candidates->items[i];
-        bool is_total = wly_column_means(other, WLY_MEANS_TOTAL);
-        bool may_be_length = wly_name_has_word(total->name, "duration dur") &&
-                             !wly_name_has_word(total->name, "total request") &&
-                             scale_to(other, total) < 1;
-        if (other != total && other->least < other->most &&
-            (total->hints.is_bare ? is_total && may_be_length : is_total || may_be_length)) {
-            return other;
-        }
-    }
-    return NULL;
+    return choice->table->times.count && wly_step_ratio(choice->table->times.items[0], column) != 0;
 }
 
-/* Beside one that varies, what never does is a setting. */
-static void drop_settings(struct columns *totals)
+/* A whole rises and falls with a part, where stages that follow one another vary apart. */
+static bool is_only_named_and_holds_all(const struct choice *choice,
+                                        const struct wly_column *column)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < totals->count; i++) {
-        if (totals->items[i]->least < totals->items[i]->most || totals->items[i]->hints.is_bare) {
-            totals->items[kept++] = totals->items[i];
+    bool varies_along = false;
+    for (size_t i = 0; i < choice->all.count; i++) {
+        const struct wly_column *other = choice->all.items[i];
+        if (wly_column_means(other, WLY_MEANS_DURATION) != (other == column)) {
+            return false;
         }
+        varies_along |= other != column && wly_compare(other, 1, column).steps_agree;
     }
-    totals->count = kept ? kept : totals->count;
+    return varies_along && holds_all(column, &choice->all);
 }
 
-static struct wly_column *find_total(struct wly_table *table, const struct columns *candidates)
+/* A unit alone is no evidence: "cache_age_s" has one. */
+static bool is_alone_and_borne_out(const struct choice *choice, const struct wly_column *column)
 {
-    struct columns totals = {0};
-    struct columns sums = {0};
-    for (size_t i = 0; i < candidates->count; i++) {
-        struct wly_column *column = candidates->items[i];
-        if (table->times.count && wly_step_ratio(table->times.items[0], column) > 0 &&
-            !wly_column_means(column, WLY_MEANS_DURATION)) {
-            table->ends_at_time = true;
-            return column;
-        }
-        if (wly_column_means(column, WLY_MEANS_TOTAL)) {
-            totals.items[totals.count++] = column;
-        }
-        if (find_parts(table, column).count) {
-            sums.items[sums.count++] = column;
-        }
-    }
-    drop_settings(&totals);
-    struct wly_column *sum = longest_total(&sums);
-    struct wly_column *total = longest_total(&totals);
-    if (sum && (!total || !holds_all(total, &sums))) {
-        return sum;
-    }
-    const struct wly_column *longer = total ? find_longer(total, candidates) : NULL;
-    struct wly_column *other = total && total != sum ? find_rival(total, candidates) : NULL;
-    if (other && !longer) {
-        bool is_likelier = other->hints.is_bare && wly_column_means(other, WLY_MEANS_TOTAL);
-        wly_table_doubt(
-            table, "unknown_total",
-            "\"%s\" is taken as the time of a whole row, but that may be \"%s\"; choose "
-            "with --duration-column",
-            (is_likelier ? other : total)->name, (is_likelier ? total : other)->name);
-        return is_likelier ? other : total;
-    }
-    if (longer) {
-        wly_table_doubt(table, "unknown_total",
-                        "\"%s\" is taken as the time of a whole row, though \"%s\" is longer; "
-                        "choose with --duration-column",
-                        total->name, longer->name);
-    } else if (total && !holds_all(total, &totals)) {
-        wly_table_doubt(table, "unknown_total",
-                        "\"%s\" is taken as the time of a whole row, though others are named so "
-                        "too; choose with --duration-column",
-                        total->name);
-    }
-    return candidates->count == 1 ? candidates->items[0] : total;
+    const struct wly_table *table = choice->table;
+    bool is_bare_list = table->columns.count == 1 && !table->header_line && !table->sheet;
+    return choice->all.count == 1 && (column->hints.meaning >= WLY_MEANS_DURATION || is_bare_list ||
+                                      (table->times.count && wly_pace_ratio(table, column) > 0));
 }
 
-/* The one that is never shorter than the others, if one of those rises and falls with it. Stages
- * that follow one another vary apart. */
-static struct wly_column *find_holder(const struct columns *candidates)
+static bool (*const tests[])(const struct choice *, const struct wly_column *) = {
+    is_named_or_summed_whole, holds_the_others, is_step_between_rows, is_only_named_and_holds_all,
+    is_alone_and_borne_out};
+
+static int refuse(const struct choice *choice, struct whylate_error *error)
 {
-    struct wly_column *longest = longest_total(candidates);
-    for (size_t i = 0; i < candidates->count; i++) {
-        const struct wly_column *other = candidates->items[i];
-        if (other != longest &&
-            wly_keeps_pace(wly_compare(other, scale_to(other, longest), longest), 2)) {
-            return holds_all(longest, candidates) ? longest : NULL;
-        }
+    const struct wly_column *longest = choice->left.items[0];
+    struct wly_bytes list = {0};
+    for (size_t i = 0; i < WLY_MIN(choice->left.count, NAMES_SUGGESTED); i++) {
+        const struct wly_column *column = choice->left.items[i];
+        longest =
+            wly_compare(column, scale_to(column, longest), longest).gap > 0 ? column : longest;
+        char *word = wly_column_as_word(column);
+        wly_bytes_add_text(&list, i ? "," : "");
+        wly_bytes_add_text(&list, word);
+        free(word);
     }
-    return NULL;
+    char *word = wly_column_as_word(longest);
+    char *remedy =
+        choice->left.count == 1
+            ? wly_format_text("if that is so of this one, give --duration-column '%s'", word)
+            : wly_format_text("name it, as in --duration-column '%s', or its parts in "
+                              "turn, as in --duration-column '%.*s'",
+                              word, (int)list.count, list.items);
+    char *all = wly_format_text("%s; for times give --time-columns A,B", remedy);
+    wly_table_fail(choice->table, "nothing shows that a column says how long a whole row took", all,
+                   error);
+    free(all);
+    free(remedy);
+    free(word);
+    free(list.items);
+    return -1;
 }
 
-static void infer_durations(struct wly_table *table)
+static int find_total(struct wly_table *table, struct whylate_error *error)
 {
-    struct columns candidates = {0};
-    for (size_t i = 0; i < table->columns.count && candidates.count < MAX_CANDIDATES; i++) {
-        struct wly_column *column = &table->columns.items[i];
-        if (wly_column_may_be_duration(column) && column != table->id &&
-            column != table->other_clock) {
-            candidates.items[candidates.count++] = column;
+    struct choice choice = {.table = table};
+    /* Plain names come first, so that a wide table has room for them. */
+    for (int is_plain = 1; is_plain >= 0; is_plain--) {
+        for (size_t i = 0; i < table->columns.count && choice.all.count < MAX_CANDIDATES; i++) {
+            struct wly_column *column = &table->columns.items[i];
+            if (column->hints.is_plain == is_plain && is_candidate(table, column)) {
+                choice.all.items[choice.all.count++] = column;
+            }
         }
     }
-    table->total = find_total(table, &candidates);
-    if (table->total) {
-        return;
+    choice.left = choice.all;
+    for (size_t test = 0; test < WLY_COUNT_OF(tests); test++) {
+        struct columns passed = {0};
+        for (size_t i = 0; i < choice.left.count; i++) {
+            if (tests[test](&choice, choice.left.items[i])) {
+                passed.items[passed.count++] = choice.left.items[i];
+            }
+        }
+        /* Several that hold one another are equal. */
+        if (passed.count == 1 || (passed.count && tests[test] == holds_the_others)) {
+            table->total = passed.items[0];
+            return 0;
+        }
+        choice.left = passed.count ? passed : choice.left;
     }
-    table->total = candidates.count ? find_holder(&candidates) : wly_table_unnamed_duration(table);
-    if (table->total) {
-        wly_table_doubt(table, "unknown_total",
-                        "\"%s\" is taken as the time of a whole row, though nothing names it so; "
-                        "choose with --duration-column",
-                        table->total->name);
-    }
-    if (table->total || !candidates.count) {
-        return;
-    }
-    for (size_t i = 0; i < candidates.count; i++) {
-        wly_table_give_part(table, candidates.items[i], WLY_PART_DURATION);
-    }
-    wly_table_doubt(table, "unknown_total",
-                    "\"%s\" and the columns like it look like durations, and are taken to follow "
-                    "one another; name them, or the one that is the whole, with --duration-column, "
-                    "or give --time-columns if they are times",
-                    candidates.items[0]->name);
+    return choice.left.count ? refuse(&choice, error) : 0;
 }
 
-void wly_table_find_durations(struct wly_table *table)
+int wly_table_find_durations(struct wly_table *table, struct whylate_error *error)
 {
     const struct wly_column *time = table->times.count ? table->times.items[0] : NULL;
     if (table->parts.count == 1) {
         table->total = table->parts.items[--table->parts.count];
-        table->ends_at_time = time && wly_step_ratio(time, table->total) > 0;
-    } else if (!table->parts.count) {
-        infer_durations(table);
+    } else if (!table->parts.count && find_total(table, error) < 0) {
+        return -1;
     }
     if (table->total) {
         struct columns parts =
@@ -334,5 +287,8 @@ void wly_table_find_durations(struct wly_table *table)
             wly_table_give_part(table, parts.items[i], WLY_PART_DURATION);
         }
     }
-    table->ends_at_time |= time && time->hints.is_end && (table->total || table->parts.count);
+    table->ends_at_time =
+        time && (table->total || table->parts.count) &&
+        (time->hints.is_end || (table->total && wly_step_ratio(time, table->total) < 0));
+    return 0;
 }

@@ -7,73 +7,37 @@
 #include "base/memory.h"
 #include "import/table/cell.h"
 
-#define STARTS "start begin enter started starttime"
-#define ENDS "end stop exit finish finished ended endtime completed"
-#define MESSAGES                                                                            \
-    "message msg packet pkt request req trace frame sample job item order transaction txn " \
-    "correlation task slot"
-#define SEQUENCES "seq seqno seqnum sequence sn"
-#define TOTALS "latency lat duration dur elapsed took total rtt owd"
-#define KEYS "id uid uuid guid key no nr num number index idx"
-#define STAGES \
-    "stage event probe tracepoint checkpoint point step phase hop span activity operation"
-
 #define MAX_NAME_BYTES 256U
 
-enum position {
-    ONLY,
-    FIRST,
-    LAST,
-    ANYWHERE
-};
+#define THREADS "thread tid role stream ring worker process host"
+#define SEQUENCES "id uid uuid seq seqno seqnum sequence sn"
+#define MESSAGES \
+    "message msg packet pkt request req trace frame sample job item order txn task slot"
+#define STAGES "stage event probe tracepoint checkpoint point step phase hop span operation"
+#define STARTS "start started begin enter"
+#define ENDS "end ended stop exit finish finished completed"
+#define TOTALS "latency lat duration dur elapsed took rt rtt owd"
+#define WHOLES "total request req response resp http taken"
 
-/* The first row that fits a name gives its meaning. */
+/* The first row that has the name's last word, or any of its words, gives the meaning. */
 static const struct {
-    enum position position;
     enum wly_meaning meaning;
-    const char *words;
+    const char *last, *any;
 } vocabulary[] = {
-    {ONLY, WLY_MEANS_MESSAGE,
-     "id uid uuid msgid messageid packetid pktid requestid reqid traceid " SEQUENCES},
-    {ONLY, WLY_MEANS_STAGE, STAGES " eventname stagename"},
-    {ONLY, WLY_MEANS_WRITER, "stream thread role tid ring worker process host"},
-    {ONLY, WLY_MEANS_QUANTITY, "min max mean avg median stddev"},
-    {LAST, WLY_MEANS_STAGE, "stage"},
-    {LAST, WLY_MEANS_KEY, KEYS " " SEQUENCES},
-    {LAST, WLY_MEANS_NAME, "name label action op type state marker tag location where what"},
-    {LAST, WLY_MEANS_QUANTITY,
-     "length len size bytes bits count cpu core port pid tid priority prio version status code "
-     "flags rate bps kbps mbps hz khz mhz db dbm snr depth retries tokens"},
-    {ANYWHERE, WLY_MEANS_QUANTITY,
-     "deadline due expiry expires timeout budget period per ttl slo sla threshold"},
-    {ANYWHERE, WLY_MEANS_TIME, "timestamp ts stamp tstamp datetime epoch at utc " STARTS " " ENDS},
-    {ANYWHERE, WLY_MEANS_TOTAL, TOTALS},
-    {ANYWHERE, WLY_MEANS_DURATION, "delay wait diff delta jitter interval gap slack"},
-    {ANYWHERE, WLY_MEANS_TIME, "time t clock when"},
-    {FIRST, WLY_MEANS_TIME, "in out send sent recv receive received arrival done"},
+    {WLY_MEANS_ID, SEQUENCES " key no num number index", ""},
+    {WLY_MEANS_STAGE, "stage name label op type", ""},
+    {WLY_MEANS_AMOUNT, "bytes size length len count tokens rate cpu pid port status code",
+     "deadline due expires timeout budget ttl slo uptime per max mean avg average median stddev "
+     "percentile"},
+    {WLY_MEANS_INSTANT, "", "timestamp ts stamp datetime at utc " STARTS " " ENDS},
+    {WLY_MEANS_DURATION, "", TOTALS " delay wait"},
+    {WLY_MEANS_TIME, "", "time t"},
 };
 
 static bool ends_with(const char *word, const char *end)
 {
     size_t length = strlen(word);
     return length >= strlen(end) && strcasecmp(word + length - strlen(end), end) == 0;
-}
-
-static enum wly_meaning look_up(const struct wly_name_words *words)
-{
-    const char *last = words->items[words->count - 1];
-    for (size_t i = 0; i < WLY_COUNT_OF(vocabulary); i++) {
-        enum position position = vocabulary[i].position;
-        const char *list = vocabulary[i].words;
-        if (position == ANYWHERE
-                ? wly_words_have(words, list)
-                : (position != ONLY || words->count == 1) &&
-                      wly_is_one_of(position == LAST ? last : words->items[0], list)) {
-            return vocabulary[i].meaning;
-        }
-    }
-    return ends_with(last, "time") || ends_with(last, "timestamp") ? WLY_MEANS_TIME
-                                                                   : WLY_MEANS_NOTHING;
 }
 
 /* "MB/s", "rate_mb_s" and "tokens_per_sec" are not in seconds. */
@@ -86,44 +50,54 @@ static bool is_rate(const char *name, const struct wly_name_words *words)
                           "per kb mb gb kib mib gib bytes bits kbit mbit gbit"));
 }
 
-static bool is_bare(const struct wly_name_words *words)
+/* Whether all words, but for a unit, are in the list. */
+static bool has_only(const struct wly_name_words *words, const char *list)
 {
     for (int i = 0; i < words->count; i++) {
         if (wly_unit_power(words->items[i]) == WLY_NO_UNIT &&
-            !isdigit((unsigned char)*words->items[i]) &&
-            !wly_is_one_of(words->items[i],
-                           TOTALS " request req response e e2 e2e end to http time in")) {
+            !wly_is_one_of(words->items[i], list)) {
             return false;
         }
     }
-    return true;
+    return wly_words_have(words, list);
 }
 
-/* In "request_id", "event_name" and "response_time" it takes two words to say it. */
-static enum wly_meaning meaning_of(const char *name, const struct wly_name_words *words)
+static enum wly_meaning plain_meaning(const char *name, const struct wly_name_words *words)
 {
-    if (strcasestr(name, "e2e") || strcasestr(name, "end_to_end")) {
-        return WLY_MEANS_TOTAL;
+    /* "response" and "total" need a "time" or a unit to be a duration. */
+    bool is_whole = wly_words_have(words, WHOLES) && words->count > 1 &&
+                    (wly_words_have(words, "time") ||
+                     wly_unit_power(words->items[words->count - 1]) != WLY_NO_UNIT);
+    if (strcasestr(name, "e2e") || strcasestr(name, "end_to_end") ||
+        (has_only(words, TOTALS " " WHOLES " time in") &&
+         (is_whole || wly_words_have(words, TOTALS)))) {
+        return WLY_MEANS_DURATION;
     }
-    enum wly_meaning meaning = look_up(words);
-    const char *first = words->items[0];
-    bool is_pair = words->count == 2;
-    if (is_pair && (meaning == WLY_MEANS_KEY || meaning == WLY_MEANS_NAME)) {
-        if (meaning == WLY_MEANS_KEY && wly_is_one_of(first, MESSAGES " " SEQUENCES)) {
-            return WLY_MEANS_MESSAGE;
+    bool is_short = words->count == 1 ||
+                    (words->count == 2 &&
+                     wly_is_one_of(words->items[1], SEQUENCES " no num number index name type"));
+    const char *first = is_short ? words->items[0] : "";
+    return wly_is_one_of(first, THREADS)                                       ? WLY_MEANS_THREAD
+           : wly_is_one_of(first, STAGES) && !wly_words_have(words, SEQUENCES) ? WLY_MEANS_STAGE
+           : wly_is_one_of(first, MESSAGES " " SEQUENCES) && !wly_words_have(words, "name type")
+               ? WLY_MEANS_ID
+               : WLY_MEANS_NOTHING;
+}
+
+static enum wly_meaning look_up(const struct wly_name_words *words)
+{
+    for (int i = 0; i < WLY_MAX(words->count - 1, 1); i++) {
+        if (wly_is_one_of(words->items[i], "min")) { /* at the end it is a unit */
+            return WLY_MEANS_AMOUNT;
         }
-        if (wly_is_one_of(first, "stream thread worker process host")) {
-            return WLY_MEANS_WRITER;
+    }
+    for (size_t i = 0; i < WLY_COUNT_OF(vocabulary); i++) {
+        if (wly_is_one_of(words->items[words->count - 1], vocabulary[i].last) ||
+            wly_words_have(words, vocabulary[i].any)) {
+            return vocabulary[i].meaning;
         }
-        return meaning == WLY_MEANS_NAME && wly_is_one_of(first, STAGES) ? WLY_MEANS_STAGE
-                                                                         : meaning;
     }
-    if (words->count > 1 && wly_is_one_of(first, "response request") &&
-        (wly_is_one_of(words->items[1], "time") ||
-         (is_pair && wly_unit_power(words->items[1]) != WLY_NO_UNIT))) {
-        return WLY_MEANS_TOTAL;
-    }
-    return words->count == 1 && wly_is_one_of(first, MESSAGES) ? WLY_MEANS_MESSAGE : meaning;
+    return WLY_MEANS_NOTHING;
 }
 
 /* Makes one word of "milli seconds" and of "mS". One letter is a prefix only where it touches its
@@ -178,9 +152,7 @@ static void find_multiple(const char *name, const char *unit, struct wly_name_hi
 static int seconds_in_last_word(const struct wly_name_words *words, enum wly_meaning meaning)
 {
     const char *last = words->items[words->count - 1];
-    bool is_timed =
-        meaning == WLY_MEANS_TOTAL || meaning == WLY_MEANS_DURATION || meaning == WLY_MEANS_TIME;
-    if (words->count < 2 || !is_timed) {
+    if (words->count < 2 || meaning < WLY_MEANS_INSTANT) {
         return 0;
     }
     return wly_is_one_of(last, "min mins minutes") ? 60
@@ -210,28 +182,37 @@ static void find_unit(const char *name, const struct wly_name_words *words,
 }
 
 /* The length of the word at `at`, if it is one of those that are safely told within another. */
-static size_t plain_word_bytes(const char *at)
+static size_t glued_word_bytes(const char *at)
 {
-    static const char *const words[] = {
-        "timestamp", "timeout", "timezone",     "datetime",     "time",        "latency",
-        "duration",  "elapsed", "delay",        "total",        "start",       "between",
-        "until",     "busy",    "milliseconds", "microseconds", "nanoseconds", "seconds",
-        "ticks",     "cycles",  "qpc",          "cpu",          "gpu"};
-    for (size_t i = 0; i < WLY_COUNT_OF(words); i++) {
-        if (strncasecmp(at, words[i], strlen(words[i])) == 0) {
-            return strlen(words[i]);
+    const char *word = "timestamp timeout timezone datetime uptime time latency duration elapsed "
+                       "start milliseconds microseconds nanoseconds seconds ticks cycles qpc ";
+    for (size_t bytes; (bytes = strcspn(word, " ")); word += bytes + 1) {
+        if (strncasecmp(at, word, bytes) == 0) {
+            return bytes;
         }
     }
     return 0;
 }
 
-/* Letter case may not show where words end: "mscpubusy" becomes "ms cpu busy". Neither "times" nor
- * "restarted" is parted, as their endings would count as words. Of a long name the end is kept. */
+/* Letter case may not show where words end: "msuntilstart" becomes "ms until start", and "msgid"
+ * "msg id". Neither "times" nor "restarted" is parted, as their endings would count as words. Of a
+ * long name the end is kept. */
 static void part_words(const char *name, char *parted)
 {
     name += strlen(name) - WLY_MIN(strlen(name), MAX_NAME_BYTES - 1);
+    size_t letters = 0;
+    while (isalpha((unsigned char)name[letters])) {
+        letters++;
+    }
+    if (letters > 6 && strncasecmp(name, "ms", 2) == 0 && !strchr("gGeE", name[2])) {
+        parted = stpcpy(parted, "ms ");
+        name += 2;
+        letters -= 2;
+    }
+    snprintf(parted, MAX_NAME_BYTES, "%.*s", (int)WLY_MAX(letters, 2U) - 2, name);
+    const char *id = wly_is_one_of(parted, MESSAGES) ? name + letters - 2 : NULL;
     while (*name) {
-        size_t bytes = plain_word_bytes(name);
+        size_t bytes = name == id && ends_with(name, "id") ? 2 : glued_word_bytes(name);
         const char *next = name + bytes;
         bool has_ending = bytes && isalpha((unsigned char)next[0]) &&
                           (!isalpha((unsigned char)next[1]) || strncasecmp(next, "ed", 2) == 0);
@@ -258,20 +239,19 @@ struct wly_name_hints wly_name_hints(const char *name)
     }
     join_prefixes(name, &words);
     if (is_rate(name, &words)) {
-        hints.meaning = WLY_MEANS_QUANTITY;
+        hints.meaning = WLY_MEANS_AMOUNT;
         return hints;
     }
-    hints.is_bare = is_bare(&words);
-    hints.meaning = meaning_of(name, &words);
-    hints.is_qualified = !wly_is_one_of(words.items[0], TOTALS " request response e end http time");
+    hints.meaning = plain_meaning(name, &words);
+    hints.is_plain = hints.meaning != WLY_MEANS_NOTHING;
+    hints.meaning = hints.is_plain ? hints.meaning : look_up(&words);
+    hints.is_start = !hints.is_plain && wly_words_have(&words, STARTS);
+    hints.is_end = !hints.is_plain && !hints.is_start && wly_words_have(&words, ENDS);
     find_unit(name, &words, &hints);
-    if (hints.unit_power == WLY_NO_UNIT && wly_words_have(&words, "tick ticks qpc")) {
-        hints.counted = "ticks";
-    } else if (hints.unit_power == WLY_NO_UNIT &&
-               wly_words_have(&words, "cycle cycles tsc rdtsc")) {
-        hints.counted = "cycles";
+    if (hints.unit_power == WLY_NO_UNIT) {
+        hints.counted = wly_words_have(&words, "tick ticks qpc")           ? "ticks"
+                        : wly_words_have(&words, "cycle cycles tsc rdtsc") ? "cycles"
+                                                                           : NULL;
     }
-    hints.is_start = wly_words_have(&words, STARTS);
-    hints.is_end = !hints.is_start && wly_words_have(&words, ENDS);
     return hints;
 }

@@ -3,6 +3,8 @@
  * A row is a message if it has several times or a duration. It is an event if it has one time and
  * nothing else, or if a stage's name stands beside ids that repeat.
  */
+#include <math.h>
+
 #include "base/error.h"
 #include "import/table/measure.h"
 
@@ -33,31 +35,26 @@ static bool is_available(const struct wly_table *table, const struct wly_column 
            wly_column_filled(column) * 2 > table->row_count;
 }
 
-static bool varies(const struct wly_column *column)
-{
-    return column->least < column->most || column->distinct.texts.count + (column->numbers > 0) > 1;
-}
-
 static bool could_be_id(const struct wly_table *table, const struct wly_column *column)
 {
-    bool is_measured = wly_column_means(column, WLY_MEANS_QUANTITY) ||
+    bool is_measured = wly_column_means(column, WLY_MEANS_AMOUNT) ||
                        wly_column_may_be_duration(column) || column == table->other_clock ||
                        (column->clues & WLY_CLUE_OWN_UNIT) ||
                        (!column->texts && (column->clues & WLY_CLUE_FRACTION) &&
-                        !wly_name_has_word(column->name, WLY_ID_WORDS));
+                        !wly_column_means(column, WLY_MEANS_ID));
     return is_available(table, column) && !column->dates && !is_measured &&
-           !wly_column_means(column, WLY_MEANS_WRITER);
+           !wly_column_means(column, WLY_MEANS_THREAD);
 }
 
-/* The most varied of the columns with that meaning. An "id" that never changes names something
+/* The most varied of the columns that are named like an id. One that never changes names something
  * else, such as the device. */
-static struct wly_column *find_named_id(struct wly_table *table, enum wly_meaning meaning)
+static struct wly_column *find_named_id(struct wly_table *table, bool is_plain)
 {
     struct wly_column *id = NULL;
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
-        if (wly_column_means(column, meaning) && could_be_id(table, column) &&
-            (varies(column) || table->row_count == 1) &&
+        if (wly_column_means(column, WLY_MEANS_ID) && column->hints.is_plain == is_plain &&
+            could_be_id(table, column) && (wly_column_varies(column) || table->row_count == 1) &&
             (!id || wly_column_variety(column, NULL) > wly_column_variety(id, NULL))) {
             id = column;
         }
@@ -68,7 +65,7 @@ static struct wly_column *find_named_id(struct wly_table *table, enum wly_meanin
 /* Where a row is a message: a key, or the first column, that tells the rows apart. */
 static struct wly_column *find_row_id(struct wly_table *table)
 {
-    struct wly_column *key = find_named_id(table, WLY_MEANS_KEY);
+    struct wly_column *key = find_named_id(table, false);
     if (key && wly_column_variety(key, NULL) > 0.9) {
         return key;
     }
@@ -76,24 +73,17 @@ static struct wly_column *find_row_id(struct wly_table *table)
     return could_be_id(table, first) && wly_column_variety(first, NULL) == 1 ? first : NULL;
 }
 
-/* Labels repeat: "request" may hold "GET /cart", and "msg" may hold "done". */
-static bool is_label(const struct wly_column *column)
-{
-    return column->texts && !wly_name_has_word(column->name, WLY_ID_WORDS) &&
-           wly_column_variety(column, NULL) < 0.3;
-}
-
 /* Where a row is an event: a key, or else the only column that is left, or that varies. */
 static struct wly_column *find_event_id(struct wly_table *table)
 {
-    struct wly_column *key = find_named_id(table, WLY_MEANS_KEY);
+    struct wly_column *key = find_named_id(table, false);
     struct wly_column *id = NULL;
     size_t count = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
-        bool is_named = wly_column_means(column, WLY_MEANS_MESSAGE);
         if (could_be_id(table, column) && !wly_column_counts_rows(column) &&
-            (varies(column) || is_named || table->columns.count == 3)) {
+            (wly_column_varies(column) || wly_column_is_plainly(column, WLY_MEANS_ID) ||
+             table->columns.count == 3)) {
             id = column;
             count++;
         }
@@ -101,46 +91,36 @@ static struct wly_column *find_event_id(struct wly_table *table)
     return key ? key : count == 1 ? id : NULL;
 }
 
-/* The first column with that meaning, and text before numbers. */
-static struct wly_column *find_named_stage(struct wly_table *table, enum wly_meaning meaning)
+static bool could_be_stage(const struct wly_table *table, const struct wly_column *column)
 {
-    struct wly_column *found = NULL;
-    for (size_t i = 0; i < table->columns.count; i++) {
-        struct wly_column *column = &table->columns.items[i];
-        bool is_plain = meaning == WLY_MEANS_STAGE && column->texts && table->times.count == 1;
-        if (wly_column_means(column, meaning) && is_available(table, column) &&
-            (varies(column) || is_plain) && (column->texts || meaning == WLY_MEANS_STAGE) &&
-            (!found || (column->texts && !found->texts))) {
-            found = column;
-        }
+    if (!is_available(table, column) || wly_column_means(column, WLY_MEANS_THREAD)) {
+        return false;
     }
-    return found;
+    if (wly_column_is_plainly(column, WLY_MEANS_STAGE)) {
+        return wly_column_varies(column) || (column->texts && table->times.count == 1);
+    }
+    return wly_column_varies(column) && column->texts > column->numbers &&
+           column->distinct.texts.count <= WLY_MAX_DISTINCT;
 }
 
-/* The label with the fewest values. */
-static struct wly_column *find_unnamed_stage(struct wly_table *table)
+/* A message passes each stage once, so the stage is the text that best tells one id's rows apart.
+ */
+static bool is_better_stage(const struct wly_table *table, const struct wly_column *column,
+                            const struct wly_column *best)
 {
-    struct wly_column *fewest = NULL;
-    for (size_t i = 0; i < table->columns.count; i++) {
-        struct wly_column *column = &table->columns.items[i];
-        size_t names = column->distinct.texts.count;
-        if (is_available(table, column) && varies(column) && column->texts > column->numbers &&
-            names <= WLY_MAX_DISTINCT && !wly_column_means(column, WLY_MEANS_WRITER) &&
-            (!fewest || names < fewest->distinct.texts.count)) {
-            fewest = column;
-        }
+    bool is_plain = wly_column_is_plainly(column, WLY_MEANS_STAGE);
+    if (is_plain != wly_column_is_plainly(best, WLY_MEANS_STAGE) || is_plain) {
+        return is_plain && (!best->hints.is_plain || (column->texts && !best->texts));
     }
-    return fewest;
-}
-
-static bool has_duration(const struct wly_table *table)
-{
-    for (size_t i = 0; i < table->columns.count; i++) {
-        if (wly_column_may_be_duration(&table->columns.items[i])) {
-            return true;
-        }
+    double gain =
+        table->id ? wly_column_variety(table->id, column) - wly_column_variety(table->id, best) : 0;
+    if (fabs(gain) > 0.1) {
+        return gain > 0;
     }
-    return table->parts.count > 0;
+    bool is_named = wly_column_means(column, WLY_MEANS_STAGE);
+    return is_named != wly_column_means(best, WLY_MEANS_STAGE)
+               ? is_named
+               : column->distinct.texts.count < best->distinct.texts.count;
 }
 
 static bool is_span(const struct wly_table *table)
@@ -152,24 +132,28 @@ static bool is_span(const struct wly_table *table)
 /* NULL if a row is a message. */
 static struct wly_column *find_stage_column(struct wly_table *table)
 {
-    struct wly_column *stage = find_named_stage(table, WLY_MEANS_STAGE);
-    bool is_event =
-        table->times.count == 1 && !has_duration(table) && !wly_table_unnamed_duration(table);
-    if (!stage && (is_event || is_span(table))) {
-        stage = find_named_stage(table, WLY_MEANS_NAME);
+    struct wly_column *stage = NULL;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        if (could_be_stage(table, column) && (!stage || is_better_stage(table, column, stage))) {
+            stage = column;
+        }
     }
-    if (is_event) {
-        return stage ? stage : find_unnamed_stage(table);
+    if (!stage || (table->times.count == 1 && !wly_table_may_have_durations(table))) {
+        return stage;
+    }
+    /* Beside a duration or more times, only a name says that rows with one id belong together. */
+    if (!wly_column_means(stage, WLY_MEANS_STAGE) || (!stage->hints.is_plain && !is_span(table))) {
+        return NULL;
     }
     const struct wly_column *id = table->id;
-    if (!id && stage && wly_column_means(stage, WLY_MEANS_STAGE) &&
+    if (!id && stage->hints.is_plain &&
         (is_span(table) || wly_name_has_word(stage->name, "stage event"))) {
         /* A user makes many requests of one kind, but a message passes each stage once. */
-        id = find_named_id(table, WLY_MEANS_KEY);
+        id = find_named_id(table, false);
         id = id && wly_column_variety(id, stage) > 0.95 ? id : NULL;
     }
-    bool ids_repeat = id ? wly_column_variety(id, NULL) < 0.7 : has_flag(table, "rules");
-    return table->times.count && ids_repeat ? stage : NULL;
+    return (id ? wly_column_variety(id, NULL) < 0.7 : has_flag(table, "rules")) ? stage : NULL;
 }
 
 static int settle_events(struct wly_table *table, bool id_given, bool stage_given,
@@ -185,7 +169,7 @@ static int settle_events(struct wly_table *table, bool id_given, bool stage_give
                               error);
     }
     if (table->id && !is_named && !stage_given && !has_flag(table, "rules") &&
-        !wly_column_means(table->stage_name, WLY_MEANS_STAGE) &&
+        !wly_column_is_plainly(table->stage_name, WLY_MEANS_STAGE) &&
         (wly_column_variety(table->id, table->stage_name) < 0.8 ||
          wly_column_scatters(table->id))) {
         return wly_table_fail(table,
@@ -195,14 +179,13 @@ static int settle_events(struct wly_table *table, bool id_given, bool stage_give
                               error);
     }
     /* An event has one time, and a span two. Others are fields. */
-    size_t kept = table->times.count > 1 && is_span(table) ? 2 : 1;
-    for (; !has_flag(table, "time-columns") && table->times.count > kept; table->times.count--) {
-        table->times.items[table->times.count - 1]->part = WLY_PART_FIELD;
+    if (!has_flag(table, "time-columns")) {
+        wly_table_keep_times(table, is_span(table) ? 2 : 1);
     }
     for (size_t i = table->columns.count; i-- > 0 && !table->own_columns;) {
         struct wly_column *column = &table->columns.items[i];
         bool is_coarse = wly_name_has_word(column->name, "process host");
-        if (wly_column_means(column, WLY_MEANS_WRITER) && column->part == WLY_PART_FIELD &&
+        if (wly_column_means(column, WLY_MEANS_THREAD) && column->part == WLY_PART_FIELD &&
             column != table->id && column != table->stage_name && wly_column_filled(column) &&
             column->distinct.texts.count <= WLY_MAX_DISTINCT && !(is_coarse && table->stream)) {
             table->stream = column;
@@ -218,17 +201,17 @@ static int settle_durations(struct wly_table *table, bool is_given, struct whyla
     bool is_alone = !wly_source_options(table->source)->more_path_count;
     bool is_open = table->stage_name ? is_span(table) : is_alone || !table->times.count;
     if (!is_given && is_alone && table->times.count > 1 && !table->stage_name &&
-        !table->own_columns && !has_flag(table, "time-columns")) {
-        wly_table_weigh_times(table);
+        !table->own_columns && !has_flag(table, "time-columns") &&
+        wly_table_weigh_times(table, error) < 0) {
+        return -1;
     }
     if (table->parts.count) {
-        for (; table->times.count > 1; table->times.count--) {
-            table->times.items[table->times.count - 1]->part = WLY_PART_FIELD;
-        }
+        wly_table_keep_times(table, 1);
     }
-    if (table->parts.count ||
-        (!is_given && table->times.count < 2 && is_open && !table->own_columns)) {
-        wly_table_find_durations(table);
+    bool is_wanted = table->parts.count ||
+                     (!is_given && table->times.count < 2 && is_open && !table->own_columns);
+    if (is_wanted && wly_table_find_durations(table, error) < 0) {
+        return -1;
     }
     if (table->total || table->parts.count) {
         return 0;
@@ -268,19 +251,21 @@ static bool begins_out_of_turn(const struct wly_table *table)
 }
 
 /* A date may be when a user signed up, and no stage of the request. */
-static void doubt_stray_time(const struct wly_table *table)
+static int check_first_time(const struct wly_table *table, struct whylate_error *error)
 {
     const struct wly_column *first = table->times.items[0];
     const struct wly_column *next = table->times.items[1];
     struct wly_comparison seen =
         wly_compare(first, wly_column_unit_ns(first) / wly_column_unit_ns(next), next);
-    if (!wly_column_advances(first) && seen.other_spread > 0 &&
-        seen.spread > 100 * seen.other_spread) {
-        wly_table_doubt(table, "unknown_total",
-                        "\"%s\" is taken as the first stage, though it keeps no pace with \"%s\"; "
-                        "name the stages with --time-columns",
-                        first->name, next->name);
+    if (wly_column_advances(first) || seen.other_spread <= 0 ||
+        seen.spread <= 100 * seen.other_spread) {
+        return 0;
     }
+    char *problem = wly_format_text("\"%.80s\" keeps no pace with \"%.80s\", and may be no stage",
+                                    first->name, next->name);
+    wly_table_fail(table, problem, "name the stages with --time-columns A,B", error);
+    free(problem);
+    return -1;
 }
 
 static void warn_of_twin_stages(const struct wly_table *table)
@@ -315,7 +300,7 @@ static void warn_of_oddities(const struct wly_table *table)
     const struct wly_column *first = table->columns.items;
     if (!table->stage_name && first->texts == table->row_count &&
         table->times.count > table->row_count && table->row_count > 1 &&
-        (!table->header_line || wly_column_means(first, WLY_MEANS_STAGE))) {
+        (!table->header_line || wly_column_is_plainly(first, WLY_MEANS_STAGE))) {
         wly_source_warn(table->source, "it has more time columns than rows; a row is read as a "
                                        "message, so if a row is a stage, save it transposed");
     }
@@ -338,24 +323,27 @@ int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error)
         return -1;
     }
     if (!id_given && !table->id) {
-        table->id = find_named_id(table, WLY_MEANS_MESSAGE);
+        table->id = find_named_id(table, true);
     }
-    if (!stage_given && !table->stage_name) {
+    if (!stage_given && !table->stage_name && table->times.count) {
         table->stage_name = find_stage_column(table);
     }
     if ((table->stage_name && settle_events(table, id_given, stage_given, error) < 0) ||
         settle_durations(table, duration_given, error) < 0) {
         return -1;
     }
-    if (!id_given && !table->stage_name && (!table->id || is_label(table->id))) {
+    /* Labels repeat: "request" may hold "GET /cart". */
+    if (!id_given && !table->stage_name &&
+        (!table->id || (table->id->texts && wly_column_may_be_label(table->id)))) {
         table->id = find_row_id(table);
     }
     if (wly_table_settle_times(table, error) < 0) {
         return -1;
     }
     table->begins_out_of_turn = begins_out_of_turn(table);
-    if (table->begins_out_of_turn && !has_flag(table, "time-columns")) {
-        doubt_stray_time(table);
+    if (table->begins_out_of_turn && !has_flag(table, "time-columns") &&
+        check_first_time(table, error) < 0) {
+        return -1;
     }
     wly_table_make_stages(table);
     wly_table_describe(table);

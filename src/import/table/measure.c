@@ -3,7 +3,7 @@
 #include <math.h>
 
 #define FEWEST_DRIFTING_ROWS 24
-#define ROWS_LOOKED_BACK 16 /* writers may take turns, each with its own previous row */
+#define NEAR_ROWS 16 /* writers may take turns, each with its own previous row */
 
 bool wly_column_counts_rows(const struct wly_column *column)
 {
@@ -37,6 +37,11 @@ bool wly_column_scatters(const struct wly_column *column)
         range < (double)column->numbers && fabs(mean - column->least - range / 2) < range / 10;
     return column->numbers > column->texts && !wly_column_advances(column) && !is_even &&
            wly_column_variety(column, NULL) > 0.6;
+}
+
+bool wly_column_may_be_label(const struct wly_column *column)
+{
+    return wly_column_varies(column) && wly_column_variety(column, NULL) < 0.3;
 }
 
 static int compare_values(const void *a, const void *b)
@@ -77,7 +82,8 @@ long double wly_column_typical(const struct wly_column *column)
 bool wly_column_is_far_from_zero(const struct wly_column *column)
 {
     long double low = positive_quartile(column, 1);
-    return low > 1e4L && low > 20 * (positive_quartile(column, 3) - low);
+    long double spread = positive_quartile(column, 3) - low;
+    return low > 1e4L ? low > 20 * spread : spread > 0 && low > 1000 * spread;
 }
 
 double wly_column_variety(const struct wly_column *column, const struct wly_column *other)
@@ -124,10 +130,24 @@ int wly_column_epoch_power(const struct wly_column *column)
     return WLY_NO_UNIT;
 }
 
-int wly_column_evident_power(const struct wly_column *column)
+long double wly_column_evident_ns(const struct wly_column *column)
 {
-    int stated = wly_column_stated_power(column);
-    return stated != WLY_NO_UNIT ? stated : wly_column_epoch_power(column);
+    int power = wly_column_stated_power(column);
+    power = power != WLY_NO_UNIT ? power : wly_column_epoch_power(column);
+    return power == WLY_NO_UNIT ? NAN : powl(10, power) * wly_column_stated_multiple(column);
+}
+
+bool wly_column_is_surely_date(const struct wly_column *column)
+{
+    int power = wly_column_epoch_power(column);
+    return wly_column_holds_dates(column) ||
+           (power != WLY_NO_UNIT && (power < 9 || column->decimals || wly_column_is_timed(column)));
+}
+
+bool wly_column_is_timed(const struct wly_column *column)
+{
+    return column->hints.meaning >= WLY_MEANS_INSTANT || column->hints.counted ||
+           wly_column_stated_power(column) != WLY_NO_UNIT;
 }
 
 long double wly_column_unit_ns(const struct wly_column *column)
@@ -187,9 +207,19 @@ bool wly_find_pace(const struct wly_column *column, const struct wly_column *oth
     return wly_keeps_pace(wly_compare(column, powl(10, *power), other), 2);
 }
 
-static long double last_digit(const struct wly_column *column)
+long double wly_column_last_digit(const struct wly_column *column)
 {
-    return powl(10, -column->decimals);
+    if (wly_column_stated_power(column) != 0 || column->decimals) {
+        return powl(10, -column->decimals);
+    }
+    uint64_t digit_ns = 1000000000;
+    for (size_t i = 0; i < column->samples.count && digit_ns > 1; i++) {
+        long double ns = column->samples.items[i].value;
+        while (ns > 0 && ns < 0x1p64L && (uint64_t)ns % digit_ns) {
+            digit_ns /= 10;
+        }
+    }
+    return digit_ns;
 }
 
 /* How far a distance between times, scaled, may be from a duration, as all three were rounded. A
@@ -197,8 +227,8 @@ static long double last_digit(const struct wly_column *column)
 static long double tolerance(const struct wly_column *time, long double ratio,
                              const struct wly_column *duration)
 {
-    long double blur = time->decimals ? fmaxl(last_digit(time), time->most * 2.3e-16L) : 1;
-    return blur * ratio + last_digit(duration);
+    long double blur = time->decimals ? fmaxl(powl(10, -time->decimals), time->most * 2.3e-16L) : 1;
+    return blur * ratio + powl(10, -duration->decimals);
 }
 
 static bool fits_difference(const struct wly_column *a, const struct wly_column *b,
@@ -247,18 +277,21 @@ long double wly_difference_ratio(const struct wly_column *a, const struct wly_co
     return varies && fits_difference(a, b, ratio, duration, 5) ? ratio : 0;
 }
 
+/* `way` is -1 for the step from an earlier row, and 1 for that to a later one. */
 static bool fits_steps(const struct wly_column *time, long double ratio,
-                       const struct wly_column *duration)
+                       const struct wly_column *duration, int way)
 {
     long double allowed = tolerance(time, ratio, duration);
+    long count = (long)WLY_MIN(time->samples.count, WLY_HEAD_SAMPLES);
     size_t rows = 0;
     size_t fitting = 0;
-    for (size_t i = 1; i < WLY_MIN(time->samples.count, WLY_HEAD_SAMPLES); i++) {
+    for (long i = way < 0; i < count - (way > 0); i++) {
         long double value = duration->samples.items[i].value;
         bool fits = false;
-        for (size_t back = 1; back <= WLY_MIN(i, ROWS_LOOKED_BACK) && !fits; back++) {
-            long double step = time->samples.items[i].value - time->samples.items[i - back].value;
-            fits = fabsl(step * ratio - value) <= allowed;
+        for (long at = i + way; at >= 0 && at < count && labs(at - i) <= NEAR_ROWS && !fits;
+             at += way) {
+            long double step = time->samples.items[at].value - time->samples.items[i].value;
+            fits = fabsl(step * way * ratio - value) <= allowed;
         }
         rows += value > 0;
         fitting += fits && value > 100 * allowed;
@@ -269,8 +302,10 @@ static bool fits_steps(const struct wly_column *time, long double ratio,
 long double wly_step_ratio(const struct wly_column *time, const struct wly_column *duration)
 {
     for (int power = -9; power <= 9 && duration->least_positive < duration->most; power++) {
-        if (fits_steps(time, powl(10, power), duration)) {
-            return powl(10, power);
+        for (int way = -1; way <= 1; way += 2) {
+            if (fits_steps(time, powl(10, power), duration, way)) {
+                return way * powl(10, power);
+            }
         }
     }
     return 0;

@@ -24,6 +24,16 @@ static inline bool wly_column_means(const struct wly_column *column, enum wly_me
     return column->hints.meaning == meaning;
 }
 
+static inline bool wly_column_is_plainly(const struct wly_column *column, enum wly_meaning meaning)
+{
+    return column->hints.meaning == meaning && column->hints.is_plain;
+}
+
+static inline bool wly_column_varies(const struct wly_column *column)
+{
+    return column->least < column->most || column->distinct.texts.count + (column->numbers > 0) > 1;
+}
+
 bool wly_column_counts_rows(const struct wly_column *column);
 /* Three steps in four go the same way. */
 bool wly_column_advances(const struct wly_column *column);
@@ -32,6 +42,8 @@ bool wly_column_advances(const struct wly_column *column);
 bool wly_column_drifts(const struct wly_column *column);
 /* As durations do: its numbers neither advance nor repeat, and do not fill a range as ids would. */
 bool wly_column_scatters(const struct wly_column *column);
+/* Labels repeat: it has several values, and each comes three times or more on average. */
+bool wly_column_may_be_label(const struct wly_column *column);
 /* Its zero is long before the run, as that of a clock is. */
 bool wly_column_is_far_from_zero(const struct wly_column *column);
 /* The median of the positive samples, or 0. */
@@ -45,8 +57,15 @@ int wly_column_stated_power(const struct wly_column *column);
 int wly_column_epoch_power(const struct wly_column *column);
 /* How many of the stated unit its own is: 60 for minutes, 100 for "100ns", and mostly 1. */
 double wly_column_stated_multiple(const struct wly_column *column);
-/* The stated power, or else that of the epoch. */
-int wly_column_evident_power(const struct wly_column *column);
+/* The length of the stated unit, or else of the epoch's; or NaN. */
+long double wly_column_evident_ns(const struct wly_column *column);
+/* Whole seconds since 1970 also need a name: 1.5 GB of memory looks the same. */
+bool wly_column_is_surely_date(const struct wly_column *column);
+/* It has a unit, or the name of a time or a duration. */
+bool wly_column_is_timed(const struct wly_column *column);
+
+/* The worth of the last digit that it uses; in nanoseconds, as for dates, up to a second. */
+long double wly_column_last_digit(const struct wly_column *column);
 
 /* Once its unit is settled. */
 long double wly_column_unit_ns(const struct wly_column *column);
@@ -80,7 +99,8 @@ bool wly_find_pace(const struct wly_column *column, const struct wly_column *oth
 long double wly_difference_ratio(const struct wly_column *a, const struct wly_column *b,
                                  const struct wly_column *duration);
 
-/* The same for the distance from the time of an earlier row; only a power of ten will do. */
+/* The same for the step to a later row, or below 0 for that from an earlier one. Only a power of
+ * ten will do. */
 long double wly_step_ratio(const struct wly_column *time, const struct wly_column *duration);
 
 /* pace.c. How many of the row's time's units one of `duration` is, by the order of the rows or the

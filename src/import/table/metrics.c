@@ -15,7 +15,7 @@
 static bool names_a_duration(const char *name)
 {
     struct wly_name_hints hints = wly_name_hints(name);
-    return hints.meaning == WLY_MEANS_TOTAL || hints.meaning == WLY_MEANS_DURATION ||
+    return hints.meaning == WLY_MEANS_DURATION ||
            (hints.meaning == WLY_MEANS_NOTHING && hints.unit_power != WLY_NO_UNIT);
 }
 

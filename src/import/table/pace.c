@@ -46,6 +46,7 @@ static bool orders_rows(const struct wly_column *time, const struct wly_column *
 static bool paces_writer(const struct wly_column *time, const struct wly_column *duration,
                          long double ratio, const struct wly_column *writer)
 {
+    long double rounding = 2 * wly_column_last_digit(time);
     long double count = 0;
     long double overlaps = 0;
     long double x = 0;
@@ -65,7 +66,7 @@ static bool paces_writer(const struct wly_column *time, const struct wly_column 
         long double took = duration->samples.items[ratio < 0 ? i : before].value * fabsl(ratio);
         if (isfinite(step) && took >= 0) {
             count++;
-            overlaps += took > step + 2 * powl(10, -time->decimals);
+            overlaps += took > step + rounding;
             x += took;
             y += step;
             xx += took * took;
@@ -94,8 +95,7 @@ static bool fits_rows(const struct wly_table *table, const struct wly_column *du
     bool fits = orders_rows(time, duration, ratio) || paces_writer(time, duration, ratio, NULL);
     for (size_t i = 0, tried = 0; i < table->columns.count && tried < MAX_WRITER_COLUMNS; i++) {
         const struct wly_column *column = &table->columns.items[i];
-        if (wly_column_means(column, WLY_MEANS_WRITER) ||
-            wly_name_has_word(column->name, "thread user vu client conn connection session")) {
+        if (column != time && column != duration && wly_column_may_be_label(column)) {
             fits = fits || paces_writer(time, duration, ratio, column);
             tried++;
         }

@@ -368,8 +368,7 @@ static const char *other_heading(const struct wly_table *table, const struct wly
 static bool is_total(const struct wly_table *table, const struct wly_row *row)
 {
     const char *first = row->cells[0];
-    bool could_be_stage = table->columns.items[0].hints.meaning == WLY_MEANS_STAGE ||
-                          table->columns.items[0].hints.meaning == WLY_MEANS_NAME;
+    bool could_be_stage = table->columns.items[0].hints.meaning == WLY_MEANS_STAGE;
     return first[0] >= 'A' && !could_be_stage && strchr("TtSsAaMmGg", first[0]) &&
            (wly_is_one_of(first,
                           "total totals total: sum subtotal average avg mean median min max") ||

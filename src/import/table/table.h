@@ -2,8 +2,8 @@
  *
  * rows.c finds the header and the rows that hold data; JSON, Parquet and a row for each metric are
  * first copied to plain rows (sheet.h). survey.c reads them all once, to learn what each column
- * holds. layout.c infers each column's part from that, through times.c, durations.c, units.c and
- * scale.c. records.c then reads the rows again, in each pass, and pushes their records.
+ * holds. layout.c infers each column's part from that, through times.c, weigh.c, durations.c,
+ * units.c and scale.c. records.c then reads the rows again, in each pass, and pushes their records.
  */
 #ifndef WLY_IMPORT_TABLE_TABLE_H
 #define WLY_IMPORT_TABLE_TABLE_H
@@ -187,6 +187,10 @@ struct wly_column *wly_table_column(struct wly_table *table, const char *flag, c
 int wly_table_take_list(struct wly_table *table, const char *flag, enum wly_part part,
                         struct whylate_error *error);
 void wly_table_give_part(struct wly_table *table, struct wly_column *column, enum wly_part part);
+/* Makes fields again of all times but the first `count`. */
+void wly_table_keep_times(struct wly_table *table, size_t count);
+/* How a flag names it within single quotes: by its name, or else by its number. Free it. */
+char *wly_column_as_word(const struct wly_column *column);
 /* Fails with `problem`, the names of the columns, and `remedy`. */
 int wly_table_fail(const struct wly_table *table, const char *problem, const char *remedy,
                    struct whylate_error *error);
@@ -197,9 +201,9 @@ void wly_table_doubt(const struct wly_table *table, const char *name, const char
 /* The steps of the inference, in their order. */
 int wly_table_infer_layout(struct wly_table *table, struct whylate_error *error);
 int wly_table_find_times(struct wly_table *table, struct whylate_error *error);
-/* Holds several times against a duration that is named like a total, and may leave only one. */
-void wly_table_weigh_times(struct wly_table *table);
-void wly_table_find_durations(struct wly_table *table);
+/* Holds several times against a duration that is plainly named so, and may leave only one. */
+int wly_table_weigh_times(struct wly_table *table, struct whylate_error *error);
+int wly_table_find_durations(struct wly_table *table, struct whylate_error *error);
 int wly_table_settle_units(struct wly_table *table, struct whylate_error *error);
 int wly_table_settle_times(struct wly_table *table, struct whylate_error *error);
 void wly_table_make_stages(struct wly_table *table);
@@ -208,8 +212,7 @@ void wly_table_describe(const struct wly_table *table);
 
 /* durations.c: whether the name and the values of a column that is no time allow a duration. */
 bool wly_column_may_be_duration(const struct wly_column *column);
-/* Without a header: the one column whose numbers scatter, or NULL. */
-struct wly_column *wly_table_unnamed_duration(const struct wly_table *table);
+bool wly_table_may_have_durations(const struct wly_table *table);
 
 /* stages.c. It takes `name`. */
 struct wly_stage *wly_table_add_stage(struct wly_table *table, char *name,

@@ -200,20 +200,25 @@ static struct unit unit_by_arithmetic(const struct wly_table *table)
         if (known->part == WLY_PART_TIME || !known->numbers || power == WLY_NO_UNIT) {
             continue;
         }
-        long double ratio = known == table->total ? wly_step_ratio(first, known) : 0;
+        long double ratio = known == table->total ? fabsl(wly_step_ratio(first, known)) : 0;
         for (size_t at = 1; at < WLY_MIN(table->times.count, 16U) && ratio == 0; at++) {
             ratio = wly_difference_ratio(first, table->times.items[at], known);
         }
-        if (ratio > 0) {
-            return unit_of_ns(ratio * powl(10, power) * wly_column_stated_multiple(known));
+        /* A part may well be half of every row, so an odd tick needs a name to bear it out. */
+        struct unit unit =
+            ratio > 0 ? unit_of_ns(ratio * powl(10, power) * wly_column_stated_multiple(known))
+                      : unknown;
+        if (ratio > 0 && (unit.factor == 0 || first->hints.counted || known->hints.is_plain)) {
+            return unit;
         }
     }
     const struct wly_column *other = table->other_clock;
     int power;
-    if (other && wly_column_evident_power(other) != WLY_NO_UNIT &&
+    if (other && !isnan(wly_column_evident_ns(other)) &&
+        (wly_column_is_timed(other) || wly_column_is_surely_date(other)) &&
         wly_find_pace(first, other, &power) &&
         wly_keeps_pace(wly_compare(first, powl(10, power), other), 10)) {
-        return unit_of_ns(powl(10, power + wly_column_evident_power(other)));
+        return unit_of_ns(powl(10, power) * wly_column_evident_ns(other));
     }
     return unknown;
 }
@@ -331,7 +336,7 @@ static struct unit duration_unit_by_arithmetic(const struct wly_table *table,
                                                const struct wly_column *column)
 {
     const struct wly_column *time = table->times.items[0];
-    long double ratio = wly_step_ratio(time, column);
+    long double ratio = fabsl(wly_step_ratio(time, column));
     if (ratio > 0) {
         return unit_of_ns(wly_column_unit_ns(time) / ratio);
     }
