@@ -294,7 +294,7 @@ struct whylate_explain_options {
     bool diagnose;    /* find incidents and telling fields */
     uint64_t late_ns; /* a longer total is late; 0: twice the typical one, or more if totals vary */
     uint64_t give_up_ns;  /* live: end journeys that have been open for this long; 0: never */
-    bool only_on_journey; /* keep no journeys, and no causes in the summary, which is faster */
+    bool only_on_journey; /* faster: no kept journeys or causes, and incidents only at the end */
     bool since_is_relative, until_is_relative; /* they count from the program's first record */
     unsigned threads;                          /* 0: one for each CPU */
     bool with_side_hops;

@@ -226,23 +226,10 @@ static void choose_typical(struct whylate_explainer *explainer)
     }
 }
 
-/* `drive` is NULL if the input cannot be read again. */
-static int conclude(struct whylate_explainer *explainer, const struct wly_drive *drive,
-                    struct whylate_error *error)
+static void look_again(struct whylate_explainer *explainer, bool may_reread)
 {
     const struct whylate_explain_options *options = &explainer->engine.options;
     struct wly_shortlist *shortlist = &explainer->yield.shortlist;
-    if (find_baseline(explainer, drive ? drive->peers : NULL, error) < 0) {
-        return -1;
-    }
-    summarise(explainer);
-    wly_shortlist_finish(shortlist, &explainer->worst, &explainer->sample);
-    judge(explainer, &explainer->sample);
-    judge(explainer, &explainer->worst);
-    wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, SIZE_MAX);
-    if (options->diagnose && find_incidents(explainer, drive, error) < 0) {
-        return -1;
-    }
     explainer->asked_for = &explainer->worst;
     if (options->keep_id) {
         explainer->asked_for =
@@ -257,7 +244,7 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
     holdups->has_unfinished = explainer->summary.public.incomplete > 0;
     explainer->second_look.first_switch_ns = explainer->yield.first_switch_ns;
     wly_second_look_answer(&explainer->second_look, &explainer->engine,
-                           drive && !options->without_causes);
+                           may_reread && !options->without_causes);
     wly_periodic_take_answers(&explainer->yield.periodic);
     explainer->summary.public.standstills = holdups->standstills.items;
     explainer->summary.public.standstill_count = holdups->standstills.count;
@@ -266,6 +253,39 @@ static int conclude(struct whylate_explainer *explainer, const struct wly_drive 
     }
     wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, options->keep_worst);
     choose_typical(explainer);
+}
+
+/* A caller who is shown every journey pays for a scan with causes, which can gather the late ones.
+ */
+static bool diagnoses_while_fed(const struct whylate_explainer *explainer)
+{
+    const struct whylate_explain_options *options = &explainer->engine.options;
+    return options->diagnose && options->only_on_journey && options->on_journey &&
+           !whylate_reader_is_live(explainer->engine.reader);
+}
+
+/* `drive` is NULL if the input cannot be read again. */
+static int conclude(struct whylate_explainer *explainer, const struct wly_drive *drive,
+                    struct whylate_error *error)
+{
+    const struct whylate_explain_options *options = &explainer->engine.options;
+    struct wly_shortlist *shortlist = &explainer->yield.shortlist;
+    if (find_baseline(explainer, drive ? drive->peers : NULL, error) < 0) {
+        return -1;
+    }
+    summarise(explainer);
+    wly_shortlist_finish(shortlist, &explainer->worst, &explainer->sample);
+    judge(explainer, &explainer->sample);
+    judge(explainer, &explainer->worst);
+    wly_journeys_keep_first(&explainer->worst, wly_compare_worst_first, SIZE_MAX);
+    if (diagnoses_while_fed(explainer)) {
+        explainer->engine.plan.baseline = explainer->baseline;
+        return 0;
+    }
+    if (options->diagnose && find_incidents(explainer, drive, error) < 0) {
+        return -1;
+    }
+    look_again(explainer, drive != NULL);
     return 0;
 }
 
@@ -427,6 +447,13 @@ int whylate_explainer_finish(struct whylate_explainer *explainer, struct whylate
     if (explainer->is_fed) {
         wly_tracker_finish(&explainer->scan.tracker, true);
         explainer->is_fed = false;
+    }
+    if (diagnoses_while_fed(explainer) && !explainer->asked_for) {
+        explainer->engine.plan.baseline = NULL;
+        wly_incidents_merge(&explainer->yield.incidents, &explainer->again.incidents);
+        wly_incidents_tidy(&explainer->yield.incidents, NULL);
+        wly_second_look_ask_of_episodes(&explainer->second_look, &explainer->yield.incidents);
+        look_again(explainer, true);
     }
     if (explainer->chosen.all.count && !explainer->chosen.all.items[0]->chain) {
         wly_second_look_ask(&explainer->look_at_chosen, &explainer->chosen);

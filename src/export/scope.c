@@ -44,7 +44,7 @@ static int start_explainer(struct wly_scope *scope, struct whylate_error *error)
     if (!wly_scope_chooses(scope)) {
         scope->options.on_journey = on_journey;
         scope->options.context = scope;
-        scope->options.only_on_journey = !scope->options.diagnose;
+        scope->options.only_on_journey = true;
     }
     scope->explainer =
         wly_explainer_new(scope->reader, &scope->options, scope->export->drive, error);

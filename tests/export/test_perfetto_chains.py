@@ -51,3 +51,25 @@ def test_activities_chains_and_stacks_are_slices(trace_processor, whylate, build
     ]
     if chain[-1]["function"]:
         assert slices[-1][0] == "sweep (tidy.c:4)"
+
+
+def test_a_whole_trace_has_the_incidents_that_summary_gives(
+    trace_processor, whylate, build, tmp_path
+):
+    """One thread serves a message every 100 µs, and stalls at three. Each has its victims."""
+    lines, free = [], 0
+    for number in range(600):
+        taken = max(number * 100_000 + 1_000, free + 100)
+        free = taken + {100: 3_000_000, 300: 900_000, 500: 2_000_000}.get(number, 10_000)
+        stamps = (number * 100_000, "sent", 0), (taken, "taken", 1), (free, "done", 1)
+        lines += [(ns, f"{t} {10**9 + ns} stage {stage} {number}\n") for ns, stage, t in stamps]
+    script = "".join(line for _, line in sorted(lines))
+    run = tmp_path / "run"
+    whylate("record", "-q", "--no-switches", "-o", run, "--", build / "tests/script", input=script)
+    whylate("export", run, "-o", tmp_path / "t.pftrace")
+    verdicts = trace_processor.load(tmp_path / "t.pftrace")(
+        """select extract_arg(arg_set_id, 'debug.id') from slice join track on track_id = track.id
+           where track.name glob 'journeys*' order by ts"""
+    )
+    assert verdicts == [(100,), (300,), (500,)]
+    assert len(whylate.json("summary", run)["incidents"]) == 3
