@@ -73,13 +73,19 @@ fuzz:
 	$(call build,build-asan,$(SANITIZED) -DWHYLATE_FUZZ_SECONDS=$(FUZZ_SECONDS))
 	$(CTEST) build-asan -R '^fuzz'
 
-# `make bench ONLY=record` runs one of the directories in bench/.
-ONLY ?= *
+# `make bench ONLY=record`, or ONLY='nr sim', runs those directories of bench/. What each prints is
+# kept in build-bench/results/, and one that fails does not stop the others.
+ONLY ?= $(patsubst bench/%/run.py,%,$(wildcard bench/*/run.py))
+bench: SHELL = /bin/bash
 bench:
 	@scripts/setup bench
 	$(call build,build-bench,-G Ninja -DWHYLATE_BENCH=ON)
-	@for script in bench/$(ONLY)/run.py; do echo; echo "== $$script"; \
-	    python $$script build-bench || exit 1; done
+	@mkdir -p build-bench/results; set -o pipefail; failed=; for name in $(ONLY); do \
+	    printf '\n== %s\n' $$name; SECONDS=0; \
+	    python -u bench/$$name/run.py build-bench | tee build-bench/results/$$name.txt \
+	        || failed+=" $$name"; \
+	    echo "($$SECONDS s)"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 clean:
 	rm -rf build build-test build-asan build-tsan build-aarch64 build-bench build-lint
