@@ -47,5 +47,5 @@ def examples_in(page):
             yield Example(language, block, line)
         elif indented:
             yield from commands_in(indented.splitlines(), line, COMMAND.match)
-        elif re.search(r"(^|\| )whylate(-nr)? ", inline):
+        elif re.search(r"(^|\| |<\()whylate(-nr)? ", inline):
             yield Example("mention", inline.replace("\\|", "|"), line)

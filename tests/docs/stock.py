@@ -5,18 +5,48 @@ import shutil
 
 from docs.manual import ROOT
 
-# Commands that another test runs, in a form that suits a test. They are not run here.
-RUN_ELSEWHERE = {
-    r" (-p|--pid|--function|--usdt) |^sudo whylate": "tests/attach/test_guide.py",
-    r"redis-server|nginx|memcached": "tests/sockets/test_real_servers.py",
-    r"^(cmake -S|cmake --install|cmake --build build|sudo apt|pip )": "tests/packages/installs.py",
-    r"^whylate (completion|manual) ": "tests/packages/test_manual.py",
-    r"^(make (test|bench)|scripts/setup|export PATH)": "Makefile",
-    r"^(cmake --build --preset|pytest|ctest)": "Makefile",
+# Commands that cannot run within a page's test, by page, and what runs them instead.
+RUN_ELSEWHERE = [
+    ("attaching.md", r"^sudo | -p ", "tests/attach/test_guide.py"),
+    ("README.md install.md", r"^(cmake|sudo apt|pip) ", "tests/packages/installs.py"),
+    ("README.md CONTRIBUTING.md", r"^(make test|scripts/setup|cmake --build)", "Makefile"),
+]
+
+# Other tools that a pipeline passes through. Their part is played by a stand-in. Redis is the real
+# one, but it listens on a socket of its own, and ends after a request.
+STAND_INS = {
+    "fst2vcd": 'cat "$1"',
+    "flamegraph.pl": 'cat "$3"',
+    "redis-server": """PATH=${PATH#*"${0%/*}":}
+        redis-server --port 0 --unixsocket socket --save '' &
+        until redis-cli -s socket keys '*'; do kill -0 $! || exit 1; sleep 0.02; done
+        redis-cli -s socket shutdown; wait $!""",
 }
 
-# Other tools that a pipeline passes through. Their part is played by a stand-in.
-STAND_INS = {"fst2vcd": 'cat "$1"', "flamegraph.pl": 'cat "$3"'}
+# What the capitals of a synopsis stand for. Its optional parts are all given.
+PLACEHOLDERS = {
+    "--from INPUT": "--from slots",
+    "COMMAND": "explain",
+    "DIR...": "rings",
+    "DIR": "rings",
+    "FILE": "times.csv",
+    "INPUT": "run",
+    "OUT": "out",
+    "PAGE.html": "page.html",
+    "PERCENT": "5",
+    "PROGRAM": "./program",
+    "SEQ": "21",
+    "STEM": "stem",
+}
+
+# What a command that a sentence gives without its operands needs. Others get the input `run`.
+OPERANDS = {
+    "clean": "",
+    "doctor": "",
+    "record": "-o recorded -- ./program",
+    "watch": "-o watched -- ./program",
+    "report": "1 run -o page.html",
+}
 
 # What a name stands for, as a path from the checkout, the build, the public data or the stock.
 INPUTS = {
@@ -24,6 +54,7 @@ INPUTS = {
     "server-run /var/lib/server/incidents/incident-0001": "{stock}/other",
     "cache-run": "{stock}/cache-run",
     "slots": "{stock}/slots",
+    "rings": "{data}/latrec/b_full_path/rings",
     "trace": "{stock}/requests",
     "times.csv uplink.csv": "{data}/edaf/uplink.csv",
     "gnb.lseq": "{data}/latseq/latseq.simple.lseq",
@@ -41,11 +72,14 @@ INPUTS = {
 # On these pages `run` is the cache model's capture.
 CACHE_PAGES = {"consumers.md", "statistics.md", "probes-guide.md"}
 
-# The public trace has other topics than the example's, and a whole scenario takes too long.
+# The public trace has other topics than the example's. A whole scenario takes too long, and so do
+# the benchmarks.
 REWORDED = {
     "callback /image in planner": "callback /topic_b in sink",
     "--envs 100": "--envs 100 --steps 1",
     "run --format chronon": "cache-run --format chronon",
+    "make bench": "make -n bench",
+    "record -o rings": "record -o new-rings",
 }
 
 # For a YAML block that no command names: the file to save it as, and what reads it.

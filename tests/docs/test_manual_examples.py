@@ -1,7 +1,6 @@
 """Every command and program of the manual is run, page by page and in order, against an install.
 
-A command that names an input which is not there yet gets it from stock.py. One with placeholders
-cannot be run, so its flags are looked up in the command's help.
+A command gets from stock.py the inputs that are not there yet, and what its placeholders stand for.
 """
 
 import contextlib
@@ -21,7 +20,6 @@ from docs.manual import PAGES, ROOT, examples_in
 
 from docs import stock
 
-PLACEHOLDER = re.compile(r"(?<![\w$'{=:])[A-Z]{1,}(\.\.\.)?(?![\w=#])|\[-|…")
 HEADERS = ["stdio.h", "stdlib.h", "unistd.h"]
 HEADERS += [f"whylate/{name}.h" for name in ("record", "counter", "switch", "sim", "nr")]
 LIBRARIES = "$(pkg-config --cflags --libs whylate whylate-sim whylate-nr)"
@@ -108,12 +106,18 @@ class Reader:
             elif before not in ("-o", "--trace", ">", "--export", "--text") and len(word) < 99:
                 self.provide(word, example)
 
-    def check_flags(self, text):
-        found = re.search(r"\b(whylate-nr|whylate [a-z]+)\b(.*?)( -- .*)?$", text)
-        if found:
-            help = self.shell(f"{found[1]} --help").stdout
-            for flag in re.findall(r"(?<![\w-])--?[a-z][\w-]*", found[2]):
-                assert re.search(rf"{flag}\b", help), f"{found[1]} has no {flag}"
+    def completed(self, example):
+        """The command as a reader would type it."""
+        text = re.sub(r"\[(-[^]]*)\]", r"\1", example.text)
+        for name, value in stock.PLACEHOLDERS.items():
+            text = re.sub(rf"(?<= ){re.escape(name)}(?= |$)", value, text)
+        for written, real in stock.REWORDED.items():
+            text = text.replace(written, real)
+        bare = re.fullmatch(r"whylate (\w+)((?: --[\w-]+(?: \d\w*)?)*)", text)
+        if example.kind == "mention" and bare:
+            is_a_name = not bare[2] and stock.OPERANDS.get(bare[1]) != ""
+            text += " --help" if is_a_name else " " + stock.OPERANDS.get(bare[1], "run")
+        return text
 
     @contextlib.contextmanager
     def running_program(self, text):
@@ -138,25 +142,30 @@ class Reader:
                 process.terminate()
 
     def command(self, example):
-        text = example.text
-        for written, real in stock.REWORDED.items():
-            text = text.replace(written, real)
-        for pattern, test in stock.RUN_ELSEWHERE.items():
-            if re.search(pattern, text):
+        for pages, pattern, test in stock.RUN_ELSEWHERE:
+            if self.page.name in pages and re.search(pattern, example.text):
                 assert (ROOT / test).exists()
-                return self.check_flags(text)
-        names_no_input = example.kind == "mention" and not re.search(r"whylate \w+ [^-]", text)
-        if PLACEHOLDER.search(text) or names_no_input:
-            return self.check_flags(text)
+                return
+        text = self.completed(example)
+        if shell := re.search(r"whylate completion (zsh|fish)", text):
+            start = "autoload -Uz compinit; compinit -D -u; " if shell[1] == "zsh" else ""
+            self.shell(f"{shell[1]} -c '{start}{text}'")
+            return
         if text == "make demo":
             recipe = self.shell(f"make -n -C '{ROOT}' demo").stdout.replace("\\\n", "")
             text = " && ".join(re.findall(r"^build/bin/.*", recipe, re.M))
             assert "explain" in text
         elif text.startswith("cmake --preset"):
             text = f"cd '{ROOT}' && {text} -N"
+        elif text.startswith("ctest "):
+            text = f"cd '{ROOT}' && {text} --test-dir '{self.world.build}'"
+        elif text.startswith(("pytest ", "make ")):
+            text = f"cd '{ROOT}' && WHYLATE_BUILD='{self.world.build}' {text}"
+        elif text.startswith("whylate clean"):
+            text = f"WHYLATE_SHM_DIR=$PWD {text}"  # other tests' rings are not for it to save
         self.prepare(text, example)
         text = text.replace(" /var/lib/", " var/lib/")
-        is_a_gate = re.match(r"whylate (check|diff .*--fail|schema \S+ [^-])", text)
+        is_a_gate = re.match(r"whylate (check|doctor|diff .*--fail|schema \S+ [^-])", text)
         with self.running_program(text):
             self.shell(text, (0, 1) if is_a_gate else (0,))
 
@@ -224,7 +233,7 @@ class Reader:
         ways |= {"c": self.program, "cpp": self.program, "diff": self.diff}
         self.python()
         for example in self.examples:
-            # tests/packages builds with the CMake lines, and tests/sockets runs the unit's command.
+            # tests/packages builds the CMake blocks, and tests/sockets runs the unit's command.
             if example.kind not in ("python", "yaml", "cmake", "ini"):
                 ways[example.kind](example)
         for example in self.unread_yaml:

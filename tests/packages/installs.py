@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -220,12 +221,21 @@ def test_shared_libraries_are_versioned_and_export_only_public_names(usr):
         assert names and all(name.startswith(("whylate_", "latrec_")) for name in names)
 
 
+def cmake_of_the_manual(word):
+    blocks = re.findall(r"```cmake\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.S)
+    [block] = [block for block in blocks if word in block]
+    return "add_executable(program program.c)\n" + block
+
+
 def test_find_package(usr, tmp_path):
-    lines = "find_package(whylate 0.1 REQUIRED)\n"
-    for ending in ("", "-shared"):
-        for name, library in (("program", "whylate"), ("reader", "whylate-draw")):
-            lines += f"add_executable({name}{ending} {name}.c)\n"
-            lines += f"target_link_libraries({name}{ending} whylate::{library}{ending})\n"
+    lines = cmake_of_the_manual("find_package")
+    for name, library in [
+        ("program-shared", "whylate-shared"),
+        ("reader", "whylate-draw"),
+        ("reader-shared", "whylate-draw-shared"),
+    ]:
+        lines += f"add_executable({name} {name.removesuffix('-shared')}.c)\n"
+        lines += f"target_link_libraries({name} whylate::{library})\n"
     build_project(tmp_path, lines, f"-DCMAKE_PREFIX_PATH={usr}")
     for ending in ("", "-shared"):
         do_main_job(usr / "bin/whylate", [f"build/program{ending}"], tmp_path)
@@ -233,14 +243,8 @@ def test_find_package(usr, tmp_path):
 
 
 def test_fetch_content(usr, commit, tmp_path):
-    lines = f"""
-include(FetchContent)
-set(WHYLATE_PROBES_ONLY ON CACHE BOOL "")
-FetchContent_Declare(whylate GIT_REPOSITORY {ROOT.as_uri()} GIT_TAG {commit})
-FetchContent_MakeAvailable(whylate)
-add_executable(program program.c)
-target_link_libraries(program whylate::whylate)
-"""
+    lines = cmake_of_the_manual("FetchContent")
+    lines = lines.replace("COMMIT", commit).replace(" URL ", f" {ROOT.as_uri()} ")
     build_project(tmp_path, lines)
     do_main_job(usr / "bin/whylate", ["build/program"], tmp_path)
     run("cmake", "-DWHYLATE_PROBES_ONLY=OFF", "build", cwd=tmp_path)
