@@ -26,6 +26,7 @@ SPANS = [*zip(STAGES, STAGES[1:], strict=False), (STAGES[0], STAGES[-1])]
 RUN_QUERY = """
 import duckdb, json, sys, time
 connection = duckdb.connect()
+connection.execute("set enable_progress_bar = false")  # it would go to standard output
 start = time.perf_counter()
 row = connection.execute(sys.argv[1]).fetchone()
 print(json.dumps([time.perf_counter() - start, row]))

@@ -17,7 +17,11 @@ import duckdb
 
 ROUNDS = 3
 STAGES = ["a", "b", "c", "d", "e"]
-PEER = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchone()[0])"
+PEER = """
+import duckdb, sys
+duckdb.sql("set enable_progress_bar = false")  # it would go to standard output
+print(duckdb.sql(sys.argv[1]).fetchone()[0])
+"""
 
 
 def write_tables(folder: str, messages: int) -> None:
