@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
+#include "present/draw/figures.h"
 #include "present/draw/letters.h"
 #include "present/draw/series.h"
 
@@ -103,9 +104,22 @@ static void any_bytes_become_text_that_fits(void **state)
     }
 }
 
+static void the_first_thirty_causes_look_different(void **state)
+{
+    (void)state;
+    for (uint32_t cause = 0; cause < 30; cause++) {
+        for (uint32_t other = 0; other < cause; other++) {
+            struct wly_paint a = wly_cause_paint(cause);
+            struct wly_paint b = wly_cause_paint(other);
+            assert_false(a.ink == b.ink && a.hatch == b.hatch && a.is_hollow == b.is_hollow);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(columns_hold_what_falls_in_them),
+                                       cmocka_unit_test(the_first_thirty_causes_look_different),
                                        cmocka_unit_test(any_bytes_become_text_that_fits)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

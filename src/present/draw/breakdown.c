@@ -25,6 +25,7 @@ struct wly_paint wly_cause_paint(uint32_t cause)
         [WHYLATE_CAUSE_STOLEN] = {WLY_INK_RED, WLY_HATCH_LEVEL, true},
         [WHYLATE_CAUSE_RECORDER] = {WLY_INK_GREY, WLY_HATCH_UPRIGHT, true},
     };
+    /* More than the NR model declares. Past these they repeat, and only the tips tell. */
     static const struct wly_paint declared[] = {
         {WLY_INK_GREEN, WLY_HATCH_UPRIGHT, false},
         {WLY_INK_BLUE, WLY_HATCH_RISING | WLY_HATCH_FALLING, false},
@@ -34,6 +35,18 @@ struct wly_paint wly_cause_paint(uint32_t cause)
         {WLY_INK_MUTED, WLY_HATCH_UPRIGHT | WLY_HATCH_LEVEL, false},
         {WLY_INK_BLUE, WLY_HATCH_UPRIGHT, true},
         {WLY_INK_AMBER, WLY_HATCH_LEVEL, true},
+        {WLY_INK_SKY, WLY_HATCH_RISING, true},
+        {WLY_INK_GREEN, WLY_HATCH_RISING | WLY_HATCH_LEVEL, false},
+        {WLY_INK_MUTED, WLY_HATCH_FALLING | WLY_HATCH_LEVEL, true},
+        {WLY_INK_AMBER, WLY_HATCH_FALLING | WLY_HATCH_UPRIGHT, false},
+        {WLY_INK_PURPLE, WLY_HATCH_RISING | WLY_HATCH_UPRIGHT, false},
+        {WLY_INK_BLUE, WLY_HATCH_RISING | WLY_HATCH_LEVEL, true},
+        {WLY_INK_GREEN, WLY_HATCH_FALLING | WLY_HATCH_UPRIGHT, true},
+        {WLY_INK_PURPLE, WLY_HATCH_UPRIGHT | WLY_HATCH_LEVEL, true},
+        {WLY_INK_SKY, WLY_HATCH_FALLING | WLY_HATCH_LEVEL, false},
+        {WLY_INK_MUTED, WLY_HATCH_RISING | WLY_HATCH_UPRIGHT, true},
+        {WLY_INK_AMBER, WLY_HATCH_RISING | WLY_HATCH_FALLING | WLY_HATCH_LEVEL, true},
+        {WLY_INK_MUTED, WLY_HATCH_RISING | WLY_HATCH_FALLING | WLY_HATCH_UPRIGHT, false},
     };
     return cause < WLY_COUNT_OF(built_in)
                ? built_in[cause]

@@ -44,7 +44,7 @@ static const char style[] =
     "thead{display:none}"
     ".doubt td{border:0}.doubt td:nth-child(n+3){flex-basis:100%}}"
     ".doubt td,.doubt "
-    "th{text-align:left;vertical-align:top;white-space:normal;min-width:0;padding-left:0}"
+    "th{text-align:left;vertical-align:top;white-space:normal;min-width:0;padding:3px 14px 3px 0}"
     ".doubt td:nth-child(-n+2),.doubt th{white-space:nowrap}.doubt .serious,.doubt "
     ".fatal{font-weight:600}"
     "svg path:not([pointer-events]){pointer-events:none}"
