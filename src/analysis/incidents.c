@@ -202,6 +202,23 @@ void wly_episode_times(const struct wly_episode *episode, uint64_t *since_ns, ui
     free(delays.all.items);
 }
 
+/* A chain that ends in the worst message's own time explains that cause, and the queue behind it.
+ * It says nothing of a message that was slow meanwhile for another cause, as rows of a table can
+ * be. */
+static void keep_other_causes_apart(const struct wly_episode *episode, struct wly_delays *delays)
+{
+    const struct whylate_step *root = wly_episode_root(episode);
+    if (!root || root != episode->worst->chain || root->clock ||
+        episode->worst->verdict.cause == WHYLATE_CAUSE_QUEUED) {
+        return;
+    }
+    for (size_t i = 0; i < delays->all.count; i++) {
+        struct wly_delay *delay = &delays->all.items[i];
+        delay->is_verdicts &=
+            delay->cause == WHYLATE_CAUSE_QUEUED || delay->cause == episode->worst->verdict.cause;
+    }
+}
+
 void wly_episode_share_out(struct wly_episode *episode, const struct wly_history *history,
                            struct wly_step_store *store)
 {
@@ -211,6 +228,7 @@ void wly_episode_share_out(struct wly_episode *episode, const struct wly_history
         wly_episode_times(episode, &since_ns, &until_ns);
     }
     struct wly_delays delays = delays_of(episode);
+    keep_other_causes_apart(episode, &delays);
     struct wly_blames blames = wly_share_blame(history, since_ns, until_ns, &delays, store);
     free(delays.all.items);
     if (blames.all.count > 1 || blames.all.items->root) {

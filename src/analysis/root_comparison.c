@@ -37,6 +37,15 @@ static int largest_change_first(const void *left, const void *right)
     return order ? order : by_root(left, right);
 }
 
+/* Each run has its own limit for lateness. If totals vary by 80 ms, a stall of 60 ms makes no
+ * message late, and yet it has not gone. */
+static bool could_hide(const struct whylate_summary *summary, const struct whylate_summary *other,
+                       const struct whylate_step *step)
+{
+    uint64_t margin_ns = summary->late_ns - WLY_MIN(summary->late_ns, summary->total.p50_ns);
+    return summary->late_ns > 2 * other->late_ns && step->ns <= margin_ns;
+}
+
 struct wly_root_differences wly_compare_roots(const struct wly_compared_run *before,
                                               const struct wly_compared_run *after)
 {
@@ -71,7 +80,11 @@ struct wly_root_differences wly_compare_roots(const struct wly_compared_run *bef
         struct wly_root_difference *root = &roots.all.items[i];
         double was_ns = (double)root->before_ns * scale;
         double is_ns = (double)root->after_ns;
-        if (fabs(is_ns - was_ns) >= least_ns && fmax(is_ns, was_ns) >= 2 * fmin(is_ns, was_ns)) {
+        bool may_be_hidden = is_ns < was_ns
+                                 ? could_hide(after->summary, before->summary, root->step)
+                                 : could_hide(before->summary, after->summary, root->step);
+        if (!may_be_hidden && fabs(is_ns - was_ns) >= least_ns &&
+            fmax(is_ns, was_ns) >= 2 * fmin(is_ns, was_ns)) {
             root->change = !root->before_ns  ? WLY_ONLY_AFTER
                            : !root->after_ns ? WLY_ONLY_BEFORE
                            : is_ns > was_ns  ? WLY_SLOWER

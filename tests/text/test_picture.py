@@ -233,6 +233,33 @@ def test_the_roots_come_before_incidents_and_hops(whylate, real_inputs):
     assert lines[3] == "The roots, by the lateness that they caused:"
 
 
+def test_the_roots_of_a_table_sum_its_messages_verdicts(whylate, real_inputs):
+    """In most of its stalls the worst row has one cause, and the other five have another."""
+    summary = whylate.json("summary", real_inputs["5g"])
+    late = whylate.json("explain", real_inputs["5g"], "--worst", summary["late"])["messages"]
+    roots = {root["root"]["cause"]: root["lateness_ns"] for root in summary["roots"]}
+    for cause in ("unknown", "segmentation"):
+        own = [m["total_ns"] - m["typical_ns"] for m in late if m["verdict"]["cause"] == cause]
+        assert roots[cause] == pytest.approx(sum(own), rel=0.1)
+
+
+def test_a_stall_that_noise_hides_is_not_said_to_be_gone(whylate, tmp_path):
+    def table(name, spread_ms, stall_ms):
+        generator = random.Random(1)
+        rows = []
+        for n in range(400):
+            ns = 100_000 + generator.randrange(spread_ms * MS + 1) + (n == 9) * stall_ms * MS
+            rows.append([n, START + 200 * MS * n, START + 200 * MS * n + ns])
+        return write_table(tmp_path / name / "times.csv", ["sent", "done"], rows)
+
+    for name in ("before", "noisy", "mended"):
+        (tmp_path / name).mkdir()
+    before, noisy, mended = table("before", 0, 20), table("noisy", 80, 20), table("mended", 0, 0)
+    assert [r["change"] for r in whylate.json("diff", before, mended)["roots"]] == ["only before"]
+    for runs in (before, noisy), (noisy, before):
+        assert [r["change"] for r in whylate.json("diff", *runs)["roots"]] == ["within noise"]
+
+
 def test_next_keeps_the_limit_that_made_the_message_late(whylate, record):
     text = whylate("summary", record(served_in_turn(1.5)), "--late", "1.2ms").stdout
     assert follow(whylate, text).startswith("message 20 took 1.6 ms; typical is 1.1 ms\n\nLate ")
