@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -57,11 +58,12 @@ def whylate(program):
 
 
 @pytest.fixture(scope="session")
-def real_inputs(whylate, program, data, tmp_path_factory):
-    """One input of each sort, by name. In the demo, slot 301 stalls for 60 ms."""
+def real_inputs(program, data, tmp_path_factory):
+    """One input of each sort, by name. The demo was recorded on a busy host, with `--seconds 0.3
+    --stall send:301:60`, and is stored so that this host's noise cannot change its answers. Its
+    worst message, 300, lies within a pixel of 301. latrec/test_example.py records it live."""
     folder = tmp_path_factory.mktemp("inputs")
-    demo = [program("examples/slot_pipeline").path, "--seconds", 0.3, "--stall", "send:301:60"]
-    whylate("record", "-o", folder / "demo", "--", *demo)
+    shutil.copytree(ROOT / "tests/draw/demo", folder / "demo")
     program("examples/mesh")("--seed", 4, "--stalls", 3, "--trace", folder / "simulation")
     radio = ["--snr-db", "5,12,15", "--message-bytes", 9000, "--steps", 5]
     program("bin/whylate-nr")(*radio, "--trace", folder / "slots")
