@@ -15,9 +15,9 @@ import os
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, cast
 from urllib.parse import quote
 
@@ -54,6 +54,11 @@ class _Analysis:
     warnings: list[str]
 
 
+def _map(client: Client, function: Callable[..., Any], *lists: Iterable[Any], **shared: Any) -> Any:
+    """Dask would store a large keyword under its bare name, which other calls use too."""
+    return client.map(partial(function, **shared), *lists, pure=False)
+
+
 def _scan_slice(number: int, request: Request, task: bytes) -> bytes:
     return _native.scan_slice(request, task, number)[0]
 
@@ -65,7 +70,7 @@ def _analyse(request: Request, pieces: int, overlap_ns: int, peers: bytes) -> _A
         from distributed import worker_client
 
         with worker_client() as client:
-            slices = client.map(_scan_slice, range(count), request=request, task=task, pure=False)
+            slices = _map(client, _scan_slice, range(count), request=request, task=task)
             return b"".join(client.gather(slices))
 
     answer, warnings = _native.drive_slices(request, scan, pieces, overlap_ns, peers)
@@ -258,7 +263,7 @@ class Fleet:
         schema, names = unite(client.gather(writing))
         for name in {"input", "part"} & {name.lower() for name in schema.names}:
             raise Error(f"the field {name!r} has a partition's name; rename it with rules")
-        conforming = client.map(conform_part, paths, names, schema=schema, pure=False)
+        conforming = _map(client, conform_part, paths, names, schema=schema)
         wait(conforming)
         client.gather(conforming)
 

@@ -215,3 +215,12 @@ def test_a_worker_is_killed_in_the_middle_of_the_run(client, plain, tmp_path):
     workers = set(client.run(plant).values())
     assert_same(Fleet(client, plain, pieces=6, overlap_ns=10 * MS), plain)
     assert int((tmp_path / "killed").read_text()) in workers
+
+
+def test_large_plans_of_two_inputs_do_not_meet(client):
+    def first_byte(number, task):
+        return task[:1]
+
+    names = [b"a", b"b", b"c"]
+    futures = [cluster._map(client, first_byte, range(8), task=name * 200_000) for name in names]
+    assert client.gather(futures) == [[name] * 8 for name in names]
