@@ -118,6 +118,14 @@ def test_the_tail_of_a_short_run_is_not_called_noise(whylate, table):
     assert [each["change"] for each in differences[:2]] == ["within noise", "too few to tell"]
 
 
+def test_a_few_bursts_are_not_called_noise(whylate, table):
+    before = [(1000, 1000)] * 3000
+    after = [(1000, 100_000 if 500 <= n % 1000 < 550 else 1000) for n in range(3000)]
+    differences = whylate.json("diff", table(before), table(after))["differences"]
+    assert [each["change"] for each in differences[:2]] == ["within noise", "too few to tell"]
+    assert "Nothing moved" not in whylate("diff", table(before), table(after)).stdout
+
+
 def test_the_cause_that_moved_is_named(whylate, scripted):
     pauses = [("t", id * 10 + 3, "cause", "gc_pause", id) for id in range(200)]
     changes = moved(whylate, scripted(journeys(200)), scripted(journeys(200) + pauses))

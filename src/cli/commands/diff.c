@@ -143,6 +143,9 @@ static const char *finding_of(const struct wly_differences *differences,
         unshared += difference->change >= WLY_ONLY_BEFORE;
     }
     const char *finding = moved ? "Something moved beyond noise" : "Nothing moved beyond noise";
+    if (!moved && differences->all.items[1].change == WLY_TOO_FEW) {
+        finding = "The p99 moved, but on too few messages or stalls to tell that from noise";
+    }
     for (size_t i = 0; !moved && i < roots->all.count; i++) {
         if (has_root_moved(&roots->all.items[i])) {
             finding = "Rare delays moved, but no percentile did beyond noise";
