@@ -66,7 +66,7 @@ struct wly_connection {
     uint64_t requests;
     bool is_multiplexed;
     bool has_read_end;   /* the latest read gave the end of the stream, a reset or a TLS alert */
-    bool was_shut_first; /* by the server, while the client was still there */
+    bool was_shut_first; /* by the server, before it could know that the client left */
     struct wly_tls tls;
     struct wly_request request;
 

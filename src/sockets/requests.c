@@ -285,9 +285,19 @@ static void weigh_pause(struct wly_request *request, uint64_t now_ns)
     }
 }
 
+/* The thread has only just read the request, and nothing can have told it that the client left. */
+static bool is_unaware(const struct wly_connection *connection)
+{
+    const struct wly_server_thread *thread = &wly_server_thread;
+    return thread->holds_latest && thread->latest.id == connection->request.id &&
+           !thread->has_heard_of_hang_up &&
+           !__atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED);
+}
+
 /* What a server says as it closes an idle connection is not more of its last reply, and neither are
  * session tickets. */
-static bool is_of_the_reply(struct wly_connection *connection, struct wly_sent sent)
+static bool is_of_the_reply(struct wly_connection *connection, struct wly_sent sent,
+                            bool was_unaware)
 {
     struct wly_request *request = &connection->request;
     bool may_time_out = request->frame.has_no_pushes && request->reply_bytes && !request->is_cut;
@@ -305,6 +315,7 @@ static bool is_of_the_reply(struct wly_connection *connection, struct wly_sent s
     enum wly_tls_writing writing =
         wly_tls_take_written(&connection->tls, sent.first->iov_base, bytes);
     if (writing == WLY_TLS_ALERTS) {
+        connection->was_shut_first |= was_unaware;
         return false;
     }
     if (wly_tls_may_be_http2(&connection->tls)) {
@@ -330,6 +341,7 @@ struct wly_writing wly_reply_begin(struct wly_connection *connection, int descri
     }
     uint64_t now_ns = wly_now_ns();
     bool is_first = !request->is_answered;
+    bool was_unaware = is_first && is_unaware(connection);
     if (is_first) {
         begin_answer(connection, descriptor, now_ns);
     } else if (request->reply_bytes && !request->is_cut) {
@@ -337,7 +349,8 @@ struct wly_writing wly_reply_begin(struct wly_connection *connection, int descri
     }
     request->write_began_ns = now_ns;
     return (struct wly_writing){request->id, request->bytes,           request->reply_bytes,
-                                now_ns,      wly_final_doubt(request), is_first};
+                                now_ns,      wly_final_doubt(request), is_first,
+                                was_unaware};
 }
 
 /* A small write hands its bytes over at once. If it returns late, that is mostly because the client
@@ -368,7 +381,8 @@ void wly_reply_end(struct wly_connection *connection, int descriptor,
         }
         return;
     }
-    if ((sent.bytes || sent.is_refused) && !is_of_the_reply(connection, sent)) {
+    if ((sent.bytes || sent.is_refused) &&
+        !is_of_the_reply(connection, sent, writing->was_unaware)) {
         request->is_answered &= !writing->is_first;
         return;
     }
@@ -400,7 +414,6 @@ bool wly_has_client_left(int descriptor)
 static enum wly_socket_stage ending_of(const struct wly_connection *connection, int descriptor)
 {
     const struct wly_request *request = &connection->request;
-    const struct wly_server_thread *thread = &wly_server_thread;
     bool has_read_end = __atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED);
     bool has_left =
         request->was_refused || (has_read_end && (connection->tls.phase || descriptor < 0));
@@ -418,9 +431,7 @@ static enum wly_socket_stage ending_of(const struct wly_connection *connection, 
         request->frame.ignores_empty_lines) {
         return WLY_AT_ABANDONED;
     }
-    bool is_goodbye = !has_read_end && !thread->has_heard_of_hang_up && thread->holds_latest &&
-                      thread->latest.id == request->id;
-    return is_goodbye ? WLY_AT_CLOSE : WLY_AT_MAYBE_ABANDONED;
+    return is_unaware(connection) ? WLY_AT_CLOSE : WLY_AT_MAYBE_ABANDONED;
 }
 
 /* After a fork, the other process may be the one to answer. A write that is under way will give the

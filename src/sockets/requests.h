@@ -28,6 +28,7 @@ struct wly_writing {
     uint64_t request_bytes, reply_bytes, began_ns;
     enum wly_socket_doubt doubt;
     bool is_first;
+    bool was_unaware; /* of the client's leaving, as far as can be seen */
 };
 
 struct wly_sent {

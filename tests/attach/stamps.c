@@ -18,7 +18,7 @@ static void *hold(void *unused)
     pthread_mutex_lock(&table_lock);
     (void)!write(STDOUT_FILENO, "ready\n", 6);
     (void)!read(wake_up[0], &byte, 1);
-    usleep(100000);
+    usleep(400000); /* for a collector that a full host lets look only now and then */
     pthread_mutex_unlock(&table_lock);
     return unused;
 }

@@ -78,7 +78,7 @@ def tls(listener, certificate):
 
     def serve(client):
         with context.wrap_socket(client, server_side=True) as secure:
-            while request := secure.recv(65536):
+            while (request := secure.recv(65536)) not in (b"", b"goodbye"):
                 if request.startswith(b"PRI"):
                     secure.sendall(bytes(9 + 6 * 3 + 13))  # as long as HTTP/2's settings
                 elif b"unanswered" not in request:

@@ -376,14 +376,17 @@ def test_tls_is_flagged_as_http2_by_what_it_does_and_not_by_an_offer(served, cer
     assert served.doubts() == {"pipelined": 5, "framing_unknown": 8}
 
 
-def test_an_unanswered_tls_request_is_never_complete(served, certificate):
+def test_an_unanswered_tls_request_is_not_complete_unless_the_server_closes_at_it(
+    served, certificate
+):
     with running(served, "tls", certificate):
-        for earlier in (0, 1):
+        for earlier, request in ((0, b"unanswered\n"), (1, b"unanswered\n"), (1, b"goodbye")):
             with client_context(certificate).wrap_socket(served.connect()) as client:
                 warm_up(client, earlier)
-                client.sendall(b"unanswered\n")
+                client.sendall(request)
                 client.unwrap()
-    assert (endings(served), served.summary()["complete"]) == (["maybe_abandoned"] * 2, 1)
+    assert (endings(served), served.summary()["complete"]) == (["maybe_abandoned"] * 2, 3)
+    assert served.message(5)["last_stage"] == "close"
 
 
 @pytest.mark.parametrize("tickets", [1, 2])
