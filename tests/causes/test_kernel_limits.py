@@ -43,9 +43,9 @@ def with_file(path, content):
     return ["unshare", "--mount", "sh", "-c", script, "sh"]
 
 
-def record_with_a_stop(open_folder, troubled):
+def record_with_a_stop(open_folder, troubled, before=()):
     """The collector is stopped between the program's two pauses."""
-    command = ["./whylate", "record", "-q", "-o", "run", "--", *troubled]
+    command = [*before, "./whylate", "record", "-q", "-o", "run", "--", *troubled]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(command, cwd=open_folder, **pipes) as recorder:
         for signal_number in (signal.SIGSTOP, signal.SIGCONT):
@@ -214,10 +214,13 @@ def test_page_faults_are_counted_or_unknown_beside_other_recorders(
 
 
 @pytest.mark.parametrize("last", [["plain:200"], []])
-def test_page_faults_that_the_kernel_dropped_are_unknown(open_folder, whylate, switches, last):
+def test_page_faults_that_the_kernel_dropped_are_unknown(
+    open_folder, whylate, switches, unprivileged, last
+):
     """The collector is stopped for the storm. The program goes on after it, or ends at once."""
     troubled = ["./troubled", "plain:20", "pause", "touch:20000", "pause", *last]
-    record_with_a_stop(open_folder, troubled)
+    # Root's buffers would meanwhile overflow with a loaded host's switches.
+    record_with_a_stop(open_folder, troubled, before=unprivileged)
     (message,) = whylate.json("explain", open_folder / "run", "--id", 20)["messages"]
     assert message["hops"][0]["page_faults"] is None
 

@@ -365,7 +365,7 @@ def plant_and_check(whylate, folder, prefix, kind):
     """Any one will do: a loaded machine adds its own stalls, and delays the collector."""
     found = []
     for _ in range(8):
-        for message, truth in roots.plant([*prefix, "./whylate"], folder, kind, 40, 3).items():
+        for message, truth in roots.plant([*prefix, "./whylate"], folder, kind, 200, 1).items():
             (answer,) = whylate.json("explain", folder / "run", "--id", message)["messages"]
             found.append(step := answer["verdict"]["root"])
             if {truth.cause, step["cause"]} <= AT_WORK:

@@ -22,7 +22,7 @@ static bool is(const char *name)
 
 static __attribute__((noinline)) void flush_log(void)
 {
-    usleep(150000);
+    usleep(is("vain") ? 600000 : 150000);
     is_done = true;
 }
 
@@ -45,11 +45,11 @@ static void *hold(void *nothing)
     return nothing;
 }
 
-/* It has stopped well before the holder is done. */
+/* It stops well before the holder is done. Each wait is long enough to be seen on a full host. */
 static void *wake_in_vain(void *nothing)
 {
-    for (int i = 0; i < 10; i++) {
-        usleep(10000);
+    for (int i = 0; i < 4; i++) {
+        usleep(100000);
         pthread_cond_broadcast(&changed);
     }
     return nothing;
