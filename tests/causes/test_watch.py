@@ -152,10 +152,12 @@ def test_an_incident_goes_by_its_worst_message(whylate, watch, folder):
 
 @pytest.mark.sanitized
 def test_a_loop_that_stops_is_a_trigger(whylate, start, folder, switches):
-    process = start(["--period", "1ms", "--deadline", "400ms"], "plain:200", "pause")
-    said = next(line for line in process.stderr if "saved" in line and "no cycle came" in line)
+    # Enough cycles to show a loop, and too few for a loaded host to put it a deadline behind.
+    process = start(["--period", "1ms", "--deadline", "400ms"], "plain:18", "pause")
+    said = next(line for line in process.stderr if "no cycle came" in line)
+    assert said.split()[1] == "saved"
     incident = said.split()[2].rstrip(":")
-    (gap,) = whylate.json("explain", incident, "--period", "1ms", "--id", 199)["gaps"][-1:]
+    (gap,) = whylate.json("explain", incident, "--period", "1ms", "--id", 17)["gaps"][-1:]
     assert (gap["before"], gap["root"]["cause"]) == (None, "blocked")
 
 
