@@ -19,6 +19,7 @@ from pathlib import Path
 MESSAGES = 40_000
 PERIOD_NS = 120_000
 ROUNDS = 9
+RECORDINGS = 7
 SLOT_ROUNDS = 26
 SLOT_SECONDS = "0.6"
 STEPS = ["parse 0 1 1 1 -1", "route 0 1 1 2 -1", "encode 1 1 1 3 -1", "store 2 1 1 -1 -1"]
@@ -64,17 +65,38 @@ def cost_to_the_program(build: Path, other: Path | None) -> None:
         print(f"  {key} {medians}  {word_ratio(ours, theirs)}")
 
 
-def cost_to_summary(build: Path, other: Path | None) -> None:
-    whylate = build / "bin/whylate"
+def record_chain(build: Path, capture: Path, *flags: str) -> None:
     plan = [f"step {step}\n" for step in STEPS]
     plan += [f"send {id} {id * PERIOD_NS} 0 0 0 0\n" for id in range(1, MESSAGES + 1)]
+    command = [f"{build}/bin/whylate", "record", "-qf", *flags, "-o", str(capture)]
+    command += ["--", f"{build}/bench/faulty-pipeline"]
+    subprocess.run(command, input="".join(plan), text=True, check=True)
+
+
+def compare_own_recordings(build: Path, other: Path) -> None:
+    """How many messages are late differs much between recordings, and summary's time with it."""
+    late: dict[Path, list[int]] = {build: [], other: []}
+    seconds: dict[Path, list[float]] = {build: [], other: []}
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(RECORDINGS):
+            for place in sorted(late, reverse=number % 2 == 1):
+                record_chain(place, Path(folder, "run"))
+                command: list[str | Path] = [place / "bin/whylate", "summary", f"{folder}/run"]
+                seconds[place].append(statistics.median(seconds_of(command) for _ in range(3)))
+                command = [build / "bin/whylate", "summary", "--json", f"{folder}/run"]
+                late[place].append(json.loads(subprocess.check_output(command))["late"])
+    print(f"\neach build on {RECORDINGS} recordings of its own")
+    print(f"  late messages: {sorted(late[build])}; the other build: {sorted(late[other])}")
+    print(f"  summary ÷ the other's: {word_ratio(seconds[build], seconds[other])}")
+
+
+def cost_to_summary(build: Path, other: Path | None) -> None:
+    whylate = build / "bin/whylate"
     with tempfile.TemporaryDirectory() as folder:
         full, bare = Path(folder, "full"), Path(folder, "bare")
         plain = Path(folder, "plain")
         for capture, flags in ((full, []), (bare, ["--no-switches"]), (plain, ["--no-stacks"])):
-            program = build / "bench/faulty-pipeline"
-            command: list[str | Path] = [whylate, "record", "-q", *flags, "-o", capture]
-            subprocess.run([*command, "--", program], input="".join(plan), text=True, check=True)
+            record_chain(build, capture, *flags)
         info = json.loads(subprocess.check_output([whylate, "info", "--json", full]))
         print(f"{info['records']:,} stamps and {info['switches']:,} switch records")
         arms: dict[str, list[str | Path]] = {
@@ -85,10 +107,8 @@ def cost_to_summary(build: Path, other: Path | None) -> None:
         }
         if other:
             theirs = Path(folder, "theirs")
-            command = [other / "bin/whylate", "record", "-q", "-o", theirs]
-            command += ["--", other / "bench/faulty-pipeline"]
-            subprocess.run(command, input="".join(plan), text=True, check=True)
-            arms["the other build, on its own recording"] = [command[0], "summary", theirs]
+            record_chain(other, theirs)
+            arms["the other build, on its recording"] = [other / "bin/whylate", "summary", theirs]
             arms["this build, on that recording"] = [whylate, "summary", theirs]
         rounds = [{arm: seconds_of(arms[arm]) for arm in arms} for _ in range(ROUNDS)]
     print(f"{'':42} {'ms':>6} {'summary ÷ it':>13}")
@@ -103,6 +123,8 @@ def main() -> None:
     cost_to_the_program(build, others[0] if others else None)
     print()
     cost_to_summary(build, others[0] if others else None)
+    if others:
+        compare_own_recordings(build, others[0])
 
 
 if __name__ == "__main__":
