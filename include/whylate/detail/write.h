@@ -183,25 +183,27 @@ WHYLATE_INLINE_ void whylate_writer_put_unchecked(struct whylate_writer *writer,
                            fill + WHYLATE_FILL_ONE_RECORD + WHYLATE_RECORD_HEAD_WORDS + count);
 }
 
-/* The same with the counter's time. Returns 0, having published nothing, if the clocks are due to
- * be compared. */
+/* The same with the counter's time. Returns 0, having stored nothing, if there is no room or the
+ * clocks are due to be compared. The counter waits for all that comes before it, so it is read
+ * first.
+ */
 WHYLATE_INLINE_ int whylate_writer_put_now(struct whylate_writer *writer, uint64_t header,
                                            uint64_t id, const uint64_t *values, unsigned count)
 {
+    uint64_t ticks = whylate_counter_read();
+    if (WHYLATE_UNLIKELY_(!whylate_writer_has_room(writer, count) ||
+                          ticks >= writer->calibrate_at_ticks)) {
+        return 0;
+    }
     uint64_t *block = writer->block;
     uint64_t fill = writer->fill;
     uint64_t *record = block + WHYLATE_CAST_(uint32_t, fill);
-    /* The counter waits for all that comes before it. So the cache misses of the next few stamps
-     * begin here, together, where each would otherwise be waited for by itself. */
+    /* The cache misses of the next few stamps begin here, together, where each would otherwise be
+     * waited for by itself. */
     whylate_prefetch(record + WHYLATE_LINE_WORDS);
     whylate_prefetch(record + 2 * WHYLATE_LINE_WORDS);
     whylate_prefetch(record + 3 * WHYLATE_LINE_WORDS);
     whylate_record_fill(record, header, id, values, count);
-    uint64_t calibrate_at_ticks = writer->calibrate_at_ticks;
-    uint64_t ticks = whylate_counter_read();
-    if (WHYLATE_UNLIKELY_(ticks >= calibrate_at_ticks)) {
-        return 0;
-    }
     __atomic_store_n(&record[1], ticks, __ATOMIC_RELAXED);
     whylate_writer_publish(writer, block,
                            fill + WHYLATE_FILL_ONE_RECORD + WHYLATE_RECORD_HEAD_WORDS + count);
@@ -227,11 +229,10 @@ WHYLATE_INLINE_ void whylate_stamp_as(const struct whylate_probe *probe, uint64_
     struct whylate_writer *writer = &whylate_thread_writer;
     if (WHYLATE_LIKELY_(gate == WHYLATE_GATE_ON && !writer->busy)) {
         whylate_writer_set_busy(writer, 1);
-        int is_stored = whylate_writer_has_room(writer, count);
-        if (WHYLATE_LIKELY_(is_stored) && flags) {
+        int is_stored = flags ? whylate_writer_has_room(writer, count)
+                              : whylate_writer_put_now(writer, header, words[0], words + 1, count);
+        if (flags && WHYLATE_LIKELY_(is_stored)) {
             whylate_writer_put_unchecked(writer, header | flags, time, words[0], words + 1, count);
-        } else if (WHYLATE_LIKELY_(is_stored)) {
-            is_stored = whylate_writer_put_now(writer, header, words[0], words + 1, count);
         }
         whylate_writer_set_busy(writer, 0);
         if (WHYLATE_LIKELY_(is_stored)) {
