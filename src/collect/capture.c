@@ -69,7 +69,7 @@ static bool has_running_recorder(int capture)
          number--) {
         struct wly_shared shared;
         if (wly_shared_open_in(&shared, capture, number) == 0) {
-            is_running = wly_shared_belongs_to(&shared, capture) && wly_shared_is_alive(&shared);
+            is_running = wly_shared_belongs_to(&shared, capture) && wly_shared_stays_alive(&shared);
             wly_shared_close(&shared);
         }
     }

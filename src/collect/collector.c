@@ -12,6 +12,7 @@
 #include "collect/capture.h"
 #include "collect/courtesy.h"
 #include "collect/feed.h"
+#include "collect/spares.h"
 
 /* A reader that spins slows the writer down; one that looks every millisecond does not. */
 #define POLL_NS WLY_NS_PER_MS
@@ -86,7 +87,7 @@ static bool try_to_adopt(struct whylate_collector *collector, struct recorder *r
 static void let_go(struct whylate_collector *collector, struct recorder *recorder)
 {
     struct wly_drain *drain = recorder->drain;
-    bool is_alive = wly_shared_is_alive(&drain->shared);
+    bool is_alive = wly_shared_stays_alive(&drain->shared);
     wly_drain_poll(drain);
     if (collector->switches) {
         wly_switches_detach(collector->switches, drain);
@@ -131,6 +132,7 @@ static bool serve(struct whylate_collector *collector, struct recorder *recorder
         return try_to_adopt(collector, recorder, round->now_ns);
     }
     round->blocks += wly_drain_poll(recorder->drain);
+    wly_deliver_spares(&recorder->drain->shared);
     if (recorder->drain->has_had_records) {
         __atomic_store_n(&collector->has_had_records, true, __ATOMIC_RELAXED);
     }
@@ -178,16 +180,20 @@ static void run_round(struct whylate_collector *collector, struct round *round)
             wly_switches_store(collector->switches, round->previous_flush_ns);
     }
     bool uses_counter = false;
+    size_t count = 0;
     for (size_t i = 0; i < collector->recorders.count;) {
         struct recorder *recorder = &collector->recorders.items[i];
         if (serve(collector, recorder, round)) {
             uses_counter |= recorder->drain && recorder->drain->uses_counter;
+            /* Nobody waits for a forked helper that may never stamp. */
+            count += !recorder->drain ||
+                     !__atomic_load_n(&recorder->drain->shared.area->standby, __ATOMIC_RELAXED);
             i++;
         } else {
             *recorder = collector->recorders.items[--collector->recorders.count];
         }
     }
-    size_t count = collector->recorders.count + serve_feed(collector, round);
+    count += serve_feed(collector, round);
     if (collector->switches) {
         wly_switches_look(collector->switches);
     }

@@ -36,6 +36,13 @@ struct wly_file_name wly_ring_name(uint32_t ring)
     return name;
 }
 
+struct wly_file_name wly_ordered_ring_name(uint32_t order)
+{
+    struct wly_file_name name;
+    snprintf(name.text, sizeof name.text, "ring-ordered-%u", order);
+    return name;
+}
+
 const char *wly_shared_root(void)
 {
     const char *root = wly_variable("WHYLATE_SHM_DIR");
@@ -257,6 +264,16 @@ bool wly_shared_is_alive(const struct wly_shared *shared)
 {
     return !__atomic_load_n(&shared->area->is_closed, __ATOMIC_ACQUIRE) &&
            wly_is_locked(shared->area_file);
+}
+
+bool wly_shared_stays_alive(const struct wly_shared *shared)
+{
+    uint32_t standby = WLY_STANDING_BY;
+    if (__atomic_compare_exchange_n(&shared->area->standby, &standby, WLY_DISMISSED, false,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+        __atomic_store_n(&shared->area->is_closed, true, __ATOMIC_RELEASE);
+    }
+    return wly_shared_is_alive(shared);
 }
 
 bool wly_shared_belongs_to(const struct wly_shared *shared, int capture)

@@ -24,6 +24,7 @@ struct wly_file_name {
 struct wly_file_name wly_chunks_name(uint32_t number);
 struct wly_file_name wly_pointer_name(uint32_t number);
 struct wly_file_name wly_ring_name(uint32_t ring);
+struct wly_file_name wly_ordered_ring_name(uint32_t order);
 
 /* Where directories in shared memory are made: WHYLATE_SHM_DIR, or /dev/shm. */
 const char *wly_shared_root(void);
@@ -79,6 +80,9 @@ void wly_shared_close(struct wly_shared *shared);
 
 /* Whether its recorder may still write. */
 bool wly_shared_is_alive(const struct wly_shared *shared);
+
+/* The same, but one that only stands by is dismissed, so that it keeps no capture in use. */
+bool wly_shared_stays_alive(const struct wly_shared *shared);
 
 /* Whether it was made for this very directory, rather than for one that this is a copy of. */
 bool wly_shared_belongs_to(const struct wly_shared *shared, int capture);

@@ -50,6 +50,10 @@
 #define WLY_KEPT_TENANTS 48U
 #define WLY_KEPT_PAUSES 64U
 
+/* Making even the smallest ring takes over 100 µs, so this many are made before they are needed. */
+#define WLY_SPARE_RINGS 32U
+#define WLY_MAX_ORDERED_BLOCKS (1U << 17)
+
 /* A record's header: the event's number, then its length in words, then flags. */
 #define WLY_HEADER_EVENT(header) ((uint32_t)((header)&0xFFFFU))
 #define WLY_HEADER_WORDS(header) ((uint32_t)((header) >> WHYLATE_HEADER_WORDS_SHIFT & 0xFFFFU))
@@ -142,6 +146,14 @@ struct wly_area_definition {
     uint64_t bytes;
 };
 
+/* A recorder that is made in fork() stands by until its process needs it. Others may dismiss it
+ * before that, and the process then makes another. Both change this by compare-and-swap. */
+enum wly_standby {
+    WLY_NO_STANDBY,
+    WLY_STANDING_BY,
+    WLY_DISMISSED
+};
+
 struct wly_area {
     uint64_t magic;
     uint64_t number;                        /* of this recorder in its capture */
@@ -160,13 +172,16 @@ struct wly_area {
     struct wly_usage usage;
     int64_t time_namespace_offset_ns;
     uint64_t first_ring_realtime_ns;
-    alignas(64) uint64_t unrecorded; /* stamps of threads that got no ring */
+    alignas(64) uint64_t unrecorded;             /* stamps of threads that got no ring */
+    uint32_t ordered_rings, ordered_ring_blocks; /* see collect/spares.h */
+    uint32_t standby;                            /* a wly_standby */
 
     /* The collector's. The heartbeat is 0 without one. */
     alignas(64) uint64_t heartbeat_ns;
     uint64_t heartbeat_ticks;
     struct wly_progress stored; /* how far the process's file is complete */
     uint32_t is_stand_in;       /* the collector made it, for a process that has not joined */
+    uint32_t delivered_rings;
 
     /* Room for the rules that switch events and choose ids. */
     alignas(64) uint8_t selection[16383];

@@ -12,8 +12,7 @@
 /* A ring that changes role may overwrite the old role's history, so a few may stand idle first. */
 #define IDLE_RINGS_KEPT_FOR_THEIR_ROLE 4
 
-/* Making even the smallest ring takes over 100 µs, so this many are made before they are needed. */
-#define SPARE_RINGS 32U
+#define SPARES_FOR_A_RING 4U
 
 /* A step of growth adds an eighth, within these bounds. */
 #define MIN_STEP_BLOCKS 4U
@@ -69,19 +68,12 @@ static void tell_if_cut(const struct wly_ring *ring, const char *role)
     }
 }
 
-static struct wly_file_name unpublished_name(const struct wly_ring *ring)
-{
-    struct wly_file_name name;
-    snprintf(name.text, sizeof name.text, "ring-new-%u", ring->serial);
-    return name;
-}
-
 static int publish(struct wly_ring *ring)
 {
     struct whylate_recorder *recorder = ring->recorder;
     pthread_mutex_lock(&recorder->lock);
     uint32_t number = recorder->area->ring_count;
-    int result = number < WLY_MAX_RINGS ? wly_recorder_rename(recorder, unpublished_name(ring).text,
+    int result = number < WLY_MAX_RINGS ? wly_recorder_rename(recorder, ring->unpublished_name.text,
                                                               wly_ring_name(number).text)
                                         : -EMFILE;
     if (result == 0) {
@@ -111,7 +103,7 @@ static void point_into(struct wly_ring *ring, char *memory)
 
 static void give_up(struct wly_ring *ring, int error)
 {
-    wly_recorder_remove(ring->recorder, unpublished_name(ring).text);
+    wly_recorder_remove(ring->recorder, ring->unpublished_name.text);
     wly_ring_unmap(ring);
     errno = error;
 }
@@ -133,9 +125,10 @@ static struct plan plan_ring(size_t asked_bytes, bool may_grow)
                          head_bytes + (uint64_t)WLY_MIN_BLOCKS * WLY_BLOCK_BYTES};
 }
 
-/* Maps `claimed_bytes` of a new file. Nobody else sees the ring yet. */
+/* Maps `claimed_bytes` of the file that the collector has `delivered`, or else of a new one. Nobody
+ * else sees the ring yet. */
 static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan plan,
-                                  uint64_t claimed_bytes)
+                                  uint64_t claimed_bytes, const struct wly_file_name *delivered)
 {
     struct wly_ring *ring =
         mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE,
@@ -146,16 +139,22 @@ static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan
     }
     uint64_t head_bytes = head_bytes_of(plan.table_blocks);
     ring->recorder = recorder;
-    ring->serial = __atomic_fetch_add(&recorder->rings_made, 1, __ATOMIC_RELAXED);
     ring->asked_bytes = plan.asked_bytes;
     ring->table_blocks = plan.table_blocks;
     ring->mapped_bytes = claimed_bytes;
     ring->ready_blocks = (claimed_bytes - head_bytes) / WLY_BLOCK_BYTES;
     ring->max_blocks = plan.table_blocks ? blocks_asked_for(plan.asked_bytes) : ring->ready_blocks;
     ring->block_count = plan.table_blocks ? 0 : ring->ready_blocks;
-    char *memory =
-        wly_recorder_map_new(recorder, unpublished_name(ring).text,
-                             head_bytes + ring->max_blocks * WLY_BLOCK_BYTES, ring->mapped_bytes);
+    char *memory = delivered ? wly_recorder_map(recorder, delivered->text, claimed_bytes) : NULL;
+    if (memory) {
+        ring->unpublished_name = *delivered;
+    } else {
+        snprintf(ring->unpublished_name.text, sizeof ring->unpublished_name.text, "ring-new-%u",
+                 __atomic_fetch_add(&recorder->rings_made, 1, __ATOMIC_RELAXED));
+        memory =
+            wly_recorder_map_new(recorder, ring->unpublished_name.text,
+                                 head_bytes + ring->max_blocks * WLY_BLOCK_BYTES, claimed_bytes);
+    }
     if (!memory) {
         wly_budget_give_up(recorder, claimed_bytes);
         give_up(ring, errno);
@@ -171,34 +170,79 @@ static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan
     return ring;
 }
 
-void wly_pool_make_spares(struct whylate_recorder *recorder)
+void wly_pool_make_spares(struct whylate_recorder *recorder, unsigned count)
 {
-    struct plan plan = plan_ring(
-        wly_settle_options(&(struct whylate_stream_options){.role = ""}).ring_bytes, true);
-    uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_SPARES, SPARE_RINGS * plan.least_bytes, 0);
+    recorder->spare_asked_bytes =
+        wly_settle_options(&(struct whylate_stream_options){.role = ""}).ring_bytes;
+    struct plan plan = plan_ring(recorder->spare_asked_bytes, true);
+    uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_SPARES, count * plan.least_bytes, 0);
     for (struct wly_ring *ring = NULL; bytes >= plan.least_bytes;) {
         bytes -= plan.least_bytes;
-        if (!(ring = make_ring(recorder, plan, plan.least_bytes))) {
+        if (!(ring = make_ring(recorder, plan, plan.least_bytes, NULL))) {
             break;
         }
         pthread_mutex_lock(&recorder->lock);
         ring->next = recorder->spare_rings;
         __atomic_store_n(&recorder->spare_rings, ring, __ATOMIC_RELEASE);
+        recorder->spare_count++;
         pthread_mutex_unlock(&recorder->lock);
     }
     wly_budget_give_up(recorder, bytes);
 }
 
+/* A program with few threads keeps few in stock. Call it with the lock. */
+static uint32_t spares_lacking(const struct whylate_recorder *recorder)
+{
+    uint32_t wanted = SPARES_FOR_A_RING * recorder->area->ring_count;
+    wanted = wanted < WLY_SPARE_RINGS ? wanted : WLY_SPARE_RINGS;
+    uint32_t stock = recorder->spare_count + recorder->ordered_rings - recorder->fetched_rings;
+    return stock < wanted - wanted / 4 ? wanted - stock : 0;
+}
+
+static void order_spares(struct whylate_recorder *recorder, struct plan plan, uint32_t count)
+{
+    uint64_t blocks = blocks_asked_for(plan.asked_bytes);
+    if (!plan.table_blocks || blocks > WLY_MAX_ORDERED_BLOCKS ||
+        __atomic_exchange_n(&recorder->is_ordering, true, __ATOMIC_ACQUIRE)) {
+        return;
+    }
+    uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_SPARES, count * plan.least_bytes, 0);
+    wly_budget_give_up(recorder, bytes % plan.least_bytes);
+    pthread_mutex_lock(&recorder->lock);
+    recorder->ordered_rings += (uint32_t)(bytes / plan.least_bytes);
+    recorder->area->ordered_ring_blocks = (uint32_t)blocks;
+    __atomic_store_n(&recorder->area->ordered_rings, recorder->ordered_rings, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&recorder->lock);
+    __atomic_store_n(&recorder->is_ordering, false, __ATOMIC_RELEASE);
+}
+
+/* One that is mapped already, or else one that the collector has made. */
 static struct wly_ring *take_spare(struct whylate_recorder *recorder, size_t asked_bytes)
 {
+    if (asked_bytes != recorder->spare_asked_bytes) {
+        return NULL;
+    }
     pthread_mutex_lock(&recorder->lock);
     struct wly_ring *ring = recorder->spare_rings;
-    ring = ring && ring->asked_bytes == asked_bytes ? ring : NULL;
+    uint32_t order = recorder->fetched_rings;
+    bool fetches = !ring && order < recorder->ordered_rings &&
+                   order < __atomic_load_n(&recorder->area->delivered_rings, __ATOMIC_ACQUIRE);
     if (ring) {
         recorder->spare_rings = ring->next;
-        recorder->area->usage.rings++;
+        recorder->spare_count--;
     }
+    recorder->fetched_rings += fetches;
+    recorder->area->usage.rings += ring || fetches;
+    uint32_t lacking = spares_lacking(recorder);
     pthread_mutex_unlock(&recorder->lock);
+    struct plan plan = plan_ring(asked_bytes, true);
+    if (lacking) {
+        order_spares(recorder, plan, lacking);
+    }
+    if (fetches) {
+        struct wly_file_name name = wly_ordered_ring_name(order);
+        ring = make_ring(recorder, plan, plan.least_bytes, &name);
+    }
     return ring;
 }
 
@@ -215,7 +259,7 @@ static struct wly_ring *add_ring(struct whylate_recorder *recorder, size_t asked
         uint64_t bytes =
             wly_budget_claim(recorder, need_of(asked_bytes), plan.wanted_bytes, plan.least_bytes);
         errno = ENOSPC;
-        ring = bytes ? make_ring(recorder, plan, bytes) : take_spare(recorder, asked_bytes);
+        ring = bytes ? make_ring(recorder, plan, bytes, NULL) : take_spare(recorder, asked_bytes);
     }
     if (!ring) {
         return NULL;
@@ -345,6 +389,8 @@ void wly_pool_forget_parent(struct whylate_recorder *recorder)
         wly_ring_unmap(ring);
     }
     recorder->rings = recorder->idle_rings = recorder->spare_rings = NULL;
+    recorder->spare_count = recorder->ordered_rings = recorder->fetched_rings = 0;
+    recorder->is_ordering = false;
 }
 
 void wly_pool_give_back_memory(struct whylate_recorder *recorder)

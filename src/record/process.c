@@ -1,6 +1,8 @@
 /* The life of the default recorder: its start, a fork, and the save at exit. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <whylate/record.h>
@@ -13,13 +15,19 @@
 
 #define UNIQUE_COUNTER_BITS 40
 
+/* Children on standby take a twelfth of the shared memory at most. */
+#define MAX_STANDBYS 256U
+#define POOL_BYTES_FOR_A_STANDBY (UINT64_C(12) * (320U << 10))
+#define STANDBY_SPARES 2U
+
 enum state {
     UNDECIDED, /* nobody has asked yet */
     STARTING,
     OFF,
     ON,
-    FORKED, /* on, but the area is still the parent's */
-    ENDED   /* saved, or failed to start in a child */
+    FORKED,  /* on, but the area is still the parent's */
+    STANDBY, /* forked, with an area of its own that it has not needed yet */
+    ENDED    /* saved, or failed to start in a child */
 };
 
 uint8_t whylate_undefined_gate = WHYLATE_GATE_ON | WHYLATE_GATE_UNDEFINED;
@@ -31,6 +39,9 @@ extern __attribute__((weak, visibility("hidden"))) const bool wly_is_preloaded;
 
 static enum state state;
 static uint64_t unique_ids_given, prefix_while_off;
+
+/* Forked children that were prepared, less those that have stamped. All forks share it. */
+static int32_t *standbys;
 
 /* A relative WHYLATE_DIR means what it meant before the program could change directory. */
 static char starting_directory[WLY_PATH_BYTES];
@@ -79,6 +90,26 @@ static enum state start_from(enum state before, const char *directory, int *resu
     return before == FORKED ? ENDED : OFF;
 }
 
+/* A child needs its recorder now. Returns ON, or FORKED if it has yet to make one. */
+static enum state call_up(enum state before)
+{
+    struct whylate_recorder *recorder = &wly_process_recorder;
+    if (standbys && __atomic_load_n(standbys, __ATOMIC_RELAXED) > 0) {
+        __atomic_fetch_sub(standbys, 1, __ATOMIC_RELAXED);
+    }
+    uint32_t standby = WLY_STANDING_BY;
+    if (before == STANDBY &&
+        __atomic_compare_exchange_n(&recorder->area->standby, &standby, WLY_NO_STANDBY, false,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+        return ON;
+    }
+    if (before == STANDBY) {
+        wly_pool_forget_parent(recorder);
+        munmap(recorder->life_lock, 1);
+    }
+    return FORKED;
+}
+
 /* Signals are blocked meanwhile, so whoever finds STARTING is another thread, and may wait. */
 static int settle(const char *directory)
 {
@@ -93,6 +124,11 @@ static int settle(const char *directory)
                                          __ATOMIC_ACQUIRE))) {
         wly_sleep_ns(20000);
         before = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
+    }
+    if ((before == FORKED || before == STANDBY) && (before = call_up(before)) == ON) {
+        __atomic_store_n(&state, ON, __ATOMIC_RELEASE);
+        wly_guard_end(&guard);
+        return 0;
     }
     if (before == ENDED) {
         result = -EIO;
@@ -111,7 +147,7 @@ static int settle(const char *directory)
 struct whylate_recorder *wly_default_recorder(void)
 {
     enum state now = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
-    if (now == UNDECIDED || now == STARTING || now == FORKED) {
+    if (now == UNDECIDED || now == STARTING || now == FORKED || now == STANDBY) {
         settle(NULL);
         now = __atomic_load_n(&state, __ATOMIC_ACQUIRE);
     }
@@ -144,15 +180,44 @@ uint64_t whylate_unique_id(void)
     return prefix << UNIQUE_COUNTER_BITS | count;
 }
 
-/* Most children exec at once, so this only lets go. The first stamp makes the child's own area. */
+/* Joining the capture takes most of a millisecond, which is better spent in fork() than in a stamp.
+ * It is wasted on a child that only calls exec, so it stops once many have not stamped. */
+static void stand_by(struct whylate_recorder *recorder)
+{
+    uint64_t most = recorder->budget.pool_bytes / POOL_BYTES_FOR_A_STANDBY;
+    if (!wly_collector_is_beating(recorder->area) ||
+        __atomic_load_n(standbys, __ATOMIC_RELAXED) >=
+            (int32_t)(most < MAX_STANDBYS ? most : MAX_STANDBYS)) {
+        return;
+    }
+    __atomic_fetch_add(standbys, 1, __ATOMIC_RELAXED);
+    struct wly_guard guard;
+    wly_guard_begin(&guard);
+    uint64_t since_ns = wly_now_ns();
+    int result;
+    /* A child that has lost the right to join hears of that only if it stamps. */
+    if (faccessat(AT_FDCWD, recorder->capture_path, W_OK, AT_EACCESS) == 0 &&
+        start_from(FORKED, NULL, &result) == ON) {
+        wly_pool_make_spares(recorder, STANDBY_SPARES);
+        __atomic_store_n(&recorder->area->standby, WLY_STANDING_BY, __ATOMIC_RELEASE);
+        state = STANDBY;
+        wly_thread_note_start(since_ns);
+    }
+    wly_guard_end(&guard);
+}
+
+/* Unless the child stands by, its first stamp makes its own area. */
 static void on_fork_in_child(void)
 {
     struct whylate_recorder *recorder = &wly_process_recorder;
     wly_threads_forget_parent();
     wly_pool_forget_parent(recorder);
     unique_ids_given = prefix_while_off = 0;
-    if (state == ON || state == STARTING) {
+    if (state == ON || state == STARTING || state == STANDBY) {
         state = recorder->capture_path[0] ? FORKED : UNDECIDED;
+    }
+    if (state == FORKED && standbys) {
+        stand_by(recorder);
     }
 }
 
@@ -164,7 +229,10 @@ static void start_if_collected(const char *directory)
     int capture = wly_open_directory(directory, false);
     if (capture >= 0) {
         if (wly_capture_has_collector(capture) && wly_default_recorder()) {
-            wly_pool_make_spares(&wly_process_recorder);
+            wly_pool_make_spares(&wly_process_recorder, WLY_SPARE_RINGS);
+            void *shared = mmap(NULL, sizeof *standbys, PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+            standbys = shared == MAP_FAILED ? NULL : shared;
         }
         close(capture);
     }

@@ -54,6 +54,17 @@ void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *
     return memory;
 }
 
+void *wly_recorder_map(const struct whylate_recorder *recorder, const char *name, size_t bytes)
+{
+    int file = wly_open_file(AT_FDCWD, shared_file(recorder, name).path, O_RDWR);
+    if (file < 0) {
+        return NULL;
+    }
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
+    close(file);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
 int wly_recorder_rename(const struct whylate_recorder *recorder, const char *from, const char *to)
 {
     return rename(shared_file(recorder, from).path, shared_file(recorder, to).path) == 0 ? 0

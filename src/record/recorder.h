@@ -26,6 +26,9 @@ struct whylate_recorder {
     struct wly_budget budget;
     struct wly_ring *rings, *idle_rings, *spare_rings;
     uint32_t rings_made;
+    size_t spare_asked_bytes;
+    uint32_t spare_count, ordered_rings, fetched_rings;
+    bool is_ordering;
     struct whylate_recorder *next_open; /* of the private ones */
 };
 
@@ -43,6 +46,8 @@ int wly_recorder_save(const struct whylate_recorder *recorder);
  * before it is committed. Returns NULL and sets errno. */
 void *wly_recorder_map_new(const struct whylate_recorder *recorder, const char *name,
                            size_t file_bytes, size_t mapped_bytes);
+/* The same for a file that is there already. */
+void *wly_recorder_map(const struct whylate_recorder *recorder, const char *name, size_t bytes);
 int wly_recorder_rename(const struct whylate_recorder *recorder, const char *from, const char *to);
 void wly_recorder_remove(const struct whylate_recorder *recorder, const char *name);
 

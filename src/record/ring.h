@@ -16,8 +16,8 @@ struct wly_ring {
 
     struct wly_ring_header *header;
     size_t mapped_bytes;
-    uint32_t serial; /* names its file until it is published */
-    bool is_moving;  /* tells a child that is forked meanwhile that `header` may be stale */
+    struct wly_file_name unpublished_name;
+    bool is_moving; /* tells a child that is forked meanwhile that `header` may be stale */
     uint64_t table_blocks;
     uint32_t *table; /* NULL if the ring was made whole */
     uint64_t *blocks;
@@ -53,7 +53,7 @@ void wly_pool_return(struct wly_ring *ring);
 bool wly_pool_grow(struct wly_ring *ring);
 
 /* Small rings for the first stamps of threads to come. */
-void wly_pool_make_spares(struct whylate_recorder *recorder);
+void wly_pool_make_spares(struct whylate_recorder *recorder, unsigned count);
 
 void wly_ring_unmap(struct wly_ring *ring);
 

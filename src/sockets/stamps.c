@@ -128,7 +128,7 @@ static void make_spares(void)
     if (!__atomic_exchange_n(&has_spares, true, __ATOMIC_RELAXED)) {
         struct wly_guard guard;
         wly_guard_begin(&guard);
-        wly_pool_make_spares(&wly_process_recorder);
+        wly_pool_make_spares(&wly_process_recorder, WLY_SPARE_RINGS);
         wly_guard_end(&guard);
     }
 }

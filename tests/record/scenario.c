@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -135,6 +136,59 @@ static void forks(void)
         execl("/proc/self/exe", "scenario", "plain", count_text, (char *)NULL);
     }
     wait(NULL);
+}
+
+static sem_t has_stamped;
+
+static void *stamp_and_stay(void *id)
+{
+    stamp(*(uint64_t *)id);
+    sem_post(&has_stamped);
+    pause();
+    return NULL;
+}
+
+/* Threads come one by one and stay, in a process that can no longer make a ring's file. */
+static void keeps_hiring(void)
+{
+    const struct wly_area *area = whylate_recorder_default()->area;
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
+    sem_init(&has_stamped, 0, 0);
+    for (uint64_t id = 0; id < count; id++) {
+        while (__atomic_load_n(&area->delivered_rings, __ATOMIC_ACQUIRE) < area->ordered_rings) {
+            usleep(200);
+        }
+        pthread_t thread;
+        pthread_create(&thread, NULL, stamp_and_stay, &id);
+        sem_wait(&has_stamped);
+    }
+}
+
+/* Each child stamps when it can no longer open a file, or else runs another program. */
+static void forks_many(void)
+{
+    for (uint64_t id = 0; id < count; id++) {
+        if (fork() == 0) {
+            if (*argument) {
+                execl(argument, argument, (char *)NULL);
+            }
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+            stamp(id);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+    stamp(count);
+}
+
+/* The helper stamps only when its input ends. */
+static void leaves_a_helper(void)
+{
+    plain();
+    if (fork() == 0) {
+        getchar();
+        stamp_many(count);
+    }
 }
 
 static void daemonises(void)
@@ -529,6 +583,9 @@ int main(int argc, char **argv)
         {"fields", fields},
         {"clocked", clocked},
         {"forks", forks},
+        {"keeps_hiring", keeps_hiring},
+        {"forks_many", forks_many},
+        {"leaves_a_helper", leaves_a_helper},
         {"daemonises", daemonises},
         {"threads", threads},
         {"roles", roles},

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -88,6 +89,36 @@ def test_a_first_stamp_under_a_collector_prepares_few_pages(rig, build):
     command = ["record", "-q", "-f", "-o", rig.capture, "--", build / "tests/crowd"]
     assert int(rig.whylate(*command, 20, 1, 0).stdout) < 16
     assert int(rig.whylate(*command, 50, 1, 0).stdout) < 32
+
+
+def test_the_collector_makes_the_rings_of_later_threads(rig):
+    rig.record("keeps_hiring", 100)
+    assert [(len(s.records), s.lost) for s in rig.streams()] == [(1, 0)] * 100
+    assert not rig.left_in_shared_memory()
+
+
+def test_a_forked_child_has_joined_before_its_first_stamp(rig):
+    rig.record("forks_many", 20)
+    assert sorted(r.id for s in rig.streams() for r in s.records) == list(range(21))
+    assert not rig.left_in_shared_memory()
+
+
+def test_children_that_never_stamp_soon_stop_joining(rig):
+    rig.record("forks_many", 270, shutil.which("true"))
+    assert [len(s.records) for s in rig.streams()] == [1]
+    assert (rig.capture / "whylate.capture").stat().st_size <= 1 + 256
+    assert not rig.left_in_shared_memory()
+
+
+def test_a_child_that_has_not_stamped_holds_nothing_up_and_may_stamp_later(rig):
+    command = [rig.whylate.path, "record", "-q", "-o", rig.capture, "--", rig.scenario.path]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, "leaves_a_helper", "5"], **pipes) as recorder:
+        assert recorder.wait(timeout=60) == 0
+        assert not rig.left_in_shared_memory()
+        recorder.communicate()
+    assert [(len(s.records), s.lost) for s in rig.streams()] == [(5, 0)] * 2
+    assert not rig.left_in_shared_memory()
 
 
 class Bursts:

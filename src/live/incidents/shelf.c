@@ -144,7 +144,7 @@ static bool rescue_all(int recent, struct wly_inheritance *inheritance)
     for (uint32_t number = 1; number <= wly_capture_process_count(recent); number++) {
         struct wly_shared shared;
         if (wly_shared_open_in(&shared, recent, number) == 0) {
-            inheritance->still_running += wly_shared_is_alive(&shared);
+            inheritance->still_running += wly_shared_stays_alive(&shared);
             wly_shared_close(&shared);
             wly_capture_rescue(recent, number);
         }
