@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "format/drain.h"
 #include "record/host.h"
 #include "record/ring.h"
 #include "record/settings.h"
@@ -17,6 +18,19 @@
 /* A step of growth adds an eighth, within these bounds. */
 #define MIN_STEP_BLOCKS 4U
 #define MAX_STEP_BLOCKS 16U
+
+struct lone_ring {
+    struct wly_ring ring;
+    uint64_t deferred[WLY_DEFERRED_WORDS];
+};
+
+/* A mapping and a page of its own would be a seventh of a first stamp. Batches are never freed. */
+#define BATCH_RINGS 8U
+struct wly_ring_batch {
+    unsigned taken;
+    struct wly_ring rings[BATCH_RINGS];
+    uint64_t deferred[BATCH_RINGS][WLY_DEFERRED_WORDS];
+};
 
 static struct wly_ring *find_idle(struct whylate_recorder *recorder,
                                   const struct whylate_stream_options *options, unsigned idle_kept)
@@ -125,15 +139,40 @@ static struct plan plan_ring(size_t asked_bytes, bool may_grow)
                          head_bytes + (uint64_t)WLY_MIN_BLOCKS * WLY_BLOCK_BYTES};
 }
 
+static struct wly_ring *map_lone_ring(void)
+{
+    struct lone_ring *lone = mmap(NULL, sizeof *lone, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (lone == MAP_FAILED) {
+        return NULL;
+    }
+    lone->ring.deferred = lone->deferred;
+    return &lone->ring;
+}
+
+static struct wly_ring *take_from_batch(struct whylate_recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    struct wly_ring_batch *batch = recorder->batch;
+    if (!batch || batch->taken == BATCH_RINGS) {
+        recorder->batch = batch = wly_map_memory(sizeof *batch);
+    }
+    struct wly_ring *ring = batch ? &batch->rings[batch->taken] : NULL;
+    if (ring) {
+        ring->is_in_batch = true;
+        ring->deferred = batch->deferred[batch->taken++];
+    }
+    pthread_mutex_unlock(&recorder->lock);
+    return ring;
+}
+
 /* Maps `claimed_bytes` of the file that the collector has `delivered`, or else of a new one. Nobody
  * else sees the ring yet. */
 static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan plan,
                                   uint64_t claimed_bytes, const struct wly_file_name *delivered)
 {
-    struct wly_ring *ring =
-        mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE,
-             MAP_PRIVATE | MAP_ANONYMOUS | (plan.table_blocks ? 0 : MAP_POPULATE), -1, 0);
-    if (ring == MAP_FAILED) {
+    struct wly_ring *ring = plan.table_blocks ? take_from_batch(recorder) : map_lone_ring();
+    if (!ring) {
         wly_budget_give_up(recorder, claimed_bytes);
         return NULL;
     }
@@ -366,7 +405,9 @@ void wly_ring_unmap(struct wly_ring *ring)
     if (ring->header) {
         munmap(ring->header, ring->mapped_bytes);
     }
-    munmap(ring, sizeof *ring);
+    if (!ring->is_in_batch) {
+        munmap(ring, sizeof(struct lone_ring));
+    }
 }
 
 void wly_pool_forget_parent(struct whylate_recorder *recorder)
@@ -391,6 +432,7 @@ void wly_pool_forget_parent(struct whylate_recorder *recorder)
     recorder->rings = recorder->idle_rings = recorder->spare_rings = NULL;
     recorder->spare_count = recorder->ordered_rings = recorder->fetched_rings = 0;
     recorder->is_ordering = false;
+    recorder->batch = NULL;
 }
 
 void wly_pool_give_back_memory(struct whylate_recorder *recorder)

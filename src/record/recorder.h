@@ -29,6 +29,7 @@ struct whylate_recorder {
     size_t spare_asked_bytes;
     uint32_t spare_count, ordered_rings, fetched_rings;
     bool is_ordering;
+    struct wly_ring_batch *batch;
     struct whylate_recorder *next_open; /* of the private ones */
 };
 

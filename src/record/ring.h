@@ -11,7 +11,7 @@ struct wly_ring {
     struct whylate_stream stream; /* the writer of an explicit stream; else the ring's, when idle */
     struct whylate_recorder *recorder;
     struct wly_ring *next, *next_idle;
-    bool is_in_use;
+    bool is_in_use, is_in_batch;
     size_t asked_bytes;
 
     struct wly_ring_header *header;
@@ -39,7 +39,7 @@ struct wly_ring {
     /* Records of signal handlers that interrupted a stamp, until that stamp has finished. */
     uint32_t deferred_words;
     uint64_t deferred_dropped;
-    uint64_t deferred[WLY_DEFERRED_WORDS];
+    uint64_t *deferred; /* WLY_DEFERRED_WORDS */
 };
 
 /* An idle ring of the pool or a new one, for a new tenant whose `options` are settled. NULL, with
