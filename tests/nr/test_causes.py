@@ -226,6 +226,20 @@ def test_foreign_mini_slots_have_their_retransmissions_first(trace, whylate, tmp
     assert causes_of(whylate, path) == causes_of(whylate, tables.capture)
 
 
+def test_foreign_tables_show_a_short_handover(trace, nr, tmp_path):
+    moving = {
+        "n_cells": 3,
+        "velocities_mps": "[[300, 100]]",
+        "a3_ttt_ms": 10,
+        "control_step_ms": 20,
+    }
+    tables = trace(**moving, message_bytes=9000, ho_interruption_ms=10)
+    assert tables.of("handover")
+    nr("--from", as_foreign(tables, tmp_path), "--tables", tmp_path / "again")
+    meta = json.loads((tmp_path / "again.meta.json").read_text())
+    assert meta["ho_interruption_ms"] == pytest.approx(10, abs=2.5)
+
+
 def test_a_superseded_loop_is_timed_and_no_drop(trace, whylate):
     """Each step has five results, of which one becomes the command."""
     keys = {"snr_db": 30, "traffic": "{period_ms: 20, bytes: 50, phase: aligned}", "steps": 4}

@@ -351,6 +351,8 @@ static void declare(struct replay *replay)
     }
     wly_source_events_complete(replay->source);
     wly_source_set(replay->source, NR_PROPERTY_OFFSET, "%" PRId64, replay->timeline.offset_ns);
+    wly_source_set(replay->source, NR_PROPERTY_INTERRUPTION, "%" PRId64,
+                   replay->timeline.interruption_ns);
 }
 
 static int rewind_replay(void *state, struct whylate_error *error)

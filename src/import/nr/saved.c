@@ -16,8 +16,7 @@
 
 enum {
     HEAD_BYTES = 65536,
-    LEAST_SHARED_COLUMNS = 4,
-    USUAL_INTERRUPTION_NS = 40000000
+    LEAST_SHARED_COLUMNS = 4
 };
 
 static bool line_has_word(const char *line, size_t length, const char *word)
@@ -211,8 +210,7 @@ static int read_meta(struct wly_nr_saved *saved, struct description *about, cons
     saved->slot_ns = scaled(meta, "slot_ms", 1e6, 1000000000);
     saved->slots_per_step = scaled(meta, "slots_per_step", 1, 1000000);
     saved->offset_ns = scaled(meta, "proc_offset_ms", 1e6, INT64_C(100000000000));
-    int64_t interruption_ns = scaled(meta, "ho_interruption_ms", 1e6, INT64_C(100000000000000));
-    saved->interruption_ns = interruption_ns >= 0 ? interruption_ns : USUAL_INTERRUPTION_NS;
+    saved->interruption_ns = scaled(meta, "ho_interruption_ms", 1e6, INT64_C(100000000000000));
     about->processes = WLY_MAX(about->processes, scaled(meta, "n_harq", 1, 1024));
     saved->knows_n_harq = scaled(meta, "n_harq", 1, 1024) > 0;
     saved->ul_rtt_slots = scaled(meta, "ul_harq_rtt_slots", 1, 1000000);
@@ -261,7 +259,7 @@ static struct description survey(struct wly_nr_saved *saved)
     saved->slot_ns = 500000;
     saved->slots_per_step = 1;
     saved->offset_ns = saved->ul_rtt_slots = saved->rlc_retx_slots = -1;
-    saved->interruption_ns = USUAL_INTERRUPTION_NS;
+    saved->interruption_ns = -1;
     for (size_t i = 0; i < saved->events.count; i++) {
         const struct whylate_nr_event *row = &saved->events.items[i];
         infer_grid(saved, row->step, row->g, row->t_ms);
@@ -346,7 +344,6 @@ static int describe(struct wly_nr_saved *saved, struct wly_source *source, char 
     wly_source_set(source, NR_PROPERTY_GRANT_MODEL, "%s", grant_models[saved->grants]);
     wly_source_set(source, NR_PROPERTY_SLOT, "%" PRId64, saved->slot_ns);
     wly_source_set(source, NR_PROPERTY_STEP, "%" PRId64, saved->slots_per_step);
-    wly_source_set(source, NR_PROPERTY_INTERRUPTION, "%" PRId64, saved->interruption_ns);
     saved->n_harq = about.processes;
     wly_source_set(source, NR_PROPERTY_HARQ, "%" PRId64, about.processes);
     wly_source_set(source, NR_PROPERTY_CELLS, "%" PRId64, about.cells);

@@ -27,8 +27,7 @@ struct wly_nr_saved {
     enum wly_nr_grants grants;
     WLY_ARRAY(struct whylate_nr_pair) pairs;
     int64_t slot_ns, slots_per_step;
-    int64_t offset_ns; /* -1 if the meta file does not say */
-    int64_t interruption_ns;
+    int64_t offset_ns, interruption_ns; /* -1 if the meta file does not say */
     int64_t n_harq; /* at least; without a meta file, as many as the events show */
     int64_t ul_rtt_slots, rlc_retx_slots; /* -1 if the meta file does not say */
     bool knows_n_harq, is_proactive;

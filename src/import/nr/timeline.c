@@ -7,6 +7,7 @@
 #include "nr_trace/story.h"
 
 #define MAX_CLOCK_NS (INT64_C(1) << 62)
+#define USUAL_INTERRUPTION_NS INT64_C(40000000)
 
 static int64_t ns_of(double ms)
 {
@@ -163,6 +164,33 @@ static void infer_offset(struct wly_nr_timeline *timeline, const struct wly_nr_s
     free(lags.each.items);
 }
 
+/* The default, unless some UE sent sooner after a handover. The change of cell that ends a link
+ * failure brings no interruption. */
+static int64_t infer_interruption_ns(const struct wly_nr_timeline *timeline,
+                                     const struct wly_nr_saved *saved)
+{
+    struct wly_map handovers = {0}; /* by UE, to the time of its latest plus one */
+    int64_t least_ns = USUAL_INTERRUPTION_NS;
+    for (size_t i = 0; i < timeline->moments.count; i++) {
+        const struct wly_nr_moment *moment = &timeline->moments.items[i];
+        if (moment->kind != WLY_NR_SLOT_EVENT) {
+            continue;
+        }
+        const struct whylate_nr_event *row = &saved->events.items[moment->row];
+        uint64_t ue = nr_channel(row->env, row->robot, 0, row->run + row->episode);
+        int64_t after_ns = (int64_t)wly_map_get(&handovers, ue, 0);
+        if (row->event == WHYLATE_NR_EVENT_HANDOVER) {
+            wly_map_put(&handovers, ue, 0, moment->time_ns + 1);
+        } else if (row->event == WHYLATE_NR_EVENT_RLF_END && after_ns > 0) {
+            wly_map_remove(&handovers, ue, 0);
+        } else if (row->event == WHYLATE_NR_EVENT_TB_NEW && after_ns > 0) {
+            least_ns = WLY_MIN(least_ns, WLY_MAX(moment->time_ns + 1 - after_ns, 0));
+        }
+    }
+    wly_map_free(&handovers);
+    return least_ns;
+}
+
 static void imply_from_event(struct wly_nr_timeline *timeline, const struct wly_nr_saved *saved,
                              struct wly_nr_moment moment)
 {
@@ -177,7 +205,7 @@ static void imply_from_event(struct wly_nr_timeline *timeline, const struct wly_
         moment.kind = WLY_NR_IN_ORDER;
         *WLY_APPEND(&timeline->moments) = moment;
     } else if (kind == WHYLATE_NR_EVENT_HANDOVER) {
-        moment.time_ns += saved->interruption_ns;
+        moment.time_ns += timeline->interruption_ns;
         moment.kind = WLY_NR_RESUMED;
         *WLY_APPEND(&timeline->moments) = moment;
     }
@@ -228,6 +256,9 @@ bool wly_nr_timeline_build(struct wly_nr_timeline *timeline, const struct wly_nr
     add_rows(timeline, saved);
     NR_SORT(&timeline->moments, compare_moments);
     timeline->offset_ns = WLY_MAX(saved->offset_ns, 0);
+    timeline->interruption_ns = saved->interruption_ns >= 0
+                                    ? saved->interruption_ns
+                                    : infer_interruption_ns(timeline, saved);
     if (saved->has_causes) {
         return join_runs(timeline, saved);
     }

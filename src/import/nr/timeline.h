@@ -27,7 +27,7 @@ struct wly_nr_moment {
 
 struct wly_nr_timeline {
     WLY_ARRAY(struct wly_nr_moment) moments;
-    int64_t offset_ns, tick_ns;
+    int64_t offset_ns, interruption_ns, tick_ns;
     bool is_offset_unsure; /* it was inferred, and may be up to a slot too short */
 };
 
