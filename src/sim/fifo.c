@@ -35,10 +35,12 @@ struct whylate_fifo *whylate_sim_add_fifo(struct whylate_sim *sim, uint32_t id, 
     if (!fifo) {
         return NULL;
     }
-    const struct wly_fifo_side side = {
-        .circuit = {.cycle = &nobody.cycle, .pointer_mask = 2 * depth - 1, .stages = stages},
-        .unit = &nobody,
-        .fifo = fifo};
+    const struct wly_fifo_side side = {.circuit = {.cycle = &nobody.cycle,
+                                                   .plain_cycle = &nobody.cycle,
+                                                   .pointer_mask = 2 * depth - 1,
+                                                   .stages = stages},
+                                       .unit = &nobody,
+                                       .fifo = fifo};
     *fifo =
         (struct whylate_fifo){.depth = depth, .id = id, .sim = sim, .writer = side, .reader = side};
     fifo->writer.remote = &fifo->reader;
@@ -77,6 +79,7 @@ static void connect_side(struct wly_fifo_side *side, struct whylate_unit *unit, 
     circuit->entry = circuit->last_entry = entries + side->fifo->depth * entry_words;
     circuit->entry_words = entry_words;
     circuit->payload_bytes = payload_bytes;
+    circuit->plain_cycle = payload_bytes == sizeof(uint64_t) ? &unit->cycle : &nobody.cycle;
 }
 
 bool whylate_fifo_connect(struct whylate_fifo *fifo, struct whylate_unit *writer,
@@ -223,6 +226,11 @@ bool whylate_fifo_output_valid(struct whylate_fifo *fifo)
 bool(whylate_fifo_write)(struct whylate_fifo *fifo, uint64_t transaction, const void *payload)
 {
     return whylate_fifo_write_(fifo, transaction, payload);
+}
+
+bool whylate_fifo_write_word_slow(struct whylate_fifo *fifo, uint64_t transaction, uint64_t word)
+{
+    return (whylate_fifo_write)(fifo, transaction, &word);
 }
 
 bool(whylate_fifo_read)(struct whylate_fifo *fifo)

@@ -11,6 +11,9 @@
 #define PHASE_EVALUATE 0
 #define PHASE_COMMIT 1
 
+/* A queued read, its output, one entry that becomes visible, and the flag. */
+#define MOST_SURE_WORDS (4 * WHYLATE_RECORD_HEAD_WORDS + 2 + 1 + 1 + 2)
+
 static const struct whylate_field stage_fields[] = {
     {.name = WLY_FIFO_FIELD, .type = WHYLATE_TYPE_U64},
     {.name = "behind", .type = WHYLATE_TYPE_U64, .description = "the transaction ahead of it"},
@@ -88,6 +91,19 @@ static void define_fifo_event(const struct whylate_fifo *fifo, const char *fifo_
     struct whylate_event event = event_of(fifo_name, which, name);
     event.phase += side->unit->first_phase;
     wly_trace_define(fifo->sim, &trace->probes[which], &event);
+    trace->headers[which] = trace->probes[which].header | WHYLATE_HEADER_GIVEN_TIME;
+}
+
+static void find_gates(struct wly_side_trace *trace, enum wly_fifo_event first,
+                       enum wly_fifo_event end)
+{
+    static const uint8_t off[sizeof(uint64_t)];
+    trace->gates = trace->probes[first].gate;
+    for (enum wly_fifo_event which = first; which < end; which++) {
+        if (trace->probes[which].gate != trace->probes[first].gate + (which - first)) {
+            trace->gates = off;
+        }
+    }
 }
 
 bool whylate_fifo_leave_untraced(struct whylate_fifo *fifo)
@@ -120,9 +136,13 @@ bool wly_fifo_trace_open(struct whylate_fifo *fifo, const char *name)
     *WLY_APPEND(&fifo->reader.unit->waits->inputs) = &reader->input;
     fifo->writer.circuit.trace = writer;
     fifo->reader.circuit.trace = reader;
+    fifo->reader.circuit.plain_cycle = &reader->taken_cycle; /* no unit's: a take records */
     for (enum wly_fifo_event which = 0; which < WLY_FIFO_EVENT_COUNT && !sim->failed; which++) {
         define_fifo_event(fifo, name, which);
     }
+    writer->slot_mask = reader->slot_mask = fifo->depth - 1;
+    find_gates(writer, WLY_FIFO_REFUSED, WLY_FIFO_VISIBLE);
+    find_gates(reader, WLY_FIFO_VISIBLE, WLY_FIFO_EVENT_COUNT);
     return !sim->failed;
 }
 
@@ -147,6 +167,64 @@ WLY_ALWAYS_INLINE void put_one(struct wly_side_trace *trace, enum wly_fifo_event
     struct wly_pen pen = wly_pen_lift(trace, cycle);
     wly_trace_put(&pen, event, transaction, 0, 1);
     wly_pen_put_down(&pen);
+}
+
+__attribute__((noinline)) static void trace_any_edge(const struct whylate_unit *unit)
+{
+    wly_trace_edge(unit);
+}
+
+/* One load reads all the gates. Each is a byte, so a switch meanwhile cannot tear it. */
+WLY_ALWAYS_INLINE bool is_all_on(const struct wly_side_trace *trace, bool is_reader)
+{
+    const uint64_t on = WHYLATE_GATE_ON * (UINT64_MAX / UINT8_MAX);
+    _Static_assert(WLY_FIFO_EVENT_COUNT - WLY_FIFO_VISIBLE <= sizeof on, "one word has them all");
+    return memcmp(trace->gates, &on,
+                  is_reader ? WLY_FIFO_EVENT_COUNT - WLY_FIFO_VISIBLE : WLY_FIFO_VISIBLE) == 0;
+}
+
+WLY_ALWAYS_INLINE bool is_usual_read(const struct wly_fifo_side *reader,
+                                     const struct wly_side_trace *trace, uint64_t cycle)
+{
+    const uint32_t written = whylate_fifo_last_stage_(&reader->circuit, cycle);
+    return !wly_reader_has_head(reader, cycle) &&
+           (written == trace->visible_gray ||
+            written == whylate_fifo_gray_of_(&reader->circuit, trace->visible_count + 1));
+}
+
+/* The usual edge of a unit that has one FIFO side and nothing else. It makes its checks first, and
+ * then calls nothing. */
+WLY_ALWAYS_INLINE void trace_only_side(const struct whylate_unit *unit, bool is_reader)
+{
+    const struct wly_fifo_side *side = unit->sides;
+    struct wly_pen pen = wly_pen_lift(side->circuit.trace, unit->cycle);
+    if (WLY_UNLIKELY(unit->waits->is_active || !is_all_on(pen.trace, is_reader) ||
+                     (uint32_t)pen.fill + MOST_SURE_WORDS > pen.writer->limit_words ||
+                     (is_reader && !is_usual_read(side, pen.trace, pen.cycle)))) {
+        trace_any_edge(unit);
+        return;
+    }
+    pen.is_sure = true;
+    pen.next = pen.block + (uint32_t)pen.fill;
+    wly_trace_side(side, is_reader, &pen);
+}
+
+static void trace_only_writer(const struct whylate_unit *unit)
+{
+    trace_only_side(unit, false);
+}
+
+static void trace_only_reader(const struct whylate_unit *unit)
+{
+    trace_only_side(unit, true);
+}
+
+wly_edge_tracer *wly_edge_tracer_of(const struct whylate_unit *unit)
+{
+    const struct wly_fifo_side *side = unit->sides;
+    return !side || !side->circuit.trace || unit->waits->is_always_active ? trace_any_edge
+           : side->is_reader                                              ? trace_only_reader
+                                                                          : trace_only_writer;
 }
 
 void whylate_fifo_record_refusal(const struct whylate_fifo_side *writer, uint64_t transaction)

@@ -27,7 +27,9 @@ enum wly_fifo_event {
 struct wly_side_trace {
     struct whylate_stream *stream;
     uint64_t fifo_id;
-    bool blocked; /* the flag, as last recorded */
+    uint64_t slot_mask;
+    const uint8_t *gates; /* of the side's events, if they lie in a row; else some that are off */
+    bool blocked;         /* the flag, as last recorded */
 
     /* The writer's. */
     bool was_refused; /* what it wrote at this edge */
@@ -41,6 +43,7 @@ struct wly_side_trace {
     uint64_t taken_transaction;
 
     struct whylate_probe probes[WLY_FIFO_EVENT_COUNT]; /* only this side's are defined */
+    uint64_t headers[WLY_FIFO_EVENT_COUNT];            /* of their records */
     struct wly_output output;
     struct wly_input input;
 };
@@ -85,12 +88,14 @@ struct wly_pen {
     uint64_t *block;
     uint64_t fill;
     uint64_t cycle;
+    bool is_sure;   /* the edge's records are on and fit, and at most one entry becomes visible */
+    uint64_t *next; /* if it is sure */
 };
 
 WLY_ALWAYS_INLINE struct wly_pen wly_pen_lift(struct wly_side_trace *trace, uint64_t cycle)
 {
     struct whylate_writer *writer = &trace->stream->writer;
-    return (struct wly_pen){trace, writer, writer->block, writer->fill, cycle};
+    return (struct wly_pen){trace, writer, writer->block, writer->fill, cycle, false, NULL};
 }
 
 WLY_ALWAYS_INLINE void wly_pen_put_down(const struct wly_pen *pen)
@@ -102,6 +107,10 @@ WLY_ALWAYS_INLINE void wly_pen_put_down(const struct wly_pen *pen)
     }
 }
 
+/* Stores are what a record costs, so they are made in pairs. They need not be atomic: a reader that
+ * copies a block while it is overwritten notices that, and discards its copy. */
+typedef uint64_t wly_word_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
 /* Every FIFO event has the FIFO's id as its first field, and some have a second. */
 WLY_ALWAYS_INLINE void wly_trace_put(struct wly_pen *pen, enum wly_fifo_event event,
                                      uint64_t transaction, uint64_t second_field,
@@ -109,22 +118,26 @@ WLY_ALWAYS_INLINE void wly_trace_put(struct wly_pen *pen, enum wly_fifo_event ev
 {
     const struct whylate_probe *probe = &pen->trace->probes[event];
     const uint32_t words = WHYLATE_RECORD_HEAD_WORDS + field_count;
-    if (WLY_UNLIKELY(__atomic_load_n(probe->gate, __ATOMIC_RELAXED) != WHYLATE_GATE_ON ||
+    if (!pen->is_sure &&
+        WLY_UNLIKELY(__atomic_load_n(probe->gate, __ATOMIC_RELAXED) != WHYLATE_GATE_ON ||
                      (uint32_t)pen->fill + words > pen->writer->limit_words)) {
         wly_pen_put_down(pen);
         wly_trace_put_slow(pen->trace, event, pen->cycle, transaction, second_field);
         *pen = wly_pen_lift(pen->trace, pen->cycle);
         return;
     }
-    uint64_t *record = pen->block + (uint32_t)pen->fill;
-    const uint64_t values[] = {probe->header | WHYLATE_HEADER_GIVEN_TIME, pen->cycle, transaction,
-                               pen->trace->fifo_id, second_field};
-    whylate_prefetch_ring(record);
-#pragma GCC unroll 5
-    for (unsigned i = 0; i < words; i++) {
-        __atomic_store_n(&record[i], values[i], __ATOMIC_RELAXED);
+    uint64_t *record = pen->is_sure ? pen->next : pen->block + (uint32_t)pen->fill;
+    if (event != WLY_FIFO_OUTPUT) { /* which follows a read */
+        whylate_prefetch_ring(record);
+    }
+    volatile wly_word_pair *pairs = (wly_word_pair *)record;
+    pairs[0] = (wly_word_pair){pen->trace->headers[event], pen->cycle};
+    pairs[1] = (wly_word_pair){transaction, pen->trace->fifo_id};
+    if (field_count > 1) {
+        record[WHYLATE_RECORD_HEAD_WORDS + 1] = second_field;
     }
     pen->fill += WHYLATE_FILL_ONE_RECORD + words;
+    pen->next = record + words;
 }
 
 WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, struct wly_pen *pen)
@@ -142,16 +155,14 @@ WLY_ALWAYS_INLINE void wly_trace_write(const struct wly_fifo_side *writer, struc
 WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, struct wly_pen *pen)
 {
     struct wly_side_trace *trace = pen->trace;
-    const struct whylate_fifo *fifo = reader->fifo;
     const uint64_t transaction = *reader->circuit.entry;
     const uint64_t earliest =
-        trace->visible_cycles[(reader->circuit.count - 1) & (fifo->depth - 1)] + 1;
+        trace->visible_cycles[(reader->circuit.count - 1) & trace->slot_mask] + 1;
     if (trace->taken_cycle > earliest) {
         wly_trace_put(pen, WLY_FIFO_READ_QUEUED, transaction, trace->taken_transaction, 2);
-    } else if (pen->cycle == earliest) {
-        wly_trace_put(pen, WLY_FIFO_READ_AT_ONCE, transaction, 0, 1);
     } else {
-        wly_trace_put(pen, WLY_FIFO_READ_LATE, transaction, 0, 1);
+        wly_trace_put(pen, pen->cycle == earliest ? WLY_FIFO_READ_AT_ONCE : WLY_FIFO_READ_LATE,
+                      transaction, 0, 1);
     }
     wly_trace_put(pen, WLY_FIFO_OUTPUT, transaction, 0, 1);
 }
@@ -160,14 +171,16 @@ WLY_ALWAYS_INLINE void wly_trace_read(const struct wly_fifo_side *reader, struct
 WLY_ALWAYS_INLINE void wly_trace_visible(const struct wly_fifo_side *reader, struct wly_pen *pen)
 {
     struct wly_side_trace *trace = pen->trace;
-    const struct whylate_fifo *fifo = reader->fifo;
     const uint32_t written = whylate_fifo_last_stage_(&reader->circuit, pen->cycle);
     while (trace->visible_gray != written) {
         const uint64_t count = trace->visible_count++;
         trace->visible_gray = whylate_fifo_gray_of_(&reader->circuit, count + 1);
-        trace->visible_cycles[count & (fifo->depth - 1)] = pen->cycle;
+        trace->visible_cycles[count & trace->slot_mask] = pen->cycle;
         trace->visible_entry = whylate_fifo_entry_after_(&reader->circuit, trace->visible_entry);
         wly_trace_put(pen, WLY_FIFO_VISIBLE, *trace->visible_entry, 0, 1);
+        if (pen->is_sure) {
+            break;
+        }
     }
 }
 
@@ -181,26 +194,43 @@ WLY_ALWAYS_INLINE void wly_trace_flag(const struct wly_fifo_side *side, enum wly
     }
 }
 
+WLY_ALWAYS_INLINE void wly_trace_side(const struct wly_fifo_side *side, bool is_reader,
+                                      struct wly_pen *pen)
+{
+    if (wly_side_acted_at(side, pen->cycle)) {
+        if (is_reader) {
+            wly_trace_read(side, pen);
+        } else {
+            wly_trace_write(side, pen);
+        }
+    }
+    if (is_reader) {
+        wly_trace_visible(side, pen);
+    }
+    wly_trace_flag(side, is_reader ? WLY_FIFO_EMPTY : WLY_FIFO_FULL, pen);
+    wly_pen_put_down(pen);
+}
+
 /* Records what the side has done at this edge, once its unit has ticked. */
 WLY_ALWAYS_INLINE void wly_trace_commit(const struct wly_fifo_side *side, uint64_t cycle)
 {
-    if (!side->circuit.trace) {
-        return;
+    if (side->circuit.trace) {
+        struct wly_pen pen = wly_pen_lift(side->circuit.trace, cycle);
+        wly_trace_side(side, side->is_reader, &pen);
     }
-    struct wly_pen pen = wly_pen_lift(side->circuit.trace, cycle);
-    if (side->is_reader) {
-        if (wly_side_acted_at(side, cycle)) {
-            wly_trace_read(side, &pen);
-        }
-        wly_trace_visible(side, &pen);
-        wly_trace_flag(side, WLY_FIFO_EMPTY, &pen);
-    } else {
-        if (wly_side_acted_at(side, cycle)) {
-            wly_trace_write(side, &pen);
-        }
-        wly_trace_flag(side, WLY_FIFO_FULL, &pen);
-    }
-    wly_pen_put_down(&pen);
 }
+
+/* Records all of an edge once the unit has ticked. */
+WLY_ALWAYS_INLINE void wly_trace_edge(const struct whylate_unit *unit)
+{
+    wly_trace_waits(unit);
+    for (const struct wly_fifo_side *side = unit->sides; side; side = side->next_in_unit) {
+        wly_trace_commit(side, unit->cycle);
+    }
+}
+
+/* The quickest function that does the same for this unit. */
+typedef void wly_edge_tracer(const struct whylate_unit *unit);
+wly_edge_tracer *wly_edge_tracer_of(const struct whylate_unit *unit);
 
 #endif

@@ -69,6 +69,7 @@ __attribute__((format(printf, 3, 0))) static void set_error(struct whylate_sim *
     if (fatal) {
         sim->failed = true;
         sim->halt = true;
+        wly_sim_interrupt(sim);
     }
     pthread_mutex_unlock(&sim->lock);
 }

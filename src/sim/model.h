@@ -89,6 +89,9 @@ struct whylate_sim {
     struct wly_team *team;
     struct wly_trace *trace;
 
+    /* Nonzero ends a run of plain edges: the simulation halts, or a unit has gone to sleep. It is
+     * ORed into the calendar's entries. */
+    atomic_uint interruption;
     atomic_bool halt;     /* a stop has been requested, or the simulation has failed */
     pthread_mutex_t lock; /* guards the rest, which ticks and other threads may set */
     struct wly_stop_request stop;
@@ -133,6 +136,13 @@ struct whylate_sim_time wly_sim_latest_edge(const struct whylate_sim *sim);
 
 /* Runs on this thread up to the limits, max_batches or a halt. Returns the batches completed. */
 uint64_t wly_run_serial(struct whylate_sim *sim, uint64_t max_batches);
+
+static inline void wly_sim_interrupt(struct whylate_sim *sim)
+{
+    if (!sim->interruption) { /* so that the workers of a parallel run only read it */
+        sim->interruption = WLY_ENTRY_JOINED;
+    }
+}
 
 static inline bool wly_sim_halted(const struct whylate_sim *sim)
 {

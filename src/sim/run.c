@@ -63,6 +63,7 @@ static void request_stop(struct whylate_sim *sim, struct whylate_sim_termination
         stop->made = true;
     }
     sim->halt = true;
+    wly_sim_interrupt(sim);
     pthread_mutex_unlock(&sim->lock);
 }
 

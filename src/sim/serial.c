@@ -19,10 +19,7 @@ WLY_ALWAYS_INLINE void sample_sides(const struct whylate_unit *unit)
 WLY_ALWAYS_INLINE void end_edge(struct whylate_unit *unit, bool traced)
 {
     if (traced) {
-        wly_trace_waits(unit);
-    }
-    for (struct wly_fifo_side *side = unit->sides; traced && side; side = side->next_in_unit) {
-        wly_trace_commit(side, unit->cycle);
+        wly_trace_edge(unit);
     }
     unit->cycle++;
 }
@@ -98,6 +95,60 @@ WLY_ALWAYS_INLINE const wly_entry *run_two_clocks(struct whylate_sim *sim, const
     }
 }
 
+WLY_ALWAYS_INLINE void run_plain_edge(struct whylate_unit *unit, uint32_t *samples,
+                                      wly_edge_tracer *tracer, bool traced)
+{
+    samples[unit->cycle % WHYLATE_FIFO_SAMPLES_] = *unit->first_remote_gray;
+    wly_unit_call(unit);
+    if (traced) {
+        tracer(unit);
+    }
+    unit->cycle++;
+}
+
+WLY_ALWAYS_INLINE unsigned clock_of(const struct whylate_sim *sim, const wly_entry *entry)
+{
+    return *entry | atomic_load_explicit(&sim->interruption, memory_order_relaxed);
+}
+
+/* The same while both are plain and awake: one test stands for the end, a halt and a sleep. */
+WLY_ALWAYS_INLINE const wly_entry *run_two_plain(struct whylate_sim *sim, const wly_entry *entry,
+                                                 bool traced)
+{
+    struct whylate_unit *const first = sim->first_units[0];
+    struct whylate_unit *const second = sim->first_units[1];
+    uint32_t *const first_samples = first->first_samples;
+    uint32_t *const second_samples = second->first_samples;
+    wly_edge_tracer *const first_tracer = traced ? wly_edge_tracer_of(first) : NULL;
+    wly_edge_tracer *const second_tracer = traced ? wly_edge_tracer_of(second) : NULL;
+    for (unsigned clock = clock_of(sim, entry); clock <= 1;) {
+        for (; clock == 0; clock = clock_of(sim, ++entry)) {
+            run_plain_edge(first, first_samples, first_tracer, traced);
+        }
+        for (; clock == 1; clock = clock_of(sim, ++entry)) {
+            run_plain_edge(second, second_samples, second_tracer, traced);
+        }
+    }
+    return entry;
+}
+
+__attribute__((noinline)) static const wly_entry *run_plain_untraced(struct whylate_sim *sim,
+                                                                     const wly_entry *entry)
+{
+    return run_two_plain(sim, entry, false);
+}
+
+__attribute__((noinline)) static const wly_entry *run_plain_traced(struct whylate_sim *sim,
+                                                                   const wly_entry *entry)
+{
+    return run_two_plain(sim, entry, true);
+}
+
+static bool is_plain(const struct whylate_unit *unit)
+{
+    return unit->cycle >= unit->plain_from;
+}
+
 __attribute__((noinline)) static const wly_entry *run_two_untraced(struct whylate_sim *sim,
                                                                    const wly_entry *entry)
 {
@@ -119,7 +170,15 @@ WLY_ALWAYS_INLINE const wly_entry *run_unjoined(struct whylate_sim *sim, const w
     wly_entry *mark = &sim->calendar.entries[end - sim->calendar.entries];
     const wly_entry marked = *mark;
     *mark |= WLY_ENTRY_JOINED;
-    entry = traced ? run_two_traced(sim, entry) : run_two_untraced(sim, entry);
+    if (is_plain(sim->first_units[0]) && is_plain(sim->first_units[1])) {
+        sim->interruption = 0; /* before `halt` is read, as another thread sets that first */
+        if (!sim->halt) {
+            entry = traced ? run_plain_traced(sim, entry) : run_plain_untraced(sim, entry);
+        }
+    }
+    if (!wly_sim_halted(sim)) {
+        entry = traced ? run_two_traced(sim, entry) : run_two_untraced(sim, entry);
+    }
     *mark = marked;
     return entry;
 }

@@ -31,6 +31,7 @@ void whylate_unit_sleep_until(struct whylate_unit *unit, uint64_t cycle)
         return;
     }
     wly_unit_set_wake_cycle(unit, cycle);
+    wly_sim_interrupt(unit->sim);
 }
 
 /* The sleeper looks for news itself, so that no other unit, and no other thread, writes to it. */

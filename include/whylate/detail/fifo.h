@@ -38,6 +38,10 @@ struct whylate_fifo_side {
 
     void *trace; /* NULL unless traced */
     uint32_t samples[WHYLATE_FIFO_SAMPLES_];
+
+    /* `cycle` if a payload is one word and moving it records nothing, and else no unit's. One
+     * comparison then stands for three. */
+    const uint64_t *plain_cycle;
 };
 
 /* The cycle of the unit whose tick this thread is in, or was last in during a run. */
@@ -46,6 +50,7 @@ extern __thread const uint64_t *whylate_ticking_cycle __attribute__((tls_model("
 __attribute__((cold)) void whylate_fifo_fail_on_misuse(const struct whylate_fifo_side *side);
 void whylate_fifo_record_refusal(const struct whylate_fifo_side *writer, uint64_t transaction);
 void whylate_fifo_record_take(const struct whylate_fifo_side *reader);
+bool whylate_fifo_write_word_slow(struct whylate_fifo *fifo, uint64_t transaction, uint64_t word);
 void whylate_fifo_copy_slow(void *to, const void *from, size_t bytes);
 
 WHYLATE_INLINE_ struct whylate_fifo_side *whylate_fifo_side_(struct whylate_fifo *fifo,
@@ -69,7 +74,7 @@ WHYLATE_INLINE_ bool whylate_fifo_may_use_(const struct whylate_fifo_side *side)
 WHYLATE_INLINE_ uint32_t whylate_fifo_last_stage_(const struct whylate_fifo_side *side,
                                                   uint64_t cycle)
 {
-    return side->samples[(cycle - side->stages) % WHYLATE_FIFO_SAMPLES_];
+    return side->samples[(WHYLATE_CAST_(uint32_t, cycle) - side->stages) % WHYLATE_FIFO_SAMPLES_];
 }
 
 /* The flag as registered at edge `cycle`, provided that the side has not acted since. */
@@ -88,9 +93,8 @@ WHYLATE_INLINE_ uint32_t whylate_fifo_gray_of_(const struct whylate_fifo_side *s
 WHYLATE_INLINE_ uint64_t *whylate_fifo_entry_after_(const struct whylate_fifo_side *side,
                                                     uint64_t *entry)
 {
-    uint64_t *const first = side->first_entry;
-    uint64_t *const next = entry + side->entry_words;
-    return entry == side->last_entry ? first : next;
+    return WHYLATE_UNLIKELY_(entry == side->last_entry) ? side->first_entry
+                                                        : entry + side->entry_words;
 }
 
 /* Moves the pointer on. */
@@ -114,14 +118,10 @@ WHYLATE_INLINE_ void whylate_fifo_copy_(void *to, const void *from, size_t bytes
     }
 }
 
-WHYLATE_INLINE_ bool whylate_fifo_write_(struct whylate_fifo *fifo, uint64_t transaction,
-                                         const void *payload)
+/* Does all of a write but the payload's copy. */
+WHYLATE_INLINE_ bool whylate_fifo_accept_(struct whylate_fifo_side *writer, uint64_t cycle,
+                                          uint64_t transaction)
 {
-    struct whylate_fifo_side *writer = whylate_fifo_side_(fifo, 0);
-    if (!whylate_fifo_may_use_(writer)) {
-        return false;
-    }
-    const uint64_t cycle = *writer->cycle;
     if (WHYLATE_UNLIKELY_(writer->acted_until > cycle ||
                           whylate_fifo_blocked_after_(writer, cycle - 1))) {
         if (writer->trace) {
@@ -131,8 +131,41 @@ WHYLATE_INLINE_ bool whylate_fifo_write_(struct whylate_fifo *fifo, uint64_t tra
     }
     whylate_fifo_act_(writer, cycle);
     *writer->entry = transaction;
+    return true;
+}
+
+WHYLATE_INLINE_ bool whylate_fifo_write_any_(struct whylate_fifo *fifo, uint64_t transaction,
+                                             const void *payload)
+{
+    struct whylate_fifo_side *writer = whylate_fifo_side_(fifo, 0);
+    if (!whylate_fifo_may_use_(writer) ||
+        !whylate_fifo_accept_(writer, *writer->cycle, transaction)) {
+        return false;
+    }
     whylate_fifo_copy_(writer->entry + 1, payload, writer->payload_bytes,
                        __builtin_object_size(payload, 1));
+    return true;
+}
+
+/* A payload of one word stays in a register: the rare case gets a copy. */
+WHYLATE_INLINE_ bool whylate_fifo_write_(struct whylate_fifo *fifo, uint64_t transaction,
+                                         const void *payload)
+{
+    struct whylate_fifo_side *writer = whylate_fifo_side_(fifo, 0);
+    uint64_t word;
+    if (__builtin_object_size(payload, 0) != sizeof word ||
+        __builtin_object_size(payload, 2) != sizeof word || !payload) {
+        return whylate_fifo_write_any_(fifo, transaction, payload);
+    }
+    __builtin_memcpy(&word, payload, sizeof word);
+    if (WHYLATE_UNLIKELY_(writer->plain_cycle != whylate_ticking_cycle)) {
+        return whylate_fifo_write_word_slow(fifo, transaction, word);
+    }
+    if (!whylate_fifo_accept_(writer, *whylate_ticking_cycle, transaction)) {
+        return false;
+    }
+    /* Atomic, or the compiler joins it to the id in a vector, whose loads then stall. */
+    __atomic_store_n(&writer->entry[1], word, __ATOMIC_RELAXED);
     return true;
 }
 
@@ -151,8 +184,8 @@ WHYLATE_INLINE_ bool whylate_fifo_read_(struct whylate_fifo *fifo)
     return true;
 }
 
-WHYLATE_INLINE_ bool whylate_fifo_take_(struct whylate_fifo *fifo, uint64_t *transaction,
-                                        void *payload)
+WHYLATE_INLINE_ bool whylate_fifo_take_any_(struct whylate_fifo *fifo, uint64_t *transaction,
+                                            void *payload)
 {
     struct whylate_fifo_side *reader = whylate_fifo_side_(fifo, WHYLATE_FIFO_READER_OFFSET_);
     if (!whylate_fifo_may_use_(reader) || WHYLATE_UNLIKELY_(reader->acted_until > *reader->cycle)) {
@@ -169,6 +202,26 @@ WHYLATE_INLINE_ bool whylate_fifo_take_(struct whylate_fifo *fifo, uint64_t *tra
         whylate_fifo_copy_(payload, reader->entry + 1, reader->payload_bytes,
                            __builtin_object_size(payload, 1));
     }
+    return true;
+}
+
+WHYLATE_INLINE_ bool whylate_fifo_take_(struct whylate_fifo *fifo, uint64_t *transaction,
+                                        void *payload)
+{
+    struct whylate_fifo_side *reader = whylate_fifo_side_(fifo, WHYLATE_FIFO_READER_OFFSET_);
+    if (__builtin_object_size(payload, 1) != sizeof(uint64_t) || !payload ||
+        WHYLATE_UNLIKELY_(reader->plain_cycle != whylate_ticking_cycle)) {
+        return whylate_fifo_take_any_(fifo, transaction, payload);
+    }
+    if (WHYLATE_UNLIKELY_(reader->acted_until > *whylate_ticking_cycle)) {
+        return false;
+    }
+    const uint64_t *entry = reader->entry;
+    reader->acted_until = WHYLATE_FIFO_OUTPUT_FREE_;
+    if (transaction) {
+        *transaction = entry[0];
+    }
+    __builtin_memcpy(payload, entry + 1, sizeof(uint64_t));
     return true;
 }
 
