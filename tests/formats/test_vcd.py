@@ -113,6 +113,21 @@ def test_a_vector_of_valids_is_a_channel_for_each_bit(tmp_path, transfers):
     assert [timing(transfers(vcd)[f"s[{n}]"], 10) for n in (0, 1)] == [lanes[0][2], lanes[1][2]]
 
 
+def test_a_fifo_on_an_axi_channel_is_no_second_channel(tmp_path, whylate):
+    valid, ready, _ = handshake(random.Random(3), 200)
+    signals = {
+        "t.ram.s_axi_arvalid": valid,
+        "t.ram.s_axi_arready": ready,
+        "t.ram.s_axi_rvalid": [0],
+        "t.ram.s_axi_rready": [0],
+        "t.ram.queue.in_valid": valid,
+        "t.ram.queue.in_ready": ready,
+    }
+    told = whylate("info", write_vcd(tmp_path / "a", {"t.clk": (10, signals)})).stdout
+    assert "channel.s_axi_ar " in told
+    assert "channel.queue" not in told
+
+
 def test_reads_are_joined_by_id_and_order(tmp_path, journeys):
     """Bursts of different ids overtake one another, and their beats interleave."""
     rng, cycles = random.Random(4), 600

@@ -139,6 +139,12 @@ static void end_step(struct scan *scan)
             signal->change_count++;
             signal->shape = wly_mix(signal->shape + signal->value, scan->time);
         }
+        for (uint64_t bits = signal->bit_shapes ? signal->value ^ signal->previous : 0; bits;
+             bits &= bits - 1) {
+            const int bit = __builtin_ctzll(bits);
+            signal->bit_shapes[bit] =
+                wly_mix(signal->bit_shapes[bit] + (signal->value >> bit & 1), scan->time);
+        }
         if (wly_vcd_has_risen(changes, number)) {
             count_rise(signal, scan->time);
         }
@@ -393,6 +399,9 @@ void wly_vcd_changes_free(struct wly_vcd_changes *changes)
 {
     if (changes->file >= 0) {
         close(changes->file);
+    }
+    for (size_t i = 0; i < changes->signals.count; i++) {
+        free(changes->signals.items[i].bit_shapes);
     }
     free(changes->signals.items);
     free(changes->by_short_code);

@@ -15,7 +15,8 @@ struct wly_vcd_signal {
     bool is_known, was_known;
 
     /* Over the whole file. A rise is from 0 to 1. */
-    uint64_t shape; /* a hash of its changes, the same for copies of one wire */
+    uint64_t shape;       /* a hash of its changes, the same for copies of one wire */
+    uint64_t *bit_shapes; /* the same for each bit, if set before the scan; owned */
     uint64_t ever_set, ever_clear;
     uint64_t change_count, rise_count;
     uint64_t first_rise, last_rise, least_interval, most_interval, interval_divisor;

@@ -3,6 +3,9 @@
 #include "import/vcd/doubt.h"
 #include "import/vcd/waveform.h"
 
+/* Wires that are only set once, as at a reset, are alike by chance. */
+#define LEAST_CHANGES_ALIKE 4U
+
 const char *wly_waveform_keep(struct wly_waveform *waveform, char *text)
 {
     const uint32_t number = wly_names_add(&waveform->texts, text);
@@ -33,9 +36,13 @@ static bool is_ever_set(const struct wly_vcd_changes *changes, struct wly_vcd_bi
 
 static uint64_t shape_of(const struct wly_vcd_changes *changes, struct wly_vcd_bits bits)
 {
-    return bits.signal == WLY_VCD_NONE ? 0
-                                       : changes->signals.items[bits.signal].shape * 131 +
-                                             (uint64_t)bits.shift * 2 + bits.is_inverted;
+    if (bits.signal == WLY_VCD_NONE) {
+        return 0;
+    }
+    const struct wly_vcd_signal *signal = &changes->signals.items[bits.signal];
+    const uint64_t shape = signal->bit_shapes && bits.width == 1 ? signal->bit_shapes[bits.shift]
+                                                                 : signal->shape + bits.shift;
+    return shape * 2 + bits.is_inverted;
 }
 
 /* valid_in may go with ready_in or with ready_out. A valid falls only after a transfer, so the
@@ -94,6 +101,9 @@ static bool is_same_wire(struct wly_vcd_bits a, struct wly_vcd_bits b)
 static bool belongs_to(const struct wly_waveform *waveform, const struct wly_vcd_pair *pair,
                        const struct wly_vcd_channel *channel)
 {
+    if (pair->part && pair->part != channel->pair.part) {
+        return false; /* but a FIFO on an AXI channel has plain names for it */
+    }
     bool is_inside = false;
     for (size_t i = 0; i < channel->pairs.count; i++) {
         const struct wly_vcd_pair *known = &waveform->pairs.items[channel->pairs.items[i]];
@@ -108,12 +118,37 @@ static bool belongs_to(const struct wly_waveform *waveform, const struct wly_vcd
     return is_inside;
 }
 
+/* The wires between two modules may be missing from the dump, or have other names. An output and an
+ * input are then taken for the two ends of a channel, unless their payloads differ. */
+static bool is_other_end(const struct wly_waveform *waveform, const struct wly_vcd_pair *pair,
+                         const struct wly_vcd_channel *channel)
+{
+    const struct wly_vcd_signal *signals = waveform->changes.signals.items;
+    const struct wly_vcd_bits payload = channel->pair.payload;
+    bool is =
+        pair->part == channel->pair.part && pair->direction != WLY_UNDIRECTED &&
+        signals[pair->valid.signal].change_count +
+                (pair->ready.signal == WLY_VCD_NONE ? 0
+                                                    : signals[pair->ready.signal].change_count) >=
+            LEAST_CHANGES_ALIKE &&
+        (payload.signal == WLY_VCD_NONE || pair->payload.signal == WLY_VCD_NONE ||
+         payload.width != pair->payload.width ||
+         shape_of(&waveform->changes, payload) == shape_of(&waveform->changes, pair->payload));
+    for (size_t i = 0; is && i < channel->pairs.count; i++) {
+        const struct wly_vcd_pair *known = &waveform->pairs.items[channel->pairs.items[i]];
+        is = known->direction != WLY_UNDIRECTED && known->direction != pair->direction &&
+             known->scope != pair->scope;
+    }
+    return is;
+}
+
 static void add_pair(struct wly_vcd_channel *channel, uint32_t number, struct wly_vcd_pair *pair)
 {
     struct wly_vcd_bits *const own[] = {&channel->pair.id, &channel->pair.last, &channel->pair.data,
                                         &channel->pair.payload};
     const struct wly_vcd_bits others[] = {pair->id, pair->last, pair->data, pair->payload};
-    for (size_t i = 0; i < WLY_COUNT_OF(own) && !channel->pair.is_given; i++) {
+    const bool adds = !channel->pair.is_given && pair->part == channel->pair.part;
+    for (size_t i = 0; i < WLY_COUNT_OF(own) && adds; i++) {
         *own[i] = own[i]->signal == WLY_VCD_NONE ? others[i] : *own[i];
     }
     channel->pair.data_name = channel->pair.data_name ? channel->pair.data_name : pair->data_name;
@@ -130,11 +165,14 @@ static void merge_pair(struct wly_waveform *waveform, struct merging *merging, u
 {
     struct wly_vcd_pair *pair = &waveform->pairs.items[number];
     const uint64_t key = shape_of(&waveform->changes, pair->valid);
-    const uint64_t subkey = shape_of(&waveform->changes, pair->ready) + pair->part;
+    const uint64_t subkey = shape_of(&waveform->changes, pair->ready);
     const uint32_t latest = (uint32_t)wly_map_get(&merging->latest_alike, key, subkey);
     uint32_t found = (uint32_t)wly_map_get(&merging->given, pair->valid.signal, pair->valid.shift);
     for (uint32_t at = latest; at && !found; at = merging->earlier_alike.items[at - 1]) {
         found = belongs_to(waveform, pair, &waveform->channels.items[at - 1]) ? at : 0;
+    }
+    for (uint32_t at = latest; at && !found; at = merging->earlier_alike.items[at - 1]) {
+        found = is_other_end(waveform, pair, &waveform->channels.items[at - 1]) ? at : 0;
     }
     if (!found || pair->is_given) {
         *WLY_APPEND(&waveform->channels) = (struct wly_vcd_channel){

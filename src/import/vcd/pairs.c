@@ -88,9 +88,13 @@ static struct wly_vcd_bits lane_of(struct wly_waveform *waveform,
         return WLY_VCD_NO_BITS;
     }
     const uint32_t width = WLY_MIN(variable->width / lanes, 64);
-    return (struct wly_vcd_bits){.signal = wly_vcd_want(&waveform->changes, variable),
-                                 .shift = (uint8_t)(lane * width),
-                                 .width = (uint8_t)width};
+    const uint32_t number = wly_vcd_want(&waveform->changes, variable);
+    struct wly_vcd_signal *signal = &waveform->changes.signals.items[number];
+    if (lanes > 1 && width == 1 && !signal->bit_shapes) {
+        signal->bit_shapes = wly_allocate(64, sizeof *signal->bit_shapes);
+    }
+    return (struct wly_vcd_bits){
+        .signal = number, .shift = (uint8_t)(lane * width), .width = (uint8_t)width};
 }
 
 static size_t without_trailing_separators(const char *text, size_t length)
