@@ -11,7 +11,8 @@
 
 static const char usage[] =
     "usage: mesh [--trace DIRECTORY] [FLAG N]...\n"
-    "  --stalls N        stalls of 150 to 300 router cycles, one in each 800 (1)\n"
+    "  --stalls N        stalls of 150 to 300 router cycles, one in each spacing (1)\n"
+    "  --spacing N       in router cycles; under 450, stalls may overlap (800)\n"
     "  --declare 0|1     whether a unit declares its stall as an activity (1)\n"
     "  --load N          packets that a core issues in 100 of its cycles (3)\n"
     "  --core-ps N, --router-ps N, --bank-ps N   the clocks' periods (400, 1000, 1250)\n"
@@ -19,14 +20,11 @@ static const char usage[] =
     "  --seed N, --workers N\n"
     "Then try: whylate explain DIRECTORY\n";
 
-enum {
-    SHORTEST_STALL = 150,
-    STALL_SPACING = 800
-};
+#define SHORTEST_STALL 150
 
 struct settings {
     struct mesh_shape shape;
-    uint64_t stalls, declare, workers, text, perfetto;
+    uint64_t stalls, spacing, declare, workers, text, perfetto;
     const char *trace;
 };
 
@@ -37,6 +35,7 @@ static bool parse(char **words, struct settings *settings)
         uint64_t *value, least, most;
     } numbers[] = {
         {"--stalls", &settings->stalls, 0, MAX_STALLS},
+        {"--spacing", &settings->spacing, 1, 100000},
         {"--declare", &settings->declare, 0, 1},
         {"--text", &settings->text, 0, 1},
         {"--perfetto", &settings->perfetto, 0, 1},
@@ -65,13 +64,14 @@ static bool parse(char **words, struct settings *settings)
     return !words[0];
 }
 
-static void plant_stalls(const struct mesh_shape *shape, struct mesh_stall *stalls)
+static void plant_stalls(const struct mesh_shape *shape, uint64_t spacing,
+                         struct mesh_stall *stalls)
 {
     for (size_t i = 0; i < shape->stall_count; i++) {
         const uint64_t unit = mesh_random(shape->seed, STALL_STREAM, i) % (MESH_PARTS * MESH_TILES);
         const uint64_t delay = mesh_random(shape->seed, STALL_STREAM + 1, i) % SHORTEST_STALL;
         const uint64_t more = mesh_random(shape->seed, STALL_STREAM + 2, i) % SHORTEST_STALL;
-        const uint64_t begin = i * STALL_SPACING + SHORTEST_STALL + delay;
+        const uint64_t begin = i * spacing + SHORTEST_STALL + delay;
         const enum mesh_part part = (enum mesh_part)(unit / MESH_TILES);
         const uint64_t router_ps = shape->period_ps[MESH_ROUTER];
         stalls[i] = (struct mesh_stall){
@@ -109,6 +109,7 @@ int main(int argc, char **argv)
     struct settings settings = {
         .shape = {.period_ps = {400, 1000, 1250}, .load_percent = 3, .seed = 1},
         .stalls = 1,
+        .spacing = 800,
         .declare = 1,
     };
     const bool asks_for_help = argc == 2 && strcmp(argv[1], "--help") == 0;
@@ -121,14 +122,14 @@ int main(int argc, char **argv)
     shape->stalls = stalls;
     shape->stall_count = settings.stalls;
     shape->declares_stalls = settings.declare;
-    shape->packets = (settings.stalls + 1) * STALL_SPACING * shape->period_ps[MESH_ROUTER] /
+    shape->packets = (settings.stalls + 1) * settings.spacing * shape->period_ps[MESH_ROUTER] /
                      shape->period_ps[MESH_CORE] * shape->load_percent / 100;
     if (shape->packets > MESH_IDS_PER_CORE) {
         fprintf(stderr, "mesh: a core has ids for %d packets; lower --stalls or --load\n",
                 MESH_IDS_PER_CORE);
         return 2;
     }
-    plant_stalls(shape, stalls);
+    plant_stalls(shape, settings.spacing, stalls);
 
     struct whylate_sim *sim = whylate_sim_create();
     whylate_sim_set(sim, WHYLATE_SIM_WORKERS, settings.workers);

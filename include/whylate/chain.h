@@ -67,6 +67,7 @@ struct whylate_step {
     bool is_open;         /* it lasted to the end of the trace */
     bool is_at_full_rate; /* the unit left nothing waiting, and was too slow all the same */
     bool is_unshown;      /* an output may have held the unit up, but nothing shows which */
+    bool is_busy; /* of a root: it went on moving others, so this was congestion and no stall */
 
     /* The named wait's own part of `ns`, where a blocked thread had other waits too. */
     uint64_t wait_ns;

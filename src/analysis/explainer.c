@@ -1,6 +1,7 @@
 /* The public calls: from the driver's yield to one result. */
 #include "analysis/explainer.h"
 
+#include "analysis/backlogs.h"
 #include "analysis/excess.h"
 #include "analysis/options.h"
 #include "base/error.h"
@@ -162,7 +163,8 @@ static int find_incidents(struct whylate_explainer *explainer, const struct wly_
         for (size_t i = 0; i < suspects->all.count; i++) {
             if (wly_journey_is_late(explainer->baseline, suspects->all.items[i])) {
                 wly_journey_judge(suspects->all.items[i], explainer->baseline);
-                wly_incidents_add(&yield->incidents, suspects->all.items[i]);
+                wly_incidents_add(&yield->incidents, suspects->all.items[i],
+                                  &explainer->engine.vocabulary, explainer->engine.reader);
                 suspects->all.items[i] = NULL;
             }
         }
@@ -184,6 +186,8 @@ static void diagnose(struct whylate_explainer *explainer)
     struct whylate_summary *summary = &explainer->summary.public;
     struct wly_incidents *incidents = &explainer->yield.incidents;
     wly_incidents_group_by_root(incidents);
+    wly_join_backlogs(incidents, &explainer->second_look.holdups.links,
+                      &explainer->second_look.store);
     wly_roots_rank(&explainer->roots, incidents, explainer->engine.reader);
     wly_incidents_join_by_root(incidents);
     summary->roots = explainer->roots.ranked.items;

@@ -10,7 +10,7 @@
 
 struct question {
     struct whylate_journey *journey; /* NULL for the one about the input's end */
-    struct wly_stall first;
+    struct wly_link_stall first;
     struct wly_stay stay;
     bool has_first, has_stay;
     struct wly_window window;
@@ -27,7 +27,7 @@ struct look {
     struct wly_stalls chain;
 };
 
-static struct whylate_step step_of(struct look *look, const struct wly_stall *stall)
+static struct whylate_step step_of(struct look *look, const struct wly_link_stall *stall)
 {
     const struct wly_hold *hold = &stall->longest;
     const struct whylate_stream_info *stream =
@@ -63,7 +63,24 @@ static struct whylate_step step_of(struct look *look, const struct wly_stall *st
         .is_open = hold->is_open,
         .is_at_full_rate = stall->is_at_full_rate,
         .is_unshown = hold->is_unshown,
+        .is_busy = stall->is_busy,
     };
+}
+
+/* Links record a branch by its own id. The transaction has a record at the end of its hold, and
+ * the one ahead moved in the course of it. The times in nanoseconds may be rounded either way. */
+static void ask_for_owners(struct look *look, struct whylate_step *step,
+                           const struct wly_hold *hold)
+{
+    const uint64_t until_ns = (uint64_t)hold->until_ns;
+    if (step->has_id) {
+        *WLY_APPEND(&look->store->stamped.all) = (struct wly_stamped_step){
+            &step->id, &step->has_id, until_ns - !!until_ns, until_ns + 1};
+    }
+    if (step->has_behind) {
+        *WLY_APPEND(&look->store->stamped.all) = (struct wly_stamped_step){
+            &step->behind, &step->has_behind, (uint64_t)hold->since_ns, until_ns + 1};
+    }
 }
 
 static const struct whylate_step *keep_steps(struct look *look, const struct wly_stalls *stalls)
@@ -71,6 +88,7 @@ static const struct whylate_step *keep_steps(struct look *look, const struct wly
     struct whylate_step *steps = wly_allocate(stalls->all.count, sizeof *steps);
     for (size_t i = 0; i < stalls->all.count; i++) {
         steps[i] = step_of(look, &stalls->all.items[i]);
+        ask_for_owners(look, &steps[i], &stalls->all.items[i].longest);
     }
     steps[stalls->all.count - 1].ending = stalls->ending;
     *WLY_APPEND(&look->store->blocks) = steps;
@@ -190,6 +208,11 @@ static void ask_all(struct look *look)
             *window = (struct wly_window){WLY_MIN(window->since_ns, question.stay.needed_since_ns),
                                           UINT64_MAX};
         }
+        struct whylate_backlog *behind = (struct whylate_backlog *)question.journey->verdict.behind;
+        if (question.has_first && behind && !behind->from) {
+            *WLY_APPEND(&look->store->stamped.all) =
+                (struct wly_stamped_step){&behind->id, NULL, behind->start_ns, behind->end_ns};
+        }
         if (question.has_first || question.has_stay) {
             *WLY_APPEND(&look->questions) = question;
         }
@@ -228,6 +251,18 @@ static void look_again(struct look *look, struct whylate_reader *reader)
     read_windows(look, reader, is_seekable ? (last_ns - ends_ns[0]) / MOST_SKIPS : UINT64_MAX);
 }
 
+static void note_links(struct wly_holdups *holdups, const struct wly_link_history *history)
+{
+    for (size_t i = 0; i < history->links.count; i++) {
+        const struct wly_link_past *link = history->links.items[i];
+        if (link->sender && link->receiver) {
+            *WLY_APPEND(&holdups->links.all) = (struct wly_link_ends){
+                whylate_reader_stream(history->reader, link->sender - 1)->role,
+                whylate_reader_stream(history->reader, link->receiver - 1)->role};
+        }
+    }
+}
+
 void wly_holdups_answer(struct wly_holdups *holdups, struct whylate_reader *reader,
                         const struct wly_vocabulary *vocabulary, struct wly_step_store *store,
                         bool may_reread)
@@ -249,6 +284,7 @@ void wly_holdups_answer(struct wly_holdups *holdups, struct whylate_reader *read
         qsort(holdups->standstills.items, holdups->standstills.count,
               sizeof *holdups->standstills.items, deadlocks_then_longest);
     }
+    note_links(holdups, &look.history);
     holdups->asked.count = 0;
     free(look.questions.items);
     free(look.chain.all.items);
@@ -258,5 +294,6 @@ void wly_holdups_answer(struct wly_holdups *holdups, struct whylate_reader *read
 void wly_holdups_free(struct wly_holdups *holdups)
 {
     free(holdups->asked.items);
+    free(holdups->links.all.items);
     free(holdups->standstills.items);
 }

@@ -6,11 +6,20 @@
 #include "cause/step.h"
 #include "journey/vocabulary.h"
 
+struct wly_link_ends {
+    const char *sender, *receiver; /* roles */
+};
+
+struct wly_links {
+    WLY_ARRAY(struct wly_link_ends) all;
+};
+
 /* All zero to begin with. */
 struct wly_holdups {
     WLY_ARRAY(struct whylate_journey *) asked;
     bool has_unfinished; /* journeys, which make it worth a whole pass to see what stood still */
     WLY_ARRAY(struct whylate_standstill) standstills; /* deadlocks first */
+    struct wly_links links;                           /* that were in use around the journeys */
 };
 
 /* Gives a chain to each journey of `asked` that a link held up, and leaves the others alone. Unless

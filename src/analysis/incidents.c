@@ -1,6 +1,7 @@
 #include "analysis/incidents.h"
 
 #include "analysis/excess.h"
+#include "cause/backpressure.h"
 #include "cause/chain.h"
 
 /* Of the episodes with one hop and cause, the worst few are always listed. So are others that stand
@@ -9,6 +10,10 @@
 #define MOST_THAT_STAND_OUT 256U
 #define MARGINS_THAT_STAND_OUT 4U /* times the distance from typical to late */
 #define MESSAGES_THAT_STAND_OUT 4U
+
+/* The next in line becomes a link's head an edge after the last has left, or two with a register.
+ */
+#define CYCLES_BETWEEN_HEADS 3
 
 #define ENDING_TOGETHER_NS 1000000U
 #define REACH_IN_TOTALS 4U
@@ -24,6 +29,7 @@ static struct wly_episode episode_of(struct whylate_journey *journey)
     const struct whylate_hop *hop = verdict->hop;
     const struct whylate_backlog *backlog = wly_backlog_of(verdict);
     struct wly_episode episode = {.late_count = 1, .worst = journey};
+    episode.drained_ns = journey->start_ns + journey->total_ns;
     episode.lateness_ns = journey->total_ns - WLY_MIN(journey->total_ns, journey->typical_ns);
     episode.origin = (struct whylate_backlog){
         .id = journey->id,
@@ -54,6 +60,33 @@ static struct wly_episode episode_of(struct whylate_journey *journey)
     return episode;
 }
 
+/* In hardware it is the wait that the chain will begin with. Heads that follow one another are one
+ * episode if their waits are alike, so that a stall stays apart from the work on either side:
+ *
+ *     cycles waited   192 | 7 7 7 7 7 7 | 150 | 7 7 7
+ */
+static void narrow_to_wait(struct wly_episode *episode, const struct wly_link_stall *wait)
+{
+    const struct wly_hold *hold = &wait->longest;
+    episode->lane = (struct wly_lane){hold->link, hold->on, hold->cause + 1, 0};
+    double after_ns = 0;
+    if (hold->link != WLY_NO_LINK && hold->link != hold->on && hold->cause != WLY_WAIT_QUEUED) {
+        episode->lane.size = (65U - (unsigned)__builtin_clzll(wait->cycles)) / 2;
+        after_ns = CYCLES_BETWEEN_HEADS * wait->ns / (double)wait->cycles;
+    }
+    episode->start_ns = (uint64_t)WLY_MIN(wait->since_ns, 0x1p63);
+    episode->end_ns = (uint64_t)WLY_MIN(wait->until_ns + after_ns, 0x1p63) + 1;
+}
+
+static int compare_lanes(const struct wly_episode *a, const struct wly_episode *b)
+{
+    int order = WLY_COMPARE(a->origin.stream, b->origin.stream);
+    order = order ? order : WLY_COMPARE(a->lane.link, b->lane.link);
+    order = order ? order : WLY_COMPARE(a->lane.on, b->lane.on);
+    order = order ? order : WLY_COMPARE(a->lane.cause, b->lane.cause);
+    return order ? order : WLY_COMPARE(a->lane.size, b->lane.size);
+}
+
 /* The longest stall, or for want of one the start of the pile-up. */
 static int compare_origins(const struct wly_episode *a, const struct wly_episode *b)
 {
@@ -71,11 +104,11 @@ static int compare_worst(const struct wly_episode *a, const struct wly_episode *
                                 : WLY_COMPARE(!a->worst, !b->worst);
 }
 
-static int by_stream_and_start(const void *left, const void *right)
+static int by_lane_and_start(const void *left, const void *right)
 {
     const struct wly_episode *a = left;
     const struct wly_episode *b = right;
-    int order = WLY_COMPARE(a->origin.stream, b->origin.stream);
+    int order = compare_lanes(a, b);
     order = order ? order : WLY_COMPARE(a->start_ns, b->start_ns);
     return order ? order : WLY_COMPARE(b->end_ns, a->end_ns);
 }
@@ -131,6 +164,7 @@ static void absorb(struct wly_episode *episode, struct wly_episode *other)
     episode->late_count += other->late_count;
     episode->lateness_ns += other->lateness_ns;
     episode->end_ns = WLY_MAX(episode->end_ns, other->end_ns);
+    episode->drained_ns = WLY_MAX(episode->drained_ns, other->drained_ns);
     if (compare_origins(other, episode) < 0) {
         episode->origin = other->origin;
         episode->is_pile_up = other->is_pile_up;
@@ -146,17 +180,18 @@ static void absorb(struct wly_episode *episode, struct wly_episode *other)
     forget_journeys(other);
 }
 
-/* Makes one of episodes that overlap on a stream, and leaves them by sort, the worst first. */
+/* Makes one of episodes that overlap in a lane of a stream, and leaves them by sort, the worst
+ * first. */
 static void join(struct wly_incidents *incidents)
 {
     struct wly_episode *episodes = incidents->episodes.items;
     if (!incidents->episodes.count) {
         return;
     }
-    qsort(episodes, incidents->episodes.count, sizeof *episodes, by_stream_and_start);
+    qsort(episodes, incidents->episodes.count, sizeof *episodes, by_lane_and_start);
     size_t kept = 0;
     for (size_t i = 0; i < incidents->episodes.count; i++) {
-        if (kept && episodes[kept - 1].origin.stream == episodes[i].origin.stream &&
+        if (kept && compare_lanes(&episodes[kept - 1], &episodes[i]) == 0 &&
             episodes[i].start_ns < episodes[kept - 1].end_ns) {
             absorb(&episodes[kept - 1], &episodes[i]);
         } else {
@@ -248,15 +283,47 @@ static const struct whylate_step *shared_root(const struct wly_episode *episode)
                : NULL;
 }
 
-static int by_root_and_start(const void *left, const void *right)
+static bool is_a_row(const struct wly_episode *episode)
+{
+    return episode->lane.size && episode->late_count > 1 && !wly_episode_root(episode)->activity;
+}
+
+bool wly_episode_is_congestion(const struct wly_episode *episode)
+{
+    const struct whylate_step *root = wly_episode_root(episode);
+    return root && root->clock && (root->is_busy || is_a_row(episode));
+}
+
+/* The chain of a row is that of one of its waits, and its root stands for all. */
+static struct wly_window time_of_root(const struct wly_episode *episode)
+{
+    const struct whylate_step *root = wly_episode_root(episode);
+    return is_a_row(episode) ? (struct wly_window){episode->start_ns, episode->end_ns}
+                             : (struct wly_window){root->start_ns, root->end_ns};
+}
+
+/* Congestion is kept apart from stalls, since it may last from one to the next. */
+static int compare_roots(const struct wly_episode *left, const struct wly_episode *right)
 {
     const struct whylate_step *a = shared_root(left);
     const struct whylate_step *b = shared_root(right);
-    int order = a && b ? WLY_COMPARE(a->tid, b->tid) : WLY_COMPARE(!a, !b);
-    order = order || !a || !b ? order : WLY_COMPARE(a->pid, b->pid);
-    order = order || !a || !b || a->tid ? order : strcmp(a->role, b->role);
-    order = order || !a || !b ? order : WLY_COMPARE(a->start_ns, b->start_ns);
-    return order ? order : by_stream_and_start(left, right);
+    if (!a || !b) {
+        return WLY_COMPARE(!a, !b);
+    }
+    int order = WLY_COMPARE(a->tid, b->tid);
+    order = order ? order : WLY_COMPARE(a->pid, b->pid);
+    order = order || a->tid ? order : strcmp(a->role, b->role);
+    return order ? order
+                 : WLY_COMPARE(wly_episode_is_congestion(left), wly_episode_is_congestion(right));
+}
+
+static int by_root_and_start(const void *left, const void *right)
+{
+    int order = compare_roots(left, right);
+    order = order || !shared_root(left)
+                ? order
+                : WLY_COMPARE(time_of_root(left).since_ns, time_of_root(right).since_ns);
+    return order ? order : by_lane_and_start(left, right);
 }
 
 void wly_incidents_group_by_root(struct wly_incidents *incidents)
@@ -266,16 +333,18 @@ void wly_incidents_group_by_root(struct wly_incidents *incidents)
         return;
     }
     qsort(episodes, incidents->episodes.count, sizeof *episodes, by_root_and_start);
-    const struct whylate_step *previous = NULL;
-    for (size_t i = 0; i < incidents->episodes.count; i++) {
-        const struct whylate_step *root = shared_root(&episodes[i]);
-        bool joins =
-            previous && root && root->tid == previous->tid && root->pid == previous->pid &&
-            (root->tid || strcmp(root->role, previous->role) == 0) &&
-            wly_overlap_ns(root->start_ns, root->end_ns, previous->start_ns, previous->end_ns) * 2 >
-                WLY_MIN(root->end_ns - root->start_ns, previous->end_ns - previous->start_ns);
+    struct wly_window latest = {0, 0}; /* of the group's roots, the one that ends last */
+    for (size_t i = 0; i < incidents->episodes.count && shared_root(&episodes[i]); i++) {
+        struct wly_window own = time_of_root(&episodes[i]);
+        /* A unit's stall may be recorded in parts, where it was also held up for a while. */
+        bool is_one =
+            shared_root(&episodes[i])->clock
+                ? own.since_ns <= latest.until_ns
+                : wly_overlap_ns(own.since_ns, own.until_ns, latest.since_ns, latest.until_ns) * 2 >
+                      WLY_MIN(own.until_ns - own.since_ns, latest.until_ns - latest.since_ns);
+        bool joins = is_one && i && compare_roots(&episodes[i - 1], &episodes[i]) == 0;
         episodes[i].joins_previous = joins;
-        previous = joins && root->end_ns <= previous->end_ns ? previous : root;
+        latest = joins && own.until_ns <= latest.until_ns ? latest : own;
     }
 }
 
@@ -351,11 +420,22 @@ bool wly_incidents_are_untidy(const struct wly_incidents *incidents)
            incidents->tidy_at_bytes + incidents->tidy_at_bytes / 2 + LEAST_TIDIED_BYTES;
 }
 
-void wly_incidents_add(struct wly_incidents *incidents, struct whylate_journey *late)
+void wly_incidents_add(struct wly_incidents *incidents, struct whylate_journey *late,
+                       const struct wly_vocabulary *vocabulary, const struct whylate_reader *reader)
 {
     ++*WLY_AT(&incidents->late_by_kind, late->kind);
     incidents->kept_bytes += wly_journey_bytes(late);
-    *WLY_APPEND(&incidents->episodes) = episode_of(late);
+    struct wly_episode *episode = WLY_APPEND(&incidents->episodes);
+    *episode = episode_of(late);
+    episode->is_of_hardware = whylate_reader_stream(reader, episode->origin.stream)->clock;
+    incidents->waits.reader = reader;
+    incidents->waits.texts = &incidents->activities;
+    struct wly_link_stall wait;
+    if (episode->is_of_hardware &&
+        wly_first_stall(&incidents->waits, late,
+                        vocabulary->causes.texts.items[late->verdict.cause], &wait)) {
+        narrow_to_wait(episode, &wait);
+    }
 }
 
 void wly_incidents_merge(struct wly_incidents *into, struct wly_incidents *from)
@@ -461,5 +541,7 @@ void wly_incidents_free(struct wly_incidents *incidents)
     free(incidents->episodes.items);
     free(incidents->late_by_kind.items);
     free(incidents->listed.items);
+    wly_link_history_free(&incidents->waits);
+    wly_names_free(&incidents->activities);
     *incidents = (struct wly_incidents){0};
 }

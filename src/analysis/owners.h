@@ -12,6 +12,6 @@
 
 /* Gives each step its message's id, or none if the stamp is of no message. Only if the input has
  * links does it scan again, and then only the slices that reach those stamps. */
-void wly_find_owners(struct wly_engine *engine, const struct wly_stamped_steps *steps);
+void wly_find_owners(struct wly_engine *engine, struct wly_stamped_steps *steps);
 
 #endif

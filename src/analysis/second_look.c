@@ -246,8 +246,8 @@ void wly_second_look_answer(struct wly_second_look *asked, struct wly_engine *en
     }
     wly_history_free(&look.history);
     asked->questions.count = 0;
-    find_owners(asked, engine);
     wly_holdups_answer(&asked->holdups, reader, &engine->vocabulary, &asked->store, may_reread);
+    find_owners(asked, engine);
 }
 
 void wly_second_look_free(struct wly_second_look *asked)

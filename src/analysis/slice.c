@@ -63,7 +63,7 @@ static void take_path(void *context, struct wly_path *path)
                wly_journey_is_late(plan->baseline, journey)) {
         struct whylate_journey *copy = wly_keep_journey(path, &scan->builder, tally);
         wly_journey_judge(copy, plan->baseline);
-        wly_incidents_add(&yield->incidents, copy);
+        wly_incidents_add(&yield->incidents, copy, &scan->engine->vocabulary, scan->engine->reader);
         if (!scan->is_past_own && wly_incidents_are_untidy(&yield->incidents)) {
             tidy_incidents(scan);
         }

@@ -35,18 +35,18 @@
 #define LEAST_DEADLOCK_CYCLES 16U
 #define LEAST_STANDSTILL_CYCLES 64U
 
-static struct wly_stall stall_of(const struct wly_hold *hold)
+static struct wly_link_stall stall_of(const struct wly_hold *hold)
 {
-    return (struct wly_stall){.longest = *hold,
-                              .since_ns = hold->since_ns,
-                              .until_ns = hold->until_ns,
-                              .ns = wly_hold_ns(hold),
-                              .since_ticks = hold->since_ticks,
-                              .until_ticks = hold->until_ticks,
-                              .cycles = hold->until_ticks - hold->since_ticks};
+    return (struct wly_link_stall){.longest = *hold,
+                                   .since_ns = hold->since_ns,
+                                   .until_ns = hold->until_ns,
+                                   .ns = wly_hold_ns(hold),
+                                   .since_ticks = hold->since_ticks,
+                                   .until_ticks = hold->until_ticks,
+                                   .cycles = hold->until_ticks - hold->since_ticks};
 }
 
-static void add_to_stall(struct wly_stall *stall, const struct wly_hold *hold)
+static void add_to_stall(struct wly_link_stall *stall, const struct wly_hold *hold)
 {
     stall->longest = wly_hold_ns(hold) > wly_hold_ns(&stall->longest) ? *hold : stall->longest;
     stall->until_ns = hold->until_ns;
@@ -67,10 +67,10 @@ static bool has_reason_of(const struct wly_hold *hold, const struct wly_hold *ot
 
 /* The reason that fills most of a time. Returns how much of it, or 0. */
 static double weigh(const struct wly_holds *holds, double since_ns, double until_ns,
-                    struct wly_stall *heaviest)
+                    struct wly_link_stall *heaviest)
 {
     struct weighed {
-        struct wly_stall stall;
+        struct wly_link_stall stall;
         double ns;
     };
     WLY_ARRAY(struct weighed) reasons = {0};
@@ -100,7 +100,7 @@ static double weigh(const struct wly_holds *holds, double since_ns, double until
 }
 
 bool wly_first_stall(struct wly_link_history *history, const struct whylate_journey *journey,
-                     const char *cause, struct wly_stall *first)
+                     const char *cause, struct wly_link_stall *first)
 {
     const struct whylate_hop *hop = journey->verdict.hop;
     struct wly_holds holds = {0};
@@ -125,7 +125,7 @@ bool wly_first_stall(struct wly_link_history *history, const struct whylate_jour
     return is_found;
 }
 
-void wly_stall_times(const struct wly_stall *first, uint64_t *since_ns, uint64_t *until_ns)
+void wly_stall_times(const struct wly_link_stall *first, uint64_t *since_ns, uint64_t *until_ns)
 {
     const double length_ns = first->until_ns - first->since_ns;
     const double until = first->until_ns + length_ns + 1;
@@ -133,7 +133,7 @@ void wly_stall_times(const struct wly_stall *first, uint64_t *since_ns, uint64_t
     *until_ns = first->longest.is_open || until >= 0x1p64 ? UINT64_MAX : (uint64_t)until;
 }
 
-static bool leads_on(const struct wly_stall *stall)
+static bool leads_on(const struct wly_link_stall *stall)
 {
     return stall->longest.on != WLY_NO_LINK && stall->longest.cause != WLY_WAIT_ARBITRATION;
 }
@@ -152,7 +152,7 @@ static enum whylate_ending close_circle(struct wly_stalls *chain, size_t first)
     size_t earliest = first;
     bool are_open = true;
     for (size_t i = first; i < chain->all.count; i++) {
-        const struct wly_stall *member = &chain->all.items[i];
+        const struct wly_link_stall *member = &chain->all.items[i];
         are_open &= member->longest.is_open;
         earliest = member->until_ns < chain->all.items[earliest].until_ns ? i : earliest;
     }
@@ -171,7 +171,7 @@ static enum whylate_ending descend(const struct wly_link_history *history, struc
     const double least_ns = chain->all.items[start].ns / LEAST_PART;
     double until_ns = chain->all.items[start].until_ns;
     while (leads_on(&chain->all.items[chain->all.count - 1])) {
-        const struct wly_stall last = chain->all.items[chain->all.count - 1];
+        const struct wly_link_stall last = chain->all.items[chain->all.count - 1];
         for (size_t i = start; i < chain->all.count; i++) {
             const struct wly_hold *known = &chain->all.items[i].longest;
             if (known->link == last.longest.on && known->link != known->on) {
@@ -180,7 +180,7 @@ static enum whylate_ending descend(const struct wly_link_history *history, struc
         }
         const struct wly_link_past *link =
             wly_link_past_of(history, last.longest.stream, last.longest.on);
-        struct wly_stall next;
+        struct wly_link_stall next;
         until_ns = WLY_MIN(until_ns, last.until_ns);
         if (last.longest.is_open && open_stall_of(link)) {
             next = stall_of(open_stall_of(link));
@@ -201,7 +201,7 @@ static enum whylate_ending descend(const struct wly_link_history *history, struc
  * longest, if they are a backlog and that was longer. */
 static const struct wly_hold *worst_ahead(const struct wly_link_history *history,
                                           const struct wly_link_past *link,
-                                          const struct wly_stall *waiting)
+                                          const struct wly_link_stall *waiting)
 {
     const struct wly_hold *worst = NULL;
     size_t count = 0;
@@ -224,7 +224,7 @@ static const struct wly_hold *worst_ahead(const struct wly_link_history *history
 static const struct wly_hold *look_ahead(const struct wly_link_history *history,
                                          const struct wly_stalls *chain, size_t start)
 {
-    const struct wly_stall *waiting = &chain->all.items[start];
+    const struct wly_link_stall *waiting = &chain->all.items[start];
     const struct wly_hold *worst = NULL;
     for (size_t i = start; i < chain->all.count; i++) {
         const struct wly_hold *step = &chain->all.items[i].longest;
@@ -257,13 +257,13 @@ static void go_back(const struct wly_link_history *history, struct wly_stalls *c
 /* A receiver that leaves nothing waiting may still be too slow, by its clock or its link's size. */
 static void end_at_full_rate(const struct wly_link_history *history, struct wly_stalls *chain)
 {
-    const struct wly_stall last = chain->all.items[chain->all.count - 1];
+    const struct wly_link_stall last = chain->all.items[chain->all.count - 1];
     const struct wly_link_past *link =
         wly_link_past_of(history, last.longest.stream, last.longest.on);
     if (!link || !link->receiver || history->has_loss) {
         return;
     }
-    struct wly_stall receiver = last;
+    struct wly_link_stall receiver = last;
     receiver.longest = (struct wly_hold){.stream = link->receiver - 1,
                                          .cause = WLY_WAIT_BACKPRESSURE,
                                          .link = link->number,
@@ -293,6 +293,37 @@ static void follow_records(const struct wly_link_history *history, struct wly_st
     }
 }
 
+/* Whether, from `since_ns` on, the link never paused for most of the stall's length. */
+static bool keeps_moving(const struct wly_link_past *link, const struct wly_link_stall *stall,
+                         double since_ns)
+{
+    double last_ns = WLY_MAX(since_ns, stall->since_ns);
+    double pause_ns = 0;
+    for (size_t i = WLY_FIRST_PAST(&link->passages, time_ns, last_ns);
+         i < link->passages.count && link->passages.items[i].time_ns < stall->until_ns; i++) {
+        pause_ns = WLY_MAX(pause_ns, link->passages.items[i].time_ns - last_ns);
+        last_ns = link->passages.items[i].time_ns;
+    }
+    return 2 * WLY_MAX(pause_ns, stall->until_ns - last_ns) <= stall->until_ns - stall->since_ns;
+}
+
+/* A unit has stalled if, for most of the wait, it took nothing from the link, or sent nothing. */
+static bool is_busy(const struct wly_link_history *history, const struct wly_link_stall *root)
+{
+    const struct wly_hold *hold = &root->longest;
+    if (hold->activity || hold->is_open) {
+        return false;
+    }
+    bool is = root->is_at_full_rate || leads_on(root) ||
+              (hold->cause != WLY_WAIT_BACKPRESSURE && hold->cause != WLY_WAIT_OWN);
+    const struct wly_link_past *input = wly_link_past_of(history, hold->stream, hold->link);
+    for (size_t i = 0; !is && !input && i < history->links.count; i++) {
+        const struct wly_link_past *link = history->links.items[i];
+        is = wly_is_output_of(history, link, hold->stream) && keeps_moving(link, root, 0);
+    }
+    return is || (input && keeps_moving(input, root, 0));
+}
+
 /* The units whose suspects are being followed, the latest first. */
 struct trail {
     uint32_t stream;
@@ -304,7 +335,7 @@ struct pursuit {
     int trials_left;
 };
 
-static struct wly_stall *root_of(const struct wly_stalls *chain)
+static struct wly_link_stall *root_of(const struct wly_stalls *chain)
 {
     return &chain->all.items[chain->all.count - 1];
 }
@@ -388,20 +419,21 @@ static bool follow_suspects(struct pursuit *pursuit, const struct trail *trail,
     return goes_on;
 }
 
-/* A stay in a unit's own queue may be the tail of a backlog. That is told only if it leads to
- * another unit, or to an activity. */
+/* A stay in a unit's own queue may be the tail of a backlog, if the unit sent once it could. That
+ * is told only if it leads to another unit, or to an activity. */
 static bool follow_own_backlog(struct pursuit *pursuit, const struct trail *before,
                                struct wly_stalls *chain)
 {
     const struct wly_link_history *history = pursuit->history;
-    const struct wly_stall *stay = root_of(chain);
+    const struct wly_link_stall *stay = root_of(chain);
     const struct wly_hold *worst = NULL;
     for (size_t i = 0; i < history->links.count; i++) {
         const struct wly_link_past *link = history->links.items[i];
         const struct wly_hold *hold = wly_is_output_of(history, link, stay->longest.stream)
                                           ? worst_ahead(history, link, stay)
                                           : NULL;
-        if (hold && (!worst || wly_hold_ns(hold) > wly_hold_ns(worst))) {
+        if (hold && (!worst || wly_hold_ns(hold) > wly_hold_ns(worst)) &&
+            keeps_moving(link, stay, hold->until_ns)) {
             worst = hold;
         }
     }
@@ -432,7 +464,8 @@ static bool is_on_trail(const struct wly_link_history *history, const struct tra
 }
 
 /* For a root that gave no reason, or only that it served others. Among several outputs, one that
- * the trace calls unknown stays so: whoever recorded it knew more. */
+ * the trace calls unknown stays so: whoever recorded it knew more, unless several fit and it
+ * does not matter which. */
 static void look_past_root(struct pursuit *pursuit, const struct trail *before,
                            struct wly_stalls *chain)
 {
@@ -445,7 +478,7 @@ static void look_past_root(struct pursuit *pursuit, const struct trail *before,
     const struct wly_suspects suspects = wly_find_suspects(pursuit->history, &wait);
     bool has_suspect = false;
     const bool is_settled =
-        (wait.is_unshown && suspects.output_count > 1) ||
+        (wait.is_unshown && suspects.output_count > 1 && suspects.all.count < 2) ||
         follow_suspects(pursuit, &(struct trail){wait.stream, before}, &suspects, chain,
                         &has_suspect) ||
         (wait.cause == WLY_WAIT_OWN && follow_own_backlog(pursuit, before, chain));
@@ -462,9 +495,10 @@ static void follow(const struct wly_link_history *history, struct wly_stalls *ch
 {
     follow_records(history, chain);
     look_past_root(&(struct pursuit){history, MOST_TRIALS}, NULL, chain);
+    root_of(chain)->is_busy = is_busy(history, root_of(chain));
 }
 
-void wly_follow_stall(const struct wly_link_history *history, const struct wly_stall *first,
+void wly_follow_stall(const struct wly_link_history *history, const struct wly_link_stall *first,
                       struct wly_stalls *chain)
 {
     chain->all.count = 0;

@@ -8,17 +8,18 @@
 #include "cause/link_history.h"
 
 /* The waits of one unit for one reason, taken together. */
-struct wly_stall {
+struct wly_link_stall {
     struct wly_hold longest;
     double since_ns, until_ns; /* from the first to the last */
     double ns;
     uint64_t since_ticks, until_ticks, cycles;
     enum whylate_tie tie;
     bool is_at_full_rate; /* the unit left nothing waiting; it is the link that was at its limit */
+    bool is_busy;         /* of a root: see whylate_step */
 };
 
 struct wly_stalls {
-    WLY_ARRAY(struct wly_stall) all;
+    WLY_ARRAY(struct wly_link_stall) all;
     enum whylate_ending ending;
 };
 
@@ -26,13 +27,13 @@ struct wly_stalls {
  * its verdict's hop and cause. False if no link accounts for that. `cause` is the verdict's name.
  */
 bool wly_first_stall(struct wly_link_history *history, const struct whylate_journey *journey,
-                     const char *cause, struct wly_stall *first);
+                     const char *cause, struct wly_link_stall *first);
 
 /* The stretch of the input that following it needs. */
-void wly_stall_times(const struct wly_stall *first, uint64_t *since_ns, uint64_t *until_ns);
+void wly_stall_times(const struct wly_link_stall *first, uint64_t *since_ns, uint64_t *until_ns);
 
 /* Replaces `chain`, which begins with `first`. */
-void wly_follow_stall(const struct wly_link_history *history, const struct wly_stall *first,
+void wly_follow_stall(const struct wly_link_history *history, const struct wly_link_stall *first,
                       struct wly_stalls *chain);
 
 /* Where an incomplete journey was last seen, if that was inside a unit. */

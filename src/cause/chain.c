@@ -358,8 +358,8 @@ void wly_chain_follow(const struct wly_history *history, struct whylate_journey 
         if (has_stamp(journey, chain.stamps_ns[i], steps[i].id)) {
             steps[i].id = journey->id;
         } else {
-            *WLY_APPEND(&store->stamped.all) =
-                (struct wly_stamped_step){&steps[i], chain.stamps_ns[i]};
+            *WLY_APPEND(&store->stamped.all) = (struct wly_stamped_step){
+                &steps[i].id, &steps[i].has_id, chain.stamps_ns[i], chain.stamps_ns[i]};
         }
     }
     journey->chain = steps;

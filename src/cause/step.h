@@ -6,10 +6,11 @@
 
 #include "cause/pieces.h"
 
-/* A step whose `id` is still the one that its thread stamped at that time. */
+/* An id of a step that is still as it was stamped. Its branch has a record within those times. */
 struct wly_stamped_step {
-    struct whylate_step *step;
-    uint64_t time_ns;
+    uint64_t *id;
+    bool *has_id; /* if NULL, an id of no message stays */
+    uint64_t since_ns, until_ns;
 };
 
 struct wly_stamped_steps {

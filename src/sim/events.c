@@ -18,6 +18,7 @@ struct whylate_sim_event {
     struct whylate_event event;         /* a copy, if the simulation is traced */
     bool may_be_counted;
     bool is_on_journey, ends_journey, has_cause;
+    bool begins_branch; /* whose id links will carry */
 };
 
 static const char *keep_text(struct whylate_sim *sim, const char *text)
@@ -60,6 +61,8 @@ struct whylate_sim_event *whylate_sim_add_event(struct whylate_sim *sim,
     const bool is_drop = event->kind == WHYLATE_KIND_DROP || event->kind == WHYLATE_KIND_DISCARD;
     added->is_on_journey = is_default && (event->kind == WHYLATE_KIND_STAGE || is_drop ||
                                           event->kind == WHYLATE_KIND_CAUSE);
+    added->begins_branch = event->kind == WHYLATE_KIND_LINK && event->field_count > 0 &&
+                           (!event->child_space || !*event->child_space);
     added->ends_journey = is_drop || event->place == WHYLATE_PLACE_END;
     added->has_cause = event->kind == WHYLATE_KIND_CAUSE || (event->cause && *event->cause);
     added->event = *event;
@@ -136,6 +139,9 @@ static void record_traced(struct whylate_unit *unit, const struct whylate_sim_ev
             : &event->later_probes[unit->first_phase / WLY_PHASES_PER_UNIT - 1];
     wly_write_after(unit->waits, undecided, probe, transaction, values, event->event.fields,
                     event->event.field_count);
+    if (event->begins_branch && values && whylate_probe_is_on(&event->probe)) {
+        wly_waits_need(unit->waits, values[0])->is_new = false;
+    }
     if (is_followed && event->ends_journey) {
         wly_waits_forget(unit->waits, transaction);
     }

@@ -30,7 +30,7 @@ struct node {
 static const char *scene;
 static struct node nodes[MAX_UNITS];
 static struct whylate_port *chatter;
-static struct whylate_sim_event *issue, *hop, *done;
+static struct whylate_sim_event *issue, *carry, *hop, *done;
 
 static bool is(const char *name)
 {
@@ -40,6 +40,12 @@ static bool is(const char *name)
 static bool is_silent(void)
 {
     return strncmp(scene, "silent", strlen("silent")) == 0;
+}
+
+/* In the scene "branched", links carry a transaction under another id. */
+static uint64_t id_of(uint64_t transaction)
+{
+    return transaction + (is("branched") ? 5000 : 0);
 }
 
 static bool has_credits(void)
@@ -76,11 +82,14 @@ static void source_tick(struct whylate_unit *unit, void *state)
     if (whylate_unit_cycle(unit) % 10 == 0 &&
         node->issued < (is("long") ? LONG_TRANSACTIONS : TRANSACTIONS)) {
         whylate_unit_record(unit, issue, ++node->issued, NULL);
+        if (is("branched")) {
+            whylate_unit_record(unit, carry, node->issued, &(uint64_t){id_of(node->issued)});
+        }
     }
     if (is("paced") && whylate_unit_cycle(unit) % 5 != 0) {
         return;
     }
-    node->sent += node->sent < node->issued && send(node, node->sent + 1);
+    node->sent += node->sent < node->issued && send(node, id_of(node->sent + 1));
 }
 
 static void relay_tick(struct whylate_unit *unit, void *state)
@@ -218,6 +227,13 @@ static void build(struct whylate_sim *sim, struct whylate_domain *domain)
             1, 4);
     }
     issue = whylate_sim_add_event(sim, &(struct whylate_event){.name = "issue"});
+    if (is("branched")) {
+        const struct whylate_field flit = {.name = "flit", .type = WHYLATE_TYPE_U64};
+        carry = whylate_sim_add_event(sim, &(struct whylate_event){.name = "carry",
+                                                                   .kind = WHYLATE_KIND_LINK,
+                                                                   .fields = &flit,
+                                                                   .field_count = 1});
+    }
     hop = whylate_sim_add_event(sim, &(struct whylate_event){.name = "hop"});
     done = whylate_sim_add_event(sim, &(struct whylate_event){.name = "done"});
 }

@@ -49,6 +49,17 @@ def test_one_stall_is_one_incident_with_its_root(whylate, scene, message, name):
     assert path_of(message(run, 47)["verdict"]["chain"]) == chain
 
 
+def test_steps_name_the_transaction_and_not_its_branch(whylate, scene, message):
+    """Links carry transaction N as 5000 + N."""
+    run = scene("branched")
+    chain = message(run, 47)["verdict"]["chain"]
+    assert [step["id"] for step in chain] == ["47", "45", "43", "41"]
+    queued = message(run, 42)["verdict"]
+    assert (queued["behind"], queued["chain"][0]["behind"]) == ("41", "41")
+    [incident] = whylate.json("summary", run)["incidents"]
+    assert incident["root"]["id"] == "41"
+
+
 def test_a_wait_for_credits_is_followed_and_called_inferred(whylate, scene, message):
     run = scene("silent")
     [incident] = whylate.json("summary", run)["incidents"]

@@ -77,12 +77,26 @@ def test_streamed_outputs_equal_later_exports(whylate, mesh, tmp_path):
     assert (run / "timeline.pftrace").stat().st_size > 20 * planted["packets"]
 
 
-def test_the_root_is_the_planted_unit(whylate, mesh):
-    """No unit declares its stall. Each is 800 ns from the next, and must be one incident."""
-    run, planted = mesh("--stalls", 200, "--load", 1, "--declare", 0)
-    roots = defaultdict(list)
-    for incident in whylate.json("summary", run)["incidents"]:
-        roots[incident["root"]["start_ns"] // 800].append(incident["root"]["role"])
-        assert "output_unknown" not in incident["root"]
-    right = sum(roots[n] == [stall["unit"]] for n, stall in enumerate(planted["stalls"]))
-    assert right >= 198
+@pytest.mark.parametrize(
+    ("count", "flags"),
+    [
+        (200, ["--load", 1]),
+        (6, ["--load", 9, "--seed", 3]),  # each backlog congests routers far from its stall
+        (60, ["--load", 2, "--spacing", 150]),  # stalls overlap, and some end together
+    ],
+)
+def test_each_planted_stall_is_one_incident_with_its_unit_as_root(whylate, mesh, count, flags):
+    """No unit declares its stall."""
+    run, planted = mesh("--stalls", count, "--declare", 0, *flags)
+    late = ["--late", "45ns"] if "--spacing" in flags else []
+    found = []
+    for incident in whylate.json("summary", run, *late)["incidents"]:
+        root = incident["root"]
+        found += [
+            n
+            for n, stall in enumerate(planted["stalls"])
+            if stall["unit"] == root["role"]
+            and stall["begin_ps"] <= 1000 * (root["start_ns"] + root["ns"] / 2) < stall["end_ps"]
+        ] or [-1]
+        assert late or "output_unknown" not in root
+    assert sorted(found) == list(range(count))
