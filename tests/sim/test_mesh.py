@@ -1,7 +1,7 @@
 """A mesh on three clocks with planted stalls, against an oracle that follows it cycle by cycle."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 from sim.mesh_oracle import Mesh
