@@ -70,8 +70,8 @@ static void add_episode(struct joining *joining, size_t number)
         unit_of(joining, &episode->worst->chain[i]);
     }
     const uint32_t unit = unit_of(joining, root);
-    if (episode->lane.size && episode->late_count >= LEAST_ROW && !root->is_busy &&
-        !root->activity && root->cycles > wly_map_get(&joining->pace_cycles, unit, 0)) {
+    if (wly_episode_is_congestion(episode) && !root->is_busy && episode->late_count >= LEAST_ROW &&
+        root->cycles > wly_map_get(&joining->pace_cycles, unit, 0)) {
         wly_map_put(&joining->pace_cycles, unit, 0, root->cycles);
     }
 }

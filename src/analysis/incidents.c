@@ -283,9 +283,12 @@ static const struct whylate_step *shared_root(const struct wly_episode *episode)
                : NULL;
 }
 
+/* Not if the chain leads on to a wait that is longer than the whole row. */
 static bool is_a_row(const struct wly_episode *episode)
 {
-    return episode->lane.size && episode->late_count > 1 && !wly_episode_root(episode)->activity;
+    const struct whylate_step *root = wly_episode_root(episode);
+    return episode->lane.size && episode->late_count > 1 && !root->activity &&
+           root->ns < episode->end_ns - episode->start_ns;
 }
 
 bool wly_episode_is_congestion(const struct wly_episode *episode)
