@@ -41,6 +41,16 @@ def causes_of(whylate, path):
     return told
 
 
+def delivered_causes(whylate, path):
+    """As causes_of, in one run, for complete frames only."""
+    told = defaultdict(Counter)
+    for message in whylate.json("explain", path, "--worst", 1000)["messages"]:
+        for cause in (cause for hop in message["hops"] for cause in hop["causes"]):
+            told[int(message["id"])] += {cause["cause"]: cause["ns"] / 1e6}
+    assert len(told) > 5
+    return told
+
+
 def stories_of(whylate, path):
     """Each frame's stages and causes, with their fields, and the hops that are made of them."""
     stories = defaultdict(list)
@@ -201,7 +211,7 @@ SMALL_FRAMES = {"message_bytes": 1500, "control_step_ms": 50, "steps": 4}
 def test_foreign_tables_show_what_kept_a_block(trace, whylate, tmp_path, settings, told):
     tables = trace(**CROWD | settings)
     path = as_foreign(tables, tmp_path, ul_grant_model="lumped", **told)
-    assert causes_of(whylate, path) == causes_of(whylate, tables.capture)
+    assert delivered_causes(whylate, path) == delivered_causes(whylate, tables.capture)
     assert whylate("explain", path).stderr == ""
 
 
@@ -211,19 +221,19 @@ def test_foreign_tables_name_both_readings_of_a_late_retransmission(trace, whyla
     path = as_foreign(tables, tmp_path, ul_grant_model="lumped")
     frame = next(row.frame for row in tables.rows(".frames") if len(row.tbs) == 2)
     usual = {"access": 4.5, "transmit": 0.5}
-    assert causes_of(whylate, path)[frame] == usual | {"retry": 2.5, "unknown": 7.5}
+    assert delivered_causes(whylate, path)[frame] == usual | {"retry": 2.5, "unknown": 7.5}
     shown = whylate("explain", path, "--id", frame)
     assert "not yet due, or other UEs" in " ".join(shown.stdout.split())
     assert "ul_harq_rtt_slots" in shown.stderr
     path = as_foreign(tables, tmp_path, ul_grant_model="lumped", ul_harq_rtt_slots=20)
-    assert causes_of(whylate, path)[frame] == usual | {"retry": 10}
+    assert delivered_causes(whylate, path)[frame] == usual | {"retry": 10}
 
 
 def test_foreign_mini_slots_have_their_retransmissions_first(trace, whylate, tmp_path):
     tables = trace(snr_db=20, message_bytes=9000, bler_target=0.3, ul_mini_slot_symbols=4)
     assert {row.g for row in tables.of("tb_retx")} & {row.g for row in tables.of("tb_new")}
     path = as_foreign(tables, tmp_path, ul_grant_model="lumped", proc_offset_ms=0)
-    assert causes_of(whylate, path) == causes_of(whylate, tables.capture)
+    assert delivered_causes(whylate, path) == delivered_causes(whylate, tables.capture)
 
 
 def test_foreign_tables_show_a_short_handover(trace, nr, tmp_path):
