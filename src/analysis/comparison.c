@@ -217,13 +217,14 @@ static void compare_percentiles(struct comparison *comparison, struct wly_differ
         judge(comparison, difference,
               (struct question){.place = before_place, .threshold_ns = between_ns},
               (struct question){.place = after_place, .threshold_ns = between_ns}, least_ns);
-        /* Such a p99 rests on a handful of values or of stalls, which says nothing either way. */
+        /* Such a change rests on a handful of values or of stalls, which says nothing either way.
+         */
         struct wly_difference *judged =
             &comparison->differences.all.items[comparison->differences.all.count - 1];
         bool has_doubled = WLY_MAX(difference.before_ns, difference.after_ns) / 2 >
                            WLY_MIN(difference.before_ns, difference.after_ns);
-        if (is_tail && judged->change == WLY_WITHIN_NOISE &&
-            (has_doubled || WLY_MIN(before->count, after->count) < LEAST_FOR_TAIL) &&
+        if (judged->change == WLY_WITHIN_NOISE &&
+            (has_doubled || (is_tail && WLY_MIN(before->count, after->count) < LEAST_FOR_TAIL)) &&
             fabs((double)difference.after_ns - (double)difference.before_ns) > least_ns) {
             judged->change = WLY_TOO_FEW;
         }

@@ -126,6 +126,13 @@ def test_a_few_bursts_are_not_called_noise(whylate, table):
     assert "Nothing moved" not in whylate("diff", table(before), table(after)).stdout
 
 
+def test_a_tenfold_median_in_uneven_runs_does_not_pass(whylate, table):
+    before = [(1000, 20_000 if n % 300 < 140 else 1000) for n in range(600)]
+    after = [(1000, 20_000 if n % 300 < 160 else 1000) for n in range(600)]
+    refusal = whylate("diff", table(before), table(after), "--fail", status=2)
+    assert "too few to tell" in refusal.stdout and "uneven" in refusal.stderr
+
+
 def test_the_cause_that_moved_is_named(whylate, scripted):
     pauses = [("t", id * 10 + 3, "cause", "gc_pause", id) for id in range(200)]
     changes = moved(whylate, scripted(journeys(200)), scripted(journeys(200) + pauses))

@@ -154,9 +154,10 @@ static const char *finding_of(const struct wly_differences *differences,
     finding = !moved && unshared
                   ? "The runs differ in their hops; what they share did not move beyond noise"
                   : finding;
-    finding = differences->all.items->change == WLY_TOO_FEW
-                  ? "Each run needs 32 messages to tell a change from noise"
-                  : finding;
+    finding =
+        !moved && differences->all.items->change == WLY_TOO_FEW
+            ? "Each run needs 32 messages, and must be even enough, to tell a change from noise"
+            : finding;
     return finding;
 }
 
@@ -339,11 +340,12 @@ static int compare(const struct wly_arguments *arguments, const struct wly_analy
             whylate_reader_path(runs[1].reader), end, whylate_reader_path(runs[0].reader));
         is_slower = true;
     }
-    bool is_undecided = !end && differences.all.items->change == WLY_TOO_FEW;
+    bool is_undecided = !is_slower && differences.all.items->change == WLY_TOO_FEW;
     free(differences.all.items);
     if (is_undecided && wly_flag(arguments, "fail")) {
-        return wly_complain(
-            "--fail cannot judge runs of fewer than 32 complete messages; record longer ones");
+        return wly_complain("--fail cannot judge runs of fewer than 32 complete messages, or so "
+                            "uneven that a doubled "
+                            "p50 may be noise; record longer ones");
     }
     return is_slower && wly_flag(arguments, "fail") ? WLY_EXIT_CHECK_FAILED : WLY_EXIT_DONE;
 }
