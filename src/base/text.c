@@ -26,7 +26,7 @@ struct wly_text {
     struct wly_unpacker *file;
     uint64_t unpacked_bytes;
 
-    bool is_encoded, lacks_decoder;
+    bool is_settled, is_encoded, lacks_decoder; /* nothing is settled while all has been ASCII */
     iconv_t decoder;
     size_t unit_bytes;
     struct buffer encoded;
@@ -76,31 +76,44 @@ static size_t decode(struct wly_text *text, char *out)
     return (size_t)(end - out);
 }
 
-/* The encoding that the first bytes of a file show, and the length of their byte order mark.
- * Detectors that guess a language misread tables, which have few words (docs/performance.md). */
-static const char *find_encoding(const char *bytes, size_t count, int32_t *mark_bytes)
+static size_t count_ascii(const char *bytes, size_t count)
+{
+    size_t at = 0;
+    for (uint64_t words[4]; at + sizeof words <= count; at += sizeof words) {
+        memcpy(words, bytes + at, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U) {
+            break;
+        }
+    }
+    while (at < count && U8_IS_SINGLE(bytes[at])) {
+        at++;
+    }
+    return at;
+}
+
+/* Of text without a byte order mark. Detectors that guess a language misread tables, which have few
+ * words (docs/performance.md). */
+static const char *find_encoding(const char *bytes, size_t count)
 {
     UErrorCode status = U_ZERO_ERROR;
-    const char *marked = ucnv_detectUnicodeSignature(bytes, (int32_t)count, mark_bytes, &status);
-    if (marked) {
-        return marked;
-    }
     /* A full chunk may end inside a character. */
     int32_t whole = (int32_t)(count == CHUNK_BYTES ? count - U8_MAX_LENGTH : count);
     int32_t characters = 0;
     int32_t faults = 0;
     U8_SET_CP_START((const uint8_t *)bytes, 0, whole);
     u_strFromUTF8WithSub(NULL, 0, &characters, bytes, whole, '?', &faults, &status);
-    return faults > whole - characters ? "WINDOWS-1252" : "UTF-8";
+    int32_t sound = characters - faults; /* characters beyond ASCII */
+    for (int32_t at = 0; at < whole; at++) {
+        sound -= U8_IS_SINGLE(bytes[at]);
+    }
+    return faults > sound ? "WINDOWS-1252" : "UTF-8";
 }
 
-/* Gives the first chunk as UTF-8, without a byte order mark. */
-static size_t decode_first(struct wly_text *text, char *out)
+/* Settles the encoding, and turns the chunk at `out` into UTF-8 without a byte order mark. */
+static size_t begin_decoding(struct wly_text *text, const char *encoding, int32_t mark_bytes,
+                             char *out, size_t count)
 {
-    size_t count = wly_unpack(text->file, out, CHUNK_BYTES);
-    out[count] = '\0';
-    int32_t mark_bytes = 0;
-    const char *encoding = find_encoding(out, count, &mark_bytes);
+    text->is_settled = true;
     if (strcmp(encoding, "UTF-8") != 0) {
         text->decoder = iconv_open("UTF-8", encoding);
         if ((intptr_t)text->decoder == -1) {
@@ -117,12 +130,35 @@ static size_t decode_first(struct wly_text *text, char *out)
     /* A file that was converted may have several. */
     size_t start = 0;
     UErrorCode status = U_ZERO_ERROR;
-    while (
-        ucnv_detectUnicodeSignature(out + start, (int32_t)(count - start), &mark_bytes, &status)) {
+    while (mark_bytes && ucnv_detectUnicodeSignature(out + start, (int32_t)(count - start),
+                                                     &mark_bytes, &status)) {
         start += (size_t)mark_bytes;
     }
     memmove(out, out + start, count - start);
     return count - start;
+}
+
+/* A byte order mark settles the encoding, or else the chunk from the first byte that is not ASCII,
+ * however late that comes. */
+static size_t read_unsettled(struct wly_text *text, char *out)
+{
+    size_t count = wly_unpack(text->file, out, CHUNK_BYTES);
+    int32_t mark_bytes = 0;
+    UErrorCode status = U_ZERO_ERROR;
+    const char *marked =
+        text->started ? NULL
+                      : ucnv_detectUnicodeSignature(out, (int32_t)count, &mark_bytes, &status);
+    if (marked) {
+        return begin_decoding(text, marked, mark_bytes, out, count);
+    }
+    size_t ascii = count_ascii(out, count);
+    if (ascii == count) {
+        return count;
+    }
+    count += (ascii ? wly_unpack(text->file, out + count, ascii) : 0) - ascii;
+    out += ascii;
+    out[count] = '\0';
+    return ascii + begin_decoding(text, find_encoding(out, count), 0, out, count);
 }
 
 /* Turns CRLF and CR into LF, in place, and returns the new length. */
@@ -160,11 +196,11 @@ static bool exceeds_expansion(const struct wly_text *text)
 /* Appends to the waiting text, or sets `ended`. */
 static int fill(struct wly_text *text, struct whylate_error *error)
 {
-    make_room(&text->text, DECODED_BYTES);
+    make_room(&text->text, CHUNK_BYTES + DECODED_BYTES);
     char *out = text->text.bytes + text->text.end;
     size_t count;
-    if (!text->started) {
-        count = decode_first(text, out);
+    if (!text->is_settled) {
+        count = read_unsettled(text, out);
     } else {
         count = text->is_encoded ? decode(text, out) : wly_unpack(text->file, out, CHUNK_BYTES);
     }

@@ -417,6 +417,19 @@ def test_names_and_labels_in_any_encoding(read, save, encoding):
     assert second["ns"] - first["ns"] == 2000
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("offset", [65_532, 65_535, 65_536, 131_071, 200_000])
+def test_the_encoding_is_told_however_late_it_shows(read, save, encoding, offset):
+    head = "id,took_ms,label\n" + "".join(f"{n},5,{'x' * 900}\n" for n in range(offset // 910))
+    text = (head + "998,5,").ljust(offset - len("\n999,5,"), "x") + "\n999,5,€ café\n"
+    assert read(save(text.encode(encoding)))["records"][-2]["fields"] == {"label": "€ café"}
+
+
+def test_windows_1252_that_begins_like_utf_8(read, save):
+    path = save("took_ms,label\n5,café…\n".encode("cp1252"))
+    assert read(path)["records"][0]["fields"] == {"label": "café…"}
+
+
 @pytest.mark.parametrize("head", [b"PK\3\4", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"])
 def test_a_workbook_is_named(read, save, head):
     assert "save its table as CSV" in read(save(head + bytes(600)), status=2)
