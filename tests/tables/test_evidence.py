@@ -139,10 +139,11 @@ def written(header, line, rows=None):
 
 
 UNSETTLED = {
-    "ts,inference_ms": (lambda t, d, n: f"{EPOCH_MS + t},{d}", "inference_ms"),
-    'ts,"a, b (ms)"': (lambda t, d, n: f"{EPOCH_MS + t},{d}", "2"),
+    "ts,cache_age_s": (lambda t, d, n: f"{EPOCH_MS + t},{d / 1000}", "cache_age_s"),
+    'ts,"age, b (ms)"': (lambda t, d, n: f"{EPOCH_MS + t},{d}", "2"),
+    "ts,p50_ms,p99_ms": (lambda t, d, n: f"{EPOCH_MS + t},{d / 2},{d}", "p99_ms"),
+    "ts,cpu_ms,gpu_ms": (lambda t, d, n: f"{EPOCH_MS + t},{n * 3},{d}", "gpu_ms"),
     "ts,latency_ms,duration_s": (lambda t, d, n: f"{EPOCH_MS + t},{d},{n / 9999}", "latency_ms"),
-    "ts,dns_ms,wait_ms": (lambda t, d, n: f"{EPOCH_MS + t},{n % 2},{d - n % 2}", "dns_ms,wait_ms"),
 }
 
 
@@ -168,6 +169,14 @@ SETTLED = {
     ),
     "memory,t0_us,t1_us": lambda t, d, n: f"{1500 * MS + t * 9},{t * 1000},{(t + d) * 1000}",
     "capture,publish,cpu_ms": lambda t, d, n: f"{EPOCH_MS + t},{EPOCH_MS + t + d},{d / 2}",
+    "ts,url,inference_ms": lambda t, d, n: f"{EPOCH_MS + t},/p{n},{d}",
+    "test,seconds": lambda t, d, n: f"t{t},{d / 1000}",
+    "ts,cache_age_s,exposure_us,render_ms": lambda t, d, n: f"{EPOCH_MS + t},{t % 997},500,{d}",
+    "ts,ping_ms,jitter_ms": lambda t, d, n: f"{EPOCH_MS + t},{d},{n}",
+    "frame_ms,cpu_ms,gpu_ms": lambda t, d, n: f"{d},{d / (2 + n)},{d / 2}",
+    "cpu_time_ms,wall_time_ms": lambda t, d, n: f"{d * (n + 1) / 9},{d}",
+    "operation,size,time_ms": lambda t, d, n: f"op{t % 3},{10**n},{d}",
+    "ts,query_time": lambda t, d, n: f"{EPOCH_MS + t},00:00:00.{d:03}",
     "send_ms,recv_ms": lambda t, d, n: f"{t / 10**4},{t / 10**4 + d:.4f}",
 }
 
@@ -233,3 +242,108 @@ def test_a_first_stage_that_a_backlog_leaves_behind_is_not_silently_dropped(read
     path = save("taken_up_ms,done_ms,put_ms\n" + "".join(f"{b},{c},{a}\n" for a, b, c in rows))
     assert '"put_ms" may be a time' in read(path, status=2)
     assert totals(read(path, time_columns="*")) == sorted((c - a) * MS for a, _, c in rows)
+
+
+def phases(count, seed=1):
+    chance = random.Random(seed)
+    return [(1 + chance.randrange(9), 5 + chance.randrange(60)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 300])
+@pytest.mark.parametrize(
+    "order",
+    [list, lambda rows: sorted(rows, key=lambda r: r[0])],
+    ids=["by chance", "behind a backlog"],
+)
+@pytest.mark.parametrize(
+    ("header", "line", "unit_ns"),
+    [
+        ("queue_ms,service_ms", "{1},{2}", MS),
+        ("ts,queue_us,service_ms", "{0},{1}000,{2}", MS),
+        ("ts,Wait (min),Handling (min)", "{0},{1},{2}", 60_000 * MS),
+    ],
+)
+def test_phases_without_a_total_follow_one_another(read, save, header, line, unit_ns, order, count):
+    rows = order(phases(count))
+    lines = [line.format(EPOCH_MS + n * 977, *row) for n, row in enumerate(rows)]
+    stream = read(save("\n".join([header, *lines, ""])))
+    assert (totals(stream), stream["warnings"]) == (sorted(sum(r) * unit_ns for r in rows), [])
+    assert " + ".join(header.split(",")[-2:]) in stream["read_as"]
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "flag"),
+    [
+        ("read_ms,write_ms", "{a},{b}", "read_ms,write_ms"),
+        ("queue_ms,sojourn_ms", "{b},{whole}", "sojourn_ms"),
+        ("wait_ms,processing_ms", "{b},{whole}", "processing_ms"),
+    ],
+)
+def test_a_likely_total_is_a_doubt_with_a_flag_that_works(whylate, read, save, header, line, flag):
+    rows = [(a * 4 + b % 2, b) for a, b in phases(300)]
+    path = save("\n".join([header, *(line.format(a=a, b=b, whole=a + b) for a, b in rows), ""]))
+    stream = read(path)
+    assert totals(stream) == sorted(sum(row) * MS for row in rows)
+    assert f"--duration-column '{flag}'" in stream["warnings"][0]
+    whylate("check", path, "-b", "max=1h", status=2)
+    assert read(path, duration_column=flag)["warnings"] == []
+
+
+def test_durations_that_no_row_has_together_are_not_summed(read, save):
+    lines = [f"{n},{a},\n" if n % 3 else f"{n},,{b}\n" for n, (a, b) in enumerate(phases(60))]
+    assert "--duration-column" in read(save("id,read_ms,write_ms\n" + "".join(lines)), status=2)
+
+
+def test_a_bare_total_is_time_only_if_it_varies_with_a_part(read, save):
+    rows = phases(300)
+    time = save("total,db_ms\n" + "".join(f"{a + b},{b}\n" for a, b in rows))
+    assert read(time)["duration_column"] == "total"
+    money = save("total,db_ms\n" + "".join(f"{a * 100},{b}\n" for a, b in rows))
+    assert read(money)["duration_column"] == "db_ms"
+
+
+def test_a_step_that_counts_the_rows_makes_no_times_of_durations(read, save):
+    rows = phases(300)
+    lines = [f"{n},{a},{a + b}\n" for n, (a, b) in enumerate(rows)]
+    stream = read(save("step,data_time_ms,step_time_ms\n" + "".join(lines)))
+    assert (totals(stream), stream["warnings"]) == (sorted(sum(r) * MS for r in rows), [])
+
+
+@pytest.mark.parametrize("spread", [1, 50], ids=["in one order", "in any order"])
+def test_the_durations_of_phases_are_not_their_times(read, save, spread):
+    chance = random.Random(1)
+    took = [[2, 30, 8][n % 3] + chance.randrange(1 + spread) for n in range(90)]
+    lines = [f"{n // 3},{'abc'[n % 3]},{each}\n" for n, each in enumerate(took)]
+    stream = read(save("run,phase,time_ms\n" + "".join(lines)))
+    assert stream["read_as"].startswith("a row is a message that takes time_ms;")
+
+
+@pytest.mark.parametrize("sent", [[0] * 5, [0, 0, 1, 1, 1], [0, 2, 4, 6, 8]])
+@pytest.mark.parametrize("header", ["sent_ms,done_ms,cpu_time_ms", "cpu_ms,sent_ms,done_ms"])
+def test_processor_time_that_rises_in_a_burst_is_no_stage(read, save, header, sent):
+    cells = {"sent": sent, "done": [12, 25, 31, 44, 58], "cpu": [3, 5, 7, 10, 11]}
+    rows = zip(*(cells[name.split("_")[0]] for name in header.split(",")), strict=True)
+    stream = read(save(header + "\n" + "".join("{},{},{}\n".format(*row) for row in rows)))
+    assert (stream["time_columns"], stream["warnings"]) == ("sent_ms, done_ms", [])
+
+
+def test_another_column_that_rises_in_a_burst_is_a_doubt(read, save):
+    path = save("sent_ms,done_ms,db_ms\n0,12,3\n0,25,4\n1,31,6\n1,44,7\n1,58,9\n")
+    assert '"db_ms" keeps pace with no other time' in read(path)["warnings"][0]
+
+
+@pytest.mark.parametrize("count", [3, 5, 300])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "queue_in_ms,queue_out_ms",
+        "decode_ms,inference_ms",
+        "put_ms,gpu_ms",
+        "cpu_done_ms,gpu_done_ms",
+    ],
+)
+def test_times_that_are_named_after_work_stay_times(read, save, header, count):
+    took = [a for a, _ in phases(count)]
+    lines = [f"{n * 100 + 7},{n * 100 + 7 + each}\n" for n, each in enumerate(took)]
+    stream = read(save(header + "\n" + "".join(lines)))
+    assert (totals(stream), stream["warnings"]) == (sorted(each * MS for each in took), [])

@@ -393,7 +393,9 @@ def test_a_duration_that_contradicts_the_dates_is_refused(read, save, lag):
 def test_the_total_of_a_part_is_not_taken_silently(read, save):
     text = listed("id,db_latency_ms,response_ms", lambda n, took: f"{n},{5 + n * 3 % 7},{took}")
     assert totals(read(save(text))) == sorted(took * MS for took in TOOK)
-    assert "--duration-column 'page_ms'" in read(save(text.replace("response", "page")), status=2)
+    stream = read(save(text.replace("response", "page")))
+    assert totals(stream) == sorted(took * MS for took in TOOK)
+    assert "--duration-column 'page_ms'" in stream["warnings"][0]
 
 
 @pytest.mark.parametrize("label", ["", "Gesamt", "All 30"])

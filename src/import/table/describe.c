@@ -5,7 +5,8 @@
 #include "base/bytes.h"
 #include "import/table/measure.h"
 
-#define NAMES_IN_SENTENCE 3
+#define NAMES_IN_SENTENCE 3U
+#define SUMMANDS_IN_SENTENCE 8U
 
 static void add(struct wly_bytes *text, const char *words)
 {
@@ -72,8 +73,10 @@ static void describe_columns(const struct wly_table *table, const char *names_ke
     struct wly_bytes text = {0};
     add_names(&text, columns, count, ", ");
     wly_source_set(table->source, names_key, "%s", text.items);
-    if (count <= NAMES_IN_SENTENCE) {
-        add(sentence, text.items);
+    bool are_summed = columns[0]->part == WLY_PART_DURATION;
+    bool are_named = count <= (are_summed ? SUMMANDS_IN_SENTENCE : NAMES_IN_SENTENCE);
+    if (are_named) {
+        add_names(sentence, columns, count, are_summed ? " + " : ", ");
     } else {
         char words[32];
         snprintf(words, sizeof words, "%zu columns", count);
@@ -82,7 +85,7 @@ static void describe_columns(const struct wly_table *table, const char *names_ke
     text.count = 0;
     add_common_unit(&text, table, columns, count);
     wly_source_set(table->source, unit_key, "%s", text.items);
-    if (!wly_name_has_word(columns[0]->name, text.items) || count > NAMES_IN_SENTENCE) {
+    if (!wly_name_has_word(columns[0]->name, text.items) || !are_named) {
         add(sentence, " (");
         add(sentence, text.items);
         add(sentence,

@@ -1,7 +1,8 @@
 /* In a table with one time or none: which duration is the whole of a row, and which are its parts.
  *
- * `tests` narrows the candidates until one is left, or else the user must choose. Only durations
- * that sum to the whole are its parts; others may overlap, and stay fields.
+ * `tests` narrows the candidates until one is left. Only durations that sum to it are its parts;
+ * others may overlap, and stay fields. If no test finds a whole, the candidates are weighed against
+ * one another: they follow in turn, or one holds the rest, or the user must choose.
  */
 #include <math.h>
 
@@ -9,6 +10,7 @@
 #include "import/table/measure.h"
 
 #define MAX_CANDIDATES 32
+#define FEWEST_COUNTED 8 /* fewer steps all rise by chance */
 #define NAMES_SUGGESTED 6U
 #define MAX_SUMMANDS 12 /* every subset of these is tried */
 
@@ -193,13 +195,13 @@ static bool is_only_named_and_holds_all(const struct choice *choice,
         if (wly_column_means(other, WLY_MEANS_DURATION) != (other == column)) {
             return false;
         }
-        varies_along |= other != column && wly_compare(other, 1, column).steps_agree;
+        struct wly_comparison seen = wly_compare(other, 1, column);
+        varies_along |= other != column && seen.steps_agree && seen.varies_along;
     }
     return varies_along && holds_all(column, &choice->all);
 }
 
-/* A unit alone is no evidence: "cache_age_s" has one. */
-static bool is_alone_and_borne_out(const struct choice *choice, const struct wly_column *column)
+static bool is_alone(const struct choice *choice, const struct wly_column *column)
 {
     const struct wly_table *table = choice->table;
     bool is_bare_list = table->columns.count == 1 && !table->header_line && !table->sheet;
@@ -209,36 +211,132 @@ static bool is_alone_and_borne_out(const struct choice *choice, const struct wly
 
 static bool (*const tests[])(const struct choice *, const struct wly_column *) = {
     is_named_or_summed_whole, holds_the_others, is_step_between_rows, is_only_named_and_holds_all,
-    is_alone_and_borne_out};
+    is_alone};
 
-static int refuse(const struct choice *choice, struct whylate_error *error)
+static struct wly_column *longest_of(const struct columns *columns)
 {
-    const struct wly_column *longest = choice->left.items[0];
-    struct wly_bytes list = {0};
-    for (size_t i = 0; i < WLY_MIN(choice->left.count, NAMES_SUGGESTED); i++) {
-        const struct wly_column *column = choice->left.items[i];
+    struct wly_column *longest = columns->items[0];
+    for (size_t i = 1; i < columns->count; i++) {
+        struct wly_column *column = columns->items[i];
         longest =
             wly_compare(column, scale_to(column, longest), longest).gap > 0 ? column : longest;
-        char *word = wly_column_as_word(column);
+    }
+    return longest;
+}
+
+/* The flags that settle it. Free the text. */
+static char *advise(const struct columns *columns)
+{
+    struct wly_bytes list = {0};
+    for (size_t i = 0; i < WLY_MIN(columns->count, NAMES_SUGGESTED); i++) {
+        char *word = wly_column_as_word(columns->items[i]);
         wly_bytes_add_text(&list, i ? "," : "");
         wly_bytes_add_text(&list, word);
         free(word);
     }
-    char *word = wly_column_as_word(longest);
-    char *remedy =
-        choice->left.count == 1
+    char *word = wly_column_as_word(longest_of(columns));
+    char *advice =
+        columns->count == 1
             ? wly_format_text("if that is so of this one, give --duration-column '%s'", word)
-            : wly_format_text("name it, as in --duration-column '%s', or its parts in "
+            : wly_format_text("name the whole, as in --duration-column '%s', or its parts in "
                               "turn, as in --duration-column '%.*s'",
                               word, (int)list.count, list.items);
-    char *all = wly_format_text("%s; for times give --time-columns A,B", remedy);
-    wly_table_fail(choice->table, "nothing shows that a column says how long a whole row took", all,
-                   error);
-    free(all);
-    free(remedy);
     free(word);
     free(list.items);
+    return advice;
+}
+
+static int refuse(struct wly_table *table, const struct columns *columns,
+                  struct whylate_error *error)
+{
+    char *advice = advise(columns);
+    char *remedy = wly_format_text("%s; for times give --time-columns A,B", advice);
+    wly_table_fail(table, "nothing shows that a column says how long a whole row took", remedy,
+                   error);
+    free(remedy);
+    free(advice);
     return -1;
+}
+
+/* Whether a row may have spent it. What never varies is a setting, and what only grows with the
+ * clock is a counter, though a queue may do either. */
+static bool may_be_spent(const struct wly_table *table, const struct wly_column *column)
+{
+    bool is_setting = !wly_column_varies(column) && table->row_count > 1;
+    bool is_counter = !column->falls && column->rises >= FEWEST_COUNTED && table->times.count &&
+                      wly_column_advances(table->times.items[0]);
+    return wly_column_is_timed(column) && !column->hints.is_aside &&
+           (column->hints.is_phase || (!is_setting && !is_counter));
+}
+
+/* A bare "total" may be money. It is time if it holds a duration and varies along with it. */
+static struct wly_column *find_bare_total(struct wly_table *table, const struct columns *spent)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        if (wly_is_one_of(column->name, "total overall response") && holds_amounts(column) &&
+            holds_all(column, spent) && wly_compare(longest_of(spent), 1, column).varies_along) {
+            return column;
+        }
+    }
+    return NULL;
+}
+
+/* No name or sum shows the whole:
+ *
+ *     queue_ms, service_ms   phases, of which none holds the others and varies along: in turn
+ *     frame_ms, gpu_ms       the longest is named like a whole
+ *     db_ms, page_ms         one is never shorter: likely the whole, with a doubt
+ *     read_ms, write_ms      none is: likely in turn, with a doubt
+ *     cpu_ms, gpu_ms         they work side by side, so neither reading is likely
+ */
+static int weigh_durations(struct wly_table *table, const struct columns *spent,
+                           struct whylate_error *error)
+{
+    struct wly_column *longest = longest_of(spent);
+    table->total = spent->count == 1 || longest->hints.is_whole ? longest : NULL;
+    struct wly_column *bare = find_bare_total(table, spent);
+    table->total = bare ? bare : table->total;
+    if (table->total) {
+        return 0;
+    }
+    size_t phases = 0;
+    bool varies_along = false;
+    bool may_overlap = false;
+    bool are_alternatives = false; /* no row has both */
+    bool are_unlike = spent->count > NAMES_SUGGESTED;
+    for (size_t i = 0; i < spent->count; i++) {
+        const struct wly_column *column = spent->items[i];
+        phases += column->hints.is_phase;
+        varies_along |= column != longest && wly_compare(column, 1, longest).varies_along;
+        may_overlap |=
+            column->hints.is_whole || (column->hints.is_resource && !column->hints.is_phase);
+        are_unlike |= scale_to(column, longest) != 1;
+        are_alternatives |= !wly_compare(column, 1, longest).rows;
+    }
+    bool holds = holds_all(longest, spent);
+    bool is_whole = holds && (varies_along || !phases || may_overlap);
+    bool is_sure = !is_whole && !may_overlap &&
+                   (phases == spent->count || (phases + 1 == spent->count && !are_unlike &&
+                                               (!holds || longest->hints.is_phase)));
+    if (are_alternatives || (!is_sure && (are_unlike || (may_overlap && !is_whole)))) {
+        return refuse(table, spent, error);
+    }
+    table->total = is_whole ? longest : NULL;
+    for (size_t i = 0; i < spent->count && !is_whole; i++) {
+        wly_table_give_part(table, spent->items[i], WLY_PART_DURATION);
+    }
+    if (!is_sure) {
+        char *advice = advise(spent);
+        wly_table_doubt(
+            table, "unknown_total", "no column is plainly a row's total: %s; %s",
+            is_whole
+                ? "the longest is taken to hold the others, but they may follow one another"
+                : "the durations are taken to follow one another, but may overlap or be unrelated",
+            advice);
+        free(advice);
+    }
+    return 0;
 }
 
 static int find_total(struct wly_table *table, struct whylate_error *error)
@@ -254,6 +352,7 @@ static int find_total(struct wly_table *table, struct whylate_error *error)
         }
     }
     choice.left = choice.all;
+    bool are_rivals = false;
     for (size_t test = 0; test < WLY_COUNT_OF(tests); test++) {
         struct columns passed = {0};
         for (size_t i = 0; i < choice.left.count; i++) {
@@ -266,14 +365,32 @@ static int find_total(struct wly_table *table, struct whylate_error *error)
             table->total = passed.items[0];
             return 0;
         }
+        are_rivals |= passed.count > 0;
         choice.left = passed.count ? passed : choice.left;
     }
-    return choice.left.count ? refuse(&choice, error) : 0;
+    if (!choice.left.count) {
+        return 0;
+    }
+    struct columns spent = {0};
+    for (size_t i = 0; i < choice.left.count; i++) {
+        if (may_be_spent(table, choice.left.items[i])) {
+            spent.items[spent.count++] = choice.left.items[i];
+        }
+    }
+    /* Several that passed a test are rivals for the whole, and no parts. */
+    return spent.count == 1 || (spent.count && !are_rivals) ? weigh_durations(table, &spent, error)
+                                                            : refuse(table, &choice.left, error);
+}
+
+/* As a "run" of 1, 1, 2, 2, 3, 3 does, which advances but is no time. */
+static bool numbers_runs(const struct wly_column *column)
+{
+    return !wly_column_is_timed(column) && column->least <= 1 && !column->falls &&
+           column->unit_steps == column->rises && !(column->clues & WLY_CLUE_FRACTION);
 }
 
 int wly_table_find_durations(struct wly_table *table, struct whylate_error *error)
 {
-    const struct wly_column *time = table->times.count ? table->times.items[0] : NULL;
     if (table->parts.count == 1) {
         table->total = table->parts.items[--table->parts.count];
     } else if (!table->parts.count && find_total(table, error) < 0) {
@@ -286,6 +403,12 @@ int wly_table_find_durations(struct wly_table *table, struct whylate_error *erro
         for (size_t i = 0; i < parts.count; i++) {
             wly_table_give_part(table, parts.items[i], WLY_PART_DURATION);
         }
+    }
+    const struct wly_column *time = table->times.count ? table->times.items[0] : NULL;
+    if (time && (table->total || table->parts.count) && !table->stage_name && numbers_runs(time) &&
+        !wly_source_setting(table->source, "time-columns")) {
+        wly_table_keep_times(table, 0);
+        time = NULL;
     }
     table->ends_at_time =
         time && (table->total || table->parts.count) &&

@@ -15,9 +15,17 @@
     "message msg packet pkt request req trace frame sample job item order txn task slot"
 #define STAGES "stage event probe tracepoint checkpoint point step phase hop span operation"
 #define STARTS "start started begin enter"
+#define ARRIVALS "sent submitted arrived arrival" /* instants beside a unit, unlike "rows_sent" */
 #define ENDS "end ended stop exit finish finished completed"
 #define TOTALS "latency lat duration dur elapsed took rt rtt owd"
 #define WHOLES "total request req response resp http taken"
+#define ROUNDS "wall overall real frame step iteration iter epoch batch tick loop"
+#define PHASES                                                                                  \
+    "queue queued queuing queueing wait waiting service processing handling compute execution " \
+    "exec "                                                                                     \
+    "pre post preprocess postprocess preprocessing postprocessing inference prefill decode "    \
+    "setup planning parse dns connect tls transfer"
+#define ASIDES "age length jitter limit threshold tpot itl"
 
 /* The first row that has the name's last word, or any of its words, gives the meaning. */
 static const struct {
@@ -149,10 +157,13 @@ static void find_multiple(const char *name, const char *unit, struct wly_name_hi
 }
 
 /* The seconds in the minutes or hours that end a name, or 0. "temp_min" has none. */
-static int seconds_in_last_word(const struct wly_name_words *words, enum wly_meaning meaning)
+static int seconds_in_last_word(const char *name, const struct wly_name_words *words,
+                                enum wly_meaning meaning)
 {
     const char *last = words->items[words->count - 1];
-    if (words->count < 2 || meaning < WLY_MEANS_INSTANT) {
+    bool is_unit = meaning >= WLY_MEANS_INSTANT ||
+                   (meaning == WLY_MEANS_NOTHING && (strlen(last) > 3 || ends_with(name, "(min)")));
+    if (words->count < 2 || !is_unit) {
         return 0;
     }
     return wly_is_one_of(last, "min mins minutes") ? 60
@@ -177,7 +188,7 @@ static void find_unit(const char *name, const struct wly_name_words *words,
             return;
         }
     }
-    hints->unit_multiple = seconds_in_last_word(words, hints->meaning);
+    hints->unit_multiple = seconds_in_last_word(name, words, hints->meaning);
     hints->unit_power = hints->unit_multiple > 0 ? 9 : WLY_NO_UNIT;
 }
 
@@ -227,6 +238,18 @@ static void part_words(const char *name, char *parted)
     *parted = '\0';
 }
 
+/* "p99_ms" or "LatencyP50", but not "hop50_ms". */
+static bool names_percentile(const char *name)
+{
+    for (const char *at = name; (at = strpbrk(at, "pP")); at++) {
+        if ((at == name || *at == 'P' || !isalpha((unsigned char)at[-1])) && at[1] >= '5' &&
+            at[1] <= '9' && isdigit((unsigned char)at[2])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 struct wly_name_hints wly_name_hints(const char *name)
 {
     struct wly_name_hints hints = {.unit_power = WLY_NO_UNIT};
@@ -247,7 +270,18 @@ struct wly_name_hints wly_name_hints(const char *name)
     hints.meaning = hints.is_plain ? hints.meaning : look_up(&words);
     hints.is_start = !hints.is_plain && wly_words_have(&words, STARTS);
     hints.is_end = !hints.is_plain && !hints.is_start && wly_words_have(&words, ENDS);
+    hints.is_whole =
+        has_only(&words, ROUNDS " time clock duration") && wly_words_have(&words, ROUNDS);
+    /* "queue_out_us" and "gpu_done_us" are instants, unlike "time_in_queue". */
+    bool is_edge =
+        wly_words_have(&words, "in out done ready") && !wly_is_one_of(words.items[0], "time ms");
+    hints.is_phase = !is_edge && wly_words_have(&words, PHASES);
+    hints.is_resource = !is_edge && wly_words_have(&words, "cpu gpu thread");
+    hints.is_aside = wly_words_have(&words, ASIDES) || names_percentile(name);
     find_unit(name, &words, &hints);
+    if (hints.unit_power != WLY_NO_UNIT && has_only(&words, ARRIVALS)) {
+        hints.meaning = WLY_MEANS_INSTANT;
+    }
     if (hints.unit_power == WLY_NO_UNIT) {
         hints.counted = wly_words_have(&words, "tick ticks qpc")           ? "ticks"
                         : wly_words_have(&words, "cycle cycles tsc rdtsc") ? "cycles"

@@ -21,6 +21,11 @@ struct wly_name_hints {
      * "db_latency", "user_id" and "name" are not. */
     bool is_plain;
     bool is_start, is_end;
+    /* These weigh durations of which none is plain. */
+    bool is_whole;    /* "frame_ms" and "wall_time" */
+    bool is_phase;    /* "queue_ms", which comes before or after others */
+    bool is_resource; /* "cpu_time", which is spent during others */
+    bool is_aside;    /* "cache_age_s" and "p99_ms", which no row spent */
 
     int unit_power;       /* or WLY_NO_UNIT */
     double unit_multiple; /* of that unit, as in minutes or "125us"; 0 for none */

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #define FEWEST_DRIFTING_ROWS 24
-#define NEAR_ROWS 16 /* writers may take turns, each with its own previous row */
+#define FEWEST_AGREEING_ROWS 7 /* fewer all agree by chance too often */
+#define NEAR_ROWS 16           /* writers may take turns, each with its own previous row */
 
 bool wly_column_counts_rows(const struct wly_column *column)
 {
@@ -171,6 +172,7 @@ struct wly_comparison wly_compare(const struct wly_column *column, long double s
     struct wly_comparison seen = {.is_never_earlier = true, .is_never_later = true};
     size_t count = 0;
     size_t agreeing = 0;
+    size_t opposed = 0;
     for (size_t i = 0; i < room; i++) {
         long double value = column->samples.items[i].value;
         others[count] = other->samples.items[i].value;
@@ -181,12 +183,17 @@ struct wly_comparison wly_compare(const struct wly_column *column, long double s
         }
         seen.is_never_earlier &= gaps[count] >= 0;
         seen.is_never_later &= gaps[count] <= 0;
-        agreeing +=
-            count && (values[count] - values[count - 1]) * (others[count] - others[count - 1]) > 0;
+        long double product =
+            count ? (values[count] - values[count - 1]) * (others[count] - others[count - 1]) : 0;
+        agreeing += product > 0;
+        opposed += product < 0;
         count++;
     }
     seen.rows = count;
     seen.steps_agree = count > 1 && agreeing * 10 >= (count - 1) * 9;
+    seen.varies_along =
+        (seen.steps_agree && count >= FEWEST_AGREEING_ROWS) ||
+        (double)agreeing - (double)opposed > 3.5 * sqrt((double)(agreeing + opposed));
     seen.size = count ? fabsl(wly_quartile(others, count, 2)) : wly_column_typical(other);
     seen.gap =
         count ? wly_quartile(gaps, count, 2) : wly_column_typical(column) * scale - seen.size;

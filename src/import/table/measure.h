@@ -80,7 +80,9 @@ struct wly_comparison {
     long double gap;                  /* the median of how much later the column is */
     long double gap_spread;           /* between the quartiles */
     long double spread, other_spread; /* of the two themselves */
-    bool is_never_earlier, is_never_later, steps_agree;
+    bool is_never_earlier, is_never_later;
+    bool steps_agree;  /* nine in ten */
+    bool varies_along; /* more steps agree than would by chance */
 };
 
 struct wly_comparison wly_compare(const struct wly_column *column, long double scale,

@@ -10,6 +10,8 @@
 #define FEW_ROWS 4        /* fewer show no pace */
 #define MAX_NEIGHBOURS 24 /* a column is held against this many others, to keep the cost linear */
 #define MAX_OTHER_CLOCKS 8
+#define HOUR_NS 3600e9L
+#define FEWEST_SURE_ROWS 9 /* fewer may advance by chance */
 
 /* Walks the columns that follow `column`, round the end of the row. */
 #define FOR_EACH_NEIGHBOUR(other, table, column)                                                  \
@@ -48,6 +50,41 @@ static bool is_clock_despite_name(const struct wly_table *table, const struct wl
     return is_date(column) || wly_column_is_far_from_zero(column);
 }
 
+static struct wly_comparison compare(const struct wly_column *column, const struct wly_column *lead)
+{
+    long double scale = wly_column_evident_ns(column) / wly_column_evident_ns(lead);
+    return wly_compare(column, isnan(scale) ? 1 : scale, lead);
+}
+
+/* A "queue_ms" or a "cpu_time" near zero rises by chance, or behind a backlog. To be a time it
+ * needs another that keeps pace with it, or for a phase one that advances too. */
+static bool is_time_spent(const struct wly_table *table, const struct wly_column *column)
+{
+    if (wly_column_means(column, WLY_MEANS_INSTANT) || !wly_column_is_timed(column) ||
+        wly_column_holds_dates(column) || is_date(column) || wly_column_is_far_from_zero(column) ||
+        wly_source_options(table->source)->more_path_count) {
+        return false;
+    }
+    bool is_cpu_time = wly_name_has_word(column->name, "cpu");
+    bool is_many = column->numbers >= FEWEST_SURE_ROWS;
+    const struct wly_column *other;
+    FOR_EACH_NEIGHBOUR(other, table, column)
+    {
+        if (!wly_column_is_timed(other) || wly_column_holds_dates(other) || is_date(other)) {
+            continue;
+        }
+        struct wly_comparison seen = compare(column, other);
+        bool both_advance = wly_column_advances(column) && wly_column_advances(other);
+        bool is_close = wly_keeps_pace(seen, 10) && (is_many || !is_cpu_time);
+        if (is_close || (column->hints.is_resource ? is_many && wly_keeps_pace(seen, 2)
+                         : is_many                 ? both_advance || wly_keeps_pace(seen, 2)
+                                                   : both_advance && wly_keeps_pace(seen, 2))) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool could_be_time(const struct wly_table *table, const struct wly_column *column)
 {
     if (!wly_column_holds_values(column) || column->part != WLY_PART_FIELD || column == table->id ||
@@ -62,18 +99,15 @@ static bool could_be_time(const struct wly_table *table, const struct wly_column
     if (is_named_duration(column)) {
         return is_clock_despite_name(table, column);
     }
+    if (column->hints.is_resource && is_time_spent(table, column)) {
+        return false;
+    }
     if (wly_column_means(column, WLY_MEANS_NOTHING) || column->hints.meaning >= WLY_MEANS_INSTANT) {
         return wly_column_is_timed(column) || column->most > 1e8 || column->numbers < 3 ||
                !wly_column_counts_rows(column);
     }
     /* An id may lie among dates by chance, but has no fraction: "request" beside "response". */
     return is_date(column) && (column->clues & WLY_CLUE_FRACTION);
-}
-
-static struct wly_comparison compare(const struct wly_column *column, const struct wly_column *lead)
-{
-    long double scale = wly_column_evident_ns(column) / wly_column_evident_ns(lead);
-    return wly_compare(column, isnan(scale) ? 1 : scale, lead);
 }
 
 /* What never exceeds a total, or rises and falls with a duration, counts from its row's start. */
@@ -178,9 +212,94 @@ static bool has_plain(const struct wly_table *table, enum wly_meaning meaning)
     return has_one;
 }
 
+/* Whether the rows of one id mostly pass each stage once, and all ids in the same order. */
+static bool orders_stages(const struct wly_column *time, const struct wly_column *stage,
+                          const struct wly_column *id)
+{
+    struct wly_map before = {0}; /* how often the first stage is before the second */
+    size_t count = WLY_MIN(time->samples.count, WLY_HEAD_SAMPLES);
+    size_t pairs = 0;
+    size_t conflicts = 0;
+    for (size_t pair = 0; pair < count * count; pair++) {
+        size_t a = pair / count;
+        size_t b = pair % count;
+        if (!id->samples.items[a].hash || id->samples.items[a].hash != id->samples.items[b].hash ||
+            !(time->samples.items[a].value < time->samples.items[b].value)) {
+            continue;
+        }
+        uint64_t one = stage->samples.items[a].hash;
+        uint64_t two = stage->samples.items[b].hash;
+        uint64_t seen = wly_map_get(&before, one, two) + 1;
+        wly_map_put(&before, one, two, seen);
+        pairs++;
+        conflicts += seen <= wly_map_get(&before, two, one);
+    }
+    wly_map_free(&before);
+    return conflicts * 5 <= pairs;
+}
+
+/* A run's phases of 2, 30 and 8 ms are in the same order in each run, but as times they would go
+ * backwards between neighbouring rows, and lie no nearer to one another than to other runs'. */
+static bool lists_durations(const struct wly_column *time, const struct wly_column *id)
+{
+    size_t count = WLY_MIN(time->samples.count, WLY_HEAD_SAMPLES);
+    size_t steps = 0;
+    size_t falls = 0;
+    long double distance = 0;
+    for (size_t i = 1; i < count; i++) {
+        long double step = time->samples.items[i].value - time->samples.items[i - 1].value;
+        if (id->samples.items[i].hash == id->samples.items[i - 1].hash && isfinite(step)) {
+            steps++;
+            falls += step < 0;
+            distance += fabsl(step);
+        }
+    }
+    return steps >= FEWEST_SURE_ROWS && steps * 3 > count && falls * 5 > steps &&
+           time->zeros * 10 < time->numbers && !wly_column_is_far_from_zero(time) &&
+           2 * distance > steps * wly_compare(time, 1, time).spread;
+}
+
+/* Events may come in any order, but have a stage and an id that comes again. The "step" of
+ * "step,data_time,step_time" only counts the rows. */
+static bool may_be_events(const struct wly_table *table, const struct wly_column *time)
+{
+    if (table->stage_name || wly_source_options(table->source)->more_path_count) {
+        return true;
+    }
+    if (wly_source_setting(table->source, "rules")) {
+        return has_plain(table, WLY_MEANS_STAGE);
+    }
+    const struct wly_column *stage = NULL;
+    const struct wly_column *id;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct wly_column *column = &table->columns.items[i];
+        if (wly_column_is_plainly(column, WLY_MEANS_STAGE) && !wly_column_counts_rows(column) &&
+            (!stage || (column->texts && !stage->texts))) {
+            stage = column;
+        }
+    }
+    bool is_named = has_plain(table, WLY_MEANS_ID);
+    FOR_EACH_NEIGHBOUR(id, table, time)
+    {
+        bool may_be_id = is_named ? wly_column_is_plainly(id, WLY_MEANS_ID)
+                                  : !wly_column_is_timed(id) && !(id->clues & WLY_CLUE_FRACTION);
+        /* In a long, shuffled table, no id need come twice among the first rows. */
+        bool may_repeat = wly_column_variety(id, NULL) < 1 ||
+                          (table->row_count > WLY_HEAD_SAMPLES && !wly_column_advances(id));
+        if (stage && id != stage && (table->id ? id == table->id : may_be_id) && may_repeat &&
+            orders_stages(time, stage, id) && !lists_durations(time, id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_clock(const struct wly_table *table, const struct wly_column *column)
 {
     bool is_timed = wly_column_is_timed(column);
+    if (column->hints.is_phase && is_time_spent(table, column)) {
+        return false;
+    }
     if (wly_column_holds_dates(column) || (is_date(column) && is_timed) ||
         table->row_count < FEW_ROWS) {
         return true;
@@ -194,11 +313,9 @@ static bool is_clock(const struct wly_table *table, const struct wly_column *col
         keeps_pace_with_another(table, column)) {
         return true;
     }
-    bool may_be_events = table->stage_name || has_plain(table, WLY_MEANS_STAGE) ||
-                         wly_source_options(table->source)->more_path_count;
     return wly_column_means(column, WLY_MEANS_INSTANT)
                ? (column->most == 0 && column->hints.is_start) || !follows_a_duration(table, column)
-               : wly_column_means(column, WLY_MEANS_TIME) && may_be_events;
+               : wly_column_means(column, WLY_MEANS_TIME) && may_be_events(table, column);
 }
 
 static bool leads_better(const struct wly_column *column, const struct wly_column *lead)
@@ -279,8 +396,56 @@ static int check_lead(const struct wly_table *table, const struct wly_column *le
     return 0;
 }
 
+/* In a burst the first time stands still, so whatever is larger looks like a later stage. It is
+ * borne out by its name, by keeping pace with another, or by advancing through many rows. */
+static bool is_borne_out(const struct wly_table *table, const struct wly_column *column)
+{
+    bool is_sure = wly_column_means(column, WLY_MEANS_INSTANT) || wly_column_holds_dates(column) ||
+                   wly_column_is_far_from_zero(column) ||
+                   (column->numbers >= FEWEST_SURE_ROWS && wly_column_advances(column));
+    for (size_t i = 0; i < table->times.count && !is_sure; i++) {
+        const struct wly_column *other = table->times.items[i];
+        is_sure = other != column && wly_keeps_pace(compare(column, other), 2);
+    }
+    return is_sure;
+}
+
+static void doubt_loose_stage(const struct wly_table *table, const struct wly_column *lead)
+{
+    if (table->times.count < 3 || table->times.count > MAX_NEIGHBOURS || is_date(lead) ||
+        wly_column_is_far_from_zero(lead)) {
+        return;
+    }
+    for (size_t i = table->times.count; i-- > 0;) {
+        const struct wly_column *column = table->times.items[i];
+        if (column != lead && column->numbers >= FEW_ROWS && !is_borne_out(table, column)) {
+            wly_table_doubt(
+                table, "unknown_stage",
+                "\"%.80s\" keeps pace with no other time: it is taken as a stage, but may "
+                "be a duration; name the stages with --time-columns A,B",
+                column->name);
+            return;
+        }
+    }
+}
+
+/* A "query_time" of 00:00:02.5 is written like a time of day, but keeps no pace. */
+static void find_stopwatches(struct wly_table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        if (wly_column_means(column, WLY_MEANS_TIME) && wly_column_holds_dates(column) &&
+            !is_date(column) && column->dates >= FEWEST_SURE_ROWS &&
+            wly_column_typical(column) < HOUR_NS && !wly_column_advances(column) &&
+            !keeps_pace_with_another(table, column) && !may_be_events(table, column)) {
+            column->hints.meaning = WLY_MEANS_DURATION;
+        }
+    }
+}
+
 int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
 {
+    find_stopwatches(table);
     int given = wly_table_take_list(table, "time-columns", WLY_PART_TIME, error);
     if (given) {
         return WLY_MIN(given, 0);
@@ -319,5 +484,9 @@ int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
     }
     bool is_open = table->times.count > 1 && table->row_count >= FEW_ROWS &&
                    !has_plain(table, WLY_MEANS_DURATION);
-    return lead && is_open ? check_lead(table, lead, error) : 0;
+    if (!lead || !is_open) {
+        return 0;
+    }
+    doubt_loose_stage(table, lead);
+    return check_lead(table, lead, error);
 }
