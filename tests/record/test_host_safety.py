@@ -109,7 +109,9 @@ def test_many_short_threads_take_no_more_than_a_few(rig, way, count):
     run, small = getattr(rig, way), {"WHYLATE_RING_SIZE": "512K"}
     few = run("threads", 100, env=small).stdout
     shutil.rmtree(rig.capture)
-    assert run("threads", count, env=small).stdout == few, "mappings or descriptors grew"
+    # Each thread waits twice for a CPU, which on a crowded machine is most of the time.
+    many = run("threads", count, env=small, timeout=600).stdout
+    assert many == few, "mappings or descriptors grew"
     info = rig.info()
     assert info["records"] + info["lost"] == count and not info["loss_unknown"]
     assert len(list(rig.capture.iterdir())) == 2
