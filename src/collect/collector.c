@@ -77,6 +77,7 @@ static bool try_to_adopt(struct whylate_collector *collector, struct recorder *r
     if (result == -ENOSPC || result == -EDQUOT || result == -EMFILE) {
         collector->error = -result;
     }
+    wly_capture_strike_off(capture, recorder->number);
     bool has_saved_itself =
         faccessat(capture, wly_chunks_name(recorder->number).text, F_OK, 0) == 0 &&
         faccessat(capture, wly_pointer_name(recorder->number).text, F_OK, 0) != 0;

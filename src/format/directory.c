@@ -15,6 +15,10 @@
 
 #include "format/variables.h"
 
+/* A recorder's byte in the capture's file. */
+#define JOINED '\n'
+#define TENTATIVE '?'
+
 struct wly_file_name wly_chunks_name(uint32_t number)
 {
     struct wly_file_name name;
@@ -40,6 +44,13 @@ struct wly_file_name wly_ordered_ring_name(uint32_t order)
 {
     struct wly_file_name name;
     snprintf(name.text, sizeof name.text, "ring-ordered-%u", order);
+    return name;
+}
+
+struct wly_file_name wly_spare_ring_name(uint32_t spare)
+{
+    struct wly_file_name name;
+    snprintf(name.text, sizeof name.text, "ring-spare-%u", spare);
     return name;
 }
 
@@ -95,15 +106,97 @@ int wly_open_file(int directory, const char *name, int flags)
 }
 
 /* An append is atomic, so the offset after it is this caller's alone, even across containers. */
-int wly_capture_join(int capture)
+static int join(int capture, char mark)
 {
     int file = wly_open_file(capture, WLY_CAPTURE_FILE, O_WRONLY | O_CREAT | O_APPEND);
     if (file < 0) {
         return file;
     }
-    off_t number = write(file, "\n", 1) == 1 ? lseek(file, 0, SEEK_CUR) : -errno;
+    off_t number = write(file, &mark, 1) == 1 ? lseek(file, 0, SEEK_CUR) : -errno;
     close(file);
     return number < WLY_MAX_PROCESSES ? (int)number : -EMLINK;
+}
+
+int wly_capture_join(int capture)
+{
+    return join(capture, JOINED);
+}
+
+/* A shared lock on the directory, over every number that it may get, says "still starting". */
+int wly_capture_join_tentatively(int capture)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_start = wly_capture_process_count(capture) + 1};
+    return join(capture, fcntl(capture, F_OFD_SETLK, &lock) == 0 ? TENTATIVE : JOINED);
+}
+
+void wly_capture_confirm(int capture, uint32_t number)
+{
+    int file = wly_open_file(capture, WLY_CAPTURE_FILE, O_WRONLY);
+    if (file >= 0) {
+        (void)!pwrite(file, &(char){JOINED}, 1, number - 1);
+        close(file);
+    }
+}
+
+/* In this order, since a recorder confirms before it unlocks. */
+static bool is_abandoned(int capture, uint32_t number)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = number, .l_len = 1};
+    if (fcntl(capture, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK) {
+        return false;
+    }
+    int file = wly_open_file(capture, WLY_CAPTURE_FILE, O_RDONLY);
+    if (file < 0) {
+        return false;
+    }
+    char mark;
+    bool is_tentative = pread(file, &mark, 1, number - 1) == 1 && mark == TENTATIVE;
+    close(file);
+    return is_tentative;
+}
+
+/* Under another name until it is whole. */
+static bool write_empty_file(int capture, uint32_t number)
+{
+    struct wly_file_name unfinished;
+    snprintf(unfinished.text, sizeof unfinished.text, "process-%u.new", number);
+    struct wly_sink sink = {
+        .file = wly_open_file(capture, unfinished.text, O_WRONLY | O_CREAT | O_EXCL)};
+    if (sink.file < 0) {
+        return false;
+    }
+    const struct wly_end end = {0};
+    wly_sink_write_twice(&sink, WLY_CHUNK_END, &end, sizeof end, NULL, 0);
+    close(sink.file);
+    bool is_written = !sink.error && renameat(capture, unfinished.text, capture,
+                                              wly_chunks_name(number).text) == 0;
+    if (!is_written) {
+        unlinkat(capture, unfinished.text, 0);
+    }
+    return is_written;
+}
+
+void wly_capture_strike_off(int capture, uint32_t number)
+{
+    if (!is_abandoned(capture, number) ||
+        faccessat(capture, wly_chunks_name(number).text, F_OK, 0) == 0) {
+        return;
+    }
+    char path[WLY_SHARED_PATH_BYTES];
+    struct wly_shared shared;
+    bool has_pointer = wly_read_pointer(capture, number, path) == 0;
+    /* One that got as far as an area is saved like any other. */
+    if (has_pointer && wly_shared_open(&shared, path) != -ENOENT) {
+        wly_shared_close(&shared);
+        return;
+    }
+    if (write_empty_file(capture, number)) {
+        if (has_pointer) {
+            wly_shared_remove(path);
+        }
+        unlinkat(capture, wly_pointer_name(number).text, 0);
+        wly_capture_confirm(capture, number);
+    }
 }
 
 uint32_t wly_capture_process_count(int capture)
@@ -332,6 +425,7 @@ void wly_shared_remove(const char *path)
 
 void wly_capture_sweep(int capture, uint32_t number)
 {
+    wly_capture_strike_off(capture, number);
     char path[WLY_SHARED_PATH_BYTES];
     /* In this order: a pointer is locked before it is whole, and until there is an area. */
     if (wly_read_pointer(capture, number, path) < 0 ||

@@ -25,6 +25,7 @@ struct wly_file_name wly_chunks_name(uint32_t number);
 struct wly_file_name wly_pointer_name(uint32_t number);
 struct wly_file_name wly_ring_name(uint32_t ring);
 struct wly_file_name wly_ordered_ring_name(uint32_t order);
+struct wly_file_name wly_spare_ring_name(uint32_t spare);
 
 /* Where directories in shared memory are made: WHYLATE_SHM_DIR, or /dev/shm. */
 const char *wly_shared_root(void);
@@ -47,6 +48,14 @@ bool wly_is_shared_name(const char *name);
 /* Returns the next free number, from 1. */
 int wly_capture_join(int capture);
 uint32_t wly_capture_process_count(int capture);
+
+/* The same, for a recorder that is starting. If `capture` is closed before the number is confirmed,
+ * as by a kill, it has recorded nothing, and so has lost nothing. */
+int wly_capture_join_tentatively(int capture);
+void wly_capture_confirm(int capture, uint32_t number);
+
+/* Gives a number that will never be confirmed an empty file, so that no reader misses it. */
+void wly_capture_strike_off(int capture, uint32_t number);
 
 /* Takes the file's lock without waiting. It lasts until the file is closed and unmapped. */
 bool wly_lock(int file);

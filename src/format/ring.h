@@ -125,6 +125,8 @@ struct wly_ring_header {
     uint64_t table_blocks;                    /* the room that the table takes; 0 without one */
     uint64_t usable_blocks;                   /* 0 while the ring may still reach its file's size */
     struct wly_pause pauses[WLY_KEPT_PAUSES]; /* by number modulo the count */
+    /* Its number plus 1, if it is a spare whose process may no longer rename its file. */
+    uint64_t published_as;
 };
 _Static_assert(sizeof(struct wly_ring_header) <= WLY_RING_HEADER_BYTES, "the header must fit");
 

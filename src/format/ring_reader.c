@@ -99,11 +99,33 @@ static void gather_calibrations(struct wly_ring_reader *ring)
     }
 }
 
+static int open_shared_file(const struct wly_drain *drain, struct wly_file_name name)
+{
+    char path[WLY_SHARED_PATH_BYTES + sizeof name];
+    snprintf(path, sizeof path, "%s/%s", drain->shared.path, name.text);
+    return wly_open_file(AT_FDCWD, path, O_RDWR);
+}
+
+static int open_ring_file(const struct wly_drain *drain, uint32_t number)
+{
+    int file = open_shared_file(drain, wly_ring_name(number));
+    for (uint32_t spare = 0; file == -ENOENT && spare < WLY_SPARE_RINGS; spare++) {
+        file = open_shared_file(drain, wly_spare_ring_name(spare));
+        uint64_t published_as;
+        if (file >= 0 &&
+            (pread(file, &published_as, sizeof published_as,
+                   offsetof(struct wly_ring_header, published_as)) != sizeof published_as ||
+             published_as != number + UINT64_C(1))) {
+            close(file);
+            file = -ENOENT;
+        }
+    }
+    return file;
+}
+
 static void *map_ring_file(const struct wly_drain *drain, uint32_t number, size_t *bytes)
 {
-    char path[WLY_SHARED_PATH_BYTES + sizeof(struct wly_file_name)];
-    snprintf(path, sizeof path, "%s/%s", drain->shared.path, wly_ring_name(number).text);
-    int file = wly_open_file(AT_FDCWD, path, O_RDWR);
+    int file = open_ring_file(drain, number);
     if (file < 0) {
         errno = -file;
         return NULL;

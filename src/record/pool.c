@@ -15,6 +15,10 @@
 
 #define SPARES_FOR_A_RING 4U
 
+/* A process that is shut out of shared memory cannot see what the others take. All the spares of
+ * all the standbys, each with this part of it, still stay within the budget. */
+#define BLIND_RING_PART 2048U
+
 /* A step of growth adds an eighth, within these bounds. */
 #define MIN_STEP_BLOCKS 4U
 #define MAX_STEP_BLOCKS 16U
@@ -90,6 +94,11 @@ static int publish(struct wly_ring *ring)
     int result = number < WLY_MAX_RINGS ? wly_recorder_rename(recorder, ring->unpublished_name.text,
                                                               wly_ring_name(number).text)
                                         : -EMFILE;
+    /* As in a server's worker, which gives up root or changes its root after the fork. */
+    if (result < 0 && number < WLY_MAX_RINGS && ring->is_spare) {
+        ring->header->published_as = number + 1;
+        result = 0;
+    }
     if (result == 0) {
         if (number == 0) {
             recorder->area->first_ring_realtime_ns = wly_clock_ns(CLOCK_REALTIME);
@@ -127,6 +136,7 @@ struct plan {
     size_t asked_bytes;
     uint64_t table_blocks; /* 0 for one that is made whole */
     uint64_t wanted_bytes, least_bytes;
+    unsigned spare; /* its number among those that are made ahead, plus 1 */
 };
 
 static struct plan plan_ring(size_t asked_bytes, bool may_grow)
@@ -136,7 +146,7 @@ static struct plan plan_ring(size_t asked_bytes, bool may_grow)
     uint64_t head_bytes = head_bytes_of(table_blocks);
     return (struct plan){asked_bytes, table_blocks,
                          head_bytes + (table_blocks ? WLY_MIN_BLOCKS : blocks) * WLY_BLOCK_BYTES,
-                         head_bytes + (uint64_t)WLY_MIN_BLOCKS * WLY_BLOCK_BYTES};
+                         head_bytes + (uint64_t)WLY_MIN_BLOCKS * WLY_BLOCK_BYTES, 0};
 }
 
 static struct wly_ring *map_lone_ring(void)
@@ -166,6 +176,14 @@ static struct wly_ring *take_from_batch(struct whylate_recorder *recorder)
     return ring;
 }
 
+static struct wly_file_name new_ring_name(struct whylate_recorder *recorder)
+{
+    struct wly_file_name name;
+    snprintf(name.text, sizeof name.text, "ring-new-%u",
+             __atomic_fetch_add(&recorder->rings_made, 1, __ATOMIC_RELAXED));
+    return name;
+}
+
 /* Maps `claimed_bytes` of the file that the collector has `delivered`, or else of a new one. Nobody
  * else sees the ring yet. */
 static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan plan,
@@ -185,11 +203,12 @@ static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan
     ring->max_blocks = plan.table_blocks ? blocks_asked_for(plan.asked_bytes) : ring->ready_blocks;
     ring->block_count = plan.table_blocks ? 0 : ring->ready_blocks;
     char *memory = delivered ? wly_recorder_map(recorder, delivered->text, claimed_bytes) : NULL;
+    ring->is_spare = plan.spare;
     if (memory) {
         ring->unpublished_name = *delivered;
     } else {
-        snprintf(ring->unpublished_name.text, sizeof ring->unpublished_name.text, "ring-new-%u",
-                 __atomic_fetch_add(&recorder->rings_made, 1, __ATOMIC_RELAXED));
+        ring->unpublished_name =
+            plan.spare ? wly_spare_ring_name(plan.spare - 1) : new_ring_name(recorder);
         memory =
             wly_recorder_map_new(recorder, ring->unpublished_name.text,
                                  head_bytes + ring->max_blocks * WLY_BLOCK_BYTES, claimed_bytes);
@@ -211,12 +230,16 @@ static struct wly_ring *make_ring(struct whylate_recorder *recorder, struct plan
 
 void wly_pool_make_spares(struct whylate_recorder *recorder, unsigned count)
 {
+    if (recorder->is_shut_out) {
+        return;
+    }
     recorder->spare_asked_bytes =
         wly_settle_options(&(struct whylate_stream_options){.role = ""}).ring_bytes;
     struct plan plan = plan_ring(recorder->spare_asked_bytes, true);
     uint64_t bytes = wly_budget_claim(recorder, WLY_NEED_SPARES, count * plan.least_bytes, 0);
     for (struct wly_ring *ring = NULL; bytes >= plan.least_bytes;) {
         bytes -= plan.least_bytes;
+        plan.spare++;
         if (!(ring = make_ring(recorder, plan, plan.least_bytes, NULL))) {
             break;
         }
@@ -298,7 +321,8 @@ static struct wly_ring *add_ring(struct whylate_recorder *recorder, size_t asked
         uint64_t bytes =
             wly_budget_claim(recorder, need_of(asked_bytes), plan.wanted_bytes, plan.least_bytes);
         errno = ENOSPC;
-        ring = bytes ? make_ring(recorder, plan, bytes, NULL) : take_spare(recorder, asked_bytes);
+        ring = bytes ? make_ring(recorder, plan, bytes, NULL) : NULL;
+        ring = ring ? ring : take_spare(recorder, asked_bytes);
     }
     if (!ring) {
         return NULL;
@@ -331,10 +355,25 @@ static bool map_more(struct wly_ring *ring, size_t bytes)
     return memory != MAP_FAILED;
 }
 
+static uint64_t blocks_left(const struct wly_ring *ring)
+{
+    uint64_t most = ring->max_blocks;
+    if (ring->header->published_as) {
+        pthread_mutex_lock(&ring->recorder->lock);
+        uint64_t part = ring->recorder->budget.pool_bytes / BLIND_RING_PART / WLY_BLOCK_BYTES;
+        pthread_mutex_unlock(&ring->recorder->lock);
+        most = part < most ? part : most;
+    }
+    return most > ring->ready_blocks ? most - ring->ready_blocks : 0;
+}
+
 static bool enlarge(struct wly_ring *ring, enum wly_need need, uint64_t blocks)
 {
-    uint64_t left = ring->max_blocks - ring->ready_blocks;
+    uint64_t left = blocks_left(ring);
     uint64_t ready_bytes = ring->ready_blocks * WLY_BLOCK_BYTES;
+    if (!left) {
+        return false;
+    }
     uint64_t bytes =
         wly_budget_claim(ring->recorder, need, (blocks < left ? blocks : left) * WLY_BLOCK_BYTES,
                          need == WLY_NEED_GROWTH ? ready_bytes : 0);
@@ -362,18 +401,33 @@ bool wly_pool_grow(struct wly_ring *ring)
     return has_grown;
 }
 
+static const char *remedy_for(int error)
+{
+    switch (error) {
+    case EMFILE:
+        return "raise the program's limit (ulimit -n)";
+    case EACCES:
+    case ENOENT:
+        return "have it call whylate_thread_begin() before the program changes its user or root";
+    default:
+        return "enlarge it (docker run --shm-size), or run `whylate clean`";
+    }
+}
+
 struct wly_ring *wly_pool_take(struct whylate_recorder *recorder,
                                const struct whylate_stream_options *options, bool may_grow)
 {
+    if (recorder->is_shut_out) {
+        errno = EACCES;
+        return NULL;
+    }
     struct wly_ring *ring = find_idle(recorder, options, IDLE_RINGS_KEPT_FOR_THEIR_ROLE);
     ring = ring ? ring : add_ring(recorder, options->ring_bytes, may_grow);
     int error = errno;
     ring = ring ? ring : find_idle(recorder, options, 0);
     if (!ring) {
         wly_report(WLY_TROUBLE_RING, "%s: no ring for '%s': %s. Its stamps count as lost; %s",
-                   wly_shared_root(), options->role, wly_error_text(error),
-                   error == EMFILE ? "raise the program's limit (ulimit -n)"
-                                   : "enlarge it (docker run --shm-size), or run `whylate clean`");
+                   wly_shared_root(), options->role, wly_error_text(error), remedy_for(error));
         errno = error;
         return NULL;
     }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <whylate/record.h>
@@ -43,6 +44,8 @@ static uint64_t unique_ids_given, prefix_while_off;
 /* Forked children that were prepared, less those that have stamped. All forks share it. */
 static int32_t *standbys;
 
+static int confinement_at_load;
+
 /* A relative WHYLATE_DIR means what it meant before the program could change directory. */
 static char starting_directory[WLY_PATH_BYTES];
 
@@ -81,9 +84,12 @@ static enum state start_from(enum state before, const char *directory, int *resu
             return OFF;
         }
     }
-    *result = wly_recorder_start(&wly_process_recorder, false);
+    *result = wly_recorder_start(&wly_process_recorder, WLY_START_DEFAULT);
     if (*result == 0) {
         wly_gates_publish(&wly_process_recorder);
+        return ON;
+    }
+    if (before == FORKED && wly_process_recorder.is_shut_out && !&wly_is_preloaded) {
         return ON;
     }
     /* After a fork the probes are bound to the parent's area, so there is no fresh start. */
@@ -169,7 +175,7 @@ uint64_t whylate_unique_id(void)
 {
     uint64_t count = __atomic_fetch_add(&unique_ids_given, 1, __ATOMIC_RELAXED);
     const struct whylate_recorder *recorder = wly_default_recorder();
-    if (recorder) {
+    if (recorder && !recorder->is_shut_out) {
         return (uint64_t)recorder->number << UNIQUE_COUNTER_BITS | count;
     }
     uint64_t prefix = __atomic_load_n(&prefix_while_off, __ATOMIC_RELAXED);
@@ -180,12 +186,19 @@ uint64_t whylate_unique_id(void)
     return prefix << UNIQUE_COUNTER_BITS | count;
 }
 
+/* It changes when the program installs a seccomp filter, which may kill for any call of ours. A
+ * container has a filter from the start, and there the flag that must come with a new one tells. */
+static int confinement(void)
+{
+    return 2 * prctl(PR_GET_SECCOMP, 0, 0, 0, 0) + prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0);
+}
+
 /* Joining the capture takes most of a millisecond, which is better spent in fork() than in a stamp.
  * It is wasted on a child that only calls exec, so it stops once many have not stamped. */
 static void stand_by(struct whylate_recorder *recorder)
 {
     uint64_t most = recorder->budget.pool_bytes / POOL_BYTES_FOR_A_STANDBY;
-    if (!wly_collector_is_beating(recorder->area) ||
+    if (!wly_collector_is_beating(recorder->area) || confinement() != confinement_at_load ||
         __atomic_load_n(standbys, __ATOMIC_RELAXED) >=
             (int32_t)(most < MAX_STANDBYS ? most : MAX_STANDBYS)) {
         return;
@@ -194,10 +207,9 @@ static void stand_by(struct whylate_recorder *recorder)
     struct wly_guard guard;
     wly_guard_begin(&guard);
     uint64_t since_ns = wly_now_ns();
-    int result;
-    /* A child that has lost the right to join hears of that only if it stamps. */
     if (faccessat(AT_FDCWD, recorder->capture_path, W_OK, AT_EACCESS) == 0 &&
-        start_from(FORKED, NULL, &result) == ON) {
+        wly_recorder_start(recorder, WLY_START_STANDBY) == 0) {
+        wly_gates_publish(recorder);
         wly_pool_make_spares(recorder, STANDBY_SPARES);
         __atomic_store_n(&recorder->area->standby, WLY_STANDING_BY, __ATOMIC_RELEASE);
         state = STANDBY;
@@ -217,7 +229,9 @@ static void on_fork_in_child(void)
         state = recorder->capture_path[0] ? FORKED : UNDECIDED;
     }
     if (state == FORKED && standbys) {
+        int saved_errno = errno;
         stand_by(recorder);
+        errno = saved_errno;
     }
 }
 
@@ -232,6 +246,7 @@ static void start_if_collected(const char *directory)
             wly_pool_make_spares(&wly_process_recorder, WLY_SPARE_RINGS);
             void *shared = mmap(NULL, sizeof *standbys, PROT_READ | PROT_WRITE,
                                 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+            confinement_at_load = confinement();
             standbys = shared == MAP_FAILED ? NULL : shared;
         }
         close(capture);
@@ -259,7 +274,7 @@ __attribute__((destructor(101))) static void on_unload(void)
 {
     wly_threads_stop();
     /* The child of a raw clone() has not been through the fork handler. */
-    if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != ON ||
+    if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != ON || wly_process_recorder.is_shut_out ||
         (&wly_is_preloaded && wly_collector_is_beating(wly_process_recorder.area)) ||
         wly_process_recorder.area->process.pid != (uint32_t)getpid()) {
         return;

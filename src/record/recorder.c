@@ -14,6 +14,7 @@
 #include "format/variables.h"
 #include "record/choice.h"
 #include "record/host.h"
+#include "record/ring.h"
 
 #define NEW_AREA_FILE WLY_AREA_FILE ".new"
 #define AREA_HEAD_BYTES offsetof(struct wly_area, definitions)
@@ -218,8 +219,24 @@ int wly_recorder_set_path(struct whylate_recorder *recorder, const char *path, c
     return 0;
 }
 
-int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
+static void tell_why_not_started(const struct whylate_recorder *recorder, bool has_joined,
+                                 int error)
 {
+    if (has_joined) {
+        wly_report(WLY_TROUBLE_START,
+                   "%s: %s; nothing is recorded. Make room there and in %s (`whylate clean`), "
+                   "or set WHYLATE_SHM_DIR",
+                   wly_shared_root(), wly_error_text(error), recorder->capture_path);
+    } else {
+        wly_report(WLY_TROUBLE_START,
+                   "%s: %s; nothing is recorded. Give a directory that this program can write to",
+                   recorder->capture_path, wly_error_text(error));
+    }
+}
+
+int wly_recorder_start(struct whylate_recorder *recorder, enum wly_start start)
+{
+    bool is_private = start == WLY_START_PRIVATE;
     bool is_first_area = !recorder->area;
     if (is_first_area) {
         const char *clock = wly_variable("WHYLATE_CLOCK");
@@ -228,26 +245,28 @@ int wly_recorder_start(struct whylate_recorder *recorder, bool is_private)
         recorder->calibration_ticks = recorder->uses_counter ? wly_counter_calibration_ticks() : 0;
     }
     pthread_mutex_init(&recorder->lock, NULL);
-    int capture = wly_open_directory(recorder->capture_path, true);
-    int result = capture < 0 ? capture : wly_capture_join(capture);
-    if (result < 0) {
-        wly_report(WLY_TROUBLE_START,
-                   "%s: %s; nothing is recorded. Give a directory that this program can write to",
-                   recorder->capture_path, wly_error_text(-result));
-    } else {
-        recorder->number = (uint32_t)result;
+    /* A child in a chroot() jail would make a capture of its own there, and never fill it. */
+    bool may_create = is_first_area || access(wly_shared_root(), F_OK) == 0;
+    int capture = wly_open_directory(recorder->capture_path, may_create);
+    int number = capture < 0 ? capture : wly_capture_join_tentatively(capture);
+    int result = number;
+    if (number >= 0) {
+        recorder->number = (uint32_t)number;
         result = make_shared_memory(recorder, capture, is_private);
         if (result == 0 && is_first_area) {
             wly_narrowing_start(recorder, capture);
         }
         if (result < 0) {
             unlinkat(capture, wly_pointer_name(recorder->number).text, 0);
-            wly_report(WLY_TROUBLE_START,
-                       "%s: %s; nothing is recorded. Make room there and in %s (`whylate clean`), "
-                       "or set WHYLATE_SHM_DIR",
-                       wly_shared_root(), wly_error_text(-result), recorder->capture_path);
+        }
+        if (result == 0 || start != WLY_START_STANDBY) {
+            wly_capture_confirm(capture, recorder->number);
         }
     }
+    if (result < 0 && start != WLY_START_STANDBY) {
+        tell_why_not_started(recorder, number >= 0, -result);
+    }
+    recorder->is_shut_out = number < 0 && !is_first_area;
     if (capture >= 0) {
         close(capture);
     }
@@ -275,7 +294,7 @@ int wly_recorder_save(const struct whylate_recorder *recorder)
             "%s: the capture is no longer there, so the records stay in %s. If it was moved, "
             "any whylate command on it saves them",
             recorder->capture_path, recorder->shared_path);
-    } else if (result < 0) {
+    } else if (result < 0 && !wly_collector_is_beating(recorder->area)) {
         wly_report(WLY_TROUBLE_SAVE,
                    "%s: cannot save the records: %s. They stay in %s; mend that, and any whylate "
                    "command on the capture saves them",

@@ -18,6 +18,7 @@ struct whylate_recorder {
     void *life_lock; /* a mapping that holds the area's lock, and so needs no descriptor */
     uint32_t number;
     bool uses_counter;
+    bool is_shut_out; /* a child that could not join: it counts its loss in the parent's area */
     uint64_t calibration_ticks;
     char capture_path[WLY_PATH_BYTES];
     char shared_path[WLY_SHARED_PATH_BYTES];
@@ -36,9 +37,15 @@ struct whylate_recorder {
 /* Sets `capture_path` from `path` and, if that is relative, `base` or the working directory. */
 int wly_recorder_set_path(struct whylate_recorder *recorder, const char *path, const char *base);
 
+enum wly_start {
+    WLY_START_DEFAULT,
+    WLY_START_PRIVATE,
+    WLY_START_STANDBY /* it may never be needed, so a failure is no loss, and is not told */
+};
+
 /* Joins the capture at `capture_path`. A recorder that has an area already, from before a fork,
  * keeps its definitions and its address. Returns 0 or a negative errno value, having said why. */
-int wly_recorder_start(struct whylate_recorder *recorder, bool is_private);
+int wly_recorder_start(struct whylate_recorder *recorder, enum wly_start start);
 
 /* Saves the rings, unless a collector has taken them on. */
 int wly_recorder_save(const struct whylate_recorder *recorder);

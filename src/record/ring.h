@@ -25,6 +25,7 @@ struct wly_ring {
     uint64_t block_count, ready_blocks, max_blocks;
     uint64_t grow_from_ns; /* UINT64_MAX for a tenant that was promised no system calls */
     bool has_its_share;
+    bool is_spare;
     uint64_t blocks_started;
     uint64_t stored; /* records in the blocks before the current one */
     uint64_t dropped, dropped_words;

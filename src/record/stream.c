@@ -84,7 +84,7 @@ struct whylate_recorder *whylate_recorder_open(const char *capture_directory)
     struct whylate_recorder *recorder = wly_map_memory(sizeof *recorder);
     int result = recorder ? wly_recorder_set_path(recorder, capture_directory, NULL) : -ENOMEM;
     if (result == 0) {
-        result = wly_recorder_start(recorder, true);
+        result = wly_recorder_start(recorder, WLY_START_PRIVATE);
     }
     if (result == 0) {
         lock_list();

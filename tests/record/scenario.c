@@ -181,6 +181,83 @@ static void forks_many(void)
     stamp(count);
 }
 
+static void wait_for_success(void)
+{
+    int status;
+    if (wait(&status) < 0 || status != 0) {
+        exit(3);
+    }
+}
+
+static void forbid(unsigned call, unsigned action)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, action),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
+        exit(3);
+    }
+}
+
+/* Its children never stamp, and could not join. */
+static void forks_confined(void)
+{
+    plain();
+    if (strcmp(argument, "seccomp") == 0) {
+        forbid(SYS_ftruncate, SECCOMP_RET_KILL_PROCESS);
+    } else {
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096});
+    }
+    for (int i = 0; i < 3; i++) {
+        if (fork() == 0) {
+            _exit(0);
+        }
+        wait_for_success();
+    }
+}
+
+/* Its child is killed in a recorder's start, at the step that `count` chooses. */
+static void dies_joining(void)
+{
+    stamp(0);
+    if (fork() == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        const unsigned calls[] = {SYS_lseek, SYS_getrandom, SYS_ftruncate, SYS_pwrite64};
+        forbid(calls[count], SECCOMP_RET_KILL_PROCESS);
+        whylate_recorder_open(getenv("WHYLATE_DIR"));
+        _exit(0);
+    }
+    int status;
+    if (wait(&status) < 0 || !WIFSIGNALED(status)) {
+        exit(3);
+    }
+}
+
+static void give_up_rights_if(const char *who)
+{
+    const uid_t nobody = 65534;
+    const char *jail = getenv("JAIL");
+    if (strcmp(argument, who) == 0 && (jail ? chroot(jail) : setuid(nobody)) != 0) {
+        exit(3);
+    }
+}
+
+static void gives_up_rights(void)
+{
+    give_up_rights_if("parent");
+    if (fork() == 0) {
+        give_up_rights_if("worker");
+        stamp_many(0);
+        exit(0);
+    }
+    wait_for_success();
+}
+
 /* The helper stamps only when its input ends. */
 static void leaves_a_helper(void)
 {
@@ -585,6 +662,9 @@ int main(int argc, char **argv)
         {"forks", forks},
         {"keeps_hiring", keeps_hiring},
         {"forks_many", forks_many},
+        {"forks_confined", forks_confined},
+        {"dies_joining", dies_joining},
+        {"gives_up_rights", gives_up_rights},
         {"leaves_a_helper", leaves_a_helper},
         {"daemonises", daemonises},
         {"threads", threads},

@@ -121,6 +121,38 @@ def test_a_child_that_has_not_stamped_holds_nothing_up_and_may_stamp_later(rig):
     assert not rig.left_in_shared_memory()
 
 
+@pytest.mark.parametrize("confinement", ["seccomp", "file-size"])
+def test_a_child_that_could_not_join_and_never_stamps_comes_to_no_harm(rig, confinement):
+    assert rig.record("forks_confined", 5, confinement, flags=["-q"]).stderr == ""
+    info = rig.info()
+    assert (info["records"], info["loss_unknown"], info["warnings"]) == (5, False, [])
+    assert not rig.left_in_shared_memory()
+
+
+@pytest.mark.parametrize("step", range(4))
+def test_a_recorder_that_is_killed_as_it_starts_has_lost_nothing(rig, step):
+    rig.record("dies_joining", step, flags=["-q"])
+    assert not rig.left_in_shared_memory()
+    info = rig.info()
+    assert (info["records"], info["loss_unknown"], info["warnings"]) == (1, False, [])
+    assert len(rig.streams()) == 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root has these rights to give up")
+@pytest.mark.parametrize("is_jailed", [False, True])
+@pytest.mark.parametrize("who, records", [("worker", 500), ("parent", 0)])
+def test_a_worker_without_rights_is_recorded_or_counted(rig, tmp_path, is_jailed, who, records):
+    jail = tmp_path / "jail"
+    jail.mkdir()
+    env = {"JAIL": jail} if is_jailed else {}
+    said = rig.record("gives_up_rights", 500, who, flags=["-q"], env=env).stderr
+    assert not list(jail.iterdir())
+    assert said == "" if records else "nothing is recorded" in said
+    info = rig.info()
+    assert (info["records"], info["lost"], info["loss_unknown"]) == (records, 500 - records, False)
+    assert not rig.left_in_shared_memory()
+
+
 class Bursts:
     """A thread without whylate_thread_begin(), which stamps while its collector stands still."""
 
