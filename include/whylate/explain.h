@@ -299,6 +299,7 @@ struct whylate_explain_options {
     unsigned threads;                          /* 0: one for each CPU */
     bool with_side_hops;
     uint64_t period_ns; /* a cycle is due this often; 0: a period is sought */
+    uint64_t late_ps;   /* in place of `late_ns`, where the input has picoseconds */
 };
 
 struct whylate_explainer;

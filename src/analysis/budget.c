@@ -1,5 +1,6 @@
 #include "analysis/budget.h"
 
+#include "analysis/driver.h"
 #include "base/error.h"
 #include "base/names.h"
 #include "base/units.h"
@@ -31,7 +32,7 @@ int wly_budget_parse(const char *text, struct wly_budget *budget, struct whylate
     bool names_hop = !colon || (dots && dots > text && dots + 2 < colon);
     if (!equals || equals < statistic || !names_hop ||
         !parse_statistic(statistic, (size_t)(equals - statistic), &budget->fraction) ||
-        !wly_parse_duration(equals + 1, &budget->limit_ns)) {
+        !wly_parse_time(equals + 1, &budget->limit_ns, &budget->limit_ps)) {
         return wly_fail(error,
                         "'%s' is no budget; write p99=2ms or max=1s for the total, and "
                         "FROM..TO:p99.9=100us for a hop",
@@ -49,8 +50,8 @@ struct measuring {
     const struct wly_budget *budget;
     const struct whylate_reader *reader;
     struct wly_map waited_for; /* by a stage's record: the one before it, on any branch */
-    uint64_t worst_ns;
-    bool is_found;
+    uint64_t worst_span;
+    bool has_ps, is_found;
 };
 
 static bool is_stage(const struct measuring *measuring, const struct whylate_record *record,
@@ -60,14 +61,16 @@ static bool is_stage(const struct measuring *measuring, const struct whylate_rec
     return event->kind == WHYLATE_KIND_STAGE && strcmp(event->name, name) == 0;
 }
 
-/* Picoseconds are rounded up, so that a broken budget never passes. */
 static void measure(struct measuring *measuring, const struct whylate_record *from,
                     const struct whylate_record *to)
 {
     const struct wly_catalog *catalog = wly_reader_catalog(measuring->reader);
-    uint64_t ns = to->time_ns - from->time_ns +
-                  (wly_record_extra_ps(catalog, to) > wly_record_extra_ps(catalog, from));
-    measuring->worst_ns = WLY_MAX(measuring->worst_ns, ns);
+    uint64_t span = to->time_ns - from->time_ns;
+    if (measuring->has_ps) {
+        span = span * 1000 + wly_record_extra_ps(catalog, to);
+        span -= WLY_MIN(span, wly_record_extra_ps(catalog, from));
+    }
+    measuring->worst_span = WLY_MAX(measuring->worst_span, span);
     measuring->is_found = true;
 }
 
@@ -108,7 +111,8 @@ void wly_budget_add(struct wly_budget *budget, const struct whylate_reader *read
     if (!budget->from || journey->status != WHYLATE_COMPLETE) {
         return;
     }
-    struct measuring measuring = {.budget = budget, .reader = reader};
+    struct measuring measuring = {
+        .budget = budget, .reader = reader, .has_ps = wly_reader_has_ps(reader)};
     for (size_t i = 0; i < journey->hop_count; i++) {
         wly_map_put(&measuring.waited_for, (uintptr_t)journey->hops[i].to_record, 0,
                     (uintptr_t)journey->hops[i].from_record);
@@ -134,7 +138,7 @@ void wly_budget_add(struct wly_budget *budget, const struct whylate_reader *read
     }
     if (measuring.is_found) {
         budget->times = budget->times ? budget->times : whylate_histogram_new();
-        whylate_histogram_add(budget->times, measuring.worst_ns);
+        whylate_histogram_add(budget->times, measuring.worst_span);
     }
     wly_map_free(&measuring.waited_for);
 }
@@ -168,18 +172,20 @@ static int refuse_span(const struct wly_budget *budget, const struct whylate_sum
 }
 
 int wly_budget_measure(const struct wly_budget *budget, const struct whylate_summary *summary,
-                       uint64_t *ns, struct whylate_error *error)
+                       uint64_t *ns, uint64_t *ps, struct whylate_error *error)
 {
     if (budget->from && !budget->times) {
         return refuse_span(budget, summary, error);
     }
-    *ns = budget->from ? whylate_histogram_quantile(budget->times, budget->fraction)
-          : summary->from_due.count
-              ? whylate_histogram_quantile(summary->from_due.histogram, budget->fraction)
-          : summary->has_ps
-              ? (whylate_histogram_quantile(summary->total_ps.histogram, budget->fraction) + 999) /
-                    1000
-              : whylate_histogram_quantile(summary->total.histogram, budget->fraction);
+    bool is_from_due = !budget->from && summary->from_due.count;
+    bool has_ps = summary->has_ps && !is_from_due;
+    const struct whylate_distribution *totals = is_from_due ? &summary->from_due
+                                                : has_ps    ? &summary->total_ps
+                                                            : &summary->total;
+    uint64_t span = whylate_histogram_quantile(budget->from ? budget->times : totals->histogram,
+                                               budget->fraction);
+    *ns = has_ps ? (span + 999) / 1000 : span;
+    *ps = has_ps ? span : 0;
     return 0;
 }
 

@@ -8,8 +8,9 @@
 struct wly_budget {
     char *from, *to; /* NULL for the total */
     double fraction; /* 1 for the maximum */
-    uint64_t limit_ns;
-    struct whylate_histogram *times; /* between the stages; NULL until a journey has had them */
+    uint64_t limit_ns, limit_ps;
+    struct whylate_histogram
+        *times; /* spans between the stages; NULL until a journey has had them */
 };
 
 /* "p99=2ms", "max=1s" or "enqueue..dequeue:p99.9=100us". */
@@ -20,9 +21,10 @@ int wly_budget_parse(const char *text, struct wly_budget *budget, struct whylate
 void wly_budget_add(struct wly_budget *budget, const struct whylate_reader *reader,
                     const struct whylate_journey *journey);
 
-/* What was measured against it. Fails if no complete journey has its stages. */
+/* What was measured against it: `*ns` is rounded up, and `*ps` is 0 without picoseconds. Fails if
+ * no complete journey has its stages. */
 int wly_budget_measure(const struct wly_budget *budget, const struct whylate_summary *summary,
-                       uint64_t *ns, struct whylate_error *error);
+                       uint64_t *ns, uint64_t *ps, struct whylate_error *error);
 
 void wly_budget_free(struct wly_budget *budget);
 

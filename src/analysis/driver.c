@@ -182,7 +182,7 @@ int wly_scan_packed_slice(struct whylate_reader *reader,
     struct wly_tally baseline = {.vocabulary = &engine.vocabulary};
     struct wly_names texts = {0};
     pack_task(task, &engine, &baseline, &texts);
-    wly_tally_find_typical(&baseline, options->late_ns);
+    wly_tally_find_typical(&baseline, options);
     int status =
         task->is_broken || slice >= engine.plan.slices.count ? refuse_foreign(&engine, error) : 0;
     if (status == 0) {

@@ -61,8 +61,8 @@ uint32_t wly_peers_of(const struct wly_tally *baseline, const struct whylate_jou
 bool wly_journey_is_late(const struct wly_tally *baseline, const struct whylate_journey *journey)
 {
     const struct wly_kind_tally *kind = wly_tally_kind(baseline, wly_peers_of(baseline, journey));
-    return kind ? wly_span(journey->total_ns, journey->total_ps, baseline->has_ps) > kind->late_span
-                : baseline->late_ns && journey->total_ns > baseline->late_ns;
+    uint64_t span = wly_span(journey->total_ns, journey->total_ps, baseline->has_ps);
+    return kind ? span > kind->late_span : baseline->late_span && span > baseline->late_span;
 }
 
 int wly_compare_worst_first(const struct whylate_journey *a, const struct whylate_journey *b)

@@ -111,7 +111,7 @@ static int find_baseline(struct whylate_explainer *explainer, struct wly_pack *p
     while (peers && !peers->is_broken && peers->unpacked_bytes < peers->bytes.count) {
         wly_tally_pack(peers, &explainer->whole, &engine->vocabulary, yield->texts.items[0]);
     }
-    wly_tally_find_typical(explainer->baseline, engine->options.late_ns);
+    wly_tally_find_typical(explainer->baseline, &engine->options);
     return peers && peers->is_broken
                ? wly_fail(error,
                           "inputs with and without picoseconds, or read by different versions "
@@ -216,14 +216,15 @@ static void choose_typical(struct whylate_explainer *explainer)
     const struct whylate_journey *first = whylate_explainer_kept(explainer, 0);
     const struct wly_tally *shown = &explainer->yield.shown;
     uint32_t number = first ? wly_peers_of(shown, first) : summary->kinds->kind;
-    const struct wly_kind_tally *kind = wly_tally_kind(shown, number);
-    uint64_t median = kind ? whylate_histogram_quantile(wly_spans_of(shown, &kind->times), 0.5) : 0;
+    const struct wly_kind_tally *kind = wly_tally_kind(explainer->baseline, number);
+    uint64_t median = kind ? kind->typical_span : 0;
     uint64_t nearest = UINT64_MAX;
     for (size_t i = 0; i < explainer->sample.all.count; i++) {
         const struct whylate_journey *journey = explainer->sample.all.items[i];
         uint64_t span = wly_span(journey->total_ns, journey->total_ps, shown->has_ps);
         uint64_t distance = WLY_MAX(span, median) - WLY_MIN(span, median);
-        if (journey->kind == number && distance < nearest) {
+        if (journey->kind == number && distance < nearest &&
+            (span <= median * 2 || explainer->baseline == shown)) {
             nearest = distance;
             explainer->typical = journey;
         }

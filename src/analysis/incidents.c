@@ -47,7 +47,7 @@ static struct wly_episode episode_of(struct whylate_journey *journey)
     };
     if (backlog && backlog->from) {
         episode.origin = *backlog;
-        episode.is_pile_up = backlog->end_ns - backlog->start_ns < verdict->excess_ns / 2;
+        episode.is_pile_up = wly_backlog_is_a_pile_up(journey, backlog);
     }
     episode.start_ns = episode.origin.start_ns;
     /* A free thread awaits many things at once, which have one reason only if they end together. */
@@ -55,8 +55,13 @@ static struct wly_episode episode_of(struct whylate_journey *journey)
         episode.start_ns = WLY_MAX(episode.start_ns + ENDING_TOGETHER_NS, episode.origin.end_ns) -
                            ENDING_TOGETHER_NS;
     }
-    /* A pile-up's origin is only its first hop. It lasts for as long as messages wait in it. */
-    episode.end_ns = episode.is_pile_up ? hop->to_record->time_ns : episode.origin.end_ns;
+    episode.end_ns = episode.origin.end_ns;
+    /* A pile-up's origin is only one of its hops. It lasts while messages wait in it and are
+     * served. */
+    if (episode.is_pile_up) {
+        episode.start_ns = WLY_MIN(episode.start_ns, hop->from_record->time_ns);
+        episode.end_ns = hop->to_record->time_ns + (backlog->end_ns - backlog->start_ns);
+    }
     return episode;
 }
 
@@ -81,17 +86,17 @@ static void narrow_to_wait(struct wly_episode *episode, const struct wly_link_st
 static int compare_lanes(const struct wly_episode *a, const struct wly_episode *b)
 {
     int order = WLY_COMPARE(a->origin.stream, b->origin.stream);
+    order = order ? order : WLY_COMPARE(a->is_pile_up, b->is_pile_up);
     order = order ? order : WLY_COMPARE(a->lane.link, b->lane.link);
     order = order ? order : WLY_COMPARE(a->lane.on, b->lane.on);
     order = order ? order : WLY_COMPARE(a->lane.cause, b->lane.cause);
     return order ? order : WLY_COMPARE(a->lane.size, b->lane.size);
 }
 
-/* The longest stall, or for want of one the start of the pile-up. */
+/* The longest stall, or the start of the pile-up. */
 static int compare_origins(const struct wly_episode *a, const struct wly_episode *b)
 {
-    int order = WLY_COMPARE(a->is_pile_up, b->is_pile_up);
-    order = order || a->is_pile_up ? order : WLY_COMPARE(b->origin.cause_ns, a->origin.cause_ns);
+    int order = a->is_pile_up ? 0 : WLY_COMPARE(b->origin.cause_ns, a->origin.cause_ns);
     order = order ? order : WLY_COMPARE(a->origin.start_ns, b->origin.start_ns);
     order = order ? order : WLY_COMPARE(a->origin.id, b->origin.id);
     order = order ? order : WLY_COMPARE(a->origin.cause, b->origin.cause);
@@ -165,7 +170,9 @@ static void absorb(struct wly_episode *episode, struct wly_episode *other)
     episode->lateness_ns += other->lateness_ns;
     episode->end_ns = WLY_MAX(episode->end_ns, other->end_ns);
     episode->drained_ns = WLY_MAX(episode->drained_ns, other->drained_ns);
-    if (compare_origins(other, episode) < 0) {
+    /* A stall and a pile-up are one only by their root, and then told as the worse of them. */
+    if ((other->is_pile_up == episode->is_pile_up ? compare_origins(other, episode)
+                                                  : compare_worst(other, episode)) < 0) {
         episode->origin = other->origin;
         episode->is_pile_up = other->is_pile_up;
     }

@@ -59,7 +59,8 @@ static int parse_setting(struct whylate_explain_options *options,
             status = wly_fail(error, "--period takes a duration above 0, such as 1ms, not '%s'",
                               setting->value);
         }
-    } else if (strcmp(key, "late") == 0 && !wly_parse_duration(setting->value, &options->late_ns)) {
+    } else if (strcmp(key, "late") == 0 &&
+               !wly_parse_time(setting->value, &options->late_ns, &options->late_ps)) {
         status = wly_fail(error, "--late takes a duration such as 250us or 1.5s, not '%s'",
                           setting->value);
     }

@@ -70,10 +70,10 @@ bool wly_reader_has_ps(const struct whylate_reader *reader)
 static void take_times(struct wly_engine *engine, struct wly_tally *tally)
 {
     struct wly_plan *plan = &engine->plan;
-    wly_tally_find_typical(tally, engine->options.late_ns);
+    wly_tally_find_typical(tally, &engine->options);
     for (uint32_t i = 0; i < tally->kinds.count; i++) {
         const struct wly_kind_tally *kind = wly_tally_kind(tally, i);
-        uint64_t margin = kind && !tally->late_ns ? kind->late_span - kind->typical_span : 0;
+        uint64_t margin = kind && !tally->late_span ? kind->late_span - kind->typical_span : 0;
         *WLY_AT(&plan->floors, i) = kind ? kind->late_span - margin / 3 : 0;
         uint64_t longest_ns = kind ? whylate_histogram_max(kind->times.ns) : 0;
         plan->overlap_ns = WLY_MAX(plan->overlap_ns, WLY_MIN(longest_ns, UINT64_MAX / 2) * 2);

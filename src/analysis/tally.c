@@ -168,16 +168,19 @@ void wly_tally_number(struct wly_tally *tally, struct wly_path *path)
     tally->paths_numbered++;
     WLY_RESERVE(&tally->causes, path->waypoints.count * WLY_CAUSES_PER_WAYPOINT);
     uint32_t from = path->waypoints.count ? path->waypoints.items->step->stage : 0;
-    for (size_t i = 1; i < path->waypoints.count; i++) {
+    for (uint32_t i = 1, turns = 0; i < path->waypoints.count; i++) {
         struct wly_waypoint *to = &path->waypoints.items[i];
         if (to->step->stage == WLY_NO_STAGE) {
             continue;
         }
         to->hop = place_of_hop(tally, path->journey.kind, from, to->step->stage, 0);
         struct wly_hop_tally *first = tally->hops.items[to->hop];
+        turns += to->is_loop;
         if (!to->is_retry && !to->is_loop) {
-            first->times_taken =
-                first->numbered_in == tally->paths_numbered ? first->times_taken + 1 : 0;
+            first->times_taken = first->numbered_in == tally->paths_numbered
+                                     ? first->times_taken + (first->turns == turns)
+                                     : 0;
+            first->turns = turns;
             first->numbered_in = tally->paths_numbered;
             to->hop = place_of_hop(tally, path->journey.kind, from, to->step->stage,
                                    WLY_MIN(first->times_taken, MAX_OCCURRENCES - 1));
@@ -541,9 +544,11 @@ static void find_typical_causes(struct wly_hop_tally *hop, uint32_t median_class
     free(row);
 }
 
-void wly_tally_find_typical(struct wly_tally *tally, uint64_t late_ns)
+void wly_tally_find_typical(struct wly_tally *tally, const struct whylate_explain_options *options)
 {
-    tally->late_ns = late_ns;
+    tally->late_span =
+        wly_span(options->late_ns, options->late_ps ? options->late_ps : options->late_ns * 1000,
+                 tally->has_ps);
     for (size_t i = 0; i < tally->kinds.count; i++) {
         struct wly_kind_tally *kind = &tally->kinds.items[i];
         flush_times(&kind->times);
@@ -551,8 +556,7 @@ void wly_tally_find_typical(struct wly_tally *tally, uint64_t late_ns)
             const struct whylate_histogram *spans = wly_spans_of(tally, &kind->times);
             kind->typical_ns = whylate_histogram_quantile(kind->times.ns, 0.5);
             kind->typical_span = whylate_histogram_quantile(spans, 0.5);
-            kind->late_span =
-                late_ns ? wly_span(late_ns, late_ns * 1000, tally->has_ps) : late_threshold(spans);
+            kind->late_span = tally->late_span ? tally->late_span : late_threshold(spans);
         }
     }
     for (size_t i = 0; i < tally->hops.count; i++) {

@@ -59,6 +59,7 @@ struct wly_hop_tally {
     uint32_t kind, from, to, occurrence;
     uint64_t numbered_in; /* the last path that had it */
     uint32_t times_taken; /* before, in that path */
+    uint32_t turns;       /* of loops in that path, when it was last taken */
     uint64_t position_sum;
     struct wly_hop_clock clock;
     uint32_t clocked_stream; /* the last one merged into it, plus 1 */
@@ -112,7 +113,7 @@ struct wly_tally {
     WLY_ARRAY(uint64_t) unexplained_ns;
     /* The totals that journeys would have with their "send returned", or NULL. */
     struct whylate_histogram *until_send_returned_ns;
-    uint64_t late_ns; /* the user's threshold, or 0 */
+    uint64_t late_span; /* the user's threshold, or 0 */
     uint64_t paths_numbered;
     WLY_ARRAY(struct whylate_cause_time) causes; /* of the hop at hand */
 };
@@ -148,6 +149,6 @@ static inline const struct whylate_histogram *wly_spans_of(const struct wly_tall
 }
 
 /* Makes the tally a baseline. */
-void wly_tally_find_typical(struct wly_tally *tally, uint64_t late_ns);
+void wly_tally_find_typical(struct wly_tally *tally, const struct whylate_explain_options *options);
 
 #endif

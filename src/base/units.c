@@ -79,13 +79,20 @@ struct wly_words wly_count(uint64_t count)
     return words;
 }
 
-bool wly_parse_duration(const char *text, uint64_t *ns)
+bool wly_parse_time(const char *text, uint64_t *ns, uint64_t *ps)
 {
     static const struct {
         const char *name;
-        uint64_t ns;
-    } units[] = {{"ns", 1},       {"us", 1000},      {"µs", 1000},         {"μs", 1000},
-                 {"ms", 1000000}, {"s", 1000000000}, {"min", 60000000000}, {"h", 3600000000000}};
+        uint64_t ps;
+    } units[] = {{"ps", 1},
+                 {"ns", 1000},
+                 {"us", 1000000},
+                 {"µs", 1000000},
+                 {"μs", 1000000},
+                 {"ms", 1000000000},
+                 {"s", 1000000000000},
+                 {"min", 60000000000000},
+                 {"h", 3600000000000000}};
 
     /* In integers, so that 0.3ms is exactly 300,000 ns. */
     unsigned __int128 digits = 0;
@@ -106,12 +113,19 @@ bool wly_parse_duration(const char *text, uint64_t *ns)
     text += strspn(text, " ");
     for (size_t i = 0; i < WLY_COUNT_OF(units); i++) {
         if (strcasecmp(text, units[i].name) == 0 || (!*text && digits == 0)) {
-            unsigned __int128 total = digits * units[i].ns / divisor;
-            *ns = (uint64_t)total;
-            return total <= UINT64_MAX;
+            unsigned __int128 total = digits * units[i].ps / divisor;
+            *ns = (uint64_t)(total / 1000);
+            *ps = total <= UINT64_MAX ? (uint64_t)total : 0;
+            return total / 1000 <= UINT64_MAX;
         }
     }
     return false;
+}
+
+bool wly_parse_duration(const char *text, uint64_t *ns)
+{
+    uint64_t ps;
+    return wly_parse_time(text, ns, &ps);
 }
 
 bool wly_parse_u64(const char *text, uint64_t *value)

@@ -29,6 +29,9 @@ static inline const char *wly_plural(uint64_t count)
 /* "250us", "1.5 ms", "2s", "10min", "1h". A unit is required, except after 0. */
 bool wly_parse_duration(const char *text, uint64_t *ns);
 
+/* Also in picoseconds, or 0 if those are too many. */
+bool wly_parse_time(const char *text, uint64_t *ns, uint64_t *ps);
+
 /* Decimal, or hexadecimal after 0x. */
 bool wly_parse_u64(const char *text, uint64_t *value);
 

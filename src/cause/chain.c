@@ -247,9 +247,9 @@ static bool follow_declared(struct chain *chain, const struct whylate_journey *j
 }
 
 /* As the late message's own hop between the same stages tells it, or 0. */
-static uint64_t usual_ns_of(const struct chain *chain, const struct whylate_backlog *backlog)
+static uint64_t usual_ns_of(const struct whylate_journey *journey,
+                            const struct whylate_backlog *backlog)
 {
-    const struct whylate_journey *journey = chain->journey;
     for (size_t i = 0; i < journey->hop_count; i++) {
         const struct whylate_hop *hop = &journey->hops[i];
         if (hop->from_record->stream == hop->to_record->stream &&
@@ -260,12 +260,19 @@ static uint64_t usual_ns_of(const struct chain *chain, const struct whylate_back
     return 0;
 }
 
+bool wly_backlog_is_a_pile_up(const struct whylate_journey *journey,
+                              const struct whylate_backlog *backlog)
+{
+    uint64_t usual_ns = backlog->same_journey ? 0 : usual_ns_of(journey, backlog);
+    return backlog->end_ns - backlog->start_ns < usual_ns + journey->verdict.excess_ns / 2;
+}
+
 /* In a pile-up no one piece of work stands out, so the step is the whole wait. */
 static void follow_backlog(struct chain *chain, const struct whylate_verdict *verdict,
                            struct whylate_step *step)
 {
     const struct whylate_backlog *backlog = wly_backlog_of(verdict);
-    bool is_pile_up = backlog->end_ns - backlog->start_ns < verdict->excess_ns / 2;
+    bool is_pile_up = wly_backlog_is_a_pile_up(chain->journey, backlog);
     if (!is_pile_up) {
         step->start_ns = backlog->start_ns;
         step->end_ns = backlog->end_ns;
@@ -291,7 +298,8 @@ static void follow_backlog(struct chain *chain, const struct whylate_verdict *ve
         }
         return;
     }
-    follow(chain, describe(chain, thread, is_pile_up ? 0 : usual_ns_of(chain, backlog), step));
+    follow(chain,
+           describe(chain, thread, is_pile_up ? 0 : usual_ns_of(chain->journey, backlog), step));
     if (is_pile_up && step->cause == WHYLATE_CAUSE_UNKNOWN && step->tie == WHYLATE_TIE_AHEAD) {
         chain->count--;
     }

@@ -6,6 +6,11 @@
 
 #define WLY_MAX_STEPS 10U
 
+/* For a judged journey whose verdict has a backlog: whether the hop that began that took less than
+ * half of the excess beyond its usual time. */
+bool wly_backlog_is_a_pile_up(const struct whylate_journey *journey,
+                              const struct whylate_backlog *backlog);
+
 /* The message, the branch or the activity that the verdict's hop queued behind, or NULL. */
 static inline const struct whylate_backlog *wly_backlog_of(const struct whylate_verdict *verdict)
 {

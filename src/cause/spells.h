@@ -7,37 +7,33 @@
 void wly_spell_add_states(const struct wly_timeline *timeline, struct wly_spell *spell,
                           const struct wly_spell *previous);
 
-/* Within a backlog the blame passes to a later spell of the same message that is longer, to one
- * that is far longer and matters beside the queue's wait, or to a long one once the queue has
- * drained. */
+/* Within a backlog the blame passes to a later spell of the same message that is longer. It passes
+ * to another's that matters beside both the culprit and the wait, and adds about as much as is left
+ * of the culprit's delay. */
 static inline bool wly_spell_takes_the_blame(const struct wly_timeline *timeline, uint32_t journey,
                                              uint64_t ns)
 {
     if (journey == timeline->culprit_journey) {
         return ns > timeline->culprit_ns;
     }
-    return (ns / 4 > timeline->culprit_ns && ns > timeline->wait_ns / 4) ||
-           (ns / 2 > timeline->wait_ns && ns > timeline->culprit_ns / 4);
+    return ns > WLY_MAX(timeline->culprit_ns, timeline->wait_ns) / 4 &&
+           ns + ns / 2 > WLY_MIN(timeline->culprit_ns, timeline->wait_ns);
 }
 
-/* Whether the message being served has waited clearly longer than the culprit did, but by no more
- * than the culprit can account for. */
-static inline bool wly_timeline_serves_a_victim(const struct wly_timeline *timeline)
+/* A culprit's victims wait clearly longer than it did, but by no more than it can account for; or
+ * less than all since, as the queue drains. A queue may never be empty. The culprit is then past
+ * once a message that came after the last victim is none itself. */
+static inline void wly_timeline_serve_next(struct wly_timeline *timeline, uint64_t ready_ns)
 {
-    return timeline->wait_ns > timeline->culprit_wait_ns + timeline->culprit_wait_ns / 2 &&
-           (timeline->wait_ns - timeline->culprit_wait_ns) / 4 <= timeline->culprit_ns;
-}
-
-/* A queue may never be empty. Its culprit is then past once a message that came after the last
- * victim is none itself: the wait is back to what it was, or has piled up far beyond. */
-static inline void wly_timeline_serve_next(struct wly_timeline *timeline, uint32_t last_journey,
-                                           uint64_t ready_ns)
-{
-    if (last_journey == timeline->culprit_journey || wly_timeline_serves_a_victim(timeline)) {
-        timeline->victim_done_ns = timeline->free_ns;
-    }
-    timeline->wait_ns = timeline->free_ns - ready_ns;
-    if (ready_ns > timeline->victim_done_ns && !wly_timeline_serves_a_victim(timeline)) {
+    uint64_t wait_ns = timeline->wait_ns = timeline->free_ns - ready_ns;
+    uint64_t before_ns = timeline->culprit_wait_ns;
+    timeline->victim_done_ns =
+        timeline->serves_victim ? timeline->free_ns : timeline->victim_done_ns;
+    timeline->serves_victim = wait_ns > before_ns + before_ns / 2
+                                  ? (wait_ns - before_ns) / 4 <= timeline->culprit_ns
+                                  : wait_ns < timeline->least_wait_ns;
+    timeline->least_wait_ns = WLY_MIN(timeline->least_wait_ns, wait_ns);
+    if (ready_ns > timeline->victim_done_ns && !timeline->serves_victim) {
         timeline->culprit_ns = timeline->culprit_journey = 0;
     }
 }
@@ -73,7 +69,7 @@ WLY_ALWAYS_INLINE void wly_timeline_add_spell(struct wly_timeline *timeline,
     }
     bool was_ready = hop->start_ns <= timeline->free_ns && timeline->spell_count;
     if (hop->journey != previous->journey && was_ready) {
-        wly_timeline_serve_next(timeline, previous->journey, hop->start_ns);
+        wly_timeline_serve_next(timeline, hop->start_ns);
     } else if (hop->journey != previous->journey) {
         timeline->wait_ns = 0;
     }
@@ -85,6 +81,8 @@ WLY_ALWAYS_INLINE void wly_timeline_add_spell(struct wly_timeline *timeline,
         timeline->culprit_ns = end_ns - start_ns;
         timeline->culprit_wait_ns = timeline->wait_ns;
         timeline->culprit_journey = hop->journey;
+        timeline->least_wait_ns = UINT64_MAX;
+        timeline->serves_victim = true;
     }
     timeline->spell_count++;
     timeline->free_ns = end_ns;

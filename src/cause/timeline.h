@@ -75,7 +75,8 @@ struct wly_timeline {
     uint64_t wait_ns;              /* of the message that it is serving */
     uint64_t culprit_start_ns;
     uint64_t culprit_ns; /* the length of the spell that started its backlog; 0 in a pile-up */
-    uint64_t culprit_wait_ns, victim_done_ns;
+    uint64_t culprit_wait_ns, least_wait_ns, victim_done_ns;
+    bool serves_victim;
     uint32_t culprit_journey;
     uint64_t stamped_ns, begun_ns; /* its last stage, and the last that began a message */
     uint64_t youngest_ns;          /* the latest beginning of a message that it has stamped */

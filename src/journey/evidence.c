@@ -241,6 +241,11 @@ void wly_evidence_add_links(struct wly_map *evidence, const struct wly_node *nod
         wly_evidence_add(evidence,
                          (struct wly_fact){node->kind, node->last_stage, 0, WLY_FACT_CHAINS, 0}, 1);
     }
+    if (node->reach.last.node == node && outlives_links(node, node->reach.last.step) &&
+        wly_edge_end(&node->edges.items[node->edges.count - 1]).node) {
+        wly_evidence_add(evidence,
+                         (struct wly_fact){node->kind, node->last_stage, 0, WLY_FACT_CALLED, 0}, 1);
+    }
     for (size_t i = 0; i < node->edges.count; i++) {
         const struct wly_edge *edge = &node->edges.items[i];
         uint32_t next = wly_edge_next_stage(node, edge, 0);

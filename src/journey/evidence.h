@@ -15,6 +15,7 @@ enum wly_fact_sort {
     WLY_FACT_HANDS_ON,       /* came last, on an id that was linked on */
     WLY_FACT_CHAINS,         /* the same, to another of its own kind */
     WLY_FACT_OUTLIVES_LINKS, /* the same, after its own stream had stamped the last link */
+    WLY_FACT_CALLED,         /* the same, and after all stages of its branches */
     WLY_FACT_TRAILED,        /* had any record after it */
     WLY_FACT_REPEATS,
     WLY_FACT_SPREADS,

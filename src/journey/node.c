@@ -168,31 +168,50 @@ static unsigned traits_at(const struct ending *ending, uint32_t step)
     return ending->node->steps.items[step].traits;
 }
 
-/* A declared end, or the stage of --to, closes the visit of its stream. The last of them ends the
- * node: `take done(END) idle` on each of three subscribers ends with the third `done`. */
+/* Whether a stage after the end is on a branch beside the end's own: it has also come before that
+ * end, and its visit is not one that the end's always follows, as a sender's is. */
+static bool runs_beside(const struct ending *ending, uint32_t at, uint32_t end)
+{
+    const struct wly_step *steps = ending->node->steps.items;
+    const struct wly_step *ours = &steps[steps[at].own_first];
+    const struct wly_step *theirs = &steps[steps[end].own_first];
+    return !(steps[at].marks & WLY_STEP_LEFT_OUT) &&
+           !(steps[at].traits & WLY_TRAIT_SEND_RETURNED) &&
+           wly_shape_order(ending->shape, steps[at].stage, steps[end].stage) & WLY_ORDER_RACES &&
+           (ours > theirs ||
+            wly_shape_order(ending->shape, ours->stage, theirs->stage) & WLY_ORDER_RACES);
+}
+
+/* A declared end, or the stage of --to, closes the visit of its stream, unless another declared end
+ * follows there. The last of them ends the node: `take done(END) idle` on each of three subscribers
+ * ends with the third `done`. A subscriber that declares none still counts. */
 static void close_at_declared_ends(struct ending *ending)
 {
     struct wly_node *node = ending->node;
     struct wly_step *steps = node->steps.items;
+    uint32_t end = WLY_NO_STEP;
     for (uint32_t at = node->first_step; at < node->steps.count; at++) {
         struct wly_step *step = &steps[at];
         bool closes = node->has_to ? step->stage == ending->shape->to
                                    : ending->vocabulary->terms.items[step->record.event].place ==
                                          WHYLATE_PLACE_END;
-        if (closes && step->stage != WLY_NO_STAGE && !(step->marks & WLY_STEP_LEFT_OUT)) {
-            ending->last = at;
-            for (uint32_t later = step->own_after; later != WLY_NO_STEP;
-                 later = steps[later].own_after) {
-                steps[later].marks |= WLY_STEP_LEFT_OUT;
-                node->reach.doubts |= node->has_to ? 0 : WLY_DOUBT(AFTER_END);
+        if (step->stage == WLY_NO_STAGE) {
+            continue;
+        }
+        if (closes && !(step->marks & WLY_STEP_LEFT_OUT && step->marks & WLY_STEP_REPEATS)) {
+            ending->last = end = at;
+            for (uint32_t own = step->own_first; own != WLY_NO_STEP; own = steps[own].own_after) {
+                steps[own].marks &= ~(uint32_t)WLY_STEP_LEFT_OUT;
+                steps[own].marks |= own > at ? WLY_STEP_LEFT_OUT : 0;
             }
+        } else if (end != WLY_NO_STEP && !node->has_to && runs_beside(ending, at, end)) {
+            ending->last = at;
         }
     }
-    for (uint32_t at = ending->last + 1; ending->last != WLY_NO_STEP && at < node->steps.count;
-         at++) {
-        steps[at].marks |= WLY_STEP_LEFT_OUT;
-        bool counts = steps[at].stage != WLY_NO_STAGE && !node->has_to;
-        node->reach.doubts |= counts ? WLY_DOUBT(AFTER_END) : 0;
+    for (uint32_t at = 0; end != WLY_NO_STEP && at < node->steps.count; at++) {
+        steps[at].marks |= at > ending->last ? WLY_STEP_LEFT_OUT : 0;
+        bool counts = steps[at].marks & WLY_STEP_LEFT_OUT && steps[at].stage != WLY_NO_STAGE;
+        node->reach.doubts |= counts && !node->has_to ? WLY_DOUBT(AFTER_END) : 0;
     }
 }
 

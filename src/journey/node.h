@@ -82,6 +82,7 @@ struct wly_node {
     bool is_pending, is_return, is_carrier, holds_range, has_causes;
     bool is_dropped, is_discarded, is_overlapped;
     bool has_predecessor; /* the tracker saw the use before it, and so all that decided its start */
+    bool began_early;     /* with a stage that came long before its first stage */
     bool was_hurried;     /* it was given waiting links for want of patience */
     bool journeys_merge;  /* its parents are not all of one journey */
     bool takes_turns;     /* its repeated stages come round in one strict order */

@@ -155,8 +155,8 @@ static void add_loose_end(struct wly_tracker *tracker, const struct wly_node *no
         (struct wly_loose_end){node->id, node->subkey | direction, time_ns, time_ns};
 }
 
-/* A node may be the rest of another if it has neither a first stage nor a link to it, or a link and
- * no more. It may go on if it hangs, or if it ends where a requeue may follow. */
+/* A node may be the rest of another if it began with neither a first stage nor a link to it, or has
+ * a link and no more. It may go on if it hangs, or if it ends where a requeue may follow. */
 static void note_loose_ends(struct wly_tracker *tracker, const struct wly_node *node)
 {
     bool is_orphan = !node->is_linked && !node->has_first_stage &&
@@ -165,7 +165,7 @@ static void note_loose_ends(struct wly_tracker *tracker, const struct wly_node *
     bool may_requeue =
         node->is_at_end && wly_shape_traits(&tracker->rules->shape, node->kind, node->last_stage) &
                                WLY_TRAIT_MAY_REQUEUE;
-    if ((is_orphan || is_empty) && !node->has_predecessor) {
+    if ((is_orphan || is_empty || node->began_early) && !node->has_predecessor) {
         add_loose_end(tracker, node, WLY_SEEKS_EARLIER, node->first_ns);
     }
     /* The next slice would see links to this one too, and so miss nothing that it could tell. */
@@ -192,7 +192,7 @@ static inline void answer_for(struct wly_tracker *tracker, const struct wly_node
                node->is_linked || node->has_first_stage) {
         return;
     }
-    if (!node->is_final || node->hangs) {
+    if (!node->is_final || node->hangs || node->began_early) {
         note_loose_ends(tracker, node);
     }
 }

@@ -168,8 +168,8 @@ static unsigned ending_traits(const struct inquiry *inquiry, const struct row *r
     if (!is_inferred || begins || !stops || is_send_returned(row)) {
         return traits;
     }
-    /* A chain of like branches has to end with one of them. */
-    hands_on -= WLY_MIN(hands_on, row->counts[WLY_FACT_CHAINS]);
+    /* A chain of like branches has to end with one of them, and a caller ends after its calls. */
+    hands_on -= WLY_MIN(hands_on, row->counts[WLY_FACT_CHAINS] + row->counts[WLY_FACT_CALLED]);
     if (stops >= row->goes_on * 9 && stops * 4 >= hands_on) {
         traits |= WLY_TRAIT_ENDS | WLY_TRAIT_RESTS | (row->races ? WLY_TRAIT_RACES : 0);
         /* One that gets here without the link that others have by now has not lost it. */
@@ -335,6 +335,9 @@ static void conclude_row(struct inquiry *inquiry, const struct row *row)
         }
     } else if (row->stage == WLY_NO_STAGE) {
         add_traits(inquiry, row->kind, row->stage, kind_traits(row));
+        /* However many branches have unique ids beside it. */
+        bool repeats = kind_traits(row) & WLY_KIND_IDS_REPEAT && count[WLY_FACT_SEEN] >= LEAST_USES;
+        add_traits(inquiry, WLY_ANY_KIND, row->stage, repeats ? WLY_KIND_IDS_REPEAT : 0);
         conclude_size(inquiry, row->kind, WLY_FACT_STEPS);
         conclude_size(inquiry, row->kind, WLY_FACT_STREAMS);
     } else if (row->kind == WLY_ANY_KIND && count[WLY_FACT_SEEN]) {

@@ -243,8 +243,8 @@ static bool first_stage_begins_again(const struct wly_tracker *tracker, const st
     /* It comes second, as it seldom does: it has lost a race, or what came before is left over. */
     uint64_t begun_since = tracker->uses_begun - node->begun_at;
     return was_loss_since(tracker, node) ||
-           (ids_repeat(tracker) ? !is_open || begun_since > RACE_USES
-                                : begun_since > RACE_USES_OF_UNIQUE_IDS);
+           (ids_repeat(tracker) || node->has_predecessor ? !is_open || begun_since > RACE_USES
+                                                         : begun_since > RACE_USES_OF_UNIQUE_IDS);
 }
 
 /* `a b c, b c` is a message and the rest of another. `a b c c` is a retry, and `a b c b c` on two
@@ -326,6 +326,8 @@ struct wly_node *wly_tracker_use_for_stage(struct wly_tracker *tracker, struct w
     }
     if (role & WLY_ROLE_BEGINS && !node->has_first_stage && !node->is_linked) {
         node->has_first_stage = true;
+        node->began_early =
+            node->opener != term->stage && tracker->uses_begun - node->begun_at > RACE_USES;
         node->kind = term->stage;
     }
     node->is_past_from |= (role & WLY_ROLE_FROM) != 0;

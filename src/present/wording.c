@@ -146,10 +146,10 @@ static void write_queueing(FILE *out, const struct wly_analysis *analysis,
         write_thread_doing(out, analysis, *behind, state_at(journey, 1));
     } else if (!behind->from) {
         wly_print(out, " behind message %s", ID(analysis, behind->id));
-    } else if (behind->end_ns - behind->start_ns < verdict->excess_ns / 2) {
+    } else if (wly_backlog_is_a_pile_up(journey, behind)) {
         wly_print(out,
                   " behind %s hops of other messages, from message %s on.\nNone "
-                  "of them took most of that: work came faster than its thread ",
+                  "of them stalled for most of that: work came faster than its thread ",
                   wly_count(verdict->hop->evidence->ahead_count).text, ID(analysis, behind->id));
         write_thread(out, analysis, behind);
         fputs(" did it", out);
@@ -458,6 +458,8 @@ char *wly_word_incident(const struct wly_analysis *analysis,
         wly_write_step(out, analysis, root);
         wly_print(out, "%s%s", root->activity ? ", during " : "",
                   root->activity ? root->activity : "");
+    } else if (origin->id == worst->id && wly_blames_turns(&worst->verdict)) {
+        write_turns(out, worst);
     } else if (origin->cause == WHYLATE_CAUSE_AWAITING && stream->is_thread) {
         wly_print(out, "%s of awaiting at %s", time.text, stream->role);
     } else if (origin->cause == WHYLATE_CAUSE_PREEMPTED) {

@@ -20,6 +20,17 @@ def test_a_budget_holds_to_the_nanosecond(whylate, table, budget, ns):
     assert "FAIL" in whylate("check", times, "-b", f"{budget}={ns - 1}ns", status=1).stdout
 
 
+def test_a_budget_and_a_threshold_hold_to_the_picosecond(whylate, tmp_path):
+    times = tmp_path / "times.csv"
+    rows = [(n, n * 10**4, n * 10**4 + {7: 1400, 9: 700}.get(n, 400)) for n in range(1, 50)]
+    times.write_text("id,a_ps,b_ps\n" + "".join(f"{n},{a},{b}\n" for n, a, b in rows))
+    for budget in "max", "a_ps..b_ps:max":
+        assert whylate.json("check", times, "-b", f"{budget}=1.4ns")["passed"]
+        assert "1.4 ns" in whylate("check", times, "-b", f"{budget}=1399ps", status=1).stdout
+    assert whylate.json("summary", times, "--late", "0.6ns")["late"] == 2
+    assert "cycles" not in whylate("summary", times).stdout
+
+
 def test_a_maximum_is_exact_in_a_long_run(whylate, table):
     times = table([*RAMP * 10, (123_456_789, 0)])
     whylate("check", times, "-b", "max=123456789ns")

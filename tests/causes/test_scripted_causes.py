@@ -103,6 +103,23 @@ def test_each_stall_has_its_own_victims_in_a_queue_that_is_never_empty(whylate, 
     assert found == dict.fromkeys(stalls, 8)
 
 
+def test_stalls_in_one_backlog_each_have_those_who_came_after(whylate, scripted):
+    stalls = range(100, 500, 80)
+    run = scripted(served(steady(1500), lambda id: 5000 if id in stalls else 50))
+    incidents = whylate.json("summary", run)["incidents"]
+    assert sorted(int(each["origin"]["id"]) for each in incidents) == list(stalls)
+    assert message(whylate, run, 430)["verdict"]["behind"] == "420"
+
+
+@pytest.mark.parametrize("stall_us", [0, 3000])
+def test_an_overload_is_one_pile_up_and_no_later_stall(whylate, scripted, stall_us):
+    arrivals = [*steady(1000), *range(100_000, 109_000, 30), *range(109_000, 200_000, 100)]
+    run = scripted(served(arrivals, lambda id: 50 + (stall_us if id == 1340 else 0)))
+    incidents = whylate.json("summary", run)["incidents"]
+    found = sorted((int(each["origin"]["id"]), each["pile_up"]) for each in incidents)
+    assert found == [(pytest.approx(1002, abs=3), True)] + [(1340, False)] * bool(stall_us)
+
+
 def test_a_pile_up_across_slices_is_told_as_on_one(whylate, scripted):
     dice = random.Random(1)
     rows = served(steady(24_000), lambda id: dice.randint(50, 150) // (2 if id < 7000 else 1))

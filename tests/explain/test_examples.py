@@ -363,3 +363,57 @@ def test_diff_fails_on_a_slow_part_of_a_run_but_not_on_one_stall(whylate, run, s
     before = run(repeated(usual.format(10), 1000))
     after = run(repeated(usual.format(10), 1000, **{f"n{n}": usual.format(50) for n in slow}))
     whylate("diff", before, after, "--fail", status=status)
+
+
+def test_a_request_without_its_optional_call_is_complete(whylate, run):
+    hits = {f"n{n}": "s/0/stage/receive/a s/2/stage/reply/a" for n in range(0, 40, 8)}
+    summary = whylate.json("summary", run(repeated(CALL, **hits)))
+    assert (summary["complete"], summary["doubts"]) == (40, [])
+
+
+def test_one_subscribers_end_does_not_cut_off_another(whylate, run):
+    view = "s/0/begin/publish/a v/2/stage/view.take/a v/5/end/view.done/a "
+    early = view + "l/1/stage/log.take/a l/3/stage/log.done/a"
+    late = view + "l/3/stage/log.take/a l/50/stage/log.done/a"
+    assert only(whylate, run(repeated(early, n7=late)), 700)["total_ns"] == 50 * MS
+
+
+def test_the_last_of_a_threads_declared_ends_counts(whylate, run):
+    text = "s/0/begin/publish/a s/2/end/view.done/a s/3/stage/log/a s/30/end/log.done/a"
+    message = only(whylate, run(repeated(text + " s/40/stage/idle/a")), 700)
+    assert path_of(message) == ["publish", "view.done", "log", "log.done"]
+
+
+@pytest.mark.parametrize("wrap", [1024, 2500])
+def test_a_late_subscriber_with_a_call_is_not_the_next_use_of_its_id(whylate, run, wrap):
+    """The second wrap comes only after the sample's end."""
+    lines, late_ms = [], wrap - 300
+    for n in range(2 * wrap):
+        sent = START + n * MS
+        lines.append(("source", sent, "stage", "publish", n % wrap))
+        for k in range(3):
+            at = sent + 1000 * (1 + (n + k) % 3) + (late_ms * MS if (n, k) == (900, 2) else 0)
+            call = 10**6 + 3 * n + k
+            lines += [
+                (f"sub{k}", at, "stage", "take", n % wrap),
+                (f"sub{k}", at + 100, "link", "-", n % wrap, call),
+                (f"db{k}", at + 10_000, "stage", "query", call),
+                (f"db{k}", at + 50_000, "stage", "rows", call),
+                (f"sub{k}", at + 60_000, "stage", "done", n % wrap),
+            ]
+    total = whylate.json("summary", run(sorted(lines, key=lambda line: line[1])))["total"]
+    assert (total["count"], total["max_ns"]) == (2 * wrap, late_ms * MS + 63_000)
+
+
+def test_the_calls_in_a_loops_turns_are_one_hop(whylate, run):
+    def turns(count):
+        words = ["s/0/stage/receive/a"]
+        for n, call in enumerate("bcdefghijklmnopqrstu"[:count]):
+            words += [f"s/{9 * n + 1}/stage/turn/a s/{9 * n + 1}/link/{call}/a"]
+            words += [f"d/{9 * n + 2}/stage/query/{call} d/{9 * n + 9}/stage/rows/{call}"]
+        return " ".join([*words, f"s/{9 * count + 1}/stage/reply/a"])
+
+    capture = run(repeated(turns(3), n7=turns(20)))
+    assert {hop["occurrence"] for hop in whylate.json("summary", capture)["hops"]} == {0}
+    for command in "summary", "explain":
+        assert "it took that hop 20 times" in whylate(command, capture).stdout

@@ -12,6 +12,7 @@ struct check {
     struct wly_budget budget;
     bool is_time;
     uint64_t measured, limit;
+    uint64_t measured_ps; /* 0 without picoseconds */
     bool has_failed;
 };
 
@@ -155,12 +156,15 @@ static bool measure(const struct wly_analysis *analysis, struct checks *checks)
     struct whylate_error error;
     for (struct check *check = checks->all.items;
          check && check < checks->all.items + checks->all.count; check++) {
-        if (summary->complete &&
-            wly_budget_measure(&check->budget, summary, &check->measured, &error) < 0) {
+        if (summary->complete && wly_budget_measure(&check->budget, summary, &check->measured,
+                                                    &check->measured_ps, &error) < 0) {
             wly_complain("%s: %s", whylate_reader_path(analysis->reader), error.message);
             return false;
         }
-        check->has_failed = !summary->complete || check->measured > check->limit;
+        bool is_exact = check->measured_ps && check->budget.limit_ps;
+        check->has_failed =
+            !summary->complete || (is_exact ? check->measured_ps > check->budget.limit_ps
+                                            : check->measured > check->limit);
     }
     return true;
 }
@@ -179,6 +183,10 @@ static void write_json(const struct wly_analysis *analysis, const struct checks 
         wly_json_bool(&json, "passed", !check->has_failed);
         wly_json_u64(&json, check->is_time ? "measured_ns" : "count", check->measured);
         wly_json_u64(&json, check->is_time ? "limit_ns" : "limit", check->limit);
+        if (check->measured_ps) {
+            wly_json_u64(&json, "measured_ps", check->measured_ps);
+            wly_json_u64(&json, "limit_ps", check->budget.limit_ps);
+        }
         wly_json_end_object(&json);
     }
     wly_json_end_array(&json);
@@ -202,10 +210,12 @@ static void print_text(const struct wly_analysis *analysis, const struct checks 
         wly_cell(&columns, "%s", check->name);
         wly_cell(&columns, "%s",
                  check->is_time
-                     ? (summary->complete ? wly_duration(check->measured).text : "nothing")
+                     ? (summary->complete ? wly_time(check->measured, check->measured_ps).text
+                                          : "nothing")
                      : wly_count(check->measured).text);
         wly_cell(&columns, "%s",
-                 check->is_time ? wly_duration(check->limit).text : wly_count(check->limit).text);
+                 check->is_time ? wly_time(check->limit, check->budget.limit_ps).text
+                                : wly_count(check->limit).text);
     }
     wly_print_columns(&columns, stdout);
     if (summary->period_count && (summary->periods->missed || summary->periods->given_ns)) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/waits.h"
 #include "import/table/table.h"
 
 #define MAX_VARIANTS 20000U /* of events, by the fields that rows fill */
@@ -155,7 +156,7 @@ static uint32_t number_of_name(struct wly_table *table, const char *name)
 static uint32_t find_stream(struct wly_table *table, const struct wly_row *row)
 {
     static const struct whylate_exact_clock picoseconds = {
-        .name = "ps", .period_num = 1, .period_den = 1000000000000, .phase_den = 1};
+        .name = WLY_TICK_CLOCK, .period_num = 1, .period_den = 1000000000000, .phase_den = 1};
     if (table->only_stream) {
         return table->only_stream - 1;
     }
