@@ -246,27 +246,6 @@ static bool follow_declared(struct chain *chain, const struct whylate_journey *j
     return longest != NULL;
 }
 
-/* As the late message's own hop between the same stages tells it, or 0. */
-static uint64_t usual_ns_of(const struct whylate_journey *journey,
-                            const struct whylate_backlog *backlog)
-{
-    for (size_t i = 0; i < journey->hop_count; i++) {
-        const struct whylate_hop *hop = &journey->hops[i];
-        if (hop->from_record->stream == hop->to_record->stream &&
-            strcmp(hop->from, backlog->from) == 0 && strcmp(hop->to, backlog->to) == 0) {
-            return hop->typical_ns;
-        }
-    }
-    return 0;
-}
-
-bool wly_backlog_is_a_pile_up(const struct whylate_journey *journey,
-                              const struct whylate_backlog *backlog)
-{
-    uint64_t usual_ns = backlog->same_journey ? 0 : usual_ns_of(journey, backlog);
-    return backlog->end_ns - backlog->start_ns < usual_ns + journey->verdict.excess_ns / 2;
-}
-
 /* In a pile-up no one piece of work stands out, so the step is the whole wait. */
 static void follow_backlog(struct chain *chain, const struct whylate_verdict *verdict,
                            struct whylate_step *step)
@@ -298,8 +277,8 @@ static void follow_backlog(struct chain *chain, const struct whylate_verdict *ve
         }
         return;
     }
-    follow(chain,
-           describe(chain, thread, is_pile_up ? 0 : usual_ns_of(chain->journey, backlog), step));
+    follow(chain, describe(chain, thread, is_pile_up ? 0 : wly_usual_ns_of(chain->journey, backlog),
+                           step));
     if (is_pile_up && step->cause == WHYLATE_CAUSE_UNKNOWN && step->tie == WHYLATE_TIE_AHEAD) {
         chain->count--;
     }

@@ -201,9 +201,7 @@ static void write_turns(FILE *out, const struct whylate_journey *journey)
         turns += hop->number == longest->number;
         ns += hop->number == longest->number ? hop->ns : 0;
     }
-    wly_print(out, "it took that hop %s times, for %s in all; a typical turn takes %s",
-              wly_count(turns).text, wly_duration(ns).text,
-              wly_time(longest->typical_ns, longest->typical_ps).text);
+    wly_print(out, "%s times, for %s in all", wly_count(turns).text, wly_duration(ns).text);
 }
 
 static void write_cause(FILE *out, const struct wly_analysis *analysis,
@@ -229,7 +227,10 @@ static void write_cause(FILE *out, const struct wly_analysis *analysis,
             "and %s",
             hop->from, hop->to);
     } else if (wly_blames_turns(verdict)) {
+        fputs("it took that hop ", out);
         write_turns(out, journey);
+        wly_print(out, "; a typical turn takes %s",
+                  wly_time(hop->typical_ns, hop->typical_ps).text);
     } else if (verdict->cause == WHYLATE_CAUSE_QUEUED) {
         write_queueing(out, analysis, journey);
     } else if (verdict->cause == WHYLATE_CAUSE_RETRY) {
@@ -459,6 +460,7 @@ char *wly_word_incident(const struct wly_analysis *analysis,
         wly_print(out, "%s%s", root->activity ? ", during " : "",
                   root->activity ? root->activity : "");
     } else if (origin->id == worst->id && wly_blames_turns(&worst->verdict)) {
+        fputs("a hop taken ", out);
         write_turns(out, worst);
     } else if (origin->cause == WHYLATE_CAUSE_AWAITING && stream->is_thread) {
         wly_print(out, "%s of awaiting at %s", time.text, stream->role);

@@ -416,4 +416,4 @@ def test_the_calls_in_a_loops_turns_are_one_hop(whylate, run):
     capture = run(repeated(turns(3), n7=turns(20)))
     assert {hop["occurrence"] for hop in whylate.json("summary", capture)["hops"]} == {0}
     for command in "summary", "explain":
-        assert "it took that hop 20 times" in whylate(command, capture).stdout
+        assert "20 times, for 140 ms in all" in whylate(command, capture).stdout
