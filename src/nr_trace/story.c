@@ -74,19 +74,26 @@ static void sort_in(struct nr_story *story, size_t place)
     frames[place] = frame;
 }
 
-/* Frames that came later are not ahead of it, wherever they lie: they overtake it. It queues
- * only if those ahead are being sent; while they wait for a first grant, so does it. */
-static void look_ahead(const struct nr_story *story, struct nr_open_frame *frame)
+/* Frames that came later are not ahead of it, wherever they lie: they overtake it. NULL if it has
+ * none ahead, and then it keeps the name of the last that was. */
+static const struct nr_open_frame *name_ahead(const struct nr_story *story,
+                                              struct nr_open_frame *frame)
 {
     for (const struct nr_open_frame *other = frame; other > story->frames.items;) {
         other--;
         if (other->number < frame->number) {
             frame->ahead = other->number;
-            frame->queued = other->hi > story->sent && (other->started || other->queued);
-            return;
+            return other;
         }
     }
-    frame->queued = false;
+    return NULL;
+}
+
+/* It queues only if those ahead are being sent; while they wait for a first grant, so does it. */
+static void look_ahead(const struct nr_story *story, struct nr_open_frame *frame)
+{
+    const struct nr_open_frame *other = name_ahead(story, frame);
+    frame->queued = other != NULL && other->hi > story->sent && (other->started || other->queued);
 }
 
 void wly_nr_story_arrive(struct nr_story *story, uint64_t ticks, int64_t number, int64_t lo,
@@ -212,21 +219,28 @@ static bool begin_silence_of(const struct nr_story *story, struct nr_open_frame 
     return true;
 }
 
-/* Once those ahead of a frame have been sent or purged, it no longer waits for them. */
+/* Once those ahead of a frame have been sent or purged, it no longer waits for them. Later frames
+ * that lie before it do not count, unless one of them has overtaken it. */
 static void end_queueing(const struct nr_story *story, uint64_t ticks)
 {
+    int64_t earliest = INT64_MAX; /* of the frames before it that have bytes to send */
     for (size_t i = 0; i < story->frames.count; i++) {
         struct nr_open_frame *frame = &story->frames.items[i];
         if (frame->hi <= story->sent) {
             continue;
         }
-        if (!frame->started && (frame->queued || frame->passed_by >= 0 ||
-                                story->after_block_ticks > frame->told_ticks)) {
+        bool is_clear = frame->passed_by >= 0 ? earliest == INT64_MAX : frame->number < earliest;
+        if (is_clear && !frame->started &&
+            (frame->queued || frame->passed_by >= 0 ||
+             story->after_block_ticks > frame->told_ticks)) {
             catch_up(story, frame, ticks);
             frame->queued = false;
             frame->passed_by = -1;
         }
-        return;
+        if (!story->is_reordered) {
+            return;
+        }
+        earliest = WLY_MIN(earliest, frame->number);
     }
 }
 
@@ -360,6 +374,13 @@ void wly_nr_story_leave(struct nr_story *story, uint64_t ticks, int64_t number)
         }
         size_t later = story->frames.items + --story->frames.count - frame;
         memmove(frame, frame + 1, later * sizeof *frame);
+        /* With classes a frame can be purged from the middle, and those before it are still there.
+         */
+        for (size_t i = 0; story->is_reordered && i < later; i++) {
+            if (frame[i].ahead == number) {
+                name_ahead(story, &frame[i]);
+            }
+        }
     }
 }
 
