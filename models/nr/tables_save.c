@@ -8,7 +8,10 @@
 
 #include <whylate/table.h>
 
+#include <errno.h>
 #include <math.h>
+#include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_COLUMNS = 32
@@ -104,6 +107,22 @@ static int save_frames(const struct saving *saving, const char *part, int direct
     return whylate_table_close(table, saving->error);
 }
 
+/* Without a downlink, the table of an earlier run must not pass for this one's. */
+static int save_downlink_frames(const struct saving *saving)
+{
+    if (saving->tables->dl) {
+        return save_frames(saving, ".dl-frames", WHYLATE_NR_DL);
+    }
+    char *path = wly_format_text("%s.dl-frames.%s", saving->stem, saving->format);
+    int status = 0;
+    if (unlink(path) < 0 && errno != ENOENT) {
+        status = wly_fail(saving->error, "%s: %s; it is of an earlier run, so remove it", path,
+                          strerror(errno));
+    }
+    free(path);
+    return status;
+}
+
 static const struct nr_tables *whole_of(const struct saving *saving)
 {
     return (const struct nr_tables *)saving->tables;
@@ -168,8 +187,7 @@ int whylate_nr_tables_save(const struct whylate_nr_tables *tables, const char *s
         save_rows(&saving, "", &wly_nr_event_columns, tables->events, tables->event_count) < 0 ||
         save_rows(&saving, ".samples", &wly_nr_sample_columns, tables->samples,
                   tables->sample_count) < 0 ||
-        save_frames(&saving, ".frames", WHYLATE_NR_UL) < 0 ||
-        (tables->dl && save_frames(&saving, ".dl-frames", WHYLATE_NR_DL) < 0) ||
+        save_frames(&saving, ".frames", WHYLATE_NR_UL) < 0 || save_downlink_frames(&saving) < 0 ||
         save_rows(&saving, ".summary", &wly_nr_summary_columns, tables->summaries,
                   tables->summary_count) < 0 ||
         save_causes(&saving) < 0 || save_meta(&saving) < 0;
