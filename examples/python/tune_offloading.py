@@ -16,6 +16,7 @@ Array = NDArray[Any]
 ENVS, STEPS = 64, 40
 SCENARIO: dict[str, Any] = {
     "snr_db": [2, 5, 8, 11, 14, 17, 20, 23],
+    "seed": 0,
     "control_step_ms": 50,
     "msg_sizes": [2000, 12000],
     "ul_grant_model": "bsr",

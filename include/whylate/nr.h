@@ -175,7 +175,8 @@ const struct whylate_nr_outcome *whylate_nr_outcomes(const struct whylate_nr *nr
                                                      size_t *count);
 
 /* Starts one env afresh while the clock runs on. WHYLATE_NR_ALL is a full reset, which also puts
- * the clock back to 0. Queued frames vanish; the channel inputs and the counters stay. */
+ * the clock back to 0. Queued frames vanish; the channel inputs and the counters stay, and UEs
+ * that velocities_mps has moved go back to where they were put. */
 int whylate_nr_reset(struct whylate_nr *nr, int env, struct whylate_error *error);
 
 /* Counters are named by number, from 0 until the name is NULL: "delivered", "tb_new", "nack"... */

@@ -15,11 +15,11 @@ static void drop_near_a_cell(const struct whylate_nr *nr, struct nr_ue *ue, uint
     const double *cell_m = nr->carrier.cell_m[nr_uniform_below(random, nr->info.cells)];
     double distance_m = nr->scenario->drop_radius_m * sqrt(nr_uniform(random));
     double angle = 2 * M_PI * nr_uniform(random);
-    ue->position_m[0] = cell_m[0] + distance_m * cos(angle);
-    ue->position_m[1] = cell_m[1] + distance_m * sin(angle);
+    ue->start_m[0] = cell_m[0] + distance_m * cos(angle);
+    ue->start_m[1] = cell_m[1] + distance_m * sin(angle);
 }
 
-/* Gives each UE the scenario's SNR or position, or else a random position. */
+/* Gives each UE the scenario's SNR or position, or else a random position. A reset follows. */
 void wly_nr_channel_place(const struct whylate_nr *nr, struct nr_env *env, uint64_t random)
 {
     const struct whylate_nr_scenario *scenario = nr->scenario;
@@ -33,7 +33,7 @@ void wly_nr_channel_place(const struct whylate_nr *nr, struct nr_env *env, uint6
             int in_list = (is_background ? index - nr->info.ues : index) % snr_db->count;
             fill_row(nr, nr_row(nr, env->given_snr_db, index), (float)snr_db->values[in_list]);
         } else if (!is_background && scenario->positions_m.count > 0) {
-            memcpy(ue->position_m, &scenario->positions_m.values[2 * index], sizeof ue->position_m);
+            memcpy(ue->start_m, &scenario->positions_m.values[2 * index], sizeof ue->start_m);
         } else {
             drop_near_a_cell(nr, ue, &random);
         }

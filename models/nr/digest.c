@@ -54,7 +54,8 @@ static void add_ue(uint64_t *hash, const struct nr_ue *ue)
     ADD(hash, ue->cell, ue->access, ue->wait, bits_of(ue->closed_loop_db), ue->tpc_slot,
         ue->last_active_slot, bits_of(ue->position_m[0]), bits_of(ue->position_m[1]), ue->a3_cell,
         ue->a3_slots, ue->resume_slot, ue->out_of_sync, ue->in_sync, ue->t310_slot, ue->t311_slot,
-        ue->reestablish_slot, ue->rach_attempts, ue->preamble_slot, ue->served_slot);
+        ue->reestablish_slot, ue->rach_attempts, ue->preamble_slot, ue->served_slot,
+        bits_of(ue->start_m[0]), bits_of(ue->start_m[1]));
 }
 
 static void add_reporter(uint64_t *hash, const struct nr_reporter *reporter)

@@ -60,8 +60,8 @@ int whylate_nr_set_positions(struct whylate_nr *nr, const float *positions_m, si
     for (size_t i = 0; i < ues; i++) {
         struct nr_env *env = &nr->envs[i / nr->info.ues];
         struct nr_ue *ue = &env->ues[i % nr->info.ues];
-        ue->position_m[0] = positions_m[count / ues * i];
-        ue->position_m[1] = positions_m[count / ues * i + 1];
+        ue->position_m[0] = ue->start_m[0] = positions_m[count / ues * i];
+        ue->position_m[1] = ue->start_m[1] = positions_m[count / ues * i + 1];
         ue->placed = true;
         ue->has_gains = false;
         env->channel_changed = true;

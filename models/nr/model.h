@@ -132,6 +132,7 @@ struct nr_ue {
     bool placed;    /* its channel comes from its position, not from given SNRs */
     bool has_gains; /* it is placed, but by given path gains */
     double position_m[2], waypoint_m[2];
+    double start_m[2]; /* where it was last put, and a reset puts it again */
     float path_gain_db[NR_MAX_CELLS];
     float snr[NR_DIRECTIONS][NR_MAX_CELLS]; /* linear, for interference */
 

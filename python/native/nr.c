@@ -22,11 +22,15 @@ static PyObject *none_unless_failed(int status, const struct whylate_error *erro
     return status < 0 ? wly_raise(error) : Py_NewRef(Py_None);
 }
 
-static struct whylate_nr_scenario *read_scenario(const char *path, PyObject *keys,
+/* The file overrides `seed`, and the keys override both. */
+static struct whylate_nr_scenario *read_scenario(const char *seed, const char *path, PyObject *keys,
                                                  struct whylate_error *error)
 {
     struct whylate_nr_scenario *scenario = whylate_nr_scenario_new();
-    int status = *path ? whylate_nr_scenario_load(scenario, path, error) : 0;
+    int status = whylate_nr_scenario_set(scenario, "seed", seed, error);
+    if (status == 0 && *path) {
+        status = whylate_nr_scenario_load(scenario, path, error);
+    }
     for (Py_ssize_t i = 0; status == 0 && i < PyList_Size(keys); i++) {
         const char *name;
         const char *value;
@@ -65,13 +69,14 @@ static PyObject *list_sites(const struct whylate_nr *nr)
 
 static PyObject *nr_new(PyObject *module WLY_UNUSED, PyObject *arguments)
 {
+    const char *seed;
     const char *path;
     PyObject *keys;
-    if (!PyArg_ParseTuple(arguments, "yO!", &path, &PyList_Type, &keys)) {
+    if (!PyArg_ParseTuple(arguments, "syO!", &seed, &path, &PyList_Type, &keys)) {
         return NULL;
     }
     struct whylate_error error;
-    struct whylate_nr_scenario *scenario = read_scenario(path, keys, &error);
+    struct whylate_nr_scenario *scenario = read_scenario(seed, path, keys, &error);
     struct whylate_nr *nr = scenario ? whylate_nr_new(scenario, &error) : NULL;
     keys = nr ? list_keys(scenario) : NULL;
     whylate_nr_scenario_free(scenario);

@@ -121,12 +121,15 @@ class Network:
     """
 
     def __init__(self, scenario: Path | None = None, /, **keys: object) -> None:
+        seed = str(keys.pop("_fallback_seed", 0))  # unless the file or a keyword has one
         table = keys.get("bler_table")
         if isinstance(table, (str, os.PathLike)) and os.path.exists(table):
             keys["bler_table"] = os.path.abspath(table)  # for a pickle that is loaded elsewhere
         pairs = [(name, _as_yaml(value)) for name, value in keys.items()]
         pairs.sort(key=lambda pair: pair[0] != "preset")
-        made = _native.nr_new(os.fsencode(os.path.abspath(scenario) if scenario else ""), pairs)
+        made = _native.nr_new(
+            seed, os.fsencode(os.path.abspath(scenario) if scenario else ""), pairs
+        )
         self._handle, self.envs, self.ues, self._rbgs, self.step_ns, sites, self._keys = made
         self.gnb_xy: NDArray[numpy.float64] = numpy.array(sites)
         self._lock = threading.RLock()  # a step runs without the interpreter's

@@ -7,6 +7,7 @@ In each step, every UE sends one frame of a size in msg_sizes, or none.
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
     feature is any of the step's arrays of [env, ue], or "age": the steps since the capture of the
     newest frame that was delivered, or with an edge of the command that the UE holds. NaN becomes
     -1. `reward` and `terminate` turn the step's arrays into one value for each env. Other keywords
-    are those of `Network`.
+    are those of `Network`, but a `seed` that is neither given nor in the scenario is drawn anew.
     """
 
     def __init__(
@@ -57,8 +58,9 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
         self._scenario, self._keys = scenario, {**keys, "envs": num_envs}
         self._episode_steps, self._features = episode_steps, features
         self._reward, self._terminate = reward, terminate
-        self.network = Network(scenario, **self._keys)
-        self.observations: Observations = {}  # of the last step, with "age"
+        # Gymnasium makes many envs from the same arguments, and they must not be one world.
+        self.network = Network(scenario, **self._keys, _fallback_seed=secrets.randbits(63))
+        self.observations: Observations = {}  # all that the last step or reset saw, with "age"
         self._check_features()
 
         ues, most = self.network.ues, numpy.finfo(numpy.float32).max
@@ -87,7 +89,11 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
 
     def _begin_episodes(self, mask: Array) -> None:
         self._newest[mask] = self._has_ended[mask] = 0
-        self._see(self.network._observe_start(), mask)
+        start = self.network._observe_start()
+        self._see(start, mask)
+        for name in start.keys() & self.observations.keys():
+            start[name][~mask] = self.observations[name][~mask]
+        self.observations = start
 
     def reset(
         self, *, seed: int | Sequence[int] | None = None, options: Info | None = None
@@ -103,12 +109,18 @@ class NetworkVectorEnv(VectorEnv[Array, Array, Array]):
                 seed = int(numpy.random.SeedSequence(seed).generate_state(1)[0])
             super().reset(seed=int(seed))
             self.network = Network(self._scenario, **{**self._keys, "seed": seed})
-        self._begin_episodes(numpy.ones(self.num_envs, bool) if mask is None else mask)
+        restarted = numpy.zeros(self.num_envs, bool)
+        restarted[slice(None) if mask is None else self.network._choose_envs(mask)] = True
+        self._begin_episodes(restarted)
         return self._seen.copy(), {}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
         """An env whose episode ended in the last step is reset in this one, whatever its action."""
         restarting = self._has_ended.copy()
+        if restarting.all():
+            self.network.reset(restarting)
+            self._begin_episodes(restarting)
+            return self._seen.copy(), numpy.zeros(self.num_envs), ~restarting, ~restarting, {}
         self.network.submit(Requests(numpy.where(restarting[:, None], 0, actions)))
         out = self.observations = self.network.step(None)
         numpy.maximum(self._newest, out.get("act_cap", out["newest"]), out=self._newest)

@@ -70,6 +70,34 @@ def test_an_episode_begins_with_true_observations():
     assert envs.step(numpy.ones((2, 2), int))[0][1].tolist() == first[1]
 
 
+def test_envs_differ_unless_they_are_given_a_seed(tmp_path):
+    def are_alike(**keys):
+        seen, _ = gymnasium.make_vec(NAME, 2, "sync", **keys).reset()
+        return (seen[0] == seen[1]).all()
+
+    (tmp_path / "seeded.yaml").write_text("seed: 0")
+    (tmp_path / "plain.yaml").write_text("ues: 3")
+    assert not are_alike() and not are_alike(scenario=tmp_path / "plain.yaml")
+    assert are_alike(seed=0) and are_alike(scenario=tmp_path / "seeded.yaml")
+
+
+def test_no_step_shows_between_episodes():
+    keys = {"snr_db": [20], "message_bytes": 100, "episode_steps": 2}
+    envs, actions = gymnasium.make_vec(NAME, 2, **keys), numpy.zeros((2, 1), int)
+
+    def clocks(steps):
+        return [envs.step(actions) and envs.observations["t"].tolist() for _ in range(steps)]
+
+    envs.reset(seed=1)
+    assert clocks(4) == [[0, 0], [1, 1], [-1, -1], [0, 0]]
+    assert envs.network.counters(env=0)["frames"] == 3
+    kept = envs.observations
+    envs.reset(options={"reset_mask": numpy.array([True, False])})
+    assert (kept["t"].tolist(), envs.observations["t"].tolist()) == ([0, 0], [-1, 0])
+    assert clocks(3) == [[0, 1], [1, -1], [-1, 0]]
+    assert envs.observations["age"].tolist() == [[0], [1]]
+
+
 def test_the_first_observation_is_of_the_new_channel_and_changes_nothing():
     keys = {"ues": 5, "n_cells": 3, "seed": 2}
     envs = gymnasium.make_vec(NAME, 4, features=["sinr_db", "serving_cell"], **keys)

@@ -8,6 +8,7 @@ import random
 from fractions import Fraction
 
 import numpy
+import pandas
 import pytest
 import whylate as wl
 from numpy.testing import assert_allclose, assert_array_equal
@@ -356,6 +357,61 @@ def test_a_partial_reset_leaves_the_other_envs_alone(chosen):
     assert outs[0]["t"].tolist() == [4, 0, 4]
     assert outs[0]["energy_cum_j"][1].tolist() == outs[0]["energy_j"][1].tolist()
     assert outs[0]["act_cap"][1].max() <= 0 and outs[0]["cap"][1].max() == 0
+
+
+@pytest.mark.parametrize("keys", [{}, {"positions_m": [[10, 0]]}])
+def test_a_reset_puts_moving_ues_back(keys):
+    net = nr.Network(envs=2, ues=1, velocities_mps=[[100, 30]], **SURE, **keys)
+
+    def walk(steps):
+        return [net.step(None)["sinr_db"][:, 0].tolist() for _ in range(steps)]
+
+    first = walk(4)
+    assert first[0][0] != first[2][0]
+    net.reset()
+    assert walk(3) == first[:3]
+    net.reset([0])
+    assert walk(1) == [[first[0][0], first[3][1]]]
+    given = net.step(None, positions_m=[40, 5])["sinr_db"][:, 0].tolist()
+    net = pickle.loads(pickle.dumps(net))
+    net.reset()
+    assert walk(1) == [given]
+
+
+def test_a_frame_queues_only_while_an_earlier_one_is_there(tmp_path):
+    """With classes, frames are purged from the middle of a queue, and later ones take its front."""
+    classes = {"scheduler": "qos", "qos_classes": 3, "qos_priority": [10, 50, 70]}
+    net = nr.Network(snr_db=[12, 16, 20, 24], control_step_ms=5, timeout_steps=4, **classes)
+    trace, draw = nr.SlotTrace.attach(net), random.Random(1)
+    for _ in range(200):
+        for _ in range(2):
+            sizes = draw.choices([0, 0, 30, 400, 2500], k=4)
+            net.submit(sizes, priority=draw.choices(range(3), k=4))
+        net.step()
+    trace.save(tmp_path / "run.csv")
+    frames, causes = trace.frames(), pandas.read_csv(tmp_path / "run.causes.csv")
+    causes["since_ms"] = causes.groupby("frame")["t_ms"].shift()
+    ended_ms = frames["end_ms"].fillna(math.inf)
+    earlier_ended_ms = ended_ms.groupby(frames["robot"]).transform(lambda ms: ms.cummax().shift())
+    # A block may hold nothing but bytes of purged frames, and then those are what is being sent.
+    blocks = trace.to_frame().drop(frames["tbs"].explode().dropna()).query("event == 'tb_new'")
+    of_purged = set(zip(blocks["robot"], blocks["t_ms"], strict=True))
+    waits = causes.query("record == 'wait.queued' and behind >= 0")
+    assert len(waits) > 500
+    slot_period_ms = 2.5  # the wait for the next uplink slot counts with what went before
+    for wait in waits.itertuples():
+        if not any(ue == wait.robot and wait.since_ms <= ms < wait.t_ms for ue, ms in of_purged):
+            assert wait.t_ms <= earlier_ended_ms[wait.frame] + slot_period_ms, wait
+            assert wait.since_ms <= ended_ms[wait.behind] + slot_period_ms, wait
+
+
+def test_saving_again_leaves_no_table_of_the_earlier_run(tmp_path):
+    for has_downlink in (True, False):
+        net = nr.Network(dl=has_downlink, message_bytes=100)
+        trace = nr.SlotTrace.attach(net)
+        net.step()
+        trace.save(tmp_path / "run.csv")
+        assert (tmp_path / "run.dl-frames.csv").exists() == has_downlink
 
 
 def test_a_checkpoint_resumes_bit_for_bit(tmp_path):
