@@ -3,7 +3,10 @@
 #include "collect/perf.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -15,6 +18,11 @@
  * with room for samples. */
 #define SWITCH_BUFFER_BYTES (256U << 10)
 #define LEAST_BUFFER_BYTES (16U << 10)
+
+/* A buffer that gets the switches of every task on its CPU fills at the host's pace. */
+#define MOST_BUFFER_BYTES (4U << 20)
+#define MOST_BYTES_OF_ALL_CPUS (64U << 20)
+
 #define LONGEST_RECORD_BYTES 96U /* with the notice of loss that may go before it */
 
 #define INITIAL_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
@@ -126,13 +134,37 @@ static int open_on_each_cpu(struct wly_perf *perf, const struct wly_cpus *cpus, 
     return result;
 }
 
+static bool may_lock_without_limit(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 && sets->effective & CAP_TO_MASK(CAP_IPC_LOCK);
+}
+
+/* Most of a limit is left for samples, wakers and calls. */
+static size_t wanted_bytes(const struct wly_perf *perf, const struct wly_cpus *cpus)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    uint64_t all_bytes = may_lock_without_limit()
+                             ? MOST_BYTES_OF_ALL_CPUS
+                             : WLY_MIN(limit.rlim_cur / 4, MOST_BYTES_OF_ALL_CPUS);
+    size_t bytes = SWITCH_BUFFER_BYTES;
+    while (perf->reach.sees_all_tasks && cpus->online.count && bytes < MOST_BUFFER_BYTES &&
+           2 * bytes * cpus->online.count <= all_bytes) {
+        bytes *= 2;
+    }
+    return bytes;
+}
+
 /* Other recorders of this user count towards the same limit on locked memory. Both sorts of buffer
  * shrink together, and at the last the faults go uncounted. */
 static int open_as_large_as_allowed(struct wly_perf *perf, const struct wly_cpus *cpus)
 {
-    for (size_t bytes = SWITCH_BUFFER_BYTES;; bytes /= 2) {
+    for (size_t bytes = wanted_bytes(perf, cpus);; bytes /= 2) {
         int result = open_on_each_cpu(perf, cpus, true, bytes);
-        int faults = result == 0 ? open_on_each_cpu(perf, cpus, false, bytes / 4) : result;
+        size_t fault_bytes = WLY_MIN(bytes, SWITCH_BUFFER_BYTES) / 4;
+        int faults = result == 0 ? open_on_each_cpu(perf, cpus, false, fault_bytes) : result;
         perf->reach.counts_faults = faults == 0;
         if (faults != -ENOMEM || bytes == LEAST_BUFFER_BYTES) {
             return result;

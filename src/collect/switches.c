@@ -17,6 +17,7 @@
 #define RUN_DELAY_ATTEMPTS 3U
 #define SWEEP_PERIOD_NS (2 * WLY_NS_PER_SECOND)
 #define POLICY_FRESH_NS (20 * WLY_NS_PER_MS) /* for a thread that only wakes from short blocks */
+#define NAMING_POLL_NS (WLY_NS_PER_MS / 5)
 #define QUOTA_FRESH_NS (250 * WLY_NS_PER_MS)
 #define LONGEST_THROTTLING_NS (2 * WLY_NS_PER_SECOND) /* a quota's period is at most a second */
 
@@ -480,7 +481,7 @@ uint64_t wly_switches_store(struct wly_switches *switches, uint64_t time_ns)
     if (threads->stored_ns > switches->swept_ns + SWEEP_PERIOD_NS) {
         forget_ended_threads(switches);
     }
-    uint64_t unnamed_ns = wly_lookout_store(switches->lookout);
+    uint64_t unnamed_ns = wly_lookout_store(switches->lookout, NULL);
     for (size_t i = 0; i < threads->tracks.count; i++) {
         wly_track_flush(threads->tracks.items[i]);
     }
@@ -534,6 +535,12 @@ void wly_switches_detach(struct wly_switches *switches, struct wly_drain *drain)
         return;
     }
     wly_lookout_detach(switches->lookout, track);
+    /* Names may take seconds, in which the kernel's buffers must not overflow. */
+    while (wly_lookout_is_naming(switches->lookout, track)) {
+        wly_sleep_ns(NAMING_POLL_NS);
+        wly_switches_poll(switches);
+        wly_lookout_store(switches->lookout, track);
+    }
     store_rest_of(switches, track);
     /* Otherwise its threads have ended, or go on after an exec with another track. */
     bool outlives_collector = wly_shared_is_alive(&drain->shared);

@@ -1,10 +1,12 @@
 """Hosts on which the kernel's records mean something else, or some of them are missing."""
 
+import ctypes
 import json
 import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -271,11 +273,81 @@ def test_a_refusal_names_the_capability_of_its_level(open_folder, build, root, l
 
 
 def test_switches_that_the_kernel_dropped_are_counted_and_given_as_the_reason(
-    open_folder, whylate, switches, text
+    open_folder, whylate, switches, text, unprivileged
 ):
     troubled = ["./troubled", "plain:20", "pause", "naps:7000", "pause", "plain:5"]
-    record_with_a_stop(open_folder, troubled)
+    record_with_a_stop(open_folder, troubled, before=unprivileged)
     answer = whylate.json("explain", open_folder / "run", "--id", 20)
     assert "unknown" in [each["cause"] for each in answer["messages"][0]["hops"][0]["causes"]]
     assert "the kernel dropped" in text()
     assert whylate.json("summary", open_folder / "run")["lost_switches"] > 1000
+
+
+@pytest.mark.parametrize(
+    ("limit_kib", "may_lock", "most_kib"), [(0, "+", 65536), (8192, "-", 2048)]
+)
+def test_buffers_for_all_tasks_are_as_large_as_may_be_locked(
+    open_folder, switches, root, limit_kib, may_lock, most_kib
+):
+    before = ["prlimit", f"--memlock={limit_kib * 1024}"]
+    before += ["setpriv", "--bounding-set=-ipc_lock"] if may_lock == "-" else []
+    script = "grep perf_event /proc/$PPID/maps"
+    command = [*before, "./whylate", "record", "-q", "-o", "run", "--", "sh", "-c", script]
+    lines = subprocess.check_output(command, cwd=open_folder, text=True).splitlines()
+    ranges = [line.split()[0].split("-") for line in lines]
+    kib = (
+        max(int(end, 16) - int(start, 16) - os.sysconf("SC_PAGESIZE") for start, end in ranges)
+        >> 10
+    )
+    fitting = [each for each in (512, 1024, 2048, 4096) if each * os.cpu_count() <= most_kib]
+    assert kib == max(fitting, default=256)
+
+
+def threads_named(pid, name):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return [task for task in tasks if (task / "comm").read_text() == name + "\n"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def await_sleeps(task, count):
+    def sleeps():
+        return int((task / "status").read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+    enough = sleeps() + count
+    wait_until(lambda: sleeps() >= enough)
+
+
+def test_no_switch_is_lost_while_the_last_stacks_are_named(
+    open_folder, whylate, switches, root, unprivileged
+):
+    """The threads that name are held, as by a large program's symbols. After the program's end, one
+    that does not record switches more often than the buffers hold, a part at a time."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    parts = 6
+    script = f"""./troubled plain:20 sleep:100 pause sleep:200 plain:5; exec 3<&0
+        env -u WHYLATE_DIR ./troubled pause {"naps:2000 pause " * parts} <&3 &"""
+    command = [*unprivileged, "./whylate", "record", "-q", "-o", "run", "--", "sh", "-c", script]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command, cwd=open_folder, **pipes) as recorder:
+        recorder.stdout.readline()
+        namers = [int(task.name) for task in threads_named(recorder.pid, "whylate-name")]
+        (collector,) = threads_named(recorder.pid, "whylate-collect")
+        for tid in namers:
+            assert ptrace(seize, tid, None, None) == ptrace(interrupt, tid, None, None) == 0
+            os.waitpid(tid, 0x40000000)  # __WALL
+        try:
+            for _ in range(parts + 1):
+                recorder.stdin.write(b"\n")
+                recorder.stdout.readline()
+                await_sleeps(collector, 3)
+        finally:
+            for tid in namers:
+                ptrace(detach, tid, None, None)
+    assert whylate.json("summary", open_folder / "run")["lost_switches"] == 0

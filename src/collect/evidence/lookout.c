@@ -482,9 +482,9 @@ bool wly_lookout_look(struct wly_lookout *lookout)
     return lookout->unconfirmed.count > 0;
 }
 
-uint64_t wly_lookout_store(struct wly_lookout *lookout)
+uint64_t wly_lookout_store(struct wly_lookout *lookout, const struct wly_track *ending)
 {
-    return wly_namer_store(lookout->namer, NULL);
+    return wly_namer_store(lookout->namer, ending);
 }
 
 bool wly_lookout_is_naming(const struct wly_lookout *lookout, const struct wly_track *track)
@@ -495,7 +495,6 @@ bool wly_lookout_is_naming(const struct wly_lookout *lookout, const struct wly_t
 void wly_lookout_detach(struct wly_lookout *lookout, struct wly_track *track)
 {
     serve_watches(lookout, track);
-    wly_namer_store(lookout->namer, track);
     wly_old_hops_forget(lookout->hops, lookout->threads, track);
     wly_lookout_forget_maps(lookout, track->drain->shared.area->process.pid);
 }

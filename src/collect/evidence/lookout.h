@@ -30,12 +30,13 @@ void wly_lookout_forget_maps(struct wly_lookout *lookout, uint32_t pid);
 bool wly_lookout_look(struct wly_lookout *lookout);
 void wly_lookout_confirm(struct wly_lookout *lookout);
 
-/* Stores what has been named. Returns the time of the earliest that has not, or UINT64_MAX. */
-uint64_t wly_lookout_store(struct wly_lookout *lookout);
+/* Stores what has been named, and hurries what belongs to `ending`, which may be NULL. Returns the
+ * time of the earliest that has not, or UINT64_MAX. */
+uint64_t wly_lookout_store(struct wly_lookout *lookout, const struct wly_track *ending);
 
 bool wly_lookout_is_naming(const struct wly_lookout *lookout, const struct wly_track *track);
 
-/* Waits until all the track's evidence is stored. */
+/* Looks no more. The track must last for as long as its evidence is being named. */
 void wly_lookout_detach(struct wly_lookout *lookout, struct wly_track *track);
 
 #endif

@@ -13,7 +13,6 @@
 #define PYTHONS_LOCK "Python's interpreter lock"
 
 #define NUDGE_PERIOD_NS (20 * WLY_NS_PER_MS)
-#define ENDING_POLL_NS (WLY_NS_PER_MS / 5)
 
 /* A tenth of a CPU that the program wants too. At idle priority it would have none for seconds, in
  * which it may hold the process's address space; and an ordinary user cannot raise it again. */
@@ -273,11 +272,9 @@ bool wly_namer_has_work_for(const struct wly_namer *namer, const struct wly_trac
 
 uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending)
 {
-    uint64_t needed = jobs_needed_by(namer, ending);
-    uint64_t named = 0;
-    while ((named = count_named(namer)) < needed) {
+    uint64_t named = count_named(namer);
+    if (named < jobs_needed_by(namer, ending)) {
         wake_workers(namer);
-        wly_sleep_ns(ENDING_POLL_NS);
     }
     for (; namer->stored < named; namer->stored++) {
         const struct job *job = &namer->jobs[namer->stored % QUEUE_GLIMPSES];

@@ -24,8 +24,8 @@ uint32_t wly_namer_lacks_maps_of(const struct wly_namer *namer);
 /* Whether any of the track's evidence is yet to be stored. */
 bool wly_namer_has_work_for(const struct wly_namer *namer, const struct wly_track *track);
 
-/* Stores what is named, after waiting for all that belongs to `ending`, which may be NULL. Returns
- * the earliest time among the rest, or UINT64_MAX. */
+/* Stores what is named, and hurries what belongs to `ending`, which may be NULL. Returns the
+ * earliest time among the rest, or UINT64_MAX. */
 uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending);
 
 #endif
