@@ -44,6 +44,13 @@ static inline enum wly_socket_doubt wly_final_doubt(const struct wly_request *re
     return !request->doubt && is_unframed ? WLY_MAY_BE_SEVERAL : request->doubt;
 }
 
+/* Short records of TLS 1.3 that may have been a request and a reply, at their times or 0. Nothing
+ * follows an alert, so what comes next tells. */
+struct wly_short_records {
+    uint64_t arrival_ns, read_ns, write_ns;
+    bool were_replies; /* some earlier ones on this connection */
+};
+
 struct wly_request_ref {
     struct wly_connection *connection;
     uint64_t id;
@@ -68,6 +75,7 @@ struct wly_connection {
     bool has_read_end;   /* the latest read gave the end of the stream, a reset or a TLS alert */
     bool was_shut_first; /* by the server, before it could know that the client left */
     struct wly_tls tls;
+    struct wly_short_records shorts;
     struct wly_request request;
 
     /* Of one to another server. It is multiplexed if it has had two callers at once. */

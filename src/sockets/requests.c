@@ -85,14 +85,19 @@ static size_t seen_bytes(const struct wly_received *received)
     return room < received->bytes ? room : received->bytes;
 }
 
+static bool is_between_requests(const struct wly_connection *connection)
+{
+    return !connection->request.id || connection->request.is_answered;
+}
+
 /* Those that are not of a TLS handshake or alert. */
 static size_t bytes_of_requests(struct wly_connection *connection,
                                 const struct wly_received *received)
 {
     struct wly_tls *tls = &connection->tls;
-    bool is_between = !connection->request.id || connection->request.is_answered;
-    if (!tls->phase && is_between && connection->requests < REQUESTS_BEFORE_TLS &&
-        received->buffers && wly_tls_is_hello(received->buffers->iov_base, seen_bytes(received))) {
+    if (!tls->phase && is_between_requests(connection) &&
+        connection->requests < REQUESTS_BEFORE_TLS && received->buffers &&
+        wly_tls_is_hello(received->buffers->iov_base, seen_bytes(received))) {
         tls->phase = WLY_TLS_HELLO;
         connection->request.id = 0; /* the server's hello is not more of the last reply */
     }
@@ -197,6 +202,70 @@ static void count_waiting(struct wly_request *request, int descriptor,
     request->waiting_bytes = matters ? queued_bytes(descriptor, SIOCINQ) : 0;
 }
 
+static void begin_answer(struct wly_connection *connection, int descriptor, uint64_t now_ns)
+{
+    struct wly_request *request = &connection->request;
+    struct wly_server_thread *thread = &wly_server_thread;
+    /* Without times of arrival, this is the moment to see that the client has not waited. */
+    if (!connection->has_arrivals && !connection->is_multiplexed && !connection->tls.phase &&
+        request->frame.extent != WLY_EXTENT_PART && queued_bytes(descriptor, SIOCINQ)) {
+        connection->is_multiplexed = true;
+        doubt(request, WLY_MAY_BE_PIPELINED);
+    }
+    uint64_t *answer = shared_answer(request);
+    if (answer) {
+        __atomic_store_n(answer, request->id, __ATOMIC_RELAXED);
+    }
+    wly_claim_calls(request);
+    if (thread->holds_latest) {
+        thread->holds_latest = false;
+        wly_request_stamp(request, WLY_AT_HANDLED, now_ns, NULL);
+    }
+    wly_request_attend(request);
+    request->is_answered = true;
+}
+
+static void take_short_request(struct wly_connection *connection)
+{
+    struct wly_short_records *shorts = &connection->shorts;
+    begin_request(connection, &(struct wly_received){0}, WLY_TLS_SHORT_BYTES, shorts->arrival_ns,
+                  shorts->read_ns, false);
+    __atomic_store_n(&connection->has_read_end, false, __ATOMIC_RELAXED);
+    shorts->read_ns = 0;
+}
+
+/* The server's short record, if one is held, was a reply; and the client's before it a request. */
+static void take_short_reply(struct wly_connection *connection)
+{
+    struct wly_short_records *shorts = &connection->shorts;
+    struct wly_request *request = &connection->request;
+    if (!shorts->write_ns) {
+        return;
+    }
+    if (shorts->read_ns && shorts->read_ns < shorts->write_ns) {
+        take_short_request(connection);
+        wly_request_stamp(request, WLY_AT_HANDLED, shorts->write_ns, NULL);
+    }
+    request->is_answered = shorts->were_replies = true;
+    request->reply_bytes += WLY_TLS_SHORT_BYTES;
+    wly_request_stamp(request, WLY_AT_REPLY, shorts->write_ns, NULL);
+    connection->was_shut_first = false;
+    shorts->write_ns = 0;
+}
+
+/* Called for each of the client's records that is not of the handshake. */
+static void weigh_short_records(struct wly_connection *connection, bool is_short,
+                                uint64_t arrival_ns, uint64_t now_ns)
+{
+    struct wly_short_records *shorts = &connection->shorts;
+    if (!is_short || (shorts->read_ns && shorts->read_ns < shorts->write_ns)) {
+        take_short_reply(connection);
+    }
+    shorts->read_ns =
+        is_short && (is_between_requests(connection) || shorts->write_ns) ? now_ns : 0;
+    shorts->arrival_ns = arrival_ns;
+}
+
 void wly_request_read(struct wly_connection *connection, int descriptor,
                       const struct wly_received *received)
 {
@@ -204,12 +273,16 @@ void wly_request_read(struct wly_connection *connection, int descriptor,
     bool is_within_record = connection->tls.left_bytes && connection->tls.is_in_data;
     learn_of_answer(request);
     uint64_t bytes = bytes_of_requests(connection, received);
+    uint64_t now_ns = wly_now_ns();
+    uint64_t arrival_ns = received->realtime_ns ? wly_arrival_ns(received->realtime_ns, now_ns) : 0;
+    if (connection->tls.phase && (bytes || connection->tls.has_short_record)) {
+        weigh_short_records(connection, !bytes, arrival_ns, now_ns);
+        connection->tls.has_short_record = false;
+    }
     __atomic_store_n(&connection->has_read_end, !bytes, __ATOMIC_RELAXED);
     if (!bytes) {
         return;
     }
-    uint64_t now_ns = wly_now_ns();
-    uint64_t arrival_ns = received->realtime_ns ? wly_arrival_ns(received->realtime_ns, now_ns) : 0;
     bool was_unfinished = request->frame.extent == WLY_EXTENT_PART;
     if (request->id) {
         take_frame(connection, received);
@@ -246,29 +319,6 @@ void wly_request_read(struct wly_connection *connection, int descriptor,
     }
 }
 
-static void begin_answer(struct wly_connection *connection, int descriptor, uint64_t now_ns)
-{
-    struct wly_request *request = &connection->request;
-    struct wly_server_thread *thread = &wly_server_thread;
-    /* Without times of arrival, this is the moment to see that the client has not waited. */
-    if (!connection->has_arrivals && !connection->is_multiplexed && !connection->tls.phase &&
-        request->frame.extent != WLY_EXTENT_PART && queued_bytes(descriptor, SIOCINQ)) {
-        connection->is_multiplexed = true;
-        doubt(request, WLY_MAY_BE_PIPELINED);
-    }
-    uint64_t *answer = shared_answer(request);
-    if (answer) {
-        __atomic_store_n(answer, request->id, __ATOMIC_RELAXED);
-    }
-    wly_claim_calls(request);
-    if (thread->holds_latest) {
-        thread->holds_latest = false;
-        wly_request_stamp(request, WLY_AT_HANDLED, now_ns, NULL);
-    }
-    wly_request_attend(request);
-    request->is_answered = true;
-}
-
 /* A subscriber's news and the late half of a reply look the same. */
 static void weigh_pause(struct wly_request *request, uint64_t now_ns)
 {
@@ -297,7 +347,7 @@ static bool is_unaware(const struct wly_connection *connection)
 /* What a server says as it closes an idle connection is not more of its last reply, and neither are
  * session tickets. */
 static bool is_of_the_reply(struct wly_connection *connection, struct wly_sent sent,
-                            bool was_unaware)
+                            const struct wly_writing *begun)
 {
     struct wly_request *request = &connection->request;
     bool may_time_out = request->frame.has_no_pushes && request->reply_bytes && !request->is_cut;
@@ -314,10 +364,18 @@ static bool is_of_the_reply(struct wly_connection *connection, struct wly_sent s
     }
     enum wly_tls_writing writing =
         wly_tls_take_written(&connection->tls, sent.first->iov_base, bytes);
-    if (writing == WLY_TLS_ALERTS) {
-        connection->was_shut_first |= was_unaware;
+    bool may_be_short_reply = writing == WLY_TLS_SHORT && begun->is_first && sent.bytes &&
+                              !__atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED);
+    if (may_be_short_reply && connection->shorts.were_replies) {
+        return true;
+    }
+    if (writing == WLY_TLS_ALERTS || writing == WLY_TLS_SHORT) {
+        connection->was_shut_first |= begun->was_unaware;
+        connection->shorts.write_ns = may_be_short_reply ? begun->began_ns : 0;
         return false;
     }
+    connection->was_shut_first &= !connection->shorts.write_ns;
+    connection->shorts.write_ns = 0; /* it was the first part of this reply */
     if (wly_tls_may_be_http2(&connection->tls)) {
         connection->is_multiplexed = true;
         doubt(request, WLY_MAY_BE_PIPELINED);
@@ -333,13 +391,13 @@ static bool is_of_the_reply(struct wly_connection *connection, struct wly_sent s
     return true;
 }
 
-struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor)
+static struct wly_writing begin_writing(struct wly_connection *connection, int descriptor,
+                                        uint64_t now_ns)
 {
     struct wly_request *request = &connection->request;
     if (!request->id) {
         return (struct wly_writing){0};
     }
-    uint64_t now_ns = wly_now_ns();
     bool is_first = !request->is_answered;
     bool was_unaware = is_first && is_unaware(connection);
     if (is_first) {
@@ -348,9 +406,48 @@ struct wly_writing wly_reply_begin(struct wly_connection *connection, int descri
         weigh_pause(request, now_ns);
     }
     request->write_began_ns = now_ns;
-    return (struct wly_writing){request->id, request->bytes,           request->reply_bytes,
-                                now_ns,      wly_final_doubt(request), is_first,
-                                was_unaware};
+    return (struct wly_writing){request->id,
+                                request->bytes,
+                                request->reply_bytes,
+                                now_ns,
+                                wly_final_doubt(request),
+                                is_first,
+                                was_unaware,
+                                false};
+}
+
+struct wly_writing wly_reply_begin(struct wly_connection *connection, int descriptor)
+{
+    struct wly_short_records *shorts = &connection->shorts;
+    uint64_t now_ns = wly_now_ns();
+    /* Some servers send two alerts in a row, but none reads between them. */
+    if (__atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED)) {
+        take_short_reply(connection);
+    }
+    /* A client that has left sent an alert, and this is more of the last reply. */
+    if (shorts->read_ns && !shorts->write_ns &&
+        (connection->request.is_cut || wly_has_client_left(descriptor))) {
+        shorts->read_ns = 0;
+    }
+    return shorts->read_ns ? (struct wly_writing){.began_ns = now_ns, .follows_short_read = true}
+                           : begin_writing(connection, descriptor, now_ns);
+}
+
+/* Whether a write shows that the client's short record was a request. */
+static bool answers_short_read(struct wly_connection *connection, struct wly_sent sent,
+                               uint64_t began_ns)
+{
+    struct wly_short_records *shorts = &connection->shorts;
+    enum wly_tls_writing writing =
+        sent.first ? wly_tls_take_written(&connection->tls, sent.first->iov_base,
+                                          sent.first->iov_len < sent.bytes ? sent.first->iov_len
+                                                                           : sent.bytes)
+                   : WLY_TLS_REPLY;
+    if (writing == WLY_TLS_SHORT) {
+        shorts->write_ns = began_ns;
+        __atomic_store_n(&connection->has_read_end, false, __ATOMIC_RELAXED);
+    }
+    return writing == WLY_TLS_REPLY;
 }
 
 /* A small write hands its bytes over at once. If it returns late, that is mostly because the client
@@ -367,6 +464,17 @@ static uint64_t handed_over_ns(int descriptor, const struct wly_writing *writing
 void wly_reply_end(struct wly_connection *connection, int descriptor,
                    const struct wly_writing *writing, struct wly_sent sent)
 {
+    struct wly_writing answer;
+    if (writing->follows_short_read) {
+        if (!connection || !connection->shorts.read_ns || !sent.bytes ||
+            !answers_short_read(connection, sent, writing->began_ns)) {
+            return;
+        }
+        take_short_request(connection);
+        wly_thread_take_up(connection);
+        answer = begin_writing(connection, descriptor, writing->began_ns);
+        writing = &answer;
+    }
     struct wly_request *request =
         connection && connection->request.id == writing->id ? &connection->request : NULL;
     uint64_t now_ns = wly_now_ns();
@@ -381,8 +489,7 @@ void wly_reply_end(struct wly_connection *connection, int descriptor,
         }
         return;
     }
-    if ((sent.bytes || sent.is_refused) &&
-        !is_of_the_reply(connection, sent, writing->was_unaware)) {
+    if ((sent.bytes || sent.is_refused) && !is_of_the_reply(connection, sent, writing)) {
         request->is_answered &= !writing->is_first;
         return;
     }
@@ -439,12 +546,20 @@ static enum wly_socket_stage ending_of(const struct wly_connection *connection, 
 void wly_request_close(struct wly_connection *connection, int descriptor)
 {
     struct wly_request *request = &connection->request;
+    /* After both sides' alerts, it would have had no reason to read on. */
+    if (connection->shorts.were_replies &&
+        __atomic_load_n(&connection->has_read_end, __ATOMIC_RELAXED)) {
+        take_short_reply(connection);
+    }
     bool may_lack_reply = !request->reply_bytes || request->is_cut || request->was_refused ||
                           request->may_have_only_tickets;
     if (request->id && may_lack_reply && request->forks == wly_forks &&
         !connection->is_being_written && !request->has_ended_unanswered) {
         enum wly_socket_stage ending = ending_of(connection, descriptor);
-        uint64_t now_ns = wly_now_ns();
+        /* Whether its short record was an alert or a reply, the server was done then. */
+        uint64_t now_ns = ending == WLY_AT_CLOSE && connection->shorts.write_ns
+                              ? connection->shorts.write_ns
+                              : wly_now_ns();
         if (ending != WLY_AT_CLOSE && request->is_at_reply) {
             /* A drop straight after an end would be that of another branch. */
             wly_request_stamp(request, WLY_AT_WRITE, now_ns, NULL);

@@ -28,7 +28,8 @@ struct wly_writing {
     uint64_t request_bytes, reply_bytes, began_ns;
     enum wly_socket_doubt doubt;
     bool is_first;
-    bool was_unaware; /* of the client's leaving, as far as can be seen */
+    bool was_unaware;        /* of the client's leaving, as far as can be seen */
+    bool follows_short_read; /* it has no id yet, but may be the reply to that */
 };
 
 struct wly_sent {

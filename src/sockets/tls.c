@@ -18,7 +18,7 @@ enum content {
 
 /* Of version 1.3, with the inner type and the tag. A client sends a certificate and its proof at
  * most, before Finished. */
-#define ALERT_BYTES 19U
+#define ALERT_BYTES (WLY_TLS_SHORT_BYTES - WLY_TLS_HEAD_BYTES)
 #define FINISHED_SHA256_BYTES 53U
 #define FINISHED_SHA384_BYTES 69U
 #define MOST_FINISHING_RECORDS 3U
@@ -132,6 +132,7 @@ static void begin_record(struct wly_tls *tls)
     tls->is_in_data = false;
     if (tls->phase >= WLY_TLS_OPEN_1_2) {
         tls->is_in_data = content == DATA && !is_alert(tls, tls->head);
+        tls->has_short_record |= content == DATA && !tls->is_in_data;
         if (tls->is_in_data) {
             weigh_data(tls, length);
         }
@@ -178,7 +179,8 @@ size_t wly_tls_take(struct wly_tls *tls, const uint8_t *bytes, size_t count)
         begin_record(tls);
         data_bytes += tls->is_in_data ? WLY_TLS_HEAD_BYTES : 0;
     }
-    tls->awaits_tickets |= was_shaking_hands && data_bytes && tls->phase == WLY_TLS_OPEN_1_3;
+    tls->awaits_tickets |= was_shaking_hands && (data_bytes || tls->has_short_record) &&
+                           tls->phase == WLY_TLS_OPEN_1_3;
     return data_bytes;
 }
 
@@ -188,7 +190,7 @@ static enum wly_tls_writing take_written_record(struct wly_tls *tls, const uint8
 {
     uint32_t length = length_in(head);
     if (is_alert(tls, head)) {
-        return WLY_TLS_ALERTS;
+        return head[0] == DATA ? WLY_TLS_SHORT : WLY_TLS_ALERTS;
     }
     tls->awaits_tickets &=
         tls->tickets ? length == tls->ticket_bytes : length <= LONGEST_TICKET_BYTES;
@@ -210,7 +212,7 @@ enum wly_tls_writing wly_tls_take_written(struct wly_tls *tls, const uint8_t *by
     size_t at = 0;
     while (writing != WLY_TLS_REPLY && at + WLY_TLS_HEAD_BYTES < count && is_a_head(bytes + at)) {
         enum wly_tls_writing record = take_written_record(tls, bytes + at);
-        writing = record == WLY_TLS_ALERTS ? writing : record;
+        writing = record == WLY_TLS_ALERTS || (record == WLY_TLS_SHORT && at) ? writing : record;
         at += WLY_TLS_HEAD_BYTES + length_in(bytes + at);
     }
     writing = at && at == count ? writing : WLY_TLS_REPLY;

@@ -9,6 +9,9 @@
 
 #define WLY_TLS_HEAD_BYTES 5U
 
+/* In version 1.3 an alert looks just like two bytes of data. Either is a "short" record. */
+#define WLY_TLS_SHORT_BYTES 24U
+
 enum wly_tls_phase {
     WLY_TLS_NONE,
     WLY_TLS_HELLO,
@@ -33,7 +36,8 @@ struct wly_tls {
     uint8_t head[WLY_TLS_HEAD_BYTES], head_bytes;
     uint8_t finishing_records;
     bool is_in_data;
-    uint32_t left_bytes; /* of the current record */
+    bool has_short_record; /* since the caller cleared this */
+    uint32_t left_bytes;   /* of the current record */
 
     uint8_t overhead_bytes; /* of a record's length, beyond its text */
     uint8_t data_records;   /* the client's first few */
@@ -50,6 +54,7 @@ struct wly_tls {
 enum wly_tls_writing {
     WLY_TLS_REPLY,
     WLY_TLS_ALERTS, /* such as that it closes */
+    WLY_TLS_SHORT,
     WLY_TLS_TICKETS,
     WLY_TLS_TICKETS_OR_REPLY
 };

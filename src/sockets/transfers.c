@@ -348,7 +348,7 @@ static void note_written(const struct transfer *transfer, struct wly_sent sent)
 {
     struct wly_connection *connection = transfer->connection;
     __atomic_fetch_add(&connection->written_bytes, sent.bytes, __ATOMIC_RELAXED);
-    if (transfer->writing.id && wly_enter()) {
+    if ((transfer->writing.id || transfer->writing.follows_short_read) && wly_enter()) {
         int saved_errno = errno;
         bool is_open = lock(transfer);
         wly_reply_end(is_open ? connection : NULL, transfer->descriptor, &transfer->writing, sent);

@@ -81,6 +81,10 @@ def tls(listener, certificate):
             while (request := secure.recv(65536)) not in (b"", b"goodbye"):
                 if request.startswith(b"PRI"):
                     secure.sendall(bytes(9 + 6 * 3 + 13))  # as long as HTTP/2's settings
+                elif request in (b"ok", b"say ok"):
+                    secure.sendall(b"ok")
+                elif request == b"zz":
+                    secure.sendall(work(b"sleep"))
                 elif b"unanswered" not in request:
                     secure.sendall(work(request))
             time.sleep(STALL_SECONDS)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -374,6 +375,51 @@ def test_tls_is_flagged_as_http2_by_what_it_does_and_not_by_an_offer(served, cer
     flags = [is_flagged for _, requests in cases for _, is_flagged in requests]
     assert ["pipelined" in row for row in replies] == flags
     assert served.doubts() == {"pipelined": 5, "framing_unknown": 8}
+
+
+@pytest.mark.parametrize("says_farewell", [True, False])
+def test_two_bytes_under_tls_are_no_alert(served, certificate, says_farewell):
+    talks = [
+        [b"hi"],
+        [b"hi", b"ping", b"zz", b"hi"],
+        [b"say ok", b"say ok", b"ping"],
+        [b"say ok", b"hi"],
+        [b"say ok"],
+        [b"ok"],
+        [b"ok", b"ok", b"ok"],
+        [b"ok", b"ping", b"say ok"],
+        [],
+    ]
+    sent = []
+    with running(served, "tls", certificate):
+        context = client_context(certificate, ssl.TLSVersion.TLSv1_3)
+        clients = [context.wrap_socket(served.connect()) for _ in talks]
+        for client, requests in zip(clients, talks, strict=True):
+            for request in requests:
+                client.sendall(request)
+                sent.append((client.getsockname()[1], len(request) + 22, len(client.recv(64)) + 22))
+        # All at once, since the server takes a while to close.
+        with ThreadPoolExecutor(len(clients)) as pool:
+            list(pool.map(lambda client: leave(client, says_farewell), clients))
+    ports = {row["id"]: int(row["peer"].split(":")[1]) for row in served.records("read")}
+    replies = served.records("reply")
+    seen = [(ports[row["id"]], row["request_bytes"], row["reply_bytes"]) for row in replies]
+    assert sorted(seen) == sorted(sent)
+    summary = served.summary()
+    assert summary["messages"] == summary["complete"] == len(sent)
+    assert served.doubts() == {"framing_unknown": len(sent)}
+    slow = served.message([id for id, port in ports.items() if port == sent[1][0]][2])
+    assert slow_hop(slow) == ("read", "handled") and slow["total_ns"] >= STALL_NS
+
+
+def leave(secure, says_farewell):
+    """Returns once the server has closed."""
+    with secure:
+        if says_farewell:
+            secure.unwrap()
+        secure.shutdown(socket.SHUT_WR)  # also ends the wrapping
+        while secure.recv(4096):
+            pass
 
 
 def test_an_unanswered_tls_request_is_not_complete_unless_the_server_closes_at_it(
