@@ -122,6 +122,10 @@ void wly_print_why_unknown(const struct wly_analysis *analysis)
     } else if (!has_switches && whylate_reader_property(analysis->reader, "format_version")) {
         wly_say(stdout,
                 "To tell running from preempted and blocked, record with `whylate record`.\n");
+    } else if (has_switches && whylate_reader_property(analysis->reader, "sockets_listened")) {
+        wly_say(stdout,
+                "A thread has no states from before it began to record. Where a server starts a "
+                "thread or a process for each connection, a request's wait for that is unknown.\n");
     }
 }
 

@@ -47,7 +47,7 @@ static char *detail_of(const struct wly_analysis *analysis, const struct whylate
         return wly_format_text("on CPU %d; %u migration%s; page faults are unknown: %s",
                                evidence->cpu, evidence->migrations,
                                wly_plural(evidence->migrations),
-                               refusal ? refusal : "the kernel's records have a gap");
+                               refusal ? refusal : "the kernel's records do not cover the hop");
     }
     if (cause == WHYLATE_CAUSE_RUNNING && evidence->cpu >= 0) {
         return wly_format_text("on CPU %d; %u migration%s and %u page fault%s in the hop",

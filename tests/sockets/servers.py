@@ -30,6 +30,15 @@ def each_client(listener, serve):
         threading.Thread(target=serve, args=listener.accept()[:1], daemon=True).start()
 
 
+def slow_to_start(listener):
+    """A connection whose request begins with "late" gets its thread only after a stall."""
+    while True:
+        client, _ = listener.accept()
+        if client.recv(4, socket.MSG_PEEK) == b"late":
+            time.sleep(STALL_SECONDS)
+        threading.Thread(target=serve_lines, args=[client], daemon=True).start()
+
+
 def serve_lines(client, answer=work):
     with client, contextlib.suppress(OSError):
         while request := client.recv(65536):

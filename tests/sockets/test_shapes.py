@@ -324,6 +324,18 @@ def test_no_call_is_given_to_the_wrong_request(served, backend):
     assert (served.summary()["complete"], served.doubts()) == (12, {})
 
 
+def test_a_wait_for_a_thread_to_be_started_is_unknown_with_its_reason(served, switches):
+    with running(served, "slow_to_start"), served.connect() as first:
+        warm_up(first)
+        with served.connect() as second:
+            ask(second, b"late request\n")
+    message = served.message_of(len(b"late request\n"))
+    causes = {each["cause"]: each["ns"] for each in message["hops"][0]["causes"]}
+    assert causes["unknown"] >= STALL_NS
+    text = served.whylate("explain", served.capture, "--id", message["id"]).stdout
+    assert "a request's wait for that is unknown" in " ".join(text.split())
+
+
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
     path = tmp_path_factory.mktemp("tls") / "both.pem"
