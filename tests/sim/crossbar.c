@@ -1,8 +1,8 @@
 /*
  * crossbar STYLE DIRECTORY: three sources, a switch and three sinks, for test_untried.py.
  *
- * Every style moves the same packets at the same edges, and differs only in what the switch shows
- * of why it leaves one. The sinks' stalls overlap, and sink 2 stops for good near the end. The
+ * Every style moves the same packets at the same edges, and differs only in what the units show
+ * of why they leave one. The sinks' stalls overlap, and sink 2 stops for good near the end. The
  * program prints, for each edge at which a head is left: its id, the edge, its output, and why.
  */
 #include <inttypes.h>
@@ -48,7 +48,7 @@ static void source_tick(struct whylate_unit *unit, void *state)
         whylate_unit_record(unit, issue, first + source->issued++, NULL);
     }
     const struct packet packet = {mix(first + source->sent) % WAYS, first + source->sent};
-    if (source->sent < source->issued && whylate_port_can_send(source->port)) {
+    if (source->sent < source->issued && (is("trying") || whylate_port_can_send(source->port))) {
         source->sent += whylate_port_send_as(source->port, packet.id, &packet);
     }
 }

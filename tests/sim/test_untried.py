@@ -72,3 +72,13 @@ def test_a_sources_queue_is_followed_when_the_trace_ends(whylate, crossbar):
     last = [r["id"] for r in issued if r["event"] == "issue"][-10]
     stuck = whylate.json("explain", run, "--id", last)["messages"][0]
     assert (stuck["chain"][0]["cause"], stuck["root"]["role"]) == ("queued", "sink2")
+
+
+def test_a_source_that_asks_is_refused_as_long_as_one_that_tries(whylate, program, tmp_path):
+    cycles = {}
+    for style in ("polling", "trying"):
+        program("tests/crossbar")(style, tmp_path / style)
+        found = whylate.json("stats", tmp_path / style)["dumps"][0]["statistics"]
+        cycles[style] = [found[f"source{n}->switch.refusedCycles"]["value"] for n in range(3)]
+    assert cycles["polling"] == cycles["trying"]
+    assert min(cycles["trying"]) > 500

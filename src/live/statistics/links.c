@@ -17,6 +17,7 @@ struct link {
     bool has_refused;
     uint64_t refused_id, refused_since;
     uint64_t written_until;
+    uint32_t sender, receiver; /* streams plus 1, once they are known */
 };
 
 struct wly_link_meaning wly_link_meaning_of(const struct whylate_event *event)
@@ -28,7 +29,8 @@ struct wly_link_meaning wly_link_meaning_of(const struct whylate_event *event)
         .step = wly_link_step_of(event),
         .is_wait = is_wait,
         .is_backpressure = strcmp(event->cause, wly_wait_cause_name(WLY_WAIT_BACKPRESSURE)) == 0,
-        .is_in_flight = is_wait && cause == WLY_WAIT_IN_FLIGHT};
+        .is_in_flight = is_wait && cause == WLY_WAIT_IN_FLIGHT,
+        .is_queued = is_wait && cause == WLY_WAIT_QUEUED};
 }
 
 static struct wly_statistic *add(const struct wly_link_tallies *tallies, const struct link *link,
@@ -125,8 +127,13 @@ static void count_wait(const struct wly_link_tallies *tallies, struct wly_link_m
         link->stall_cycles->total.whole_sum += until - since;
     }
     link = wly_map_get_pointer(&tallies->links, values[WLY_WAIT_ON], input);
-    if (link && meaning.is_backpressure && (record->id || values[WLY_WAIT_LINK] != WLY_NO_LINK)) {
+    if (link && meaning.is_backpressure &&
+        (record->id || values[WLY_WAIT_LINK] != WLY_NO_LINK || values[WLY_WAIT_OPEN])) {
         count_refusal(link, (struct stretch){since, until});
+    } else if (link && meaning.is_queued && values[WLY_WAIT_LINK] == WLY_NO_LINK &&
+               link->sender == record->stream + 1 && link->receiver != link->sender) {
+        /* In the queue of a sender that asks for room first. It was next from the last write on. */
+        count_refusal(link, (struct stretch){WLY_MAX(since, link->written_until), until});
     }
     link = wly_map_get_pointer(&tallies->refused, record->id, record->stream);
     if (link) {
@@ -153,6 +160,7 @@ static void follow_refusal(struct wly_link_tallies *tallies, struct link *link,
         }
         link->has_refused = false;
         link->written_until = record->ticks + 1;
+        link->sender = record->stream + 1;
     }
 }
 
@@ -182,6 +190,7 @@ void wly_link_tallies_count(struct wly_link_tallies *tallies, struct wly_link_me
     }
     if (meaning.step == WLY_LINK_LEFT) {
         const long double cycle_ns = 1e9L * stream->clock->period_num / stream->clock->period_den;
+        link->receiver = record->stream + 1;
         link->transfers->total.count++;
         link->throughput->cycle_ns = cycle_ns;
         occupancy->area += link->refused_cycles ? 0 : cycle_ns; /* valid is set in that cycle too */

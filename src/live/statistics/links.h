@@ -12,6 +12,7 @@ struct wly_link_meaning {
     bool is_wait;
     bool is_backpressure;
     bool is_in_flight;
+    bool is_queued;
 };
 
 /* Set the first two, and zero the rest. */
