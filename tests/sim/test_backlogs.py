@@ -67,3 +67,31 @@ def test_a_backlog_stays_downstream_of_its_stall(whylate, tmp_path):
         ("receiver of a", 14),
         ("receiver of b", 8),
     ]
+
+
+@pytest.mark.parametrize(
+    ("way_in", "way_out", "others", "units"),
+    [
+        (["t.mux.a_in"], ["t.mux.out"], ["t.mux.b_in"], ["t.mux", "receiver of out"]),
+        (["t.cpu_in"], ["t.mem_out"], [], ["t", "receiver of mem_out"]),
+        (
+            ["t.cpu.out", "t.hub.north_in"],
+            ["t.hub.east_out", "t.mac.in"],
+            ["t.hub.north_out"],
+            ["t.hub", "t.mac"],
+        ),
+        (["t.fifo_in"], ["t.fifo_out"], ["t.mac_in"], ["t.fifo", "receiver of fifo_out"]),
+    ],
+)
+def test_the_name_of_a_port_makes_no_unit(whylate, tmp_path, way_in, way_out, others, units):
+    """The output stalls, and the input with it. The last case does name parts of a module."""
+    signals = {}
+    for names, begin in ((way_in, 104), (way_out, 100)):
+        for name in names:
+            signals[f"{name}_valid"] = [50 <= n < 300 for n in range(400)]
+            signals[f"{name}_ready"] = [not begin <= n < 2 * begin for n in range(400)]
+    for name in others:
+        signals[f"{name}_valid"] = signals[f"{name}_ready"] = [n == 10 for n in range(400)]
+    vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
+    [worst] = whylate.json("explain", vcd)["messages"]
+    assert [step["role"] for step in worst["verdict"]["chain"]] == units

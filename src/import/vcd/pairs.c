@@ -187,6 +187,8 @@ static void place_pair(struct wly_waveform *waveform, struct wly_vcd_pair *pair,
         by_name = by_name == WLY_INWARD ? WLY_OUTWARD : WLY_INWARD;
     }
     pair->direction = by_marker ? by_marker : by_name ? by_name : by_type;
+    pair->module = module;
+    pair->module_unit = unit_of(waveform, module, "");
     pair->unit = unit_of(waveform, module, by_marker || !by_name ? "" : bus);
 }
 

@@ -25,8 +25,13 @@ static const struct wly_vcd_pair *innermost(const struct wly_waveform *waveform,
     return found;
 }
 
+struct ends {
+    const struct wly_vcd_pair *sender, *receiver;
+};
+
 /* Where only one end shows its direction, a scope beside it that has the wires is the other. */
-static void find_ends(const struct wly_waveform *waveform, struct wly_vcd_channel *channel)
+static struct ends find_ends(const struct wly_waveform *waveform,
+                             const struct wly_vcd_channel *channel)
 {
     const struct wly_vcd_pair *sender = innermost(waveform, channel, WLY_OUTWARD, NULL);
     const struct wly_vcd_pair *receiver = innermost(waveform, channel, WLY_INWARD, NULL);
@@ -35,10 +40,94 @@ static void find_ends(const struct wly_waveform *waveform, struct wly_vcd_channe
     } else if (receiver && !sender) {
         sender = innermost(waveform, channel, WLY_UNDIRECTED, receiver);
     }
-    channel->sender = channel->pair.sender ? channel->pair.sender : sender ? sender->unit : NULL;
-    channel->receiver = channel->pair.receiver ? channel->pair.receiver
-                        : receiver             ? receiver->unit
-                                               : NULL;
+    return (struct ends){sender, receiver};
+}
+
+/* What the channels show of a unit. An AXI response counts on the side of its request. */
+enum {
+    TAKES = 1,
+    GIVES = 2,
+    BOTH_SIDES = TAKES | GIVES,
+    LEADS_INSIDE = 4, /* to or from something else in its module */
+    LEADS_OUTSIDE = 8,
+    HAS_PARTS = 16
+};
+
+static void add_traits(struct wly_map *traits, const char *unit, uint64_t added)
+{
+    wly_map_put(traits, (uintptr_t)unit, 0, wly_map_get(traits, (uintptr_t)unit, 0) | added);
+}
+
+static void note_end(const struct wly_waveform *waveform, struct wly_map *traits,
+                     const struct wly_vcd_channel *channel, const struct wly_vcd_pair *end,
+                     const struct wly_vcd_pair *other_end)
+{
+    const bool is_response = end->part == WLY_AXI_R || end->part == WLY_AXI_B;
+    uint64_t found = (end->direction == WLY_INWARD) != is_response ? TAKES : GIVES;
+    if (other_end && wly_vcd_is_within(&waveform->design, other_end->scope, end->module)) {
+        found |= LEADS_INSIDE;
+    }
+    for (size_t i = 0; i < channel->pairs.count; i++) {
+        const struct wly_vcd_pair *pair = &waveform->pairs.items[channel->pairs.items[i]];
+        if (!pair->is_given && !wly_vcd_is_within(&waveform->design, pair->scope, end->module)) {
+            found |= LEADS_OUTSIDE;
+        }
+    }
+    add_traits(traits, end->unit, found);
+}
+
+/* "fifo_in" and "fifo_out" may be the sides of a part of the module. But "north_in" and "north_out"
+ * that lead out of it are its own ports, and so may be an "a_in" that has no "a_out". */
+static bool may_be_ports(uint64_t traits)
+{
+    return !(traits & LEADS_INSIDE) &&
+           (traits & LEADS_OUTSIDE || (traits & BOTH_SIDES) != BOTH_SIDES);
+}
+
+static struct wly_map find_traits(const struct wly_waveform *waveform)
+{
+    struct wly_map traits = {0};
+    for (size_t i = 0; i < waveform->channels.count; i++) {
+        const struct wly_vcd_channel *channel = &waveform->channels.items[i];
+        const struct ends ends = find_ends(waveform, channel);
+        if (ends.sender) {
+            note_end(waveform, &traits, channel, ends.sender, ends.receiver);
+        }
+        if (ends.receiver) {
+            note_end(waveform, &traits, channel, ends.receiver, ends.sender);
+        }
+    }
+    for (size_t i = 0; i < waveform->pairs.count; i++) {
+        const struct wly_vcd_pair *pair = &waveform->pairs.items[i];
+        const uint64_t own = wly_map_get(&traits, (uintptr_t)pair->unit, 0);
+        if (own && may_be_ports(own)) {
+            add_traits(&traits, pair->module_unit, own & BOTH_SIDES);
+        } else if (own && pair->unit != pair->module_unit) {
+            add_traits(&traits, pair->module_unit, HAS_PARTS);
+        }
+    }
+    return traits;
+}
+
+static const char *unit_at(const struct wly_map *traits, const struct wly_vcd_pair *end)
+{
+    if (!end) {
+        return NULL;
+    }
+    const uint64_t own = wly_map_get(traits, (uintptr_t)end->unit, 0);
+    const uint64_t module = wly_map_get(traits, (uintptr_t)end->module_unit, 0);
+    const bool is_port = may_be_ports(own) &&
+                         (own & LEADS_OUTSIDE || (module & (BOTH_SIDES | HAS_PARTS)) == BOTH_SIDES);
+    return is_port ? end->module_unit : end->unit;
+}
+
+static void name_ends(const struct wly_waveform *waveform, const struct wly_map *traits,
+                      struct wly_vcd_channel *channel)
+{
+    const struct ends ends = find_ends(waveform, channel);
+    channel->sender = channel->pair.sender ? channel->pair.sender : unit_at(traits, ends.sender);
+    channel->receiver =
+        channel->pair.receiver ? channel->pair.receiver : unit_at(traits, ends.receiver);
     if (channel->sender == channel->receiver && !channel->pair.is_given) {
         channel->receiver = NULL; /* the unit only passes the wires through */
     }
@@ -90,9 +179,11 @@ void wly_vcd_assign_units(struct wly_waveform *waveform)
 {
     struct wly_vcd_channel *channels = waveform->channels.items;
     const size_t count = waveform->channels.count;
+    struct wly_map traits = find_traits(waveform);
     for (size_t i = 0; i < count; i++) {
-        find_ends(waveform, &channels[i]);
+        name_ends(waveform, &traits, &channels[i]);
     }
+    wly_map_free(&traits);
     share_ends(waveform, false);
     share_ends(waveform, true);
     for (size_t i = 0; i < count; i++) {

@@ -50,7 +50,9 @@ struct wly_vcd_pair {
     enum wly_axi_part part;
     const char *bus;  /* what the five parts of an AXI bus share */
     uint32_t request; /* the pair that this one answers; for W, its AW */
-    const char *unit;
+    uint32_t module;  /* the scope, or the one around its bundle */
+    const char *unit; /* the module's path, or that of a part of it that the names suggest */
+    const char *module_unit;
     enum wly_direction direction; /* as seen by that unit */
     uint32_t channel;
 
