@@ -72,7 +72,8 @@ static void add_time(struct table *table, const struct wly_journey_row *row)
     if (row->kind == WLY_ROW_HOP && wly_hop_slots(reader, hop, &slots) && hop->ns) {
         wly_cell(&table->columns, "%s (%.12g slot%s)", time.text, round(slots * 100) / 100,
                  slots == 1 ? "" : "s");
-    } else if (row->kind == WLY_ROW_HOP && wly_hop_cycles(reader, hop, &cycles) && cycles) {
+    } else if (row->kind == WLY_ROW_HOP && wly_hop_cycles(reader, hop, &cycles) && cycles &&
+               !whylate_reader_property(reader, "times_are")) {
         wly_cell(&table->columns, "%s (%" PRIu64 " %s cycle%s)", time.text, cycles,
                  whylate_reader_stream(reader, hop->to_record->stream)->clock->name,
                  wly_plural(cycles));

@@ -59,6 +59,7 @@ def test_the_published_sample(data, whylate, journeys, counts):
     assert (retired["id"], retired["total_ns"]) == ("0", 2)
     assert [hop["to"] for hop in retired["hops"]] == ["F", "X", "retired"]
     assert "message 0 took 2 cycles" in whylate("explain", sample).stdout
+    assert "CPU cycle" not in whylate("explain", sample).stdout
 
 
 def test_stages_and_stalls_are_those_planted(tmp_path, whylate, journeys, counts):
