@@ -95,3 +95,19 @@ def test_the_name_of_a_port_makes_no_unit(whylate, tmp_path, way_in, way_out, ot
     vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
     [worst] = whylate.json("explain", vcd)["messages"]
     assert [step["role"] for step in worst["verdict"]["chain"]] == units
+
+
+@pytest.mark.parametrize(("has_gaps", "root"), [(True, "t.node"), (False, "receiver of tx")])
+def test_a_stall_that_outlasts_an_output_is_not_put_on_it(whylate, tmp_path, has_gaps, root):
+    """With gaps, the node sends whether or not it receives. Without, it drains a buffer first."""
+    signals = {
+        "t.node.rx_valid": [50 <= n < 400 for n in range(500)],
+        "t.node.rx_ready": [not 130 <= n < 330 for n in range(500)],
+        "t.node.tx_valid": [100 <= n <= 250 or n % 4 == 0 or not has_gaps for n in range(500)],
+        "t.node.tx_ready": [not 100 <= n < 250 for n in range(500)],
+    }
+    vcd = write_vcd(tmp_path / "a", {"t.clk": (10, signals)})
+    [worst] = whylate.json("explain", vcd)["messages"]
+    assert worst["total_ns"] == 2000
+    assert worst["verdict"]["root"]["role"] == root
+    assert worst["verdict"]["root"]["cycles"] == (200 if has_gaps else 150)

@@ -10,6 +10,9 @@
 /* Shorter stalls end together by chance. */
 #define LEAST_TELLING_LAGS 3U
 
+/* An output that goes idle and starts again this often does not depend on a stalled input. */
+#define LEAST_RESTARTS 3U
+
 #define NO_OUTPUT SIZE_MAX
 #define UNSHOWN (SIZE_MAX - 1)
 
@@ -33,7 +36,8 @@ struct suspect {
     uint64_t moved_at;
     bool was_idle, was_in_use;
     uint64_t closed_edges, closed_at; /* at which it had neither valid nor ready; the last's time */
-    bool is_closed;
+    bool is_closed, is_idle;
+    uint64_t restarts; /* from idle, since the longest overlap */
 
     /* When the stall has ended. */
     bool has_just_moved, was_released, is_on_route;
@@ -248,6 +252,11 @@ static void watch_outputs(const struct wly_vcd_blockers *blockers, struct wire *
             now - output->stalled_at <= lag_between(wire, output)) {
             add_edge(&suspect->all, stall, output);
         }
+        suspect->restarts =
+            suspect->all.longest_until > stall->end.ticks
+                ? 0
+                : suspect->restarts + (suspect->is_idle && output->latest != WLY_VCD_IDLE);
+        suspect->is_idle = output->latest == WLY_VCD_IDLE;
     }
     stall->previous_ticks = stall->end.ticks;
     stall->edges += goes_on;
@@ -270,12 +279,23 @@ static void push_part(const struct wly_vcd_blockers *blockers, const struct stal
     }
 }
 
+/* The output went back to its traffic, and the input stood on: they may have met by chance. */
+static bool has_outlasted(const struct stall *stall, const struct suspect *suspect)
+{
+    const uint64_t end = stall->end.ticks;
+    return suspect->restarts >= LEAST_RESTARTS &&
+           end - WLY_MIN(end, suspect->all.longest_until) >= (end - stall->first.ticks) / 4 &&
+           suspect->all.longest_until - suspect->all.longest_since >=
+               (uint64_t)LAG_CYCLES * LEAST_TELLING_LAGS;
+}
+
 /* The output gets the stretch in which it was mostly stalled, and the receiver the rest. */
 static void push_stall(const struct wly_vcd_blockers *blockers, const struct stall *stall,
                        size_t output, bool is_open)
 {
     const uint64_t first = stall->first.ticks;
     const uint64_t end = stall->end.ticks;
+    output = output < UNSHOWN && has_outlasted(stall, &stall->suspects[output]) ? UNSHOWN : output;
     if (output >= UNSHOWN || stall->suspects[output].ended.edges == 0) {
         push_part(blockers, stall, first, end, output == UNSHOWN ? WLY_UNSHOWN_LINK : WLY_NO_LINK,
                   is_open);
