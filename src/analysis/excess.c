@@ -120,10 +120,10 @@ static void follow_backlog(struct whylate_journey *journey)
     }
 }
 
-/* The turns of a loop are one part, whose `place` is the longest of them. Returns how many parts.
- */
+/* The turns of a loop are one part if `joins_turns`, and its `place` is the longest of them.
+ * Returns how many parts. */
 static size_t list_parts(struct whylate_journey *journey, const struct wly_tally *baseline,
-                         struct wly_part_of_path *parts)
+                         bool joins_turns, struct wly_part_of_path *parts)
 {
     const struct wly_term *terms = baseline->vocabulary->terms.items;
     struct whylate_hop *hops = (struct whylate_hop *)journey->hops;
@@ -137,7 +137,7 @@ static size_t list_parts(struct whylate_journey *journey, const struct wly_tally
         hops[i].is_rare = !typical;
         hops[i].typical_ns = typical ? typical->typical_ns : 0;
         hops[i].typical_ps = typical && baseline->has_ps ? typical->typical_span : 0;
-        size_t at = typical ? count - WLY_MIN(count, PARTS_SEARCHED) : count;
+        size_t at = typical && joins_turns ? count - WLY_MIN(count, PARTS_SEARCHED) : count;
         while (at < count && parts[at].typical != typical) {
             at++;
         }
@@ -165,8 +165,14 @@ void wly_journey_judge(struct whylate_journey *journey, const struct wly_tally *
         return;
     }
     struct wly_part_of_path *parts = wly_allocate(journey->hop_count, sizeof *parts);
-    size_t count = list_parts(journey, baseline, parts);
-    wly_share_excess(parts, count, journey->status == WHYLATE_COMPLETE ? kind : NULL, 1);
+    /* The only journey of a kind is its own typical one, however its loops' turns differ. */
+    bool is_alone =
+        kind && journey->status == WHYLATE_COMPLETE && whylate_histogram_count(kind->times.ns) == 1;
+    size_t count = list_parts(journey, baseline, !is_alone, parts);
+    wly_share_excess(parts, count, kind, 1);
+    for (size_t i = 0; is_alone && i < count; i++) {
+        parts[i].excess = 0;
+    }
     struct wly_part_of_path worst = parts[0];
     for (size_t i = 1; i < count; i++) {
         bool is_longer = parts[i].excess == worst.excess && parts[i].span > worst.span;
@@ -179,7 +185,8 @@ void wly_journey_judge(struct whylate_journey *journey, const struct wly_tally *
     /* Where one turn of a loop is most of it, the other turns' noise is left out. */
     uint64_t span = wly_span(hop->ns, hop->ps, has_ps);
     uint64_t own = span - WLY_MIN(span, wly_span(hop->typical_ns, hop->typical_ps, has_ps));
-    bool is_own = (double)own * 2 >= worst.excess && (worst.count > 1 || worst.detour <= 0);
+    bool is_own =
+        !is_alone && (double)own * 2 >= worst.excess && (worst.count > 1 || worst.detour <= 0);
     uint64_t excess = is_own ? own : (uint64_t)fmin(worst.excess + 0.5, 0x1p63);
     verdict->hop = hop;
     verdict->from = hop->from;

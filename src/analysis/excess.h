@@ -20,7 +20,8 @@ struct wly_part_of_path {
  *     typical      send 1 decode 1 receive               total   2
  *     resent       send 100 retx 1 decode 1 receive      total 102: all 100 go to send → retx
  *
- * It reorders the parts. `kind` is NULL for journeys that are not complete. */
+ * A journey that is not complete is judged by the path that it was seen to take. It reorders the
+ * parts. `kind` is NULL if no journey of the kind is complete. */
 void wly_share_excess(struct wly_part_of_path *parts, size_t count,
                       const struct wly_kind_tally *kind, uint64_t journeys);
 

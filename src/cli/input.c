@@ -9,6 +9,7 @@
 #include "base/pipes.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "collect/capture.h"
 #include "live/incidents/shelf.h"
 
@@ -112,7 +113,8 @@ void wly_close_input(struct whylate_reader *reader)
     const char *warning;
     for (size_t i = 0; reader && (warning = whylate_reader_warning(reader, i)); i++) {
         if (!is_shown(warning)) {
-            wly_complain("warning: %s", warning);
+            fflush(stdout);
+            wly_say(stderr, "whylate: warning: %s\n", warning);
         }
     }
     whylate_reader_close(reader);

@@ -97,15 +97,45 @@ static bool is_named_above(const struct text *text, const struct whylate_hop_sum
     return false;
 }
 
-static bool matters(const struct text *text, const struct whylate_kind_summary *kind,
-                    const struct whylate_hop_summary *hop)
+static double part_of_time(const struct text *text, const struct whylate_kind_summary *kind,
+                           const struct whylate_hop_summary *hop)
 {
     const struct whylate_distribution *time = text->summary->has_ps ? &hop->time_ps : &hop->time;
     const struct whylate_distribution *total =
         text->summary->has_ps ? &kind->total_ps : &kind->total;
-    return hop->tail_share >= NOTABLE_PART_OF_TAIL || is_named_above(text, hop) ||
-           time->mean_ns * (double)time->count >
-               NOTABLE_PART_OF_TIME * total->mean_ns * (double)total->count;
+    double all = total->mean_ns * (double)total->count;
+    return all > 0 ? time->mean_ns * (double)time->count / all : 0;
+}
+
+/* For each of these hops of the kind, whether it has a row. The caller frees it. */
+static bool *find_shown(const struct text *text, const struct whylate_kind_summary *kind,
+                        const uint32_t *numbers, size_t count)
+{
+    bool *is_shown = wly_allocate(count, sizeof *is_shown);
+    size_t shown = 0;
+    double folded = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct whylate_hop_summary *hop = &kind->hops[numbers[i]];
+        double part = part_of_time(text, kind, hop);
+        is_shown[i] = text->shows_all || count <= HOPS_NEVER_FOLDED ||
+                      part > NOTABLE_PART_OF_TIME || hop->tail_share >= NOTABLE_PART_OF_TAIL ||
+                      is_named_above(text, hop);
+        shown += is_shown[i];
+        folded += is_shown[i] ? 0 : part;
+    }
+    /* Where most of the time would be folded, the longest of the others fill the table. */
+    for (; folded > 0.5 && shown < HOPS_NEVER_FOLDED; shown++) {
+        size_t longest = 0;
+        double most = -1;
+        for (size_t i = 0; i < count; i++) {
+            double part = is_shown[i] ? -1 : part_of_time(text, kind, &kind->hops[numbers[i]]);
+            longest = part > most ? i : longest;
+            most = WLY_MAX(most, part);
+        }
+        is_shown[longest] = true;
+        folded -= most;
+    }
+    return is_shown;
 }
 
 /* A kind's hops in order, less those that are folded. */
@@ -121,9 +151,10 @@ static struct hop_choice choose_hops(const struct text *text,
 {
     size_t count;
     struct hop_choice choice = {.numbers = wly_hops_in_order(kind->hops, kind->hop_count, &count)};
+    bool *is_shown = find_shown(text, kind, choice.numbers, count);
     for (size_t i = 0; i < count; i++) {
         const struct whylate_hop_summary *hop = &kind->hops[choice.numbers[i]];
-        if (text->shows_all || count <= HOPS_NEVER_FOLDED || matters(text, kind, hop)) {
+        if (is_shown[i]) {
             choice.numbers[choice.count++] = choice.numbers[i];
             choice.has_cycles |= hop->clock != NULL;
         } else {
@@ -131,6 +162,7 @@ static struct hop_choice choose_hops(const struct text *text,
             choice.folded_share += hop->tail_share;
         }
     }
+    free(is_shown);
     return choice;
 }
 

@@ -91,9 +91,13 @@ int wly_text_columns(const char *text)
     return columns_between(text, text + strlen(text));
 }
 
-/* "20 ms", "2 dropped" and "message 7" stay on one line. */
+/* "20 ms", "2 dropped" and "message 7" stay on one line, and no "→" or "└" has one to itself. */
 static bool joins_words(const char *line, const char *space)
 {
+    if ((size_t)(space - line) == strlen("→") &&
+        (memcmp(line, "→", strlen("→")) == 0 || memcmp(line, "└", strlen("└")) == 0)) {
+        return true;
+    }
     const char *start = space;
     while (start > line && strchr("0123456789.,", start[-1])) {
         start--;
@@ -107,11 +111,12 @@ static bool joins_words(const char *line, const char *space)
 }
 
 /* Where the line that begins at `text` ends. A hop's name is broken before its arrow if
- * `is_cell`, and a word that is longer than a line anywhere. */
+ * `is_cell`. A word that is longer than a line is broken between its parts, or else anywhere. */
 static const char *line_end(const char *text, int width, bool is_cell)
 {
     const char *space = NULL;
     const char *arrow = NULL;
+    const char *part = NULL;
     const char *at = text;
     for (int columns = 0; *at && *at != '\n';) {
         const char *here = at;
@@ -119,9 +124,11 @@ static const char *line_end(const char *text, int width, bool is_cell)
             space = here;
             arrow = is_cell && strncmp(here, " → ", strlen(" → ")) == 0 ? here : arrow;
         }
+        part =
+            here > text && strchr("./:_", here[-1]) && isalpha((unsigned char)*here) ? here : part;
         columns += step_over(&at);
         if (columns > width && here > text) {
-            return arrow ? arrow : space ? space : here;
+            return arrow ? arrow : space ? space : part ? part : here;
         }
     }
     return at;

@@ -52,6 +52,16 @@ static void write_labels(FILE *out, const struct records *records, int index, bo
     wly_names_free(&labels);
 }
 
+/* A real number has three, or all that stand before its point: 0.123, 12.3 and 12345. */
+static int digits_of(const struct whylate_field *field, long double value)
+{
+    if (field->type != WHYLATE_TYPE_F64) {
+        return 20;
+    }
+    long double size = value < 0 ? -value : value;
+    return size >= 100 && size < 1e15L ? snprintf(NULL, 0, "%.0Lf", size) : 3;
+}
+
 static void write_range(FILE *out, const struct records *records, int index)
 {
     const struct whylate_field *field = &records->event->fields[index];
@@ -66,10 +76,9 @@ static void write_range(FILE *out, const struct records *records, int index)
         least = i && least < value ? least : value;
         greatest = i && greatest > value ? greatest : value;
     }
-    int digits = field->type == WHYLATE_TYPE_F64 ? 3 : 20;
-    wly_print(out, " %.*Lg", digits, least);
+    wly_print(out, " %.*Lg", digits_of(field, least), least);
     if (greatest > least) {
-        wly_print(out, " to %.*Lg", digits, greatest);
+        wly_print(out, " to %.*Lg", digits_of(field, greatest), greatest);
     }
     if (*field->unit && strcmp(field->unit, field->name) != 0) {
         wly_print(out, " %s", field->unit);

@@ -136,11 +136,24 @@ static void choose_shown(struct pieces *pieces, const struct whylate_summary *su
         order[i] = &pieces->all.items[i];
     }
     qsort(order, count, sizeof(void *), longest_first);
-    for (size_t i = 0, shown = 0; i < count && shown < options.limit; i++) {
-        if (!options.is_brief || count <= HOPS_NEVER_FOLDED ||
-            matters(summary, journey, &order[i]->sum)) {
+    size_t shown = 0;
+    double folded = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct whylate_hop *sum = &order[i]->sum;
+        order[i]->is_shown |=
+            shown < options.limit &&
+            (!options.is_brief || count <= HOPS_NEVER_FOLDED || matters(summary, journey, sum));
+        shown += order[i]->is_shown;
+        folded += order[i]->is_shown ? 0 : (double)wly_span_from(summary, sum->ns, sum->ps);
+    }
+    /* Twenty equal hops have a twentieth each, and yet they are where the time went. */
+    double half = (double)wly_span_from(summary, journey->total_ns, journey->total_ps) / 2;
+    for (size_t i = 0;
+         i < count && folded > half && shown < WLY_MIN(options.limit, HOPS_NEVER_FOLDED); i++) {
+        if (!order[i]->is_shown) {
             order[i]->is_shown = true;
             shown++;
+            folded -= (double)wly_span_from(summary, order[i]->sum.ns, order[i]->sum.ps);
         }
     }
     free(order);
@@ -178,7 +191,7 @@ static void place_pieces(struct wly_journey_rows *rows, const struct whylate_jou
 static char *name_of(const struct wly_journey_row *row, const struct wly_short_names *names)
 {
     if (row->kind == WLY_ROW_FOLD) {
-        return wly_format_text("%s shorter hops", wly_count(row->hop_count).text);
+        return wly_format_text("%s other hops", wly_count(row->hop_count).text);
     }
     char *hop = wly_short_name(names, row->sum.from, row->sum.to);
     if (row->kind == WLY_ROW_HOP) {

@@ -48,9 +48,19 @@ static char *without(const char *name, const char *text)
     return wly_copy_text(name);
 }
 
-/* False, with nothing changed, if two stages would then have one name. */
-static bool leave_out(struct wly_names *stages, const char *text)
+/* Whether one end of the hop is only the beginning of the other, as in "save start → save". */
+static bool is_lopsided(const struct wly_names *stages, const uint32_t *ends)
 {
+    const char *from = stages->texts.items[ends[0]];
+    const char *to = stages->texts.items[ends[1]];
+    return strncmp(from, to, WLY_MIN(strlen(from), strlen(to))) == 0;
+}
+
+/* False, with nothing changed, if two stages would then have one name, or a hop would lose the
+ * word that says where it begins or ends. */
+static bool leave_out(struct wly_short_names *names, const char *text)
+{
+    struct wly_names *stages = &names->shortened;
     struct wly_names rest = {0};
     for (size_t i = 0; i < stages->texts.count; i++) {
         char *name = without(stages->texts.items[i], text);
@@ -58,6 +68,10 @@ static bool leave_out(struct wly_names *stages, const char *text)
         free(name);
     }
     bool are_distinct = rest.texts.count == stages->texts.count;
+    for (size_t i = 0; are_distinct && i < names->ends.count; i += 2) {
+        const uint32_t *ends = &names->ends.items[i];
+        are_distinct = !is_lopsided(&rest, ends) || is_lopsided(stages, ends);
+    }
     wly_names_free(are_distinct ? stages : &rest);
     *stages = are_distinct ? rest : *stages;
     return are_distinct;
@@ -79,8 +93,9 @@ struct use {
 };
 
 /* Returns the part that saves most, which the caller frees, or NULL. */
-static char *leave_out_a_common_part(struct wly_names *stages)
+static char *leave_out_a_common_part(struct wly_short_names *names)
 {
+    const struct wly_names *stages = &names->shortened;
     struct wly_names texts = {0};
     WLY_ARRAY(struct use) uses = {0};
     for (size_t stage = 0; stage < stages->texts.count; stage++) {
@@ -110,7 +125,7 @@ static char *leave_out_a_common_part(struct wly_names *stages)
         if (most) {
             uses.items[best].count = 0;
             const char *text = texts.texts.items[best];
-            left_out = leave_out(stages, text) ? wly_copy_text(text) : NULL;
+            left_out = leave_out(names, text) ? wly_copy_text(text) : NULL;
         }
     }
     free(uses.items);
@@ -157,8 +172,8 @@ void wly_short_names_shorten(struct wly_short_names *names)
 {
     char *list = NULL;
     char *part;
-    for (int count = 0; count < MAX_PARTS_LEFT_OUT && !all_fit(names) &&
-                        (part = leave_out_a_common_part(&names->shortened));
+    for (int count = 0;
+         count < MAX_PARTS_LEFT_OUT && !all_fit(names) && (part = leave_out_a_common_part(names));
          count++) {
         char *longer = wly_format_text("%s%s\"%s\"", list ? list : "", list ? " and " : "",
                                        part + strspn(part, " "));

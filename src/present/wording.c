@@ -1,6 +1,7 @@
 #include "present/wording.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "analysis/journey_times.h"
 #include "base/harmless.h"
@@ -478,14 +479,21 @@ char *wly_word_incident(const struct wly_analysis *analysis,
     } else {
         wly_print(out, "%s %s", whylate_cause_name(analysis->explainer, origin->cause), time.text);
     }
+    bool tells_hop = !tells_root && !origin->is_activity && !incident->is_pile_up;
     if (tells_root || origin->is_activity) {
         wly_print(out, "; worst is message %s", ID(analysis, worst->id));
-    } else if (!incident->is_pile_up) {
+    } else if (tells_hop) {
         wly_print(out, ", in %s → %s of message %s", origin->from, origin->to,
                   ID(analysis, origin->id));
     }
     wly_print(out, " (up to %s)",
               wly_time(incident->slowest->total_ns, incident->slowest->total_ps).text);
+    /* Where ids repeat, `explain --id` leads with the worst, which may tell another story. */
+    const struct whylate_verdict *verdict = &worst->verdict;
+    if (tells_hop && origin->id == worst->id && origin->from && verdict->hop &&
+        (strcmp(origin->from, verdict->from) != 0 || strcmp(origin->to, verdict->to) != 0)) {
+        wly_print(out, "; the worst with that id was late in %s → %s", verdict->from, verdict->to);
+    }
     return end(&sentence);
 }
 

@@ -59,7 +59,7 @@ def test_real_pages_can_be_read_and_driven(request, pages, driver, name, width):
 
     other = browser.value("[...document.querySelectorAll('details[data-id]')].at(-1).dataset.id")
     browser.click("#id")
-    browser.press(other + ENTER)
+    browser.press(("Message " if width < 500 else "") + other + ENTER)
     assert browser.value(OPENED) == other
     browser.click("main > p > a[href$=m0]")
     assert browser.value(OPENED) == worst

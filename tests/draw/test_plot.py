@@ -73,7 +73,7 @@ def test_shorter_hops_are_folded_and_keep_their_time(plot, tmp_path):
     path = write_table(tmp_path / "wide.csv", [f"s{i}" for i in range(61)], [[1, *times]])
     texts = plot(path, "--hops", 1).texts
     assert texts[texts.index("s40 → s41") + 1] == "40 µs"
-    folded = [text for text in texts if text.endswith("shorter hops")]
+    folded = [text for text in texts if text.endswith("other hops")]
     assert all(texts[texts.index(text) + 1] == text.split()[0] + " µs" for text in folded)
     assert sum(int(text.split()[0]) for text in folded) + sum("→" in t for t in texts) == 60
 

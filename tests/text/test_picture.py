@@ -125,11 +125,11 @@ def test_hops_that_matter_little_are_folded_and_still_add_up(whylate, tmp_path):
     path = write_table(tmp_path / "long.csv", stages, map(row, range(50)))
     rows = rows_of(usual(whylate, "explain", path))
     assert [row[:3] for row in rows] == [
-        ["2 shorter hops", "20 µs", "20 µs"],
+        ["2 other hops", "20 µs", "20 µs"],
         ["s2 → s3", "200 µs", "200 µs"],
-        ["4 shorter hops", "40 µs", "40 µs"],
+        ["4 other hops", "40 µs", "40 µs"],
         ["s7 → s8", "700 µs", "10 µs"],
-        ["3 shorter hops", "30 µs", "30 µs"],
+        ["3 other hops", "30 µs", "30 µs"],
         ["--all shows every hop."],
     ]
     assert len(rows_of(usual(whylate, "explain", path, "--all"))) == 11
@@ -312,3 +312,78 @@ def test_a_field_that_repeats_a_time_is_no_finding(whylate, build, tmp_path):
             writer.writerow([start + 1000 * total_us, "end", n, *fields])
     found = {f["field"] for f in whylate.json("summary", path)["telling_fields"]}
     assert found == {"db", "size", "tries"}
+
+
+def test_equal_hops_are_not_all_folded(whylate, tmp_path):
+    """Of fourteen hops, each has under a tenth of the time. The four last ones are the longest."""
+    ends = [10 * n + max(n - 10, 0) for n in range(15)]
+    rows = [[n, *(START + n * MS + 1000 * end for end in ends)] for n in range(30)]
+    path = write_table(tmp_path / "even.csv", [f"s{n}" for n in range(15)], rows)
+    shown = [f"s{n} → s{n + 1}" for n in (0, 1, 10, 11, 12, 13)]
+    for command in ("explain", "summary"):
+        names = [row[0] for row in rows_of(usual(whylate, command, path))]
+        assert [name for name in names if " → " in name] == shown
+
+
+def test_a_hop_keeps_the_word_that_says_where_it_ends(whylate, data):
+    text = usual(whylate, "summary", data / "spans/otlp-collector-lines.jsonl")
+    assert "cart-service: persist-cart start → …finish" in text
+    assert 'without "finish"' not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "parts"),
+    [
+        ("waveforms/picorv32.vcd", "", ["└ testbench.top.uut.", "axi_adapter"]),
+        ("edaf/uplink.csv", "80", ["→ mac.demuxed.", "mac.decoded"]),
+    ],
+)
+def test_a_long_name_is_broken_between_its_parts(whylate, data, name, columns, parts):
+    names = [row[0] for row in rows_of(usual(whylate, "explain", data / name, columns=columns))]
+    assert names[names.index(parts[0]) + 1].startswith(parts[1])
+
+
+def test_a_warning_about_the_input_fits(whylate, data):
+    result = whylate("summary", data / "latrec/d_sigkill/rings", env={"COLUMNS": ""})
+    assert "lost records cannot be known" in " ".join(result.stderr.split())
+    assert max(map(columns_of, result.stderr.splitlines())) <= 100
+
+
+def test_an_incident_says_if_its_id_leads_to_another_hop(whylate, real_inputs):
+    text = whylate("summary", real_inputs["5g"]).stdout
+    hop = re.search(r"of message 217 .*; the worst with that id was late in (.*) → (.*)", text)
+    verdict = whylate("explain", real_inputs["5g"], "--id", 217).stdout.split("\n\n")[2]
+    assert verdict.startswith(f"Late between {hop[1]} and {hop[2]}: ")
+
+
+def test_a_real_field_keeps_the_digits_before_its_point(whylate, tmp_path):
+    path = tmp_path / "fields.csv"
+    lines = [
+        f"{n * MS + ns},{stage},{n},{fields}"
+        for n in range(9)
+        for ns, stage, fields in [(0, "a", "12345.6,-999.7,0.12345"), (50, "b", ",,")]
+    ]
+    path.write_text("\n".join(["time_ns,stage,id,price,level,ratio", *lines]))
+    assert "At a: price 12346; level -999.7; ratio 0.123\n" in whylate("explain", path).stdout
+
+
+def test_a_lone_trace_is_explained_by_its_longest_hop(whylate, data):
+    """Its thirteen calls to Redis differ from each other, and from no typical message."""
+    text = whylate("explain", data / "spans/jaeger-hotrod.json").stdout
+    assert "Its longest hop is from mysql: SQL SELECT start to mysql: SQL SELECT finish" in text
+
+
+def test_an_unfinished_message_is_not_blamed_for_its_route(whylate, record):
+    """Three routes are equally long and common. Message 30 is lost on one; 31 after a detour."""
+    lines = []
+    for n in range(60):
+        route = "abc"[n % 3]
+        stamps = [(0, "in"), (1, route), (2, "out")]
+        stamps = {30: stamps[:2], 31: [(0, "in"), (50, "resend")]}.get(n, stamps)
+        if n == 40:
+            stamps = [(0, "in"), (50, "resend"), (51, "out")]
+        lines += [("t", 100 * n + ms, "stage", stage, n) for ms, stage in stamps]
+    path = record(lines)
+    lost, resent = (whylate("explain", path, "--to", "out", "--id", n).stdout for n in (30, 31))
+    assert "is incomplete" in lost and rows_of(lost)[0][:3] == ["in → a", "1 ms", "1 ms"]
+    assert "is incomplete" in resent and rows_of(resent)[0][:3] == ["in → resend", "50 ms", "rare"]

@@ -62,9 +62,12 @@ function reveal(id) {
     }
 }
 
-/** @param {string} id */
-function findMessage(id) {
-    const held = all("details[data-id]").find((element) => element.dataset.id === id);
+/** @param {string} typed an id, alone or as the page writes it: "message 21" */
+function findMessage(typed) {
+    const journeys = all("details[data-id]");
+    const isId = journeys.some((element) => element.dataset.id === typed) || dots.some((dot) => dot.id === typed);
+    const id = isId ? typed : typed.replace(/^message\s+/i, "");
+    const held = journeys.find((element) => element.dataset.id === id);
     byId("found").textContent = "";
     if (held) {
         reveal(held.id);
