@@ -347,3 +347,29 @@ def test_times_that_are_named_after_work_stay_times(read, save, header, count):
     lines = [f"{n * 100 + 7},{n * 100 + 7 + each}\n" for n, each in enumerate(took)]
     stream = read(save(header + "\n" + "".join(lines)))
     assert (totals(stream), stream["warnings"]) == (sorted(each * MS for each in took), [])
+
+
+@pytest.mark.parametrize("count", [4, 8, 20, 300])
+def test_a_frame_that_waits_for_the_gpu_is_no_time_behind_it(read, save, count):
+    rows = phases(count, seed=2)
+    lines = [f"{n},{b + 1 + a / 8},{a / 2},{b}\n" for n, (a, b) in enumerate(rows)]
+    stream = read(save("frame,frame_ms,cpu_ms,gpu_ms\n" + "".join(lines)))
+    assert stream["read_as"].startswith("a row is a message that takes frame_ms;")
+
+
+def test_a_phase_that_outlasts_a_short_run_is_no_stage(read, save):
+    stream = read(save("arrival_ms,service_ms\n0,50\n10,80\n20,40\n30,70\n"))
+    assert totals(stream) == [40 * MS, 50 * MS, 70 * MS, 80 * MS]
+
+
+def test_a_few_rows_make_no_times_of_durations(read, save):
+    assert totals(read(save("fetch_ms,render_ms\n30,21\n12,15\n"))) == [27 * MS, 51 * MS]
+    path = save("fetch_ms,render_ms\n12,21\n14,5\n30,40\n31,9\n")
+    assert '"fetch_ms" is a time or a duration' in read(path, status=2)
+    assert totals(read(path, duration_column="fetch_ms,render_ms"))[-1] == 70 * MS
+
+
+def test_a_stage_that_is_overtaken_in_a_few_rows_stays_a_time(read, save):
+    rows = [(100, 160), (130, 135), (300, 320), (420, 450), (500, 510), (630, 670)]
+    stream = read(save("sent_ms,decode_ms\n" + "".join(f"{a},{b}\n" for a, b in rows)))
+    assert totals(stream) == sorted((b - a) * MS for a, b in rows)

@@ -10,7 +10,6 @@
 #include "import/table/measure.h"
 
 #define MAX_CANDIDATES 32
-#define FEWEST_COUNTED 8 /* fewer steps all rise by chance */
 #define NAMES_SUGGESTED 6U
 #define MAX_SUMMANDS 12 /* every subset of these is tried */
 
@@ -263,8 +262,8 @@ static int refuse(struct wly_table *table, const struct columns *columns,
 static bool may_be_spent(const struct wly_table *table, const struct wly_column *column)
 {
     bool is_setting = !wly_column_varies(column) && table->row_count > 1;
-    bool is_counter = !column->falls && column->rises >= FEWEST_COUNTED && table->times.count &&
-                      wly_column_advances(table->times.items[0]);
+    bool is_counter = !column->falls && column->rises + 1 >= WLY_FEWEST_SURE_ROWS &&
+                      table->times.count && wly_column_advances(table->times.items[0]);
     return wly_column_is_timed(column) && !column->hints.is_aside &&
            (column->hints.is_phase || (!is_setting && !is_counter));
 }
@@ -339,6 +338,17 @@ static int weigh_durations(struct wly_table *table, const struct columns *spent,
     return 0;
 }
 
+/* Of "fetch_ms" and "render_ms" in five rows, one may well rise by chance. */
+static bool is_chance_time(const struct wly_table *table)
+{
+    const struct wly_column *time = table->times.count ? table->times.items[0] : NULL;
+    return time && table->row_count < WLY_FEWEST_SURE_ROWS &&
+           !wly_source_setting(table->source, "time-columns") &&
+           wly_column_means(time, WLY_MEANS_NOTHING) && time->hints.unit_power != WLY_NO_UNIT &&
+           wly_column_epoch_power(time) == WLY_NO_UNIT && !wly_column_is_far_from_zero(time) &&
+           time->least > 0;
+}
+
 static int find_total(struct wly_table *table, struct whylate_error *error)
 {
     struct choice choice = {.table = table};
@@ -376,6 +386,17 @@ static int find_total(struct wly_table *table, struct whylate_error *error)
         if (may_be_spent(table, choice.left.items[i])) {
             spent.items[spent.count++] = choice.left.items[i];
         }
+    }
+    if (spent.count && is_chance_time(table)) {
+        char *problem =
+            wly_format_text("so few rows do not show whether \"%.80s\" is a time or a duration",
+                            table->times.items[0]->name);
+        wly_table_fail(table, problem,
+                       "give --time-columns A,B for times, or --duration-column NAME for a "
+                       "duration, or its parts as A,B",
+                       error);
+        free(problem);
+        return -1;
     }
     /* Several that passed a test are rivals for the whole, and no parts. */
     return spent.count == 1 || (spent.count && !are_rivals) ? weigh_durations(table, &spent, error)

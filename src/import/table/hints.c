@@ -20,10 +20,10 @@
 #define TOTALS "latency lat duration dur elapsed took rt rtt owd"
 #define WHOLES "total request req response resp http taken"
 #define ROUNDS "wall overall real frame step iteration iter epoch batch tick loop"
-#define PHASES                                                                                  \
-    "queue queued queuing queueing wait waiting service processing handling compute execution " \
-    "exec "                                                                                     \
-    "pre post preprocess postprocess preprocessing postprocessing inference prefill decode "    \
+#define PHASES                                                                               \
+    "queue queuing queueing wait waiting service processing handling compute execution "     \
+    "exec "                                                                                  \
+    "pre post preprocess postprocess preprocessing postprocessing inference prefill decode " \
     "setup planning parse dns connect tls transfer"
 #define ASIDES "age length jitter limit threshold tpot itl"
 

@@ -4,6 +4,8 @@
 
 #include "import/table/table.h"
 
+#define WLY_FEWEST_SURE_ROWS 9 /* fewer may advance by chance */
+
 static inline uint64_t wly_column_filled(const struct wly_column *column)
 {
     return column->numbers + column->dates + column->texts;

@@ -11,7 +11,6 @@
 #define MAX_NEIGHBOURS 24 /* a column is held against this many others, to keep the cost linear */
 #define MAX_OTHER_CLOCKS 8
 #define HOUR_NS 3600e9L
-#define FEWEST_SURE_ROWS 9 /* fewer may advance by chance */
 
 /* Walks the columns that follow `column`, round the end of the row. */
 #define FOR_EACH_NEIGHBOUR(other, table, column)                                                  \
@@ -56,29 +55,49 @@ static struct wly_comparison compare(const struct wly_column *column, const stru
     return wly_compare(column, isnan(scale) ? 1 : scale, lead);
 }
 
-/* A "queue_ms" or a "cpu_time" near zero rises by chance, or behind a backlog. To be a time it
- * needs another that keeps pace with it, or for a phase one that advances too. */
+static bool is_near_zero(const struct wly_column *column)
+{
+    return !wly_column_holds_dates(column) && !is_date(column) &&
+           !wly_column_is_far_from_zero(column);
+}
+
+static bool surely_advances(const struct wly_column *column)
+{
+    return column->numbers >= WLY_FEWEST_SURE_ROWS && wly_column_advances(column);
+}
+
+/* Whether `other` shows that a column which is named after work is a time. A "frame_ms" that waits
+ * for "gpu_ms" keeps pace with it too, and behind a backlog "queue_ms" advances. */
+static bool moves_like_time(const struct wly_column *column, const struct wly_column *other)
+{
+    if (!wly_column_is_timed(other) || wly_column_holds_dates(other) || is_date(other) ||
+        (other->hints.is_whole && !surely_advances(other))) {
+        return false;
+    }
+    struct wly_comparison seen = compare(column, other);
+    if (surely_advances(column)) {
+        return wly_keeps_pace(seen, 2) || (!column->hints.is_resource && surely_advances(other));
+    }
+    if (column->numbers >= WLY_FEWEST_SURE_ROWS) {
+        return wly_keeps_pace(seen, 10); /* in rows that are out of order */
+    }
+    bool is_overtaken = column->hints.is_phase && !other->hints.is_phase; /* by a later message */
+    return (!column->falls || is_overtaken) && !other->falls &&
+           !wly_name_has_word(column->name, "cpu") &&
+           wly_keeps_pace(seen, column->hints.is_resource ? 10 : 2);
+}
+
+/* For a column that is named after work. */
 static bool is_time_spent(const struct wly_table *table, const struct wly_column *column)
 {
     if (wly_column_means(column, WLY_MEANS_INSTANT) || !wly_column_is_timed(column) ||
-        wly_column_holds_dates(column) || is_date(column) || wly_column_is_far_from_zero(column) ||
-        wly_source_options(table->source)->more_path_count) {
+        !is_near_zero(column) || wly_source_options(table->source)->more_path_count) {
         return false;
     }
-    bool is_cpu_time = wly_name_has_word(column->name, "cpu");
-    bool is_many = column->numbers >= FEWEST_SURE_ROWS;
     const struct wly_column *other;
     FOR_EACH_NEIGHBOUR(other, table, column)
     {
-        if (!wly_column_is_timed(other) || wly_column_holds_dates(other) || is_date(other)) {
-            continue;
-        }
-        struct wly_comparison seen = compare(column, other);
-        bool both_advance = wly_column_advances(column) && wly_column_advances(other);
-        bool is_close = wly_keeps_pace(seen, 10) && (is_many || !is_cpu_time);
-        if (is_close || (column->hints.is_resource ? is_many && wly_keeps_pace(seen, 2)
-                         : is_many                 ? both_advance || wly_keeps_pace(seen, 2)
-                                                   : both_advance && wly_keeps_pace(seen, 2))) {
+        if (moves_like_time(column, other)) {
             return false;
         }
     }
@@ -99,7 +118,9 @@ static bool could_be_time(const struct wly_table *table, const struct wly_column
     if (is_named_duration(column)) {
         return is_clock_despite_name(table, column);
     }
-    if (column->hints.is_resource && is_time_spent(table, column)) {
+    bool is_unsteady = column->hints.is_phase && column->falls && column->numbers >= FEW_ROWS &&
+                       !wly_column_advances(column);
+    if ((column->hints.is_resource || is_unsteady) && is_time_spent(table, column)) {
         return false;
     }
     if (wly_column_means(column, WLY_MEANS_NOTHING) || column->hints.meaning >= WLY_MEANS_INSTANT) {
@@ -254,7 +275,7 @@ static bool lists_durations(const struct wly_column *time, const struct wly_colu
             distance += fabsl(step);
         }
     }
-    return steps >= FEWEST_SURE_ROWS && steps * 3 > count && falls * 5 > steps &&
+    return steps >= WLY_FEWEST_SURE_ROWS && steps * 3 > count && falls * 5 > steps &&
            time->zeros * 10 < time->numbers && !wly_column_is_far_from_zero(time) &&
            2 * distance > steps * wly_compare(time, 1, time).spread;
 }
@@ -298,6 +319,16 @@ static bool is_clock(const struct wly_table *table, const struct wly_column *col
 {
     bool is_timed = wly_column_is_timed(column);
     if (column->hints.is_phase && is_time_spent(table, column)) {
+        return false;
+    }
+    /* In a few rows, what has only a unit or a whole's name to show must at least not fall. */
+    bool is_few = column->numbers < WLY_FEWEST_SURE_ROWS;
+    bool is_weak =
+        is_timed && is_near_zero(column) &&
+        (column->hints.is_whole || (is_few && wly_column_means(column, WLY_MEANS_NOTHING)));
+    if (is_weak && (is_few ? column->falls : !wly_column_advances(column)) &&
+        !may_be_events(table, column) &&
+        (column->hints.is_whole || !keeps_pace_with_another(table, column))) {
         return false;
     }
     if (wly_column_holds_dates(column) || (is_date(column) && is_timed) ||
@@ -401,8 +432,7 @@ static int check_lead(const struct wly_table *table, const struct wly_column *le
 static bool is_borne_out(const struct wly_table *table, const struct wly_column *column)
 {
     bool is_sure = wly_column_means(column, WLY_MEANS_INSTANT) || wly_column_holds_dates(column) ||
-                   wly_column_is_far_from_zero(column) ||
-                   (column->numbers >= FEWEST_SURE_ROWS && wly_column_advances(column));
+                   wly_column_is_far_from_zero(column) || surely_advances(column);
     for (size_t i = 0; i < table->times.count && !is_sure; i++) {
         const struct wly_column *other = table->times.items[i];
         is_sure = other != column && wly_keeps_pace(compare(column, other), 2);
@@ -435,7 +465,7 @@ static void find_stopwatches(struct wly_table *table)
     for (size_t i = 0; i < table->columns.count; i++) {
         struct wly_column *column = &table->columns.items[i];
         if (wly_column_means(column, WLY_MEANS_TIME) && wly_column_holds_dates(column) &&
-            !is_date(column) && column->dates >= FEWEST_SURE_ROWS &&
+            !is_date(column) && column->dates >= WLY_FEWEST_SURE_ROWS &&
             wly_column_typical(column) < HOUR_NS && !wly_column_advances(column) &&
             !keeps_pace_with_another(table, column) && !may_be_events(table, column)) {
             column->hints.meaning = WLY_MEANS_DURATION;
