@@ -19,7 +19,8 @@
 #define INITIAL_CGROUP_NAMESPACE 0xEFFFFFFBU /* the kernel's PROC_CGROUP_INIT_INO */
 
 struct reading {
-    uint64_t time_ns, throttled_ns;
+    uint64_t time_ns;
+    struct wly_throttling sums;
 };
 
 struct wly_quota {
@@ -28,7 +29,7 @@ struct wly_quota {
     struct {
         int statistics;     /* its cpu.stat, or cpu.stat.local */
         size_t path_length; /* tells the ancestors apart */
-        uint64_t throttled_ns;
+        struct wly_throttling sums;
     } limits[MAX_LIMITS];
     size_t limit_count;
     struct reading changes[KEPT_READINGS]; /* the latest, by count modulo the size */
@@ -140,13 +141,14 @@ void wly_quotas_free(struct wly_quotas *quotas)
     free(quotas);
 }
 
-static uint64_t read_throttled_ns(int statistics)
+static struct wly_throttling read_sums(int statistics)
 {
     char text[1024];
     ssize_t length = pread(statistics, text, sizeof text - 1, 0);
     text[length > 0 ? length : 0] = '\0';
-    return wly_number_after(text, "throttled_time ") +
-           wly_number_after(text, "throttled_usec ") * 1000;
+    return (struct wly_throttling){wly_number_after(text, "throttled_time ") +
+                                       wly_number_after(text, "throttled_usec ") * 1000,
+                                   wly_number_after(text, "nr_throttled ")};
 }
 
 static bool has_limit(const struct wly_quotas *quotas, const char *path, size_t length)
@@ -170,7 +172,7 @@ static bool add_sum(struct wly_quota *group, size_t length, const char *file)
     if (statistics >= 0) {
         group->limits[group->limit_count].statistics = statistics;
         group->limits[group->limit_count].path_length = length;
-        group->limits[group->limit_count++].throttled_ns = read_throttled_ns(statistics);
+        group->limits[group->limit_count++].sums = read_sums(statistics);
     }
     return statistics >= 0;
 }
@@ -246,27 +248,31 @@ void wly_quotas_poll(struct wly_quotas *quotas)
 {
     for (size_t i = 0; i < quotas->groups.count; i++) {
         struct wly_quota *group = quotas->groups.items[i];
-        uint64_t growth_ns = 0;
+        struct wly_throttling total = wly_quota_throttling(group, UINT64_MAX);
+        bool has_grown = false;
         for (size_t n = 0; n < group->limit_count; n++) {
-            uint64_t before_ns = group->limits[n].throttled_ns;
-            uint64_t sum_ns = read_throttled_ns(group->limits[n].statistics);
-            group->limits[n].throttled_ns = WLY_MAX(before_ns, sum_ns);
-            growth_ns += group->limits[n].throttled_ns - before_ns;
+            struct wly_throttling before = group->limits[n].sums;
+            struct wly_throttling sums = read_sums(group->limits[n].statistics);
+            if (sums.ns > before.ns) {
+                total.ns += sums.ns - before.ns;
+                total.periods += sums.periods - before.periods;
+                group->limits[n].sums = sums;
+                has_grown = true;
+            }
         }
-        if (growth_ns) {
-            uint64_t sum_ns = wly_quota_throttled_ns(group, UINT64_MAX) + growth_ns;
+        if (has_grown) {
             group->changes[group->change_count++ % KEPT_READINGS] =
-                (struct reading){wly_now_ns(), sum_ns};
+                (struct reading){wly_now_ns(), total};
         }
     }
 }
 
-uint64_t wly_quota_throttled_ns(const struct wly_quota *quota, uint64_t time_ns)
+struct wly_throttling wly_quota_throttling(const struct wly_quota *quota, uint64_t time_ns)
 {
     uint64_t at = quota->change_count - 1;
     while (at && quota->change_count - at < KEPT_READINGS &&
            quota->changes[at % KEPT_READINGS].time_ns > time_ns) {
         at--;
     }
-    return quota->changes[at % KEPT_READINGS].throttled_ns;
+    return quota->changes[at % KEPT_READINGS].sums;
 }

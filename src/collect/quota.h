@@ -26,7 +26,12 @@ struct wly_quota *wly_quota_of(struct wly_quotas *quotas, uint32_t tid);
 /* Reads every sum. */
 void wly_quotas_poll(struct wly_quotas *quotas);
 
-/* The sum as it was last read before `time_ns`. */
-uint64_t wly_quota_throttled_ns(const struct wly_quota *quota, uint64_t time_ns);
+struct wly_throttling {
+    uint64_t ns;      /* summed over the CPUs */
+    uint64_t periods; /* in which the quota was spent; not every cgroup tells */
+};
+
+/* The sums as they were last read before `time_ns`. */
+struct wly_throttling wly_quota_throttling(const struct wly_quota *quota, uint64_t time_ns);
 
 #endif

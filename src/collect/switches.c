@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collect/evidence/lookout.h"
+#include "collect/proc.h"
 #include "collect/quota.h"
 #include "collect/schedule.h"
 #include "collect/states.h"
@@ -134,6 +135,20 @@ static void read_run_delay(struct wly_states *states, struct wly_thread *thread)
     }
 }
 
+/* From the start of its exit on, /proc shows a thread in the root of a version 1 hierarchy. */
+static bool is_ending(uint32_t tid)
+{
+    const unsigned long exiting_flag = 4; /* the kernel's PF_EXITING */
+    const int words_before_flags = 7;
+    char text[256];
+    wly_read_text(text, sizeof text, "/proc/%u/task/%u/stat", tid, tid);
+    const char *word = strrchr(text, ')');
+    for (int i = 0; word && i < words_before_flags; i++) {
+        word = strchr(word + 1, ' ');
+    }
+    return !word || (strtoul(word, NULL, 10) & exiting_flag);
+}
+
 static void find_quota(struct wly_switches *switches, struct wly_thread *thread, uint64_t now_ns)
 {
     if (!thread->now.quota_read_ns || now_ns > thread->now.quota_read_ns + QUOTA_FRESH_NS) {
@@ -141,8 +156,8 @@ static void find_quota(struct wly_switches *switches, struct wly_thread *thread,
         /* One that has ended may have waits that are still to be read. */
         if (quota && quota != thread->now.quota) {
             thread->now.quota = quota;
-            thread->now.throttled_ns = 0;
-        } else if (!quota && sched_getscheduler((pid_t)thread->tid) >= 0) {
+            thread->now.throttled_ns = thread->now.throttled_periods = 0;
+        } else if (!quota && thread->now.quota && !is_ending(thread->tid)) {
             thread->now.quota = NULL;
         }
         thread->now.quota_read_ns = now_ns;
@@ -164,28 +179,71 @@ static void find_cgroup(struct wly_thread *thread, uint64_t now_ns)
     }
 }
 
-/* The thread's time off the CPU after the record at `index`, in waits of more than `least_ns`. */
-static uint64_t later_waits_ns(const struct wly_states *states, size_t index, uint64_t least_ns)
+struct waits {
+    uint64_t count, sum_ns, longest_ns;
+};
+
+static void add_wait(struct waits *waits, uint64_t out_ns, uint64_t in_ns, uint64_t least_ns)
+{
+    if (out_ns && in_ns > out_ns + least_ns) {
+        waits->count++;
+        waits->sum_ns += in_ns - out_ns;
+        waits->longest_ns = WLY_MAX(waits->longest_ns, in_ns - out_ns);
+    }
+}
+
+/* The thread's waits of more than `least_ns` after the record at `index`. The last may still go on:
+ * when a throttling ends, the collector often has a CPU before the thread does. */
+static struct waits later_waits(const struct wly_states *states, size_t index, uint64_t least_ns,
+                                bool counts_blocks)
 {
     const struct wly_perf_record *records = states->pending.all.items;
-    uint64_t sum_ns = 0;
+    struct waits waits = {0};
     uint64_t out_ns = 0;
+    bool is_preempted = false;
     for (size_t i = index + 1; i < states->pending.all.count; i++) {
         if (records[i].tid != records[index].tid || records[i].happening > WLY_BLOCKED) {
             continue;
         }
-        if (records[i].happening != WLY_SWITCHED_IN) {
-            out_ns = records[i].time_ns;
-        } else if (out_ns && records[i].time_ns - out_ns > least_ns) {
-            sum_ns += records[i].time_ns - out_ns;
+        if (records[i].happening == WLY_SWITCHED_IN && (is_preempted || counts_blocks)) {
+            add_wait(&waits, out_ns, records[i].time_ns, least_ns);
         }
+        is_preempted = records[i].happening == WLY_PREEMPTED;
+        out_ns = records[i].happening == WLY_SWITCHED_IN ? 0 : records[i].time_ns;
     }
-    return sum_ns;
+    if (is_preempted) {
+        add_wait(&waits, out_ns, wly_now_ns(), least_ns);
+    }
+    return waits;
+}
+
+/* A collector under the same quota stands still with the program, so one reading may cover several
+ * waits. Each spent period explains one, the longest first, and a short wait gets only what longer
+ * ones do not explain. For waits of 24, 64 and 60 ms, and a gain of 250 ms on two CPUs in two
+ * periods, the first was no throttling. */
+static uint64_t share_of_gain(const struct wly_states *states, size_t index, uint64_t wait_ns,
+                              bool was_blocked, struct wly_throttling gain)
+{
+    if (wait_ns < WLY_SHORTEST_TELLING_WAIT_NS) {
+        return gain.ns < later_waits(states, index, wait_ns, true).sum_ns + wait_ns / 2
+                   ? 0
+                   : WLY_MIN(gain.ns, wait_ns);
+    }
+    uint64_t others_ns = later_waits(states, index, WLY_SHORTEST_TELLING_WAIT_NS, false).sum_ns;
+    /* A block may be long for reasons of its own. */
+    if (was_blocked && others_ns > gain.ns / 2) {
+        return gain.ns - WLY_MIN(gain.ns, others_ns);
+    }
+    struct waits longer = later_waits(states, index, wait_ns, false);
+    if (gain.periods && longer.count >= gain.periods && gain.ns > longer.longest_ns / 4 * 3) {
+        return 0;
+    }
+    others_ns = gain.periods == 1 ? 0 : others_ns;
+    return gain.ns - WLY_MIN(others_ns, gain.ns - WLY_MIN(gain.ns, wait_ns));
 }
 
 /* The quota's sum has been read since this switch, and grows when a throttling ends. So what it has
- * gained since the thread left the CPU is the most that the thread can have been throttled. One
- * reading may cover several waits, and a short one gets only what longer ones do not explain. */
+ * gained since the thread left the CPU is the most that the thread can have been throttled. */
 static void note_throttling(struct wly_states *states, struct wly_thread *thread, size_t index)
 {
     uint64_t out_ns = thread->now.since_ns;
@@ -193,22 +251,23 @@ static void note_throttling(struct wly_states *states, struct wly_thread *thread
     if (!thread->now.quota || !out_ns || in_ns <= out_ns) {
         return;
     }
-    uint64_t before_ns =
-        WLY_MAX(wly_quota_throttled_ns(thread->now.quota, out_ns), thread->now.throttled_ns);
-    uint64_t sum_ns = wly_quota_throttled_ns(thread->now.quota, UINT64_MAX);
-    if (sum_ns <= before_ns) {
+    struct wly_throttling before = wly_quota_throttling(thread->now.quota, out_ns);
+    before.ns = WLY_MAX(before.ns, thread->now.throttled_ns);
+    before.periods = WLY_MAX(before.periods, thread->now.throttled_periods);
+    struct wly_throttling sums = wly_quota_throttling(thread->now.quota, UINT64_MAX);
+    if (sums.ns <= before.ns) {
         return;
     }
     uint64_t wait_ns = in_ns - out_ns;
-    uint64_t gain_ns = sum_ns - before_ns;
-    if (wait_ns < WLY_SHORTEST_TELLING_WAIT_NS) {
-        if (gain_ns < later_waits_ns(states, index, wait_ns) + wait_ns / 2) {
-            return;
-        }
-        gain_ns = WLY_MIN(gain_ns, wait_ns);
+    struct wly_throttling gain = {sums.ns - before.ns, sums.periods - before.periods};
+    bool was_blocked = thread->now.happening == WLY_BLOCKED;
+    uint64_t share_ns = share_of_gain(states, index, wait_ns, was_blocked, gain);
+    if (share_ns) {
+        thread->now.throttled_ns = before.ns + share_ns;
+        thread->now.throttled_periods = before.periods + (gain.periods && !was_blocked &&
+                                                          wait_ns >= WLY_SHORTEST_TELLING_WAIT_NS);
+        wly_map_put(&states->throttled_ns, out_ns, thread->tid, share_ns);
     }
-    thread->now.throttled_ns = before_ns + gain_ns;
-    wly_map_put(&states->throttled_ns, out_ns, thread->tid, gain_ns);
 }
 
 static void follow_switch(struct wly_switches *switches, struct wly_thread *thread, size_t index,

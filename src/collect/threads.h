@@ -37,9 +37,11 @@ struct wly_thread {
         int policy;
         uint64_t policy_read_ns;
         struct wly_quota *quota;
-        uint64_t quota_read_ns, throttled_ns; /* the quota's sum when it last got a CPU */
-        uint64_t cgroup, cgroup_read_ns;      /* while quotas may be hidden; 0 if it is not known */
-        bool is_above_quotas;                 /* a real-time or deadline task, as of then */
+        uint64_t quota_read_ns;
+        uint64_t throttled_ns,
+            throttled_periods;           /* the quota's sums, as far as its waits took them */
+        uint64_t cgroup, cgroup_read_ns; /* while quotas may be hidden; 0 if it is not known */
+        bool is_above_quotas;            /* a real-time or deadline task, as of then */
         int statistics; /* its schedstat file; 0 until it is opened, -1 if it cannot be */
         uint64_t run_delay_read_ns;
     } now;

@@ -55,13 +55,15 @@ def outweigh_other_work(members):
     (group / name).write_text(str(most))
 
 
-def record_with_a_stop(open_folder, troubled, before=()):
+def record_with_a_stop(open_folder, troubled, before=(), is_ready=lambda: True, **options):
     """The collector is stopped between the program's two pauses."""
     command = [*before, "./whylate", "record", "-q", "-o", "run", "--", *troubled]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(command, cwd=open_folder, **pipes) as recorder:
+    with subprocess.Popen(command, cwd=open_folder, **pipes, **options) as recorder:
         for signal_number in (signal.SIGSTOP, signal.SIGCONT):
             recorder.stdout.readline()
+            while signal_number == signal.SIGSTOP and not is_ready():
+                time.sleep(0.01)
             recorder.send_signal(signal_number)
             recorder.stdin.write(b"\n")
 
@@ -86,6 +88,27 @@ def test_a_spent_cgroup_quota_is_throttled(record, root, unprivileged, is_root):
             stdin=members,
         )
     assert causes["throttled"] > 0.6 * hop["ns"] > 60 * MS
+
+
+def test_throttlings_that_one_reading_covers_are_all_found(
+    open_folder, whylate, switches, root, unprivileged
+):
+    """A collector in the program's cgroup stands still whenever the program does."""
+
+    def has_met_the_program():
+        stored = (open_folder / "run/process-1.wly").exists()
+        return stored and whylate.json("info", open_folder / "run")["records"] == 40
+
+    join = ["sh", "-c", 'echo 0 >&2 && exec "$@"', "sh"]
+    troubled = [*join, "./troubled", "plain:20", "pause", "spin:30", "pause", "plain:5"]
+    with cpu_quota(5000, 100_000) as members:
+        outweigh_other_work(members)
+        before = [*URGENTLY, *unprivileged]
+        record_with_a_stop(open_folder, troubled, before, has_met_the_program, stderr=members)
+    (message,) = whylate.json("explain", open_folder / "run", "--id", 20)["messages"]
+    (hop,) = message["hops"]
+    causes = {each["cause"]: each["ns"] for each in hop["causes"]}
+    assert causes["throttled"] > 0.7 * hop["ns"] > 200 * MS
 
 
 @pytest.fixture
