@@ -1,5 +1,6 @@
 """Hosts on which the kernel's records mean something else, or some of them are missing."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -342,8 +343,9 @@ def await_sleeps(task, count):
     def sleeps():
         return int((task / "status").read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
 
-    enough = sleeps() + count
-    wait_until(lambda: sleeps() >= enough)
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it has ended
+        enough = sleeps() + count
+        wait_until(lambda: sleeps() >= enough)
 
 
 def test_no_switch_is_lost_while_the_last_stacks_are_named(
@@ -353,12 +355,13 @@ def test_no_switch_is_lost_while_the_last_stacks_are_named(
     that does not record switches more often than the buffers hold, a part at a time."""
     seize, interrupt, detach = 0x4206, 0x4207, 17
     ptrace = ctypes.CDLL(None).ptrace
-    parts = 6
-    script = f"""./troubled plain:20 sleep:100 pause sleep:200 plain:5; exec 3<&0
+    parts = 5
+    script = f"""echo $$; ./troubled plain:20 sleep:100 pause sleep:200 plain:5; exec 3<&0
         env -u WHYLATE_DIR ./troubled pause {"naps:2000 pause " * parts} <&3 &"""
     command = [*unprivileged, "./whylate", "record", "-q", "-o", "run", "--", "sh", "-c", script]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(command, cwd=open_folder, **pipes) as recorder:
+        shell = Path(f"/proc/{int(recorder.stdout.readline())}")
         recorder.stdout.readline()
         namers = [int(task.name) for task in threads_named(recorder.pid, "whylate-name")]
         (collector,) = threads_named(recorder.pid, "whylate-collect")
@@ -366,7 +369,12 @@ def test_no_switch_is_lost_while_the_last_stacks_are_named(
             assert ptrace(seize, tid, None, None) == ptrace(interrupt, tid, None, None) == 0
             os.waitpid(tid, 0x40000000)  # __WALL
         try:
-            for _ in range(parts + 1):
+            recorder.stdin.write(b"\n")
+            recorder.stdout.readline()
+            wait_until(lambda: not shell.exists())
+            recorder.terminate()  # it no longer waits for descendants, and stops its collector
+            await_sleeps(collector, 100)
+            for _ in range(parts):
                 recorder.stdin.write(b"\n")
                 recorder.stdout.readline()
                 await_sleeps(collector, 3)
