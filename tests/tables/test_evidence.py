@@ -237,6 +237,14 @@ def test_a_date_that_keeps_no_pace_is_not_silently_a_stage(read, save):
     assert (totals(stream), stream["warnings"]) == (sorted(r[2] * MS for r in rows), [])
 
 
+def test_taken_is_a_stage_or_a_duration_by_its_values(read, save):
+    rows = [(100 * n, 3 + n * 7 % 5) for n in range(50)]
+    path = save("sent_ms,taken_ms,done_ms\n" + "".join(f"{t},{t + 1},{t + d}\n" for t, d in rows))
+    assert totals(read(path)) == sorted(d * MS for _, d in rows)
+    path = save("sent_ms,taken_ms\n" + "".join(f"{t},{d}\n" for t, d in rows))
+    assert totals(read(path)) == sorted(d * MS for _, d in rows)
+
+
 def test_a_first_stage_that_a_backlog_leaves_behind_is_not_silently_dropped(read, save):
     rows = [(n * 31, n * 90 + 5, n * 90 + 6 + n % 5) for n in range(50)]
     path = save("taken_up_ms,done_ms,put_ms\n" + "".join(f"{b},{c},{a}\n" for a, b, c in rows))

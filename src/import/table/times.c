@@ -104,6 +104,28 @@ static bool is_time_spent(const struct wly_table *table, const struct wly_column
     return true;
 }
 
+/* "taken_ms" is how long a message took, or when it was taken. It is the latter if it advances in
+ * step with a named instant that is never later. */
+static bool says_when_taken(const struct wly_table *table, const struct wly_column *column)
+{
+    if (!wly_name_has_word(column->name, "taken") ||
+        wly_name_has_word(column->name, "time total") || !wly_column_advances(column) ||
+        column->rises < 2 * FEW_ROWS) {
+        return false;
+    }
+    const struct wly_column *other;
+    FOR_EACH_NEIGHBOUR(other, table, column)
+    {
+        if (wly_column_means(other, WLY_MEANS_INSTANT)) {
+            struct wly_comparison seen = compare(column, other);
+            if (seen.is_never_earlier && wly_keeps_pace(seen, 10)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool could_be_time(const struct wly_table *table, const struct wly_column *column)
 {
     if (!wly_column_holds_values(column) || column->part != WLY_PART_FIELD || column == table->id ||
@@ -476,6 +498,14 @@ static void find_stopwatches(struct wly_table *table)
 int wly_table_find_times(struct wly_table *table, struct whylate_error *error)
 {
     find_stopwatches(table);
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct wly_column *column = &table->columns.items[i];
+        if (is_named_duration(column) && says_when_taken(table, column)) {
+            column->hints.meaning = WLY_MEANS_INSTANT;
+            column->hints.is_plain = false;
+            column->hints.is_whole = false;
+        }
+    }
     int given = wly_table_take_list(table, "time-columns", WLY_PART_TIME, error);
     if (given) {
         return WLY_MIN(given, 0);
