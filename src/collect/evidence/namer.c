@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <semaphore.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/thread.h"
 #include "collect/courtesy.h"
@@ -38,7 +40,9 @@ struct worker {
     void (*name)(struct wly_namer *namer, struct job *job);
     int niceness;
     pthread_t thread;
-    bool has_thread;
+    pid_t tid; /* 0 until it has begun */
+    bool has_thread, should_stop;
+    uint64_t urgent; /* the jobs before this one are waited for, and done without `niceness` */
     sem_t has_work;
     uint64_t named;
 };
@@ -46,7 +50,6 @@ struct worker {
 /* Jobs are added, named and stored in one order, so counts make the queue. */
 struct wly_namer {
     struct worker workers[WORKERS];
-    bool should_stop;
     uint64_t added, stored;
     uint64_t nudged, nudged_ns;
     uint32_t lacking_pid;
@@ -175,11 +178,16 @@ static void *run(void *argument)
 {
     struct worker *worker = argument;
     struct wly_namer *namer = worker->namer;
-    wly_give_way(worker->niceness);
-    for (uint64_t named = 0; !__atomic_load_n(&namer->should_stop, __ATOMIC_ACQUIRE);) {
+    wly_give_way(0);
+    __atomic_store_n(&worker->tid, gettid(), __ATOMIC_RELAXED);
+    for (uint64_t named = worker->named;
+         !__atomic_load_n(&worker->should_stop, __ATOMIC_ACQUIRE);) {
         if (named == __atomic_load_n(&namer->added, __ATOMIC_ACQUIRE)) {
             sem_wait(&worker->has_work);
         } else {
+            if (named == worker->urgent) {
+                (void)!nice(worker->niceness); /* on Linux, of this thread alone */
+            }
             worker->name(namer, &namer->jobs[named % QUEUE_GLIMPSES]);
             __atomic_store_n(&worker->named, ++named, __ATOMIC_RELEASE);
         }
@@ -207,6 +215,36 @@ static bool start(struct worker *worker)
         pthread_setname_np(worker->thread, "whylate-name");
     }
     return worker->has_thread;
+}
+
+/* It finishes the job at hand first, at the caller's priority if the kernel allows that. */
+static void ask_to_stop(struct worker *worker)
+{
+    if (!worker->has_thread || worker->should_stop) {
+        return;
+    }
+    pid_t tid = __atomic_load_n(&worker->tid, __ATOMIC_RELAXED);
+    if (tid) {
+        setpriority(PRIO_PROCESS, (id_t)tid, getpriority(PRIO_PROCESS, 0));
+    }
+    __atomic_store_n(&worker->should_stop, true, __ATOMIC_RELEASE);
+    sem_post(&worker->has_work);
+}
+
+/* On a full host, a second's work at that niceness takes a minute, for which the recording's end
+ * would wait. Only a new thread can be rid of it. Call this until the old one has gone. */
+static void hurry(struct worker *worker)
+{
+    ask_to_stop(worker);
+    if (worker->has_thread && pthread_tryjoin_np(worker->thread, NULL) != 0) {
+        return;
+    }
+    worker->has_thread = worker->should_stop = false;
+    worker->tid = 0;
+    worker->urgent = worker->namer->added;
+    while (!start(worker) && worker->named < worker->urgent) {
+        worker->name(worker->namer, &worker->namer->jobs[worker->named++ % QUEUE_GLIMPSES]);
+    }
 }
 
 static void wake_workers(struct wly_namer *namer)
@@ -272,8 +310,13 @@ bool wly_namer_has_work_for(const struct wly_namer *namer, const struct wly_trac
 
 uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending)
 {
+    uint64_t needed = jobs_needed_by(namer, ending);
+    struct worker *stacks = &namer->workers[STACKS];
+    if (needed > stacks->urgent || stacks->should_stop) {
+        hurry(stacks);
+    }
     uint64_t named = count_named(namer);
-    if (named < jobs_needed_by(namer, ending)) {
+    if (named < needed) {
         wake_workers(namer);
     }
     for (; namer->stored < named; namer->stored++) {
@@ -296,9 +339,8 @@ uint64_t wly_namer_store(struct wly_namer *namer, const struct wly_track *ending
 /* Every track has ended by now, so no job is left. */
 void wly_namer_free(struct wly_namer *namer)
 {
-    __atomic_store_n(&namer->should_stop, true, __ATOMIC_RELEASE);
-    wake_workers(namer);
     for (struct worker *worker = namer->workers; worker < namer->workers + WORKERS; worker++) {
+        ask_to_stop(worker);
         if (worker->has_thread) {
             pthread_join(worker->thread, NULL);
         }
