@@ -74,7 +74,8 @@ struct whylate_step {
     bool may_have_waited_more; /* than `wait_ns`, in blocks that were not seen */
     bool may_be_usual;         /* its place was seen for no longer than the hop typically takes */
     bool lacks_samples;        /* of most of its work, as in a long system call without root */
-    uint32_t also_on; /* other locks or files of the named wait, if they took a tenth of it */
+    bool may_be_awaiting; /* most of its blocked time was not seen, and may be a wait for input */
+    uint32_t also_on;     /* other locks or files of the named wait, if they took a tenth of it */
 };
 
 /* Hardware that still waited when the trace ended: a circle of units, or one that took nothing. */

@@ -159,6 +159,8 @@ static const struct wly_sight *name_wait(struct whylate_step *step, const struct
     uint64_t next_ns = waits.candidates.count > 1 ? longest[1].ns : 0;
     bool is_much_unseen = unseen_ns >= blocked_ns / WLY_REAL_PART;
     const struct wly_sight *wait = NULL;
+    step->may_be_awaiting =
+        step->cause == WHYLATE_CAUSE_BLOCKED && !step->tie && unseen_ns > waits.total_ns;
     if (longest && longest->ns >= blocked_ns / LEAST_SEEN_PART &&
         (!is_much_unseen || longest->ns >= next_ns + unseen_ns)) {
         wait = longest->item;

@@ -117,6 +117,9 @@ void wly_json_step(struct wly_json *json, const char *key, const struct wly_anal
     if (step->may_be_usual) {
         wly_json_bool(json, "may_be_usual", true);
     }
+    if (step->may_be_awaiting) {
+        wly_json_bool(json, "may_be_awaiting", true);
+    }
     if (step->lacks_samples) {
         wly_json_bool(json, "lacks_samples", true);
     }

@@ -254,6 +254,10 @@ void wly_write_chain(FILE *out, const struct wly_analysis *analysis,
               out);
     } else if (root->cause == WHYLATE_CAUSE_AWAITING && root->tid) {
         fputs("\nWhat it awaited was not recorded; stamp that side too.", out);
+    } else if (root->may_be_awaiting) {
+        fputs(
+            "\nThat wait was not seen: the thread either stalled, or was free and awaiting input.",
+            out);
     }
 }
 

@@ -462,6 +462,19 @@ def test_a_loop_that_sleeps_as_usual_twice_is_awaiting(chain, last_state, cause)
     assert chain(event_loop(last_state), since_ms=-11) == [("a", cause, None)]
 
 
+@pytest.mark.parametrize(
+    "sight, cause, is_in_doubt",
+    [({}, "blocked", True), ({"call": "epoll_wait"}, "awaiting", False)]
+    + [({"call": "nanosleep"}, "blocked", False)],
+)
+def test_a_wait_that_was_not_seen_has_both_readings(whylate, tmp_path, sight, cause, is_in_doubt):
+    rows = [stamp(0, "a", "call"), *blocked(0.01, 2.99, "a", **sight), stamp(3, "a", "reply")]
+    table = save(tmp_path, rows)
+    (step,) = whylate.json("explain", table, "--id", 1)["messages"][0]["verdict"]["chain"]
+    assert (step["cause"], step.get("may_be_awaiting", False)) == (cause, is_in_doubt)
+    assert ("either stalled, or was free" in whylate("explain", table).stdout) == is_in_doubt
+
+
 def test_a_minor_cause_is_not_given_for_all_of_a_hop(whylate, tmp_path):
     rows = []
     for message in range(1, 10):
