@@ -19,6 +19,7 @@ enum wly_happening {
     WLY_RENAMED, /* by exec or prctl */
     WLY_WOKEN,   /* added by the caller: see evidence/wakers.h */
     WLY_WANTED,  /* added by the caller: store this task, which never stamps, until `until_ns` */
+    WLY_FOUND_AWAKE,    /* added by the caller: its block of `blocked_ns` had ended by now */
     WLY_RUN_DELAY_READ, /* added by the caller: see schedule.h */
     WLY_OVERFLOW_BEGAN, /* switches on this CPU are missing from here... */
     WLY_OVERFLOW_ENDED, /* ...to here */
@@ -33,7 +34,7 @@ struct wly_perf_record {
     int16_t policy; /* these two are for the caller */
     bool is_taken;
     union {
-        uint64_t run_delay_ns, until_ns;
+        uint64_t run_delay_ns, until_ns, blocked_ns;
         struct {
             uint32_t tid, pid;
         } other; /* the parent, or the waker */

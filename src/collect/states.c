@@ -106,16 +106,29 @@ static bool wakes_in_vain(const struct wly_states *states, const struct wly_thre
            wly_blocks_again_at_once(&states->pending, index);
 }
 
+/* The least that it waited for a CPU after it was woken: as its sum of such waits proves, or since
+ * the lookout found it awake. A thread that never stamps has no sum until it is wanted. */
+static uint64_t wake_up_wait_ns(const struct wly_states *states, const struct wly_thread *thread,
+                                size_t index)
+{
+    uint64_t in_ns = states->pending.all.items[index].time_ns;
+    uint64_t seen_ns = thread->stored.found_awake_ns ? in_ns - thread->stored.found_awake_ns : 0;
+    uint64_t summed_ns =
+        thread->stored.has_run_delay
+            ? wly_least_wake_up_wait_ns(&states->pending, index, thread->stored.run_delay_ns,
+                                        thread->stored.off_cpu_ns)
+            : 0;
+    return WLY_MAX(seen_ns, summed_ns);
+}
+
 /* The end of a block may really have been a wait for a CPU, and so may the end of a throttling. */
 static void end_wait(struct wly_states *states, struct wly_thread *thread, size_t index)
 {
     const struct wly_perf_record *in = &states->pending.all.items[index];
     uint64_t off_cpu_ns = in->time_ns - thread->stored.switched_ns;
     if (thread->track && thread->stored.state == WHYLATE_STATE_BLOCKED &&
-        thread->stored.has_run_delay && off_cpu_ns >= SHORTEST_WAKE_UP_WAIT_NS &&
-        !wakes_in_vain(states, thread, index)) {
-        uint64_t wait_ns = wly_least_wake_up_wait_ns(
-            &states->pending, index, thread->stored.run_delay_ns, thread->stored.off_cpu_ns);
+        off_cpu_ns >= SHORTEST_WAKE_UP_WAIT_NS && !wakes_in_vain(states, thread, index)) {
+        uint64_t wait_ns = wake_up_wait_ns(states, thread, index);
         uint64_t earliest_ns = WLY_MAX(thread->stored.switched_ns, thread->stored.time_ns);
         wait_ns = WLY_MIN(wait_ns, in->time_ns - WLY_MIN(in->time_ns, earliest_ns));
         if (wait_ns >= SHORTEST_WAKE_UP_WAIT_NS) {
@@ -151,15 +164,28 @@ static void take_run_delay(struct wly_thread *thread, const struct wly_perf_reco
     thread->stored.off_cpu_ns = is_in_doubt ? thread->stored.off_cpu_ns : 0;
 }
 
-/* A gap in the ordinals tells readers that no state is known until the next record. */
+static bool has_a_thread(const struct wly_threads *threads, const struct wly_track *track)
+{
+    for (size_t i = 0; i < threads->ours.count; i++) {
+        if (threads->ours.items[i]->track == track) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A gap in the ordinals tells readers that no state is known until the next record. A process that
+ * has ended loses nothing, as when its last stacks take long to name. */
 static void note_overflow(struct wly_states *states)
 {
     uint64_t lost = wly_perf_lost_switches(states->perf) - states->lost_switches;
     states->lost_switches += lost;
     for (size_t i = 0; i < states->threads.tracks.count; i++) {
         struct wly_track *track = states->threads.tracks.items[i];
-        wly_encoder_flush(&track->states, &track->drain->sink);
-        track->states.head.first_ordinal += WLY_MAX(lost, 1);
+        if (has_a_thread(&states->threads, track)) {
+            wly_encoder_flush(&track->states, &track->drain->sink);
+            track->states.head.first_ordinal += WLY_MAX(lost, 1);
+        }
     }
     for (size_t i = 0; i < states->threads.ours.count; i++) {
         struct wly_thread *thread = states->threads.ours.items[i];
@@ -216,6 +242,7 @@ static void take_switch_or_fault(struct wly_states *states, struct wly_thread *t
     if (record->happening == WLY_SWITCHED_IN) {
         end_wait(states, thread, index);
     }
+    thread->stored.found_awake_ns = 0;
     thread->stored.switched_ns = is_fault ? thread->stored.switched_ns : record->time_ns;
     thread->stored.faults = states->overflows ? 0 : thread->stored.faults + is_fault;
     thread->stored.cpu = record->cpu;
@@ -276,6 +303,10 @@ void wly_states_take(struct wly_states *states, size_t index)
         uint64_t since_ns = WLY_MAX(record->time_ns, states->threads.stored_ns);
         thread->stored.wanted_until_ns = WLY_MAX(thread->stored.wanted_until_ns, record->until_ns);
         wly_thread_show(thread, since_ns);
+    } else if (record->happening == WLY_FOUND_AWAKE) {
+        if (thread->stored.switched_ns == record->blocked_ns && !thread->stored.found_awake_ns) {
+            thread->stored.found_awake_ns = record->time_ns;
+        }
     } else if (record->happening == WLY_RUN_DELAY_READ) {
         take_run_delay(thread, record);
     } else if (record->happening <= WLY_FAULTED) {

@@ -58,6 +58,7 @@ struct wly_thread {
         uint32_t faults;
         uint64_t time_ns, switched_ns, switched_in_ns, woken_ns;
         uint64_t throttled_until_ns;
+        uint64_t found_awake_ns; /* before the end of its present block; 0 if it was not */
         uint64_t run_delay_ns, off_cpu_ns; /* the last reading, and its time off the CPU since */
     } stored;
 

@@ -1,5 +1,8 @@
 /* stalls MODE: a few dozen messages, of which number 24 is held up for 80 ms in the way that MODE
  * names. The tests build it themselves, as users would, and find lines by their comments. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <arpa/inet.h>
 #include <poll.h>
 #include <pthread.h>
@@ -80,6 +83,48 @@ static void wait_for_lock(void)
     sink++;
 }
 
+static void run_urgently(const char *name, int priority)
+{
+    pthread_setname_np(pthread_self(), name);
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){priority});
+}
+
+static void *hog(void *nothing)
+{
+    run_urgently("hog", 2);
+    sem_post(&is_held);
+    crunch();
+    return nothing;
+}
+
+/* It never stamps. It is woken just after the hog has taken its CPU, and before anybody waits. */
+static void *hold_and_starve(void *nothing)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    run_urgently("starved", 1);
+    pthread_t rival;
+    pthread_mutex_lock(&table_lock);
+    pthread_create(&rival, NULL, hog, NULL);
+    sem_wait(&is_wanted);
+    pthread_mutex_unlock(&table_lock);
+    pthread_join(rival, NULL);
+    return nothing;
+}
+
+static void wait_for_starved_holder(void)
+{
+    pthread_t starved;
+    run_urgently("server", 3);
+    pthread_create(&starved, NULL, hold_and_starve, NULL);
+    sem_wait(&is_held);
+    sem_post(&is_wanted);
+    pthread_mutex_lock(&table_lock);
+    pthread_detach(starved);
+}
+
 static void wait_for_datagram(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -134,6 +179,8 @@ static void stall(uint64_t id)
         crunch();
     } else if (is("mutex") || is("rwlock")) {
         wait_for_lock();
+    } else if (is("starved")) {
+        wait_for_starved_holder();
     } else if (is("socket")) {
         wait_for_datagram();
     } else if (is("client")) {

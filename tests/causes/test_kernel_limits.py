@@ -382,3 +382,12 @@ def test_no_switch_is_lost_while_the_last_stacks_are_named(
             for tid in namers:
                 ptrace(detach, tid, None, None)
     assert whylate.json("summary", open_folder / "run")["lost_switches"] == 0
+
+
+def test_an_overflow_after_a_program_has_ended_loses_nothing(
+    open_folder, whylate, switches, unprivileged
+):
+    """While the collector is stopped, a process that does not record fills the buffers."""
+    script = "./troubled plain:20 pause; env -i ./troubled naps:7000 pause"
+    record_with_a_stop(open_folder, ["sh", "-c", script], before=unprivileged)
+    assert whylate.json("summary", open_folder / "run")["lost_switches"] == 0

@@ -116,6 +116,13 @@ def test_frame_pointers_do_not_end_a_blocked_threads_stack(run, compile_program,
     assert frames == ["main", "serve_singly", "stall", "flush_log"]
 
 
+def test_a_holder_that_is_woken_but_has_no_cpu_is_preempted(run, root, stalls):
+    run.prefix = ["chrt", "--fifo", "4"]
+    chain = run.record(stalls, "starved").verdict()["chain"]
+    assert [(step["role"], step["cause"]) for step in chain[1:]] == [("starved", "preempted")]
+    assert chain[1]["tasks"][0]["name"] == "hog"
+
+
 def test_a_frame_of_unknown_size_ends_the_stack(run, stalls):
     root = run.record(stalls, "alloca").verdict()["root"]
     assert [frame.split()[0] for frame in root["stack"].split(";")] == ["sleep_on_old_frames"]

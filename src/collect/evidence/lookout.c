@@ -47,8 +47,8 @@ struct wly_lookout {
     uint32_t pid;
     struct wly_old_hops *hops;
     struct wly_suspects suspects;
-    struct wly_perf_records stays;
-    uint64_t since_ns; /* when this round's oldest hop began */
+    struct wly_perf_records added; /* to the kernel's, at the next poll */
+    uint64_t since_ns;             /* when this round's oldest hop began */
     struct wly_namer *namer;
     WLY_ARRAY(struct wly_thread_glimpse *) unconfirmed;
     WLY_ARRAY(struct watch) watches;
@@ -81,7 +81,7 @@ void wly_lookout_free(struct wly_lookout *lookout)
     wly_old_hops_free(lookout->hops);
     wly_map_free(&lookout->maps_read_ns);
     free(lookout->suspects.all.items);
-    free(lookout->stays.all.items);
+    free(lookout->added.all.items);
     free(lookout->unconfirmed.items);
     free(lookout->watches.items);
     free(lookout);
@@ -96,10 +96,10 @@ void wly_lookout_sight(struct wly_lookout *lookout, struct wly_track *track,
 void wly_lookout_add_records(struct wly_lookout *lookout, struct wly_perf_records *records)
 {
     wly_wakers_read(&lookout->wakers, lookout->threads, records);
-    for (size_t i = 0; i < lookout->stays.all.count; i++) {
-        *WLY_APPEND(&records->all) = lookout->stays.all.items[i];
+    for (size_t i = 0; i < lookout->added.all.count; i++) {
+        *WLY_APPEND(&records->all) = lookout->added.all.items[i];
     }
-    lookout->stays.all.count = 0;
+    lookout->added.all.count = 0;
 }
 
 void wly_lookout_forget_maps(struct wly_lookout *lookout, uint32_t pid)
@@ -171,7 +171,13 @@ static bool look_at_blocked(struct wly_lookout *lookout, struct wly_thread *thre
     struct wly_thread_glimpse *glimpse = wly_allocate(1, sizeof *glimpse);
     int result = wly_take_snapshot(thread->tid, glimpse);
     lookout->budget_ns -= (int64_t)WLY_MIN(wly_now_ns() - start_ns, WLY_NS_PER_MS / 4);
-    if (result != -EAGAIN) {
+    if (result == -EAGAIN) {
+        *WLY_APPEND(&lookout->added.all) =
+            (struct wly_perf_record){.time_ns = wly_now_ns(),
+                                     .tid = thread->tid,
+                                     .happening = WLY_FOUND_AWAKE,
+                                     .blocked_ns = thread->now.since_ns};
+    } else {
         thread->seen.snapshot_ns = start_ns;
     }
     if (result == -EPERM || result == -EACCES) {
@@ -349,6 +355,14 @@ static void take_as_guest(struct wly_lookout *lookout, struct wly_thread *thread
     thread->seen.snapshot_ns = 0;
 }
 
+/* Only evidence names a thread that never stamps, and a holder without a CPU gives no other. */
+static void name_holder(const struct wly_lookout *lookout, struct wly_thread *thread)
+{
+    struct wly_evidence empty_turn = wly_evidence_of(WLY_SEEN_TURN, thread, lookout->now_ns);
+    empty_turn.numbers[WLY_EVIDENCE_SINCE_NS] = lookout->now_ns;
+    wly_track_store(thread->track, &empty_turn);
+}
+
 static bool has_blocked_for(const struct wly_lookout *lookout, const struct wly_thread *thread,
                             uint64_t ns)
 {
@@ -392,10 +406,13 @@ static bool look_at(struct wly_lookout *lookout, struct wly_thread *thread, stru
         }
         if (thread->seen.wanted_ns < lookout->previous_ns) {
             thread->seen.suspected_since_ns = lookout->now_ns;
+            if (depth && !thread->has_stamped) {
+                name_holder(lookout, thread);
+            }
         }
         bool is_first_look = thread->seen.wanted_ns != lookout->now_ns;
         if (!thread->has_stamped && is_first_look) {
-            *WLY_APPEND(&lookout->stays.all) = (struct wly_perf_record){
+            *WLY_APPEND(&lookout->added.all) = (struct wly_perf_record){
                 .time_ns = WLY_MAX(lookout->since_ns, thread->seen.wanted_ns),
                 .tid = thread->tid,
                 .happening = WLY_WANTED,
