@@ -68,9 +68,10 @@ def test_real_pages_can_be_read_and_driven(request, pages, driver, name, width):
         assert f"message {browser.value(OPENED)}" == link
     browser.point(place_of_dot(browser, worst), press=True)
     assert browser.value(OPENED) == worst
+    browser.value("document.forms[0].reset()")
     browser.click("#id")
     browser.press("9" * 9 + ENTER)
-    assert f"--id {browser.value('document.forms[0][0].value')} " in browser.texts("#found code")[0]
+    assert "--id 999999999 " in browser.texts("#found code")[0]
     assert browser.value(FIGURES_WITHOUT_VALUES) == 0
     browser.click("main > figure [data-tip]")
     assert re.search(r"\d (ps|ns|µs|ms)", browser.texts("#tip")[0])
