@@ -70,7 +70,8 @@ void wly_turns_take(struct wly_turns *turns, struct wly_threads *threads,
         cpu->current = (struct turn){tid, record->time_ns, 0};
         return;
     }
-    if (cpu->current.tid == record->tid) {
+    /* A thread that ends has been reaped by the time that it leaves its CPU. */
+    if (cpu->current.tid == record->tid || record->tid == UINT32_MAX) {
         cut_turn(turns, threads, record->cpu, record->time_ns);
     }
     cpu->current.tid = 0;
