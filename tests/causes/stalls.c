@@ -93,7 +93,9 @@ static void *hog(void *nothing)
 {
     run_urgently("hog", 2);
     sem_post(&is_held);
-    crunch();
+    /* Well under a stall, since it may also keep another test's collector from looking. */
+    for (clock_t end = clock() + STALL_US / 3; clock() < end;) {
+    }
     return nothing;
 }
 
