@@ -461,12 +461,17 @@ __attribute__((constructor)) static void keep_program_name(void)
     snprintf(program_name, sizeof program_name, "%s", program_invocation_short_name);
 }
 
-void wly_describe_process(struct wly_process *process, enum wly_host_clock clock)
+void wly_name_process(struct wly_process *process)
 {
-    *process = (struct wly_process){.pid = (uint32_t)getpid(), .clock = clock};
     snprintf(process->name, sizeof process->name, "%s",
              program_name_at_load == program_invocation_short_name ? program_name
                                                                    : program_invocation_short_name);
+}
+
+void wly_describe_process(struct wly_process *process, enum wly_host_clock clock)
+{
+    *process = (struct wly_process){.pid = (uint32_t)getpid(), .clock = clock};
+    wly_name_process(process);
     gethostname(process->host, sizeof process->host - 1);
     int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     if (file >= 0) {

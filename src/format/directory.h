@@ -108,5 +108,6 @@ uint64_t wly_pid_namespace(void);
 
 /* Describes the calling process. */
 void wly_describe_process(struct wly_process *process, enum wly_host_clock clock);
+void wly_name_process(struct wly_process *process);
 
 #endif

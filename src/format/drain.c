@@ -79,9 +79,22 @@ void wly_drain_write_definitions(struct wly_drain *drain)
     }
 }
 
+static void write_process(struct wly_drain *drain)
+{
+    drain->process = drain->shared.area->process;
+    wly_sink_write_twice(&drain->sink, WLY_CHUNK_PROCESS, &drain->process, sizeof drain->process,
+                         NULL, 0);
+}
+
 static void find_rings(struct wly_drain *drain)
 {
     uint32_t count = __atomic_load_n(&drain->shared.area->ring_count, __ATOMIC_ACQUIRE);
+    /* A forked child may rename itself before it first stamps. */
+    if (count && !drain->ring_count &&
+        strncmp(drain->process.name, drain->shared.area->process.name,
+                sizeof drain->process.name) != 0) {
+        write_process(drain);
+    }
     while (drain->ring_count < count && drain->ring_count < WLY_MAX_RINGS && !drain->sink.error &&
            !drain->finds_no_more_rings) {
         struct wly_ring_reader *ring = wly_ring_reader_open(drain, drain->ring_count);
@@ -106,8 +119,7 @@ struct wly_drain *wly_drain_start(struct wly_shared *shared, struct wly_sink sin
     drain->sink = sink;
     drain->clock_map = clock_map;
     drain->is_owner = is_owner;
-    struct wly_process process = shared->area->process;
-    drain->uses_counter = process.clock != WLY_CLOCK_MONOTONIC;
+    drain->uses_counter = shared->area->process.clock != WLY_CLOCK_MONOTONIC;
     drain->shift_ns =
         (uint64_t)wly_time_namespace_offset_ns() - (uint64_t)shared->area->time_namespace_offset_ns;
     if (drain->uses_counter) {
@@ -115,7 +127,7 @@ struct wly_drain *wly_drain_start(struct wly_shared *shared, struct wly_sink sin
         start.ns += drain->shift_ns;
         wly_clock_map_add_past(clock_map, start);
     }
-    wly_sink_write_twice(&drain->sink, WLY_CHUNK_PROCESS, &process, sizeof process, NULL, 0);
+    write_process(drain);
     write_wall_clock(drain);
     wly_drain_beat(drain, true);
     find_rings(drain);

@@ -32,6 +32,7 @@ struct wly_drain {
     void (*on_records)(void *context, const struct wly_sighting *sightings, size_t count);
     void *on_thread_context;    /* for both */
     struct wly_encoder *pauses; /* NULL until there is one */
+    struct wly_process process; /* as it was written */
     struct wly_end end;
     uint64_t wall_clock_due_ns;
     uint32_t definitions_done; /* all below this are written, and those above that are marked */

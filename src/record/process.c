@@ -107,6 +107,7 @@ static enum state call_up(enum state before)
     if (before == STANDBY &&
         __atomic_compare_exchange_n(&recorder->area->standby, &standby, WLY_NO_STANDBY, false,
                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+        wly_name_process(&recorder->area->process);
         return ON;
     }
     if (before == STANDBY) {
