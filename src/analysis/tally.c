@@ -567,8 +567,9 @@ void wly_tally_find_typical(struct wly_tally *tally, const struct whylate_explai
             uint64_t journeys = whylate_histogram_count(kind->times.ns);
             hop->typical_ns = whylate_histogram_quantile(hop->times.ns, 0.5);
             hop->typical_span = whylate_histogram_quantile(wly_spans_of(tally, &hop->times), 0.5);
+            /* Of two paths that half take each, the median is on the quicker. */
             hop->usual_count =
-                (2 * whylate_histogram_count(hop->times.ns) + journeys) / (2 * journeys);
+                (2 * whylate_histogram_count(hop->times.ns) + journeys - 1) / (2 * journeys);
             find_typical_causes(hop, wly_class_of(kind->typical_span),
                                 tally->vocabulary->causes.texts.count);
         }

@@ -417,3 +417,11 @@ def test_the_calls_in_a_loops_turns_are_one_hop(whylate, run):
     assert {hop["occurrence"] for hop in whylate.json("summary", capture)["hops"]} == {0}
     for command in "summary", "explain":
         assert "20 times, for 140 ms in all" in whylate(command, capture).stdout
+
+
+def test_a_slow_path_that_just_half_take_is_the_excess(whylate, run):
+    hit = "s/0/stage/receive/a s/1/stage/hit/a s/2/stage/reply/a"
+    miss = "s/0/stage/receive/a s/50/stage/miss/a s/51/stage/reply/a"
+    capture = run(repeated(hit, **{f"n{n}": miss for n in range(1, 40, 2)}))
+    verdict = only(whylate, capture, 700)["verdict"]
+    assert (verdict["to"], verdict["excess_ns"]) == ("miss", 49 * MS)
