@@ -75,6 +75,12 @@ static void merge_block(struct block *into, struct block *from)
     empty_block(from);
 }
 
+/* Blocks count in picoseconds, which either run may have. */
+static uint64_t in_ps(uint64_t ns, uint64_t ps)
+{
+    return ps ? ps : WLY_MIN(ns, UINT64_MAX / 1000) * 1000;
+}
+
 void wly_run_blocks_add(const struct whylate_journey *journey, void *context)
 {
     struct wly_run_blocks *blocks = context;
@@ -88,11 +94,11 @@ void wly_run_blocks_add(const struct whylate_journey *journey, void *context)
         blocks->journeys_per_block *= 2;
     }
     struct block *block = &blocks->all[blocks->journeys++ / blocks->journeys_per_block];
-    whylate_histogram_add(cell_at(block, TOTAL)->time, journey->total_ns);
+    whylate_histogram_add(cell_at(block, TOTAL)->time, in_ps(journey->total_ns, journey->total_ps));
     for (const struct whylate_hop *hop = journey->hops; hop < journey->hops + journey->hop_count;
          hop++) {
         struct cell *cell = cell_at(block, hop->number + 1);
-        whylate_histogram_add(cell->time, hop->ns);
+        whylate_histogram_add(cell->time, in_ps(hop->ns, hop->ps));
         for (uint32_t i = 0; i < hop->cause_count; i++) {
             *WLY_AT(&cell->cause_ns, hop->causes[i].cause) += hop->causes[i].ns;
         }
@@ -117,7 +123,7 @@ static double answer(const struct cell *cell, const struct question *question)
         uint64_t value;
         uint64_t count;
         for (size_t cursor = 0; whylate_histogram_next(cell->time, &cursor, &value, &count);) {
-            sum += (double)value > question->threshold_ns ? (double)count : 0;
+            sum += (double)value / 1000 > question->threshold_ns ? (double)count : 0;
         }
     }
     return sum / (double)whylate_histogram_count(cell->time);
@@ -186,13 +192,14 @@ static void judge(struct comparison *comparison, struct wly_difference differenc
 {
     struct estimate before = estimate(comparison->before->blocks, &of_before);
     struct estimate after = estimate(comparison->after->blocks, &of_after);
-    double change_ns = (double)difference.after_ns - (double)difference.before_ns;
+    double before_ns = wly_exact_ns(difference.before_ns, difference.before_ps);
+    double after_ns = wly_exact_ns(difference.after_ns, difference.after_ps);
+    double change_ns = after_ns - before_ns;
     double lead = (after.mean - before.mean) * (change_ns < 0 ? -1 : 1);
     bool has_moved_in_part =
         !difference.is_cause &&
-        (change_ns > 0
-             ? difference.after_ns / 2 > difference.before_ns && is_worse_in_part(&after, &before)
-             : difference.before_ns / 2 > difference.after_ns && is_worse_in_part(&before, &after));
+        (change_ns > 0 ? after_ns / 2 > before_ns && is_worse_in_part(&after, &before)
+                       : before_ns / 2 > after_ns && is_worse_in_part(&before, &after));
     if (before.blocks < LEAST_BLOCKS || after.blocks < LEAST_BLOCKS) {
         difference.change = WLY_TOO_FEW;
     } else if (fabs(change_ns) > least_ns &&
@@ -203,29 +210,41 @@ static void judge(struct comparison *comparison, struct wly_difference differenc
     *WLY_APPEND(&comparison->differences.all) = difference;
 }
 
-static void compare_percentiles(struct comparison *comparison, struct wly_difference difference,
-                                const struct whylate_distribution *before,
-                                const struct whylate_distribution *after, uint32_t before_place,
-                                uint32_t after_place)
+/* Of the total, or of a hop. */
+static uint64_t percentile(const struct whylate_summary *summary, uint32_t place, bool is_tail,
+                           bool is_in_ps)
 {
+    const struct whylate_hop_summary *hop = place == TOTAL ? NULL : &summary->hops[place - 1];
+    const struct whylate_distribution *times = is_in_ps ? (hop ? &hop->time_ps : &summary->total_ps)
+                                                        : (hop ? &hop->time : &summary->total);
+    return is_tail ? times->p99_ns : times->p50_ns;
+}
+
+static void compare_percentiles(struct comparison *comparison, struct wly_difference difference,
+                                uint64_t least_count, uint32_t before_place, uint32_t after_place)
+{
+    const struct whylate_summary *before = comparison->before->summary;
+    const struct whylate_summary *after = comparison->after->summary;
     for (int is_tail = 0; is_tail < 2; is_tail++) {
         difference.measure = is_tail ? "p99" : "p50";
-        difference.before_ns = is_tail ? before->p99_ns : before->p50_ns;
-        difference.after_ns = is_tail ? after->p99_ns : after->p50_ns;
-        double between_ns = ((double)difference.before_ns + (double)difference.after_ns) / 2;
-        double least_ns = comparison->least_change * (double)difference.before_ns;
+        difference.before_ns = percentile(before, before_place, is_tail, false);
+        difference.after_ns = percentile(after, after_place, is_tail, false);
+        difference.before_ps = before->has_ps ? percentile(before, before_place, is_tail, true) : 0;
+        difference.after_ps = after->has_ps ? percentile(after, after_place, is_tail, true) : 0;
+        double before_ns = wly_exact_ns(difference.before_ns, difference.before_ps);
+        double after_ns = wly_exact_ns(difference.after_ns, difference.after_ps);
+        double between_ns = (before_ns + after_ns) / 2;
+        double least_ns = comparison->least_change * before_ns;
         judge(comparison, difference,
               (struct question){.place = before_place, .threshold_ns = between_ns},
               (struct question){.place = after_place, .threshold_ns = between_ns}, least_ns);
-        /* Such a change rests on a handful of values or of stalls, which says nothing either way.
-         */
+        /* Such a change rests on a handful of values or stalls, which says nothing either way. */
         struct wly_difference *judged =
             &comparison->differences.all.items[comparison->differences.all.count - 1];
-        bool has_doubled = WLY_MAX(difference.before_ns, difference.after_ns) / 2 >
-                           WLY_MIN(difference.before_ns, difference.after_ns);
+        bool has_doubled = fmax(before_ns, after_ns) / 2 > fmin(before_ns, after_ns);
         if (judged->change == WLY_WITHIN_NOISE &&
-            (has_doubled || (is_tail && WLY_MIN(before->count, after->count) < LEAST_FOR_TAIL)) &&
-            fabs((double)difference.after_ns - (double)difference.before_ns) > least_ns) {
+            (has_doubled || (is_tail && least_count < LEAST_FOR_TAIL)) &&
+            fabs(after_ns - before_ns) > least_ns) {
             judged->change = WLY_TOO_FEW;
         }
     }
@@ -306,8 +325,9 @@ static void compare_hop(struct comparison *comparison, uint32_t before_number,
         *WLY_APPEND(&comparison->differences.all) = difference;
         return;
     }
-    compare_percentiles(comparison, difference, &before->summary->hops[before_number].time,
-                        &hop->time, before_number + 1, after_number + 1);
+    compare_percentiles(comparison, difference,
+                        WLY_MIN(before->summary->hops[before_number].time.count, hop->time.count),
+                        before_number + 1, after_number + 1);
     for (uint32_t cause = 0; cause < before->summary->cause_count; cause++) {
         difference.measure = whylate_cause_name(before->explainer, cause);
         compare_cause(comparison, difference, before_number, after_number);
@@ -324,8 +344,9 @@ struct wly_differences wly_compare_runs(const struct wly_compared_run *before,
                                         const struct wly_compared_run *after, double least_change)
 {
     struct comparison comparison = {before, after, least_change, {{0}}};
-    compare_percentiles(&comparison, (struct wly_difference){0}, &before->summary->total,
-                        &after->summary->total, TOTAL, TOTAL);
+    compare_percentiles(&comparison, (struct wly_difference){0},
+                        WLY_MIN(before->summary->total.count, after->summary->total.count), TOTAL,
+                        TOTAL);
     for (uint32_t number = 0; number < before->summary->hop_count; number++) {
         if (before->summary->hops[number].time.count) {
             compare_hop(&comparison, number,

@@ -34,8 +34,14 @@ struct wly_difference {
     const char *measure; /* "p50", "p99", or a cause, for its mean time in the hop */
     bool is_cause;
     uint64_t before_ns, after_ns;
+    uint64_t before_ps, after_ps; /* of a percentile, where its run has picoseconds; or 0 */
     enum wly_change change;
 };
+
+static inline double wly_exact_ns(uint64_t ns, uint64_t ps)
+{
+    return ps ? (double)ps / 1000 : (double)ns;
+}
 
 struct wly_differences {
     WLY_ARRAY(struct wly_difference) all;

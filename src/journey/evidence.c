@@ -201,6 +201,9 @@ void wly_list_facts(const struct wly_node *node, bool is_lossy, bool may_go_on,
     struct wly_size size = wly_node_size(node);
     list(&listing, WLY_FACT_STEPS, WLY_NO_STAGE, size.steps);
     list(&listing, WLY_FACT_STREAMS, WLY_NO_STAGE, size.streams);
+    if (size.declared_ends) {
+        list(&listing, WLY_FACT_DECLARED_ENDS, WLY_NO_STAGE, size.declared_ends);
+    }
     if (node->is_overlapped) {
         list(&listing, WLY_FACT_OVERLAPPED, WLY_NO_STAGE, 0);
     }

@@ -42,7 +42,8 @@ enum wly_fact_sort {
     WLY_FACT_NOT_AWAITED,           /* it ended a branch after that */
     /* With WLY_NO_STAGE, `other` is the use's size. */
     WLY_FACT_STEPS,
-    WLY_FACT_STREAMS
+    WLY_FACT_STREAMS,
+    WLY_FACT_DECLARED_ENDS
 };
 
 struct wly_fact {

@@ -50,6 +50,7 @@ struct wly_size wly_node_size(const struct wly_node *node)
         const struct wly_step *step = &node->steps.items[at];
         size.steps += step->stage != WLY_NO_STAGE;
         size.streams += step->stage != WLY_NO_STAGE && step->own_first == at;
+        size.declared_ends += (step->marks & WLY_STEP_CLOSES) != 0;
     }
     return size;
 }
@@ -200,6 +201,7 @@ static void close_at_declared_ends(struct ending *ending)
         }
         if (closes && !(step->marks & WLY_STEP_LEFT_OUT && step->marks & WLY_STEP_REPEATS)) {
             ending->last = end = at;
+            step->marks |= node->has_to ? 0 : WLY_STEP_CLOSES;
             for (uint32_t own = step->own_first; own != WLY_NO_STEP; own = steps[own].own_after) {
                 steps[own].marks &= ~(uint32_t)WLY_STEP_LEFT_OUT;
                 steps[own].marks |= own > at ? WLY_STEP_LEFT_OUT : 0;
@@ -239,18 +241,24 @@ static void end_at_last_stage(struct ending *ending)
     }
 }
 
-/* Branches may share the id. One of those hangs if its stream stops where it seldom does, or if an
- * end that races with others is missing. */
+/* Branches may share the id. One of those hangs if its stream stops where it seldom does, beside
+ * others or with fewer declared ends than usual, or if an end that races with others is missing. */
 static bool has_hung_visit(const struct ending *ending)
 {
     const struct wly_node *node = ending->node;
     unsigned usual_ends = 0;
+    struct wly_size size =
+        node->is_closed && !node->has_to ? wly_node_size(node) : (struct wly_size){0};
+    bool lacks_an_end =
+        size.declared_ends && size.steps < WLY_LARGEST_SIZE &&
+        size.declared_ends < wly_map_get(&ending->shape->sizes, node->kind, WLY_FACT_DECLARED_ENDS);
     for (uint32_t at = 0; at < node->steps.count; at++) {
         const struct wly_step *step = &node->steps.items[at];
         unsigned traits = step->traits;
         usual_ends += traits & WLY_TRAIT_USUAL_END && !(step->marks & WLY_STEP_RECURS);
         if (traits & WLY_TRAIT_STAYS && step->own_after == WLY_NO_STEP && !node->is_dropped &&
-            traits_at(ending, step->own_first) & WLY_TRAIT_FANS_OUT) {
+            (traits_at(ending, step->own_first) & WLY_TRAIT_FANS_OUT ||
+             (lacks_an_end && !(step->marks & WLY_STEP_CLOSES)))) {
             return true;
         }
     }

@@ -18,6 +18,7 @@ enum wly_step_mark {
     WLY_STEP_RECURS = 1 << 2,   /* the stage comes again later */
     WLY_STEP_LEFT_OUT = 1 << 3, /* it is after a declared end, or a "send returned" */
     WLY_STEP_CRITICAL = 1 << 4, /* while one journey's side hops are being found */
+    WLY_STEP_CLOSES = 1 << 5,   /* it is a declared end that counts */
 };
 
 /* The stages that one stream stamps on a node are its *visit*. */
@@ -135,10 +136,11 @@ static inline uint32_t wly_node_next_listed(const struct wly_node *node, uint32_
 /* The last stage among the node's first `steps` that is no later than `time_ns`, or WLY_NO_STEP. */
 uint32_t wly_node_stage_before(const struct wly_node *node, uint32_t steps, uint64_t time_ns);
 
-/* How many stages it has, and on how many streams, each counted up to WLY_LARGEST_SIZE. */
+/* How many stages it has, on how many streams, and how many are declared ends, each counted up to
+ * WLY_LARGEST_SIZE. */
 #define WLY_LARGEST_SIZE 64U
 struct wly_size {
-    uint32_t steps, streams;
+    uint32_t steps, streams, declared_ends;
 };
 struct wly_size wly_node_size(const struct wly_node *node);
 

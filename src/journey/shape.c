@@ -340,6 +340,7 @@ static void conclude_row(struct inquiry *inquiry, const struct row *row)
         add_traits(inquiry, WLY_ANY_KIND, row->stage, repeats ? WLY_KIND_IDS_REPEAT : 0);
         conclude_size(inquiry, row->kind, WLY_FACT_STEPS);
         conclude_size(inquiry, row->kind, WLY_FACT_STREAMS);
+        conclude_size(inquiry, row->kind, WLY_FACT_DECLARED_ENDS);
     } else if (row->kind == WLY_ANY_KIND && count[WLY_FACT_SEEN]) {
         bool begins = is_first(inquiry, row->stage);
         bool follows = begins && count[WLY_FACT_FOLLOWS] * RARE_END_PART > count[WLY_FACT_SEEN];

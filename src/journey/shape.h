@@ -60,8 +60,8 @@ enum wly_order {
 struct wly_shape {
     struct wly_map traits; /* by kind and stage */
     struct wly_map orders; /* by two stages */
-    /* By kind and fact. For STEPS and STREAMS, the least that nearly all of the kind have; for
-     * LEAVES, how many branches end side by side under one id. */
+    /* By kind and fact. For STEPS, STREAMS and DECLARED_ENDS, the least that nearly all of the kind
+     * have; for LEAVES, how many branches end side by side under one id. */
     struct wly_map sizes;
     uint32_t from, to; /* given by the user, or WLY_NO_STAGE */
 };

@@ -31,6 +31,14 @@ def test_a_budget_and_a_threshold_hold_to_the_picosecond(whylate, tmp_path):
     assert "cycles" not in whylate("summary", times).stdout
 
 
+def test_diff_sees_picoseconds(whylate, tmp_path):
+    for ps in 400, 560:
+        rows = "".join(f"{n},{n * 10**4},{n * 10**4 + ps}\n" for n in range(1, 100))
+        (tmp_path / f"{ps}.csv").write_text("id,a_ps,b_ps\n" + rows)
+    text = whylate("diff", tmp_path / "400.csv", tmp_path / "560.csv", "--fail", status=1).stdout
+    assert "400 ps  560 ps    +40%  slower" in text
+
+
 def test_a_maximum_is_exact_in_a_long_run(whylate, table):
     times = table([*RAMP * 10, (123_456_789, 0)])
     whylate("check", times, "-b", "max=123456789ns")

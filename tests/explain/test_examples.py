@@ -425,3 +425,13 @@ def test_a_slow_path_that_just_half_take_is_the_excess(whylate, run):
     capture = run(repeated(hit, **{f"n{n}": miss for n in range(1, 40, 2)}))
     verdict = only(whylate, capture, 700)["verdict"]
     assert (verdict["to"], verdict["excess_ns"]) == ("miss", 49 * MS)
+
+
+@pytest.mark.parametrize("log_ms", [1, 6])
+@pytest.mark.parametrize("log", ["log", "view"])
+def test_a_subscriber_that_never_reaches_its_declared_end_hangs(whylate, run, log_ms, log):
+    hung = "s/0/begin/publish/a v/3/stage/view.take/a v/5/end/view.done/a "
+    hung += f"l/{log_ms}/stage/{log}.take/a"
+    capture = run(repeated(f"{hung} l/{log_ms + 1}/end/{log}.done/a", n7=hung))
+    summary = whylate.json("summary", capture)
+    assert (summary["complete"], summary["incomplete"]) == (39, 1)

@@ -89,6 +89,10 @@ static void write_json(const struct wly_differences *differences,
         wly_json_text(&json, "cause", difference->is_cause ? difference->measure : NULL);
         wly_json_u64(&json, "before_ns", difference->before_ns);
         wly_json_u64(&json, "after_ns", difference->after_ns);
+        if (difference->before_ps || difference->after_ps) {
+            wly_json_u64(&json, "before_ps", difference->before_ps);
+            wly_json_u64(&json, "after_ps", difference->after_ps);
+        }
         wly_json_text(&json, "change", change_names[difference->change]);
         wly_json_bool(&json, "beyond_noise", has_moved(difference));
         wly_json_end_object(&json);
@@ -115,12 +119,17 @@ static void add_row(struct wly_columns *columns, const struct wly_difference *di
     }
     wly_cell(columns, "%s%s", difference->is_cause ? "mean " : "", difference->measure);
     wly_cell(columns, "%s",
-             difference->change == WLY_ONLY_AFTER ? "" : wly_duration(difference->before_ns).text);
+             difference->change == WLY_ONLY_AFTER
+                 ? ""
+                 : wly_time(difference->before_ns, difference->before_ps).text);
     wly_cell(columns, "%s",
-             difference->change == WLY_ONLY_BEFORE ? "" : wly_duration(difference->after_ns).text);
-    if (difference->before_ns && difference->change != WLY_ONLY_BEFORE) {
+             difference->change == WLY_ONLY_BEFORE
+                 ? ""
+                 : wly_time(difference->after_ns, difference->after_ps).text);
+    double before_ns = wly_exact_ns(difference->before_ns, difference->before_ps);
+    if (before_ns > 0 && difference->change != WLY_ONLY_BEFORE) {
         wly_cell(columns, "%+.0f%%",
-                 100 * ((double)difference->after_ns / (double)difference->before_ns - 1));
+                 100 * (wly_exact_ns(difference->after_ns, difference->after_ps) / before_ns - 1));
     } else {
         wly_cell(columns, "%s", "");
     }

@@ -53,8 +53,8 @@ static void draw_difference(struct wly_picture *picture, const struct wly_axis *
     }
     wly_tip_over(picture, (struct wly_box){axis->from, y - 9, axis->to, y + 9},
                  "before: %s; after: %s",
-                 has_before ? wly_duration(difference->before_ns).text : "none",
-                 has_after ? wly_duration(difference->after_ns).text : "none");
+                 has_before ? wly_time(difference->before_ns, difference->before_ps).text : "none",
+                 has_after ? wly_time(difference->after_ns, difference->after_ps).text : "none");
 }
 
 static void lay_out(struct wly_picture *picture, const struct whylate_figures *figures,
@@ -110,13 +110,12 @@ static void begin_table(const struct wly_page *page, const char *title)
 
 /* Takes over `name`. */
 static void write_row(const struct wly_page *page, const struct wly_comparison *comparison,
-                      char *name, uint64_t before_ns, uint64_t after_ns, enum wly_change change)
+                      char *name, struct wly_words before, struct wly_words after,
+                      enum wly_change change)
 {
     wly_page_sentence(page, "<tr><th scope=\"row\">", "", name);
-    fprintf(page->file, "<td>%s<td>%s<td>%s\n",
-            change == WLY_ONLY_AFTER ? "" : wly_duration(before_ns).text,
-            change == WLY_ONLY_BEFORE ? "" : wly_duration(after_ns).text,
-            comparison->change_names[change]);
+    fprintf(page->file, "<td>%s<td>%s<td>%s\n", change == WLY_ONLY_AFTER ? "" : before.text,
+            change == WLY_ONLY_BEFORE ? "" : after.text, comparison->change_names[change]);
 }
 
 static void end_table(const struct wly_page *page, size_t count)
@@ -138,7 +137,8 @@ static void write_measures(const struct wly_page *page, const struct wly_compari
         bool is_unknown = one->is_cause && strcmp(one->measure, "unknown") == 0;
         bool is_notable = !one->from || (has_moved(one->change) && !is_unknown);
         if (is_notable == are_notable && count++ < MAX_ROWS) {
-            write_row(page, comparison, name_of(one), one->before_ns, one->after_ns, one->change);
+            write_row(page, comparison, name_of(one), wly_time(one->before_ns, one->before_ps),
+                      wly_time(one->after_ns, one->after_ps), one->change);
         }
     }
     end_table(page, count);
@@ -159,8 +159,8 @@ static void write_roots(const struct wly_page *page, const struct wly_comparison
         if (count++ < MAX_ROWS) {
             const struct wly_analysis *run =
                 &comparison->runs[root->explainer == comparison->runs[1].explainer];
-            write_row(page, comparison, wly_word_root(run, root->step), root->before_ns,
-                      root->after_ns, root->change);
+            write_row(page, comparison, wly_word_root(run, root->step),
+                      wly_duration(root->before_ns), wly_duration(root->after_ns), root->change);
         }
     }
     if (count) {
