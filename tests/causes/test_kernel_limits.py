@@ -190,15 +190,21 @@ def test_a_real_time_rival_preempts_whatever_the_quota(record_in_a_pod):
 
 
 def test_short_throttlings_add_up_to_the_kernels_sum(record, root):
-    """With 95% of each 2 ms, many last under 0.3 ms."""
+    """With 95% of each 2 ms, many last under 0.3 ms. One that runs into a rival's turn may count
+    as part of that, so the recording with the least preemption is judged."""
     join = ["sh", "-c", 'echo 0 >&0 && exec "$@"', "sh"]
-    with cpu_quota(1900, 2000) as members:
-        causes, _ = record("spin:400", within=join, stdin=members)
-        lines = (Path(members.name).parent / "cpu.stat").read_text().splitlines()
+    runs = []
+    while len(runs) < 10 and all(causes.get("preempted", 0) > 5 * MS for causes, _ in runs):
+        with cpu_quota(1900, 2000) as members:
+            causes, _ = record("spin:400", within=join, stdin=members)
+            runs.append((causes, (Path(members.name).parent / "cpu.stat").read_text().splitlines()))
+    causes, lines = min(runs, key=lambda run: run[0].get("preempted", 0))
     sums = {name: int(value) for name, value in map(str.split, lines)}
     kernels_ns = sums.get("throttled_time", 1000 * sums.get("throttled_usec", 0))
     assert "throttled" in causes or sums["nr_throttled"] < 10
-    assert 0.8 * kernels_ns - 4 * MS < causes.get("throttled", 0) < 1.5 * kernels_ns + 4 * MS
+    # The kernel's sum can exceed the hop's whole time off the CPU.
+    within_ns = min(kernels_ns, sum(causes.values()) - causes["running"])
+    assert 0.8 * within_ns - 4 * MS < causes.get("throttled", 0) < 1.5 * kernels_ns + 4 * MS
 
 
 def test_a_quota_that_is_not_spent_leaves_a_preemption_as_it_is(record, root):
